@@ -1,0 +1,1 @@
+//! The inside of the `drover` binary. This is not a public API.

@@ -1,0 +1,31 @@
+//! What AWS says of an EKS cluster.
+
+use ipnet::IpNet;
+
+use super::KubernetesVersion;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClusterInfo {
+    pub name: String,
+    pub arn: String,
+    pub partition: String,
+    pub region: String,
+    pub account_id: String,
+    pub version: KubernetesVersion,
+    pub endpoint: String,
+    /// Base64, as DescribeCluster gives it.
+    pub certificate_authority: String,
+    /// Its family is the cluster's IP family.
+    pub service_cidr: IpNet,
+    pub vpc_id: String,
+    pub subnet_ids: Vec<String>,
+    pub security_group_id: Option<String>,
+    pub authentication_mode: AuthenticationMode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AuthenticationMode {
+    ConfigMap,
+    ApiAndConfigMap,
+    Api,
+}

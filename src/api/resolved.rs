@@ -1,0 +1,167 @@
+//! A group after defaults and validation: everything that the planner knows of a manifest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use jiff::SignedDuration;
+
+use super::{
+    Adopt, AmiType, Amount, Approval, AutoScalingSettings, AutoUpdate, Bootstrap, CapacityType, DeletionPolicy,
+    DrainTimeoutAction, Ec2Settings, FargateSelector, Iam, KubernetesVersion, Mode, NodeRepair, Spot, Strategy, Taint,
+};
+
+pub type Tags = BTreeMap<String, String>;
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    NodeGroup,
+    SelfManagedNodeGroup,
+    FargateProfile,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// Displays as `Kind/namespace/name`, the value of the `drover.dev/object` tag.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef {
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+/// How a group is handled. It resolves even from an invalid spec, so that such an object can still be deleted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    /// `Observe` if either the group or its TargetCluster says so.
+    pub mode: Mode,
+    /// Unset means `Retain` for what was adopted and `Delete` otherwise, which only the live group can tell.
+    pub deletion: Option<DeletionPolicy>,
+    pub adopt: Option<Adopt>,
+    pub rollout: RolloutPolicy,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RolloutPolicy {
+    pub strategy: Strategy,
+    /// Unset means one node, or whatever an adopted managed group already has.
+    pub max_unavailable: Option<Amount>,
+    pub max_surge: Amount,
+    pub ready_timeout: SignedDuration,
+    pub drain_timeout: SignedDuration,
+    pub on_drain_timeout: DrainTimeoutAction,
+    pub approval: Approval,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    pub object: ObjectRef,
+    pub subnets: SubnetChoice,
+    pub tags: Tags,
+    pub iam: Iam,
+    pub capacity: Capacity,
+}
+
+impl Group {
+    pub fn machines(&self) -> Option<&Machines> {
+        match &self.capacity {
+            Capacity::Machines(machines) => Some(machines),
+            Capacity::Fargate(_) => None,
+        }
+    }
+}
+
+/// With neither ids nor tags, the cluster's own subnets are the candidates.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SubnetChoice {
+    pub ids: BTreeSet<String>,
+    pub tags: Tags,
+    pub zones: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Capacity {
+    Machines(Box<Machines>),
+    /// Sorted, without repeats.
+    Fargate(Vec<FargateSelector>),
+}
+
+/// The settings of a NodeGroup or a SelfManagedNodeGroup.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Machines {
+    pub size: Size,
+    /// In the user's order. Empty only beside an existing template, which may name the type.
+    pub instance_types: Vec<String>,
+    pub capacity_type: CapacityType,
+    /// As given; only ever set on the self-managed kind.
+    pub spot: Option<Spot>,
+    pub ami_type: AmiType,
+    /// False when `ami_type` is the built-in guess from the instance types.
+    pub ami_type_given: bool,
+    pub ami_id: Option<String>,
+    pub kubernetes_version: Option<KubernetesVersion>,
+    pub release_version: Option<String>,
+    pub auto_update: AutoUpdate,
+    /// These and the taints include what `kubeletExtraArgs`, `nodeConfig` and `bottlerocket` gave.
+    pub labels: Labels,
+    /// Sorted by key and effect.
+    pub taints: Vec<Taint>,
+    pub template: TemplateSource,
+    /// As given. With this and `disk_type` unset, the built-in disk applies.
+    pub disk_size: Option<i32>,
+    pub disk_type: Option<String>,
+    pub key_name: Option<String>,
+    pub monitoring: bool,
+    pub public_ip: Option<bool>,
+    pub security_group_ids: BTreeSet<String>,
+    pub attach_cluster_security_group: bool,
+    /// As given, without built-ins.
+    pub ec2: Ec2Settings,
+    /// As given, without built-ins. A NodeGroup has tags alone.
+    pub auto_scaling_group: AutoScalingSettings,
+    pub node_repair: Option<NodeRepair>,
+    /// With labels and taints taken out, so that editing those never looks like a new machine.
+    pub bootstrap: Bootstrap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub min: i32,
+    pub max: i32,
+    /// The size at creation: given, inherited or built in, and within the bounds.
+    pub initial: i32,
+    /// `desired` in the object's own spec. Only a change of this resizes a live group.
+    pub desired: Option<i32>,
+    /// Hold the group at `initial`.
+    pub enforce: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TemplateSource {
+    Generated,
+    Eks,
+    Existing { template: TemplateHandle, version: VersionChoice },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TemplateHandle {
+    Id(String),
+    Name(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VersionChoice {
+    Number(i64),
+    Latest,
+    Default,
+}

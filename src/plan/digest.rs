@@ -1,0 +1,65 @@
+//! Short hashes. They are stored in AWS, so their method is frozen.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+/// The first `length` hex digits of a hash of `value`. Key order, unset fields and empty collections do not count, so
+/// that a field added in a later release moves no hash until someone sets it.
+pub fn digest(value: &impl Serialize, length: usize) -> String {
+    let mut value = serde_json::to_value(value).unwrap_or_default();
+    drop_empty(&mut value);
+    value.sort_all_objects();
+    hex::encode(Sha256::digest(value.to_string())).chars().take(length).collect()
+}
+
+fn drop_empty(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_empty),
+        Value::Object(fields) => fields.retain(|_, field| {
+            drop_empty(field);
+            !matches!(field, Value::Null) && *field != Value::Array(Vec::new()) && *field != serde_json::json!({})
+        }),
+        _ => {}
+    }
+}
+
+/// A set of strings, small enough that fifty fit in one tag value. It can be asked but not listed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KeySet(BTreeSet<String>);
+
+impl KeySet {
+    const WIDTH: usize = 5;
+
+    pub fn of<K: AsRef<str>>(keys: impl IntoIterator<Item = K>) -> Self {
+        Self(keys.into_iter().map(|key| Self::mark(key.as_ref())).collect())
+    }
+
+    pub fn parse(text: Option<&String>) -> Self {
+        let marks = text.map(|text| text.as_bytes().chunks_exact(Self::WIDTH)).into_iter().flatten();
+        Self(marks.map(|mark| String::from_utf8_lossy(mark).into_owned()).collect())
+    }
+
+    pub fn contains(&self, key: &str) -> bool {
+        self.0.contains(&Self::mark(key))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Thirty bits, in letters that a tag value allows.
+    fn mark(key: &str) -> String {
+        use base64::Engine;
+        base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(Sha256::digest(key)).chars().take(Self::WIDTH).collect()
+    }
+}
+
+impl fmt::Display for KeySet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|mark| f.write_str(mark))
+    }
+}

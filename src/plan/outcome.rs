@@ -1,0 +1,117 @@
+//! What the planner answers.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::{Step, Turn};
+use crate::api::{Disruption, GroupFacts, PlanStep};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// What to do now. Always empty in `Observe` mode.
+    pub steps: Vec<Step>,
+    pub turns: BTreeSet<Turn>,
+    pub preview: Preview,
+    pub verdict: Verdict,
+    /// Every node matches the spec.
+    pub up_to_date: bool,
+    pub facts: GroupFacts,
+    /// When time alone changes the plan: a window opens, a plan has settled.
+    pub wake: Option<Timestamp>,
+}
+
+/// The whole way from the world to the spec, whatever gate holds it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Preview {
+    /// Only a disruptive plan has one.
+    pub id: Option<String>,
+    pub disruption: Disruption,
+    pub changes: Vec<PlanStep>,
+    /// How many nodes the disruption touches.
+    pub nodes: i32,
+    /// The user data before and after. It may hold secrets, so it is for `drover plan` alone.
+    pub user_data: Option<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// The spec is applied and its nodes serve.
+    Ready(String),
+    /// Under way: look again soon.
+    Working(Reason, String),
+    /// A gate, or `Observe`, holds a change. The group is `Ready` if `serving`.
+    Held { reason: Reason, message: String, serving: bool },
+    /// It needs a person. A stall that can clear by itself, such as a blocked drain, still has steps.
+    Stalled(Stall),
+    /// Deletion is complete: let the object go once the steps have run.
+    Released,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stall {
+    pub reason: Reason,
+    /// The cause and the fix, with no request id or clock time.
+    pub message: String,
+}
+
+impl Stall {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reason {
+    Ready,
+
+    Creating,
+    Updating,
+    Adopting,
+    WaitingForNodes,
+    WaitingForTurn,
+    Draining,
+    RollingOut,
+    RollingBack,
+    Deleting,
+    Retrying,
+
+    AwaitingApproval,
+    AwaitingWindow,
+    AwaitingBudget,
+    Settling,
+    Observing,
+
+    InvalidSpec,
+    NotGranted,
+    OwnedElsewhere,
+    AdoptionRefused,
+    RoleConflict,
+    AwsAuthInvalid,
+    AwsAuthContested,
+    VersionUnavailable,
+    VersionSkew,
+    NodesNotJoining,
+    CreateFailed,
+    DeleteFailed,
+    Degraded,
+    DrainBlocked,
+    PodsUnschedulable,
+    RolloutFailed,
+    RolledBack,
+    QuotaExceeded,
+    AccessDenied,
+    AwsError,
+    ClusterNotFound,
+    ClusterNotReady,
+    ClusterMismatch,
+    DuplicateCluster,
+    TargetUnreachable,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

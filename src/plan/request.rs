@@ -1,0 +1,35 @@
+//! What the planner is asked.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Identity, Stall};
+use crate::api::{FleetPolicy, Group, NodeAuth, Policy};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub identity: Identity,
+    pub policy: Policy,
+    /// An invalid or ungranted spec changes nothing, but its nodes stay mapped and its object can be deleted.
+    pub spec: Result<Group, Stall>,
+    pub fleet: FleetPolicy,
+    pub node_auth: NodeAuth,
+    /// The object's `drover.dev/roll` annotation.
+    pub roll: Option<String>,
+    /// The plan ids in `drover.dev/approve`, on the object and on its TargetCluster.
+    pub approved: Vec<String>,
+    pub approved_by_cluster: Vec<String>,
+    pub deletion: Option<Deletion>,
+    /// The object's status says `Ready` for this generation of it and of its TargetCluster.
+    pub was_ready: bool,
+    /// The plan id that the last pass gave, and since when it has been that.
+    pub last_plan: Option<(String, Timestamp)>,
+    pub settle: SignedDuration,
+    pub now: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Deletion {
+    pub since: Timestamp,
+    /// The namespace or the CRD is going away, so nobody chose to delete this group.
+    pub collateral: bool,
+}

@@ -1,0 +1,68 @@
+//! Facts of the account and region that rarely change: subnets, instance types and images.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::api::{AmiType, Architecture, KubernetesVersion, Tags};
+
+/// What to look up for one object; see `plan::needs`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Needs {
+    pub instance_types: BTreeSet<String>,
+    pub image_ids: BTreeSet<String>,
+    pub releases: BTreeSet<ReleaseQuery>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ReleaseQuery {
+    pub ami_type: AmiType,
+    pub version: KubernetesVersion,
+    /// `None` asks for the recommended one.
+    pub release_version: Option<String>,
+}
+
+/// The answers to `Needs`. What does not exist is left out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalog {
+    /// Every subnet of the cluster's VPC.
+    pub subnets: Vec<Subnet>,
+    pub instance_types: BTreeMap<String, InstanceType>,
+    /// The names of all the region's types, for a suggestion. Read only when a needed type does not exist.
+    pub known_instance_types: Vec<String>,
+    pub images: BTreeMap<String, Image>,
+    pub releases: BTreeMap<ReleaseQuery, Release>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subnet {
+    pub id: String,
+    pub zone: String,
+    /// Its route table, or the VPC's main one, routes to an internet gateway.
+    pub public: bool,
+    pub maps_public_ip: bool,
+    pub tags: Tags,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InstanceType {
+    /// `None` for one that EKS has no image for.
+    pub architecture: Option<Architecture>,
+    pub zones: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub id: String,
+    pub name: String,
+    pub architecture: Option<Architecture>,
+    pub windows: bool,
+    pub root_device: Option<String>,
+    pub created: Option<jiff::Timestamp>,
+}
+
+/// An EKS-optimised image, from SSM.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Release {
+    pub image_id: String,
+    /// In the form that EKS takes (AMI-6). Windows publishes none (AMI-5): there it comes from the image's name.
+    pub release_version: Option<String>,
+}

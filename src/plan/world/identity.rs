@@ -1,0 +1,58 @@
+//! Roles, instance profiles and access entries.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::api::Tags;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Access {
+    /// Roles under `Identity::role_prefix` with the object's tags under any owner or with a name that drover would
+    /// give them, the role that the spec names (itself, by its instance profile or by its existing template's
+    /// profile), and the revisions' roles.
+    pub roles: Vec<Role>,
+    /// Profiles named like those roles of drover's, and those that the spec or its existing template names.
+    pub profiles: Vec<InstanceProfile>,
+    /// Entries of those roles, and any whose `object` tag is this object's. Empty in `CONFIG_MAP` mode.
+    pub entries: Vec<AccessEntry>,
+    /// Who uses each role, by role name. Read, always afresh, only for the roles in `plan::roles_to_release`.
+    pub uses: BTreeMap<String, Vec<RoleUser>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Role {
+    pub name: String,
+    pub arn: String,
+    /// IAM's unique id, which changes when a role is made again under the same name (AUTH-10).
+    pub id: String,
+    pub tags: Tags,
+    pub trust_policy: serde_json::Value,
+    pub permissions_boundary: Option<String>,
+    /// These and the inline policies are read only for roles with an `owner` tag.
+    pub attached_policies: BTreeSet<String>,
+    pub inline_policies: BTreeMap<String, serde_json::Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InstanceProfile {
+    pub name: String,
+    pub arn: String,
+    pub tags: Tags,
+    pub role_arn: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AccessEntry {
+    pub arn: String,
+    pub principal_arn: String,
+    /// As EKS spells it, such as `EC2_LINUX`.
+    pub entry_type: String,
+    pub tags: Tags,
+}
+
+/// A managed group or Fargate profile of the cluster, or an Auto Scaling group or live instance, whoever owns it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RoleUser {
+    /// A name or an instance id.
+    pub resource: String,
+    pub tags: Tags,
+}

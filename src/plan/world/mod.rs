@@ -1,0 +1,41 @@
+//! The observed world as plain types. Whatever is absent here is definitely absent: a failed read yields no world.
+
+mod catalog;
+mod identity;
+mod revision;
+mod target;
+mod template;
+
+pub use catalog::*;
+pub use identity::*;
+pub use revision::*;
+pub use target::*;
+pub use template::*;
+
+use crate::api::{ClusterInfo, Kind, Tags};
+
+/// What AWS holds that bears on one object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cloud {
+    pub cluster: ClusterInfo,
+    /// EKS no longer has the cluster. Only its name, ARN, partition, region and account are then meaningful.
+    pub cluster_gone: bool,
+    /// Resources of the object's kind that carry its `object` and `cluster` tags under any owner, that bear a name
+    /// which drover would give them (`Identity::could_name`), or that `adopt` names.
+    pub revisions: Vec<Revision>,
+    /// Templates with the object's tags under any owner or with its generated name, the one that the spec names,
+    /// and those that the revisions use.
+    pub templates: Vec<Template>,
+    /// Every managed group, Fargate profile and drover-tagged Auto Scaling group of the cluster, this object's too.
+    pub fleet: Vec<FleetMember>,
+    pub access: Access,
+    pub catalog: Catalog,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FleetMember {
+    pub kind: Kind,
+    pub name: String,
+    pub state: State,
+    pub tags: Tags,
+}

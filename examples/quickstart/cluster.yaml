@@ -1,0 +1,7 @@
+# The EKS cluster to run nodes for. A group that names no cluster uses the one called "default".
+apiVersion: eks.drover.dev/v1alpha1
+kind: TargetCluster
+metadata:
+  name: default
+spec:
+  eksName: demo

@@ -1,0 +1,62 @@
+# Needs cargo, a C compiler, make and python3. Every other tool installs itself on first use.
+
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)
+IMAGE ?= drover:$(VERSION)
+
+TARGET := $(abspath $(CARGO_TARGET_DIR))
+DROVER := $(TARGET)/debug/drover
+TOOLS := tests/sandbox/tools --
+SANDBOX := DROVER_BIN="$(DROVER)" tests/sandbox/run --
+scripts_in = $(shell grep -rlIE '^.!/usr/bin/env $(1)' .ci examples scripts tests)
+
+.PHONY: help build test lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
+.PHONY: demo sandbox crds image check-install
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build a debug binary
+	$(CARGO) build --locked
+
+test: ## Run every test; STAGES="unit offline install e2e" picks some
+	@CARGO="$(CARGO)" DROVER_BIN="$(DROVER)" scripts/run_tests.py $(STAGES)
+
+lint: lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies ## Run every static check
+
+lint-rust:
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+
+lint-python:
+	$(TOOLS) ruff check . $(call scripts_in,python)
+	$(TOOLS) ruff format --check . $(call scripts_in,python)
+	$(TOOLS) mypy
+
+lint-shell:
+	$(TOOLS) shellcheck $(call scripts_in,bash)
+
+lint-workflows:
+	$(TOOLS) actionlint .github/workflows/*.yaml examples/gitops/github/*.yaml
+
+lint-chart:
+	$(TOOLS) helm lint --strict charts/drover
+
+lint-dependencies:
+	$(TOOLS) cargo-deny --locked check licenses bans sources
+
+demo: build ## Watch drover bring up all three kinds in the sandbox
+	@$(SANDBOX) examples/demo.sh
+
+sandbox: build ## Keep a sandbox up, and print how to reach it
+	@$(SANDBOX) scripts/hold-sandbox
+
+crds: build ## Regenerate crds/ from the Rust types
+	"$(DROVER)" crds --output-dir crds
+
+image: ## Build the container image; IMAGE=registry/name:tag names it
+	CARGO="$(CARGO)" CARGO_TARGET_DIR="$(TARGET)" scripts/build-image "$(IMAGE)"
+
+check-install: ## Install from a package and from git, and run each binary in the sandbox
+	CARGO="$(CARGO)" CARGO_TARGET_DIR="$(TARGET)" scripts/check-install

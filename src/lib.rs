@@ -1,1 +1,3 @@
 //! The inside of the `drover` binary. This is not a public API.
+
+pub mod api;

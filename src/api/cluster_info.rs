@@ -2,7 +2,7 @@
 
 use ipnet::IpNet;
 
-use super::KubernetesVersion;
+use super::{AuthenticationMode, KubernetesVersion};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClusterInfo {
@@ -21,11 +21,4 @@ pub struct ClusterInfo {
     pub subnet_ids: Vec<String>,
     pub security_group_id: Option<String>,
     pub authentication_mode: AuthenticationMode,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AuthenticationMode {
-    ConfigMap,
-    ApiAndConfigMap,
-    Api,
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::SignedDuration;
+use serde::Serialize;
 
 use super::{
     Adopt, AmiType, Amount, Approval, AutoScalingSettings, AutoUpdate, Bootstrap, CapacityType, DeletionPolicy,
@@ -13,11 +14,15 @@ use super::{
 pub type Tags = BTreeMap<String, String>;
 pub type Labels = BTreeMap<String, String>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum Kind {
     NodeGroup,
     SelfManagedNodeGroup,
     FargateProfile,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::NodeGroup, Self::SelfManagedNodeGroup, Self::FargateProfile];
 }
 
 impl fmt::Display for Kind {
@@ -27,7 +32,7 @@ impl fmt::Display for Kind {
 }
 
 /// Displays as `Kind/namespace/name`, the value of the `drover.dev/object` tag.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct ObjectRef {
     pub kind: Kind,
     pub namespace: String,
@@ -41,7 +46,7 @@ impl fmt::Display for ObjectRef {
 }
 
 /// How a group is handled. It resolves even from an invalid spec, so that such an object can still be deleted.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Policy {
     /// `Observe` if either the group or its TargetCluster says so.
     pub mode: Mode,
@@ -51,7 +56,7 @@ pub struct Policy {
     pub rollout: RolloutPolicy,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RolloutPolicy {
     pub strategy: Strategy,
     /// Unset means one node, or whatever an adopted managed group already has.
@@ -63,7 +68,21 @@ pub struct RolloutPolicy {
     pub approval: Approval,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+impl Default for RolloutPolicy {
+    fn default() -> Self {
+        Self {
+            strategy: Strategy::Rolling,
+            max_unavailable: None,
+            max_surge: Amount::Count(1),
+            ready_timeout: SignedDuration::from_mins(15),
+            drain_timeout: SignedDuration::from_mins(15),
+            on_drain_timeout: DrainTimeoutAction::Wait,
+            approval: Approval::Automatic,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Group {
     pub object: ObjectRef,
     pub subnets: SubnetChoice,
@@ -82,14 +101,14 @@ impl Group {
 }
 
 /// With neither ids nor tags, the cluster's own subnets are the candidates.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct SubnetChoice {
     pub ids: BTreeSet<String>,
     pub tags: Tags,
     pub zones: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum Capacity {
     Machines(Box<Machines>),
     /// Sorted, without repeats.
@@ -97,7 +116,7 @@ pub enum Capacity {
 }
 
 /// The settings of a NodeGroup or a SelfManagedNodeGroup.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Machines {
     pub size: Size,
     /// In the user's order. Empty only beside an existing template, which may name the type.
@@ -134,7 +153,7 @@ pub struct Machines {
     pub bootstrap: Bootstrap,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Size {
     pub min: i32,
     pub max: i32,
@@ -146,20 +165,20 @@ pub struct Size {
     pub enforce: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub enum TemplateSource {
     Generated,
     Eks,
     Existing { template: TemplateHandle, version: VersionChoice },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub enum TemplateHandle {
     Id(String),
     Name(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum VersionChoice {
     Number(i64),
     Latest,

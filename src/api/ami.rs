@@ -1,0 +1,82 @@
+//! The images that EKS publishes.
+
+use super::KubernetesVersion;
+use super::macros::choice;
+
+choice! {
+    pub enum Os {
+        Al2023 = "AL2023",
+        Al2 = "AL2",
+        Bottlerocket = "Bottlerocket",
+        Windows = "Windows",
+    }
+
+    pub enum Architecture {
+        X86_64 = "x86_64",
+        Arm64 = "arm64",
+    }
+
+    /// Every EKS amiType but `CUSTOM`, which `amiID` stands for.
+    #[derive(Default)]
+    pub enum AmiType {
+        #[default]
+        Al2023X86_64Standard = "AL2023_x86_64_STANDARD",
+        Al2023X86_64Nvidia = "AL2023_x86_64_NVIDIA",
+        Al2023X86_64Neuron = "AL2023_x86_64_NEURON",
+        Al2023Arm64Standard = "AL2023_ARM_64_STANDARD",
+        Al2023Arm64Nvidia = "AL2023_ARM_64_NVIDIA",
+        Al2X86_64 = "AL2_x86_64",
+        Al2X86_64Gpu = "AL2_x86_64_GPU",
+        Al2Arm64 = "AL2_ARM_64",
+        BottlerocketX86_64 = "BOTTLEROCKET_x86_64",
+        BottlerocketX86_64Fips = "BOTTLEROCKET_x86_64_FIPS",
+        BottlerocketX86_64Nvidia = "BOTTLEROCKET_x86_64_NVIDIA",
+        BottlerocketX86_64NvidiaFips = "BOTTLEROCKET_x86_64_NVIDIA_FIPS",
+        BottlerocketArm64 = "BOTTLEROCKET_ARM_64",
+        BottlerocketArm64Fips = "BOTTLEROCKET_ARM_64_FIPS",
+        BottlerocketArm64Nvidia = "BOTTLEROCKET_ARM_64_NVIDIA",
+        BottlerocketArm64NvidiaFips = "BOTTLEROCKET_ARM_64_NVIDIA_FIPS",
+        WindowsCore2019 = "WINDOWS_CORE_2019_x86_64",
+        WindowsFull2019 = "WINDOWS_FULL_2019_x86_64",
+        WindowsCore2022 = "WINDOWS_CORE_2022_x86_64",
+        WindowsFull2022 = "WINDOWS_FULL_2022_x86_64",
+        WindowsCore2025 = "WINDOWS_CORE_2025_x86_64",
+        WindowsFull2025 = "WINDOWS_FULL_2025_x86_64",
+    }
+}
+
+impl AmiType {
+    pub fn standard(architecture: Architecture) -> Self {
+        match architecture {
+            Architecture::X86_64 => Self::Al2023X86_64Standard,
+            Architecture::Arm64 => Self::Al2023Arm64Standard,
+        }
+    }
+
+    pub fn os(self) -> Os {
+        match self.as_str().split('_').next() {
+            Some("AL2") => Os::Al2,
+            Some("BOTTLEROCKET") => Os::Bottlerocket,
+            Some("WINDOWS") => Os::Windows,
+            _ => Os::Al2023,
+        }
+    }
+
+    pub fn architecture(self) -> Architecture {
+        if self.as_str().contains("_ARM_64") { Architecture::Arm64 } else { Architecture::X86_64 }
+    }
+
+    /// AMI-8: AL2 ends with 1.32. Other gaps show when the image is looked up.
+    pub fn exists_for(self, version: KubernetesVersion) -> bool {
+        self.os() != Os::Al2 || version.minor() <= 32
+    }
+}
+
+impl Architecture {
+    /// A guess from the name: Graviton families have a `g` right after the generation, as in `m7gd`.
+    pub fn of_instance_type(name: &str) -> Self {
+        let family = name.split('.').next().unwrap_or_default();
+        let options = family.trim_start_matches(char::is_alphabetic).trim_start_matches(char::is_numeric);
+        if family == "a1" || options.starts_with('g') { Self::Arm64 } else { Self::X86_64 }
+    }
+}

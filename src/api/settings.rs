@@ -1,0 +1,246 @@
+//! The settings of a group, as a manifest or a TargetCluster's defaults give them.
+//!
+//! The three kinds share these types. `offered.rs` says which fields each kind has.
+
+use serde_json::Value;
+
+use super::macros::{any_object, record};
+use super::{
+    AmiType, Amount, Approval, AutoScalingSettings, AutoUpdate, CapacityType, DeletionPolicy, DrainTimeoutAction,
+    Ec2Settings, KubernetesVersion, Labels, Mode, NumberOrText, SourceName, Strategy, Tags, Taint,
+};
+
+pub(super) const DURATION: &str = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
+pub(super) const ROLE_ARN: &str = r"^arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+$";
+const POLICY_ARN: &str = r"^arn:[a-z-]+:iam::([0-9]{12}|aws):policy/[!-~]+$";
+
+record! {
+    pub struct Settings {
+        /// The group's size. Default: min 1, max 3, desired 1, moved to fit what is given.
+        pub scaling: Scaling,
+        /// EC2 instance types, in order of preference. Default: t3.medium, unless the launch template names one.
+        #[schemars(length(max = 40), inner(pattern(r"^[a-z][a-z0-9-]*\.[a-z0-9-]+$"), length(max = 64)))]
+        pub instance_types: Option<Vec<String>>,
+        /// How instances are bought. Default: ON_DEMAND.
+        pub capacity_type: Option<CapacityType>,
+        /// How Spot instances are bought, under capacityType SPOT.
+        pub spot: Option<Spot>,
+        /// The OS, architecture and variant. With amiID, the OS to bootstrap. Default: AL2023 for the instance types.
+        pub ami_type: Option<AmiType>,
+        /// An image of your own. Default: EKS's image for amiType, pinned at creation.
+        #[serde(rename = "amiID")]
+        #[schemars(pattern(r"^ami-[0-9a-f]+$"), example = &"ami-0123456789abcdef0")]
+        pub ami_id: Option<String>,
+        /// The nodes' minor version, in quotes. Default: the control plane's, pinned at creation.
+        pub kubernetes_version: Option<KubernetesVersion>,
+        /// A release of EKS's image, such as 1.34.1-20260114. Default: the newest, pinned at creation.
+        #[schemars(pattern(r"^[0-9][0-9A-Za-z.-]*$"), length(max = 64), example = &"1.34.1-20260114")]
+        pub release_version: Option<String>,
+        /// Roll to each new AMI, or also to the control plane's version. Default: None.
+        pub auto_update: Option<AutoUpdate>,
+        /// Which pods run on Fargate: those that match any one selector.
+        #[schemars(length(min = 1, max = 5))]
+        pub selectors: Vec<FargateSelector>,
+        /// Subnets by id. Default: the cluster's private subnets, pinned at creation.
+        #[serde(rename = "subnetIDs")]
+        #[schemars(length(max = 64), inner(pattern(r"^subnet-[0-9a-f]+$")))]
+        pub subnet_ids: Option<Vec<String>>,
+        /// The subnets of the cluster's VPC that carry all these tags, in place of subnetIDs.
+        pub subnet_tags: Tags,
+        /// Use only the subnets in these availability zones.
+        #[schemars(length(max = 32), inner(pattern(r"^[a-z][a-z0-9-]+$")))]
+        pub zones: Option<Vec<String>>,
+        /// Kubernetes labels. Edits reach live nodes in place.
+        pub labels: Labels,
+        /// Kubernetes taints, set before a node takes pods. Edits reach live nodes in place.
+        #[schemars(length(max = 50))]
+        pub taints: Vec<Taint>,
+        /// AWS tags for the group and for its Auto Scaling group, instances and volumes, where it has them.
+        pub tags: Tags,
+        /// The role that nodes run as. Default: drover makes one.
+        pub iam: Option<Iam>,
+        /// Where the launch template comes from. Default: drover generates one.
+        pub launch_template: Option<LaunchTemplateChoice>,
+        /// GiB of the disk that holds images.
+        #[schemars(range(min = 1, max = 65536))]
+        pub disk_size: Option<i32>,
+        /// The class of the disk that holds images. Default: gp3.
+        #[schemars(extend("enum" = ["gp2", "gp3", "io1", "io2", "standard"]))]
+        pub disk_type: Option<String>,
+        /// An EC2 key pair for SSH.
+        #[schemars(length(min = 1, max = 255))]
+        pub key_name: Option<String>,
+        /// Send CloudWatch metrics each minute. Default: false.
+        pub monitoring: Option<bool>,
+        /// Give instances a public IPv4 address. Default: as the subnet has it.
+        #[serde(rename = "publicIP")]
+        pub public_ip: Option<bool>,
+        /// Security groups to attach beside the cluster's.
+        #[serde(rename = "securityGroupIDs")]
+        #[schemars(length(max = 16), inner(pattern(r"^sg-[0-9a-f]+$")))]
+        pub security_group_ids: Option<Vec<String>>,
+        /// Attach the cluster security group. Default: true.
+        pub attach_cluster_security_group: Option<bool>,
+        /// Other launch template settings, under EC2's names.
+        pub ec2: Ec2Settings,
+        /// Settings of the Auto Scaling group, under Auto Scaling's names.
+        pub auto_scaling_group: AutoScalingSettings,
+        /// Let EKS replace unhealthy nodes.
+        pub node_repair: Option<NodeRepair>,
+        /// What a node runs as it boots. Whoever may set this is root on the node.
+        pub bootstrap: Bootstrap,
+        /// How changes that need new capacity are carried out.
+        pub rollout: Rollout,
+        /// Delete removes the capacity when this object is deleted, but not when its namespace or CRD is. AlwaysDelete
+        /// removes it then too, and Retain never does. Default: Delete, or Retain for what was adopted.
+        pub deletion_policy: Option<DeletionPolicy>,
+        /// Observe plans and reports but changes nothing. Default: Manage.
+        pub mode: Option<Mode>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub struct Scaling {
+        /// The fewest nodes.
+        #[schemars(range(max = 100_000))]
+        pub min: Option<i32>,
+        /// The most nodes.
+        #[schemars(range(max = 100_000))]
+        pub max: Option<i32>,
+        /// Applied at creation and whenever this value changes. In between, the autoscaler owns the size.
+        #[schemars(range(max = 100_000))]
+        pub desired: Option<i32>,
+        /// Hold the group at desired, whoever moves it. Default: false.
+        pub enforce: Option<bool>,
+    }
+
+    #[derive(Eq)]
+    pub struct Spot {
+        /// How Spot pools are chosen.
+        #[schemars(extend("enum" = [
+            "price-capacity-optimized", "capacity-optimized", "capacity-optimized-prioritized", "lowest-price",
+        ]))]
+        pub allocation_strategy: Option<String>,
+        /// How many of the cheapest pools to spread over, under lowest-price.
+        #[schemars(range(min = 1, max = 20))]
+        pub instance_pools: Option<i32>,
+        /// The most to pay, in US dollars an hour, in quotes. Default: the on-demand price.
+        #[schemars(pattern(r"^[0-9]+(\.[0-9]+)?$"), example = &"0.25")]
+        pub max_price: Option<String>,
+        /// How many instances are on-demand before any is Spot. Default: 0.
+        pub on_demand_base: Option<i32>,
+        /// The on-demand share above that base. Default: 0.
+        #[schemars(range(max = 100))]
+        pub on_demand_percentage: Option<i32>,
+    }
+
+    #[derive(Eq, PartialOrd, Ord, Hash)]
+    #[schemars(extend("required" = ["namespace"]))]
+    pub struct FargateSelector {
+        /// The pods' namespace. * and ? are wildcards.
+        #[schemars(pattern(r"^[a-z0-9*?]([a-z0-9*?-]{0,61}[a-z0-9*?])?$"), example = &"jobs")]
+        pub namespace: String,
+        /// Labels that a pod must all have. * and ? are wildcards.
+        #[schemars(extend("maxProperties" = 5))]
+        pub labels: Labels,
+    }
+
+    #[derive(Eq)]
+    pub struct Iam {
+        /// An existing role, which drover never changes.
+        #[serde(rename = "roleARN")]
+        #[schemars(pattern(ROLE_ARN), example = &"arn:aws:iam::123456789012:role/nodes")]
+        pub role_arn: Option<String>,
+        /// An existing instance profile, which drover never changes.
+        #[serde(rename = "instanceProfileARN")]
+        #[schemars(pattern(r"^arn:[a-z-]+:iam::[0-9]{12}:instance-profile/[!-~]+$"))]
+        #[schemars(example = &"arn:aws:iam::123456789012:instance-profile/nodes")]
+        pub instance_profile_arn: Option<String>,
+        /// ARNs of more managed policies for the role that drover makes.
+        #[schemars(length(max = 20), inner(pattern(POLICY_ARN)))]
+        pub additional_policies: Vec<String>,
+        /// The ARN of a policy that caps the role that drover makes.
+        #[schemars(pattern(POLICY_ARN), example = &"arn:aws:iam::123456789012:policy/boundary")]
+        pub permissions_boundary: Option<String>,
+        /// The path of the role that drover makes. Default: /.
+        #[schemars(pattern(r"^/([!-~]+/)?$"), length(max = 512), example = &"/eks/")]
+        pub path: Option<String>,
+        /// Give the role that drover makes the VPC CNI's permissions. Default: true.
+        #[serde(rename = "attachCNIPolicy")]
+        pub attach_cni_policy: Option<bool>,
+        /// A policy document for the role that drover makes.
+        #[schemars(schema_with = "any_object")]
+        pub inline_policy: Option<Value>,
+    }
+
+    #[derive(Eq)]
+    pub struct LaunchTemplateChoice {
+        /// Generated by drover, EKS's own (NodeGroup only), or an Existing one. An id or a name implies Existing.
+        pub source: Option<SourceName>,
+        /// An existing template's id.
+        #[schemars(pattern(r"^lt-[0-9a-f]+$"), example = &"lt-0123456789abcdef0")]
+        pub id: Option<String>,
+        /// An existing template's name, in place of its id.
+        #[schemars(pattern(r"^[a-zA-Z0-9()./_-]{3,128}$"), example = &"my-template")]
+        pub name: Option<String>,
+        /// A number, $Latest or $Default. Default: $Default.
+        #[schemars(extend("minimum" = 1, "pattern" = r"^([1-9][0-9]{0,9}|\$Latest|\$Default)$", "example" = "$Latest"))]
+        pub version: Option<NumberOrText>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub struct NodeRepair {
+        /// Default: true, once nodeRepair is given.
+        pub enabled: Option<bool>,
+        /// Stop repairing when more nodes than this are unhealthy.
+        #[schemars(range(min = 1))]
+        pub max_unhealthy_node_threshold_count: Option<i32>,
+        /// Stop repairing when more than this share of nodes is unhealthy.
+        #[schemars(range(min = 1, max = 100))]
+        pub max_unhealthy_node_threshold_percentage: Option<i32>,
+        /// How many nodes to repair at once.
+        #[schemars(range(min = 1))]
+        pub max_parallel_nodes_repaired_count: Option<i32>,
+        /// What share of the unhealthy nodes to repair at once.
+        #[schemars(range(min = 1, max = 100))]
+        pub max_parallel_nodes_repaired_percentage: Option<i32>,
+    }
+
+    #[derive(Eq)]
+    pub struct Bootstrap {
+        /// A script to run before the node joins.
+        pub pre_user_data: Option<String>,
+        /// A script to run after the node joins.
+        pub post_user_data: Option<String>,
+        /// Arguments for AL2's bootstrap.sh or the Windows bootstrap script.
+        pub extra_args: Option<String>,
+        /// Arguments for the kubelet. --node-labels and --register-with-taints merge into labels and taints.
+        pub kubelet_extra_args: Option<String>,
+        /// AL2023: merged into the spec of nodeadm's NodeConfig.
+        #[schemars(schema_with = "any_object")]
+        pub node_config: Option<Value>,
+        /// Bottlerocket: TOML settings, merged with drover's.
+        pub bottlerocket: Option<String>,
+        /// The whole user data, as given, in place of the other fields here.
+        pub user_data: Option<String>,
+    }
+
+    #[derive(Eq)]
+    pub struct Rollout {
+        /// Rolling replaces nodes within the group. Replace builds a whole successor group first. Default: Rolling.
+        pub strategy: Option<Strategy>,
+        /// How many nodes may be out of service at once: a number or a percentage. Default: 1.
+        pub max_unavailable: Option<Amount>,
+        /// How many extra nodes may run during a change: a number or a percentage. Default: 1.
+        pub max_surge: Option<Amount>,
+        /// How long new capacity has to become Ready before the change is rolled back. Default: 15m.
+        #[schemars(pattern(DURATION), length(min = 2), example = &"1h30m")]
+        pub ready_timeout: Option<String>,
+        /// How long a node may take to drain before onDrainTimeout applies. Default: 15m.
+        #[schemars(pattern(DURATION), length(min = 2), example = &"1h30m")]
+        pub drain_timeout: Option<String>,
+        /// Wait keeps to PodDisruptionBudgets for as long as it takes. Force removes the pods. Default: Wait.
+        pub on_drain_timeout: Option<DrainTimeoutAction>,
+        /// Manual holds a disruptive plan until the drover.dev/approve annotation has its id. Default: Automatic.
+        pub approval: Option<Approval>,
+    }
+}

@@ -1,0 +1,130 @@
+//! What drover reports on its objects.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Disruption;
+use super::macros::record;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GroupStatus {
+    /// The generation of this object that the status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The generation of the TargetCluster that the status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_cluster_generation: Option<i64>,
+    /// Ready and UpToDate, and Reconciling and Stalled while they are true.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    #[serde(flatten)]
+    pub facts: GroupFacts,
+    /// What is left to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanStatus>,
+}
+
+record! {
+    #[derive(Eq)]
+    pub struct GroupFacts {
+        /// The name in AWS.
+        pub aws_name: Option<String>,
+        /// The ARN in AWS.
+        pub arn: Option<String>,
+        /// The role that nodes run as.
+        #[serde(rename = "roleARN")]
+        pub role_arn: Option<String>,
+        /// The Auto Scaling group's name.
+        pub auto_scaling_group: Option<String>,
+        /// The launch template in use.
+        pub launch_template: Option<TemplateStatus>,
+        /// The nodes' Kubernetes version.
+        pub kubernetes_version: Option<String>,
+        /// The release of EKS's image in use.
+        pub release_version: Option<String>,
+        /// The image in use.
+        #[serde(rename = "amiID")]
+        pub ami_id: Option<String>,
+        /// A newer image, if there is one.
+        pub available_release: Option<String>,
+        /// Node counts.
+        pub nodes: Option<NodeCounts>,
+    }
+
+    pub struct TargetClusterStatus {
+        /// The generation of this object that the status describes.
+        pub observed_generation: Option<i64>,
+        /// Ready, and Reconciling and Stalled while they are true.
+        pub conditions: Vec<Condition>,
+        /// The cluster's ARN.
+        pub arn: Option<String>,
+        /// The control plane's Kubernetes version.
+        pub version: Option<String>,
+        /// The API server's URL.
+        pub endpoint: Option<String>,
+        /// CONFIG_MAP, API_AND_CONFIG_MAP or API.
+        pub authentication_mode: Option<String>,
+        /// The groups that refer to this cluster.
+        pub groups: Option<GroupCounts>,
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TemplateStatus {
+    /// The template's id.
+    pub id: String,
+    /// The version that new nodes launch from.
+    pub version: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeCounts {
+    /// The live desired size.
+    pub desired: i32,
+    /// Nodes that are Ready in Kubernetes.
+    pub ready: i32,
+    /// Nodes that match the spec.
+    pub up_to_date: i32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GroupCounts {
+    /// Groups of all three kinds.
+    pub total: i32,
+    /// Those that are Ready.
+    pub ready: i32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PlanStatus {
+    /// What the drover.dev/approve annotation takes. Only a disruptive plan has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The greatest disruption among the steps.
+    pub disruption: Disruption,
+    /// The changes, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<PlanStep>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PlanStep {
+    /// What is done.
+    pub action: String,
+    /// What it is done to.
+    pub resource: String,
+    /// The setting that changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    /// Its live value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Its new value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    /// What the step does to running nodes.
+    pub disruption: Disruption,
+}

@@ -1,3 +1,4 @@
 //! The inside of the `drover` binary. This is not a public API.
 
 pub mod api;
+pub mod bootstrap;

@@ -1,0 +1,90 @@
+//! Amazon Linux 2: a call of bootstrap.sh (BOOT-1).
+
+use ipnet::IpNet;
+
+use super::mime::{self, Part};
+use super::{Join, Node, Setting, refusal, script, sets_cluster, words};
+use crate::api::{Bootstrap, FieldError, Os};
+
+pub(super) const SCRIPT: &str = "/etc/eks/bootstrap.sh";
+const CLUSTER_OPTIONS: [&str; 5] =
+    ["--apiserver-endpoint", "--b64-cluster-ca", "--ip-family", "--service-ipv4-cidr", "--service-ipv6-cidr"];
+
+pub(super) fn write(node: &Node) -> Result<Option<String>, FieldError> {
+    let pre = node.bootstrap.pre_user_data.as_deref();
+    let Some(join) = node.join else {
+        return Ok(mime::write(pre.map(Part::script).as_slice()));
+    };
+    let text = format!(
+        "#!/bin/bash\n{}{} || exit\n{}",
+        pre.map(sourced).unwrap_or_default(),
+        join_command(node, join)?,
+        node.bootstrap.post_user_data.as_deref().map(sourced).unwrap_or_default()
+    );
+    // cloud-init takes any text that holds this header for a MIME message.
+    let looks_like_mime = text.to_ascii_lowercase().contains("mime-version:");
+    Ok(if looks_like_mime { mime::write(&[Part::script(&text)]) } else { Some(text) })
+}
+
+/// Runs a script in this shell, yet apart from it, so that a stray quote cannot swallow the join. The descriptor is
+/// one that scripts are unlikely to use themselves.
+fn sourced(script: &str) -> String {
+    let end = mime::delimiter("DROVER_END", |candidate| script.contains(candidate));
+    let newline = if script.ends_with('\n') { "" } else { "\n" };
+    format!("source /dev/fd/117 117<<'{end}'\n{script}{newline}{end}\n")
+}
+
+fn join_command(node: &Node, join: &Join) -> Result<String, FieldError> {
+    let extra = extra_arguments(node.bootstrap)?;
+    let mut kubelet = node.registration.kubelet_flags();
+    kubelet.extend(words::of_field(Os::Al2, "kubeletExtraArgs", node.bootstrap.kubelet_extra_args.as_deref())?);
+    let kubelet = words::join(Os::Al2, &kubelet);
+    let (cidr, dns) = (join.service_cidr.to_string(), join.dns_address().to_string());
+
+    let mut command = vec![SCRIPT, join.name];
+    command.extend(["--apiserver-endpoint", join.endpoint, "--b64-cluster-ca", join.certificate_authority]);
+    command.extend(match join.service_cidr {
+        IpNet::V4(_) => ["--ip-family", "ipv4", "--service-ipv4-cidr", &cidr],
+        IpNet::V6(_) => ["--ip-family", "ipv6", "--service-ipv6-cidr", &cidr],
+    });
+    if !extra.iter().any(|word| word == "--dns-cluster-ip") {
+        command.extend(["--dns-cluster-ip", &dns]);
+    }
+    command.extend(extra.iter().map(String::as_str));
+    command.extend(kubelet.iter().flat_map(|arguments| ["--kubelet-extra-args", arguments]));
+    shlex::try_join(command).map_err(|_| refusal("extraArgs", "an argument holds a NUL character", "remove it"))
+}
+
+/// bootstrap.sh would silently skip `--option=value`, so that becomes two words.
+fn extra_arguments(bootstrap: &Bootstrap) -> Result<Vec<String>, FieldError> {
+    let mut arguments = Vec::new();
+    let mut wants_value = false;
+    for word in words::of_field(Os::Al2, "extraArgs", bootstrap.extra_args.as_deref())? {
+        let is_option = word.starts_with('-');
+        if !is_option && !wants_value {
+            let problem = "a word is neither an option of bootstrap.sh nor an option's value";
+            return Err(refusal("extraArgs", problem, "give options only: drover names the script and the cluster"));
+        }
+        let (name, value) = if is_option { words::option(&word) } else { (word.as_str(), None) };
+        if CLUSTER_OPTIONS.contains(&name) {
+            return Err(sets_cluster("extraArgs", name));
+        }
+        wants_value = is_option && value.is_none();
+        arguments.extend([Some(name), value].into_iter().flatten().map(str::to_owned));
+    }
+    Ok(arguments)
+}
+
+pub(super) fn check(bootstrap: &Bootstrap, setting: Setting) -> Vec<FieldError> {
+    if setting == Setting::EksJoins {
+        return Vec::new();
+    }
+    [("preUserData", &bootstrap.pre_user_data), ("postUserData", &bootstrap.post_user_data)]
+        .into_iter()
+        .filter(|(_, text)| text.as_deref().is_some_and(|text| !script::is_shell(text)))
+        .map(|(field, _)| {
+            let problem = "it shares one bash with bootstrap.sh, but its first line asks for something else";
+            refusal(field, problem, "write it for bash, and start other interpreters from there")
+        })
+        .collect()
+}

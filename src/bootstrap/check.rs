@@ -1,0 +1,159 @@
+//! Refuses, offline and by name, what an OS or a setting cannot do.
+
+use std::borrow::Cow;
+use std::net::Ipv4Addr;
+
+use ipnet::Ipv4Net;
+
+use super::registration::spell_taint;
+use super::{Join, Setting, al2, inspect, os_name, refusal, render, script, sets_cluster, windows, words};
+use crate::api::{Bootstrap, FieldError, Kind, Machines, Os, TemplateSource};
+
+/// Whether a field of `bootstrap`, by its manifest name, has an effect on this OS in this setting.
+///
+/// Labels and taints inside a field always do, so [`super::lift`] comes first.
+pub fn fits(field_name: &str, os: Os, setting: Setting) -> bool {
+    misfit(field_name, os, setting).is_none()
+}
+
+/// The problem and the fix.
+fn misfit(field: &str, os: Os, setting: Setting) -> Option<(&'static str, &'static str)> {
+    let eks_joins = setting == Setting::EksJoins;
+    let own_join = "set amiID or use a SelfManagedNodeGroup, so that drover writes the join";
+    Some(match (field, os) {
+        ("nodeConfig", Os::Al2023) | ("bottlerocket", Os::Bottlerocket) => return None,
+        ("nodeConfig", _) => ("only AL2023 reads a NodeConfig", "remove it, or choose an AL2023 amiType"),
+        ("bottlerocket", _) => ("only Bottlerocket reads TOML", "remove it, or choose a BOTTLEROCKET amiType"),
+        ("preUserData" | "postUserData", Os::Bottlerocket) => {
+            ("it has no shell to run a script", "set up a bootstrap container in bootstrap.bottlerocket")
+        }
+        ("extraArgs" | "kubeletExtraArgs", Os::Bottlerocket) => {
+            ("it takes settings and no arguments", "use [settings.kubernetes] in bootstrap.bottlerocket")
+        }
+        ("postUserData", Os::Al2023) => (
+            "every script runs before the kubelet starts",
+            "use preUserData, and from there install a systemd unit with After=kubelet.service",
+        ),
+        ("extraArgs", Os::Al2023) => ("it has no bootstrap.sh to take arguments", "use nodeConfig or kubeletExtraArgs"),
+        ("postUserData", _) if eks_joins => ("EKS puts its join last, so nothing can follow it", own_join),
+        ("extraArgs" | "kubeletExtraArgs", Os::Al2 | Os::Windows) if eks_joins => {
+            ("EKS calls the bootstrap script itself, and passes on only labels and taints", own_join)
+        }
+        _ => return None,
+    })
+}
+
+/// For settings that have been through [`super::lift`].
+pub fn check(kind: Kind, machines: &Machines) -> Vec<FieldError> {
+    if machines.template != TemplateSource::Generated {
+        return Vec::new();
+    }
+    let setting = Setting::of(kind, machines.ami_id.is_some());
+    let mut errors = match &machines.bootstrap.user_data {
+        Some(whole) => check_whole(whole, machines, setting),
+        None => check_fields(&machines.bootstrap, machines.ami_type.os(), setting),
+    };
+    if errors.is_empty() {
+        // Offline there is no cluster, so the size is taken with values as long as a real one's.
+        let (name, endpoint, certificate) = ("n".repeat(40), "e".repeat(80), "c".repeat(1_500));
+        let service_cidr = Ipv4Net::from(Ipv4Addr::new(172, 20, 0, 0)).into();
+        let join = Join { name: &name, endpoint: &endpoint, certificate_authority: &certificate, service_cidr };
+        errors.extend(render(machines, setting, &join).err());
+    }
+    errors
+}
+
+fn check_fields(bootstrap: &Bootstrap, os: Os, setting: Setting) -> Vec<FieldError> {
+    let mut errors = Vec::new();
+    for (field, text) in given_fields(bootstrap) {
+        if let Some((problem, fix)) = misfit(field, os, setting) {
+            errors.push(refusal(field, format!("it cannot work on {}: {problem}", os_name(os)), fix));
+        } else if text.contains('\0') {
+            errors.push(refusal(field, "it holds a NUL character", "remove it"));
+        } else if matches!(field, "preUserData" | "postUserData") {
+            errors.extend(check_script(field, &text, os, setting).err());
+        } else if field == "kubeletExtraArgs" {
+            errors.extend(check_kubelet_arguments(field, &text, os).err());
+        }
+    }
+    let flags = bootstrap.node_config.as_ref().and_then(|config| config.pointer("/kubelet/flags")?.as_array());
+    let flags: Vec<_> = flags.into_iter().flatten().filter_map(|flag| flag.as_str()).collect();
+    errors.extend(check_kubelet_arguments("nodeConfig.kubelet.flags", &flags.join(" "), os).err());
+    match os {
+        Os::Al2 => errors.extend(al2::check(bootstrap, setting)),
+        Os::Windows => errors.extend(windows::check(bootstrap)),
+        Os::Al2023 | Os::Bottlerocket => {}
+    }
+    errors
+}
+
+fn check_script(field: &str, text: &str, os: Os, setting: Setting) -> Result<(), FieldError> {
+    let reading = script::read(text);
+    if reading.certain_joins + reading.possible_joins > 0 {
+        let fix = "remove the call of the bootstrap script; to replace the join, set amiID and give userData";
+        return Err(refusal(field, "it joins the cluster itself, so the node would join twice", fix));
+    }
+    let shares_the_joins_shell = os == Os::Windows || (os == Os::Al2 && setting == Setting::DroverJoins);
+    if reading.exits && shares_the_joins_shell && field == "preUserData" {
+        return Err(refusal(field, "its `exit` ends the shell before the node joins", "remove the `exit`"));
+    }
+    if os != Os::Windows && text.starts_with("#!") && text.split('\n').next().is_some_and(|line| line.ends_with('\r')) {
+        return Err(refusal(field, "its #! line ends in a carriage return", "save the script with Unix line ends"));
+    }
+    let first_line = text.trim_start().lines().next().unwrap_or_default().to_ascii_lowercase();
+    if first_line.starts_with("mime-version:") || first_line.starts_with("content-type: multipart/") {
+        return Err(refusal(field, "it is a MIME document, not a script", "give only the script, or use userData"));
+    }
+    Ok(())
+}
+
+fn check_kubelet_arguments(field: &str, text: &str, os: Os) -> Result<(), FieldError> {
+    let arguments = words::of_field(os, field, Some(text))?;
+    if arguments.first().is_some_and(|word| !word.starts_with('-')) {
+        let fix = "start each flag with --, and leave no space in a list of labels or taints";
+        return Err(refusal(field, "it holds a word that is not a flag, which stops the kubelet", fix));
+    }
+    // Nodes are matched to instances by provider id (BOOT-10), and the kubeconfig names the cluster.
+    let identity = ["--kubeconfig", "--bootstrap-kubeconfig", "--provider-id"];
+    match arguments.iter().map(|word| words::option(word).0).find(|flag| identity.contains(flag)) {
+        Some(flag) => Err(sets_cluster(field, flag)),
+        None => Ok(()),
+    }
+}
+
+fn check_whole(text: &str, machines: &Machines, setting: Setting) -> Vec<FieldError> {
+    let mut errors: Vec<_> = given_fields(&machines.bootstrap)
+        .into_iter()
+        .filter(|(field, _)| *field != "userData")
+        .map(|(field, _)| refusal(field, "userData replaces it", "move it into userData, or remove userData"))
+        .collect();
+    let os = (machines.ami_type_given || machines.ami_id.is_none()).then(|| machines.ami_type.os());
+    if let Some(fault) = inspect::fault(Some(text), os, setting) {
+        errors.push(refusal("userData", fault.problem, fault.fix));
+    }
+    if setting == Setting::DroverJoins {
+        let registered = inspect(text).taints;
+        for taint in machines.taints.iter().filter(|taint| !registered.contains(taint)).map(spell_taint) {
+            errors.push(refusal(
+                "userData",
+                format!("it does not register {taint} from spec.taints, so pods could land before the taint does"),
+                format!("give the kubelet --register-with-taints={taint} (Bottlerocket: node-taints) in userData"),
+            ));
+        }
+    }
+    errors
+}
+
+/// Each field that is set, by its manifest name, as text.
+pub(super) fn given_fields(bootstrap: &Bootstrap) -> Vec<(&'static str, Cow<'_, str>)> {
+    let texts = [
+        ("preUserData", &bootstrap.pre_user_data),
+        ("postUserData", &bootstrap.post_user_data),
+        ("extraArgs", &bootstrap.extra_args),
+        ("kubeletExtraArgs", &bootstrap.kubelet_extra_args),
+        ("bottlerocket", &bootstrap.bottlerocket),
+        ("userData", &bootstrap.user_data),
+    ];
+    let texts = texts.into_iter().filter_map(|(field, text)| Some((field, Cow::from(text.as_deref()?))));
+    texts.chain(bootstrap.node_config.iter().map(|config| ("nodeConfig", config.to_string().into()))).collect()
+}

@@ -1,0 +1,142 @@
+//! User data: what makes an instance join its cluster exactly once, with its labels and taints.
+//!
+//! [`lift`] takes labels and taints out of raw settings, [`check`] refuses what an OS cannot do and [`user_data`]
+//! writes the text. [`inspect`] reads user data back, whoever wrote it.
+
+mod al2;
+mod al2023;
+mod bottlerocket;
+mod check;
+mod inspect;
+mod lift;
+mod mime;
+mod registration;
+mod script;
+#[cfg(test)]
+mod tests;
+mod windows;
+mod words;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::IpNet;
+
+pub use check::{check, fits};
+pub use inspect::{Inspection, check_existing, inspect};
+pub use lift::{Lifted, lift};
+use registration::Registration;
+pub use registration::{eks_accepts_label, kubelet_may_set};
+
+use crate::api::{Bootstrap, ClusterInfo, FieldError, Kind, Machines, Os, TemplateSource};
+
+/// EC2's limit, before base64 (LT-7).
+const MAX_BYTES: usize = 16_384;
+/// What EKS merges in counts too: a CA of about 1,500 bytes, the endpoint, its own labels and MIME headers.
+const ROOM_FOR_EKS: usize = 2_600;
+
+/// Whose user data joins the node to the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    /// A managed group on EKS's AMI: EKS appends the join (LT-8).
+    EksJoins,
+    /// A managed group with `amiID` (LT-9), or a self-managed group.
+    DroverJoins,
+}
+
+impl Setting {
+    pub fn of(kind: Kind, has_ami_id: bool) -> Self {
+        if kind == Kind::NodeGroup && !has_ami_id { Self::EksJoins } else { Self::DroverJoins }
+    }
+}
+
+/// The plain text for a generated launch template, for settings that passed [`check`].
+pub fn user_data(kind: Kind, machines: &Machines, cluster: &ClusterInfo) -> Result<Option<String>, FieldError> {
+    if machines.template != TemplateSource::Generated {
+        return Ok(None);
+    }
+    let join = Join {
+        name: &cluster.name,
+        endpoint: &cluster.endpoint,
+        certificate_authority: &cluster.certificate_authority,
+        service_cidr: cluster.service_cidr.trunc(),
+    };
+    render(machines, Setting::of(kind, machines.ami_id.is_some()), &join)
+}
+
+/// What a node must be told about its cluster.
+struct Join<'a> {
+    name: &'a str,
+    endpoint: &'a str,
+    certificate_authority: &'a str,
+    service_cidr: IpNet,
+}
+
+impl Join<'_> {
+    /// Where EKS puts the cluster's DNS service (BOOT-3).
+    fn dns_address(&self) -> IpAddr {
+        match self.service_cidr.network() {
+            IpAddr::V4(network) => Ipv4Addr::from_bits(network.to_bits() & !0xff | 10).into(),
+            IpAddr::V6(network) => Ipv6Addr::from_bits(network.to_bits() | 10).into(),
+        }
+    }
+}
+
+/// What each OS's writer works from.
+struct Node<'a> {
+    bootstrap: &'a Bootstrap,
+    registration: Registration,
+    /// Absent where EKS adds the join.
+    join: Option<&'a Join<'a>>,
+}
+
+fn render(machines: &Machines, setting: Setting, join: &Join) -> Result<Option<String>, FieldError> {
+    let bootstrap = &machines.bootstrap;
+    let node = Node {
+        bootstrap,
+        registration: Registration::for_user_data(&machines.labels, &machines.taints, setting),
+        join: (setting == Setting::DroverJoins).then_some(join),
+    };
+    let text = match (&bootstrap.user_data, machines.ami_type.os()) {
+        (Some(whole), _) => Some(whole.clone()),
+        (None, Os::Al2023) => al2023::write(&node)?,
+        (None, Os::Al2) => al2::write(&node)?,
+        (None, Os::Bottlerocket) => bottlerocket::write(&node)?,
+        (None, Os::Windows) => windows::write(&node)?,
+    };
+    let limit = if setting == Setting::EksJoins { MAX_BYTES - ROOM_FOR_EKS } else { MAX_BYTES };
+    match text {
+        Some(text) if text.len() > limit => Err(too_large(bootstrap, text.len(), setting)),
+        text => Ok(text),
+    }
+}
+
+fn too_large(bootstrap: &Bootstrap, size: usize, setting: Setting) -> FieldError {
+    let largest = check::given_fields(bootstrap).into_iter().max_by_key(|(_, text)| text.len());
+    let shared = match setting {
+        Setting::EksJoins => format!(", of which EKS's own part needs about {ROOM_FOR_EKS}"),
+        Setting::DroverJoins => String::new(),
+    };
+    let problem = format!("the user data comes to {size} bytes, and EC2's limit is {MAX_BYTES}{shared}");
+    match largest {
+        Some((field, _)) => refusal(field, problem, "move the bulk into the AMI, or download it at boot"),
+        None => FieldError { field: "spec.labels".into(), problem, fix: "use fewer labels and taints".into() },
+    }
+}
+
+/// An error about one field of `bootstrap`. It reaches status and events, so it must not quote a script.
+fn refusal(field: &str, problem: impl Into<String>, fix: impl Into<String>) -> FieldError {
+    FieldError { field: format!("spec.bootstrap.{field}"), problem: problem.into(), fix: fix.into() }
+}
+
+fn sets_cluster(field: &str, name: &str) -> FieldError {
+    refusal(field, format!("{name} would override what drover reads from the cluster"), format!("remove {name}"))
+}
+
+fn os_name(os: Os) -> &'static str {
+    match os {
+        Os::Al2023 => "AL2023",
+        Os::Al2 => "AL2",
+        Os::Bottlerocket => "Bottlerocket",
+        Os::Windows => "Windows",
+    }
+}

@@ -1,0 +1,126 @@
+//! The labels and taints that a node registers with, and the kubelet's spelling of them.
+
+use super::{Setting, words};
+use crate::api::{Labels, Taint, TaintEffect};
+
+const LABELS_FLAG: &str = "--node-labels";
+const TAINTS_FLAG: &str = "--register-with-taints";
+
+/// Whether a kubelet may give itself this label. Given any other, it exits (BOOT-14).
+pub fn kubelet_may_set(key: &str) -> bool {
+    let Some((prefix, name)) = key.split_once('/') else { return true };
+    let under = |domain: &str| prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    match prefix {
+        "kubernetes.io" => matches!(name, "arch" | "hostname" | "os"),
+        "beta.kubernetes.io" => matches!(name, "arch" | "instance-type" | "os"),
+        "topology.kubernetes.io" | "failure-domain.beta.kubernetes.io" => matches!(name, "region" | "zone"),
+        _ => {
+            under("kubelet.kubernetes.io")
+                || under("node.kubernetes.io")
+                || !(under("kubernetes.io") || under("k8s.io"))
+        }
+    }
+}
+
+/// Whether the EKS API takes this label (EKS-2, EKS-23) and the kubelet that EKS hands it to survives it.
+pub fn eks_accepts_label(key: &str, value: &str) -> bool {
+    let reserved = ["kubernetes.io/", "k8s.io/", "eks.amazonaws.com/"].iter().any(|prefix| key.starts_with(prefix));
+    (1..=63).contains(&key.len()) && (1..=63).contains(&value.len()) && !reserved && kubelet_may_set(key)
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Registration {
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+}
+
+impl Registration {
+    /// The part that user data carries. The rest goes through the EKS API, or onto the Node once it has joined.
+    pub fn for_user_data(labels: &Labels, taints: &[Taint], setting: Setting) -> Self {
+        let by_eks = setting == Setting::EksJoins;
+        let mut labels = labels.clone();
+        labels.retain(|key, value| kubelet_may_set(key) && !(by_eks && eks_accepts_label(key, value)));
+        Self { labels, taints: if by_eks { Vec::new() } else { taints.to_vec() } }
+    }
+
+    pub fn kubelet_flags(&self) -> Vec<String> {
+        let labels: Vec<_> = self.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let taints: Vec<_> = self.taints.iter().map(spell_taint).collect();
+        [(LABELS_FLAG, labels), (TAINTS_FLAG, taints)]
+            .into_iter()
+            .filter(|(_, items)| !items.is_empty())
+            .map(|(flag, items)| format!("{flag}={}", items.join(",")))
+            .collect()
+    }
+
+    pub fn add_label(&mut self, key: &str, value: &str) -> Result<(), String> {
+        match self.labels.insert(key.to_owned(), value.to_owned()) {
+            Some(other) if other != value => Err(format!("label {key} is given as both {other:?} and {value:?}")),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn add_taint(&mut self, key: &str, value: &str, effect: &str) -> Result<(), String> {
+        let effect = [TaintEffect::NoSchedule, TaintEffect::PreferNoSchedule, TaintEffect::NoExecute]
+            .into_iter()
+            .find(|known| effect_name(*known) == effect)
+            .ok_or_else(|| format!("taint {key} needs the effect NoSchedule, PreferNoSchedule or NoExecute"))?;
+        match self.taints.iter().find(|taint| taint.key == key && taint.effect == effect) {
+            Some(other) if other.value != value => {
+                return Err(format!("taint {key} is given as both {:?} and {value:?}", other.value));
+            }
+            Some(_) => {}
+            None => self.taints.push(Taint { key: key.to_owned(), value: value.to_owned(), effect }),
+        }
+        self.taints.sort_by(|a, b| (&a.key, a.effect).cmp(&(&b.key, b.effect)));
+        Ok(())
+    }
+
+    /// Adds one item of the list that follows either flag.
+    pub fn add_item(&mut self, flag: &str, item: &str) -> Result<(), String> {
+        if flag.replace('_', "-") == LABELS_FLAG {
+            let (key, value) = words::option(item);
+            return self.add_label(key.trim(), value.unwrap_or_default().trim());
+        }
+        let (pair, effect) = item.rsplit_once(':').unwrap_or((item, ""));
+        let (key, value) = words::option(pair);
+        self.add_taint(key, value.unwrap_or_default(), effect)
+    }
+
+    /// Takes both flags out of a kubelet's arguments, and returns the others.
+    pub fn take_flags(&mut self, arguments: Vec<String>) -> Result<Vec<String>, String> {
+        let mut rest = Vec::new();
+        let mut arguments = arguments.into_iter();
+        while let Some(word) = arguments.next() {
+            let (flag, attached) = words::option(&word);
+            if !is_registration_flag(flag) {
+                rest.push(word);
+                continue;
+            }
+            let list = attached.map(str::to_owned).or_else(|| arguments.next().filter(|next| !next.starts_with('-')));
+            for item in list.ok_or_else(|| format!("{flag} has no value"))?.split(',').map(str::trim) {
+                if !item.is_empty() {
+                    self.add_item(flag, item)?;
+                }
+            }
+        }
+        Ok(rest)
+    }
+}
+
+/// The kubelet reads `_` in a flag's name as `-`.
+pub(super) fn is_registration_flag(flag: &str) -> bool {
+    [LABELS_FLAG, TAINTS_FLAG].contains(&flag.replace('_', "-").as_str())
+}
+
+pub(super) fn effect_name(effect: TaintEffect) -> &'static str {
+    match effect {
+        TaintEffect::NoSchedule => "NoSchedule",
+        TaintEffect::PreferNoSchedule => "PreferNoSchedule",
+        TaintEffect::NoExecute => "NoExecute",
+    }
+}
+
+pub(super) fn spell_taint(taint: &Taint) -> String {
+    format!("{}={}:{}", taint.key, taint.value, effect_name(taint.effect))
+}

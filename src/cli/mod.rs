@@ -1,0 +1,48 @@
+//! The command line: one file for each command.
+
+mod completions;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs the node groups and Fargate profiles of Amazon EKS clusters from Kubernetes manifests.
+#[derive(Debug, Parser)]
+#[command(name = "drover", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Completions(args) => completions::run(&args),
+        }
+    }
+}
+
+/// Exits with 1 on any failure, wrong usage included, since 2 is what `plan --detailed-exitcode` gives for changes.
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => {
+            usage.print().ok();
+            return if usage.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+        }
+    };
+    // This fails only if a provider is installed already.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
+    runtime.and_then(|runtime| runtime.block_on(cli.command.run())).unwrap_or_else(|error| {
+        output::note(format_args!("error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}

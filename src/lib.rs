@@ -1,5 +1,5 @@
 //! The inside of the `drover` binary. This is not a public API.
 
 pub mod api;
-pub mod cli;
 pub mod bootstrap;
+pub mod cli;

@@ -3,7 +3,6 @@
 use toml::{Table, Value};
 
 use super::lift::misspelt;
-use super::registration::effect_name;
 use super::{Node, Registration, refusal, sets_cluster};
 use crate::api::FieldError;
 
@@ -37,7 +36,7 @@ pub(super) fn write(node: &Node) -> Result<Option<String>, FieldError> {
     }
     for same_key in node.registration.taints.chunk_by(|a, b| a.key == b.key) {
         let Some(first) = same_key.first() else { continue };
-        let values = same_key.iter().map(|taint| format!("{}:{}", taint.value, effect_name(taint.effect)));
+        let values = same_key.iter().map(|taint| format!("{}:{}", taint.value, taint.effect));
         table(kubernetes, "node-taints")?.insert(first.key.clone(), values.collect::<Vec<_>>().into());
     }
     print(document)

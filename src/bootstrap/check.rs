@@ -5,7 +5,6 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
-use super::registration::spell_taint;
 use super::{Join, Setting, al2, inspect, os_name, refusal, render, script, sets_cluster, windows, words};
 use crate::api::{Bootstrap, FieldError, Kind, Machines, Os, TemplateSource};
 
@@ -133,7 +132,7 @@ fn check_whole(text: &str, machines: &Machines, setting: Setting) -> Vec<FieldEr
     }
     if setting == Setting::DroverJoins {
         let registered = inspect(text).taints;
-        for taint in machines.taints.iter().filter(|taint| !registered.contains(taint)).map(spell_taint) {
+        for taint in machines.taints.iter().filter(|taint| !registered.contains(taint)) {
             errors.push(refusal(
                 "userData",
                 format!("it does not register {taint} from spec.taints, so pods could land before the taint does"),

@@ -1,5 +1,6 @@
 //! MIME multipart, as cloud-init, nodeadm and EKS's merger read it.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use mail_builder::headers::content_type::ContentType;
 use mail_builder::mime::MimePart;
 use mail_parser::{MessageParser, MimeHeaders};
@@ -48,9 +49,8 @@ impl Part {
 }
 
 fn base64_lines(text: &str) -> String {
-    use base64::Engine;
     const BYTES_PER_LINE: usize = 57;
-    let lines = text.as_bytes().chunks(BYTES_PER_LINE).map(|chunk| base64::prelude::BASE64_STANDARD.encode(chunk));
+    let lines = text.as_bytes().chunks(BYTES_PER_LINE).map(|chunk| BASE64_STANDARD.encode(chunk));
     lines.collect::<Vec<_>>().join("\r\n")
 }
 

@@ -45,7 +45,7 @@ impl Registration {
 
     pub fn kubelet_flags(&self) -> Vec<String> {
         let labels: Vec<_> = self.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let taints: Vec<_> = self.taints.iter().map(spell_taint).collect();
+        let taints: Vec<_> = self.taints.iter().map(Taint::to_string).collect();
         [(LABELS_FLAG, labels), (TAINTS_FLAG, taints)]
             .into_iter()
             .filter(|(_, items)| !items.is_empty())
@@ -61,18 +61,15 @@ impl Registration {
     }
 
     pub fn add_taint(&mut self, key: &str, value: &str, effect: &str) -> Result<(), String> {
-        let effect = [TaintEffect::NoSchedule, TaintEffect::PreferNoSchedule, TaintEffect::NoExecute]
-            .into_iter()
-            .find(|known| effect_name(*known) == effect)
-            .ok_or_else(|| format!("taint {key} needs the effect NoSchedule, PreferNoSchedule or NoExecute"))?;
-        match self.taints.iter().find(|taint| taint.key == key && taint.effect == effect) {
+        let effect: TaintEffect = effect.parse().map_err(|problem| format!("the effect of taint {key}: {problem}"))?;
+        match self.taints.iter().find(|taint| taint.slot() == (key, effect)) {
             Some(other) if other.value != value => {
                 return Err(format!("taint {key} is given as both {:?} and {value:?}", other.value));
             }
             Some(_) => {}
             None => self.taints.push(Taint { key: key.to_owned(), value: value.to_owned(), effect }),
         }
-        self.taints.sort_by(|a, b| (&a.key, a.effect).cmp(&(&b.key, b.effect)));
+        self.taints.sort();
         Ok(())
     }
 
@@ -111,16 +108,4 @@ impl Registration {
 /// The kubelet reads `_` in a flag's name as `-`.
 pub(super) fn is_registration_flag(flag: &str) -> bool {
     [LABELS_FLAG, TAINTS_FLAG].contains(&flag.replace('_', "-").as_str())
-}
-
-pub(super) fn effect_name(effect: TaintEffect) -> &'static str {
-    match effect {
-        TaintEffect::NoSchedule => "NoSchedule",
-        TaintEffect::PreferNoSchedule => "PreferNoSchedule",
-        TaintEffect::NoExecute => "NoExecute",
-    }
-}
-
-pub(super) fn spell_taint(taint: &Taint) -> String {
-    format!("{}={}:{}", taint.key, taint.value, effect_name(taint.effect))
 }

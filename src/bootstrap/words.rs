@@ -10,7 +10,11 @@ pub(super) fn of_field(os: Os, field: &str, text: Option<&str>) -> Result<Vec<St
 }
 
 pub(super) fn split(os: Os, text: &str) -> Option<Vec<String>> {
-    if os == Os::Windows { split_windows(text) } else { shlex::split(&text.replace("\r\n", "\n")) }
+    if os == Os::Windows {
+        return split_windows(text);
+    }
+    // shlex reads a line continuation between two words as an empty word.
+    shlex::split(&text.replace("\r\n", "\n").replace(" \\\n", " "))
 }
 
 /// As PowerShell reads literals: a backslash is part of a path, and a doubled quote stands for itself.

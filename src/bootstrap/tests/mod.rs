@@ -1,0 +1,105 @@
+mod inspecting;
+mod lifting;
+mod writing;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::api::{AmiType, AuthenticationMode, KubernetesVersion, Labels, Size, Taint};
+
+const SYSTEMS: [AmiType; 4] =
+    [AmiType::Al2023X86_64Standard, AmiType::Al2X86_64, AmiType::BottlerocketX86_64, AmiType::WindowsCore2022];
+const IPV4: &str = "172.20.0.0/16";
+const IPV6: &str = "fd12:3456:789a::/108";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Place {
+    EksAmi,
+    CustomAmi,
+    SelfManaged,
+}
+
+const PLACES: [Place; 3] = [Place::EksAmi, Place::CustomAmi, Place::SelfManaged];
+
+struct Case {
+    kind: Kind,
+    machines: Machines,
+}
+
+impl Case {
+    fn new(ami_type: AmiType, place: Place, fields: Value) -> Self {
+        let machines = Machines {
+            size: Size { min: 1, max: 3, initial: 1, desired: None, enforce: false },
+            instance_types: vec!["m6i.large".into()],
+            capacity_type: Default::default(),
+            spot: None,
+            ami_type,
+            ami_type_given: true,
+            ami_id: (place == Place::CustomAmi).then(|| "ami-0123456789abcdef0".into()),
+            kubernetes_version: None,
+            release_version: None,
+            auto_update: Default::default(),
+            labels: Labels::new(),
+            taints: Vec::new(),
+            template: TemplateSource::Generated,
+            disk_size: None,
+            disk_type: None,
+            key_name: None,
+            monitoring: false,
+            public_ip: None,
+            security_group_ids: Default::default(),
+            attach_cluster_security_group: true,
+            ec2: Default::default(),
+            auto_scaling_group: Default::default(),
+            node_repair: None,
+            bootstrap: bootstrap(fields),
+        };
+        Self { kind: if place == Place::SelfManaged { Kind::SelfManagedNodeGroup } else { Kind::NodeGroup }, machines }
+    }
+
+    fn with(mut self, pairs: &[(&str, &str)], spelt: &[&str]) -> Self {
+        (self.machines.labels, self.machines.taints) = (labels(pairs), taints(spelt));
+        self
+    }
+
+    fn refused(&self) -> Vec<String> {
+        check(self.kind, &self.machines).into_iter().map(|error| error.field.replace("spec.bootstrap.", "")).collect()
+    }
+
+    fn text(&self, service_cidr: &str) -> Option<String> {
+        assert_eq!(check(self.kind, &self.machines), []);
+        let cluster = ClusterInfo {
+            name: "demo".into(),
+            arn: "arn:aws:eks:us-east-1:123456789012:cluster/demo".into(),
+            partition: "aws".into(),
+            region: "us-east-1".into(),
+            account_id: "123456789012".into(),
+            version: KubernetesVersion::from_minor(32),
+            endpoint: "https://demo.example.com".into(),
+            certificate_authority: "Y2E=".into(),
+            service_cidr: service_cidr.parse().unwrap(),
+            vpc_id: "vpc-1".into(),
+            subnet_ids: Vec::new(),
+            security_group_id: None,
+            authentication_mode: AuthenticationMode::Api,
+        };
+        user_data(self.kind, &self.machines, &cluster).unwrap()
+    }
+}
+
+fn bootstrap(fields: Value) -> Bootstrap {
+    serde_json::from_value(fields).unwrap()
+}
+
+fn labels(pairs: &[(&str, &str)]) -> Labels {
+    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+}
+
+fn taints(spelt: &[&str]) -> Vec<Taint> {
+    spelt.iter().map(|taint| taint.parse().unwrap()).collect()
+}
+
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(20);
+    proptest::test_runner::Config { cases: 96, rng_seed, failure_persistence: None, ..Default::default() }
+}

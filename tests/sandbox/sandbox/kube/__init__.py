@@ -1,0 +1,1 @@
+"""Real Kubernetes control planes, and the simulated machines that join them."""

@@ -1,0 +1,58 @@
+"""The management cluster: drover's CRDs, and the ServiceAccount that the operator runs as."""
+
+import time
+from pathlib import Path
+
+from sandbox.kube import manifests
+from sandbox.kube.client import Object
+from sandbox.kube.control_plane import ControlPlane, Etcd
+from sandbox.processes import START_TIMEOUT, Processes, StartError
+
+NAMESPACE = "drover-system"
+ACCOUNT = "drover"
+API_GROUP = "eks.drover.dev"
+TOKEN_LIFETIME = 30 * 24 * 3600
+
+
+class Management:
+    def __init__(self, processes: Processes, etcd: Etcd, repository: Path) -> None:
+        self.plane = ControlPlane("management", processes, etcd)
+        self.operator_kubeconfig = self.plane.write_kubeconfig("operator", token="")
+        self._repository = repository
+
+    def start(self) -> None:
+        crds = [crd for path in sorted(self._repository.glob("crds/*.yaml")) for crd in manifests.load(path)]
+        self.plane.start_api_server()
+        manifests.apply(self.plane.client, crds, NAMESPACE)
+        self._create_operator_account()
+        for crd in crds:
+            self._wait_until_served(crd)
+        # Last, since the garbage collector looks for new kinds only twice a minute.
+        self.plane.start_controllers()
+
+    def wipe(self) -> None:
+        """Loses every drover object, and the operator's Lease, with no finalizer run."""
+        self.plane.erase(API_GROUP)
+        self.plane.erase(f"leases/{NAMESPACE}")
+
+    def _create_operator_account(self) -> None:
+        subject = {"kind": "ServiceAccount", "name": ACCOUNT}
+        objects = [
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}},
+            {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": ACCOUNT}},
+            *manifests.operator_rbac(self._repository / "deploy/base/rbac.yaml", subject),
+        ]
+        manifests.apply(self.plane.client, objects, NAMESPACE)
+        path = f"/api/v1/namespaces/{NAMESPACE}/serviceaccounts/{ACCOUNT}/token"
+        reply = self.plane.client.call("POST", path, {"spec": {"expirationSeconds": TOKEN_LIFETIME}})
+        self.plane.write_kubeconfig("operator", reply["status"]["token"], NAMESPACE)
+
+    def _wait_until_served(self, crd: Object) -> None:
+        spec = crd["spec"]
+        deadline = time.monotonic() + START_TIMEOUT
+        while not self.plane.client.answers(
+            f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+        ):
+            if time.monotonic() > deadline:
+                raise StartError(f"the CRD {crd['metadata']['name']} is not served")
+            time.sleep(0.1)

@@ -1,0 +1,49 @@
+"""Applies the repository's CRDs and RBAC without the cost of starting kubectl."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import yaml
+
+from sandbox.kube.client import APPLY_PATCH, ApiError, Client, Object
+from sandbox.processes import StartError
+
+NAMESPACED_KINDS = ("ConfigMap", "Role", "RoleBinding", "ServiceAccount")
+
+
+def load(path: Path) -> list[Object]:
+    try:
+        documents = list(yaml.load_all(path.read_bytes(), yaml.CSafeLoader))
+    except (OSError, yaml.YAMLError) as error:
+        raise StartError(f"cannot read {path}: {error}") from error
+    return [document for document in documents if document and document.get("kind") != "Kustomization"]
+
+
+def apply(client: Client, objects: Iterable[Object], default_namespace: str) -> None:
+    for item in objects:
+        kind, metadata = item["kind"], item["metadata"]
+        path = "/api/v1" if item["apiVersion"] == "v1" else f"/apis/{item['apiVersion']}"
+        if kind in NAMESPACED_KINDS:
+            path += f"/namespaces/{metadata.get('namespace', default_namespace)}"
+        for subject in item.get("subjects", []):
+            if subject["kind"] == "ServiceAccount":
+                subject.setdefault("namespace", default_namespace)
+        try:
+            client.call("PATCH", f"{path}/{kind.lower()}s/{metadata['name']}?fieldManager=sandbox", item, APPLY_PATCH)
+        except ApiError as error:
+            raise StartError(f"cannot apply {kind} {metadata['name']}: {error}") from error
+
+
+def operator_rbac(path: Path, subject: Object) -> list[Object]:
+    """The RBAC in `path`; in a checkout without that file, `subject` is a cluster administrator."""
+    if path.exists():
+        return load(path)
+    return [
+        {
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": "drover"},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [subject],
+        }
+    ]

@@ -1,0 +1,68 @@
+"""The routes with which a test watches and disturbs the Kubernetes half."""
+
+import dataclasses
+
+from sandbox.kube.client import Object
+from sandbox.kube.control_plane import ControlPlane
+from sandbox.kube.fleet import Fleet
+from sandbox.kube.management import Management
+from sandbox.kube.target import Target
+from sandbox.operator_process import Operator
+from sandbox.server import HttpError, Request, Response, Server
+
+
+def serve(server: Server, management: Management, fleet: Fleet, operator: Operator) -> None:
+    def target(request: Request) -> Target:
+        name = request.params["name"]
+        found = fleet.named(name)
+        if not found:
+            raise HttpError(404, f"there is no cluster {name}")
+        if len(found) > 1:
+            raise HttpError(409, f"several clusters are named {name}: give the ARN, percent-encoded")
+        found[0].wait_until_up()
+        return found[0]
+
+    def planes() -> list[tuple[str, ControlPlane]]:
+        return [("management", management.plane), *((each.view.cluster.name, each.plane) for each in fleet.targets())]
+
+    def kube_writes(_: Request) -> list[Object]:
+        found = [{"cluster": name, **each} for name, plane in planes() for each in plane.audit_log.operator_requests()]
+        return sorted(found, key=lambda each: each["time"])
+
+    def forget_kube_writes(_: Request) -> None:
+        for _name, plane in planes():
+            plane.audit_log.forget()
+
+    def timeline(request: Request) -> list[Object]:
+        after = request.query.get("after", "0")
+        if not after.isdecimal():
+            raise HttpError(400, "after must be the seq of an event")
+        return fleet.timeline.after(int(after))
+
+    def machines(_: Request) -> Object:
+        return {each: dataclasses.asdict(fleet.node_state(each)) for each in fleet.instance_ids()}
+
+    def kubeconfig(request: Request) -> Response:
+        return Response(200, target(request).plane.admin_kubeconfig.read_bytes(), {"Content-Type": "application/json"})
+
+    def set_standing_access(request: Request) -> None:
+        target(request).standing_access = request.method == "POST"
+
+    def wipe(_: Request) -> None:
+        was_running = operator.kill()
+        management.wipe()
+        if was_running:
+            operator.start_as_before()
+
+    server.route("GET", "/kube-writes", kube_writes)
+    server.route("DELETE", "/kube-writes", forget_kube_writes)
+    server.route("GET", "/timeline", timeline)
+    server.route("GET", "/machines", machines)
+    server.route("GET", "/clusters/{name}/kubeconfig", kubeconfig)
+    server.route("POST", "/clusters/{name}/apiserver/stop", lambda request: target(request).plane.stop_api_server())
+    server.route("POST", "/clusters/{name}/apiserver/start", lambda request: target(request).plane.start_api_server())
+    server.route("POST", "/clusters/{name}/operator-access", set_standing_access)
+    server.route("DELETE", "/clusters/{name}/operator-access", set_standing_access)
+    server.route("POST", "/management/apiserver/stop", lambda _: management.plane.stop_api_server())
+    server.route("POST", "/management/apiserver/start", lambda _: management.plane.start_api_server())
+    server.route("POST", "/management/wipe", wipe)

@@ -1,0 +1,159 @@
+"""One EKS cluster: its control plane, its authenticator, and the actors that play its nodes and EKS."""
+
+import logging
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+from sandbox.kube import aws_auth, fargate, identity, manifests
+from sandbox.kube.client import Object
+from sandbox.kube.control_plane import ControlPlane, kubeconfig
+from sandbox.kube.nodes import Nodes
+from sandbox.kube.pods import Pods
+from sandbox.kube.timeline import Timeline
+from sandbox.kube.view import CONFIG_MAPS, View
+from sandbox.kube.webhooks import Webhooks
+from sandbox.ports import Cluster, Endpoint, Principal, TokenError
+from sandbox.processes import StartError
+
+log = logging.getLogger(__name__)
+
+CONTROLLERS = ("daemonset", "deployment", "disruption", "node-lifecycle", "replicaset", "statefulset", "taint-eviction")
+FOREIGN_ROLES = """\
+# Kept by the platform team. Ask before you edit.
+- rolearn: {iam}:role/platform-admins
+  username: admin:{{{{SessionName}}}}  # shows who it was in the audit log
+  groups:
+    - system:masters
+# Deploys from CI.
+- rolearn: {iam}:role/ci-deployer
+  username: ci
+  groups: [deployers]
+"""
+FOREIGN_USERS = """\
+# For emergencies.
+- userarn: {iam}:user/break-glass
+  username: break-glass
+  groups:
+    - system:masters
+"""
+
+Verifier = Callable[[str, str], Principal]
+"""From a token and a cluster's name to who signed it."""
+
+
+class Target:
+    def __init__(self, cluster: Cluster, plane: ControlPlane, timeline: Timeline, verify: Verifier) -> None:
+        self.plane = plane
+        self.endpoint = Endpoint(plane.url, plane.pki.ca_base64)
+        self.view = View(cluster, plane.client_as("kubelet"), plane.client_as("eks"), timeline)
+        self.view.config_map.listen(self._aws_auth_changed)
+        kubelets = Pods(self.view)
+        self.nodes = Nodes(self.view, kubelets)
+        self.is_up = False
+        self.standing_access = True
+        """Whether the operator is in the group `drover` when no mapping names it."""
+        self._fargate = fargate.Fargate(self.view, kubelets)
+        self._verify = verify
+        self._role_edits: deque[Callable[[str], str]] = deque()
+        self._settled = threading.Event()
+        self._failure: Exception | None = None
+
+    def start(self, repository: Path) -> None:
+        threading.Thread(target=self._run, args=(repository,), name=self.plane.name, daemon=True).start()
+
+    def wait_until_up(self) -> None:
+        self._settled.wait()
+        if self._failure:
+            raise StartError(f"the cluster {self.view.cluster.name} did not start") from self._failure
+
+    def stop(self) -> None:
+        self.view.queue.stop()
+
+    def update(self, cluster: Cluster) -> None:
+        if cluster != self.view.cluster:
+            self.view.cluster = cluster
+            self._access_changed("access-entry", None)
+
+    def edit_roles(self, edit: Callable[[str], str]) -> None:
+        self._role_edits.append(edit)
+        self.view.queue.add(self._write_roles)
+
+    def _run(self, repository: Path) -> None:
+        webhooks = Webhooks(self.plane.pki, {"/authenticate": self._authenticate, "/fargate": self._fargate.admit})
+        try:
+            self._start(repository, webhooks.url)
+            self.is_up = True
+        except Exception as error:
+            self._failure = error
+            self.stop()
+            print(f"sandbox: {self.plane.name}: {error}", file=sys.stderr)
+        self._settled.set()
+        self.view.queue.run()
+        self.plane.stop()
+        webhooks.stop()
+
+    def _start(self, repository: Path, webhooks_url: str) -> None:
+        plane, view = self.plane, self.view
+        authenticator = kubeconfig("authenticator", f"{webhooks_url}/authenticate", plane.pki.ca_base64, token="")
+        plane.extra_flags = [
+            f"--authentication-token-webhook-config-file={plane.write('authenticator.kubeconfig', authenticator)}",
+            "--authentication-token-webhook-version=v1",
+            "--authentication-token-webhook-cache-ttl=0s",
+        ]
+        plane.start_api_server()
+        plane.start_scheduler()
+        group = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "drover"}
+        objects = manifests.operator_rbac(repository / "deploy/target/rbac.yaml", group)
+        objects.append(fargate.webhook_configuration(f"{webhooks_url}/fargate", plane.pki.ca_base64))
+        manifests.apply(plane.client, objects, "kube-system")
+        if view.cluster.name == "demo" and view.cluster.auth_mode != "API":
+            self._create_foreign_entries()
+        plane.start_controllers(CONTROLLERS)
+        for informer in (view.config_map, view.nodes, view.pods):
+            informer.start(view.queue.stopped)
+
+    def _create_foreign_entries(self) -> None:
+        _, partition, _, _, account, _ = self.view.cluster.arn.split(":")
+        iam = f"arn:{partition}:iam::{account}"
+        data = {"mapRoles": FOREIGN_ROLES.format(iam=iam), "mapUsers": FOREIGN_USERS.format(iam=iam)}
+        self.plane.client.call("POST", CONFIG_MAPS, {"metadata": {"name": "aws-auth"}, "data": data})
+
+    def _authenticate(self, review: Object) -> Object:
+        cluster = self.view.cluster
+        try:
+            principal = self._verify(review["spec"]["token"], cluster.name)
+        except TokenError as error:
+            log.info("%s refuses a token: %s", cluster.name, error)
+            return {"status": {"authenticated": False}}
+        user = identity.user_of(cluster, self.view.aws_auth, principal)
+        if user is None and principal.is_operator and self.standing_access:
+            user = identity.OPERATOR
+        if user is None and principal.is_admin and ":role/" not in principal.arn:
+            user = identity.CREATOR
+        if user is None:
+            log.info("%s does not map %s", cluster.name, principal.arn)
+            return {"status": {"authenticated": False}}
+        return {"status": {"authenticated": True, "user": {"username": user.username, "groups": user.groups}}}
+
+    def _aws_auth_changed(self, _: Object | None, new: Object | None) -> None:
+        self.view.aws_auth = aws_auth.parse((new or {}).get("data", {}))
+        self._access_changed("aws-auth", aws_auth.last_writer(new) or self.plane.audit_log.last_aws_auth_writer())
+
+    def _access_changed(self, cause: str, writer: str | None) -> None:
+        self.nodes.access_changed(cause, writer)
+        self._fargate.access_changed(cause, writer)
+
+    def _write_roles(self) -> None:
+        while self._role_edits:
+            found = self.view.eks.find(f"{CONFIG_MAPS}/aws-auth")
+            config_map = found or {"metadata": {"name": "aws-auth"}}
+            data = config_map.setdefault("data", {})
+            before = data.get("mapRoles", "")
+            if aws_auth.parse(data).readable and (after := self._role_edits[0](before)) != before:
+                data["mapRoles"] = after
+                method, path = ("PUT", f"{CONFIG_MAPS}/aws-auth") if found else ("POST", CONFIG_MAPS)
+                self.view.eks.call(method, path, config_map)
+            self._role_edits.popleft()

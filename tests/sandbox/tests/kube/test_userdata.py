@@ -141,9 +141,20 @@ def test_a_script_may_write_files_in_its_own_root():
     script = bash(
         "set -euo pipefail",
         "exec > >(tee /var/log/user-data.log) 2>&1",
-        "/usr/bin/yum update 2>/dev/null",
+        "for n in {1..20000}; do echo $n; done | /usr/bin/logger 2>/dev/null",
+        "echo 1 > /proc/sys/sandbox-test",
         "cat <<'EOF' > /etc/profile.d/pods.sh\nexport USE_MAX_PODS=false\nEOF",
         "source /etc/profile.d/pods.sh",
         BOOTSTRAP,
     )
     assert parse("AL2", script).settings["use-max-pods"] == "false"
+
+
+@pytest.mark.usefixtures("containment")
+def test_a_sourced_here_document_shares_the_shell():
+    def script(text):
+        return bash(f"source /dev/fd/9 9<<'END'\n{text}\nEND", BOOTSTRAP)
+
+    assert parse("AL2", script("export SHARED=1")).environment["SHARED"] == "1"
+    with pytest.raises(BootError, match="0 times"):
+        parse("AL2", script("exit 1"))

@@ -72,7 +72,7 @@ def node_configs(user_data: bytes) -> list[dict[str, Any]]:
 def _node_config(text: bytes) -> dict[str, Any]:
     try:
         config = yaml.safe_load(text)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise BootError("nodeadm exits: a NodeConfig is not one YAML document") from error
     if not isinstance(config, dict) or (config.get("apiVersion"), config.get("kind")) != (
         "node.eks.aws/v1alpha1",

@@ -64,7 +64,7 @@ def scripts(found: list[Part]) -> list[bytes]:
 def _commands(cloud_config: bytes, key: str) -> list[bytes]:
     try:
         config = yaml.safe_load(cloud_config)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise BootError("a cloud-config part is not YAML") from error
     commands = config.get(key) if isinstance(config, dict) else None
     if not isinstance(commands, list):

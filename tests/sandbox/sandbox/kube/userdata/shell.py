@@ -24,7 +24,16 @@ TIMEOUT = 30
 SHEBANG = re.compile(rb"#! ?(?:/usr)?/bin/(?:env +)?(?:ba)?sh(?: +(-[a-zA-Z]+))? *(?:\n|$)")
 ABSOLUTE_PATH = re.compile(rb"(?<![\w/.:}-])(?:/\w[\w.@+-]{0,100}){1,12}")
 PROGRAM_PATH = re.compile(r".*/s?bin/[^/]+|.*\.sh")
-NAMESPACES = ("--user", "--map-root-user", "--net", "--ipc", "--pid", "--fork", "--kill-child")
+NAMESPACES = ("--user", "--map-root-user", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child")
+# /dev/fd needs a procfs. This one shows the script's own processes and none of the kernel's settings.
+ENTER_ROOT = '"$1" -n -t proc -o ro,subset=pid proc .proc && exec "$2" --root=. --wd=/ /bin/bash "${@:3}"'
+LINKS = {
+    "bin/sh": "bash",
+    "dev/fd": "/.proc/self/fd",
+    "dev/stdin": "fd/0",
+    "dev/stdout": "fd/1",
+    "dev/stderr": "fd/2",
+}
 
 # A record is the program, the number of arguments, the arguments and the exported variables, each ended by a NUL.
 RECORDER = r"""
@@ -38,13 +47,17 @@ record_call() {
 STAND_INS = rf"""
 ulimit -t {CPU_SECONDS} -f 1024
 enable -n kill ulimit
-command_not_found_handle() {{ return 0; }}
+command_not_found_handle() {{ if [[ -p /dev/stdin ]]; then while read -r _; do :; done; fi; }}
 sudo() {{ while [[ ${{1-}} == -* ]]; do shift; done; "$@"; }}
 cat() {{
     local text file
     if (($# == 0)); then IFS= read -rd '' text || :; printf %s "$text"; fi
     for file; do if [[ -f $file ]]; then cat <"$file"; fi; done
 }}
+"""
+# Restricted bash does not source a path, even that of a here-document.
+RESTRICTED_SOURCE = r"""
+source() { if [[ $1 == /dev/fd/* ]]; then eval "$(cat <&"${1##*/}")"; fi; }
 """
 
 
@@ -75,14 +88,15 @@ def _record(scripts: tuple[bytes, ...], isolated: bool) -> bytes:
         root, descriptor = Path(folder), records.fileno()
         if isolated:
             _furnish(root, scripts, descriptor)
-        for script in scripts:
+        for number, script in enumerate(scripts):
+            (root / f".script-{number}").write_bytes(script)
+        for number, script in enumerate(scripts):
             match = SHEBANG.match(script)
             options = [match[1].decode()] if match and match[1] else []
-            (root / ".script").write_bytes(script)
-            command, env = _isolated(root) if isolated else _restricted(root, script, descriptor)
+            command, env = _isolated() if isolated else _restricted(root, script, descriptor)
             try:
                 subprocess.run(
-                    [*command, *options, "/.script" if isolated else ".script"],
+                    [*command, *options, f".script-{number}"],
                     env=env,
                     cwd=root,
                     stdin=subprocess.DEVNULL,
@@ -98,8 +112,10 @@ def _record(scripts: tuple[bytes, ...], isolated: bool) -> bytes:
         return records.read()
 
 
-def _isolated(root: Path) -> tuple[list[str], dict[str, str]]:
-    command = [_which("unshare"), *NAMESPACES, f"--root={root}", "--wd=/", "/bin/bash"]
+def _isolated() -> tuple[list[str], dict[str, str]]:
+    unshare = _which("unshare")
+    # With -p, the bash that is still outside the root ignores BASH_ENV.
+    command = [unshare, *NAMESPACES, _which("bash"), "-pc", ENTER_ROOT, "bash", _which("mount"), unshare]
     return command, {"PATH": "/usr/bin:/bin", "HOME": "/root", "BASH_ENV": "/.stand-ins"}
 
 
@@ -108,7 +124,7 @@ def _restricted(root: Path, script: bytes, descriptor: int) -> tuple[list[str], 
         raise BootError("a script in the user data opens a socket, which cannot be contained on this machine")
     programs = {BOOTSTRAP: BOOTSTRAP, NODEADM: NODEADM, "nodeadm": NODEADM}
     functions = [f'{name}() {{ record_call {path} "$@" >&{descriptor}; }}' for name, path in programs.items()]
-    (root / ".stand-ins").write_text("\n".join([RECORDER, STAND_INS, *functions]))
+    (root / ".stand-ins").write_text("\n".join([RECORDER, STAND_INS, RESTRICTED_SOURCE, *functions]))
     return [_which("bash"), "--restricted"], {"PATH": str(root), "HOME": str(root), "BASH_ENV": f"{root}/.stand-ins"}
 
 
@@ -116,21 +132,23 @@ def _furnish(root: Path, scripts: Sequence[bytes], descriptor: int) -> None:
     """Gives the root bash, the stand-ins, and the folders and programs that the scripts expect to find."""
     for source, path in _bash_files():
         _place(root, path, Path(source).read_bytes())
-    (root / "bin/sh").symlink_to("bash")
     (root / ".stand-ins").write_text(STAND_INS)
-    for folder in ("tmp", "root", "dev/fd"):
-        (root / folder).mkdir(parents=True)
+    for folder in ("tmp", "root", "dev", ".proc"):
+        (root / folder).mkdir()
     for program in (BOOTSTRAP, NODEADM):
         _place(root, program, f'#!/bin/bash{RECORDER}record_call {program} "$@" >&{descriptor}\n'.encode())
     mentioned = {path.decode() for script in scripts for path in ABSOLUTE_PATH.findall(script)}
-    for path in sorted(mentioned, reverse=True):
+    for path in sorted((path for path in mentioned if not path.startswith(("/dev/", "/bin/sh/"))), reverse=True):
         place = root / path.lstrip("/")
-        if any(parent.is_file() for parent in place.parents) or os.path.lexists(place):
+        if place.exists() or any(parent.is_file() for parent in place.parents):
             continue
         if PROGRAM_PATH.fullmatch(path):
-            _place(root, path, b"")
+            _place(root, path, b"#!/bin/bash\ncommand_not_found_handle\n")
         else:
             place.parent.mkdir(parents=True, exist_ok=True)
+    for link, destination in LINKS.items():
+        (root / link).unlink(missing_ok=True)
+        (root / link).symlink_to(destination)
 
 
 def _place(root: Path, path: str, content: bytes) -> None:

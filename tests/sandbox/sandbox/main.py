@@ -59,20 +59,25 @@ def start(arguments: argparse.Namespace, binary: Path, processes: Processes) -> 
     """Returns the operator and the variables that the command gets."""
     etcd = Etcd(processes)
     management = Management(processes, etcd, REPOSITORY)
-    management_started = ThreadPoolExecutor(1).submit(management.start)
+    server = Server()
+    fleet = Fleet(processes, etcd, REPOSITORY, server.url)
+    background = ThreadPoolExecutor()
+    management_started = background.submit(management.start)
+    demo_warming = background.submit(fleet.warm_up, "demo")
 
     # moto is slow to import, and reads the environment as it loads.
     from sandbox.aws import Aws
 
-    server = Server()
-    fleet = Fleet(processes, etcd, REPOSITORY, server.url)
     options = Options(arguments.eks_version, arguments.auth_mode, arguments.ip_family, REPOSITORY, processes.scratch)
     fleet.cloud = aws = Aws(server, fleet, options)
     server.start()
-    aws.start()
+    demo_warming.result()
+    seeded = aws.start()
     management_started.result()
     demo = fleet.named("demo")[0]
     demo.wait_until_up()
+    while seeded.cluster.status != "ACTIVE":
+        time.sleep(0.02)
 
     operator_env = environment.for_operator(server.url, aws.operator_keys, management.operator_kubeconfig)
     operator = Operator(processes, binary, operator_env)

@@ -4,13 +4,6 @@ Threading rule: every method of `Kubernetes` returns at once and never calls `Cl
 half may call it with its own lock held. Commands are queued and carried out in order, with retries; queries read a
 cache that watches keep fresh. `Cloud` is called from the Kubernetes half's threads with none of their locks held, so it
 may take the AWS half's lock. All values that cross are immutable. A cluster is identified by its ARN.
-
-`main.py` wires the halves together, and expects:
-
-    sandbox.server.Server()       binds a free loopback port; has `.url`, `.start()`, `.stop()` and
-                                  `.route(method, pattern, handler)`
-    sandbox.aws.Aws(server, kubernetes, options)
-                                  is a `Cloud`; `.start()` seeds the account and creates the cluster `demo`; `.stop()`
 """
 
 from collections.abc import Mapping, Sequence
@@ -53,7 +46,7 @@ class Principal:
     is_operator: bool = False
     """Signed with the operator's keys, or with a role that those assumed: it is granted the group `drover`."""
     is_admin: bool = False
-    """The same for the administrator's keys, who created every cluster."""
+    """The same for the keys of an administrator, who created the clusters of that account."""
 
 
 @dataclass(frozen=True)

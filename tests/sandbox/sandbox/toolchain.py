@@ -71,8 +71,9 @@ def ensure() -> list[Path]:
 def execute(command: list[str]) -> None:
     """Replaces this process with `command`, with the tools on PATH and the `sandbox` package importable."""
     path = os.pathsep.join([*map(str, ensure()), os.environ.get("PATH", os.defpath)])
+    imports = os.pathsep.join(filter(None, [str(HOME), os.environ.get("PYTHONPATH")]))
     try:
-        os.execvpe(command[0], command, {**os.environ, "PATH": path, "PYTHONPATH": str(HOME)})
+        os.execvpe(command[0], command, {**os.environ, "PATH": path, "PYTHONPATH": imports})
     except OSError as error:
         print(f"sandbox: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
         sys.exit(127)

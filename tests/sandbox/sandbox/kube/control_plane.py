@@ -83,6 +83,7 @@ class Etcd:
             "--logger=zap",
             "--log-level=error",
         ]
+        # Without this, etcd 3.4 refuses to start on Arm.
         env = {**go_environment(), "ETCD_UNSUPPORTED_ARCH": "arm64"}
         self._process = processes.start("etcd", command, env)
 
@@ -139,12 +140,14 @@ class ControlPlane:
         return path
 
     def start_api_server(self) -> None:
+        self.launch_api_server().wait_until(lambda: self.client.answers("/readyz"))
+
+    def launch_api_server(self) -> Process:
         self._etcd.wait_until_up()
         with self._lock:
             if self._api_server is None:
                 self._api_server = self._start("kube-apiserver", self._api_server_flags())
-            api_server = self._api_server
-        api_server.wait_until(lambda: self.client.answers("/readyz"))
+            return self._api_server
 
     def stop_api_server(self) -> None:
         with self._lock:

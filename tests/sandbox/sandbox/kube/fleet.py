@@ -7,9 +7,9 @@ from pathlib import Path
 
 from sandbox.kube import aws_auth, tokens, userdata
 from sandbox.kube.client import is_ready
-from sandbox.kube.control_plane import ControlPlane, Etcd
+from sandbox.kube.control_plane import Etcd
 from sandbox.kube.host import Host
-from sandbox.kube.target import Target
+from sandbox.kube.target import Target, TargetPlane
 from sandbox.kube.timeline import Timeline
 from sandbox.kube.work_queue import WorkQueue
 from sandbox.ports import Cloud, Cluster, Endpoint, Machine, NodeEdit, NodeState, Principal, Removal, RoleUse
@@ -30,6 +30,7 @@ class Fleet:
         self._repository = repository
         self._sandbox_url = sandbox_url
         self._targets: dict[str, Target] = {}
+        self._warm: dict[str, TargetPlane] = {}
         self._hosts: dict[str, Host] = {}
         self._numbers = itertools.count(1)
         self._boots = WorkQueue()
@@ -44,8 +45,13 @@ class Fleet:
     def instance_ids(self) -> list[str]:
         return list(self._hosts)
 
+    def warm_up(self, name: str) -> None:
+        """Starts the API server of a cluster that AWS is about to create."""
+        plane = self._warm[name] = self._new_plane(name)
+        plane.launch_api_server()
+
     def start_cluster(self, cluster: Cluster) -> Endpoint:
-        plane = ControlPlane(f"{cluster.name}-{next(self._numbers)}", self._processes, self._etcd)
+        plane = self._warm.pop(cluster.name, None) or self._new_plane(cluster.name)
         target = self._targets[cluster.arn] = Target(cluster, plane, self.timeline, self._verify)
         target.start(self._repository)
         return target.endpoint
@@ -108,6 +114,9 @@ class Fleet:
     def aws_auth_is_readable(self, cluster_arn: str) -> bool:
         target = self._targets.get(cluster_arn)
         return target is None or target.view.aws_auth.readable
+
+    def _new_plane(self, name: str) -> TargetPlane:
+        return TargetPlane(f"{name}-{next(self._numbers)}", self._processes, self._etcd)
 
     def _verify(self, token: str, cluster_name: str) -> Principal:
         return tokens.verify(token, cluster_name, self.cloud, self._sandbox_url)

@@ -16,7 +16,7 @@ def load(path: Path) -> list[Object]:
         documents = list(yaml.load_all(path.read_bytes(), yaml.CSafeLoader))
     except (OSError, yaml.YAMLError) as error:
         raise StartError(f"cannot read {path}: {error}") from error
-    return [document for document in documents if document and document.get("kind") != "Kustomization"]
+    return [document for document in documents if document and document.get("kind") not in (None, "Kustomization")]
 
 
 def apply(client: Client, objects: Iterable[Object], default_namespace: str) -> None:

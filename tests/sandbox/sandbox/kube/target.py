@@ -9,14 +9,14 @@ from pathlib import Path
 
 from sandbox.kube import aws_auth, fargate, identity, manifests
 from sandbox.kube.client import Object
-from sandbox.kube.control_plane import ControlPlane, kubeconfig
+from sandbox.kube.control_plane import ControlPlane, Etcd, kubeconfig
 from sandbox.kube.nodes import Nodes
 from sandbox.kube.pods import Pods
 from sandbox.kube.timeline import Timeline
 from sandbox.kube.view import CONFIG_MAPS, View
 from sandbox.kube.webhooks import Webhooks
 from sandbox.ports import Cluster, Endpoint, Principal, TokenError
-from sandbox.processes import StartError
+from sandbox.processes import Processes, StartError
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +44,26 @@ Verifier = Callable[[str, str], Principal]
 """From a token and a cluster's name to who signed it."""
 
 
+class TargetPlane(ControlPlane):
+    """A control plane that asks the sandbox who each EKS token belongs to."""
+
+    def __init__(self, name: str, processes: Processes, etcd: Etcd) -> None:
+        super().__init__(name, processes, etcd)
+        self.webhooks = Webhooks(self.pki)
+        authenticator = kubeconfig("authenticator", f"{self.webhooks.url}/authenticate", self.pki.ca_base64, token="")
+        self.extra_flags = [
+            f"--authentication-token-webhook-config-file={self.write('authenticator.kubeconfig', authenticator)}",
+            "--authentication-token-webhook-version=v1",
+            "--authentication-token-webhook-cache-ttl=0s",
+        ]
+
+    def stop(self) -> None:
+        super().stop()
+        self.webhooks.stop()
+
+
 class Target:
-    def __init__(self, cluster: Cluster, plane: ControlPlane, timeline: Timeline, verify: Verifier) -> None:
+    def __init__(self, cluster: Cluster, plane: TargetPlane, timeline: Timeline, verify: Verifier) -> None:
         self.plane = plane
         self.endpoint = Endpoint(plane.url, plane.pki.ca_base64)
         self.view = View(cluster, plane.client_as("kubelet"), plane.client_as("eks"), timeline)
@@ -82,9 +100,9 @@ class Target:
         self.view.queue.add(self._write_roles)
 
     def _run(self, repository: Path) -> None:
-        webhooks = Webhooks(self.plane.pki, {"/authenticate": self._authenticate, "/fargate": self._fargate.admit})
+        self.plane.webhooks.hooks.update({"/authenticate": self._authenticate, "/fargate": self._fargate.admit})
         try:
-            self._start(repository, webhooks.url)
+            self._start(repository)
             self.is_up = True
         except Exception as error:
             self._failure = error
@@ -93,21 +111,14 @@ class Target:
         self._settled.set()
         self.view.queue.run()
         self.plane.stop()
-        webhooks.stop()
 
-    def _start(self, repository: Path, webhooks_url: str) -> None:
+    def _start(self, repository: Path) -> None:
         plane, view = self.plane, self.view
-        authenticator = kubeconfig("authenticator", f"{webhooks_url}/authenticate", plane.pki.ca_base64, token="")
-        plane.extra_flags = [
-            f"--authentication-token-webhook-config-file={plane.write('authenticator.kubeconfig', authenticator)}",
-            "--authentication-token-webhook-version=v1",
-            "--authentication-token-webhook-cache-ttl=0s",
-        ]
         plane.start_api_server()
         plane.start_scheduler()
         group = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "drover"}
         objects = manifests.operator_rbac(repository / "deploy/target/rbac.yaml", group)
-        objects.append(fargate.webhook_configuration(f"{webhooks_url}/fargate", plane.pki.ca_base64))
+        objects.append(fargate.webhook_configuration(f"{plane.webhooks.url}/fargate", plane.pki.ca_base64))
         manifests.apply(plane.client, objects, "kube-system")
         if view.cluster.name == "demo" and view.cluster.auth_mode != "API":
             self._create_foreign_entries()
@@ -128,15 +139,19 @@ class Target:
         except TokenError as error:
             log.info("%s refuses a token: %s", cluster.name, error)
             return {"status": {"authenticated": False}}
-        user = identity.user_of(cluster, self.view.aws_auth, principal)
-        if user is None and principal.is_operator and self.standing_access:
-            user = identity.OPERATOR
-        if user is None and principal.is_admin and ":role/" not in principal.arn:
-            user = identity.CREATOR
+        user = identity.user_of(cluster, self.view.aws_auth, principal) or self._standing_user(principal)
         if user is None:
             log.info("%s does not map %s", cluster.name, principal.arn)
             return {"status": {"authenticated": False}}
         return {"status": {"authenticated": True, "user": {"username": user.username, "groups": user.groups}}}
+
+    def _standing_user(self, principal: Principal) -> aws_auth.Grant | None:
+        """The grants that no mapping shows, like the one that EKS keeps for a cluster's creator."""
+        if principal.arn.split(":")[4] != self.view.cluster.arn.split(":")[4]:
+            return None
+        if principal.is_operator and self.standing_access:
+            return identity.OPERATOR
+        return identity.CREATOR if principal.is_admin and ":user/" in principal.arn else None
 
     def _aws_auth_changed(self, _: Object | None, new: Object | None) -> None:
         self.view.aws_auth = aws_auth.parse((new or {}).get("data", {}))

@@ -4,7 +4,7 @@ import contextlib
 import json
 import ssl
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from sandbox.kube.client import Object
@@ -14,10 +14,10 @@ from sandbox.kube.pki import Pki
 class Webhooks(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, pki: Pki, hooks: Mapping[str, Callable[[Object], Object]]) -> None:
-        """Each hook, by its path, returns the fields to add to the review that it is given."""
+    def __init__(self, pki: Pki) -> None:
         super().__init__(("127.0.0.1", 0), _Call)
-        self.hooks = hooks
+        self.hooks: dict[str, Callable[[Object], Object]] = {}
+        """By path. Each returns the fields to add to the review that it is given."""
         self.url = f"https://127.0.0.1:{self.server_address[1]}"
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(pki.certificate_file, pki.key_file)

@@ -160,13 +160,20 @@ def test_the_operator_is_killed_and_started_with_other_arguments(sandbox, operat
     assert (env["ADDED"], env.get("AWS_REGION"), env["KUBECONFIG"]) == ("1", None, operator_env["KUBECONFIG"])
 
 
-def test_a_wipe_ignores_finalizers(sandbox):
+def test_a_wipe_ignores_finalizers(sandbox, until):
     management = {"kubeconfig": sandbox.env["KUBECONFIG"]}
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+    names = {"kind": "Probe", "plural": "probes"}
+    spec = {"group": "eks.drover.dev", "scope": "Cluster", "names": names, "versions": [version]}
+    crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
+    crd["metadata"] = {"name": "probes.eks.drover.dev"}
+    sandbox.kubectl("create", "-f", "-", text=json.dumps(crd), **management)
+    until(lambda: "probes" in sandbox.kubectl("api-resources", **management))
     metadata = {"name": "lost", "finalizers": ["example.com/never"]}
-    group = {"apiVersion": "eks.drover.dev/v1alpha1", "kind": "NodeGroup", "metadata": metadata, "spec": {}}
-    sandbox.kubectl("create", "-f", "-", text=json.dumps(group), **management)
+    probe = {"apiVersion": "eks.drover.dev/v1", "kind": "Probe", "metadata": metadata}
+    sandbox.kubectl("create", "--validate=false", "-f", "-", text=json.dumps(probe), **management)
     sandbox.route("POST", "/management/wipe")
-    assert sandbox.kubectl("get", "nodegroups", "-o", "name", **management) == ""
+    assert sandbox.kubectl("get", "probes", "-o", "name", **management) == ""
     assert sandbox.route("GET", "/operator")["running"]
 
 

@@ -1,0 +1,60 @@
+# What drover may do in an EKS cluster that it manages. Put its IAM role in the Kubernetes group `drover`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-target
+  labels:
+    app.kubernetes.io/name: drover
+rules:
+  # Labels, taints and cordons.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch, patch]
+  # Drains. `delete` serves only `onDrainTimeout: Force`.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: drover-target
+  labels:
+    app.kubernetes.io/name: drover
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: drover-target}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: drover-aws-auth
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: drover
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [aws-auth]
+    verbs: [list, watch, patch]
+  # For a cluster that has no aws-auth yet. RBAC cannot limit `create` to one name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: drover-aws-auth
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: drover
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-aws-auth}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover}

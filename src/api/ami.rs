@@ -1,7 +1,7 @@
 //! The images that EKS publishes.
 
-use super::KubernetesVersion;
 use super::macros::choice;
+use super::{FieldError, KubernetesVersion};
 
 choice! {
     pub enum Os {
@@ -69,6 +69,12 @@ impl AmiType {
     /// AMI-8: AL2 ends with 1.32. Other gaps show when the image is looked up.
     pub fn exists_for(self, version: KubernetesVersion) -> bool {
         self.os() != Os::Al2 || version.minor() <= 32
+    }
+
+    /// The refusal for a version that this type does not exist for.
+    pub fn missing_for(self, version: KubernetesVersion) -> FieldError {
+        let problem = format!("EKS has no {self} image for Kubernetes {version}");
+        FieldError::new("spec.amiType", problem, "use an AL2023 or Bottlerocket type")
     }
 }
 

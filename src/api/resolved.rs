@@ -23,6 +23,15 @@ pub enum Kind {
 
 impl Kind {
     pub const ALL: [Self; 3] = [Self::NodeGroup, Self::SelfManagedNodeGroup, Self::FargateProfile];
+
+    /// Its section of a TargetCluster's `defaults`.
+    pub fn section(self) -> &'static str {
+        match self {
+            Self::NodeGroup => "nodeGroup",
+            Self::SelfManagedNodeGroup => "selfManagedNodeGroup",
+            Self::FargateProfile => "fargateProfile",
+        }
+    }
 }
 
 impl fmt::Display for Kind {

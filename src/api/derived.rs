@@ -1,0 +1,90 @@
+//! What follows from a group's settings, where several rules need the same answer.
+
+use serde_json::json;
+
+use super::{
+    AmiType, Architecture, AutoUpdate, BlockDeviceMapping, Ebs, Kind, LaunchTemplateChoice, Os, Settings, SourceName,
+};
+
+/// What a generated launch template is made from.
+const TEMPLATE_FIELDS: &[&str] = &[
+    "amiID",
+    "diskType",
+    "monitoring",
+    "publicIP",
+    "securityGroupIDs",
+    "attachClusterSecurityGroup",
+    "ec2",
+    "bootstrap",
+];
+/// EKS can put these in its own template.
+const EKS_TEMPLATE_FIELDS: &[&str] = &["diskSize", "keyName"];
+/// Only EKS can choose the image for a template that drover did not write.
+const IMAGE_FIELDS: &[&str] = &["kubernetesVersion", "releaseVersion", "autoUpdate"];
+
+impl LaunchTemplateChoice {
+    pub(super) fn is_named(&self) -> bool {
+        self.id.is_some() || self.name.is_some()
+    }
+}
+
+impl Settings {
+    pub(super) fn source(&self) -> SourceName {
+        match &self.launch_template {
+            Some(LaunchTemplateChoice { source: Some(source), .. }) => *source,
+            Some(template) if template.is_named() => SourceName::Existing,
+            _ => SourceName::Generated,
+        }
+    }
+
+    pub(super) fn types(&self) -> &[String] {
+        self.instance_types.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn architecture_of_types(&self) -> Option<Architecture> {
+        self.types().first().map(|name| Architecture::of_instance_type(name))
+    }
+
+    pub(super) fn effective_ami_type(&self) -> AmiType {
+        self.ami_type.or(self.architecture_of_types().map(AmiType::standard)).unwrap_or_default()
+    }
+
+    pub(super) fn follows_images(&self) -> bool {
+        self.auto_update.is_some_and(|update| update != AutoUpdate::None)
+    }
+
+    /// The fields that are set, though a template from `source` leaves them no effect.
+    pub(super) fn fields_without_effect(&self, source: SourceName, kind: Kind) -> Vec<&'static str> {
+        let fields = match (source, kind) {
+            (SourceName::Generated, _) => return Vec::new(),
+            (SourceName::Eks, _) => TEMPLATE_FIELDS.to_vec(),
+            (SourceName::Existing, Kind::NodeGroup) => [TEMPLATE_FIELDS, EKS_TEMPLATE_FIELDS].concat(),
+            (SourceName::Existing, _) => [TEMPLATE_FIELDS, EKS_TEMPLATE_FIELDS, IMAGE_FIELDS].concat(),
+        };
+        let given = json!(self);
+        // An empty list, and turning autoUpdate off, ask for nothing.
+        let asks = |field: &&str| match given.get(field) {
+            Some(_) if *field == "autoUpdate" => self.follows_images(),
+            Some(value) => *value != json!([]),
+            None => false,
+        };
+        fields.into_iter().filter(asks).collect()
+    }
+
+    /// The entry of `ec2.blockDeviceMappings` for the disk that `diskSize` and `diskType` are about.
+    pub(super) fn image_volume(&self, os: Os) -> Option<&Ebs> {
+        self.ec2.block_device_mappings.iter().find(|mapping| mapping.holds_images(os))?.ebs.as_ref()
+    }
+}
+
+impl BlockDeviceMapping {
+    /// LT-15.
+    pub(super) fn holds_images(&self, os: Os) -> bool {
+        self.device_name
+            == match os {
+                Os::Al2023 | Os::Al2 => "/dev/xvda",
+                Os::Bottlerocket => "/dev/xvdb",
+                Os::Windows => "/dev/sda1",
+            }
+    }
+}

@@ -1,0 +1,50 @@
+//! Which of the shared settings each kind has.
+
+use serde_json::Value;
+
+use crate::api::Kind;
+
+const FARGATE: &[&str] = &[
+    "cluster",
+    "selectors",
+    "subnetIDs",
+    "subnetTags",
+    "zones",
+    "tags",
+    "iam",
+    "rollout",
+    "deletionPolicy",
+    "mode",
+    "adopt",
+    "omitDefaults",
+];
+const NOT_FARGATE: &[&str] = &["iam.instanceProfileARN", "iam.attachCNIPolicy", "rollout.strategy", "rollout.maxSurge"];
+/// EKS makes the instance profile (IAM-5) and refuses a shutdown behaviour (LT-2).
+const NOT_MANAGED: &[&str] = &["selectors", "spot", "iam.instanceProfileARN", "ec2.instanceInitiatedShutdownBehavior"];
+const NOT_SELF_MANAGED: &[&str] = &["selectors", "nodeRepair"];
+
+/// `path` is relative to the spec.
+pub fn by(kind: Kind, path: &str) -> bool {
+    match kind {
+        Kind::FargateProfile => (path.contains('.') || FARGATE.contains(&path)) && !NOT_FARGATE.contains(&path),
+        Kind::SelfManagedNodeGroup => !NOT_SELF_MANAGED.contains(&path),
+        Kind::NodeGroup => {
+            !NOT_MANAGED.contains(&path) && path.strip_prefix("autoScalingGroup.").is_none_or(|field| field == "tags")
+        }
+    }
+}
+
+pub fn is_inheritable(path: &str) -> bool {
+    path != "selectors"
+}
+
+/// Removes the fields, and the fields of fields, that `keep` turns down.
+pub fn narrow(schema: &mut Value, keep: impl Fn(&str) -> bool) {
+    let Some(fields) = schema["properties"].as_object_mut() else { return };
+    fields.retain(|name, field| {
+        if let Some(inner) = field.get_mut("properties").and_then(Value::as_object_mut) {
+            inner.retain(|inner_name, _| keep(&format!("{name}.{inner_name}")));
+        }
+        keep(name)
+    });
+}

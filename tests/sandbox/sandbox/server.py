@@ -24,7 +24,7 @@ class HttpError(Exception):
         self.status = status
 
 
-class DropConnection(Exception):  # noqa: N818
+class DropConnection(Exception):
     """Raised by a handler to close the connection without a reply."""
 
 

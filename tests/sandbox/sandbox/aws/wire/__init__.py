@@ -1,0 +1,1 @@
+"""The protocols that AWS speaks, driven by botocore's models."""

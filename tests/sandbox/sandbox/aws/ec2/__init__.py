@@ -1,0 +1,1 @@
+"""EC2, and the SSM parameters that name its images."""

@@ -1,0 +1,1 @@
+"""EKS: clusters, managed node groups, Fargate profiles and access entries."""

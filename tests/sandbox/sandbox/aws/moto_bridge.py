@@ -1,0 +1,70 @@
+"""Calls into moto, which keeps IAM and the VPCs. Reads are remembered until the next write, as moto is slow."""
+
+import functools
+import importlib
+import os
+from typing import Any
+
+from botocore.parsers import create_parser
+from botocore.serialize import create_serializer
+
+from sandbox.aws.basics import AwsError, Json, unsupported
+from sandbox.aws.wire.models import PROTOCOLS, operation_of
+from sandbox.aws.wire.paging import PAGING_PARAMS
+
+_RESPONDERS = {"iam": "IamResponse", "ec2": "EC2Response"}
+
+
+def is_write(action: str) -> bool:
+    return not action.startswith(("Describe", "List", "Get", "AssumeRole"))
+
+
+@functools.cache
+def moto_module(name: str) -> Any:
+    """moto reads its settings as it is imported, which also takes seconds."""
+    os.environ["MOTO_IAM_LOAD_MANAGED_POLICIES"] = "true"
+    os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
+    os.environ.pop("MOTO_ACCOUNT_ID", None)
+    return importlib.import_module(f"moto.{name}")
+
+
+class Moto:
+    """One service of one account. Callers must not change what it returns."""
+
+    def __init__(self, service: str, account: str, region: str) -> None:
+        self._service, self._account, self._region = service, account, region
+        self._reads: dict[tuple[str, str], Json] = {}
+
+    def __call__(self, action: str, /, **params: Any) -> Json:
+        params = {name: value for name, value in params.items() if name not in PAGING_PARAMS}
+        if is_write(action):
+            self._reads.clear()
+            return self._send(action, params)
+        key = (action, repr(params))
+        if key not in self._reads:
+            self._reads[key] = self._send(action, params)
+        return self._reads[key]
+
+    def _send(self, action: str, params: Json) -> Json:
+        service, operation = self._service, operation_of(self._service, action)
+        if service == "iam" and operation.input_shape and "MaxItems" in operation.input_shape.members:
+            params = {**params, "MaxItems": 100_000}
+        form = create_serializer(PROTOCOLS[service], False).serialize_to_request(params, operation)["body"]
+        request = moto_module("core.request").Request.from_values(
+            method="POST",
+            base_url=f"https://{service}.{self._region}.amazonaws.com",
+            data={name: str(value) for name, value in form.items()},
+            headers={
+                "x-moto-account-id": self._account,
+                "Authorization": f"AWS4-HMAC-SHA256 Credential=sandbox/20200101/{self._region}/{service}/aws4_request",
+            },
+        )
+        try:
+            status, _, body = getattr(moto_module(f"{service}.responses"), _RESPONDERS[service]).dispatch(request)
+        except NotImplementedError as error:
+            raise unsupported(f"{service}:{action}") from error
+        reply = {"status_code": status, "headers": {}, "body": body.encode() if isinstance(body, str) else body}
+        result: Json = create_parser(PROTOCOLS[service]).parse(reply, operation.output_shape)
+        if status >= 300:
+            raise AwsError(result["Error"]["Code"], result["Error"].get("Message") or "", status)
+        return result

@@ -52,8 +52,9 @@ demo: build ## Watch drover bring up all three kinds in the sandbox
 sandbox: build ## Keep a sandbox up, and print how to reach it
 	@$(SANDBOX) scripts/hold-sandbox
 
-crds: build ## Regenerate crds/ from the Rust types
+crds: build ## Regenerate crds/ and schemas/ from the Rust types
 	"$(DROVER)" crds --output-dir crds
+	"$(DROVER)" crds --output-dir schemas --json-schema
 
 image: ## Build the container image; IMAGE=registry/name:tag names it
 	CARGO="$(CARGO)" CARGO_TARGET_DIR="$(TARGET)" scripts/build-image "$(IMAGE)"

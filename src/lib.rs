@@ -3,3 +3,4 @@
 pub mod api;
 pub mod bootstrap;
 pub mod cli;
+pub mod manifest;

@@ -45,6 +45,17 @@ choice! {
     }
 }
 
+impl Os {
+    /// The disk that holds container images (LT-15).
+    pub fn image_device(self) -> &'static str {
+        match self {
+            Self::Al2023 | Self::Al2 => "/dev/xvda",
+            Self::Bottlerocket => "/dev/xvdb",
+            Self::Windows => "/dev/sda1",
+        }
+    }
+}
+
 impl AmiType {
     pub fn standard(architecture: Architecture) -> Self {
         match architecture {

@@ -78,13 +78,7 @@ impl Settings {
 }
 
 impl BlockDeviceMapping {
-    /// LT-15.
     pub(super) fn holds_images(&self, os: Os) -> bool {
-        self.device_name
-            == match os {
-                Os::Al2023 | Os::Al2 => "/dev/xvda",
-                Os::Bottlerocket => "/dev/xvdb",
-                Os::Windows => "/dev/sda1",
-            }
+        self.device_name == os.image_device()
     }
 }

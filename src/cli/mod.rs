@@ -1,7 +1,10 @@
 //! The command line: one file for each command.
 
 mod completions;
+mod crds;
 mod output;
+mod render;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -17,6 +20,12 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Print the CustomResourceDefinitions
+    Crds(crds::Args),
+    /// Check manifests offline, as the API server and the operator would
+    Validate(validate::Files),
+    /// Print each group's resolved spec and user data, offline
+    Render(render::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -24,6 +33,9 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Crds(args) => crds::run(&args),
+            Self::Validate(files) => validate::run(&files),
+            Self::Render(args) => render::run(&args),
             Self::Completions(args) => completions::run(&args),
         }
     }

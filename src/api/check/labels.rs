@@ -67,7 +67,7 @@ fn is_name(text: &str) -> bool {
 }
 
 /// A DNS subdomain, as Kubernetes takes for names and prefixes.
-pub fn is_domain(text: &str) -> bool {
+fn is_domain(text: &str) -> bool {
     text.len() <= 253
         && text.split('.').all(|part| is_word(part, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-"))
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 pub use cluster::validate_cluster;
-pub use labels::{is_domain, is_in_domain, label_fault};
+pub use labels::{is_in_domain, label_fault};
 use serde_json::json;
 
 use super::resolve::duration;

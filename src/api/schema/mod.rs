@@ -3,8 +3,9 @@
 mod conform;
 mod offered;
 mod rules;
+mod standalone;
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
@@ -23,8 +24,11 @@ static SELF_MANAGED: LazyLock<Definition> =
 static FARGATE: LazyLock<Definition> = LazyLock::new(|| group_definition::<FargateProfile>(Kind::FargateProfile));
 
 /// One CustomResourceDefinition.
-#[derive(Debug, serde::Serialize)]
-pub struct Definition(Value);
+#[derive(Debug)]
+pub struct Definition {
+    crd: Value,
+    manifest: OnceLock<Value>,
+}
 
 impl Definition {
     pub fn all() -> [&'static Self; 4] {
@@ -44,16 +48,25 @@ impl Definition {
     }
 
     pub fn kind(&self) -> &str {
-        self.0["spec"]["names"]["kind"].as_str().unwrap_or_default()
+        self.crd["spec"]["names"]["kind"].as_str().unwrap_or_default()
     }
 
     pub fn plural(&self) -> &str {
-        self.0["spec"]["names"]["plural"].as_str().unwrap_or_default()
+        self.crd["spec"]["names"]["plural"].as_str().unwrap_or_default()
     }
 
     /// The schema of the whole object.
     pub fn schema(&self) -> &Value {
-        self.0.pointer(SCHEMA).unwrap_or(&Value::Null)
+        self.crd.pointer(SCHEMA).unwrap_or(&Value::Null)
+    }
+
+    /// The schema that a manifest is held to, `metadata` and all.
+    pub fn manifest_schema(&self) -> &Value {
+        self.manifest.get_or_init(|| standalone::manifest(self.schema(), self.kind()))
+    }
+
+    pub fn json_schema(&self) -> Value {
+        standalone::json_schema(self.manifest_schema())
     }
 
     /// The schema at a dotted path, such as `spec.scaling.min`.
@@ -75,7 +88,7 @@ impl Definition {
     }
 
     pub fn to_yaml(&self) -> Result<String, serde_saphyr::SerializeError> {
-        serde_saphyr::to_string_with_options(self, serde_saphyr::ser_options! { prefer_block_scalars: false })
+        serde_saphyr::to_string_with_options(&self.crd, serde_saphyr::ser_options! { prefer_block_scalars: false })
     }
 }
 
@@ -171,7 +184,7 @@ fn tidy(schema: &mut Value, least: i32) {
 
 fn finish(mut crd: Value) -> Definition {
     crd.sort_all_objects();
-    Definition(crd)
+    Definition { crd, manifest: OnceLock::new() }
 }
 
 fn column(name: &str, kind: &str, path: &str) -> Value {

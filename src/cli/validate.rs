@@ -1,0 +1,44 @@
+//! `drover validate`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::output;
+use crate::api::DEFAULT_NAME;
+use crate::manifest::{self, Manifests};
+
+/// The manifests that a command works on.
+#[derive(Debug, clap::Args)]
+pub struct Files {
+    /// Files, folders, or - for standard input. A file may have up to 8 MiB and 64 levels of nesting
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    paths: Vec<PathBuf>,
+    /// The namespace of groups that name none
+    #[arg(short, long, default_value = DEFAULT_NAME)]
+    namespace: String,
+}
+
+impl Files {
+    pub fn load(&self) -> anyhow::Result<Manifests> {
+        let manifests = manifest::load(&self.paths, &self.namespace)?;
+        for name in manifests.missing_clusters() {
+            output::note(format_args!(
+                "warning: TargetCluster {name} is not among the files, so its defaults and grants were not applied"
+            ));
+        }
+        Ok(manifests)
+    }
+}
+
+pub fn run(files: &Files) -> anyhow::Result<ExitCode> {
+    let manifests = files.load()?;
+    let valid = match manifests.clusters.len() + manifests.groups.len() {
+        1 => "1 object is valid".to_owned(),
+        count => format!("{count} objects are valid"),
+    };
+    match manifests.skipped {
+        0 => output::print(format_args!("{valid}\n"))?,
+        skipped => output::print(format_args!("{valid}; skipped {skipped} of other kinds\n"))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

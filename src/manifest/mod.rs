@@ -1,0 +1,110 @@
+//! Reads manifests from files and checks them as the API server and the operator would, with no cluster.
+
+mod cluster_info;
+mod decode;
+mod files;
+mod problem;
+mod text;
+mod yaml;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+pub use cluster_info::read_cluster_info;
+use decode::Object;
+pub use problem::{Origin, Problem, Problems};
+pub use text::read_text;
+
+use crate::api::{self, FieldError, Group, GroupObject, TargetCluster};
+
+/// Objects that passed every check that needs no AWS.
+#[derive(Debug, Default)]
+pub struct Manifests {
+    /// By name.
+    pub clusters: BTreeMap<String, TargetCluster>,
+    /// In the order of the files.
+    pub groups: Vec<LoadedGroup>,
+    /// How many objects are of kinds that are not drover's.
+    pub skipped: usize,
+}
+
+#[derive(Debug)]
+pub struct LoadedGroup {
+    pub origin: Origin,
+    pub object: GroupObject,
+    /// Resolved against its TargetCluster if the files hold it, and against the built-ins alone if not.
+    pub group: Group,
+}
+
+/// Reads files, folders and `-`. `namespace` is for groups that name none.
+pub fn load(paths: &[PathBuf], namespace: &str) -> Result<Manifests, Problems> {
+    let mut problems = Vec::new();
+    let mut manifests = Manifests::default();
+    let mut groups = Vec::new();
+    let mut refused_clusters = BTreeSet::new();
+    let mut seen = BTreeMap::new();
+
+    let found = decode::objects(&files::expand(paths, &mut problems), namespace, &mut problems);
+    manifests.skipped = found.skipped;
+    for (origin, object) in found.objects {
+        if let Some(first) = seen.insert(origin.object().to_owned(), origin.place()) {
+            let problem = format!("the same object is at {first}");
+            problems.push(origin.blame(FieldError::new("metadata.name", problem, "rename or remove one of the two")));
+        }
+        match object {
+            Object::Group(object) => groups.push((origin, *object)),
+            Object::Cluster(cluster) => {
+                let name = cluster.metadata.name.clone().unwrap_or_default();
+                let errors = api::validate_cluster(&cluster);
+                if errors.is_empty() {
+                    manifests.clusters.insert(name, *cluster);
+                } else {
+                    problems.extend(errors.into_iter().map(|error| origin.blame(error)));
+                    refused_clusters.insert(name);
+                }
+            }
+        }
+    }
+    refused_clusters.extend(found.unreadable_clusters);
+
+    // Without their defaults these groups would get errors that are not theirs.
+    groups.retain(|(_, object)| !refused_clusters.contains(object.cluster()));
+    manifests.admit(groups, &mut problems);
+    if problems.is_empty() && seen.is_empty() && manifests.skipped == 0 {
+        let names: Vec<_> = paths.iter().map(|path| text::name_of(path)).collect();
+        problems.push(Problem::in_file(names.join(", "), "there is no Kubernetes object here", "check the path"));
+    }
+    if problems.is_empty() { Ok(manifests) } else { Err(Problems(problems)) }
+}
+
+impl Manifests {
+    pub fn cluster_of(&self, object: &GroupObject) -> Option<&TargetCluster> {
+        self.clusters.get(object.cluster())
+    }
+
+    /// The TargetClusters that groups name and the files do not hold.
+    pub fn missing_clusters(&self) -> BTreeSet<&str> {
+        let named = self.groups.iter().map(|loaded| loaded.object.cluster());
+        named.filter(|name| !self.clusters.contains_key(*name)).collect()
+    }
+
+    /// Groups count towards `maxNodes` in the order of the files, as they do in order of age in a cluster.
+    fn admit(&mut self, groups: Vec<(Origin, GroupObject)>, problems: &mut Vec<Problem>) {
+        let mut nodes: BTreeMap<(String, String), i32> = BTreeMap::new();
+        for (origin, object) in groups {
+            let cluster = self.cluster_of(&object);
+            let taken = nodes.entry((object.cluster().to_owned(), object.object_ref().namespace)).or_default();
+            let admitted = api::resolve(&object, cluster).and_then(|group| {
+                let errors = cluster.map(|it| api::check_grants(&object, &group, it, *taken)).unwrap_or_default();
+                if errors.is_empty() { Ok(group) } else { Err(errors) }
+            });
+            match admitted {
+                Ok(group) => {
+                    *taken = taken.saturating_add(group.machines().map_or(0, |machines| machines.size.max));
+                    self.groups.push(LoadedGroup { origin, object, group });
+                }
+                Err(errors) => problems.extend(errors.into_iter().map(|error| origin.blame(error))),
+            }
+        }
+    }
+}

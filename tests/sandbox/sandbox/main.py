@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import logging
 import os
 import re
@@ -132,7 +133,11 @@ def run(arguments: argparse.Namespace, binary: Path, processes: Processes) -> in
     os.environ.clear()
     os.environ.update(clean)
 
+    # What loads at the start is large and stays, so looking for garbage in it is wasted time.
+    gc.disable()
     operator, variables = start(arguments, binary, processes)
+    gc.freeze()
+    gc.enable()
     say(f"ready in {time.monotonic() - began:.0f} s at {variables['SANDBOX_URL']}")
     code = run_command(arguments.command, {**clean, **variables}, processes)
     if operator.exit_code:

@@ -72,8 +72,11 @@ def execute(command: list[str]) -> None:
     """Replaces this process with `command`, with the tools on PATH and the `sandbox` package importable."""
     path = os.pathsep.join([*map(str, ensure()), os.environ.get("PATH", os.defpath)])
     imports = os.pathsep.join(filter(None, [str(HOME), os.environ.get("PYTHONPATH")]))
+    # Compiling moto and botocore takes seconds, so bytecode is always kept, outside the checkout.
+    env = {**os.environ, "PATH": path, "PYTHONPATH": imports, "PYTHONPYCACHEPREFIX": str(cache_dir() / "bytecode")}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
     try:
-        os.execvpe(command[0], command, {**os.environ, "PATH": path, "PYTHONPATH": imports})
+        os.execvpe(command[0], command, env)
     except OSError as error:
         print(f"sandbox: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
         sys.exit(127)

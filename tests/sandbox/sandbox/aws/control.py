@@ -16,6 +16,7 @@ from sandbox.aws.faults import MODES, Fault, RateLimit
 from sandbox.aws.iam.identities import OPERATOR, Identity
 from sandbox.aws.iam.policy import statements_of
 from sandbox.aws.seed import SERVICE_CIDRS, seed_cluster
+from sandbox.aws.wire.paging import SMALL_PAGE
 from sandbox.aws.world import DEFAULT_QUOTAS, Region, World
 from sandbox.ports import Options
 from sandbox.server import HttpError, Request, Server
@@ -65,6 +66,7 @@ class Control:
             "POST /instances/{id}/interrupt": self._interrupt,
             "GET /timings": self._timings,
             "POST /timings": self._timings,
+            "POST /paging": self._set_paging,
             "POST /behaviour": self._set_behaviour,
         }
         for route, handler in routes.items():
@@ -214,5 +216,10 @@ class Control:
         return dataclasses.asdict(timings)
 
     def _set_behaviour(self, body: Json) -> None:
-        self._door.pager.size = body.get("pageSize", self._door.pager.size)
-        self._world.keeps_access_entries = body.get("keepAccessEntries", self._world.keeps_access_entries)
+        self._world.keeps_access_entries = bool(_required(body, "keepAccessEntries"))
+
+    def _set_paging(self, body: Json) -> None:
+        size = _required(body, "size")
+        if size not in (None, "aws") and not (type(size) is int and size > 0):
+            raise HttpError(400, f'`size` must be a positive number, "aws" or null; it is {size}')
+        self._door.pager.size = None if size == "aws" else size or SMALL_PAGE

@@ -1,9 +1,10 @@
-"""Calls into moto, which keeps IAM and the VPCs. Reads are remembered until the next write, as moto is slow."""
+"""Calls into moto, which keeps IAM and the VPCs. moto is slow, so reads are remembered until they may be stale."""
 
 import functools
 import importlib
 import os
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 from botocore.parsers import create_parser
 from botocore.serialize import create_serializer
@@ -11,6 +12,8 @@ from botocore.serialize import create_serializer
 from sandbox.aws.basics import AwsError, Json, unsupported
 from sandbox.aws.wire.models import PROTOCOLS, operation_of
 from sandbox.aws.wire.paging import PAGING_PARAMS
+
+Value = TypeVar("Value")
 
 _RESPONDERS = {"iam": "IamResponse", "ec2": "EC2Response"}
 
@@ -28,22 +31,38 @@ def moto_module(name: str) -> Any:
     return importlib.import_module(f"moto.{name}")
 
 
+@functools.cache
+def _responder(service: str) -> Any:
+    responses = moto_module("core.responses")
+    # moto would list its responder's hundreds of methods anew for every call.
+    responses.method_names_from_class = functools.cache(moto_module("core.utils").method_names_from_class)
+    return getattr(moto_module(f"{service}.responses"), _RESPONDERS[service])
+
+
 class Moto:
     """One service of one account. Callers must not change what it returns."""
 
     def __init__(self, service: str, account: str, region: str) -> None:
         self._service, self._account, self._region = service, account, region
-        self._reads: dict[tuple[str, str], Json] = {}
+        self._known: dict[str, dict[Hashable, Any]] = {}
+        """By the role that it is about, so that work on one role leaves the others remembered; the rest is under ""."""
 
     def __call__(self, action: str, /, **params: Any) -> Json:
         params = {name: value for name, value in params.items() if name not in PAGING_PARAMS}
-        if is_write(action):
-            self._reads.clear()
-            return self._send(action, params)
-        key = (action, repr(params))
-        if key not in self._reads:
-            self._reads[key] = self._send(action, params)
-        return self._reads[key]
+        role = params.get("RoleName", "").lower()
+        if not is_write(action):
+            return self.remember((action, repr(params)), lambda: self._send(action, params), role)
+        for stale in ("", role) if role or action.startswith("Create") else list(self._known):
+            self._known.pop(stale, None)
+        return self._send(action, params)
+
+    def remember(self, key: Hashable, read: Callable[[], Value], role: str = "") -> Value:
+        """`read` runs again only after a write."""
+        known = self._known.setdefault(role, {})
+        if key not in known:
+            known[key] = read()
+        value: Value = known[key]
+        return value
 
     def _send(self, action: str, params: Json) -> Json:
         service, operation = self._service, operation_of(self._service, action)
@@ -60,7 +79,7 @@ class Moto:
             },
         )
         try:
-            status, _, body = getattr(moto_module(f"{service}.responses"), _RESPONDERS[service]).dispatch(request)
+            status, _, body = _responder(service).dispatch(request)
         except NotImplementedError as error:
             raise unsupported(f"{service}:{action}") from error
         reply = {"status_code": status, "headers": {}, "body": body.encode() if isinstance(body, str) else body}

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from sandbox.aws.basics import AwsError, Json, Tags, like
-from sandbox.aws.iam.policy import listed
 
 Item = TypeVar("Item")
 MAX_FILTER_VALUES = 200
@@ -22,13 +21,28 @@ def select(
     chosen = list(items)
     for wanted in filters:
         read = _reader(wanted.get("Name", ""), fields, tags_of)
-        patterns = wanted.get("Values", [])
-        chosen = [
-            item
-            for item in chosen
-            if any(like(p, _text(value)) for value in listed(read(item)) if value is not None for p in patterns)
-        ]
+        matches = _matcher(wanted.get("Values", []))
+        chosen = [item for item in chosen if matches(read(item))]
     return chosen
+
+
+def select_by(name: str, values: Iterable[str], params: Json) -> list[str]:
+    """Applies one filter early, so that a large list is not built only to be thrown away."""
+    filters = [wanted for wanted in params.get("Filters", []) if wanted.get("Name") == name]
+    return select(values, {"Filters": filters}, {name: lambda value: value})
+
+
+def _matcher(patterns: list[str]) -> Callable[[object], bool]:
+    exact, wild = set(patterns), [pattern for pattern in patterns if "*" in pattern or "?" in pattern]
+
+    def matches(value: object) -> bool:
+        if isinstance(value, str):
+            return value in exact or (bool(wild) and any(like(pattern, value) for pattern in wild))
+        if isinstance(value, list):
+            return any(map(matches, value))
+        return value is not None and matches(str(value).lower())
+
+    return matches
 
 
 def _reader(
@@ -37,16 +51,13 @@ def _reader(
     if name in fields:
         return fields[name]
     if tags_of and name.startswith("tag:"):
-        return lambda item: tags_of(item).get(name.removeprefix("tag:"))
+        key = name.removeprefix("tag:")
+        return lambda item: tags_of(item).get(key)
     if tags_of and name == "tag-key":
         return lambda item: list(tags_of(item))
     if tags_of and name == "tag-value":
         return lambda item: list(tags_of(item).values())
     raise AwsError("InvalidParameterValue", f"The filter '{name}' is invalid")
-
-
-def _text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def by_ids(known: Mapping[str, Item], ids: list[str] | None, code: str, noun: str) -> list[Item]:

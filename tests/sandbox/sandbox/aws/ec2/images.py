@@ -5,7 +5,7 @@ import re
 from sandbox.aws.basics import AwsError, Json, now, tag_list
 from sandbox.aws.call import Call, handles
 from sandbox.aws.ec2.catalogue import Image, instance_types
-from sandbox.aws.ec2.filters import by_ids, select
+from sandbox.aws.ec2.filters import by_ids, select, select_by
 from sandbox.aws.wire.encode import timestamp
 
 IMAGE_ID = re.compile(r"ami-([0-9a-f]{8}|[0-9a-f]{17})")
@@ -93,15 +93,13 @@ def describe_instance_types(call: Call) -> Json:
 @handles("ec2", "DescribeInstanceTypeOfferings")
 def describe_instance_type_offerings(call: Call) -> Json:
     region, kind = call.region, call.params.get("LocationType", "region")
-    filters = call.params.get("Filters", [])
-    by_type = {"Filters": [item for item in filters if item.get("Name") == "instance-type"]}
     places = {
         zone: {"availability-zone": zone, "availability-zone-id": zone_id}.get(kind, region.name)
         for zone, zone_id in region.network.zones().items()
     }
     offerings = dict.fromkeys(
         (name, place)
-        for name in select(instance_types(), by_type, {"instance-type": lambda name: name})
+        for name in select_by("instance-type", instance_types(), call.params)
         for zone, place in places.items()
         if region.offers(name, zone)
     )

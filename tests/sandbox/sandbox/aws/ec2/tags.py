@@ -2,7 +2,7 @@
 
 from sandbox.aws.basics import AwsError, Json, Tags, is_reserved, tag_map, too_many
 from sandbox.aws.call import Call, handles
-from sandbox.aws.ec2.filters import select
+from sandbox.aws.ec2.filters import select, select_by
 from sandbox.aws.ec2.instances import refresh_machine
 from sandbox.aws.ec2.launching import check_metadata_tags
 from sandbox.aws.world import Region
@@ -97,9 +97,10 @@ def delete_tags(call: Call) -> None:
 @handles("ec2", "DescribeTags")
 def describe_tags(call: Call) -> Json:
     region = call.region
+    resources = (*region.instances, *region.volumes, *region.interfaces, *region.templates)
     rows: list[Json] = [
         {"ResourceId": resource, "ResourceType": resource_type_of(resource), "Key": key, "Value": value}
-        for resource in (*region.instances, *region.volumes, *region.interfaces, *region.templates)
+        for resource in select_by("resource-id", resources, call.params)
         for key, value in (tags_of(region, resource) or {}).items()
     ]
     chosen = select(

@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import re
 
 from sandbox.aws.basics import AwsError, Json, tag_list
 from sandbox.aws.call import Call, handles
@@ -72,6 +73,12 @@ def _checked_data(call: Call) -> Json:
 def create_launch_template(call: Call) -> Json:
     def create() -> Json:
         region, name, data = call.region, call.params["LaunchTemplateName"], _checked_data(call)
+        if not re.fullmatch(r"[a-zA-Z0-9().\-/_]{3,128}", name):
+            raise AwsError(
+                "InvalidLaunchTemplateName.MalformedException",
+                "A launch template name must be between 3 and 128 characters, and may contain letters, numbers, "
+                "and the following characters: - ( ) . / _.",
+            )
         specifications = call.params.get("TagSpecifications", [])
         if any(specification.get("ResourceType") != "launch-template" for specification in specifications):
             raise AwsError(

@@ -126,7 +126,8 @@ class Roll:
         for member in self._old():
             edit_node(self._region, member.instance, NodeEdit(remove_labels=[_EXCLUDED], unschedulable=False))
         surplus = self._group.capacity - (self._group.desired - self._extra_desired)
-        worst_first = sorted(self._new()[::-1], key=lambda member: is_ready(self._region, member.instance))
+        newest_first = self._new()[::-1]
+        worst_first = sorted(newest_first, key=lambda member: is_ready(self._region, member.instance))
         for number, member in enumerate(worst_first):
             if number < surplus or not is_ready(self._region, member.instance):
                 engine.remove(self._region, self._group, member, _CAUSE)

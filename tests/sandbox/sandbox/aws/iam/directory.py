@@ -1,5 +1,6 @@
 """One account's roles and instance profiles, as other services see them."""
 
+import functools
 import json
 import time
 from dataclasses import dataclass
@@ -51,10 +52,9 @@ def _profile(found: Any) -> Profile:
     return Profile(found.name, found.arn, found.id, tag_map(found.tags), _role(found.roles[0]) if found.roles else None)
 
 
-def _is_named(found: Any, name_or_arn: str) -> bool:
-    if name_or_arn.startswith("arn:"):
-        return bool(found.arn == name_or_arn)
-    return bool(found.name.lower() == name_or_arn.lower())
+@functools.lru_cache(maxsize=1024)
+def _statements(document: str) -> list[Json]:
+    return statements_of(json.loads(document))
 
 
 class Directory:
@@ -79,11 +79,18 @@ class Directory:
         return len(self._backend.roles)
 
     def role(self, name_or_arn: str) -> Role | None:
-        return next((_role(found) for found in self._backend.roles.values() if _is_named(found, name_or_arn)), None)
+        found = self._find("roles", name_or_arn)
+        return _role(found) if found else None
 
     def profile(self, name_or_arn: str) -> Profile | None:
-        profiles = self._backend.instance_profiles.values()
-        return next((_profile(found) for found in profiles if _is_named(found, name_or_arn)), None)
+        found = self._find("instance_profiles", name_or_arn)
+        return _profile(found) if found else None
+
+    def _find(self, kind: str, name_or_arn: str) -> Any:
+        index = self.moto.remember(kind, lambda: {e.name.lower(): e for e in getattr(self._backend, kind).values()})
+        is_arn = name_or_arn.startswith("arn:")
+        found = index.get((name_or_arn.rpartition("/")[2] if is_arn else name_or_arn).lower())
+        return None if found and is_arn and found.arn != name_or_arn else found
 
     def hide(self, arn: str, seconds: float) -> None:
         """IAM-7: what IAM has just made takes a while to work elsewhere."""
@@ -108,10 +115,8 @@ class Directory:
 
     def policy_statements(self, arn: str) -> list[Json]:
         versions = self._backend.managed_policies[arn].versions if self.has_policy(arn) else []
-        return [
-            item for version in versions if version.is_default for item in statements_of(json.loads(version.document))
-        ]
+        return [item for version in versions if version.is_default for item in _statements(version.document)]
 
     def role_statements(self, role: Role) -> list[Json]:
-        inline = [item for document in role.inline for item in statements_of(json.loads(document))]
+        inline = [item for document in role.inline for item in _statements(document)]
         return inline + [item for arn in role.attached for item in self.policy_statements(arn)]

@@ -1,5 +1,6 @@
 """IAM's policy language: an explicit Deny beats an Allow, and nothing else is allowed."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -55,7 +56,9 @@ def allows(statements: Iterable[Json], action: str, resource: str, context: Cont
     values = _values(context)
 
     def covers(statement: Json) -> bool:
-        return _selects(statement, "Resource", lambda pattern: _arn_like(_expand(pattern, values), resource))
+        negated = "NotResource" in statement
+        patterns = listed(statement.get("NotResource" if negated else "Resource", []))
+        return any(_arn_like(_expand(pattern, values), resource) for pattern in patterns) != negated
 
     return _decide(statements, action, values, covers)
 
@@ -75,11 +78,10 @@ def _values(context: Context) -> _Values:
 
 
 def _decide(statements: Iterable[Json], action: str, values: _Values, covers: Callable[[Json], bool]) -> bool:
-    action = action.lower()
     effects = {
         statement.get("Effect")
         for statement in statements
-        if _selects(statement, "Action", lambda pattern: like(pattern.lower(), action))
+        if _is_about(statement, action)
         and covers(statement)
         and all(
             _holds(operator, listed(wanted), values.get(key.lower()), values)
@@ -90,10 +92,15 @@ def _decide(statements: Iterable[Json], action: str, values: _Values, covers: Ca
     return effects == {"Allow"}
 
 
-def _selects(statement: Json, element: str, matches: Callable[[str], bool]) -> bool:
-    if f"Not{element}" in statement:
-        return not any(map(matches, listed(statement[f"Not{element}"])))
-    return any(map(matches, listed(statement.get(element, []))))
+def _is_about(statement: Json, action: str) -> bool:
+    negated = "NotAction" in statement
+    patterns = statement.get("NotAction" if negated else "Action", ())
+    return _names_action((patterns,) if isinstance(patterns, str) else tuple(patterns), action) != negated
+
+
+@functools.cache
+def _names_action(patterns: tuple[str, ...], action: str) -> bool:
+    return any(like(pattern.lower(), action.lower()) for pattern in patterns)
 
 
 def _expand(text: str, values: _Values) -> str:

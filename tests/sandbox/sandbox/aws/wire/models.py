@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+import botocore.loaders
 import botocore.session
 
 from sandbox.aws.basics import AwsError
@@ -33,6 +34,16 @@ _EKS_FORBIDDEN = {
     "InvalidSignatureException",
     "UnrecognizedClientException",
 }
+
+
+def _read_each_file_once() -> None:
+    """moto opens a dozen sessions, and each would parse EC2's model of several megabytes again."""
+    loader = botocore.loaders.JSONFileLoader()
+    loader.load_file = functools.cache(loader.load_file)
+    botocore.loaders.Loader.FILE_LOADER_CLASS = staticmethod(lambda: loader)
+
+
+_read_each_file_once()
 
 
 @functools.cache

@@ -13,7 +13,21 @@ _CATALOGUES = {"DescribeInstanceTypes", "DescribeInstanceTypeOfferings", "ListPo
 _TOKENS = ("NextToken", "nextToken", "Marker")
 _LIMITS = ("MaxResults", "maxResults", "MaxRecords", "MaxItems")
 PAGING_PARAMS = frozenset(_TOKENS + _LIMITS)
-_AWS_PAGES = {"eks": 100, "autoscaling": 50, "iam": 100, "ssm": 10}
+# AWS's default and largest page, by service and for the calls that differ from theirs.
+_AWS_PAGES = {
+    "eks": (100, 100),
+    "iam": (100, 1000),
+    "ssm": (10, 10),
+    "autoscaling": (50, 100),
+    "autoscaling:DescribeAutoScalingInstances": (50, 50),
+    "autoscaling:DescribeScalingActivities": (100, 100),
+    "ec2": (1000, 1000),
+    "ec2:DescribeInstanceTypes": (100, 100),
+    "ec2:DescribeLaunchTemplates": (200, 200),
+    "ec2:DescribeLaunchTemplateVersions": (200, 200),
+    "ec2:DescribeRouteTables": (1000, 100),
+    "ec2:DescribeVolumes": (1000, 500),
+}
 _KEPT_SNAPSHOTS = 2000
 
 
@@ -38,10 +52,11 @@ class Pager:
         self._snapshots: dict[str, tuple[str, Json, int]] = {}
 
     def page_size(self, service: str, action: str, params: Json, small: bool) -> int:
-        asked: int = next((params[name] for name in _LIMITS if params.get(name)), _AWS_PAGES.get(service, 1000))
-        if action in _CATALOGUES:
-            return min(asked, _CATALOGUE_PAGE)
-        return min(asked, self.size) if small and self.size else asked
+        default, largest = _AWS_PAGES.get(f"{service}:{action}") or _AWS_PAGES[service]
+        as_on_aws: int = next((min(params[name], largest) for name in _LIMITS if params.get(name)), default)
+        if not small or self.size is None:
+            return as_on_aws
+        return min(as_on_aws, max(self.size, _CATALOGUE_PAGE) if action in _CATALOGUES else self.size)
 
     def resume(self, service: str, action: str, token: str) -> tuple[Json, int]:
         found_action, result, start = self._snapshots.get(token, ("", {}, 0))

@@ -86,6 +86,8 @@ class Control:
 
     def _calls(self, body: Json) -> list[Json]:
         calls, match = self._door.calls[body.get("principal", OPERATOR)], body.get("match")
+        since = float(body.get("since", 0))
+        calls = [call for call in calls if call["time"] >= since]
         return [call for call in calls if not match or match in json.dumps(call["params"], default=str)]
 
     def _add_fault(self, body: Json) -> Json:

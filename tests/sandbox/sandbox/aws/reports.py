@@ -75,6 +75,7 @@ class Reports:
                 for region in self._world.regions.values()
                 for instance in region.instances.values()
                 if instance.state != "terminated" or query.get("all")
+                if query.get("match", "") in json.dumps([instance.group_name, instance.tags])
                 if "group" not in query
                 or query["group"] in (instance.group_name, instance.tags.get("eks:nodegroup-name"))
             ]

@@ -140,6 +140,7 @@ class Nodes:
                 node=node["metadata"]["name"],
                 instanceID=node_object.instance_id_of(node),
                 **_state(new),
+                version=int(node["metadata"]["resourceVersion"]),
                 labels=node["metadata"].get("labels", {}),
                 taints=node["spec"].get("taints", []),
             )

@@ -1,0 +1,39 @@
+"""What the end-to-end tests drive the sandbox with. See ../README.md."""
+
+from harness import control, locks
+from harness.aws import aws
+from harness.cluster import Cluster
+from harness.commands import REPOSITORY, drover, kubectl, shared
+from harness.control import operator, sandbox
+from harness.group import Group
+from harness.kube import ApiError, Object, management
+from harness.resource import Resource, condition
+from harness.scene import Scene, restore_sandbox
+from harness.threads import together
+from harness.waiting import holds_for, wait_for
+from harness.workload import Workload
+
+__all__ = [
+    "REPOSITORY",
+    "ApiError",
+    "Cluster",
+    "Group",
+    "Object",
+    "Resource",
+    "Scene",
+    "Workload",
+    "aws",
+    "condition",
+    "control",
+    "drover",
+    "holds_for",
+    "kubectl",
+    "locks",
+    "management",
+    "operator",
+    "restore_sandbox",
+    "sandbox",
+    "shared",
+    "together",
+    "wait_for",
+]

@@ -1,0 +1,37 @@
+"""Programs and files."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.waiting import PATIENCE
+
+REPOSITORY = Path(__file__).resolve().parents[3]
+
+Done = subprocess.CompletedProcess[str]
+
+
+def _run(program: str, arguments: tuple[str | Path, ...], stdin: str, code: int | None) -> Done:
+    command = [program, *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=PATIENCE, check=False)
+    assert code in (None, done.returncode), f"{command} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done
+
+
+def drover(*arguments: str | Path, stdin: str = "", code: int | None = 0) -> Done:
+    """Runs the command line as an administrator. It must exit with `code`, unless that is None."""
+    return _run("drover", arguments, stdin, code)
+
+
+def kubectl(*arguments: str | Path, stdin: str = "", code: int | None = 0) -> Done:
+    """Costly: for tests that are about kubectl."""
+    return _run("kubectl", arguments, stdin, code)
+
+
+def shared(path: str) -> Path:
+    """A file of the outside test data. Skips the test if that is absent."""
+    found = REPOSITORY.parent / "shared" / path
+    if not found.exists():
+        pytest.skip(f"../shared/{path} is absent")
+    return found

@@ -1,0 +1,68 @@
+"""The share of the sandbox's records that belongs to one scene: whatever has its id in a name or a tag."""
+
+import json
+import re
+import secrets
+import time
+from datetime import datetime
+
+from harness.control import sandbox, timeline
+from harness.kube import Object
+
+ANY_ID = re.compile(r"e2e[0-9a-f]{6}")
+OWNER = "drover.dev/owner"
+OBJECT = "drover.dev/object"
+
+Inventory = dict[str, list[Object]]
+
+
+def mentions(record: object, needles: set[str]) -> bool:
+    text = json.dumps(record)
+    return any(needle in text for needle in needles)
+
+
+def kube_requests(since: float) -> list[Object]:
+    """The operator's writes and Forbidden requests, for whichever test."""
+    found = sandbox("GET", "/kube-writes")
+    return [each for each in found if datetime.fromisoformat(each["time"]).timestamp() >= since]
+
+
+def aws_calls(since: float) -> list[Object]:
+    """The operator's calls, for whichever test."""
+    return list(sandbox("GET", "/calls", since=since))
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.id = f"e2e{secrets.token_hex(3)}"
+        self.began = time.time()
+        self.first_seen: dict[tuple[str, str], Object] = {}
+        """Each resource, by kind and id, as it was when an inventory first showed it."""
+        self._instances: dict[str, Object] = {}
+
+    def inventory(self) -> Inventory:
+        found: Inventory = sandbox("GET", "/inventory", match=self.id)
+        for kind, rows in found.items():
+            for row in rows:
+                self.first_seen.setdefault((kind, row["id"]), row)
+        return {kind: rows for kind, rows in found.items() if rows}
+
+    def instances(self) -> list[Object]:
+        """Terminated ones too, even after AWS has forgotten them."""
+        found = {each["id"]: each for each in sandbox("GET", "/instances", all=1, match=self.id)}
+        forgotten = {key: {**each, "state": "terminated", "ready": False} for key, each in self._instances.items()}
+        self._instances = forgotten | found
+        return list(self._instances.values())
+
+    def node_events(self, instances: list[Object]) -> list[Object]:
+        ids = {each["id"] for each in instances}
+        return [event for event in timeline.events() if event["instanceID"] in ids]
+
+    def needles(self, instances: list[Object]) -> set[str]:
+        """What calls and requests name these instances, their volumes, templates and nodes by."""
+        volumes = {volume["id"] for each in instances for volume in each["volumes"]}
+        return volumes | {each[key] for each in instances for key in ("id", "templateId", "privateDnsName")} - {""}
+
+    def all_needles(self) -> set[str]:
+        self.inventory()
+        return {self.id, *self.needles(self.instances()), *(identifier for _, identifier in self.first_seen)}

@@ -1,0 +1,250 @@
+"""One test's own corner of the shared sandbox."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+
+import yaml
+
+from harness import control, teardown
+from harness.cluster import ROOMY, Cluster, demo, fresh, spare
+from harness.control import operator, sandbox
+from harness.group import PIN, Group
+from harness.history import history
+from harness.invariants import CHECKS, Evidence
+from harness.kube import GROUP_KINDS, ApiError, Object, management
+from harness.ledger import Inventory, Ledger, aws_calls, kube_requests, mentions
+from harness.resource import Resource, is_current, is_true
+from harness.waiting import PATIENCE
+from harness.workload import Workload
+
+
+@functools.cache
+def _usual_timings() -> Object:
+    found: Object = sandbox("GET", "/timings")
+    return found
+
+
+def restore_sandbox() -> None:
+    """Undoes what an exclusive test did to everyone's sandbox."""
+    for path in ("/faults", "/rate-limit", "/operator/policy"):
+        sandbox("DELETE", path)
+    sandbox("POST", "/timings", **_usual_timings())
+    for route, kube in (("/management", management()), (demo().route, demo().kube)):
+        if not kube.answers("/version"):
+            sandbox("POST", f"{route}/apiserver/start")
+    sandbox("POST", f"{demo().route}/operator-access")
+    operator.restore()
+
+
+class Scene:
+    """Leaving it as a context deletes its objects and checks the invariants."""
+
+    def __init__(self, restores_sandbox: bool = True) -> None:
+        _usual_timings()
+        history.start()
+        self._ledger = Ledger()
+        self.id = self.namespace = self._ledger.id
+        self.cluster = demo()
+        """Where new groups go."""
+        self._clusters = [self.cluster]
+        self._groups: dict[str, Group] = {}
+        self._namespaces: list[tuple[Cluster, str]] = []
+        self._waived: set[str] = set()
+        self._restores_sandbox = restores_sandbox
+        self._undo, self._loans = contextlib.ExitStack(), contextlib.ExitStack()
+        self.cluster.apply(**ROOMY)
+        management().apply({"kind": "Namespace", "metadata": {"name": self.namespace}})
+
+    def name(self, stem: str) -> str:
+        """A name that no other test uses. What a test makes in AWS needs one, to be checked and cleaned up."""
+        return stem if self.id in stem else f"{stem}-{self.id}"
+
+    def waive(self, *invariants: str) -> None:
+        assert set(invariants) <= CHECKS.keys(), f"the invariants are {', '.join(CHECKS)}"
+        self._waived.update(invariants)
+
+    def defer(self, undo: Callable[[], object]) -> None:
+        """Runs it when the test ends, before the objects are deleted."""
+        self._undo.callback(undo)
+
+    def borrow_cluster(self, auth_mode: str = "API_AND_CONFIG_MAP", **spec: object) -> Cluster:
+        """An empty EKS cluster for this test alone, with a TargetCluster of this spec. New groups go there."""
+        return self._use(self._loans.enter_context(spare(self._next_cluster_name(), auth_mode)), spec)
+
+    def new_cluster(self, options: Object, **spec: object) -> Cluster:
+        """Likewise, but made with the options of `POST /clusters` and deleted afterwards. It costs several seconds."""
+        return self._use(self._loans.enter_context(fresh(self._next_cluster_name(), options)), spec)
+
+    def manifest(self, kind: str, name: str, **spec: object) -> Object:
+        metadata = {"name": self.name(name), "namespace": self.namespace}
+        spec = {"cluster": self.cluster.name, **spec}
+        return {"apiVersion": "eks.drover.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}
+
+    def apply(self, manifest: Object) -> Group:
+        """Applies a group as given, in the scene's namespace unless it names one. Does not wait."""
+        # What exists before drover hears of the object is foreign.
+        self._ledger.inventory()
+        item = management().apply({**manifest, "metadata": {"namespace": self.namespace, **manifest["metadata"]}})
+        return self._handle(item)
+
+    def group(self, kind: str, name: str = "group", **spec: object) -> Group:
+        """Applies a group that workloads can keep to: by a node label, or by the scene's namespace on Fargate."""
+        manifest = self.manifest(kind, name, **spec)
+        if kind == "FargateProfile":
+            selector = {"namespace": self.namespace, "labels": {PIN: self.name(name)}}
+            manifest["spec"].setdefault("selectors", [selector])
+        else:
+            manifest["spec"]["labels"] = {PIN: self.name(name), **manifest["spec"].get("labels", {})}
+        return self.apply(manifest)
+
+    def apply_files(self, path: Path) -> dict[str, Group]:
+        """The groups of a file or folder, by their names there, under unique names and in the scene's cluster."""
+        files = sorted(path.glob("*.yaml")) if path.is_dir() else [path]
+        found = [each for file in files for each in yaml.safe_load_all(file.read_text()) if each]
+        return {
+            each["metadata"]["name"]: self.apply(
+                self.manifest(each["kind"], each["metadata"]["name"], **{**each["spec"], "cluster": self.cluster.name})
+            )
+            for each in found
+            if each["kind"] in GROUP_KINDS
+        }
+
+    def target_namespace(self, stem: str = "", cluster: Cluster | None = None) -> str:
+        """Makes a namespace in the EKS cluster, by default the scene's own. Its workloads go when the test ends."""
+        cluster, name = cluster or self.cluster, self.name(stem or self.id)
+        if (cluster, name) not in self._namespaces:
+            cluster.kube.apply({"kind": "Namespace", "metadata": {"name": name}})
+            self._namespaces.append((cluster, name))
+        return name
+
+    def workload(
+        self,
+        group: Group,
+        replicas: int = 3,
+        min_available: int | None = None,
+        *,
+        name: str = "app",
+        namespace: str = "",
+        labels: Object | None = None,
+        annotations: Object | None = None,
+        pod_spec: Object | None = None,
+        wait: bool = True,
+    ) -> Workload:
+        """Runs pods on the group, tolerating its present taints. By default the budget spares one."""
+        workload = Workload(group, name, self.target_namespace(namespace, group.cluster), replicas)
+        budget = replicas - 1 if min_available is None else min_available
+        workload.create(budget, labels or {}, annotations or {}, pod_spec or {})
+        if wait:
+            workload.wait_ready()
+            workload.watch()
+        return workload
+
+    def fault(self, action: str, mode: str = "error", **fields: object) -> str:
+        """Adds a fault for the calls that hold the scene's id, or `match`, until the test ends. Returns its id."""
+        fields = {"match": self.id, **fields}
+        assert fields["match"] or control.alone, "a fault for every call needs a test marked exclusive"
+        fault: str = sandbox("POST", "/faults", action=action, mode=mode, **fields)["id"]
+        self.defer(lambda: self.clear_fault(fault))
+        return fault
+
+    def fault_hits(self, fault: str) -> int:
+        return int(sandbox("GET", "/faults", id=fault)[0]["hits"])
+
+    def clear_fault(self, fault: str) -> None:
+        sandbox("DELETE", "/faults", id=fault)
+
+    def inventory(self) -> Inventory:
+        """What AWS holds with the scene's id in a name or a tag. Kinds with nothing are left out."""
+        return self._ledger.inventory()
+
+    def writes(self, since: float = 0) -> list[Object]:
+        """The operator's AWS writes for this scene, failed ones too. `since` is a `time.time()`."""
+        needles, calls = self._ledger.all_needles(), aws_calls(max(since, self._ledger.began))
+        return [call for call in calls if call["write"] and mentions(call["params"], needles)]
+
+    def kube_writes(self, since: float = 0) -> list[Object]:
+        """The operator's writes to the scene's objects, nodes and pods, and to any cluster of its own."""
+        needles = self._ledger.all_needles() | {f'"{each.eks_name}"' for each in self._clusters[1:]}
+        requests = kube_requests(max(since, self._ledger.began))
+        return [each for each in requests if each["write"] and mentions(each, needles)]
+
+    def __enter__(self) -> "Scene":
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        __tracebackhide__ = True
+        try:
+            if error is None:
+                evidence = self._finish()
+                checks = {name: check for name, check in CHECKS.items() if name not in self._waived}
+                broken = [f"{name}: {each}" for name, check in checks.items() for each in check(evidence)]
+                assert not broken, "\n".join(["invariants were broken:", *dict.fromkeys(broken)])
+        finally:
+            self.release()
+
+    def release(self) -> None:
+        """Clears away, with no checks, whatever is left."""
+        with self._loans:
+            self._calm()
+            teardown.abandon([*self._all_groups(), *self._clusters[1:]])
+            teardown.sweep(self._ledger, self._clusters)
+            self._groups, self._clusters = {}, self._clusters[:1]
+
+    def _next_cluster_name(self) -> str:
+        return self.name(f"cluster{len(self._clusters)}")
+
+    def _use(self, cluster: Cluster, spec: Object) -> Cluster:
+        self._clusters.append(cluster)
+        cluster.apply(**spec)
+        self.cluster = cluster
+        return cluster
+
+    def _handle(self, item: Object) -> Group:
+        named = (each for each in self._clusters if each.name == item["spec"].get("cluster", "default"))
+        metadata = item["metadata"]
+        group = Group(item["kind"], metadata["name"], metadata["namespace"], next(named, self.cluster), self._ledger)
+        return self._groups.setdefault(repr(group), group)
+
+    def _all_groups(self) -> list[Group]:
+        """Also those that were applied by other means, in a namespace with the scene's id."""
+        for kind, namespace, name in history.keys():  # noqa: SIM118
+            if self.id in namespace and (versions := history.of(kind, namespace, name)):
+                self._handle(versions[-1].item)
+        return list(self._groups.values())
+
+    def _calm(self) -> None:
+        """Ends whatever would stand in the way of a deletion."""
+        self._undo.close()
+        if control.alone and self._restores_sandbox:
+            restore_sandbox()
+        while self._namespaces:
+            cluster, namespace = self._namespaces.pop()
+            # Deleting the namespace itself would cost a request for every kind.
+            with contextlib.suppress(ApiError):
+                for kind in ("PodDisruptionBudget", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet", "Pod"):
+                    cluster.kube.delete(kind, namespace=namespace)
+
+    def _finish(self) -> Evidence:
+        def last_seen(groups: list[Group]) -> list[Object | None]:
+            return [management().read(each.kind, each.name, each.namespace) for each in groups]
+
+        self._calm()
+        groups, ledger = self._all_groups(), self._ledger
+        before, at_end = last_seen(groups), ledger.inventory()
+        settled = [
+            group
+            for group, old, new in zip(groups, before, last_seen(groups), strict=True)
+            if new and old == new and is_current(new) and is_true(new, "Ready") and is_true(new, "UpToDate")
+        ]
+        ledger.instances()
+        for cluster in self._clusters[1:]:
+            if cluster.exists() and cluster.get()["spec"].get("disruption", {}).get("approval") == "Manual":
+                cluster.patch(disruption={"approval": "Automatic"})
+        teardown.delete_objects(list[Resource](groups), PATIENCE)
+        teardown.delete_objects(list[Resource](self._clusters[1:]), PATIENCE)
+        left = [] if "leaks" in self._waived else teardown.leftovers(ledger, groups, self._clusters)
+        calls, requests = aws_calls(ledger.began), kube_requests(ledger.began)
+        return Evidence(ledger, groups, self._clusters, calls, requests, ledger.all_needles(), at_end, settled, left)

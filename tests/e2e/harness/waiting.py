@@ -1,0 +1,40 @@
+"""Waiting on conditions."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+PATIENCE = float(os.environ.get("E2E_PATIENCE", "120"))
+RESYNC = 5.0
+"""The sandbox operator's `--resync`."""
+
+
+def wait_for(
+    what: str,
+    probe: Callable[[], T | None],
+    timeout: float = PATIENCE,
+    explain: Callable[[], str] = str,
+    every: float = 0.5,
+) -> T:
+    """Returns the probe's first true value."""
+    __tracebackhide__ = True
+    deadline = time.monotonic() + timeout
+    while not (found := probe()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {timeout:.0f} s for {what}\n{explain()}")
+        time.sleep(every)
+    return found
+
+
+def holds_for(what: str, probe: Callable[[], object], resyncs: float = 1) -> None:
+    """For what must not happen: the probe stays true for as long as the operator takes to look again."""
+    __tracebackhide__ = True
+    deadline = time.monotonic() + resyncs * RESYNC + 1
+    while probe():
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.5)
+    raise AssertionError(f"it did not stay true that {what}")

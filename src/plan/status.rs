@@ -141,14 +141,25 @@ fn shorten(duration: Duration, share: f64) -> Duration {
 fn requeue(plan: &Plan, progressed: bool, pace: Pace, at: Moment) -> Duration {
     let by_verdict = match &plan.verdict {
         _ if progressed => PROMPTLY,
-        _ if !plan.steps.is_empty() => pace.poll,
-        Verdict::Working(..) | Verdict::Released => pace.poll,
-        Verdict::Stalled(stall) if clears_by_itself(stall.reason) => pace.poll,
-        Verdict::Held { reason: Reason::AwaitingBudget, .. } => pace.poll.saturating_mul(POLLS_BETWEEN_BUDGET_CHECKS),
-        Verdict::Ready(_) | Verdict::Held { .. } | Verdict::Stalled(_) => Duration::MAX,
+        Verdict::Held { reason: Reason::AwaitingBudget, .. } if plan.steps.is_empty() => {
+            pace.poll.saturating_mul(POLLS_BETWEEN_BUDGET_CHECKS)
+        }
+        _ if is_in_flight(plan) => pace.poll,
+        _ => Duration::MAX,
     };
     let by_clock = plan.wake.map(|wake| Duration::try_from(at.now.duration_until(wake)).unwrap_or(pace.poll));
     by_verdict.min(by_clock.map_or(Duration::MAX, |wait| wait.max(PROMPTLY))).min(pace.at_rest(at.jitter))
+}
+
+/// Whether the group is waiting for something in AWS, which sends no word when it changes.
+pub fn is_in_flight(plan: &Plan) -> bool {
+    !plan.steps.is_empty()
+        || match &plan.verdict {
+            Verdict::Working(..) | Verdict::Released => true,
+            Verdict::Stalled(stall) => clears_by_itself(stall.reason),
+            Verdict::Held { reason, .. } => *reason == Reason::AwaitingBudget,
+            Verdict::Ready(_) => false,
+        }
 }
 
 fn clears_by_itself(reason: Reason) -> bool {

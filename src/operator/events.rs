@@ -1,0 +1,37 @@
+//! What is worth an event: a step that changes capacity or access, and a new reason in the status.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use tracing::{info, warn};
+
+use super::management::{Handle, Notice};
+use super::metrics::Metrics;
+use crate::plan::status::{READY, STALLED, find, is_true};
+use crate::plan::{AwsStep, Step, TargetStep};
+
+/// Tags, pods and the upkeep of single nodes are too many, and go to the log alone.
+pub fn of_step(step: &Step) -> Option<Notice> {
+    let (warning, reason) = match step {
+        Step::Aws(AwsStep::Tag { .. }) | Step::Target(TargetStep::Evict(_)) => return None,
+        Step::Target(TargetStep::PatchNode(patch)) if patch.unschedulable.is_none() => return None,
+        Step::Target(TargetStep::WriteAwsAuth(write)) if write.repair => (true, "AwsAuthRepaired".to_owned()),
+        Step::Target(TargetStep::DeletePod(_)) => (true, "DrainForced".to_owned()),
+        _ => (false, step.describe().action),
+    };
+    Some(Notice { warning, reason, note: step.to_string() })
+}
+
+/// For a status that has just been written.
+pub async fn announce(metrics: &Metrics, handle: &Handle<'_>, before: &[Condition], after: &[Condition]) {
+    let Some(ready) = find(after, READY) else { return };
+    let warning = is_true(after, STALLED);
+    if find(before, READY).is_some_and(|last| last.reason == ready.reason) && is_true(before, STALLED) == warning {
+        return;
+    }
+    if warning {
+        metrics.stalled(handle.kind(), &ready.reason);
+        warn!(reason = ready.reason, detail = ready.message, "stalled");
+    } else {
+        info!(reason = ready.reason, detail = ready.message, "the status changed");
+    }
+    handle.publish(Notice { warning, reason: ready.reason.clone(), note: ready.message.clone() }).await;
+}

@@ -1,0 +1,70 @@
+//! An error's type decides its reason, and whether it is waited out or reported at once.
+
+use tokio::time::Instant;
+
+use super::leadership::NotLeading;
+use super::management::CallError;
+use crate::aws::{AwsError, ErrorKind};
+use crate::plan::Reason;
+use crate::plan::status::{Failure, Streak};
+use crate::target::{TargetError, TargetErrorKind};
+
+impl From<AwsError> for Failure {
+    fn from(error: AwsError) -> Self {
+        let reason = match error.kind {
+            ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::Invalid => Reason::AwsError,
+            ErrorKind::AccessDenied | ErrorKind::Credentials => Reason::AccessDenied,
+            ErrorKind::Quota => Reason::QuotaExceeded,
+            ErrorKind::ClusterNotFound => Reason::ClusterNotFound,
+            ErrorKind::ClusterMismatch => Reason::ClusterMismatch,
+        };
+        Self { passing: error.is_passing(), ..Self::lasting(reason, error.to_string()) }
+    }
+}
+
+impl From<TargetError> for Failure {
+    fn from(error: TargetError) -> Self {
+        match error.kind {
+            TargetErrorKind::Unreachable => Self::passing(Reason::TargetUnreachable, error.message),
+            TargetErrorKind::Conflict => Self::passing(Reason::Retrying, error.message),
+            TargetErrorKind::InvalidConfig => Self::lasting(Reason::TargetUnreachable, error.message),
+            TargetErrorKind::Denied | TargetErrorKind::Rejected => Self::lasting(Reason::AccessDenied, error.message),
+            TargetErrorKind::Contested => Self::lasting(Reason::AwsAuthContested, error.message),
+        }
+    }
+}
+
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Self {
+        match error.code() {
+            Some(403) => Self::lasting(Reason::AccessDenied, format!("the management cluster refuses: {error}")),
+            _ => Self::passing(Reason::Retrying, format!("a call to the management cluster failed: {error}")),
+        }
+    }
+}
+
+impl From<NotLeading> for Failure {
+    fn from(error: NotLeading) -> Self {
+        Self::passing(Reason::Retrying, error.to_string())
+    }
+}
+
+/// Counts an object's failures in a row.
+#[derive(Default)]
+pub struct Failures(Option<(u32, Instant)>);
+
+impl Failures {
+    pub fn add(&mut self) -> Streak {
+        let (count, since) = self.0.unwrap_or((0, Instant::now()));
+        self.0 = Some((count.saturating_add(1), since));
+        Streak { count, lasted: since.elapsed() }
+    }
+
+    pub fn clear(&mut self) {
+        self.0 = None;
+    }
+
+    pub fn any(&self) -> bool {
+        self.0.is_some()
+    }
+}

@@ -1,0 +1,153 @@
+//! The worker of one group: when a pass runs, and what is reported after it.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use kube::api::DynamicObject;
+use tokio::time::Instant;
+use tracing::{Instrument, info_span, warn};
+
+use super::failure::Failures;
+use super::management::{CallError, Handle};
+use super::objects::{StoredGroup, group_resource, has_finalizer};
+use super::pass::Ending;
+use super::roster::{Seat, Wake, is_edit};
+use super::{Operator, events, watches};
+use crate::api::{GroupStatus, ObjectRef};
+use crate::plan::status::{self, Failure, Moment, Outcome, READY, is_true};
+use crate::plan::{Reason, Turn};
+
+/// Changes to nodes come in bursts, and one pass will do for each.
+const DEBOUNCE: Duration = Duration::from_millis(200);
+
+pub struct Worker {
+    pub operator: Arc<Operator>,
+    pub key: ObjectRef,
+    pub seat: Arc<Seat<StoredGroup>>,
+    pub memory: Memory,
+}
+
+/// What one pass leaves for the next. Losing it costs only time.
+#[derive(Default)]
+pub struct Memory {
+    uid: Option<String>,
+    failures: Failures,
+    /// AWS is changing, so a cached read would tell nothing.
+    pub in_flight: bool,
+    pub last_plan: Option<(String, Timestamp)>,
+    /// The turns that the last steps needed, as the next ones are likely to.
+    pub turns: BTreeSet<Turn>,
+    /// Steps of the change in flight, to tell progress from repetition.
+    pub recent_steps: VecDeque<String>,
+}
+
+pub async fn work(operator: Arc<Operator>, key: ObjectRef, seat: Arc<Seat<StoredGroup>>) {
+    operator.listed().await;
+    let span = info_span!("group", object = %key);
+    let mut worker = Worker { operator, key, seat, memory: Memory::default() };
+    while let Some(group) = worker.operator.groups.next(&worker.key) {
+        let first = worker.memory.uid != group.object.meta().uid;
+        if first {
+            worker.memory = Memory { uid: group.object.meta().uid.clone(), ..Memory::default() };
+        }
+        let mut wait = Box::pin(worker.reconcile()).instrument(span.clone()).await;
+        if first && !worker.memory.in_flight {
+            // Groups that start together would otherwise be checked together for ever.
+            wait = wait.mul_f64(rand::random());
+        }
+        drop(group);
+        let poll = worker.operator.options.pace.poll;
+        worker.seat.rest(wait, if worker.memory.failures.any() { poll } else { DEBOUNCE }).await;
+    }
+    worker.operator.metrics.forget_group(&worker.key);
+    worker.operator.sites.lock().values().for_each(|site| site.note_instances(&worker.key, BTreeSet::new()));
+}
+
+impl Worker {
+    /// Returns how long to wait for the next.
+    async fn reconcile(&mut self) -> Duration {
+        let (pace, started) = (self.operator.options.pace, Instant::now());
+        // A fault in drover that one object brings out must not go unseen, nor stop the others.
+        let ending = AssertUnwindSafe(self.pass()).catch_unwind().await.unwrap_or_else(|_| {
+            let failure = Failure::lasting(Reason::Retrying, "drover met a fault of its own; see its log");
+            self.seat.object().map_or(Ending::Again, |group| Ending::failed(&group, None, failure))
+        });
+        let report = match ending {
+            Ending::Again => return DEBOUNCE,
+            Ending::Idle => {
+                self.operator.metrics.forget_group(&self.key);
+                return pace.resync;
+            }
+            Ending::Report(report) => report,
+        };
+        self.operator.metrics.reconciled(&self.key.kind.to_string(), report.result.is_err(), started.elapsed());
+
+        let memory = &mut self.memory;
+        if report.progressed {
+            memory.failures.clear();
+        }
+        let outcome = match &report.result {
+            Ok(plan) => {
+                memory.failures.clear();
+                memory.in_flight = status::is_in_flight(plan);
+                Outcome::Done { plan, progressed: report.progressed }
+            }
+            Err((failure, plan)) => {
+                warn!(reason = %failure.stall.reason, error = failure.stall.message, "the pass failed");
+                memory.in_flight |= plan.is_some();
+                Outcome::Failed { failure, streak: memory.failures.add(), plan: plan.as_ref() }
+            }
+        };
+        if !memory.in_flight {
+            memory.recent_steps.clear();
+        }
+        let group = self.seat.object().filter(|now| now.object.meta().uid == report.group.object.meta().uid);
+        let Some(group) = group else { return Duration::ZERO };
+        let (status, wait) = status::conclude(&group.status, outcome, pace, moment(&report.group, report.cluster_generation));
+        self.operator.metrics.show_group(&self.key, &status);
+        match self.write_status(&group, &status).await {
+            Ok(()) => wait,
+            Err(error) => {
+                warn!(%error, "cannot write the status");
+                wait.min(pace.poll)
+            }
+        }
+    }
+
+    async fn write_status(&self, group: &StoredGroup, status: &GroupStatus) -> Result<(), CallError> {
+        let meta = group.object.meta();
+        if *status == group.status || (meta.deletion_timestamp.is_some() && !has_finalizer(meta)) {
+            return Ok(());
+        }
+        let handle = self.handle(group);
+        self.remember(group, handle.write_status(status).await?);
+        let (before, after) = (&group.status.conditions, &status.conditions);
+        if is_true(before, READY) != is_true(after, READY) {
+            self.operator.clusters.wake(&group.object.cluster().to_owned(), Wake::Look);
+        }
+        events::announce(&self.operator.metrics, &handle, before, after).await;
+        Ok(())
+    }
+
+    pub fn handle<'a>(&'a self, group: &'a StoredGroup) -> Handle<'a> {
+        self.operator.management.handle(group_resource(self.key.kind), group.object.meta())
+    }
+
+    /// Takes in what the API server has just said of the object, ahead of the watch.
+    pub fn remember(&self, known: &StoredGroup, raw: DynamicObject) -> Arc<StoredGroup> {
+        let group = Arc::new(StoredGroup::decode(self.key.kind, raw));
+        self.seat.remember(group.clone());
+        if is_edit(known.object.meta(), group.object.meta()) {
+            watches::wake_neighbours(&self.operator, &group);
+        }
+        group
+    }
+}
+
+pub fn moment(group: &StoredGroup, cluster_generation: Option<i64>) -> Moment {
+    Moment { generation: group.object.meta().generation, cluster_generation, now: Timestamp::now(), jitter: rand::random() }
+}

@@ -1,0 +1,118 @@
+//! The right to write. It runs out by itself, so a frozen or cut-off process cannot go on believing in it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{RwLock, RwLockReadGuard, watch};
+use tokio::time::{Instant, sleep_until, timeout};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Term {
+    Standby,
+    Until(Instant),
+    /// There is no election.
+    Unopposed,
+    /// The process is stopping. Nothing follows this.
+    Resigned,
+}
+
+impl Term {
+    fn holds(self) -> bool {
+        match self {
+            Self::Until(deadline) => Instant::now() < deadline,
+            Self::Unopposed => true,
+            Self::Standby | Self::Resigned => false,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("this replica no longer leads")]
+pub struct NotLeading;
+
+#[derive(Clone)]
+pub struct Leadership {
+    term: watch::Sender<Term>,
+    writes: Arc<RwLock<()>>,
+}
+
+impl Leadership {
+    pub fn new(term: Term) -> Self {
+        Self { term: watch::Sender::new(term), writes: Arc::default() }
+    }
+
+    pub fn set(&self, next: Term) {
+        self.term.send_modify(|term| {
+            if *term != Term::Resigned {
+                *term = next;
+            }
+        });
+    }
+
+    pub fn holds(&self) -> bool {
+        self.term.borrow().holds()
+    }
+
+    /// Resigning is no lapse.
+    pub fn has_lapsed(&self) -> bool {
+        let term = *self.term.borrow();
+        term != Term::Resigned && !term.holds()
+    }
+
+    /// Held across each write, so that a stop can wait for it.
+    pub async fn writing(&self) -> Result<RwLockReadGuard<'_, ()>, NotLeading> {
+        let guard = self.writes.read().await;
+        if self.holds() { Ok(guard) } else { Err(NotLeading) }
+    }
+
+    pub async fn won(&self) {
+        // `self` holds the sender, so the channel cannot close.
+        let _ = self.term.subscribe().wait_for(|term| term.holds()).await;
+    }
+
+    /// Resigning is not losing: it lets the writes in flight finish.
+    pub async fn lost(&self) {
+        let mut terms = self.term.subscribe();
+        loop {
+            let term = *terms.borrow_and_update();
+            match term {
+                Term::Standby => return,
+                Term::Until(deadline) => tokio::select! {
+                    biased;
+                    () = sleep_until(deadline) => return,
+                    _ = terms.changed() => {}
+                },
+                Term::Unopposed | Term::Resigned => std::future::pending().await,
+            }
+        }
+    }
+
+    /// Lets no write start, and says whether those in flight ended within `grace`.
+    pub async fn resign(&self, grace: Duration) -> bool {
+        self.set(Term::Resigned);
+        timeout(grace, self.writes.write()).await.is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_lapsed_term_allows_no_write_though_nobody_ended_it() {
+        let leadership = Leadership::new(Term::Until(Instant::now()));
+        assert!(leadership.writing().await.is_err());
+        leadership.lost().await;
+    }
+
+    #[tokio::test]
+    async fn resigning_waits_for_a_write_and_is_final() {
+        let leadership = Leadership::new(Term::Unopposed);
+        let write = leadership.writing().await.unwrap();
+        assert!(!leadership.resign(Duration::ZERO).await);
+        drop(write);
+        assert!(leadership.resign(Duration::ZERO).await);
+        leadership.set(Term::Until(Instant::now() + Duration::from_secs(60)));
+        assert!(leadership.writing().await.is_err());
+    }
+}

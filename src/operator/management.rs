@@ -1,0 +1,184 @@
+//! Calls to the management cluster. Each has a timeout, and each write checks leadership first.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Namespace, ObjectReference, Secret};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
+use kube::runtime::events::{Event, EventType, Recorder, Reporter};
+use kube::{Api, Client};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tracing::warn;
+
+use super::leadership::{Leadership, NotLeading};
+use crate::api::{FINALIZER, SecretRef};
+use crate::plan::status::clip;
+
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
+pub const INSTALL_CRDS: &str = "run `drover crds | kubectl apply --server-side -f -`";
+const MAX_NOTE: usize = 1000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    #[error("{}", .0.message)]
+    Refused(Box<kube::core::Status>),
+    #[error("{0}")]
+    Unanswered(String),
+    #[error(transparent)]
+    NotLeading(#[from] NotLeading),
+}
+
+impl CallError {
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused(status) => Some(status.code),
+            _ => None,
+        }
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+}
+
+/// kube sets no read timeout of its own.
+pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
+    match tokio::time::timeout(limit, call).await {
+        Ok(Ok(reply)) => Ok(reply),
+        Ok(Err(kube::Error::Api(status))) => Err(CallError::Refused(status)),
+        Ok(Err(other)) => Err(CallError::Unanswered(anyhow::Error::from(other).root_cause().to_string())),
+        Err(_) => Err(CallError::Unanswered("no answer in time".to_owned())),
+    }
+}
+
+pub fn api(client: &Client, resource: &ApiResource, namespace: Option<&str>) -> Api<DynamicObject> {
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
+        None => Api::all_with(client.clone(), resource),
+    }
+}
+
+/// An event, to be published on the object that it concerns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub warning: bool,
+    pub reason: String,
+    pub note: String,
+}
+
+#[derive(Clone)]
+pub struct Management {
+    pub client: Client,
+    pub leadership: Leadership,
+    pub identity: String,
+}
+
+/// One object, as it was read.
+pub struct Handle<'a> {
+    management: &'a Management,
+    resource: ApiResource,
+    meta: &'a ObjectMeta,
+}
+
+impl Management {
+    pub fn handle<'a>(&'a self, resource: ApiResource, meta: &'a ObjectMeta) -> Handle<'a> {
+        Handle { management: self, resource, meta }
+    }
+}
+
+/// `None` when the Secret or its key does not exist.
+pub async fn secret(client: &Client, at: &SecretRef) -> Result<Option<Vec<u8>>, CallError> {
+    let secrets = Api::<Secret>::namespaced(client.clone(), &at.namespace);
+    let secret = within(CALL_TIMEOUT, secrets.get_opt(&at.name)).await?;
+    Ok(secret.and_then(|secret| secret.data?.remove(at.key())).map(|bytes| bytes.0))
+}
+
+impl Handle<'_> {
+    fn api(&self) -> Api<DynamicObject> {
+        api(&self.management.client, &self.resource, self.meta.namespace.as_deref())
+    }
+
+    fn name(&self) -> &str {
+        self.meta.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> &str {
+        &self.resource.kind
+    }
+
+    pub async fn read(&self) -> Result<Option<DynamicObject>, CallError> {
+        within(CALL_TIMEOUT, self.api().get_opt(self.name())).await
+    }
+
+    /// Whether its namespace or its CRD is being deleted, or is gone.
+    pub async fn is_swept_away(&self) -> Result<bool, CallError> {
+        let going = |meta: Option<ObjectMeta>| meta.is_none_or(|meta| meta.deletion_timestamp.is_some());
+        let client = &self.management.client;
+        let (namespaces, crds) = (Api::<Namespace>::all(client.clone()), Api::<CustomResourceDefinition>::all(client.clone()));
+        let crd_name = format!("{}.{}", self.resource.plural, self.resource.group);
+        let (namespace, crd) = tokio::try_join!(
+            within(CALL_TIMEOUT, namespaces.get_metadata_opt(self.meta.namespace.as_deref().unwrap_or_default())),
+            within(CALL_TIMEOUT, crds.get_metadata_opt(&crd_name)),
+        )?;
+        Ok(going(namespace.map(|it| it.metadata)) || going(crd.map(|it| it.metadata)))
+    }
+
+    /// kube's own helper lets go on any `Ok` from a cleanup, even one that is still under way.
+    pub async fn set_finalizer(&self, wanted: bool) -> Result<DynamicObject, CallError> {
+        let others = self.meta.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != FINALIZER);
+        self.patch_metadata("finalizers", others.chain(wanted.then_some(FINALIZER)).collect()).await
+    }
+
+    pub async fn annotate(&self, key: &str, value: &str) -> Result<DynamicObject, CallError> {
+        self.patch_metadata("annotations", json!({key: value})).await
+    }
+
+    /// On condition that the object has not changed since it was read.
+    async fn patch_metadata(&self, field: &str, value: Value) -> Result<DynamicObject, CallError> {
+        let patch = Patch::Merge(json!({"metadata": {"resourceVersion": self.meta.resource_version, field: value}}));
+        let _writing = self.management.leadership.writing().await?;
+        within(CALL_TIMEOUT, self.api().patch(self.name(), &patch_params(), &patch)).await
+    }
+
+    /// Replaces the whole status, unless the name has passed to another object.
+    pub async fn write_status(&self, status: &impl Serialize) -> Result<DynamicObject, CallError> {
+        let operations = json!([
+            {"op": "test", "path": "/metadata/uid", "value": self.meta.uid},
+            {"op": "add", "path": "/status", "value": status},
+        ]);
+        let operations = serde_json::from_value(operations).map_err(|error| CallError::Unanswered(error.to_string()))?;
+        let _writing = self.management.leadership.writing().await?;
+        within(CALL_TIMEOUT, self.api().patch_status(self.name(), &patch_params(), &Patch::<()>::Json(operations))).await
+    }
+
+    /// A lost event is not worth a retry.
+    pub async fn publish(&self, notice: Notice) {
+        let Ok(_writing) = self.management.leadership.writing().await else { return };
+        let reporter = Reporter { controller: "drover".to_owned(), instance: Some(self.management.identity.clone()) };
+        // A shared recorder would fold this into an earlier event of the same reason, and show that one's note.
+        let recorder = Recorder::new(self.management.client.clone(), reporter);
+        let event = Event {
+            type_: if notice.warning { EventType::Warning } else { EventType::Normal },
+            reason: notice.reason,
+            note: Some(clip(&notice.note, MAX_NOTE)),
+            action: "Reconcile".to_owned(),
+            secondary: None,
+        };
+        let regarding = ObjectReference {
+            api_version: Some(self.resource.api_version.clone()),
+            kind: Some(self.resource.kind.clone()),
+            namespace: self.meta.namespace.clone(),
+            name: self.meta.name.clone(),
+            uid: self.meta.uid.clone(),
+            ..ObjectReference::default()
+        };
+        if let Err(error) = within(CALL_TIMEOUT, recorder.publish(&event, &regarding)).await {
+            warn!(%error, "cannot publish an event");
+        }
+    }
+}
+
+fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some("drover".to_owned()), ..PatchParams::default() }
+}

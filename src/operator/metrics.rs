@@ -1,0 +1,156 @@
+//! What `/metrics` shows.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::api::{GroupStatus, ObjectRef};
+use crate::aws::Call;
+use crate::plan::status::{READY, STALLED, find, is_true};
+
+type Labels = Vec<(&'static str, String)>;
+type Timings = Family<Labels, Histogram, fn() -> Histogram>;
+
+pub struct Metrics {
+    registry: Registry,
+    pub leader: Gauge,
+    reconciles: Family<Labels, Counter>,
+    reconcile_seconds: Timings,
+    aws_calls: Family<Labels, Counter>,
+    aws_throttles: Family<Labels, Counter>,
+    aws_seconds: Timings,
+    stalls: Family<Labels, Counter>,
+    drift_repairs: Family<Labels, Counter>,
+    pub aws_auth_repairs: Counter,
+    /// In the order of `GROUP_GAUGES`.
+    groups: [Family<Labels, Gauge>; 5],
+}
+
+const GROUP_GAUGES: [(&str, &str); 5] = [
+    ("group_ready", "Whether the group is Ready"),
+    ("group_stalled", "Whether the group is Stalled"),
+    ("nodes_desired", "The group's live desired size"),
+    ("nodes_ready", "The group's nodes that are Ready"),
+    ("nodes_up_to_date", "The group's nodes that match its spec"),
+];
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let timings = || Timings::new_with_constructor(|| Histogram::new(exponential_buckets(0.01, 3.0, 9)));
+        let mut it = Self {
+            registry: Registry::with_prefix("drover"),
+            leader: Gauge::default(),
+            reconciles: Family::default(),
+            reconcile_seconds: timings(),
+            aws_calls: Family::default(),
+            aws_throttles: Family::default(),
+            aws_seconds: timings(),
+            stalls: Family::default(),
+            drift_repairs: Family::default(),
+            aws_auth_repairs: Counter::default(),
+            groups: Default::default(),
+        };
+        let registry = &mut it.registry;
+        registry.register("leader", "Whether this replica leads", it.leader.clone());
+        registry.register("reconciles", "Passes over an object", it.reconciles.clone());
+        registry.register("reconcile_duration_seconds", "How long a pass took", it.reconcile_seconds.clone());
+        registry.register("aws_calls", "Attempts at an AWS call", it.aws_calls.clone());
+        registry.register("aws_throttles", "Attempts that AWS throttled", it.aws_throttles.clone());
+        registry.register("aws_call_duration_seconds", "How long AWS took to answer", it.aws_seconds.clone());
+        registry.register("stalls", "Times that an object stalled", it.stalls.clone());
+        registry.register("drift_repairs", "Times that a Ready group needed steps", it.drift_repairs.clone());
+        registry.register("aws_auth_repairs", "Mappings put back in aws-auth", it.aws_auth_repairs.clone());
+        for ((name, help), family) in GROUP_GAUGES.into_iter().zip(&it.groups) {
+            registry.register(name, help, family.clone());
+        }
+        it
+    }
+}
+
+impl Metrics {
+    pub fn text(&self) -> Result<String, std::fmt::Error> {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
+        Ok(text)
+    }
+
+    pub fn reconciled(&self, kind: &str, failed: bool, took: Duration) {
+        let result = if failed { "error" } else { "success" };
+        self.reconciles.get_or_create(&labels([("kind", kind), ("result", result)])).inc();
+        self.reconcile_seconds.get_or_create(&labels([("kind", kind)])).observe(took.as_secs_f64());
+    }
+
+    pub fn called(&self, call: Call<'_>) {
+        let service = labels([("service", call.service)]);
+        let outcome = [("service", call.service), ("action", call.action), ("error", call.error.unwrap_or_default())];
+        self.aws_calls.get_or_create(&labels(outcome)).inc();
+        self.aws_throttles.get_or_create(&service).inc_by(call.error.is_some_and(crate::aws::is_throttle).into());
+        self.aws_seconds.get_or_create(&service).observe(call.latency.as_secs_f64());
+    }
+
+    pub fn stalled(&self, kind: &str, reason: &str) {
+        self.stalls.get_or_create(&labels([("kind", kind), ("reason", reason)])).inc();
+    }
+
+    pub fn repaired(&self, kind: &str) {
+        self.drift_repairs.get_or_create(&labels([("kind", kind)])).inc();
+    }
+
+    pub fn show_group(&self, object: &ObjectRef, status: &GroupStatus) {
+        let nodes = status.facts.nodes;
+        let values = [
+            Some(is_true(&status.conditions, READY).into()),
+            Some(find(&status.conditions, STALLED).is_some().into()),
+            nodes.map(|nodes| nodes.desired),
+            nodes.map(|nodes| nodes.ready),
+            nodes.map(|nodes| nodes.up_to_date),
+        ];
+        let labels = group_labels(object);
+        for (family, value) in self.groups.iter().zip(values) {
+            match value {
+                Some(value) => _ = family.get_or_create(&labels).set(value.into()),
+                None => _ = family.remove(&labels),
+            }
+        }
+    }
+
+    pub fn forget_group(&self, object: &ObjectRef) {
+        let labels = group_labels(object);
+        self.groups.iter().for_each(|family| _ = family.remove(&labels));
+    }
+
+    pub fn forget_groups(&self) {
+        self.groups.iter().for_each(Family::clear);
+    }
+}
+
+/// The encoder does not escape, and an error code is whatever the other end sent.
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+    pairs.into_iter().map(|(key, value)| (key, value.replace(['"', '\\', '\n'], ""))).collect()
+}
+
+fn group_labels(object: &ObjectRef) -> Labels {
+    labels([("kind", &object.kind.to_string()), ("namespace", &object.namespace), ("name", &object.name)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{Kind, NodeCounts};
+
+    #[test]
+    fn a_group_is_shown_until_it_is_forgotten() {
+        let metrics = Metrics::default();
+        let object = ObjectRef { kind: Kind::NodeGroup, namespace: "team".into(), name: "web".into() };
+        let mut status = GroupStatus::default();
+        status.facts.nodes = Some(NodeCounts { desired: 3, ready: 2, up_to_date: 1 });
+        metrics.show_group(&object, &status);
+        assert!(metrics.text().unwrap().contains(r#"drover_nodes_ready{kind="NodeGroup",namespace="team",name="web"} 2"#));
+        metrics.forget_group(&object);
+        assert!(!metrics.text().unwrap().contains("web"));
+    }
+}

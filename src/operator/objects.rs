@@ -1,0 +1,171 @@
+//! drover's objects as the operator holds them. They are watched untyped and decoded here one by one, so that an
+//! object that does not decode is reported on itself and stops no watch.
+
+use kube::api::{ApiResource, DynamicObject, ObjectMeta};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::api::{
+    DEFAULT_NAME, FINALIZER, FargateProfile, GroupObject, GroupSpec, GroupStatus, Kind, Mode, NodeGroup,
+    SelfManagedNodeGroup, TargetCluster, TargetClusterSpec, TargetClusterStatus,
+};
+use crate::plan::status::{READY, is_true};
+use crate::plan::tags::PREFIX;
+
+/// On a TargetCluster: the ARN that it led to on first contact.
+pub const PIN_ANNOTATION: &str = "drover.dev/cluster-arn";
+
+/// What decides how a group is handled, as opposed to what it runs.
+const POLICY_FIELDS: [&str; 5] = ["cluster", "mode", "deletionPolicy", "adopt", "rollout"];
+
+pub fn group_resource(kind: Kind) -> ApiResource {
+    match kind {
+        Kind::NodeGroup => ApiResource::erase::<NodeGroup>(&()),
+        Kind::SelfManagedNodeGroup => ApiResource::erase::<SelfManagedNodeGroup>(&()),
+        Kind::FargateProfile => ApiResource::erase::<FargateProfile>(&()),
+    }
+}
+
+pub fn cluster_resource() -> ApiResource {
+    ApiResource::erase::<TargetCluster>(&())
+}
+
+#[derive(Debug)]
+pub struct StoredGroup {
+    pub object: GroupObject,
+    /// Why the spec did not decode. `object` then holds only its policy, so that it can still be deleted.
+    pub flaw: Option<String>,
+    pub status: GroupStatus,
+}
+
+#[derive(Debug)]
+pub struct StoredCluster {
+    pub object: TargetCluster,
+    /// Why the spec did not decode. `object` then has an empty one, which must not be acted on.
+    pub flaw: Option<String>,
+    pub status: TargetClusterStatus,
+}
+
+impl StoredGroup {
+    pub fn decode(kind: Kind, raw: DynamicObject) -> Self {
+        let (meta, mut fields, status) = split(raw);
+        let (spec, flaw) = match decode_spec::<GroupSpec>(&fields) {
+            Ok(spec) => (spec, None),
+            Err(flaw) => {
+                fields.retain(|key, _| POLICY_FIELDS.contains(&key.as_str()));
+                let policy = decode_spec(&fields).unwrap_or_else(|_| {
+                    let cluster = fields.get("cluster").and_then(Value::as_str).map(str::to_owned);
+                    let mut hands_off = GroupSpec { cluster, ..GroupSpec::default() };
+                    hands_off.settings.mode = Some(Mode::Observe);
+                    hands_off
+                });
+                (policy, Some(flaw))
+            }
+        };
+        Self { object: GroupObject::new(kind, meta, spec), flaw, status }
+    }
+
+    pub fn has_current_status(&self) -> bool {
+        self.status.observed_generation == self.object.meta().generation
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.has_current_status() && is_true(&self.status.conditions, READY)
+    }
+}
+
+impl StoredCluster {
+    pub fn decode(raw: DynamicObject) -> Self {
+        let (metadata, fields, status) = split(raw);
+        let (spec, flaw) = match decode_spec::<TargetClusterSpec>(&fields) {
+            Ok(spec) => (spec, None),
+            Err(flaw) => (TargetClusterSpec::default(), Some(flaw)),
+        };
+        Self { object: TargetCluster { metadata, spec, status: None }, flaw, status }
+    }
+
+    pub fn name(&self) -> &str {
+        self.object.metadata.name.as_deref().unwrap_or(DEFAULT_NAME)
+    }
+
+    pub fn pin(&self) -> Option<&str> {
+        annotation(&self.object.metadata, PIN_ANNOTATION)
+    }
+}
+
+impl AsRef<ObjectMeta> for StoredGroup {
+    fn as_ref(&self) -> &ObjectMeta {
+        self.object.meta()
+    }
+}
+
+impl AsRef<ObjectMeta> for StoredCluster {
+    fn as_ref(&self) -> &ObjectMeta {
+        &self.object.metadata
+    }
+}
+
+pub fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    meta.annotations.as_ref()?.get(key).map(String::as_str).filter(|value| !value.is_empty())
+}
+
+pub fn has_finalizer(meta: &ObjectMeta) -> bool {
+    meta.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER)
+}
+
+/// Keeps only the metadata that drover reads.
+pub fn trim(mut meta: ObjectMeta) -> ObjectMeta {
+    meta.annotations.get_or_insert_default().retain(|key, _| key.starts_with(PREFIX));
+    ObjectMeta { managed_fields: None, labels: None, ..meta }
+}
+
+/// A status that does not decode counts as absent, and is written anew.
+fn split<S: DeserializeOwned + Default>(raw: DynamicObject) -> (ObjectMeta, Map<String, Value>, S) {
+    let DynamicObject { metadata, mut data, .. } = raw;
+    let status = data.get("status").and_then(|status| S::deserialize(status).ok()).unwrap_or_default();
+    let fields = data.get_mut("spec").and_then(Value::as_object_mut).map(std::mem::take).unwrap_or_default();
+    (trim(metadata), fields, status)
+}
+
+fn decode_spec<T: DeserializeOwned>(fields: &Map<String, Value>) -> Result<T, String> {
+    T::deserialize(fields).map_err(|error| {
+        let fails_alone = |(key, value): &(&String, &Value)| {
+            T::deserialize(&Map::from_iter([((*key).clone(), (*value).clone())])).is_err()
+        };
+        let field = fields.iter().find(fails_alone).map_or("spec".to_owned(), |(key, _)| format!("spec.{key}"));
+        // The decoder quotes what it was given, which here may be user data.
+        let secret = ["spec", "spec.bootstrap", "spec.defaults"].contains(&field.as_str());
+        let cause = if secret { String::new() } else { format!(" ({error})") };
+        format!("{field} cannot be read{cause}; run `drover validate` on the manifest, and update the CRDs if they are old")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::DeletionPolicy;
+
+    fn decode(spec: Value) -> StoredGroup {
+        let raw = json!({"metadata": {"name": "web"}, "spec": spec, "status": {"conditions": 7}});
+        StoredGroup::decode(Kind::NodeGroup, serde_json::from_value(raw).unwrap())
+    }
+
+    #[test]
+    fn a_spec_that_does_not_decode_names_its_field_and_keeps_its_policy() {
+        let group = decode(json!({"cluster": "prod", "deletionPolicy": "Retain", "bootstrap": "password"}));
+        let flaw = group.flaw.unwrap();
+        assert!(flaw.starts_with("spec.bootstrap cannot be read") && !flaw.contains("password"), "{flaw}");
+        assert_eq!(group.object.cluster(), "prod");
+        assert_eq!(group.object.spec().settings.deletion_policy, Some(DeletionPolicy::Retain));
+        assert_eq!(group.status, GroupStatus::default());
+    }
+
+    #[test]
+    fn a_policy_that_does_not_decode_allows_no_change() {
+        let group = decode(json!({"cluster": "prod", "deletionPolicy": "Keep"}));
+        assert_eq!((group.object.cluster(), group.object.spec().settings.mode), ("prod", Some(Mode::Observe)));
+    }
+}

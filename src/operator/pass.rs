@@ -1,0 +1,208 @@
+//! One pass over a group. A cached read may show that there is nothing to do; anything else takes a fresh one.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::timeout;
+use tracing::info;
+
+use super::examine::{examine, instance_ids};
+use super::execute::Halt;
+use super::group::{Worker, moment};
+use super::link::Link;
+use super::objects::{StoredCluster, StoredGroup, has_finalizer};
+use super::request::Setting;
+use super::roster::Wake;
+use super::site::Site;
+use crate::api::{self, Access, DeletionPolicy};
+use crate::aws::Freshness;
+use crate::plan::status::{self, Failure, Outcome};
+use crate::plan::{Plan, Reason, Request, Turn, Verdict};
+
+pub enum Ending {
+    /// The object is another shard's, or has been let go.
+    Idle,
+    /// What the pass relied on has changed, or is not there yet.
+    Again,
+    Report(Box<Report>),
+}
+
+pub struct Report {
+    /// As the pass saw it.
+    pub group: Arc<StoredGroup>,
+    pub cluster_generation: Option<i64>,
+    /// A failure comes with the plan, if it was one of its steps that failed.
+    pub result: Result<Plan, (Failure, Option<Plan>)>,
+    pub progressed: bool,
+}
+
+impl Ending {
+    pub fn failed(group: &Arc<StoredGroup>, cluster_generation: Option<i64>, failure: Failure) -> Self {
+        let result = Err((failure, None));
+        Self::Report(Box::new(Report { group: group.clone(), cluster_generation, result, progressed: false }))
+    }
+}
+
+/// What one pass works with.
+pub struct Scene {
+    pub group: Arc<StoredGroup>,
+    pub cluster: Arc<StoredCluster>,
+    pub link: Link,
+    site: Arc<Site>,
+}
+
+impl Scene {
+    fn report(&self, result: Result<Plan, (Failure, Option<Plan>)>, progressed: bool) -> Ending {
+        let cluster_generation = self.cluster.object.metadata.generation;
+        Ending::Report(Box::new(Report { group: self.group.clone(), cluster_generation, result, progressed }))
+    }
+}
+
+impl Worker {
+    pub async fn pass(&mut self) -> Ending {
+        let mut wake = self.seat.take_wake();
+        let Some(group) = self.seat.object() else { return Ending::Again };
+        let (name, meta) = (group.object.cluster().to_owned(), group.object.meta());
+        if meta.deletion_timestamp.is_some() && !has_finalizer(meta) {
+            return Ending::Idle;
+        }
+        let Some(cluster) = self.operator.clusters.get(&name) else {
+            let message = format!("there is no TargetCluster {name}; apply one, and this object carries on");
+            return self.without_cluster(&group, None, Failure::lasting(Reason::ClusterNotFound, message)).await;
+        };
+        if !self.operator.is_in_shard(&name) {
+            return Ending::Idle;
+        }
+        let (site, generation) = (self.operator.site(&name), cluster.object.metadata.generation);
+        let offer = site.next_offer();
+        let link = match site.link(&cluster) {
+            Some(Ok(link)) => link,
+            Some(Err(mut failure)) => {
+                failure.stall.message.insert_str(0, &format!("TargetCluster {name}: "));
+                return self.without_cluster(&group, Some(&cluster), failure).await;
+            }
+            None => {
+                timeout(self.operator.options.pace.poll, offer).await.ok();
+                self.seat.wake(wake.unwrap_or(Wake::Look));
+                return Ending::Again;
+            }
+        };
+
+        let seen = group.has_current_status() && group.status.observed_cluster_generation == generation;
+        if self.memory.in_flight || !seen || meta.deletion_timestamp.is_some() {
+            wake = wake.max(Some(Wake::Refresh));
+        }
+        let urgent = wake >= Some(Wake::Refresh);
+        let _place = tokio::select! {
+            place = if urgent { site.urgent_lane.acquire() } else { site.drift_lane.acquire() } => place,
+            () = self.seat.woken(Wake::Refresh), if !urgent => return Ending::Again,
+        };
+        let mut scene = Scene { group, cluster, link, site: site.clone() };
+        match self.converge(&mut scene, urgent).await {
+            Ok(ending) => ending,
+            Err(failure) => Ending::failed(&scene.group, generation, failure),
+        }
+    }
+
+    /// A namespace that is being deleted would keep the nodes anyway, so it is not held up for a cluster that is not
+    /// to be had.
+    async fn without_cluster(&self, group: &Arc<StoredGroup>, cluster: Option<&StoredCluster>, why: Failure) -> Ending {
+        let cluster = cluster.map(|cluster| &cluster.object);
+        if group.object.meta().deletion_timestamp.is_some()
+            && why.stall.reason == Reason::ClusterNotFound
+            && api::policy(&group.object, cluster).deletion != Some(DeletionPolicy::AlwaysDelete)
+            && self.handle(group).is_swept_away().await.unwrap_or(false)
+            && self.release(group).await.is_ok()
+        {
+            return Ending::Idle;
+        }
+        Ending::failed(group, cluster.and_then(|cluster| cluster.metadata.generation), why)
+    }
+
+    async fn converge(&mut self, scene: &mut Scene, urgent: bool) -> Result<Ending, Failure> {
+        if !has_finalizer(scene.group.object.meta()) {
+            match self.handle(&scene.group).set_finalizer(true).await {
+                Ok(written) => scene.group = self.remember(&scene.group, written),
+                Err(error) if error.is_conflict() => return Ok(Ending::Again),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let mut request = self.request(scene).await?;
+        let mut turns = std::mem::take(&mut self.memory.turns);
+        if !urgent {
+            let plan = self.plan(scene, &mut request, Freshness::Cached).await?;
+            if self.changes_nothing(scene, &plan) {
+                return Ok(scene.report(Ok(plan), false));
+            }
+            turns = turns_of(&plan);
+        }
+        let (plan, _held) = loop {
+            let held = scene.site.take(&turns).await;
+            let plan = self.plan(scene, &mut request, Freshness::Fresh).await?;
+            self.memory.turns = turns_of(&plan);
+            if self.memory.turns.is_subset(&turns) {
+                break (plan, held);
+            }
+            turns.extend(plan.turns);
+        };
+
+        let (progressed, halt) = self.execute(scene, &request, &plan.steps).await;
+        Ok(match halt {
+            Some(Halt::Outdated) => Ending::Again,
+            Some(Halt::Failed(failure)) => scene.report(Err((failure, Some(plan))), progressed),
+            None if plan.verdict == Verdict::Released => {
+                self.release(&scene.group).await?;
+                Ending::Idle
+            }
+            None => scene.report(Ok(plan), progressed),
+        })
+    }
+
+    async fn request(&self, scene: &Scene) -> Result<Request, Failure> {
+        let (options, cluster) = (&self.operator.options, &scene.cluster.object);
+        let shares_grants = cluster.spec.access == Access::Granted;
+        let groups = if shares_grants { self.operator.groups_of(scene.cluster.name()) } else { Vec::new() };
+        let setting = Setting { owner: &options.owner, cluster, cluster_arn: &scene.link.arn, groups: &groups };
+        let mut request = setting.request(&scene.group);
+        request.settle = SignedDuration::try_from(options.settle).unwrap_or(SignedDuration::MAX);
+        if let Some(deletion) = &mut request.deletion {
+            deletion.collateral = self.handle(&scene.group).is_swept_away().await?;
+        }
+        Ok(request)
+    }
+
+    async fn plan(&mut self, scene: &Scene, request: &mut Request, freshness: Freshness) -> Result<Plan, Failure> {
+        (request.now, request.last_plan) = (Timestamp::now(), self.memory.last_plan.clone());
+        let examined = examine(&scene.link, request, freshness).await?;
+        scene.site.note_instances(&self.key, instance_ids(&examined.cloud));
+        self.memory.last_plan = examined.plan.preview.id.clone().map(|id| {
+            let unchanged = request.last_plan.clone().filter(|(last, _)| *last == id);
+            unchanged.unwrap_or((id, request.now))
+        });
+        Ok(examined.plan)
+    }
+
+    /// Neither in AWS nor in the status, which an old read must not set back.
+    fn changes_nothing(&self, scene: &Scene, plan: &Plan) -> bool {
+        let (before, at) = (&scene.group.status, moment(&scene.group, scene.cluster.object.metadata.generation));
+        let outcome = Outcome::Done { plan, progressed: false };
+        !status::is_in_flight(plan) && status::conclude(before, outcome, self.operator.options.pace, at).0 == *before
+    }
+
+    async fn release(&self, group: &StoredGroup) -> Result<(), Failure> {
+        // The status may have been written since the pass began.
+        let latest = self.seat.object().filter(|latest| latest.object.meta().uid == group.object.meta().uid);
+        let Some(latest) = latest else { return Ok(()) };
+        match self.handle(&latest).set_finalizer(false).await {
+            Err(error) if error.code() != Some(404) => return Err(error.into()),
+            _ => info!("released"),
+        }
+        Ok(())
+    }
+}
+
+/// Only steps need a turn.
+fn turns_of(plan: &Plan) -> BTreeSet<Turn> {
+    if plan.steps.is_empty() { BTreeSet::new() } else { plan.turns.clone() }
+}

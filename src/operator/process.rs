@@ -1,0 +1,122 @@
+//! The life of the process: check the installation, lead when elected, and stop cleanly.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use kube::api::ListParams;
+use kube::{Client, Config};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{info, warn};
+
+use super::election::{Election, lease_name};
+use super::leadership::{Leadership, Term};
+use super::management::{self, CALL_TIMEOUT, Management, within};
+use super::metrics::Metrics;
+use super::objects::{cluster_resource, group_resource};
+use super::probes::{self, Readiness};
+use super::{Operator, Options};
+use crate::api::Kind;
+use crate::aws::Connector;
+
+/// Well within a pod's 30 seconds.
+const STOP_GRACE: Duration = Duration::from_secs(15);
+const START_RETRY: Duration = Duration::from_secs(2);
+
+/// Returns on SIGTERM or SIGINT.
+pub async fn run(options: Options, mut config: Config) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // kube's own retries can last for minutes, and a write must not outlive the lease.
+    config.default_retry = false;
+    let client = Client::try_from(config).context("cannot make a client for the management cluster")?;
+
+    let (metrics, readiness) = (Arc::new(Metrics::default()), Readiness::default());
+    let listener = TcpListener::bind(options.metrics_addr)
+        .await
+        .with_context(|| format!("cannot listen on {}; choose another --metrics-addr", options.metrics_addr))?;
+    info!(version = env!("CARGO_PKG_VERSION"), owner = options.owner, address = %listener.local_addr()?, "starting");
+    tokio::spawn(probes::serve(listener, readiness.clone(), metrics.clone()));
+
+    let counter = metrics.clone();
+    let connector = Connector::from_env().await?.on_call(Arc::new(move |call| counter.called(call)));
+    let leadership = Leadership::new(if options.leader_elect { Term::Standby } else { Term::Unopposed });
+    let management = Management { client: client.clone(), leadership: leadership.clone(), identity: identity() };
+    let mut election = options.leader_elect.then(|| {
+        let namespace = std::env::var("POD_NAMESPACE").unwrap_or_else(|_| client.default_namespace().to_owned());
+        Election::new(client.clone(), &namespace, lease_name(options.selector.as_deref()), management.identity.clone())
+    });
+
+    let work = async {
+        check_installation(&client, &options).await?;
+        readiness.set(true);
+        let campaign = async {
+            if let Some(election) = &mut election {
+                election.campaign(&leadership).await;
+            }
+        };
+        tokio::join!(campaign, lead(&options, &management, &connector, &metrics));
+        anyhow::Ok(())
+    };
+    let stop = async {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        info!("stopping");
+        readiness.set(false);
+        leadership.resign(STOP_GRACE).await
+    };
+    let writes_ended = tokio::select! {
+        result = work => return result,
+        writes_ended = stop => writes_ended,
+    };
+    // A write that may yet land must not race a successor's, so then the lease is left to run out.
+    if let Some(election) = election.filter(|_| writes_ended)
+        && let Err(error) = election.release().await
+    {
+        warn!(%error, "cannot release the lease");
+    }
+    Ok(())
+}
+
+/// Each term starts from nothing, since another replica may have led in between.
+async fn lead(options: &Options, management: &Management, connector: &Connector, metrics: &Arc<Metrics>) {
+    loop {
+        management.leadership.won().await;
+        info!("leading");
+        metrics.leader.set(1);
+        let operator = Operator::start(options.clone(), management.clone(), connector.clone(), metrics.clone());
+        let _end_of_term = operator.ended.drop_guard_ref();
+        operator.ended.run_until_cancelled(management.leadership.lost()).await;
+        warn!("the lease is lost; standing by");
+        metrics.leader.set(0);
+        metrics.forget_groups();
+    }
+}
+
+/// A restarted container keeps its pod's name, and must not take its forerunner's claim for its own.
+fn identity() -> String {
+    let host = std::env::var("POD_NAME").or_else(|_| std::env::var("HOSTNAME"));
+    format!("{:.100}_{:08x}", host.as_deref().unwrap_or("drover"), rand::random::<u32>())
+}
+
+/// Waits for an API server that is down, and fails on what only a person can mend.
+async fn check_installation(client: &Client, options: &Options) -> anyhow::Result<()> {
+    let everything = ListParams::default().limit(1);
+    let selected = ListParams { label_selector: options.selector.clone(), ..everything.clone() };
+    let mut lists = vec![(cluster_resource(), None, &selected)];
+    for scope in options.scopes() {
+        lists.extend(Kind::ALL.map(|kind| (group_resource(kind), scope, &everything)));
+    }
+    for (resource, scope, params) in lists {
+        let api = management::api(client, &resource, scope);
+        while let Err(error) = within(CALL_TIMEOUT, api.list_metadata(params)).await {
+            match error.code() {
+                Some(404) => bail!("the CRD of {} is not installed; {}", resource.kind, management::INSTALL_CRDS),
+                Some(400) => bail!("--selector is refused: {error}"),
+                Some(401 | 403) => bail!("the management cluster refuses: {error}; see deploy/base/rbac.yaml"),
+                _ => warn!(%error, "waiting for the management cluster"),
+            }
+            tokio::time::sleep(START_RETRY).await;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,150 @@
+//! From objects to what the planner is asked. The operator and `drover plan` both come this way.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use kube::api::ObjectMeta;
+
+use super::objects::{StoredGroup, annotation};
+use crate::api::{
+    self, APPROVE_ANNOTATION, Access, FieldError, FleetPolicy, Group, ROLL_ANNOTATION, TargetCluster,
+};
+use crate::plan::status::{STALLED, find};
+use crate::plan::{Deletion, Identity, Reason, Request, Stall};
+
+/// What all the groups of one TargetCluster are planned against.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub owner: &'a str,
+    pub cluster: &'a TargetCluster,
+    pub cluster_arn: &'a str,
+    /// Every group of the TargetCluster.
+    pub groups: &'a [Arc<StoredGroup>],
+}
+
+impl Setting<'_> {
+    /// As if the plan had settled already, and as if a deletion had been chosen.
+    pub fn request(&self, group: &StoredGroup) -> Request {
+        let (object, cluster) = (&group.object, self.cluster);
+        let meta = object.meta();
+        Request {
+            identity: Identity {
+                owner: self.owner.to_owned(),
+                cluster_arn: self.cluster_arn.to_owned(),
+                object: object.object_ref(),
+            },
+            policy: api::policy(object, Some(cluster)),
+            spec: self.spec(group),
+            fleet: FleetPolicy::from(cluster),
+            node_auth: cluster.spec.node_auth,
+            roll: annotation(meta, ROLL_ANNOTATION).map(str::to_owned),
+            approved: approvals(meta),
+            approved_by_cluster: approvals(&cluster.metadata),
+            deletion: meta.deletion_timestamp.as_ref().map(|since| Deletion { since: since.0, collateral: false }),
+            was_ready: group.is_ready() && group.status.observed_cluster_generation == cluster.metadata.generation,
+            last_plan: None,
+            settle: SignedDuration::ZERO,
+            now: Timestamp::now(),
+        }
+    }
+
+    fn spec(&self, group: &StoredGroup) -> Result<Group, Stall> {
+        if let Some(flaw) = &group.flaw {
+            return Err(Stall::new(Reason::InvalidSpec, flaw));
+        }
+        let name = group.object.cluster();
+        refuse(Reason::InvalidSpec, &api::validate_cluster(self.cluster))
+            .map_err(|stall| Stall::new(stall.reason, format!("TargetCluster {name}: {}", stall.message)))?;
+        let resolved =
+            api::resolve(&group.object, Some(self.cluster)).map_err(|errors| stall(Reason::InvalidSpec, &errors))?;
+        let refused = api::check_grants(&group.object, &resolved, self.cluster, self.nodes_ahead_of(group));
+        refuse(Reason::NotGranted, &refused).map(|()| resolved)
+    }
+
+    /// How much of the namespace's `maxNodes` goes to others first. Specs that were accepted come before edited and
+    /// new ones, so that growing one group cannot take what another already runs.
+    fn nodes_ahead_of(&self, group: &StoredGroup) -> i32 {
+        if self.cluster.spec.access == Access::Open {
+            return 0;
+        }
+        let rank = |group: &StoredGroup| {
+            let created = group.object.meta().creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
+            (!is_running(group) || was_refused(group) || !group.has_current_status(), created, group.object.object_ref())
+        };
+        let own = rank(group);
+        let ahead = self.groups.iter().filter(|other| {
+            let theirs = rank(other);
+            theirs.2.namespace == own.2.namespace && theirs.2 != own.2 && theirs < own
+        });
+        ahead.map(|other| self.nodes_claimed_by(other)).fold(0, i32::saturating_add)
+    }
+
+    fn nodes_claimed_by(&self, group: &StoredGroup) -> i32 {
+        if was_refused(group) && !is_running(group) {
+            return 0;
+        }
+        let resolved = api::resolve(&group.object, Some(self.cluster)).ok();
+        let asked = resolved.and_then(|it| Some(it.machines()?.size.max)).or(group.object.spec().settings.scaling.max);
+        asked.max(group.status.facts.nodes.map(|nodes| nodes.desired)).unwrap_or(0).max(0)
+    }
+}
+
+fn is_running(group: &StoredGroup) -> bool {
+    group.status.facts.aws_name.is_some()
+}
+
+fn was_refused(group: &StoredGroup) -> bool {
+    let refusals = [Reason::NotGranted, Reason::InvalidSpec].map(|reason| reason.to_string());
+    group.has_current_status() && find(&group.status.conditions, STALLED).is_some_and(|it| refusals.contains(&it.reason))
+}
+
+pub fn approvals(meta: &ObjectMeta) -> Vec<String> {
+    let ids = annotation(meta, APPROVE_ANNOTATION).unwrap_or_default().split(',').map(str::trim);
+    ids.filter(|id| !id.is_empty()).map(str::to_owned).collect()
+}
+
+pub fn refuse(reason: Reason, errors: &[FieldError]) -> Result<(), Stall> {
+    if errors.is_empty() { Ok(()) } else { Err(stall(reason, errors)) }
+}
+
+fn stall(reason: Reason, errors: &[FieldError]) -> Stall {
+    Stall::new(reason, errors.iter().map(ToString::to_string).collect::<Vec<_>>().join(". "))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::api::Kind;
+
+    /// Made on the given day, at generation 2.
+    fn group(name: &str, day: u8, max: i32, status: Value) -> Arc<StoredGroup> {
+        let created = format!("2026-01-0{day}T00:00:00Z");
+        let metadata = json!({"name": name, "namespace": "team", "generation": 2, "creationTimestamp": created});
+        let raw = json!({"metadata": metadata, "spec": {"scaling": {"max": max}}, "status": status});
+        Arc::new(StoredGroup::decode(Kind::NodeGroup, serde_json::from_value(raw).unwrap()))
+    }
+
+    fn running(generation: i64) -> Value {
+        json!({"observedGeneration": generation, "awsName": "live"})
+    }
+
+    fn granted(groups: &[Arc<StoredGroup>]) -> Vec<bool> {
+        let spec = json!({"access": "Granted", "grants": [{"namespaces": ["team"], "maxNodes": 10}]});
+        let cluster = TargetCluster::new("default", serde_json::from_value(spec).unwrap());
+        let setting = Setting { owner: "drover", cluster: &cluster, cluster_arn: "arn", groups };
+        groups.iter().map(|group| setting.request(group).spec.is_ok()).collect()
+    }
+
+    #[test]
+    fn the_newest_group_is_the_one_over_the_cap() {
+        assert_eq!(granted(&[group("b", 1, 6, json!({})), group("a", 2, 4, json!({}))]), [true, true]);
+        assert_eq!(granted(&[group("b", 1, 6, running(2)), group("a", 2, 5, running(2))]), [true, false]);
+    }
+
+    #[test]
+    fn growing_an_old_group_cannot_take_what_a_newer_one_runs() {
+        assert_eq!(granted(&[group("old", 1, 10, running(1)), group("new", 2, 5, running(2))]), [false, true]);
+    }
+}

@@ -1,0 +1,120 @@
+//! What the workers of one TargetCluster share. Nothing here is shared between clusters, so none can hold up another.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Weak};
+
+use kube::api::ObjectMeta;
+use parking_lot::Mutex;
+use tokio::sync::{OwnedMutexGuard, Semaphore, watch};
+
+use super::link::Link;
+use super::objects::StoredCluster;
+use crate::api::ObjectRef;
+use crate::plan::Turn;
+use crate::plan::status::Failure;
+
+const URGENT_PASSES: usize = 16;
+const DRIFT_CHECKS: usize = 4;
+
+pub struct Site {
+    /// Written by the TargetCluster's worker, with the version of the object that it holds for.
+    link: watch::Sender<Option<(Stamp, Result<Link, Failure>)>>,
+    /// Edits and rollouts have a lane of their own, so they never queue behind drift checks.
+    pub urgent_lane: Semaphore,
+    pub drift_lane: Semaphore,
+    turns: Mutex<BTreeMap<Turn, Weak<tokio::sync::Mutex<()>>>>,
+    instances: Mutex<HashMap<ObjectRef, BTreeSet<String>>>,
+}
+
+#[derive(PartialEq)]
+struct Stamp(Option<String>, Option<i64>, Option<String>);
+
+impl Stamp {
+    fn of(cluster: &StoredCluster) -> Self {
+        let ObjectMeta { uid, generation, .. } = &cluster.object.metadata;
+        Self(uid.clone(), *generation, cluster.pin().map(str::to_owned))
+    }
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        Self {
+            link: watch::Sender::new(None),
+            urgent_lane: Semaphore::new(URGENT_PASSES),
+            drift_lane: Semaphore::new(DRIFT_CHECKS),
+            turns: Mutex::default(),
+            instances: Mutex::default(),
+        }
+    }
+}
+
+impl Site {
+    /// Says whether groups that used the last link would now fare differently.
+    pub fn offer(&self, cluster: &StoredCluster, link: Result<Link, Failure>) -> bool {
+        let gist = |link: &Result<Link, Failure>| match link {
+            Ok(link) => link.target.as_ref().map(Arc::as_ptr).map_err(Clone::clone),
+            Err(failure) => Err(failure.clone()),
+        };
+        let new = gist(&link);
+        self.link.send_replace(Some((Stamp::of(cluster), link))).is_some_and(|(_, old)| gist(&old) != new)
+    }
+
+    /// `None` until the TargetCluster's worker has seen this version of it.
+    pub fn link(&self, cluster: &StoredCluster) -> Option<Result<Link, Failure>> {
+        self.link.borrow().as_ref().filter(|(stamp, _)| *stamp == Stamp::of(cluster)).map(|(_, link)| link.clone())
+    }
+
+    /// Ends at the first offer after this call.
+    pub fn next_offer(&self) -> impl Future<Output = ()> + use<> {
+        let mut offers = self.link.subscribe();
+        async move { _ = offers.changed().await }
+    }
+
+    /// Takes them in order, so two groups cannot wait for each other.
+    pub async fn take(&self, turns: &BTreeSet<Turn>) -> Vec<OwnedMutexGuard<()>> {
+        let mut held = Vec::new();
+        for turn in turns {
+            held.push(self.lock_of(turn).lock_owned().await);
+        }
+        held
+    }
+
+    fn lock_of(&self, turn: &Turn) -> Arc<tokio::sync::Mutex<()>> {
+        let mut turns = self.turns.lock();
+        turns.retain(|_, lock| lock.strong_count() > 0);
+        let lock = turns.get(turn).and_then(Weak::upgrade).unwrap_or_default();
+        turns.insert(turn.clone(), Arc::downgrade(&lock));
+        lock
+    }
+
+    pub fn note_instances(&self, group: &ObjectRef, ids: BTreeSet<String>) {
+        let mut instances = self.instances.lock();
+        if ids.is_empty() {
+            instances.remove(group);
+        } else {
+            instances.insert(group.clone(), ids);
+        }
+    }
+
+    pub fn group_of(&self, instance_id: &str) -> Option<ObjectRef> {
+        self.instances.lock().iter().find(|(_, ids)| ids.contains(instance_id)).map(|(group, _)| group.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_turn_is_held_by_one_group_at_a_time() {
+        let site = Site::default();
+        let role = |name: &str| BTreeSet::from([Turn::Role(name.to_owned())]);
+        let held = site.take(&role("a")).await;
+        assert!(site.take(&role("a")).now_or_never().is_none());
+        assert!(site.take(&role("b")).now_or_never().is_some());
+        drop(held);
+        assert!(site.take(&role("a")).now_or_never().is_some());
+    }
+}

@@ -1,0 +1,90 @@
+//! Wakes the groups that a change in a target cluster concerns.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use futures::StreamExt;
+
+use super::Operator;
+use super::objects::StoredGroup;
+use super::roster::Wake;
+use crate::api::{Kind, Labels};
+use crate::target::{Change, TargetClient};
+
+const MANAGED_GROUP_LABEL: &str = "eks.amazonaws.com/nodegroup";
+/// Nodes of Karpenter, Fargate and Auto Mode belong to no Auto Scaling group.
+const FOREIGN_LABELS: [&str; 2] = ["karpenter.sh/nodepool", "eks.amazonaws.com/compute-type"];
+
+struct Follower {
+    operator: Arc<Operator>,
+    cluster: String,
+    map_roles: String,
+    /// Instances that no group had when their nodes appeared. Each is asked after once.
+    strangers: HashSet<String>,
+}
+
+/// Runs until the client is dropped.
+pub fn follow(operator: &Arc<Operator>, cluster: &str, target: &Arc<TargetClient>) {
+    let (mut changes, target) = (target.changes(), Arc::downgrade(target));
+    let mut follower = Follower {
+        operator: operator.clone(),
+        cluster: cluster.to_owned(),
+        map_roles: String::new(),
+        strangers: HashSet::new(),
+    };
+    operator.spawn(async move {
+        while let (Some(change), Some(target)) = (changes.next().await, target.upgrade()) {
+            match change {
+                Change::Node { instance_id } => follower.on_node(&target, instance_id).await,
+                Change::AwsAuth => follower.on_aws_auth(&target).await,
+                Change::Reachability => {
+                    follower.operator.clusters.wake(&follower.cluster, Wake::Look);
+                    follower.on_aws_auth(&target).await;
+                }
+            }
+        }
+    });
+}
+
+impl Follower {
+    fn wake(&self, why: Wake, concerned: impl Fn(&StoredGroup) -> bool) {
+        self.operator.groups.wake_where(why, |_, group| group.object.cluster() == self.cluster && concerned(group));
+    }
+
+    /// Any group may be concerned, but one whose role has just left the map goes first.
+    async fn on_aws_auth(&mut self, target: &TargetClient) {
+        if let Ok(map) = target.aws_auth().await {
+            let now = map.and_then(|mut map| map.data.remove("mapRoles")).unwrap_or_default();
+            let before = std::mem::replace(&mut self.map_roles, now);
+            self.wake(Wake::Refresh, |group| {
+                let role = group.status.facts.role_arn.as_deref().and_then(|arn| arn.rsplit('/').next());
+                role.is_some_and(|role| before.contains(role) && !self.map_roles.contains(role))
+            });
+        }
+        self.wake(Wake::Look, |_| true);
+    }
+
+    async fn on_node(&mut self, target: &TargetClient, instance_id: String) {
+        if let Some(group) = self.operator.site(&self.cluster).group_of(&instance_id) {
+            self.strangers.remove(&instance_id);
+            return self.operator.groups.wake(&group, Wake::Look);
+        }
+        let seen = target.observe(&BTreeSet::from([instance_id.clone()]), &BTreeSet::new()).await;
+        match seen.ok().and_then(|mut seen| seen.nodes.remove(&instance_id)) {
+            None => _ = self.strangers.remove(&instance_id),
+            Some(node) if self.strangers.insert(instance_id) => {
+                self.wake(Wake::Refresh, |group| might_have_launched(group, &node.labels));
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+/// Labels only say whom to wake. Whose node it is, AWS says.
+fn might_have_launched(group: &StoredGroup, labels: &Labels) -> bool {
+    match labels.get(MANAGED_GROUP_LABEL) {
+        Some(name) => group.status.facts.aws_name.as_ref() == Some(name),
+        None if FOREIGN_LABELS.iter().any(|label| labels.contains_key(*label)) => false,
+        None => group.object.kind() == Kind::SelfManagedNodeGroup,
+    }
+}

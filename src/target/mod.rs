@@ -1,0 +1,135 @@
+//! The EKS cluster's own API. Nodes and aws-auth are watched into a cache; pods are listed only for a drain.
+
+mod api;
+mod aws_auth;
+mod cache;
+mod connect;
+mod contest;
+mod error;
+mod node;
+mod pods;
+mod read;
+mod token;
+mod watch;
+mod write;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use jiff::Timestamp;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::task::JoinSet;
+
+use self::api::Api;
+use self::cache::Cache;
+pub use self::error::{TargetError, TargetErrorKind};
+pub use self::read::TargetReader;
+pub use self::token::TokenSource;
+use crate::api::ClusterInfo;
+use crate::plan::TargetStep;
+use crate::plan::world::{AwsAuthMap, Target};
+
+/// How long after its start a client waits for its first lists before it calls the cluster unreachable.
+const FIRST_SYNC: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// A node came, went, or changed in a field of `world::Node`. Heartbeats are not changes.
+    Node {
+        instance_id: String,
+    },
+    AwsAuth,
+    /// The cluster became reachable or unreachable, or the reader fell behind: anything may have changed.
+    Reachability,
+}
+
+/// One cluster. Build it inside a Tokio runtime and share it in an `Arc`; its watches stop when it is dropped.
+pub struct TargetClient {
+    api: Arc<Api>,
+    cache: Arc<Cache>,
+    writer: write::Writer,
+    first_sync_ends: tokio::time::Instant,
+    _watches: JoinSet<()>,
+}
+
+impl TargetClient {
+    pub fn from_cluster(cluster: &ClusterInfo, tokens: TokenSource) -> Result<Self, TargetError> {
+        connect::with_tokens(cluster, tokens).map(Self::start)
+    }
+
+    /// Takes static credentials only: no exec plugin, auth provider or file path.
+    pub async fn from_kubeconfig(kubeconfig: &[u8]) -> Result<Self, TargetError> {
+        connect::with_kubeconfig(kubeconfig).await.map(Self::start)
+    }
+
+    fn start(api: Api) -> Self {
+        let (api, cache) = (Arc::new(api), Arc::new(Cache::new()));
+        Self {
+            _watches: watch::start(&api, &cache),
+            writer: write::Writer::new(api.clone(), cache.clone()),
+            first_sync_ends: tokio::time::Instant::now() + FIRST_SYNC,
+            api,
+            cache,
+        }
+    }
+
+    /// Changes from now on, drover's own writes included. The stream ends when the client is dropped.
+    pub fn changes(&self) -> BoxStream<'static, Change> {
+        futures::stream::unfold(self.cache.subscribe(), |mut changes| async move {
+            match changes.recv().await {
+                Ok(change) => Some((change, changes)),
+                Err(RecvError::Lagged(_)) => Some((Change::Reachability, changes)),
+                Err(RecvError::Closed) => None,
+            }
+        })
+        .boxed()
+    }
+
+    /// Since when the cluster has been seen without a break. It makes no call, and waits only while the client is new.
+    pub async fn reachable_since(&self) -> Result<Timestamp, TargetError> {
+        self.cache.wait_for(self.first_sync_ends, |cache| !cache.is_starting()).await;
+        self.cache.reachable_since()
+    }
+
+    /// The cached aws-auth, for `plan::roles_to_release`. `None` when the ConfigMap does not exist.
+    pub async fn aws_auth(&self) -> Result<Option<AwsAuthMap>, TargetError> {
+        self.reachable_since().await?;
+        Ok(self.cache.aws_auth())
+    }
+
+    /// The nodes of these instances, and the pods of those that drover has cordoned and of these Fargate profiles.
+    /// With nothing to drain it makes no call.
+    pub async fn observe(
+        &self,
+        instance_ids: &BTreeSet<String>,
+        profile_names: &BTreeSet<String>,
+    ) -> Result<Target, TargetError> {
+        let reachable_since = self.reachable_since().await?;
+        let (nodes, aws_auth) = (self.cache.nodes(instance_ids), self.cache.aws_auth());
+        read::with_pods(&self.api, reachable_since, nodes, aws_auth, profile_names).await
+    }
+
+    /// As `observe`, but all of it from the API server. A watch can lag or hang unnoticed, so a plan that drains or
+    /// removes anything is made again from this before it runs.
+    pub async fn observe_fresh(
+        &self,
+        instance_ids: &BTreeSet<String>,
+        profile_names: &BTreeSet<String>,
+    ) -> Result<Target, TargetError> {
+        let reachable_since = self.reachable_since().await?;
+        read::fresh(&self.api, reachable_since, &self.cache.nodes(instance_ids), instance_ids, profile_names).await
+    }
+
+    /// After a write to a Node or aws-auth, or a conflict over one, the next `observe` shows the newer object.
+    pub async fn execute(&self, step: &TargetStep) -> Result<(), TargetError> {
+        match step {
+            TargetStep::PatchNode(patch) => self.writer.patch_node(patch).await,
+            TargetStep::Evict(pod) => self.writer.evict(pod).await,
+            TargetStep::DeletePod(pod) => self.writer.delete_pod(pod).await,
+            TargetStep::WriteAwsAuth(write) => self.writer.write_aws_auth(write).await,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The few fields of a Node that drover needs, and a compact table of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::api::Query;
+use crate::api::{Labels, Taint};
+use crate::plan::world::Node;
+
+pub(super) const PATH: &str = "/api/v1/nodes";
+const KEPT_ANNOTATIONS: [&str; 2] = ["drover.dev/", "cluster-autoscaler.kubernetes.io/"];
+
+pub(super) fn query(name: Option<&str>) -> Query {
+    Query { noun: "nodes", path: PATH, fields: name.map(|name| format!("metadata.name={name}")), labels: None }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WireNode {
+    pub metadata: Metadata,
+    pub spec: Spec,
+    status: Status,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Metadata {
+    name: String,
+    pub resource_version: String,
+    creation_timestamp: Option<Timestamp>,
+    labels: Labels,
+    annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Spec {
+    #[serde(rename = "providerID")]
+    provider_id: String,
+    unschedulable: bool,
+    /// Whole, since a patch must send back those that it does not change.
+    pub taints: Vec<k8s_openapi::api::core::v1::Taint>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    last_transition_time: Option<Timestamp>,
+}
+
+impl WireNode {
+    /// From `aws:///us-east-1a/i-0abc`. Fargate and hybrid nodes have none.
+    fn instance_id(&self) -> Option<&str> {
+        self.spec.provider_id.strip_prefix("aws://")?.rsplit('/').next().filter(|id| id.starts_with("i-"))
+    }
+
+    pub fn is_one_of(&self, instance_ids: &BTreeSet<String>) -> bool {
+        self.instance_id().is_some_and(|id| instance_ids.contains(id))
+    }
+
+    fn key(&self) -> Option<Key> {
+        Some((self.instance_id()?.to_owned(), self.metadata.name.clone()))
+    }
+
+    fn into_row(self) -> Option<Row> {
+        let Self { metadata, spec, status } = self;
+        let ready = status.conditions.iter().find(|condition| condition.r#type == "Ready");
+        let taint = |taint: k8s_openapi::api::core::v1::Taint| {
+            Some(Taint { effect: taint.effect.parse().ok()?, key: taint.key, value: taint.value.unwrap_or_default() })
+        };
+        let mut annotations = metadata.annotations;
+        annotations.retain(|key, _| KEPT_ANNOTATIONS.iter().any(|prefix| key.starts_with(prefix)));
+        let fields = Fields {
+            ready: ready.is_some_and(|ready| ready.status == "True"),
+            since: ready
+                .and_then(|ready| ready.last_transition_time)
+                .or(metadata.creation_timestamp)
+                .unwrap_or_default(),
+            unschedulable: spec.unschedulable,
+            labels: metadata.labels,
+            taints: spec.taints.into_iter().filter_map(taint).collect(),
+            annotations,
+        };
+        Some(Row { version: metadata.resource_version, packed: serde_json::to_vec(&fields).ok()?.as_slice().into() })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Fields {
+    ready: bool,
+    since: Timestamp,
+    unschedulable: bool,
+    labels: Labels,
+    taints: Vec<Taint>,
+    annotations: BTreeMap<String, String>,
+}
+
+/// An instance id and a node name. An instance whose host name changed has two Nodes for a while.
+type Key = (String, String);
+
+struct Row {
+    version: String,
+    /// `Fields` as JSON: one allocation, where maps of small strings would take several times the room.
+    packed: Box<[u8]>,
+}
+
+/// The Nodes that are EC2 instances.
+#[derive(Default)]
+pub(super) struct Nodes(BTreeMap<Key, Row>);
+
+impl Nodes {
+    /// Returns the instance id if more than the version has changed.
+    pub fn put(&mut self, node: WireNode) -> Option<String> {
+        let (key, row) = (node.key()?, node.into_row()?);
+        let changed = self.differs(&key, &row).then(|| key.0.clone());
+        self.0.insert(key, row);
+        changed
+    }
+
+    pub fn remove(&mut self, node: &WireNode) -> Option<String> {
+        self.0.remove_entry(&node.key()?).map(|((instance_id, _), _)| instance_id)
+    }
+
+    /// Returns the instances whose nodes came, went or changed.
+    pub fn replace(&mut self, new: Self) -> BTreeSet<String> {
+        let gone = self.0.keys().filter(|key| !new.0.contains_key(*key));
+        let changed = new.0.iter().filter(|(key, row)| self.differs(key, row)).map(|(key, _)| key);
+        let instance_ids = gone.chain(changed).map(|(instance_id, _)| instance_id.clone()).collect();
+        *self = new;
+        instance_ids
+    }
+
+    pub fn version_of(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|((_, other), _)| other == name).map(|(_, row)| row.version.as_str())
+    }
+
+    pub fn of_instances(&self, instance_ids: &BTreeSet<String>) -> BTreeMap<String, Node> {
+        instance_ids.iter().filter_map(|id| Some((id.clone(), self.of_instance(id)?))).collect()
+    }
+
+    fn of_instance(&self, instance_id: &str) -> Option<Node> {
+        let rows = self.0.range((instance_id.to_owned(), String::new())..).take_while(|((id, _), _)| id == instance_id);
+        let nodes = rows.filter_map(|((_, name), row)| {
+            let Fields { ready, since, unschedulable, labels, taints, annotations } =
+                serde_json::from_slice(&row.packed).ok()?;
+            let (name, resource_version) = (name.clone(), row.version.clone());
+            Some(Node { name, resource_version, ready, since, unschedulable, labels, taints, annotations })
+        });
+        nodes.max_by_key(|node| (node.ready, node.since))
+    }
+
+    fn differs(&self, key: &Key, row: &Row) -> bool {
+        self.0.get(key).is_none_or(|old| old.packed != row.packed)
+    }
+}

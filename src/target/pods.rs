@@ -1,0 +1,193 @@
+//! The pods that a drain must move, and the budgets in their way.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::core::{Selector, SelectorExt};
+use serde::Deserialize;
+
+use super::TargetError;
+use super::api::{AT_ONCE, Api, Query};
+use super::node::Condition;
+use crate::api::Labels;
+use crate::plan::world::{PendingPod, Pod, PodId, Toleration};
+
+const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
+const PROFILE_LABEL: &str = "eks.amazonaws.com/fargate-profile";
+const MIRROR: &str = "kubernetes.io/config.mirror";
+
+pub(super) enum Host {
+    Node(String),
+    Profile(String),
+}
+
+/// Each host's pods under its name, and the pods that have no node.
+pub(super) async fn list(
+    api: &Api,
+    hosts: Vec<Host>,
+) -> Result<(BTreeMap<String, Vec<Pod>>, Vec<PendingPod>), TargetError> {
+    let lists = futures::stream::iter(hosts).map(|host| movable(api, host));
+    let hosted: Vec<_> = lists.buffer_unordered(AT_ONCE).try_collect().await?;
+
+    // After the hosts, so that a pod seen to have left has its successor seen too.
+    let mut pending = Vec::new();
+    api.scan(&on_node(""), |pod: WirePod| pending.extend(pod.into_pending())).await?;
+
+    let namespaces: BTreeSet<_> = hosted.iter().flat_map(|(_, pods)| pods).map(|pod| &pod.metadata.namespace).collect();
+    let mut budgets = Vec::new();
+    if !namespaces.is_empty() {
+        let query =
+            Query { noun: "PodDisruptionBudgets", path: "/apis/policy/v1/poddisruptionbudgets", ..Query::default() };
+        let keep = |budget| budgets.extend(Budget::new(budget).filter(|budget| namespaces.contains(&budget.namespace)));
+        api.scan(&query, keep).await?;
+    }
+    let convert = |pods: Vec<WirePod>| pods.into_iter().map(|pod| pod.into_pod(&budgets)).collect();
+    Ok((hosted.into_iter().map(|(name, pods)| (name, convert(pods))).collect(), pending))
+}
+
+async fn movable(api: &Api, host: Host) -> Result<(String, Vec<WirePod>), TargetError> {
+    let (query, name) = match host {
+        Host::Node(name) => (on_node(&name), name),
+        Host::Profile(name) => (pods(UNFINISHED.to_owned(), Some(format!("{PROFILE_LABEL}={name}"))), name),
+    };
+    let mut pods: Vec<WirePod> = api.list(&query).await?;
+    pods.retain(WirePod::must_move);
+    Ok((name, pods))
+}
+
+fn on_node(name: &str) -> Query {
+    pods(format!("spec.nodeName={name},{UNFINISHED}"), None)
+}
+
+fn pods(fields: String, labels: Option<String>) -> Query {
+    Query { noun: "pods", path: "/api/v1/pods", fields: Some(fields), labels }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WirePod {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    namespace: String,
+    name: String,
+    uid: String,
+    creation_timestamp: Option<Timestamp>,
+    deletion_timestamp: Option<Timestamp>,
+    labels: Labels,
+    annotations: BTreeMap<String, serde::de::IgnoredAny>,
+    owner_references: Vec<OwnerReference>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    tolerations: Vec<core::Toleration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: String,
+    conditions: Vec<Condition>,
+}
+
+impl WirePod {
+    fn controller(&self) -> Option<&OwnerReference> {
+        self.metadata.owner_references.iter().find(|owner| owner.controller == Some(true))
+    }
+
+    fn must_move(&self) -> bool {
+        !self.metadata.annotations.contains_key(MIRROR)
+            && self.controller().is_none_or(|owner| owner.kind != "DaemonSet")
+    }
+
+    fn condition(&self, name: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == name)
+    }
+
+    fn id(&self) -> PodId {
+        let Metadata { namespace, name, uid, .. } = &self.metadata;
+        PodId { namespace: namespace.clone(), name: name.clone(), uid: uid.clone() }
+    }
+
+    fn into_pending(self) -> Option<PendingPod> {
+        self.metadata.deletion_timestamp.is_none().then(|| PendingPod {
+            id: self.id(),
+            created: self.metadata.creation_timestamp.unwrap_or_default(),
+            controller: self.controller().map(|owner| owner.uid.clone()),
+            unschedulable: self.condition("PodScheduled").is_some_and(|it| it.reason == "Unschedulable"),
+        })
+    }
+
+    fn into_pod(self, budgets: &[Budget]) -> Pod {
+        Pod {
+            id: self.id(),
+            created: self.metadata.creation_timestamp.unwrap_or_default(),
+            controller: self.controller().map(|owner| owner.uid.clone()),
+            deadline: self.metadata.deletion_timestamp,
+            blocked_by: self.blocked_by(budgets),
+            tolerations: self.spec.tolerations.into_iter().filter_map(lasting_toleration).collect(),
+        }
+    }
+
+    /// The API server's own rules for an eviction.
+    fn blocked_by(&self, budgets: &[Budget]) -> BTreeSet<String> {
+        if self.status.phase == "Pending" || self.metadata.deletion_timestamp.is_some() {
+            return BTreeSet::new();
+        }
+        let Metadata { namespace, labels, .. } = &self.metadata;
+        let covering: Vec<_> =
+            budgets.iter().filter(|b| b.namespace == *namespace && b.selector.matches(labels)).collect();
+        let ready = self.condition("Ready").is_some_and(|ready| ready.status == "True");
+        match covering[..] {
+            [only] if only.has_room || (!ready && only.lets_unready_go) => BTreeSet::new(),
+            _ => covering.iter().map(|budget| budget.name.clone()).collect(),
+        }
+    }
+}
+
+fn lasting_toleration(toleration: core::Toleration) -> Option<Toleration> {
+    let core::Toleration { effect, key, operator, toleration_seconds, value } = toleration;
+    let value = match operator.as_deref().unwrap_or_default() {
+        "Exists" => None,
+        "" | "Equal" => Some(value.unwrap_or_default()),
+        _ => return None,
+    };
+    let lasts = toleration_seconds.is_none() && matches!(effect.as_deref(), None | Some("" | "NoExecute"));
+    lasts.then(|| Toleration { key: key.filter(|key| !key.is_empty()), value })
+}
+
+struct Budget {
+    namespace: String,
+    name: String,
+    selector: Selector,
+    has_room: bool,
+    lets_unready_go: bool,
+}
+
+impl Budget {
+    /// `None` for one that selects no pod.
+    fn new(budget: PodDisruptionBudget) -> Option<Self> {
+        let (metadata, spec, status) = (budget.metadata, budget.spec?, budget.status.unwrap_or_default());
+
+        let (healthy, needed) = (status.current_healthy, status.desired_healthy);
+        Some(Self {
+            selector: spec.selector?.try_into().ok()?,
+            has_room: status.disruptions_allowed > 0 && status.observed_generation >= metadata.generation,
+            lets_unready_go: spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow")
+                || (needed > 0 && healthy >= needed),
+            namespace: metadata.namespace?,
+            name: metadata.name?,
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! Reads that go to the API server itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
+
+use super::api::{AT_ONCE, Api};
+use super::node::{self, Nodes, WireNode};
+use super::pods::{self, Host};
+use super::{TargetError, TokenSource, aws_auth, connect};
+use crate::api::ClusterInfo;
+use crate::plan::world::{AwsAuthMap, Node, Target};
+
+const CORDONED: &str = "drover.dev/cordoned";
+/// Past this many nodes, listing them all takes fewer requests than asking for each.
+const MOST_BY_NAME: usize = 50;
+
+/// For a command that looks once: it starts no watch, and needs only `list`.
+pub struct TargetReader(Api);
+
+impl TargetReader {
+    pub fn from_cluster(cluster: &ClusterInfo, tokens: TokenSource) -> Result<Self, TargetError> {
+        connect::with_tokens(cluster, tokens).map(Self)
+    }
+
+    pub async fn from_kubeconfig(kubeconfig: &[u8]) -> Result<Self, TargetError> {
+        connect::with_kubeconfig(kubeconfig).await.map(Self)
+    }
+
+    /// `None` when the ConfigMap does not exist.
+    pub async fn aws_auth(&self) -> Result<Option<AwsAuthMap>, TargetError> {
+        read_aws_auth(&self.0).await
+    }
+
+    /// As `TargetClient::observe`. The cluster counts as reachable only from now, so no timeout has run out.
+    pub async fn observe(
+        &self,
+        instance_ids: &BTreeSet<String>,
+        profile_names: &BTreeSet<String>,
+    ) -> Result<Target, TargetError> {
+        fresh(&self.0, Timestamp::now(), &BTreeMap::new(), instance_ids, profile_names).await
+    }
+}
+
+/// `known` only saves requests: it gives the names to ask for.
+pub(super) async fn fresh(
+    api: &Api,
+    reachable_since: Timestamp,
+    known: &BTreeMap<String, Node>,
+    instance_ids: &BTreeSet<String>,
+    profile_names: &BTreeSet<String>,
+) -> Result<Target, TargetError> {
+    let (nodes, aws_auth) = futures::try_join!(read_nodes(api, known, instance_ids), read_aws_auth(api))?;
+    with_pods(api, reachable_since, nodes, aws_auth, profile_names).await
+}
+
+pub(super) async fn with_pods(
+    api: &Api,
+    reachable_since: Timestamp,
+    nodes: BTreeMap<String, Node>,
+    aws_auth: Option<AwsAuthMap>,
+    profile_names: &BTreeSet<String>,
+) -> Result<Target, TargetError> {
+    let cordoned = nodes.values().filter(|node| node.annotations.contains_key(CORDONED));
+    let mut hosts: Vec<_> = cordoned.map(|node| Host::Node(node.name.clone())).collect();
+    hosts.extend(profile_names.iter().cloned().map(Host::Profile));
+    let (pods, pending) = if hosts.is_empty() { Default::default() } else { pods::list(api, hosts).await? };
+    Ok(Target { reachable_since, nodes, pods, pending, aws_auth })
+}
+
+async fn read_aws_auth(api: &Api) -> Result<Option<AwsAuthMap>, TargetError> {
+    Ok(api.list(&aws_auth::query()).await?.pop().map(aws_auth::trim))
+}
+
+async fn read_nodes(
+    api: &Api,
+    known: &BTreeMap<String, Node>,
+    instance_ids: &BTreeSet<String>,
+) -> Result<BTreeMap<String, Node>, TargetError> {
+    let mut nodes = Nodes::default();
+    if known.len() == instance_ids.len() && known.len() <= MOST_BY_NAME {
+        let queries: Vec<_> = known.values().map(|node| node::query(Some(&node.name))).collect();
+        let lists = futures::stream::iter(queries).map(|query| async move { api.list::<WireNode>(&query).await });
+        for node in lists.buffer_unordered(AT_ONCE).try_concat().await? {
+            nodes.put(node);
+        }
+        return Ok(nodes.of_instances(instance_ids));
+    }
+    // No selector finds a Node by its instance, and only a whole list shows that an instance has none.
+    let keep = |node: WireNode| {
+        if node.is_one_of(instance_ids) {
+            nodes.put(node);
+        }
+    };
+    api.scan(&node::query(None), keep).await?;
+    Ok(nodes.of_instances(instance_ids))
+}

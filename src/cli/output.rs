@@ -18,3 +18,11 @@ pub fn print(text: impl Display) -> anyhow::Result<()> {
 pub fn note(line: impl Display) {
     writeln!(std::io::stderr(), "{line}").ok();
 }
+
+/// Like `print`, but drops the styles unless a terminal wants them, as NO_COLOR and CLICOLOR_FORCE say.
+pub fn print_styled(text: &str) -> anyhow::Result<()> {
+    match anstream::AutoStream::choice(&std::io::stdout()) {
+        anstream::ColorChoice::Never => print(anstream::adapter::strip_str(text)),
+        _ => print(text),
+    }
+}

@@ -19,8 +19,13 @@ pub struct Files {
 }
 
 impl Files {
+    pub fn read(&self) -> anyhow::Result<Manifests> {
+        Ok(manifest::load(&self.paths, &self.namespace)?)
+    }
+
+    /// For a command that has nothing but the files.
     pub fn load(&self) -> anyhow::Result<Manifests> {
-        let manifests = manifest::load(&self.paths, &self.namespace)?;
+        let manifests = self.read()?;
         for name in manifests.missing_clusters() {
             output::note(format_args!(
                 "warning: TargetCluster {name} is not among the files, so its defaults and grants were not applied"

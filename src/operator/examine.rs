@@ -1,11 +1,9 @@
 //! Observe and plan, changing nothing. The operator and `drover plan` both come this way.
 
-use std::collections::BTreeSet;
-
 use super::link::Link;
 use crate::aws::Freshness;
 use crate::plan::status::Failure;
-use crate::plan::world::{Cloud, Detail, Target};
+use crate::plan::world::{Cloud, Target};
 use crate::plan::{self, Plan, Reason, Request, Verdict};
 
 pub struct Examined {
@@ -35,14 +33,5 @@ pub async fn examine(link: &Link, request: &Request, freshness: Freshness) -> Re
 
 async fn look_inside(link: &Link, request: &Request, cloud: &Cloud) -> Result<Target, Failure> {
     let profiles = plan::profiles_to_drain(request, cloud).into_iter().collect();
-    Ok(link.target.clone()?.observe(&instance_ids(cloud), &profiles).await?)
-}
-
-pub fn instance_ids(cloud: &Cloud) -> BTreeSet<String> {
-    let groups = cloud.revisions.iter().filter_map(|revision| match &revision.detail {
-        Detail::Managed(group) => group.scaling_group.as_ref(),
-        Detail::SelfManaged(group) => Some(&**group),
-        Detail::Fargate(_) => None,
-    });
-    groups.flat_map(|group| &group.instances).map(|instance| instance.id.clone()).collect()
+    Ok(link.target.clone()?.observe(&cloud.instance_ids(), &profiles).await?)
 }

@@ -49,6 +49,12 @@ impl From<NotLeading> for Failure {
     }
 }
 
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.stall.message)
+    }
+}
+
 /// Counts an object's failures in a row.
 #[derive(Default)]
 pub struct Failures(Option<(u32, Instant)>);

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::timeout;
 use tracing::info;
 
-use super::examine::{examine, instance_ids};
+use super::examine::examine;
 use super::execute::Halt;
 use super::group::{Worker, moment};
 use super::link::Link;
@@ -175,7 +175,7 @@ impl Worker {
     async fn plan(&mut self, scene: &Scene, request: &mut Request, freshness: Freshness) -> Result<Plan, Failure> {
         (request.now, request.last_plan) = (Timestamp::now(), self.memory.last_plan.clone());
         let examined = examine(&scene.link, request, freshness).await?;
-        scene.site.note_instances(&self.key, instance_ids(&examined.cloud));
+        scene.site.note_instances(&self.key, examined.cloud.instance_ids());
         self.memory.last_plan = examined.plan.preview.id.clone().map(|id| {
             let unchanged = request.last_plan.clone().filter(|(last, _)| *last == id);
             unchanged.unwrap_or((id, request.now))

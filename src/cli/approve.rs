@@ -1,0 +1,135 @@
+//! `drover approve`.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use kube::api::DynamicObject;
+use kube::{Api, Client};
+
+use super::connection::Connection;
+use super::live::{self, Selection};
+use super::output;
+use super::plan::show::{self, Entry};
+use crate::api::{APPROVE_ANNOTATION, Approval};
+use crate::operator::management::{self, CALL_TIMEOUT, within};
+use crate::operator::objects::{StoredCluster, StoredGroup, cluster_resource};
+use crate::operator::request::approvals;
+use crate::plan::Reason;
+use crate::plan::status::{READY, find};
+
+/// A TargetCluster holds the approvals of all its groups. An id never comes back, so old ones are only clutter.
+const KEPT_ON_A_CLUSTER: usize = 1000;
+const ATTEMPTS: usize = 5;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "With no group and no --all, it shows the plans that wait and approves nothing.")]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Approve only if the plan has this id, as `drover plan` printed it
+    #[arg(long)]
+    id: Option<String>,
+    /// Do not ask first; it asks only on a terminal
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let client = args.connection.client().await?;
+    let mut groups = args.selection.find(&client).await?;
+    if !args.selection.is_named() {
+        groups.retain(is_waiting);
+    }
+    if groups.is_empty() {
+        output::note("No plan is waiting for approval.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    // A tenant may not be allowed to read them.
+    let clusters = match live::clusters(&client).await {
+        Err(error) if error.code() == Some(403) => Vec::new(),
+        listed => listed.map_err(live::explain)?,
+    };
+    let mut plans = Vec::new();
+    for group in &groups {
+        let cluster = clusters.iter().find(|cluster| cluster.name() == group.object.cluster());
+        let (id, entry) = pending(group, cluster, args.id.as_deref())?;
+        output::print_styled(&show::text_of(&entry))?;
+        plans.push((group, cluster, id));
+    }
+    if !args.selection.is_named() && !args.selection.all {
+        output::note("To approve, name a group or pass --all.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    if !args.yes && std::io::stdin().is_terminal() && !agrees()? {
+        bail!("nothing was approved");
+    }
+    for (group, cluster, id) in plans {
+        approve(&client, group, cluster, id).await?;
+        output::print(format_args!("{}: plan {id} approved\n", group.object.object_ref()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn is_waiting(group: &StoredGroup) -> bool {
+    find(&group.status.conditions, READY).is_some_and(|ready| ready.reason == Reason::AwaitingApproval.to_string())
+}
+
+fn pending<'a>(
+    group: &'a StoredGroup,
+    cluster: Option<&StoredCluster>,
+    expected: Option<&str>,
+) -> anyhow::Result<(&'a str, Entry)> {
+    let object = group.object.object_ref();
+    let seen_cluster = group.status.observed_cluster_generation;
+    if !group.has_current_status() || cluster.is_some_and(|cluster| cluster.object.metadata.generation != seen_cluster) {
+        bail!("the operator has not planned the latest edit of {object} yet; try again in a moment");
+    }
+    let Some((id, plan)) = group.status.plan.as_ref().and_then(|plan| Some((plan.id.as_deref()?, plan))) else {
+        bail!("{object} has no disruptive plan, so there is nothing to approve");
+    };
+    if let Some(expected) = expected.filter(|expected| *expected != id) {
+        bail!("the plan of {object} is now {id}, not {expected}; look at it again with `drover approve`");
+    }
+    Ok((id, Entry::reported(object, plan)))
+}
+
+fn agrees() -> anyhow::Result<bool> {
+    output::note("Approve? [y/N]");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+async fn approve(client: &Client, group: &StoredGroup, cluster: Option<&StoredCluster>, id: &str) -> anyhow::Result<()> {
+    let object = group.object.object_ref();
+    match cluster.filter(|cluster| cluster.object.spec.disruption.approval == Approval::Manual) {
+        Some(cluster) => {
+            let name = cluster.name();
+            add(&management::api(client, &cluster_resource(), None), name, id, KEPT_ON_A_CLUSTER)
+                .await
+                .with_context(|| format!("TargetCluster {name} has approval Manual, and cannot be annotated"))
+        }
+        None => add(&live::api_of(client, &object), &object.name, id, 1)
+            .await
+            .with_context(|| format!("cannot annotate {object}")),
+    }
+}
+
+/// A compare-and-swap, so that two approvers do not undo each other.
+async fn add(api: &Api<DynamicObject>, name: &str, id: &str, kept: usize) -> anyhow::Result<()> {
+    for _ in 0..ATTEMPTS {
+        let meta = within(CALL_TIMEOUT, api.get_metadata(name)).await?.metadata;
+        let mut ids = approvals(&meta);
+        ids.retain(|other| other != id);
+        ids.push(id.to_owned());
+        let value = ids.split_off(ids.len().saturating_sub(kept)).join(",");
+        match live::annotate(api, name, meta.resource_version.as_deref(), (APPROVE_ANNOTATION, &value)).await {
+            Err(error) if error.is_conflict() => {}
+            written => return Ok(written?),
+        }
+    }
+    bail!("it keeps changing; try again")
+}

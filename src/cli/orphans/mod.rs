@@ -1,0 +1,164 @@
+//! `drover orphans`.
+
+mod remove;
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use comfy_table::{Table, presets};
+use serde_json::json;
+
+use super::connection::Connection;
+use super::owner::Owner;
+use super::{live, output};
+use crate::api::{TargetCluster, TargetClusterSpec};
+use crate::aws::{Connector, Owned};
+use crate::operator::link::Link;
+use crate::operator::objects::{StoredCluster, StoredGroup};
+use crate::plan::tags;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Delete the orphans with these names. One that has instances or pods, or is in use, is refused
+    #[arg(long, value_name = "NAME", num_args = 1..)]
+    delete: Vec<String>,
+    /// Take in what was retained on purpose too
+    #[arg(long)]
+    retained: bool,
+    /// Look at this TargetCluster alone or, if there is none of the name, at this EKS cluster
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    /// Look only at what objects of this namespace left
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// Look at every namespace, which is the default
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// How to print the list
+    #[arg(short, long, value_enum, default_value_t = Format::Text, conflicts_with = "delete")]
+    output: Format,
+    #[command(flatten)]
+    owner: Owner,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+struct Orphan {
+    resource: Owned,
+    /// Stands in for the object that it was made for.
+    group: StoredGroup,
+    retained: bool,
+}
+
+/// The orphans of one cluster, in an order in which they can be deleted.
+struct Found {
+    cluster: TargetCluster,
+    link: Link,
+    orphans: Vec<Orphan>,
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let client = args.connection.client().await?;
+    let stored = live::clusters(&client).await.map_err(live::explain)?;
+    let connector = Connector::from_env().await?;
+    let (mut found, mut unread) = (Vec::<Found>::new(), false);
+    for cluster in chosen(&stored, args.cluster.as_deref())? {
+        let name = cluster.metadata.name.clone().unwrap_or_default();
+        let read = async {
+            let link = live::reach(&connector, &cluster, Some(&client)).await?;
+            anyhow::Ok((link.aws.owned(&args.owner.id).await?, link))
+        };
+        match read.await.with_context(|| format!("TargetCluster {name}")) {
+            Ok((_, link)) if found.iter().any(|other| other.link.arn == link.arn) => {}
+            Ok((owned, link)) => {
+                // Objects are listed after AWS, so that a group made in between is no orphan.
+                let groups = live::groups(&client, args.namespace.as_deref()).await.map_err(live::explain)?;
+                let mut orphans = orphans(owned, &name, &holders(&groups, &stored, &link.arn));
+                orphans.retain(|it| args.namespace.is_none() || it.group.object.meta().namespace == args.namespace);
+                found.push(Found { cluster, link, orphans });
+            }
+            Err(error) => {
+                output::note(format_args!("error: {error:#}"));
+                unread = true;
+            }
+        }
+    }
+    let is_hidden = |orphan: &mut Orphan| orphan.retained && !args.retained;
+    let hidden: usize = found.iter_mut().map(|found| found.orphans.extract_if(.., is_hidden).count()).sum();
+    if hidden > 0 {
+        output::note(format_args!("note: {hidden} resource(s) were retained on purpose; --retained takes them in"));
+    }
+    if args.delete.is_empty() {
+        list(&found, args.output)?;
+    } else {
+        Box::pin(remove::named(&found, &args.delete, &args.owner.id)).await?;
+    }
+    Ok(if unread { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn chosen(stored: &[StoredCluster], name: Option<&str>) -> anyhow::Result<Vec<TargetCluster>> {
+    let mut clusters = Vec::new();
+    for cluster in stored.iter().filter(|cluster| name.is_none_or(|name| name == cluster.name())) {
+        if let Some(flaw) = &cluster.flaw {
+            bail!("TargetCluster {}: {flaw}", cluster.name());
+        }
+        clusters.push(cluster.object.clone());
+    }
+    if clusters.is_empty() {
+        let name = name.context("there is no TargetCluster; name an EKS cluster with --cluster")?;
+        clusters.push(TargetCluster::new(name, TargetClusterSpec::default()));
+    }
+    Ok(clusters)
+}
+
+/// The objects that may stand for something in this cluster: all but those known to be another's.
+fn holders(groups: &[StoredGroup], clusters: &[StoredCluster], arn: &str) -> BTreeSet<String> {
+    let is_elsewhere = |name: &str| clusters.iter().any(|it| it.name() == name && it.pin().is_some_and(|pin| pin != arn));
+    let here = groups.iter().filter(|group| !is_elsewhere(group.object.cluster()));
+    here.map(|group| group.object.object_ref().to_string()).collect()
+}
+
+/// A retained group keeps its template and role too.
+fn orphans(owned: Vec<Owned>, cluster: &str, holders: &BTreeSet<String>) -> Vec<Orphan> {
+    let retained = owned.iter().filter(|resource| resource.tags.contains_key(tags::RETAINED));
+    let retained: BTreeSet<_> = retained.filter_map(|resource| resource.tags.get(tags::OBJECT).cloned()).collect();
+    let orphan = |resource: Owned| {
+        let object = resource.tags.get(tags::OBJECT).filter(|object| !holders.contains(*object))?;
+        Some(Orphan { group: live::vanished(object, cluster)?, retained: retained.contains(object), resource })
+    };
+    owned.into_iter().filter_map(orphan).collect()
+}
+
+fn list(found: &[Found], format: Format) -> anyhow::Result<()> {
+    let rows = found.iter().flat_map(|found| &found.orphans).map(|Orphan { resource, group, retained }| {
+        let (cluster, object) = (group.object.cluster(), group.object.object_ref().to_string());
+        (cluster, format!("{:?}", resource.kind), &resource.name, object, resource.instances, retained)
+    });
+    if let Format::Json = format {
+        let rows = rows.map(|(cluster, kind, name, object, instances, retained)| {
+            json!({
+                "cluster": cluster, "kind": kind, "name": name, "object": object, "instances": instances,
+                "retained": retained,
+            })
+        });
+        return output::print(serde_json::to_string_pretty(&rows.collect::<Vec<_>>())? + "\n");
+    }
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(["CLUSTER", "KIND", "NAME", "OBJECT", "INSTANCES", "RETAINED"]);
+    for (cluster, kind, name, object, instances, retained) in rows {
+        table.add_row([cluster, &kind, name, &object, &instances.to_string(), if *retained { "yes" } else { "no" }]);
+    }
+    if table.is_empty() {
+        output::note("No orphans.");
+        return Ok(());
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
+    output::print(table.trim_fmt() + "\n")
+}

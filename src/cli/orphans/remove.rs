@@ -1,0 +1,104 @@
+//! Deletes the orphans that were named, or none of them if any is still in use.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, anyhow, bail};
+
+use super::{Found, Orphan};
+use crate::aws::{Freshness, ResourceKind};
+use crate::cli::output;
+use crate::operator::request::Setting;
+use crate::plan::world::Cloud;
+use crate::plan::{AwsStep, IamStep, Step};
+
+enum Removal {
+    Aws(AwsStep),
+    Iam(IamStep),
+}
+
+pub async fn named(found: &[Found], names: &[String], owner: &str) -> anyhow::Result<()> {
+    let all = found.iter().flat_map(|found| found.orphans.iter().map(move |orphan| (found, orphan)));
+    let chosen: Vec<_> = all.filter(|(_, orphan)| names.contains(&orphan.resource.name)).collect();
+    for name in names {
+        let clusters = chosen.iter().filter(|(_, orphan)| orphan.resource.name == *name);
+        match clusters.map(|(found, _)| &found.link.arn).collect::<BTreeSet<_>>().len() {
+            0 => bail!("{name} is not an orphan, so nothing was deleted; `drover orphans` lists them"),
+            1 => {}
+            _ => bail!("several clusters have an orphan called {name}; choose one with --cluster"),
+        }
+    }
+    let mut removals = Vec::new();
+    for (found, orphan) in chosen {
+        let refusal = || format!("{} cannot go, so nothing was deleted", orphan.resource.name);
+        removals.extend(steps(found, orphan, owner).await.with_context(refusal)?.into_iter().map(|it| (found, it)));
+    }
+    for (found, removal) in removals {
+        let step = match removal {
+            Removal::Aws(step) => found.link.aws.execute(&step).await.map(|()| Step::Aws(step)),
+            Removal::Iam(step) => found.link.aws.execute_iam(&step).await.map(|()| Step::Iam(step)),
+        };
+        output::print(format_args!("{}\n", step?))?;
+    }
+    Ok(())
+}
+
+async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Vec<Removal>> {
+    let (link, name) = (&found.link, orphan.resource.name.clone());
+    let request = Setting { owner, cluster: &found.cluster, cluster_arn: &link.arn, groups: &[] }.request(&orphan.group);
+    let cloud = link.aws.observe(&request, Freshness::Fresh).await?;
+    let instances = cloud.revisions.iter().filter(|it| it.name == name).flat_map(|it| it.all_instances()).count();
+    let instances = instances.max(orphan.resource.instances);
+    if instances > 0 {
+        bail!("it has {instances} instance(s); apply its object again and delete that, which drains them");
+    }
+    Ok(match orphan.resource.kind {
+        ResourceKind::ManagedGroup => vec![Removal::Aws(AwsStep::DeleteManagedGroup { name })],
+        ResourceKind::ScalingGroup => vec![Removal::Aws(AwsStep::DeleteScalingGroup { name })],
+        ResourceKind::FargateProfile => {
+            let target = link.target.as_ref().map_err(|why| anyhow!("{why}"))?;
+            let seen = target.observe(&BTreeSet::new(), &BTreeSet::from([name.clone()])).await?;
+            if seen.pods.values().any(|pods| !pods.is_empty()) {
+                bail!("it runs pods; apply its object again and delete that, which drains them");
+            }
+            vec![Removal::Aws(AwsStep::DeleteFargateProfile { name })]
+        }
+        ResourceKind::Template => {
+            let (id, groups) = (orphan.resource.id.clone(), link.aws.survey().await?.revisions);
+            if let Some(user) = groups.iter().find(|group| group.template().is_some_and(|template| template.id == id)) {
+                bail!("{} launches from it", user.name);
+            }
+            vec![Removal::Aws(AwsStep::DeleteTemplate { id })]
+        }
+        ResourceKind::AccessEntry => {
+            ensure_unused(found, &cloud, &name).await?;
+            vec![Removal::Iam(IamStep::DeleteAccessEntry { principal_arn: name })]
+        }
+        ResourceKind::InstanceProfile => {
+            let mut steps = Vec::new();
+            let profile = cloud.access.profiles.iter().find(|profile| profile.name == name);
+            if let Some(arn) = profile.and_then(|profile| profile.role_arn.as_ref()) {
+                let role = ensure_unused(found, &cloud, arn).await?;
+                steps.push(IamStep::RemoveRoleFromProfile { profile: name.clone(), role });
+            }
+            steps.into_iter().chain([IamStep::DeleteProfile { name }]).map(Removal::Iam).collect()
+        }
+        ResourceKind::Role => {
+            ensure_unused(found, &cloud, &name).await?;
+            let live = cloud.access.roles.iter().find(|role| role.name == name).context("IAM does not show it")?;
+            let detach = |arn: &String| IamStep::DetachPolicy { role: name.clone(), policy_arn: arn.clone() };
+            let erase = |policy: &String| IamStep::DeleteInlinePolicy { role: name.clone(), name: policy.clone() };
+            let policies = live.attached_policies.iter().map(detach).chain(live.inline_policies.keys().map(erase));
+            policies.chain([IamStep::DeleteRole { name: name.clone() }]).map(Removal::Iam).collect()
+        }
+    })
+}
+
+/// Takes a role's name or ARN, and returns its name.
+async fn ensure_unused(found: &Found, cloud: &Cloud, role: &str) -> anyhow::Result<String> {
+    let name = role.rsplit('/').next().unwrap_or(role).to_owned();
+    let uses = found.link.aws.role_uses(cloud, &BTreeSet::from([name.clone()])).await?;
+    if let Some(user) = uses.values().flatten().next() {
+        bail!("{} runs as the role {name}", user.resource);
+    }
+    Ok(name)
+}

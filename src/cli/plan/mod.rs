@@ -1,0 +1,139 @@
+//! `drover plan`.
+
+mod overlay;
+pub mod show;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+use futures::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use kube::Client;
+
+use self::overlay::{Fleet, Live};
+use self::show::Entry;
+use super::connection::Connection;
+use super::owner::Owner;
+use super::validate::Files;
+use super::{live, output};
+use crate::api::ObjectRef;
+use crate::aws::{Connector, Freshness, ResourceKind};
+use crate::operator::examine::examine;
+use crate::operator::link::Link;
+use crate::operator::objects::StoredGroup;
+use crate::operator::request::Setting;
+use crate::plan::{Deletion, tags};
+
+const GROUPS_AT_ONCE: usize = 8;
+const CHANGES: u8 = 2;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// How to print the plan
+    #[arg(short, long, value_enum, default_value_t = Format::Text)]
+    output: Format,
+    /// Show the deletion of groups that the files no longer hold
+    #[arg(long)]
+    prune: bool,
+    /// Exit with 2 if anything would change
+    #[arg(long)]
+    detailed_exitcode: bool,
+    #[command(flatten)]
+    owner: Owner,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let manifests = args.files.read()?;
+    let (client, live) = match Live::read(&args.connection, &manifests).await {
+        Ok((client, live)) => (Some(client), live),
+        Err(error) if args.connection.is_explicit() => return Err(error),
+        Err(error) => {
+            output::note(format_args!("note: planning from the files and AWS alone: {error:#}"));
+            (None, Live::default())
+        }
+    };
+    let connector = Connector::from_env().await?;
+    let mut entries = Vec::new();
+    for fleet in overlay::fleets(manifests, live)? {
+        let name = fleet.name.clone();
+        let planned = Box::pin(plan_fleet(args, &connector, client.as_ref(), fleet)).await;
+        entries.extend(planned.with_context(|| format!("TargetCluster {name}"))?);
+    }
+    entries.sort_by(|one, other| one.object.cmp(&other.object));
+    match args.output {
+        Format::Text => output::print_styled(&show::text(&entries))?,
+        Format::Json => output::print(serde_json::to_string_pretty(&entries)? + "\n")?,
+        Format::Markdown => output::print(show::markdown(&entries))?,
+    }
+    let refused: Vec<_> = entries.iter().filter(|entry| entry.refused).collect();
+    for entry in &refused {
+        output::note(format_args!("error: {}: {}", entry.object, entry.remark().unwrap_or_default()));
+    }
+    Ok(if !refused.is_empty() {
+        ExitCode::FAILURE
+    } else if args.detailed_exitcode && entries.iter().any(Entry::changes) {
+        ExitCode::from(CHANGES)
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+async fn plan_fleet(args: &Args, connector: &Connector, client: Option<&Client>, fleet: Fleet) -> anyhow::Result<Vec<Entry>> {
+    let link = live::reach(connector, &fleet.cluster, client).await?;
+    let mut left_out = fleet.left_out.clone();
+    if client.is_none() && (args.prune || fleet.is_in_files) {
+        let strays = strays(&link, &args.owner.id, &fleet).await?;
+        if !strays.is_empty() {
+            let (count, name) = (strays.len(), &fleet.name);
+            let consequence = if args.prune { "their own deletionPolicy is unknown" } else { "they are not shown" };
+            output::note(format_args!("warning: {count} group(s) of {name} are not among the files, so {consequence}"));
+        }
+        left_out.extend(strays.into_iter().filter(|_| args.prune));
+    }
+    let (pruned, kept): (Vec<_>, Vec<_>) = left_out.into_iter().partition(|group| args.prune && fleet.covers(group));
+    let groups: Vec<_> = fleet.groups.iter().chain(&kept).cloned().collect();
+    let setting = Setting { owner: &args.owner.id, cluster: &fleet.cluster, cluster_arn: &link.arn, groups: &groups };
+
+    let shown = if fleet.is_in_files { &groups } else { &fleet.groups };
+    let mut requests: Vec<_> = shown.iter().chain(&pruned).map(|group| setting.request(group)).collect();
+    for request in requests.iter_mut().skip(shown.len()) {
+        request.deletion.get_or_insert(Deletion { since: Timestamp::now(), collateral: false });
+    }
+    let plans = futures::stream::iter(&requests).map(async |request| {
+        let object = &request.identity.object;
+        let examined = examine(&link, request, Freshness::Cached).await.map_err(|why| anyhow!("{object}: {why}"))?;
+        anyhow::Ok((Entry::planned(object.clone(), examined.plan), examined.blind))
+    });
+    let (entries, blind): (Vec<_>, Vec<_>) = plans.buffered(GROUPS_AT_ONCE).try_collect().await?;
+    if let Some(why) = blind.into_iter().flatten().next() {
+        output::note(format_args!("note: changes to the nodes and aws-auth of {} are not shown: {why}", fleet.name));
+    }
+    Ok(entries)
+}
+
+/// The groups that AWS holds for this owner, and the files do not.
+async fn strays(link: &Link, owner: &str, fleet: &Fleet) -> anyhow::Result<Vec<Arc<StoredGroup>>> {
+    let mut seen: Vec<ObjectRef> = fleet.groups.iter().map(|group| group.object.object_ref()).collect();
+    let mut strays = Vec::new();
+    for resource in link.aws.owned(owner).await? {
+        let runs = resource.kind <= ResourceKind::FargateProfile && !resource.tags.contains_key(tags::RETAINED);
+        let group = resource.tags.get(tags::OBJECT).and_then(|tag| live::vanished(tag, &fleet.name));
+        if let Some(group) = group.filter(|it| runs && fleet.covers(it) && !seen.contains(&it.object.object_ref())) {
+            seen.push(group.object.object_ref());
+            strays.push(Arc::new(group));
+        }
+    }
+    Ok(strays)
+}

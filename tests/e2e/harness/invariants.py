@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from harness.cluster import Cluster
-from harness.control import timeline
 from harness.group import Group
 from harness.history import Version, history
 from harness.kube import Object
@@ -36,6 +35,9 @@ class Evidence:
     """The operator's AWS calls while the scene ran, for whichever test."""
     requests: list[Object]
     """Likewise its Kubernetes writes and Forbidden requests."""
+    events: list[Object]
+    """Likewise the timeline."""
+    instances: list[Object]
     needles: set[str]
     at_end: Inventory
     """Before the objects were deleted."""
@@ -99,7 +101,7 @@ def foreign(evidence: Evidence) -> Iterator[str]:
 
 
 def _events(evidence: Evidence, *types: str) -> list[Object]:
-    recent = (each for each in timeline.events() if each["type"] in types and each["time"] >= evidence.ledger.began)
+    recent = (each for each in evidence.events if each["type"] in types)
     return [each for each in recent if each["instanceID"] in evidence.needles or mentions(each, {evidence.ledger.id})]
 
 
@@ -117,7 +119,7 @@ def mapped(evidence: Evidence) -> Iterator[str]:
 
 def drained(evidence: Evidence) -> Iterator[str]:
     endings = [call for call in evidence.done() if ENDINGS.fullmatch(call["action"])]
-    instances = {each["id"]: each for each in evidence.ledger.instances()}
+    instances = {each["id"]: each for each in evidence.instances}
     for event in _events(evidence, "ended-with-pods", "pods-deleted"):
         instance = instances.get(event["instanceID"], {})
         names = {instance.get(key) for key in ("id", "group", "nodegroup")}

@@ -246,5 +246,16 @@ class Scene:
         teardown.delete_objects(list[Resource](groups), PATIENCE)
         teardown.delete_objects(list[Resource](self._clusters[1:]), PATIENCE)
         left = [] if "leaks" in self._waived else teardown.leftovers(ledger, groups, self._clusters)
-        calls, requests = aws_calls(ledger.began), kube_requests(ledger.began)
-        return Evidence(ledger, groups, self._clusters, calls, requests, ledger.all_needles(), at_end, settled, left)
+        return Evidence(
+            ledger,
+            groups,
+            self._clusters,
+            calls=aws_calls(ledger.began),
+            requests=kube_requests(ledger.began),
+            events=[each for each in control.timeline.events() if each["time"] >= ledger.began],
+            instances=ledger.instances(),
+            needles=ledger.all_needles(),
+            at_end=at_end,
+            settled=settled,
+            left=left,
+        )

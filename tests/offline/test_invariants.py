@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+
 from harness import invariants
 from harness.history import Version
 from harness.ledger import Ledger

@@ -54,7 +54,8 @@ class Processes:
         self._reaper = subprocess.Popen(
             [sys.executable, "-I", "-S", Path(__file__).with_name("reaper.py"), scratch],
             stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
+            # It closes only once the folder is gone, which is later than the reaper's first process ends.
+            stdout=subprocess.PIPE,
             process_group=0,
             bufsize=0,
         )

@@ -36,11 +36,10 @@ class Management:
         self.plane.erase(f"leases/{NAMESPACE}")
 
     def _create_operator_account(self) -> None:
-        subject = {"kind": "ServiceAccount", "name": ACCOUNT}
         objects = [
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}},
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": ACCOUNT}},
-            *manifests.operator_rbac(self._repository / "deploy/base/rbac.yaml", subject),
+            *manifests.load(self._repository / "deploy/base/rbac.yaml"),
         ]
         manifests.apply(self.plane.client, objects, NAMESPACE)
         path = f"/api/v1/namespaces/{NAMESPACE}/serviceaccounts/{ACCOUNT}/token"

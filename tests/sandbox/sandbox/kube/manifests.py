@@ -32,18 +32,3 @@ def apply(client: Client, objects: Iterable[Object], default_namespace: str) -> 
             client.call("PATCH", f"{path}/{kind.lower()}s/{metadata['name']}?fieldManager=sandbox", item, APPLY_PATCH)
         except ApiError as error:
             raise StartError(f"cannot apply {kind} {metadata['name']}: {error}") from error
-
-
-def operator_rbac(path: Path, subject: Object) -> list[Object]:
-    """The RBAC in `path`; in a checkout without that file, `subject` is a cluster administrator."""
-    if path.exists():
-        return load(path)
-    return [
-        {
-            "apiVersion": "rbac.authorization.k8s.io/v1",
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": "drover"},
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
-            "subjects": [subject],
-        }
-    ]

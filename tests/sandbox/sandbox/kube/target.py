@@ -116,8 +116,7 @@ class Target:
         plane, view = self.plane, self.view
         plane.start_api_server()
         plane.start_scheduler()
-        group = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "drover"}
-        objects = manifests.operator_rbac(repository / "deploy/target/rbac.yaml", group)
+        objects = manifests.load(repository / "deploy/target/rbac.yaml")
         objects.append(fargate.webhook_configuration(f"{plane.webhooks.url}/fargate", plane.pki.ca_base64))
         manifests.apply(plane.client, objects, "kube-system")
         if view.cluster.name == "demo" and view.cluster.auth_mode != "API":

@@ -50,13 +50,12 @@ class Sandbox:
         command = ["kubectl", "--kubeconfig", kubeconfig or self.env["TARGET_KUBECONFIG"], *args]
         return subprocess.run(command, env=self.env, input=text, capture_output=True, text=True, check=True).stdout
 
-    def status_with(self, token):
+    def status_with(self, token, path="/api/v1/nodes", patch=None):
         cluster = self.aws("eks").describe_cluster(name="demo")["cluster"]
         tls = ssl.create_default_context(cadata=base64.b64decode(cluster["certificateAuthority"]["data"]).decode())
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
-        request = urllib.request.Request(
-            f"{cluster['endpoint']}/api/v1/nodes", None, {"Authorization": f"Bearer {token}"}
-        )
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/merge-patch+json"}
+        request = urllib.request.Request(cluster["endpoint"] + path, patch, headers, method="PATCH" if patch else "GET")
         try:
             return opener.open(request).status
         except urllib.error.HTTPError as error:
@@ -126,7 +125,7 @@ def test_nothing_of_the_users_gets_in(sandbox, operator_env):
         ({"secret": "wrong"}, 401),
     ],
 )
-def test_the_target_takes_only_a_fresh_token_signed_for_it(sandbox, operator_env, how, status):
+def test_auth_15_and_16_the_target_takes_only_a_fresh_token_signed_for_it(sandbox, operator_env, how, status):
     assert sandbox.status_with(eks_token(operator_env, **how)) == status
 
 
@@ -138,16 +137,18 @@ def test_a_token_of_an_unmapped_principal_is_refused(sandbox):
     assert sandbox.status_with("k8s-aws-v1.bm9uc2Vuc2U") == 401
 
 
-def test_kube_writes_lists_the_operators_writes_alone(sandbox, operator_env, until):
+def test_kube_writes_lists_the_operators_writes_and_refusals_alone(sandbox, operator_env, until):
     sandbox.route("DELETE", "/kube-writes")
     sandbox.kubectl("create", "configmap", "by-the-administrator")
-    as_operator = ("--token", eks_token(operator_env), "--namespace", "kube-system")
-    sandbox.kubectl(*as_operator, "get", "nodes")
-    text = sandbox.kubectl(*as_operator, "get", "configmap", "aws-auth", "-o", "json")
-    sandbox.kubectl(*as_operator, "replace", "--validate=false", "-f", "-", text=text)
-    writes = until(lambda: sandbox.route("GET", "/kube-writes"))
+    token = eks_token(operator_env)
+    assert sandbox.status_with(token) == 200
+    assert sandbox.status_with(token, "/api/v1/namespaces/kube-system/configmaps/aws-auth", b"{}") == 200
+    assert sandbox.status_with(token, "/api/v1/secrets") == 403
+    until(lambda: len(sandbox.route("GET", "/kube-writes")) >= 2)
+    writes = sorted(sandbox.route("GET", "/kube-writes"), key=lambda each: each["time"])
     assert [(each["cluster"], each["verb"], each["name"], each["code"]) for each in writes] == [
-        ("demo", "update", "aws-auth", 200)
+        ("demo", "patch", "aws-auth", 200),
+        ("demo", "list", None, 403),
     ]
 
 
@@ -235,10 +236,10 @@ def test_all_three_kinds_of_capacity_run_pods(sandbox, until):
     )
 
 
-def test_the_commands_exit_code_is_passed_on_and_the_logs_are_kept(tmp_path):
-    with running(tmp_path) as sandbox:
-        sandbox.process.communicate("7\n")
-        assert sandbox.process.returncode == 7
+def test_the_commands_exit_code_is_passed_on_and_the_logs_are_kept(sandbox):
+    """Ends the shared sandbox, and so must be the last to use it."""
+    sandbox.process.communicate("7\n")
+    assert sandbox.process.returncode == 7
     assert (Path(sandbox.env["SANDBOX_LOGS"]) / "operator.log").exists()
     assert not Path(sandbox.env["KUBECONFIG"]).exists()
 

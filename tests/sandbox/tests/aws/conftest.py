@@ -224,6 +224,9 @@ class Account:
         self.wait(lambda: [item["lifecycleState"] for item in self.instances(group)] == ["InService"] * count)
         return self.instances(group)
 
+    def profiles_in_use(self):
+        return [profile.name for profile in self.kubernetes.clusters[self.arn].fargate_profiles]
+
     def create_profile(self, **params):
         defaults = {"clusterName": self.cluster, "fargateProfileName": self.name(), "subnets": self.private}
         defaults |= {"selectors": [{"namespace": "jobs"}]}
@@ -278,5 +281,6 @@ def a(shared_account):
     yield shared_account
     shared_account.control("POST", "/timings", **timings)
     shared_account.control("POST", "/paging", size=None)
+    shared_account.control("POST", "/behaviour", keepAccessEntries=False)
     for path in ("/faults", "/calls", "/operator/policy", "/rate-limit"):
         shared_account.control("DELETE", path)

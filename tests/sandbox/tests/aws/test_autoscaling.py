@@ -121,6 +121,14 @@ def test_asg_17_a_hook_holds_an_instance_until_it_is_completed(a):
     a.in_service(name, 0)
 
 
+def test_asg_10_and_18_an_unanswered_hook_only_delays_the_replacement(a):
+    hook = {"LifecycleHookName": "h", "LifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING"}
+    name = a.create_group(1, LifecycleHookSpecificationList=[hook | {"HeartbeatTimeout": 30}])
+    (old,) = a.in_service(name, 1)
+    terminate(a, old, False)
+    assert a.in_service(name, 1)[0]["id"] != old["id"]
+
+
 def test_asg_20_a_forced_deletion_ends_the_instances(a):
     name = a.create_group(2)
     a.in_service(name, 2)

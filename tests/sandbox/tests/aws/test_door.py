@@ -139,6 +139,7 @@ def test_stale_reads(a):
         ("eks", "list_clusters", "TooManyRequestsException"),
         ("ec2", "describe_volumes", "RequestLimitExceeded"),
         ("autoscaling", "describe_tags", "Throttling"),
+        ("iam", "list_roles", "Throttling"),
     ],
 )
 def test_rate_2_to_4_each_service_throttles_in_its_own_words(a, service, call, code):

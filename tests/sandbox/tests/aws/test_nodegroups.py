@@ -1,4 +1,4 @@
-"""Managed groups, Fargate profiles and access entries over time."""
+"""Managed groups over time."""
 
 import email
 import json
@@ -242,39 +242,41 @@ def test_eks_32_the_quota_of_groups(new_account):
     assert "ResourceLimitExceededException" in a.refusal(a.create_nodegroup, 0)
 
 
-def test_fg_1_to_4_profiles_take_turns(a):
-    role = a.make_role({"Service": "eks-fargate-pods.amazonaws.com"})
-    a.control("POST", "/timings", fargate=1.5)
-    name = a.create_profile(podExecutionRoleArn=role)
-    assert "in status CREATING" in a.refusal(a.create_profile, podExecutionRoleArn=role)
-    a.wait(lambda: a.kubernetes.clusters[a.arn].fargate_profiles)
-    assert a.kubernetes.mapped[role] == "fargate"
-    assert "already exists" in a.refusal(a.create_profile, fargateProfileName=name)
-    a.eks.delete_fargate_profile(clusterName=a.cluster, fargateProfileName=name)
-    assert "in status DELETING" in a.refusal(a.create_profile, podExecutionRoleArn=role)
-    a.wait(lambda: not a.eks.list_fargate_profiles(clusterName=a.cluster)["fargateProfileNames"])
-    assert role not in a.kubernetes.mapped
+def test_eks_22_and_26_and_ca_2_what_eks_adds_to_a_group(a):
+    template = a.template()
+    name = a.active_nodegroup(capacityType="SPOT", launchTemplate={"id": template})
+    (instance,) = a.instances(name)
+    assert (instance["market"], a.nodegroup(name)["labels"]) == ("spot", {})
+    for label in (f"nodegroup={name}", "capacityType=SPOT", f"sourceLaunchTemplateId={template}"):
+        assert f"eks.amazonaws.com/{label}" in instance["userData"]
+    keys = {tag["Key"] for tag in a.group(instance["group"])["Tags"]}
+    assert {"k8s.io/cluster-autoscaler/enabled", f"k8s.io/cluster-autoscaler/{a.cluster}"} <= keys
 
 
-def test_auth_10_an_entry_keeps_the_id_of_the_role_that_it_was_made_for(a):
-    arn = a.make_role(policies=())
-    name = arn.rpartition("/")[2]
-    a.eks.create_access_entry(clusterName=a.cluster, principalArn=arn, type="EC2_LINUX")
-    (entry,) = a.wait(lambda: [e for e in a.kubernetes.clusters[a.arn].access_entries if e.principal_arn == arn])
-    assert entry.principal_id == a.iam.get_role(RoleName=name)["Role"]["RoleId"]
-    a.iam.delete_role(RoleName=name)
-    a.make_role(RoleName=name)
-    assert entry.principal_id != a.iam.get_role(RoleName=name)["Role"]["RoleId"]
+def test_eks_19_a_deletion_does_not_wait_for_pods(a):
+    name = a.active_nodegroup(1)
+    a.control("POST", "/timings", drain=600, delete_drain=0.1)
+    a.kubernetes.pods[a.instances(name)[0]["id"]] = ("ns/pod",)
+    a.delete_nodegroup(name)
+    assert a.instances(name) == []
 
 
-def test_auth_11_the_mode_moves_one_way(new_account):
-    a = new_account(authMode="CONFIG_MAP")
-    assert "authentication mode must be" in a.refusal(a.eks.list_access_entries, clusterName=a.cluster)
-    a.active_nodegroup(0)
-    a.eks.update_cluster_config(name=a.cluster, accessConfig={"authenticationMode": "API_AND_CONFIG_MAP"})
-    a.wait(lambda: a.kubernetes.clusters[a.arn].access_entries)
-    back = {"authenticationMode": "CONFIG_MAP"}
-    assert "Unsupported" in a.refusal(a.eks.update_cluster_config, name=a.cluster, accessConfig=back)
+def test_lt_6_editing_the_template_that_eks_made_degrades_the_group(a):
+    name = a.active_nodegroup(1)
+    (instance,) = a.instances(name)
+    own = instance["templateId"]
+    edited = {"LaunchTemplateId": own, "Version": a.new_version(own, KeyName="demo")}
+    policy = {"LaunchTemplate": {"LaunchTemplateSpecification": edited}}
+    a.asg.update_auto_scaling_group(AutoScalingGroupName=instance["group"], MixedInstancesPolicy=policy)
+    assert a.settled(name, "DEGRADED")["health"]["issues"][0]["code"] == "Ec2LaunchTemplateVersionMismatch"
+
+
+def test_eks_35_a_public_subnet_must_give_addresses(a):
+    a.ec2.modify_subnet_attribute(SubnetId=a.public[2], MapPublicIpOnLaunch={"Value": False})
+    failed = a.settled(a.create_nodegroup(subnets=a.public), "CREATE_FAILED")
+    a.ec2.modify_subnet_attribute(SubnetId=a.public[2], MapPublicIpOnLaunch={"Value": True})
+    (issue,) = failed["health"]["issues"]
+    assert (issue["code"], issue["resourceIds"]) == ("Ec2SubnetInvalidConfiguration", [a.public[2]])
 
 
 @pytest.mark.parametrize(("region", "partition"), [("us-gov-west-1", "aws-us-gov"), ("cn-north-1", "aws-cn")])

@@ -115,6 +115,7 @@ CASES = {
     "EKS-24 empty section": (update("config", labels={"addOrUpdateLabels": {"a": "b"}}, taints={}), "may be empty"),
     "EKS-25 unknown amiType": (nodegroup(amiType="UBUNTU"), "enum value set"),
     "EKS-25 wrong architecture": (nodegroup(instanceTypes=["t4g.large"]), "not a valid instance type"),
+    "EKS-26 capacity block": (nodegroup(capacityType="CAPACITY_BLOCK"), "goes with a launch template"),
     "EKS-27 21 types": (nodegroup(instanceTypes=[f"m5.{n}xlarge" for n in range(21)]), "at most 20"),
     "EKS-31 large page": (lambda a: a.eks.list_nodegroups(clusterName=a.cluster, maxResults=101), "equal to 100"),
     "EKS-32 451 nodes": (nodegroup(scalingConfig={"minSize": 0, "maxSize": 451, "desiredSize": 0}), "LimitExceeded"),
@@ -156,6 +157,14 @@ CASES = {
     "LT-20 unknown version": (
         lambda a: a.ec2.describe_launch_template_versions(LaunchTemplateId=a.template(), Versions=["2"]),
         "VersionNotFound",
+    ),
+    "LT-21 instance tags on the template": (
+        lambda a: a.ec2.create_launch_template(
+            LaunchTemplateName=a.name(),
+            LaunchTemplateData={"KeyName": "k"},
+            TagSpecifications=[{"ResourceType": "instance", "Tags": [{"Key": "a", "Value": "b"}]}],
+        ),
+        "Only 'launch-template'",
     ),
     "FG-1 six selectors": (profile(selectors=[{"namespace": "a"}] * 6), "between 1 and 5"),
     "FG-6 six labels": (profile(selectors=[{"namespace": "a", "labels": dict.fromkeys("abcdef", "x")}]), "5 labels"),

@@ -38,9 +38,13 @@ _EKS_FORBIDDEN = {
 
 def _read_each_file_once() -> None:
     """moto opens a dozen sessions, and each would parse EC2's model of several megabytes again."""
-    loader = botocore.loaders.JSONFileLoader()
-    loader.load_file = functools.cache(loader.load_file)
-    botocore.loaders.Loader.FILE_LOADER_CLASS = staticmethod(lambda: loader)
+    read = functools.cache(botocore.loaders.JSONFileLoader().load_file)
+
+    class RememberingLoader(botocore.loaders.JSONFileLoader):
+        def load_file(self, file_path: str) -> Any:
+            return read(file_path)
+
+    botocore.loaders.Loader.FILE_LOADER_CLASS = RememberingLoader
 
 
 _read_each_file_once()

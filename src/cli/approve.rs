@@ -84,7 +84,8 @@ fn pending<'a>(
 ) -> anyhow::Result<(&'a str, Entry)> {
     let object = group.object.object_ref();
     let seen_cluster = group.status.observed_cluster_generation;
-    if !group.has_current_status() || cluster.is_some_and(|cluster| cluster.object.metadata.generation != seen_cluster) {
+    if !group.has_current_status() || cluster.is_some_and(|cluster| cluster.object.metadata.generation != seen_cluster)
+    {
         bail!("the operator has not planned the latest edit of {object} yet; try again in a moment");
     }
     let Some((id, plan)) = group.status.plan.as_ref().and_then(|plan| Some((plan.id.as_deref()?, plan))) else {
@@ -103,7 +104,12 @@ fn agrees() -> anyhow::Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-async fn approve(client: &Client, group: &StoredGroup, cluster: Option<&StoredCluster>, id: &str) -> anyhow::Result<()> {
+async fn approve(
+    client: &Client,
+    group: &StoredGroup,
+    cluster: Option<&StoredCluster>,
+    id: &str,
+) -> anyhow::Result<()> {
     let object = group.object.object_ref();
     match cluster.filter(|cluster| cluster.object.spec.disruption.approval == Approval::Manual) {
         Some(cluster) => {

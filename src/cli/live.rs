@@ -65,7 +65,8 @@ fn choose(words: &[String], known: &[ObjectRef], place: &str) -> anyhow::Result<
             }
             None => (common_kind, word.as_str()),
         };
-        let found: Vec<_> = known.iter().filter(|it| it.name == name && kind.is_none_or(|kind| kind == it.kind)).collect();
+        let found: Vec<_> =
+            known.iter().filter(|it| it.name == name && kind.is_none_or(|kind| kind == it.kind)).collect();
         match found.as_slice() {
             [] => bail!("there is no group {word} in {place}"),
             [only] => Ok((*only).clone()),
@@ -157,7 +158,8 @@ mod tests {
     #[test]
     fn groups_are_named_as_kubectl_names_them() {
         let object = |kind, name: &str| ObjectRef { kind, namespace: "team".into(), name: name.into() };
-        let known = [object(Kind::NodeGroup, "web"), object(Kind::FargateProfile, "web"), object(Kind::NodeGroup, "db")];
+        let known =
+            [object(Kind::NodeGroup, "web"), object(Kind::FargateProfile, "web"), object(Kind::NodeGroup, "db")];
         let chosen = |words: &str| {
             let words: Vec<_> = words.split(' ').map(str::to_owned).collect();
             let chosen = choose(&words, &known, "namespace team").map_err(|error| error.to_string())?;

@@ -81,7 +81,8 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 fn start_logging(format: LogFormat) -> anyhow::Result<()> {
     let wanted = std::env::var("RUST_LOG").ok().filter(|wanted| !wanted.is_empty());
-    let levels = EnvFilter::try_new(wanted.as_deref().unwrap_or("error,drover=info")).context("RUST_LOG is not valid")?;
+    let levels =
+        EnvFilter::try_new(wanted.as_deref().unwrap_or("error,drover=info")).context("RUST_LOG is not valid")?;
     // Below warnings, libraries log whole requests, with their tokens and user data.
     let discreet = filter_fn(|event| event.target().starts_with("drover") || *event.level() <= Level::WARN);
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);

@@ -160,7 +160,12 @@ impl Worker {
         Ok(aws)
     }
 
-    async fn open(&mut self, cluster: &StoredCluster, aws: &Aws, info: &ClusterInfo) -> Result<Arc<TargetClient>, Failure> {
+    async fn open(
+        &mut self,
+        cluster: &StoredCluster,
+        aws: &Aws,
+        info: &ClusterInfo,
+    ) -> Result<Arc<TargetClient>, Failure> {
         let found = Door::find(&cluster.object, info, Some(&self.operator.management.client)).await;
         let door = match (found, &self.target) {
             (Ok(door), Some((held, target))) if held.is_same(&door) => return Ok(target.clone()),
@@ -175,7 +180,9 @@ impl Worker {
 
     /// The one that pinned the ARN first keeps it. If two did so at once, the older does.
     fn refuse_duplicate(&mut self, cluster: &StoredCluster, arn: &str) -> Result<(), Failure> {
-        let rank = |it: &StoredCluster| (it.pin().is_none(), it.object.metadata.creation_timestamp.clone(), it.name().to_owned());
+        let rank = |it: &StoredCluster| {
+            (it.pin().is_none(), it.object.metadata.creation_timestamp.clone(), it.name().to_owned())
+        };
         let rivals = self.operator.clusters.filter(|name, other| name != cluster.name() && other.pin() == Some(arn));
         let Some((first, _)) = rivals.iter().find(|(_, other)| rank(other) < rank(cluster)) else { return Ok(()) };
         self.target = None;

@@ -1,5 +1,9 @@
 //! Observe and plan, changing nothing. The operator and `drover plan` both come this way.
 
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
 use super::link::Link;
 use crate::aws::Freshness;
 use crate::plan::status::Failure;
@@ -11,6 +15,19 @@ pub struct Examined {
     pub cloud: Cloud,
     /// Why the plan was made without the cluster's own API.
     pub blind: Option<Failure>,
+}
+
+impl Examined {
+    /// When the group's AMI was made. Most of EKS's releases end in their date.
+    pub fn image_made(&self) -> Option<Timestamp> {
+        let facts = &self.plan.facts;
+        let listed = facts.ami_id.as_ref().and_then(|id| self.cloud.catalog.images.get(id)?.created);
+        listed.or_else(|| {
+            let (_, day) = facts.release_version.as_ref()?.rsplit_once('-')?;
+            let day = ["%Y%m%d", "%Y.%m.%d"].into_iter().find_map(|format| Date::strptime(format, day).ok())?;
+            Some(day.to_zoned(TimeZone::UTC).ok()?.timestamp())
+        })
+    }
 }
 
 pub async fn examine(link: &Link, request: &Request, freshness: Freshness) -> Result<Examined, Failure> {

@@ -36,8 +36,10 @@ pub struct Worker {
 pub struct Memory {
     uid: Option<String>,
     failures: Failures,
+    next_check: Option<Instant>,
     /// AWS is changing, so a cached read would tell nothing.
     pub in_flight: bool,
+    pub image_made: Option<Timestamp>,
     pub last_plan: Option<(String, Timestamp)>,
     /// The turns that the last steps needed, as the next ones are likely to.
     pub turns: BTreeSet<Turn>,
@@ -45,21 +47,29 @@ pub struct Memory {
     pub recent_steps: VecDeque<String>,
 }
 
+impl Memory {
+    /// Each group keeps a beat of its own, so those that start or are woken together are not checked together.
+    fn until_next_check(&mut self, resync: Duration) -> Duration {
+        let now = Instant::now();
+        let next = match self.next_check {
+            None => now + resync.mul_f64(rand::random()),
+            Some(next) if next <= now + resync / 10 => now + resync,
+            Some(next) => next,
+        };
+        *self.next_check.insert(next) - now
+    }
+}
+
 pub async fn work(operator: Arc<Operator>, key: ObjectRef, seat: Arc<Seat<StoredGroup>>) {
     operator.listed().await;
     let span = info_span!("group", object = %key);
     let mut worker = Worker { operator, key, seat, memory: Memory::default() };
     while let Some(group) = worker.operator.groups.next(&worker.key) {
-        let first = worker.memory.uid != group.object.meta().uid;
-        if first {
+        if worker.memory.uid != group.object.meta().uid {
             worker.memory = Memory { uid: group.object.meta().uid.clone(), ..Memory::default() };
         }
-        let mut wait = Box::pin(worker.reconcile()).instrument(span.clone()).await;
-        if first && !worker.memory.in_flight {
-            // Groups that start together would otherwise be checked together for ever.
-            wait = wait.mul_f64(rand::random());
-        }
         drop(group);
+        let wait = Box::pin(worker.reconcile()).instrument(span.clone()).await;
         let poll = worker.operator.options.pace.poll;
         worker.seat.rest(wait, if worker.memory.failures.any() { poll } else { DEBOUNCE }).await;
     }
@@ -77,7 +87,7 @@ impl Worker {
             self.seat.object().map_or(Ending::Again, |group| Ending::failed(&group, None, failure))
         });
         let report = match ending {
-            Ending::Again => return DEBOUNCE,
+            Ending::Again => return pace.poll,
             Ending::Idle => {
                 self.operator.metrics.forget_group(&self.key);
                 return pace.resync;
@@ -107,10 +117,12 @@ impl Worker {
         }
         let group = self.seat.object().filter(|now| now.object.meta().uid == report.group.object.meta().uid);
         let Some(group) = group else { return Duration::ZERO };
-        let (status, wait) = status::conclude(&group.status, outcome, pace, moment(&report.group, report.cluster_generation));
-        self.operator.metrics.show_group(&self.key, &status);
+        let (status, wait) =
+            status::conclude(&group.status, outcome, pace, moment(&report.group, report.cluster_generation));
+        self.operator.metrics.show_group(&self.key, &status, self.memory.image_made);
         match self.write_status(&group, &status).await {
-            Ok(()) => wait,
+            Ok(()) if self.memory.in_flight || self.memory.failures.any() => wait,
+            Ok(()) => wait.min(self.memory.until_next_check(pace.resync)),
             Err(error) => {
                 warn!(%error, "cannot write the status");
                 wait.min(pace.poll)
@@ -149,5 +161,10 @@ impl Worker {
 }
 
 pub fn moment(group: &StoredGroup, cluster_generation: Option<i64>) -> Moment {
-    Moment { generation: group.object.meta().generation, cluster_generation, now: Timestamp::now(), jitter: rand::random() }
+    Moment {
+        generation: group.object.meta().generation,
+        cluster_generation,
+        now: Timestamp::now(),
+        jitter: rand::random(),
+    }
 }

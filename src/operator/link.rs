@@ -41,7 +41,11 @@ pub enum Door {
 }
 
 impl Door {
-    pub async fn find(cluster: &TargetCluster, info: &ClusterInfo, management: Option<&Client>) -> Result<Self, Failure> {
+    pub async fn find(
+        cluster: &TargetCluster,
+        info: &ClusterInfo,
+        management: Option<&Client>,
+    ) -> Result<Self, Failure> {
         let Some(at) = &cluster.spec.kubeconfig_secret_ref else { return Ok(Self::Token(Box::new(info.clone()))) };
         let kubeconfig = match management {
             Some(client) => management::secret(client, at).await?,
@@ -80,5 +84,8 @@ async fn sign(aws: Aws) -> Result<String, String> {
 }
 
 pub fn cluster_gone(arn: &str) -> Failure {
-    Failure::lasting(Reason::ClusterNotFound, format!("EKS no longer has {arn}; delete its groups and its TargetCluster"))
+    Failure::lasting(
+        Reason::ClusterNotFound,
+        format!("EKS no longer has {arn}; delete its groups and its TargetCluster"),
+    )
 }

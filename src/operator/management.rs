@@ -115,7 +115,8 @@ impl Handle<'_> {
     pub async fn is_swept_away(&self) -> Result<bool, CallError> {
         let going = |meta: Option<ObjectMeta>| meta.is_none_or(|meta| meta.deletion_timestamp.is_some());
         let client = &self.management.client;
-        let (namespaces, crds) = (Api::<Namespace>::all(client.clone()), Api::<CustomResourceDefinition>::all(client.clone()));
+        let (namespaces, crds) =
+            (Api::<Namespace>::all(client.clone()), Api::<CustomResourceDefinition>::all(client.clone()));
         let crd_name = format!("{}.{}", self.resource.plural, self.resource.group);
         let (namespace, crd) = tokio::try_join!(
             within(CALL_TIMEOUT, namespaces.get_metadata_opt(self.meta.namespace.as_deref().unwrap_or_default())),
@@ -147,9 +148,11 @@ impl Handle<'_> {
             {"op": "test", "path": "/metadata/uid", "value": self.meta.uid},
             {"op": "add", "path": "/status", "value": status},
         ]);
-        let operations = serde_json::from_value(operations).map_err(|error| CallError::Unanswered(error.to_string()))?;
+        let operations =
+            serde_json::from_value(operations).map_err(|error| CallError::Unanswered(error.to_string()))?;
         let _writing = self.management.leadership.writing().await?;
-        within(CALL_TIMEOUT, self.api().patch_status(self.name(), &patch_params(), &Patch::<()>::Json(operations))).await
+        within(CALL_TIMEOUT, self.api().patch_status(self.name(), &patch_params(), &Patch::<()>::Json(operations)))
+            .await
     }
 
     /// A lost event is not worth a retry.

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::api::{GroupStatus, ObjectRef};
+use crate::api::{Disruption, GroupStatus, ObjectRef};
 use crate::aws::Call;
-use crate::plan::status::{READY, STALLED, find, is_true};
+use crate::plan::status::{READY, RECONCILING, STALLED, UP_TO_DATE, find, is_true};
 
 type Labels = Vec<(&'static str, String)>;
 type Timings = Family<Labels, Histogram, fn() -> Histogram>;
@@ -27,12 +28,15 @@ pub struct Metrics {
     drift_repairs: Family<Labels, Counter>,
     pub aws_auth_repairs: Counter,
     /// In the order of `GROUP_GAUGES`.
-    groups: [Family<Labels, Gauge>; 5],
+    groups: [Family<Labels, Gauge>; 8],
 }
 
-const GROUP_GAUGES: [(&str, &str); 5] = [
+const GROUP_GAUGES: [(&str, &str); 8] = [
     ("group_ready", "Whether the group is Ready"),
     ("group_stalled", "Whether the group is Stalled"),
+    ("group_up_to_date", "Whether every node of the group matches its spec"),
+    ("group_rolling", "Whether a disruptive change of the group is under way"),
+    ("group_image_timestamp_seconds", "When the group's AMI was made"),
     ("nodes_desired", "The group's live desired size"),
     ("nodes_ready", "The group's nodes that are Ready"),
     ("nodes_up_to_date", "The group's nodes that match its spec"),
@@ -100,19 +104,23 @@ impl Metrics {
         self.drift_repairs.get_or_create(&labels([("kind", kind)])).inc();
     }
 
-    pub fn show_group(&self, object: &ObjectRef, status: &GroupStatus) {
+    pub fn show_group(&self, object: &ObjectRef, status: &GroupStatus, image_made: Option<Timestamp>) {
         let nodes = status.facts.nodes;
+        let disruptive = status.plan.as_ref().is_some_and(|plan| plan.disruption != Disruption::None);
         let values = [
             Some(is_true(&status.conditions, READY).into()),
             Some(find(&status.conditions, STALLED).is_some().into()),
-            nodes.map(|nodes| nodes.desired),
-            nodes.map(|nodes| nodes.ready),
-            nodes.map(|nodes| nodes.up_to_date),
+            Some(is_true(&status.conditions, UP_TO_DATE).into()),
+            Some((disruptive && is_true(&status.conditions, RECONCILING)).into()),
+            image_made.map(Timestamp::as_second),
+            nodes.map(|nodes| nodes.desired.into()),
+            nodes.map(|nodes| nodes.ready.into()),
+            nodes.map(|nodes| nodes.up_to_date.into()),
         ];
         let labels = group_labels(object);
         for (family, value) in self.groups.iter().zip(values) {
             match value {
-                Some(value) => _ = family.get_or_create(&labels).set(value.into()),
+                Some(value) => _ = family.get_or_create(&labels).set(value),
                 None => _ = family.remove(&labels),
             }
         }
@@ -148,8 +156,10 @@ mod tests {
         let object = ObjectRef { kind: Kind::NodeGroup, namespace: "team".into(), name: "web".into() };
         let mut status = GroupStatus::default();
         status.facts.nodes = Some(NodeCounts { desired: 3, ready: 2, up_to_date: 1 });
-        metrics.show_group(&object, &status);
-        assert!(metrics.text().unwrap().contains(r#"drover_nodes_ready{kind="NodeGroup",namespace="team",name="web"} 2"#));
+        metrics.show_group(&object, &status, None);
+        assert!(
+            metrics.text().unwrap().contains(r#"drover_nodes_ready{kind="NodeGroup",namespace="team",name="web"} 2"#)
+        );
         metrics.forget_group(&object);
         assert!(!metrics.text().unwrap().contains("web"));
     }

@@ -2,7 +2,6 @@
 //! object that does not decode is reported on itself and stops no watch.
 
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -137,7 +136,9 @@ fn decode_spec<T: DeserializeOwned>(fields: &Map<String, Value>) -> Result<T, St
         // The decoder quotes what it was given, which here may be user data.
         let secret = ["spec", "spec.bootstrap", "spec.defaults"].contains(&field.as_str());
         let cause = if secret { String::new() } else { format!(" ({error})") };
-        format!("{field} cannot be read{cause}; run `drover validate` on the manifest, and update the CRDs if they are old")
+        format!(
+            "{field} cannot be read{cause}; run `drover validate` on the manifest, and update the CRDs if they are old"
+        )
     })
 }
 

@@ -176,6 +176,7 @@ impl Worker {
         (request.now, request.last_plan) = (Timestamp::now(), self.memory.last_plan.clone());
         let examined = examine(&scene.link, request, freshness).await?;
         scene.site.note_instances(&self.key, examined.cloud.instance_ids());
+        self.memory.image_made = examined.image_made();
         self.memory.last_plan = examined.plan.preview.id.clone().map(|id| {
             let unchanged = request.last_plan.clone().filter(|(last, _)| *last == id);
             unchanged.unwrap_or((id, request.now))

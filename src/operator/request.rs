@@ -6,9 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use kube::api::ObjectMeta;
 
 use super::objects::{StoredGroup, annotation};
-use crate::api::{
-    self, APPROVE_ANNOTATION, Access, FieldError, FleetPolicy, Group, ROLL_ANNOTATION, TargetCluster,
-};
+use crate::api::{self, APPROVE_ANNOTATION, Access, FieldError, FleetPolicy, Group, ROLL_ANNOTATION, TargetCluster};
 use crate::plan::status::{STALLED, find};
 use crate::plan::{Deletion, Identity, Reason, Request, Stall};
 
@@ -69,7 +67,11 @@ impl Setting<'_> {
         }
         let rank = |group: &StoredGroup| {
             let created = group.object.meta().creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
-            (!is_running(group) || was_refused(group) || !group.has_current_status(), created, group.object.object_ref())
+            (
+                !is_running(group) || was_refused(group) || !group.has_current_status(),
+                created,
+                group.object.object_ref(),
+            )
         };
         let own = rank(group);
         let ahead = self.groups.iter().filter(|other| {
@@ -95,7 +97,8 @@ fn is_running(group: &StoredGroup) -> bool {
 
 fn was_refused(group: &StoredGroup) -> bool {
     let refusals = [Reason::NotGranted, Reason::InvalidSpec].map(|reason| reason.to_string());
-    group.has_current_status() && find(&group.status.conditions, STALLED).is_some_and(|it| refusals.contains(&it.reason))
+    group.has_current_status()
+        && find(&group.status.conditions, STALLED).is_some_and(|it| refusals.contains(&it.reason))
 }
 
 pub fn approvals(meta: &ObjectMeta) -> Vec<String> {

@@ -21,7 +21,11 @@ const PAGE_SIZE: u32 = 100;
 type Name = (String, String);
 
 enum Sighting {
-    Present { name: Name, raw: Box<DynamicObject>, listed: bool },
+    Present {
+        name: Name,
+        raw: Box<DynamicObject>,
+        listed: bool,
+    },
     Gone(Name),
     /// A list has ended. Whatever it did not hold is gone.
     Listed(BTreeSet<Name>),
@@ -133,7 +137,9 @@ pub fn wake_neighbours(operator: &Operator, group: &StoredGroup) {
     operator.clusters.wake(&name, Wake::Look);
     if operator.clusters.get(&name).is_some_and(|cluster| cluster.object.spec.access == Access::Granted) {
         let namespace = group.object.object_ref().namespace;
-        operator.groups.wake_where(Wake::Look, |key, other| key.namespace == namespace && other.object.cluster() == name);
+        operator
+            .groups
+            .wake_where(Wake::Look, |key, other| key.namespace == namespace && other.object.cluster() == name);
     }
 }
 

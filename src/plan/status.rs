@@ -175,7 +175,6 @@ fn clears_by_itself(reason: Reason) -> bool {
             | Reason::AwsAuthContested
             | Reason::AwsError
             | Reason::ClusterNotReady
-            | Reason::TargetUnreachable
     )
 }
 

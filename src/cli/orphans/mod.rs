@@ -120,7 +120,8 @@ fn chosen(stored: &[StoredCluster], name: Option<&str>) -> anyhow::Result<Vec<Ta
 
 /// The objects that may stand for something in this cluster: all but those known to be another's.
 fn holders(groups: &[StoredGroup], clusters: &[StoredCluster], arn: &str) -> BTreeSet<String> {
-    let is_elsewhere = |name: &str| clusters.iter().any(|it| it.name() == name && it.pin().is_some_and(|pin| pin != arn));
+    let is_elsewhere =
+        |name: &str| clusters.iter().any(|it| it.name() == name && it.pin().is_some_and(|pin| pin != arn));
     let here = groups.iter().filter(|group| !is_elsewhere(group.object.cluster()));
     here.map(|group| group.object.object_ref().to_string()).collect()
 }

@@ -44,7 +44,8 @@ pub async fn named(found: &[Found], names: &[String], owner: &str) -> anyhow::Re
 
 async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Vec<Removal>> {
     let (link, name) = (&found.link, orphan.resource.name.clone());
-    let request = Setting { owner, cluster: &found.cluster, cluster_arn: &link.arn, groups: &[] }.request(&orphan.group);
+    let request =
+        Setting { owner, cluster: &found.cluster, cluster_arn: &link.arn, groups: &[] }.request(&orphan.group);
     let cloud = link.aws.observe(&request, Freshness::Fresh).await?;
     let instances = cloud.revisions.iter().filter(|it| it.name == name).flat_map(|it| it.all_instances()).count();
     let instances = instances.max(orphan.resource.instances);

@@ -90,7 +90,12 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-async fn plan_fleet(args: &Args, connector: &Connector, client: Option<&Client>, fleet: Fleet) -> anyhow::Result<Vec<Entry>> {
+async fn plan_fleet(
+    args: &Args,
+    connector: &Connector,
+    client: Option<&Client>,
+    fleet: Fleet,
+) -> anyhow::Result<Vec<Entry>> {
     let link = live::reach(connector, &fleet.cluster, client).await?;
     let mut left_out = fleet.left_out.clone();
     if client.is_none() && (args.prune || fleet.is_in_files) {

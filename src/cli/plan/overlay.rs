@@ -76,7 +76,8 @@ pub fn fleets(manifests: Manifests, mut live: Live) -> anyhow::Result<Vec<Fleet>
             (None, Some(stored)) => stored.object.clone(),
             (None, None) => bail!("TargetCluster {name} is not to be found; add its manifest with another -f"),
         };
-        let own = |groups: &[Arc<StoredGroup>]| groups.iter().filter(|it| it.object.cluster() == name).cloned().collect();
+        let own =
+            |groups: &[Arc<StoredGroup>]| groups.iter().filter(|it| it.object.cluster() == name).cloned().collect();
         let is_in_files = manifests.clusters.contains_key(name);
         Ok(Fleet { name: name.to_owned(), cluster, is_in_files, groups: own(&groups), left_out: own(&left_out) })
     };

@@ -35,12 +35,17 @@ impl Entry {
     pub fn planned(object: ObjectRef, plan: Plan) -> Self {
         let Plan { preview, verdict, .. } = plan;
         let why = match verdict {
-            Verdict::Held { reason, message, .. } | Verdict::Stalled(Stall { reason, message }) => Some((reason, message)),
+            Verdict::Held { reason, message, .. } | Verdict::Stalled(Stall { reason, message }) => {
+                Some((reason, message))
+            }
             Verdict::Ready(_) | Verdict::Working(..) | Verdict::Released => None,
         };
         // These two tell of this command's view, not of the operator's.
-        let (reason, message) = why.filter(|why| !matches!(why.0, Reason::Settling | Reason::TargetUnreachable)).unzip();
-        let diff = |(from, to): &(String, String)| TextDiff::from_lines(from, to).unified_diff().missing_newline_hint(false).to_string();
+        let (reason, message) =
+            why.filter(|why| !matches!(why.0, Reason::Settling | Reason::TargetUnreachable)).unzip();
+        let diff = |(from, to): &(String, String)| {
+            TextDiff::from_lines(from, to).unified_diff().missing_newline_hint(false).to_string()
+        };
         Self {
             object,
             id: preview.id,
@@ -57,7 +62,17 @@ impl Entry {
     /// As the operator put it in a status.
     pub fn reported(object: ObjectRef, plan: &PlanStatus) -> Self {
         let PlanStatus { id, disruption, steps } = plan.clone();
-        Self { object, id, disruption, steps, nodes: 0, user_data_diff: None, reason: None, message: None, refused: false }
+        Self {
+            object,
+            id,
+            disruption,
+            steps,
+            nodes: 0,
+            user_data_diff: None,
+            reason: None,
+            message: None,
+            refused: false,
+        }
     }
 
     pub fn changes(&self) -> bool {
@@ -170,7 +185,8 @@ pub fn markdown(entries: &[Entry]) -> String {
         blocks.extend(entry.remark().map(|remark| format!("> {}", code(&remark))));
         if !entry.steps.is_empty() {
             let head = "| Action | Resource | Field | From | To | Disruption |\n| --- | --- | --- | --- | --- | --- |";
-            blocks.push([head.to_owned()].into_iter().chain(entry.steps.iter().map(row)).collect::<Vec<_>>().join("\n"));
+            blocks
+                .push([head.to_owned()].into_iter().chain(entry.steps.iter().map(row)).collect::<Vec<_>>().join("\n"));
         }
         if entry.user_data_diff.is_some() {
             let diff = entry.diff_lines().collect::<Vec<_>>().join("\n");
@@ -184,7 +200,8 @@ pub fn markdown(entries: &[Entry]) -> String {
 fn row(step: &PlanStep) -> String {
     let values = [Some(&step.resource), step.field.as_ref(), step.from.as_ref(), step.to.as_ref()];
     let cells = values.map(|value| value.map(|value| code(value).replace('|', "\\|")).unwrap_or_default());
-    let disruption = if step.disruption == Disruption::None { String::new() } else { format!("**{}**", step.disruption) };
+    let disruption =
+        if step.disruption == Disruption::None { String::new() } else { format!("**{}**", step.disruption) };
     format!("| {} | {} | {disruption} |", step.action, cells.join(" | "))
 }
 

@@ -4,3 +4,4 @@ pub mod api;
 pub mod bootstrap;
 pub mod cli;
 pub mod manifest;
+pub mod plan;

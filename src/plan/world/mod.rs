@@ -2,12 +2,14 @@
 
 mod catalog;
 mod identity;
+mod lookup;
 mod revision;
 mod target;
 mod template;
 
 pub use catalog::*;
 pub use identity::*;
+pub use lookup::*;
 pub use revision::*;
 pub use target::*;
 pub use template::*;

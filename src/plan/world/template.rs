@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Serialize;
+
 use crate::api::{Ec2Settings, Tags};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,23 +23,30 @@ pub struct TemplateVersion {
     pub data: TemplateData,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Its JSON is hashed to tell whether machines must be replaced, so the names are frozen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct TemplateData {
+    #[serde(rename = "amiID")]
     pub image_id: Option<String>,
     pub instance_type: Option<String>,
     pub key_name: Option<String>,
     pub monitoring: bool,
     /// At the top level; groups on a network interface are in `ec2` (LT-12).
+    #[serde(rename = "securityGroupIDs")]
     pub security_group_ids: BTreeSet<String>,
     /// An ARN or a name.
     pub instance_profile: Option<String>,
     /// `spot` or `capacity-block`.
     pub market_type: Option<String>,
     /// Decoded from base64, and from gzip where it was compressed.
+    #[serde(skip)]
     pub user_data: Option<String>,
     /// For the instances, volumes and network interfaces that it launches (LT-21).
+    #[serde(skip)]
     pub launch_tags: Tags,
     pub ec2: Ec2Settings,
     /// Settings that a managed group forbids (LT-2) and that have no field here, under EC2's names. Only ever read.
+    #[serde(skip)]
     pub forbidden_to_eks: Vec<String>,
 }

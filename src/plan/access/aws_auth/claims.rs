@@ -1,0 +1,62 @@
+//! The annotation `drover.dev/mapped-roles`: who needs each mapping, and whether drover may remove it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::Entry;
+use crate::plan::Identity;
+use crate::plan::access::usage::Usage;
+use crate::plan::world::AwsAuthMap;
+
+pub const MAPPED_ROLES: &str = "drover.dev/mapped-roles";
+
+/// By role ARN, without its path.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Records(pub BTreeMap<String, Record>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Record {
+    pub claims: BTreeSet<Claim>,
+    pub usage: Usage,
+    pub origin: Origin,
+    /// The entry as drover found it, to put back when EKS removes it (AUTH-1).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<Entry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Origin {
+    /// drover's to remove.
+    Added,
+    /// There first: never removed, and put back even as the last claim goes.
+    Found,
+    /// First seen beside a managed group or profile that drover had made, so EKS may have written it. It is neither
+    /// removed nor, once nothing claims it, put back.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(in crate::plan::access) struct Claim {
+    pub object: String,
+    pub owner: String,
+}
+
+impl Claim {
+    pub fn of(identity: &Identity) -> Self {
+        Self { object: identity.object.to_string(), owner: identity.owner.clone() }
+    }
+}
+
+impl Records {
+    /// A damaged annotation reads as none. That errs towards keeping entries, and each object claims its own again.
+    pub fn read(map: Option<&AwsAuthMap>) -> Self {
+        let text = map.and_then(|map| map.annotations.get(MAPPED_ROLES));
+        Self(text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default())
+    }
+
+    pub fn text(&self) -> Option<String> {
+        serde_json::to_string(&self.0).ok().filter(|_| !self.0.is_empty())
+    }
+}

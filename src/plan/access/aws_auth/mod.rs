@@ -1,0 +1,101 @@
+//! aws-auth: what it says of a role, and the one write that a pass makes to it.
+
+mod claims;
+mod draft;
+mod entry;
+mod map_roles;
+mod splice;
+#[cfg(test)]
+mod tests;
+
+use std::cell::OnceCell;
+
+pub(super) use self::claims::Claim;
+pub use self::claims::MAPPED_ROLES;
+use self::claims::Records;
+pub(super) use self::draft::Draft;
+use self::entry::Entry;
+use self::map_roles::{MapRoles, parse_list};
+use super::arn::RoleArn;
+use super::conflict;
+use super::usage::Usage;
+use crate::plan::world::AwsAuthMap;
+use crate::plan::{Reason, Stall};
+
+/// The ConfigMap as observed. A missing one reads as empty.
+pub(super) struct AwsAuth<'a> {
+    map: Option<&'a AwsAuthMap>,
+    records: Records,
+    /// Parsed on first use: most questions need the annotation alone.
+    roles: OnceCell<Result<MapRoles, Stall>>,
+}
+
+impl<'a> AwsAuth<'a> {
+    pub fn new(map: Option<&'a AwsAuthMap>) -> Self {
+        Self { map, records: Records::read(map), roles: OnceCell::new() }
+    }
+
+    pub fn claimed_by(&self, claim: &Claim) -> impl Iterator<Item = RoleArn> {
+        self.records.0.iter().filter(|(_, record)| record.claims.contains(claim)).map(|(key, _)| RoleArn::new(key))
+    }
+
+    pub fn claims_on(&self, role: &RoleArn) -> impl Iterator<Item = &Claim> {
+        self.records.0.get(role.key()).into_iter().flat_map(|record| &record.claims)
+    }
+
+    /// What the role is mapped for, or was before someone broke its entry.
+    pub fn usage(&self, role: &RoleArn) -> Option<Usage> {
+        self.records.0.get(role.key()).map(|record| record.usage).or_else(|| self.in_force(role)?.usage())
+    }
+
+    /// The mapping works, or drover knows it and repairs it.
+    pub fn covers(&self, role: &RoleArn, usage: Usage) -> bool {
+        self.claims_on(role).next().is_some() || self.in_force(role).is_some_and(|entry| entry.serves(usage))
+    }
+
+    /// Why a group of this usage may not begin to use the role.
+    pub fn conflict(&self, role: &RoleArn, usage: Usage) -> Option<Stall> {
+        match self.records.0.get(role.key()).filter(|record| !record.claims.is_empty()) {
+            Some(record) => (record.usage != usage).then(|| conflict::mixed_use(role, record.usage, usage)),
+            None => self.in_force(role).filter(|entry| !entry.serves(usage)).map(|entry| misfit(role, &entry, usage)),
+        }
+    }
+
+    fn in_force(&self, role: &RoleArn) -> Option<Entry> {
+        self.roles().ok()?.of_role(role.key()).last().map(|(_, entry)| entry.clone())
+    }
+
+    fn roles(&self) -> Result<&MapRoles, Stall> {
+        self.roles.get_or_init(|| self.parse()).as_ref().map_err(Stall::clone)
+    }
+
+    fn parse(&self) -> Result<MapRoles, Stall> {
+        let text = |key: &str| self.map.and_then(|map| map.data.get(key)).map(String::as_str);
+        let invalid = |key: &str, fault: String| {
+            let message = format!(
+                "{key} in the ConfigMap kube-system/aws-auth does not parse ({fault}); \
+                 drover leaves the ConfigMap alone until you correct it"
+            );
+            Stall::new(Reason::AwsAuthInvalid, message)
+        };
+        for key in ["mapUsers", "mapAccounts"] {
+            text(key).map(parse_list).transpose().map_err(|fault| invalid(key, fault))?;
+        }
+        MapRoles::parse(text("mapRoles")).map_err(|fault| invalid("mapRoles", fault))
+    }
+}
+
+/// The stall for someone else's entry that does not serve.
+fn misfit(role: &RoleArn, entry: &Entry, usage: Usage) -> Stall {
+    match entry.usage() {
+        Some(other) => conflict::mixed_use(role, other, usage),
+        None if entry.is_for_nodes() => conflict::stall(format!(
+            "the entry of role {} in aws-auth does not admit {usage}, and drover did not add it; give it the \
+             username {} and the groups {}, or remove it",
+            role.name(),
+            usage.username(),
+            usage.groups().join(", ")
+        )),
+        None => conflict::mapped_to_person(role, &format!("aws-auth maps it to the user {:?}", entry.username())),
+    }
+}

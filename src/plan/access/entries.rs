@@ -1,0 +1,89 @@
+//! Access entries. One that drover made is held by one object at a time, whose ownership tags it carries.
+
+use super::arn::RoleArn;
+use super::aws_auth::Claim;
+use super::conflict;
+use super::need::{Need, Standing};
+use super::usage::Usage;
+use super::view::View;
+use crate::api::Tags;
+use crate::plan::tags::{self, TagEdit};
+use crate::plan::world::AccessEntry;
+use crate::plan::{IamStep, Stall, Step, Taggable};
+
+/// The unique id of the role that the entry was made for (AUTH-10). It also marks the entry as drover's.
+pub const ROLE_ID: &str = "drover.dev/role-id";
+
+/// Adds the steps that give the role a working entry. Returns whether its nodes could already start.
+pub(super) fn provide(view: &View, need: &Need, steps: &mut Vec<Step>) -> Result<bool, Stall> {
+    // A new entry records the role's id, so it waits for the pass after the role is made.
+    let Some(role) = view.role(&need.role) else { return Ok(false) };
+    let create = |mut tags: Tags| {
+        tags.insert(ROLE_ID.to_owned(), role.id.clone());
+        let (principal_arn, entry_type) = (need.role.full().to_owned(), need.usage.entry_type().to_owned());
+        Step::Iam(IamStep::CreateAccessEntry { principal_arn, entry_type, tags })
+    };
+    let Some(entry) = view.entry(&need.role) else {
+        if need.entry_is_left_to_eks {
+            return Ok(true);
+        }
+        need.may_be_mapped.clone()?;
+        let mut tags = view.identity.ownership_tags();
+        if need.standing == Standing::Adopted && !need.made_by_drover {
+            tags.insert(tags::ADOPTED.to_owned(), "true".to_owned());
+        }
+        steps.push(create(tags));
+        return Ok(false);
+    };
+
+    let runs_anyway = need.is_live() && need.usage == Usage::Linux && entry.entry_type == Usage::Windows.entry_type();
+    if !runs_anyway {
+        conflict::check_entry(&need.role, entry, need.usage)?;
+    }
+    let Some(made_for) = entry.tags.get(ROLE_ID) else { return Ok(true) };
+    if *made_for != role.id {
+        conflict::check_trust(role, need.usage)?;
+        let mut tags = entry.tags.clone();
+        tags.extend(view.identity.ownership_tags());
+        steps.extend([delete(entry), create(tags)]);
+        return Ok(false);
+    }
+    let unheld = !entry.tags.contains_key(tags::OBJECT) && need.standing != Standing::Adopted;
+    if unheld || (need.is_live() && view.identity.is_named_by(&entry.tags)) {
+        steps.extend(hand_to(view, entry, Some(&Claim::of(view.identity))));
+    }
+    Ok(true)
+}
+
+/// The step that ends the object's hold on the role's entry. `heir` is another object that uses the role.
+pub(super) fn release(view: &View, role: &RoleArn, deleting_role: bool, unused: bool, heir: Option<&Claim>) -> Option<Step> {
+    let entry = view.entry(role)?;
+    if deleting_role {
+        // EKS may leave its own entry behind (AUTH-9), and the next role of this name would inherit it (AUTH-10).
+        return Usage::of_entry_type(&entry.entry_type).map(|_| delete(entry));
+    }
+    if !view.identity.owns(&entry.tags) {
+        return None;
+    }
+    match entry.tags.contains_key(tags::ADOPTED) {
+        true => {
+            let remove = entry.tags.keys().filter(|key| key.starts_with(tags::PREFIX)).cloned().collect();
+            TagEdit { remove, ..TagEdit::default() }.step(Taggable::Eks(entry.arn.clone()))
+        }
+        false if unused => Some(delete(entry)),
+        false => hand_to(view, entry, heir),
+    }
+}
+
+/// With no heir the entry stays for its other users, and the next object to use the role picks it up.
+fn hand_to(view: &View, entry: &AccessEntry, heir: Option<&Claim>) -> Option<Step> {
+    let mut edit = TagEdit::default();
+    edit.record(&entry.tags, tags::OWNER, heir.map(|heir| heir.owner.clone()));
+    edit.record(&entry.tags, tags::OBJECT, heir.map(|heir| heir.object.clone()));
+    edit.record(&entry.tags, tags::CLUSTER, heir.map(|_| view.identity.cluster_arn.clone()));
+    edit.step(Taggable::Eks(entry.arn.clone()))
+}
+
+fn delete(entry: &AccessEntry) -> Step {
+    Step::Iam(IamStep::DeleteAccessEntry { principal_arn: entry.principal_arn.clone() })
+}

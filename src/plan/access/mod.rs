@@ -1,0 +1,237 @@
+//! Node identity: the role and instance profile of a group, and what lets that role join the cluster.
+
+mod arn;
+mod aws_auth;
+mod choice;
+mod conflict;
+mod entries;
+mod iam;
+mod need;
+mod policies;
+mod release;
+#[cfg(test)]
+mod tests;
+mod usage;
+mod view;
+
+use std::collections::BTreeSet;
+
+use self::arn::RoleArn;
+pub use self::aws_auth::MAPPED_ROLES;
+use self::aws_auth::{AwsAuth, Draft};
+use self::choice::Choice;
+pub use self::choice::profile_name;
+use self::need::{Need, Standing};
+use self::release::Surplus;
+use self::usage::Usage;
+use self::view::View;
+use super::world::{AwsAuthMap, Cloud, Revision, RoleUser};
+use super::{Context, Reason, Request, Stall, Step, Turn};
+use crate::api::Group;
+
+/// The roles of the object's revisions stay mapped under each of these.
+#[derive(Clone, Copy, Debug)]
+pub enum Want<'a> {
+    /// Make the spec's role, instance profile and mapping.
+    Provide(&'a Group),
+    /// A gate holds the change: keep in step what exists, and make nothing new.
+    Later(&'a Group),
+    /// The spec is invalid: repair mappings, and remove nothing.
+    Keep,
+    /// The object is being deleted.
+    Nothing,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AccessPlan {
+    pub steps: Vec<Step>,
+    /// Under `Provide` it may name a role though there is no step: creating the group starts that role's use.
+    pub turns: BTreeSet<Turn>,
+    /// Under `Provide` and `Later`, the spec's instances may start. Under `Nothing`, nothing is left.
+    pub ready: bool,
+    /// The steps are still worth running.
+    pub stall: Option<Stall>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeIdentity {
+    pub role_arn: String,
+    /// Only for the self-managed kind.
+    pub profile_arn: Option<String>,
+}
+
+/// The ARNs that the spec leads to, whether or not drover has made them yet.
+pub fn node_identity(cx: &Context, group: &Group) -> Result<NodeIdentity, Stall> {
+    let view = View::of(cx);
+    let choice = choose(&view, &view.revisions(), group)?;
+    Ok(NodeIdentity { role_arn: choice.role.full().to_owned(), profile_arn: choice.profile_arn })
+}
+
+/// The names of the roles whose users must be in `Access::uses` before the object can let them go.
+pub fn roles_to_release(request: &Request, cloud: &Cloud, aws_auth: Option<&AwsAuthMap>) -> BTreeSet<String> {
+    let view = View::new(request, cloud, Some(AwsAuth::new(aws_auth)));
+    let own: Vec<_> = cloud.revisions.iter().filter(|revision| request.identity.owns(&revision.tags)).collect();
+    let surplus = match &request.spec {
+        _ if request.deletion.is_some() => Surplus::of(&view, &own, None),
+        Ok(group) => Choice::of(&view, &own, group).map(|c| Surplus::of(&view, &own, Some(&c))).unwrap_or_default(),
+        Err(_) => Surplus::default(),
+    };
+    surplus.roles.iter().map(|role| role.name().to_owned()).collect()
+}
+
+/// A likely cause for nodes of this role not joining, which drover can neither see for certain nor repair.
+pub fn join_hint(cx: &Context, role_arn: &str) -> Option<String> {
+    let (view, role) = (View::of(cx), RoleArn::new(role_arn));
+    let name = role.name();
+    match view.entry(&role) {
+        Some(entry) if !entry.tags.contains_key(entries::ROLE_ID) => Some(format!(
+            "drover did not make the access entry of role {name}; if the role was deleted and made again since, \
+             that entry admits nobody, so delete it"
+        )),
+        None if !view.manages_mappings() => Some(format!("nodeAuth is None, so mapping role {name} is up to you")),
+        _ => None,
+    }
+}
+
+pub fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], want: Want) -> AccessPlan {
+    let view = View::of(cx);
+    let deleting = matches!(want, Want::Nothing);
+    let mut plan = AccessPlan { stall: view.check_node_auth().err().filter(|_| !deleting), ..AccessPlan::default() };
+    let spec = match want {
+        Want::Provide(group) | Want::Later(group) => plan.note(choose(&view, own, group)).map(|choice| (group, choice)),
+        Want::Keep | Want::Nothing => None,
+    };
+    let spec = spec.as_ref().map(|(group, choice)| (*group, choice));
+    let choice = spec.map(|(_, choice)| choice);
+    let provide = matches!(want, Want::Provide(_)) && plan.stall.is_none();
+    let surplus = if deleting || choice.is_some() { Surplus::of(&view, own, choice) } else { Surplus::default() };
+
+    let mut needs = need::live(&view, own);
+    let (releasable, mut settled) = sort_surplus(&view, &surplus, &mut needs);
+    if let Some((group, choice)) = spec.filter(|(_, choice)| provide && !view.runs_on_role(own, &choice.role)) {
+        needs.push(new_need(&view, group, choice));
+        if !choice.makes_role {
+            plan.turns.insert(Turn::Role(choice.role.name().to_owned()));
+        }
+    }
+
+    let has_work = !needs.is_empty() || !surplus.roles.is_empty();
+    let mut draft = if has_work { open_aws_auth(&view, !surplus.roles.is_empty(), &mut plan) } else { None };
+    let aws_auth_is_known = !view.uses_aws_auth() || draft.is_some() || (!has_work && view.aws_auth.is_some());
+    let mut mapped = false;
+    for need in &needs {
+        let works = map(&view, need, draft.as_mut(), &mut plan);
+        mapped |= works && choice.is_some_and(|choice| choice.role == need.role);
+    }
+
+    if let Some((group, choice)) = spec {
+        // What the nodes run on is made again even behind a gate: that is a repair.
+        let steps = iam::converge(&view, group, choice, provide || is_in_use(&view, own, choice));
+        let exists = view.role(&choice.role).is_some()
+            && choice.profile_arn.as_deref().is_none_or(|arn| view.profile(arn).is_some());
+        let visible = cx.target.is_some() || !view.manages_mappings();
+        plan.ready = steps.is_empty() && exists && mapped && visible;
+        plan.steps.extend(steps.into_iter().map(Step::Iam));
+    }
+    if !matches!(want, Want::Keep) {
+        plan.steps.extend(iam::retag(&view, own, spec));
+    }
+
+    settled &= aws_auth_is_known;
+    for (role, users) in releasable.into_iter().filter(|_| aws_auth_is_known) {
+        release::release(&view, &surplus, role, users, draft.as_mut(), &mut plan);
+    }
+    plan.steps.extend(surplus.idle_profiles().flat_map(iam::delete_profile).map(Step::Iam));
+
+    // First, so that no failing IAM call can hold up a repair, and no role goes while it is still mapped.
+    plan.steps.splice(..0, draft.and_then(Draft::step));
+    if deleting {
+        plan.stall.take_if(|stall| stall.reason == Reason::RoleConflict);
+        plan.ready = own.is_empty() && settled && plan.steps.is_empty();
+    }
+    plan.ready &= plan.stall.is_none();
+    plan
+}
+
+impl AccessPlan {
+    /// Keeps the first stall.
+    fn note<T>(&mut self, result: Result<T, Stall>) -> Option<T> {
+        result.map_err(|stall| _ = self.stall.get_or_insert(stall)).ok()
+    }
+}
+
+fn choose<'a>(view: &View<'a>, own: &[&'a Revision], group: &Group) -> Result<Choice, Stall> {
+    let choice = Choice::of(view, own, group)?;
+    choice.check(view, own)?;
+    Ok(choice)
+}
+
+fn new_need(view: &View, group: &Group, choice: &Choice) -> Need {
+    let mut need = Need::new(view, choice.role.clone(), choice.usage, Standing::New);
+    // EKS takes any custom image for Linux, and an entry's type cannot be changed afterwards (AUTH-2, AUTH-5).
+    let custom_windows = choice.usage == Usage::Windows && group.machines().is_some_and(|m| m.ami_id.is_some());
+    need.entry_is_left_to_eks &= !custom_windows;
+    need
+}
+
+fn is_in_use<'a>(view: &View<'a>, own: &[&'a Revision], choice: &Choice) -> bool {
+    match choice.profile_arn.as_deref().map(arn::name_in) {
+        None => view.runs_on_role(own, &choice.role),
+        Some(name) => own.iter().flat_map(|revision| view.template_versions(revision)).flatten().any(|data| {
+            data.instance_profile.as_deref().is_some_and(|profile| arn::name_in(profile) == name)
+        }),
+    }
+}
+
+/// The surplus roles that can be released now, with their users, and whether that is all of them. A role that the
+/// object's last machines still run on becomes a need instead.
+fn sort_surplus<'a, 's>(
+    view: &View<'a>,
+    surplus: &'s Surplus,
+    needs: &mut Vec<Need>,
+) -> (Vec<(&'s RoleArn, &'a [RoleUser])>, bool) {
+    let mut releasable = Vec::new();
+    for role in &surplus.roles {
+        match release::users(view, role) {
+            Some(users) if release::departing(view, users) => {
+                needs.push(Need::new(view, role.clone(), need::likely_usage(view, role), Standing::Live));
+            }
+            Some(users) => releasable.push((role, users)),
+            None => {}
+        }
+    }
+    let all = releasable.len() == surplus.roles.len();
+    (releasable, all)
+}
+
+/// Where aws-auth is no longer in use it is opened only to withdraw old claims, and a fault in it stops nothing.
+fn open_aws_auth<'v>(view: &'v View<'v>, releasing: bool, plan: &mut AccessPlan) -> Option<Draft<'v>> {
+    let wanted = view.uses_aws_auth() || (releasing && view.manages_mappings());
+    let draft = Draft::new(view.aws_auth.as_ref().filter(|_| wanted)?, view.identity);
+    if view.uses_aws_auth() { plan.note(draft) } else { draft.ok() }
+}
+
+/// Maps one role by each mechanism in use. Returns whether its nodes could already start.
+fn map(view: &View, need: &Need, draft: Option<&mut Draft>, plan: &mut AccessPlan) -> bool {
+    let (mut by_aws_auth, mut by_entry) = (view.uses_aws_auth(), view.uses_access_entries());
+    if by_aws_auth && by_entry && need.standing == Standing::Adopted {
+        // An adopted group keeps the mechanism that it came with, and gains the other only if it has neither.
+        let covered = view.aws_auth.as_ref().map(|aws_auth| aws_auth.covers(&need.role, need.usage));
+        let has_entry = view.entry(&need.role).is_some();
+        by_aws_auth = covered == Some(true) || !has_entry;
+        by_entry = has_entry || (covered == Some(false) && draft.is_some());
+    }
+    let steps_before = plan.steps.len();
+    let mut works = true;
+    if by_entry {
+        let provided = entries::provide(view, need, &mut plan.steps);
+        works &= plan.note(provided).unwrap_or(false);
+    }
+    if plan.steps.len() > steps_before {
+        plan.turns.insert(Turn::Role(need.role.name().to_owned()));
+    }
+    if by_aws_auth {
+        works &= draft.and_then(|draft| plan.note(draft.provide(need))).unwrap_or(false);
+    }
+    works
+}

@@ -1,0 +1,111 @@
+//! The policies of a role that drover makes (IAM-1 to IAM-3).
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ipnet::IpNet;
+use serde_json::{Value, json};
+
+use super::usage::Usage;
+use crate::api::{ClusterInfo, Iam};
+
+const VERSION: &str = "2012-10-17";
+const IPV6_CNI_POLICY: &str = "drover-cni-ipv6";
+const USER_POLICY: &str = "drover-inline";
+
+pub(super) struct Policies {
+    pub trust: Value,
+    pub attached: BTreeSet<String>,
+    pub inline: BTreeMap<String, Value>,
+}
+
+impl Policies {
+    pub fn new(cluster: &ClusterInfo, iam: &Iam, usage: Usage) -> Self {
+        let mut managed = match usage {
+            Usage::Fargate => vec!["AmazonEKSFargatePodExecutionRolePolicy"],
+            Usage::Linux | Usage::Windows => vec!["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly"],
+        };
+        let mut inline = BTreeMap::new();
+        if iam.attach_cni_policy.unwrap_or(usage != Usage::Fargate) {
+            match cluster.service_cidr {
+                IpNet::V4(_) => managed.push("AmazonEKS_CNI_Policy"),
+                IpNet::V6(_) => inline.extend([(IPV6_CNI_POLICY.to_owned(), ipv6_cni(&cluster.partition))]),
+            }
+        }
+        inline.extend(user_policy(iam).map(|policy| (USER_POLICY.to_owned(), policy)));
+        let arn = |policy: &str| match policy.starts_with("arn:") {
+            true => policy.to_owned(),
+            false => format!("arn:{}:iam::aws:policy/{policy}", cluster.partition),
+        };
+        let attached = managed.into_iter().chain(iam.additional_policies.iter().map(String::as_str)).map(arn).collect();
+        Self { trust: trust(cluster, usage), attached, inline }
+    }
+}
+
+fn user_policy(iam: &Iam) -> Option<Value> {
+    iam.inline_policy.clone()
+}
+
+fn trust(cluster: &ClusterInfo, usage: Usage) -> Value {
+    let ClusterInfo { partition, region, account_id, name, .. } = cluster;
+    let service = usage.service();
+    let statement = match usage {
+        Usage::Fargate => json!({
+            "Effect": "Allow",
+            "Principal": {"Service": service},
+            "Action": "sts:AssumeRole",
+            "Condition": {
+                "ArnLike": {"aws:SourceArn": format!("arn:{partition}:eks:{region}:{account_id}:fargateprofile/{name}/*")}
+            },
+        }),
+        // EC2 has gone by both names in China.
+        _ if partition == "aws-cn" => json!({
+            "Effect": "Allow",
+            "Principal": {"Service": [service, format!("{service}.cn")]},
+            "Action": "sts:AssumeRole",
+        }),
+        _ => json!({"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}),
+    };
+    json!({"Version": VERSION, "Statement": [statement]})
+}
+
+/// AWS has no managed policy for the CNI on IPv6 (IAM-2).
+fn ipv6_cni(partition: &str) -> Value {
+    json!({"Version": VERSION, "Statement": [
+        {
+            "Effect": "Allow",
+            "Action": [
+                "ec2:AssignIpv6Addresses",
+                "ec2:DescribeInstances",
+                "ec2:DescribeInstanceTypes",
+                "ec2:DescribeNetworkInterfaces",
+                "ec2:DescribeSubnets",
+                "ec2:DescribeTags",
+            ],
+            "Resource": "*",
+        },
+        {"Effect": "Allow", "Action": "ec2:CreateTags", "Resource": format!("arn:{partition}:ec2:*:*:network-interface/*")},
+    ]})
+}
+
+/// IAM may hand a policy back with its lists reordered, or a list of one as that one.
+pub(super) fn same_policy(a: &Value, b: &Value) -> bool {
+    normal_form(a) == normal_form(b)
+}
+
+fn normal_form(value: &Value) -> Value {
+    match value {
+        Value::Array(items) if items.len() == 1 => items.first().map(normal_form).unwrap_or_default(),
+        Value::Array(items) => {
+            let mut items: Vec<_> = items.iter().map(normal_form).collect();
+            items.iter_mut().for_each(Value::sort_all_objects);
+            items.sort_by_cached_key(Value::to_string);
+            Value::Array(items)
+        }
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(key, field)| *key != "Sid" || field.as_str() != Some(""))
+            .map(|(key, field)| (key.clone(), normal_form(field)))
+            .collect(),
+        scalar => scalar.clone(),
+    }
+}

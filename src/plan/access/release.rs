@@ -1,0 +1,138 @@
+//! Letting go of roles, profiles and mappings that the object holds and no longer needs.
+
+use super::arn::RoleArn;
+use super::aws_auth::{Claim, Draft};
+use super::choice::Choice;
+use super::view::View;
+use super::{AccessPlan, entries, iam};
+use crate::plan::tags::{self, TagEdit};
+use crate::plan::world::{InstanceProfile, Revision, RoleUser};
+use crate::plan::{Step, Taggable, Turn};
+
+/// What the object holds and neither its revisions nor its spec needs.
+#[derive(Default)]
+pub(super) struct Surplus<'a> {
+    pub roles: Vec<RoleArn>,
+    pub profiles: Vec<&'a InstanceProfile>,
+}
+
+impl<'a> Surplus<'a> {
+    /// With no `choice` the object is being deleted, and what it once left to others is looked at again.
+    pub fn of(view: &View<'a>, own: &[&'a Revision], choice: Option<&Choice>) -> Self {
+        let access = &view.cloud.access;
+        let held = |tags| view.identity.owns(tags) && (choice.is_none() || !tags.contains_key(tags::RETAINED));
+        let profiles: Vec<_> = access
+            .profiles
+            .iter()
+            .filter(|profile| held(&profile.tags) && !view.runs_on_profile(own, profile))
+            .filter(|profile| choice.is_none_or(|choice| choice.profile_arn.as_ref() != Some(&profile.arn)))
+            .collect();
+
+        let mut arns: Vec<&str> = access.roles.iter().filter(|role| held(&role.tags)).map(|role| &*role.arn).collect();
+        arns.extend(profiles.iter().filter_map(|profile| profile.role_arn.as_deref()));
+        let mut claimed = Vec::new();
+        if view.manages_mappings() {
+            arns.extend(access.entries.iter().filter(|entry| held(&entry.tags)).map(|entry| &*entry.principal_arn));
+            let claim = Claim::of(view.identity);
+            claimed.extend(view.aws_auth.iter().flat_map(|aws_auth| aws_auth.claimed_by(&claim)));
+        }
+        let mut roles = Vec::new();
+        for role in arns.into_iter().chain(claimed.iter().map(RoleArn::full)).map(|arn| view.exact(arn)) {
+            let needed = choice.is_some_and(|choice| choice.role == role) || view.runs_on_role(own, &role);
+            if !needed && !roles.contains(&role) {
+                roles.push(role);
+            }
+        }
+        Self { roles, profiles }
+    }
+
+    /// The profiles that hold `role`.
+    fn profiles_of(&self, role: &RoleArn) -> Vec<&'a InstanceProfile> {
+        self.profiles.iter().copied().filter(|profile| holds(profile, role)).collect()
+    }
+
+    /// The profiles that can go without a look-up: empty ones, and spare ones of a role that is still needed.
+    pub fn idle_profiles(&self) -> impl Iterator<Item = &'a InstanceProfile> {
+        self.profiles.iter().copied().filter(|profile| !self.roles.iter().any(|role| holds(profile, role)))
+    }
+}
+
+fn holds(profile: &InstanceProfile, role: &RoleArn) -> bool {
+    profile.role_arn.as_deref().is_some_and(|arn| role.is(arn))
+}
+
+/// The role's users, if the operator has looked them up.
+pub(super) fn users<'a>(view: &View<'a>, role: &RoleArn) -> Option<&'a [RoleUser]> {
+    view.cloud.access.uses.get(role.name()).map(Vec::as_slice)
+}
+
+/// Whether some of the users are the object's own machines, on their way out.
+pub(super) fn departing(view: &View, users: &[RoleUser]) -> bool {
+    let is_own = |user: &&RoleUser| {
+        let group = ["aws:autoscaling:groupName", "eks:nodegroup-name"].into_iter().filter_map(|key| user.tags.get(key));
+        view.identity.owns(&user.tags) || group.into_iter().any(|name| view.identity.could_name(name))
+    };
+    let (instances, groups): (Vec<_>, Vec<_>) = users.iter().filter(is_own).partition(|user| is_instance(user));
+    // The instances of a retained group are staying.
+    let retained = |group: &&RoleUser| group.tags.contains_key(tags::RETAINED);
+    groups.iter().any(|group| !retained(group)) || (groups.is_empty() && !instances.is_empty())
+}
+
+fn is_instance(user: &RoleUser) -> bool {
+    user.resource.strip_prefix("i-").is_some_and(|id| id.chars().all(|c| c.is_ascii_hexdigit()))
+}
+
+/// Releases one role, whose `users` hold none of the object's departing machines. Mappings go first and the role
+/// last, since its tags are what brings the next pass back here.
+pub(super) fn release<'a>(
+    view: &View<'a>,
+    surplus: &Surplus<'a>,
+    role: &RoleArn,
+    users: &[RoleUser],
+    draft: Option<&mut Draft>,
+    plan: &mut AccessPlan,
+) {
+    let me = Claim::of(view.identity);
+    let in_cluster = |user: &&RoleUser| user.tags.get(tags::CLUSTER).is_none_or(|arn| *arn == view.identity.cluster_arn);
+    let claimants = view.aws_auth.iter().flat_map(|aws_auth| aws_auth.claims_on(role)).filter(|claim| **claim != me);
+    let claimants: Vec<_> = claimants.cloned().collect();
+    let unused_here = claimants.is_empty() && !users.iter().any(|user| in_cluster(&user));
+
+    let own_role = view.role(role).filter(|role| view.identity.owns(&role.tags));
+    let in_foreign_profile = view.cloud.access.profiles.iter().any(|p| holds(p, role) && !view.identity.owns(&p.tags));
+    let doomed = own_role.filter(|_| unused_here && users.is_empty() && !in_foreign_profile);
+
+    plan.turns.insert(Turn::Role(role.name().to_owned()));
+    if let Some(Err(stall)) = draft.map(|draft| draft.release(role, own_role.is_some(), unused_here))
+        && view.uses_aws_auth()
+    {
+        plan.stall.get_or_insert(stall);
+        return;
+    }
+    if view.manages_mappings() {
+        let groups = users.iter().filter(in_cluster).filter(|user| !is_instance(user));
+        let tagged = groups.filter(|user| !user.tags.contains_key(tags::RETAINED)).filter_map(|user| {
+            Some(Claim { object: user.tags.get(tags::OBJECT)?.clone(), owner: user.tags.get(tags::OWNER)?.clone() })
+        });
+        let heir = tagged.chain(claimants).find(|claim| *claim != me);
+        plan.steps.extend(entries::release(view, role, doomed.is_some(), unused_here, heir.as_ref()));
+    }
+
+    let profiles = surplus.profiles_of(role);
+    let retained_self = users.iter().any(|user| view.identity.is_named_by(&user.tags));
+    if retained_self || (own_role.is_some() && doomed.is_none()) {
+        if view.request.deletion.is_none() {
+            // Marked, so that its users are not looked up again in every pass.
+            let role = own_role.map(|role| (&role.tags, Taggable::Role(role.name.clone())));
+            let profiles = profiles.iter().map(|profile| (&profile.tags, Taggable::InstanceProfile(profile.name.clone())));
+            plan.steps.extend(role.into_iter().chain(profiles).filter_map(|(live, resource)| {
+                let mut edit = TagEdit::default();
+                edit.record(live, tags::RETAINED, Some("true".to_owned()));
+                edit.step(resource)
+            }));
+        }
+        return;
+    }
+    plan.steps.extend(profiles.into_iter().flat_map(iam::delete_profile).map(Step::Iam));
+    plan.steps.extend(doomed.into_iter().flat_map(iam::delete_role).map(Step::Iam));
+}

@@ -1,0 +1,131 @@
+//! Look-ups in the observed world that every part of this module shares.
+
+use std::collections::BTreeSet;
+
+use super::arn::{RoleArn, name_in};
+use super::aws_auth::AwsAuth;
+use crate::api::{AuthenticationMode, Kind, NodeAuth, VersionChoice};
+use crate::plan::world::{AccessEntry, Cloud, Detail, InstanceProfile, Revision, Role, TemplateData};
+use crate::plan::{Context, Identity, Reason, Request, Stall};
+
+pub(super) struct View<'a> {
+    pub request: &'a Request,
+    pub identity: &'a Identity,
+    pub cloud: &'a Cloud,
+    /// `None` when the target cannot be read.
+    pub aws_auth: Option<AwsAuth<'a>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(request: &'a Request, cloud: &'a Cloud, aws_auth: Option<AwsAuth<'a>>) -> Self {
+        Self { request, identity: &request.identity, cloud, aws_auth }
+    }
+
+    pub fn of(cx: &Context<'a>) -> Self {
+        Self::new(cx.request, cx.cloud, cx.target.map(|target| AwsAuth::new(target.aws_auth.as_ref())))
+    }
+
+    pub fn is_self_managed(&self) -> bool {
+        self.identity.object.kind == Kind::SelfManagedNodeGroup
+    }
+
+    /// Whether drover touches mappings at all.
+    pub fn manages_mappings(&self) -> bool {
+        self.request.node_auth != NodeAuth::None && !self.cloud.cluster_gone
+    }
+
+    pub fn uses_aws_auth(&self) -> bool {
+        self.manages_mappings()
+            && self.request.node_auth != NodeAuth::AccessEntries
+            && self.cloud.cluster.authentication_mode != AuthenticationMode::Api
+    }
+
+    pub fn uses_access_entries(&self) -> bool {
+        self.manages_mappings()
+            && self.request.node_auth != NodeAuth::AwsAuth
+            && self.cloud.cluster.authentication_mode != AuthenticationMode::ConfigMap
+    }
+
+    pub fn check_node_auth(&self) -> Result<(), Stall> {
+        if !self.manages_mappings() || self.uses_aws_auth() || self.uses_access_entries() {
+            return Ok(());
+        }
+        let fault = match self.request.node_auth {
+            NodeAuth::AwsAuth => "AwsAuth, but the cluster's authentication mode is API, which ignores aws-auth",
+            _ => "AccessEntries, but the cluster's authentication mode is CONFIG_MAP, which has none",
+        };
+        Err(Stall::new(Reason::InvalidSpec, format!("the TargetCluster's spec.nodeAuth is {fault}; set it to Auto")))
+    }
+
+    pub fn role(&self, arn: &RoleArn) -> Option<&'a Role> {
+        self.cloud.access.roles.iter().find(|role| arn.is(&role.arn))
+    }
+
+    /// The same role as IAM spells it.
+    pub fn exact(&self, arn: &str) -> RoleArn {
+        let given = RoleArn::new(arn);
+        self.role(&given).map_or(given, |role| RoleArn::new(&role.arn))
+    }
+
+    pub fn profile(&self, arn_or_name: &str) -> Option<&'a InstanceProfile> {
+        let name = name_in(arn_or_name);
+        let account = |arn: &str| arn.split(':').nth(4).map(str::to_owned);
+        let found = self.cloud.access.profiles.iter().find(|profile| profile.name.eq_ignore_ascii_case(name));
+        found.filter(|profile| account(arn_or_name).is_none_or(|given| Some(given) == account(&profile.arn)))
+    }
+
+    pub fn entry(&self, role: &RoleArn) -> Option<&'a AccessEntry> {
+        self.cloud.access.entries.iter().find(|entry| role.is(&entry.principal_arn))
+    }
+
+    /// The revisions that are the object's, or that it is about to adopt.
+    pub fn revisions(&self) -> Vec<&'a Revision> {
+        let adopting = self.request.policy.adopt.is_some();
+        self.cloud.revisions.iter().filter(|revision| adopting || self.identity.owns(&revision.tags)).collect()
+    }
+
+    /// What a group launches from now, then what its instances were launched from. `None` for a version not observed.
+    pub fn template_versions(&self, revision: &Revision) -> Vec<Option<&'a TemplateData>> {
+        let (current, instances) = match &revision.detail {
+            Detail::SelfManaged(group) => (group.launch.as_ref().map(|launch| &launch.template), &group.instances[..]),
+            Detail::Managed(group) => (group.template.as_ref(), &[][..]),
+            Detail::Fargate(_) => return Vec::new(),
+        };
+        let version = |id: &str, choice| {
+            let template = self.cloud.templates.iter().find(|template| template.id == id)?;
+            let number = match choice {
+                VersionChoice::Number(number) => number,
+                VersionChoice::Latest => template.latest_version,
+                VersionChoice::Default => template.default_version,
+            };
+            template.versions.get(&number).map(|version| &version.data)
+        };
+        let launched: BTreeSet<_> = instances.iter().filter_map(|i| i.template.as_ref()).collect();
+        let launched = launched.into_iter().map(|(id, number)| version(id, VersionChoice::Number(*number)));
+        std::iter::once(current.and_then(|template| version(&template.id, template.version))).chain(launched).collect()
+    }
+
+    /// The instance profiles that a self-managed group or any of its instances is known to have.
+    pub fn profiles_of(&self, revision: &Revision) -> impl Iterator<Item = &'a InstanceProfile> {
+        let versions = self.template_versions(revision).into_iter().flatten();
+        versions.filter_map(|data| self.profile(data.instance_profile.as_deref()?))
+    }
+
+    /// In the middle of a roll, older instances may have another role than the group.
+    pub fn roles_of(&self, revision: &'a Revision) -> Vec<RoleArn> {
+        let older = self.profiles_of(revision).filter_map(|profile| profile.role_arn.as_deref());
+        revision.role_arn.as_deref().into_iter().chain(older).map(|arn| self.exact(arn)).collect()
+    }
+
+    pub fn runs_on_role(&self, own: &[&'a Revision], role: &RoleArn) -> bool {
+        own.iter().any(|revision| self.roles_of(revision).contains(role))
+    }
+
+    /// Where a template version is unknown, any profile that holds the group's role may be in use.
+    pub fn runs_on_profile(&self, own: &[&'a Revision], profile: &InstanceProfile) -> bool {
+        own.iter().any(|revision| {
+            self.profiles_of(revision).any(|used| used.name == profile.name)
+                || (revision.role_arn == profile.role_arn && self.template_versions(revision).contains(&None))
+        })
+    }
+}

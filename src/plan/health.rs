@@ -1,0 +1,110 @@
+//! Whether a revision's nodes have joined, and if not, why.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::world::{Detail, Instance, Node, Revision, State, Target, capacity, describe_issues};
+use super::{Context, Reason, Stall, Verdict, access};
+
+impl<'a> Context<'a> {
+    pub fn node(&self, instance: &Instance) -> Option<&'a Node> {
+        self.target?.nodes.get(&instance.id)
+    }
+
+    pub fn is_ready(&self, instance: &Instance) -> bool {
+        self.node(instance).is_some_and(|node| node.ready)
+    }
+
+    pub fn reachable_target(&self) -> Result<&'a Target, Stall> {
+        let message = "the cluster's API cannot be reached; see the TargetCluster's status";
+        self.target.ok_or_else(|| Stall::new(Reason::TargetUnreachable, message))
+    }
+
+    /// Time in which the cluster could not be seen does not count.
+    pub fn is_overdue(&self, since: Timestamp, limit: SignedDuration) -> bool {
+        self.target.is_some_and(|target| self.request.now.duration_since(since.max(target.reachable_since)) > limit)
+    }
+}
+
+pub fn ready_capacity(cx: &Context<'_>, revision: &Revision) -> i32 {
+    capacity(revision.instances().filter(|instance| cx.is_ready(instance)))
+}
+
+pub fn is_serving(cx: &Context<'_>, revision: &Revision) -> bool {
+    match revision.detail {
+        Detail::Fargate(_) => revision.state == State::Active,
+        _ => ready_capacity(cx, revision) >= revision.sizes().min,
+    }
+}
+
+/// Why `instances`, asked for at `since`, have missed `readyTimeout`, if they have.
+pub fn lateness<'a>(
+    cx: &Context<'_>,
+    revision: &Revision,
+    instances: impl IntoIterator<Item = &'a Instance>,
+    since: Timestamp,
+) -> Option<String> {
+    let timeout = cx.request.policy.rollout.ready_timeout;
+    let is_late = |instance: &&Instance| {
+        let Some(machine) = &instance.machine else { return false };
+        let changed = cx.node(instance).map_or(machine.launched, |node| node.since);
+        !cx.is_ready(instance) && cx.is_overdue(since.max(machine.launched).max(changed), timeout)
+    };
+    let late = instances.into_iter().filter(is_late).min_by_key(|instance| &instance.id)?;
+    let what = if cx.node(late).is_some() { "was not Ready" } else { "did not join the cluster" };
+    let hint = revision.role_arn.as_deref().and_then(|role| access::join_hint(cx, role));
+    let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+    Some(format!("instance {} {what} within {timeout:#}{hint}", late.id))
+}
+
+/// Why the group is short of instances, if Auto Scaling says.
+pub fn launch_failure(revision: &Revision) -> Option<String> {
+    let failure = revision.scaling_group()?.launch_failure.as_ref().filter(|_| is_short(revision))?;
+    Some(format!("Auto Scaling cannot launch an instance: {}", failure.trim_end_matches('.')))
+}
+
+pub fn is_short(revision: &Revision) -> bool {
+    capacity(revision.instances()) < revision.sizes().desired
+}
+
+pub fn not_joining(cause: &str) -> Stall {
+    Stall::new(Reason::NodesNotJoining, format!("{cause}; `drover doctor` looks for the cause"))
+}
+
+/// The verdict on a revision that needs no change.
+pub fn judge(cx: &Context<'_>, revision: &Revision) -> Result<Verdict, Stall> {
+    let name = &revision.name;
+    if revision.state == State::Degraded {
+        return Err(Stall::new(Reason::Degraded, format!("{name} is degraded: {}", describe_issues(&revision.issues))));
+    }
+    if let Detail::Fargate(_) = revision.detail {
+        return Ok(match revision.state {
+            State::Active => Verdict::Ready("the profile is active".to_owned()),
+            _ => Verdict::Working(Reason::Creating, format!("EKS is creating {name}")),
+        });
+    }
+
+    cx.reachable_target()?;
+    let (ready, sizes) = (ready_capacity(cx, revision), revision.sizes());
+    if let Some(cause) = lateness(cx, revision, revision.instances(), revision.created) {
+        return Err(not_joining(&cause));
+    }
+    // Above the minimum, nodes that come and go are the autoscaler's business.
+    let stays_ready = cx.request.was_ready && ready >= sizes.min;
+    if let Some(cause) = launch_failure(revision).filter(|_| !stays_ready) {
+        return Err(not_joining(&cause));
+    }
+    Ok(match revision.state {
+        State::Creating => Verdict::Working(Reason::Creating, format!("EKS is creating {name}")),
+        _ if stays_ready => Verdict::Ready("the nodes have joined".to_owned()),
+        State::Updating => Verdict::Working(Reason::Updating, format!("EKS is updating {name}")),
+        _ if ready < sizes.desired => waiting_for_nodes(ready, sizes.desired),
+        _ if revision.all_instances().any(|instance| instance.leaving) => {
+            Verdict::Working(Reason::WaitingForNodes, "waiting for instances to terminate".to_owned())
+        }
+        _ => Verdict::Ready("the nodes have joined".to_owned()),
+    })
+}
+
+pub fn waiting_for_nodes(ready: i32, wanted: i32) -> Verdict {
+    Verdict::Working(Reason::WaitingForNodes, format!("{ready} of {wanted} nodes are Ready"))
+}

@@ -1,0 +1,107 @@
+//! Which live resources are an object's own, and how one becomes so.
+
+use super::draft::{Draft, action, taggable};
+use super::record::{Adoption, revision_number};
+use super::tags::{self, TagEdit};
+use super::world::{Detail, Revision};
+use super::{Context, Reason, Stall, Turn};
+use crate::api::Disruption;
+
+/// Oldest first. A retained group is nobody's until it is adopted again.
+pub fn own_revisions<'a>(cx: &Context<'a>) -> Vec<&'a Revision> {
+    let is_own =
+        |revision: &&Revision| cx.request.identity.owns(&revision.tags) && !revision.tags.contains_key(tags::RETAINED);
+    let mut own: Vec<_> = cx.cloud.revisions.iter().filter(is_own).collect();
+    own.sort_by_key(|revision| revision_number(revision));
+    own
+}
+
+/// What the object is to take over before anything else, oldest first.
+pub fn to_adopt<'a>(cx: &Context<'a>, own: &[&Revision]) -> Result<Vec<&'a Revision>, Stall> {
+    let identity = &cx.request.identity;
+    let adopt = cx.request.policy.adopt.as_ref();
+    let others = || cx.cloud.revisions.iter().filter(|revision| !own.contains(revision) && !revision.is_going());
+    let take_over = adopt.is_some_and(|adopt| adopt.take_over);
+
+    // A replacement in flight has two revisions, and they change hands together.
+    let mut found: Vec<_> = others().filter(|revision| identity.is_named_by(&revision.tags)).collect();
+    if !own.is_empty() {
+        found.retain(|revision| revision.tags.contains_key(tags::ROLLOUT) && (take_over || identity.owns(&revision.tags)));
+        return Ok(found);
+    }
+    if let Some(adopt) = adopt.filter(|_| found.is_empty()) {
+        found.push(others().find(|revision| revision.name == adopt.name).ok_or_else(|| {
+            let message = format!(
+                "adopt.name: there is no {} to adopt in this cluster; correct the name, or remove adopt to create a group",
+                adopt.name
+            );
+            Stall::new(Reason::AdoptionRefused, message)
+        })?);
+    }
+    if let Some(squatter) = others().find(|revision| found.is_empty() && identity.could_name(&revision.name)) {
+        let message = format!(
+            "{0} exists without this object's tags; set adopt.name to {0} to take it, or rename the object",
+            squatter.name
+        );
+        return Err(Stall::new(Reason::OwnedElsewhere, message));
+    }
+    found.sort_by_key(|revision| revision_number(revision));
+    found.iter().try_for_each(|revision| check(cx, revision, take_over))?;
+    Ok(found)
+}
+
+fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), Stall> {
+    let identity = &cx.request.identity;
+    let name = &revision.name;
+    let elsewhere = |message: String| Err(Stall::new(Reason::OwnedElsewhere, message));
+    let refused = |message: String| Err(Stall::new(Reason::AdoptionRefused, format!("adopt.name: {message}")));
+    let tag = |key: &str| revision.tags.get(key);
+
+    if let Some(cluster) = tag(tags::CLUSTER).filter(|cluster| **cluster != identity.cluster_arn) {
+        return elsewhere(format!("{name} belongs to the cluster {cluster}; adopt it there"));
+    }
+    match (tag(tags::OWNER), tag(tags::OBJECT)) {
+        (Some(owner), _) if *owner != identity.owner && !take_over => {
+            return elsewhere(format!(
+                "{name} belongs to the drover with owner id {owner}; stop that one, then set adopt: {{name: {name}, takeOver: true}}"
+            ));
+        }
+        (Some(owner), Some(object))
+            if *owner == identity.owner && !identity.is_named_by(&revision.tags) && tag(tags::RETAINED).is_none() =>
+        {
+            return elsewhere(format!("{name} is held by {object}; delete that object with deletionPolicy: Retain first"));
+        }
+        _ => {}
+    }
+    let Detail::SelfManaged(group) = &revision.detail else { return Ok(()) };
+    if let Some(managed) = tag("eks:nodegroup-name") {
+        return refused(format!("{name} belongs to the managed node group {managed}; adopt that with a NodeGroup"));
+    }
+    if group.launch.is_none() {
+        return refused(format!("{name} runs on a launch configuration; move it to a launch template first"));
+    }
+    let clusters: Vec<_> = revision.tags.keys().filter_map(|key| key.strip_prefix("kubernetes.io/cluster/")).collect();
+    match clusters.first() {
+        Some(other) if !clusters.contains(&cx.cloud.cluster.name.as_str()) => {
+            refused(format!("{name} serves the cluster {other}; adopt it there"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes the ownership tags, and nothing else.
+pub fn adopt(cx: &Context<'_>, draft: &mut Draft, revision: &Revision) {
+    let mut edit = TagEdit::default();
+    for (key, value) in cx.request.identity.ownership_tags() {
+        edit.record(&revision.tags, &key, Some(value));
+    }
+    let at = Adoption::of(revision).map_or(cx.request.now, |earlier| earlier.at);
+    edit.record(&revision.tags, tags::ADOPTED, Some(Adoption { at, unconfirmed: true }.to_string()));
+    edit.record(&revision.tags, tags::REVISION, Some(revision_number(revision).to_string()));
+    edit.record(&revision.tags, tags::RETAINED, None);
+    draft.turns.insert(Turn::Fleet);
+    draft.show(action("Adopt", &revision.name, Disruption::None));
+    if let Some(step) = edit.step(taggable(revision)) {
+        draft.push(step);
+    }
+}

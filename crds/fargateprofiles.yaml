@@ -1,0 +1,390 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: fargateprofiles.eks.drover.dev
+spec:
+  group: eks.drover.dev
+  names:
+    categories:
+    - drover
+    kind: FargateProfile
+    plural: fargateprofiles
+    shortNames:
+    - fp
+    singular: fargateprofile
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.plan.disruption
+      name: Disruption
+      priority: 1
+      type: string
+    - jsonPath: .status.plan.id
+      name: Plan
+      priority: 1
+      type: string
+    - jsonPath: .status.awsName
+      name: AWS-Name
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An EKS Fargate profile.
+        properties:
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                type: string
+            type: object
+          spec:
+            description: The profile that you want. Fields left out come from the TargetCluster's defaults.
+            properties:
+              adopt:
+                description: Take over something that already exists in AWS.
+                properties:
+                  name:
+                    description: The name in AWS of the managed group, Auto Scaling group or Fargate profile.
+                    maxLength: 255
+                    minLength: 1
+                    type: string
+                  takeOver:
+                    description: Take it even from another drover.
+                    type: boolean
+                required:
+                - name
+                type: object
+              cluster:
+                description: "The TargetCluster that this group belongs to. It cannot change. Default: default."
+                maxLength: 63
+                minLength: 1
+                type: string
+              deletionPolicy:
+                description: "Delete removes the capacity when this object is deleted, but not when its namespace or CRD is. AlwaysDelete removes it then too, and Retain never does. Default: Delete, or Retain for what was adopted."
+                enum:
+                - Delete
+                - Retain
+                - AlwaysDelete
+                type: string
+              iam:
+                description: "The role that nodes run as. Default: drover makes one."
+                properties:
+                  additionalPolicies:
+                    description: ARNs of more managed policies for the role that drover makes.
+                    items:
+                      pattern: ^arn:[a-z-]+:iam::([0-9]{12}|aws):policy/[!-~]+$
+                      type: string
+                    maxItems: 20
+                    type: array
+                  inlinePolicy:
+                    description: A policy document for the role that drover makes.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  path:
+                    description: "The path of the role that drover makes. Default: /."
+                    example: /eks/
+                    maxLength: 512
+                    pattern: ^/([!-~]+/)?$
+                    type: string
+                  permissionsBoundary:
+                    description: The ARN of a policy that caps the role that drover makes.
+                    example: arn:aws:iam::123456789012:policy/boundary
+                    pattern: ^arn:[a-z-]+:iam::([0-9]{12}|aws):policy/[!-~]+$
+                    type: string
+                  roleARN:
+                    description: An existing role, which drover never changes.
+                    example: arn:aws:iam::123456789012:role/nodes
+                    pattern: ^arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+$
+                    type: string
+                type: object
+              mode:
+                description: "Observe plans and reports but changes nothing. Default: Manage."
+                enum:
+                - Manage
+                - Observe
+                type: string
+              omitDefaults:
+                description: Defaults of the TargetCluster not to inherit, such as taints or labels.tier.
+                items:
+                  type: string
+                maxItems: 100
+                type: array
+              rollout:
+                description: How changes that need new capacity are carried out.
+                properties:
+                  approval:
+                    description: "Manual holds a disruptive plan until the drover.dev/approve annotation has its id. Default: Automatic."
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
+                  drainTimeout:
+                    description: "How long a node may take to drain before onDrainTimeout applies. Default: 15m."
+                    example: 1h30m
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                  maxUnavailable:
+                    description: "How many nodes may be out of service at once: a number or a percentage. Default: 1."
+                    example: 25%
+                    maximum: 100000
+                    minimum: 0
+                    pattern: ^(100|[1-9]?[0-9])%$
+                    x-kubernetes-int-or-string: true
+                  onDrainTimeout:
+                    description: "Wait keeps to PodDisruptionBudgets for as long as it takes. Force removes the pods. Default: Wait."
+                    enum:
+                    - Wait
+                    - Force
+                    type: string
+                  readyTimeout:
+                    description: "How long new capacity has to become Ready before the change is rolled back. Default: 15m."
+                    example: 1h30m
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                type: object
+              selectors:
+                description: "Which pods run on Fargate: those that match any one selector."
+                items:
+                  properties:
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels that a pod must all have. * and ? are wildcards.
+                      maxProperties: 5
+                      type: object
+                    namespace:
+                      description: The pods' namespace. * and ? are wildcards.
+                      example: jobs
+                      pattern: ^[a-z0-9*?]([a-z0-9*?-]{0,61}[a-z0-9*?])?$
+                      type: string
+                  required:
+                  - namespace
+                  type: object
+                maxItems: 5
+                minItems: 1
+                type: array
+              subnetIDs:
+                description: "Subnets by id. Default: the cluster's private subnets, pinned at creation."
+                items:
+                  pattern: ^subnet-[0-9a-f]+$
+                  type: string
+                maxItems: 64
+                type: array
+              subnetTags:
+                additionalProperties:
+                  type: string
+                description: The subnets of the cluster's VPC that carry all these tags, in place of subnetIDs.
+                type: object
+              tags:
+                additionalProperties:
+                  type: string
+                description: AWS tags for the group and for its Auto Scaling group, instances and volumes, where it has them.
+                type: object
+              zones:
+                description: Use only the subnets in these availability zones.
+                items:
+                  pattern: ^[a-z][a-z0-9-]+$
+                  type: string
+                maxItems: 32
+                type: array
+            required:
+            - selectors
+            type: object
+            x-kubernetes-validations:
+            - message: give subnetIDs or subnetTags, not both
+              rule: "!has(self.subnetIDs) || !has(self.subnetTags) || size(self.subnetIDs) == 0 || size(self.subnetTags) == 0"
+            - message: cluster cannot change; create a new object for the other cluster
+              rule: "(has(self.cluster) ? self.cluster : 'default') == (has(oldSelf.cluster) ? oldSelf.cluster : 'default')"
+          status:
+            default:
+              observedGeneration: -1
+            description: What drover last saw.
+            properties:
+              amiID:
+                description: The image in use.
+                type: string
+              arn:
+                description: The ARN in AWS.
+                type: string
+              autoScalingGroup:
+                description: The Auto Scaling group's name.
+                type: string
+              availableRelease:
+                description: A newer image, if there is one.
+                type: string
+              awsName:
+                description: The name in AWS.
+                type: string
+              conditions:
+                description: Ready and UpToDate, and Reconciling and Stalled while they are true.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              kubernetesVersion:
+                description: The nodes' Kubernetes version.
+                type: string
+              launchTemplate:
+                description: The launch template in use.
+                properties:
+                  id:
+                    description: The template's id.
+                    type: string
+                  version:
+                    description: The version that new nodes launch from.
+                    format: int64
+                    type: integer
+                required:
+                - id
+                - version
+                type: object
+              nodes:
+                description: Node counts.
+                properties:
+                  desired:
+                    description: The live desired size.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                  ready:
+                    description: Nodes that are Ready in Kubernetes.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                  upToDate:
+                    description: Nodes that match the spec.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                required:
+                - desired
+                - ready
+                - upToDate
+                type: object
+              observedClusterGeneration:
+                description: The generation of the TargetCluster that the status describes.
+                format: int64
+                type: integer
+              observedGeneration:
+                description: The generation of this object that the status describes.
+                format: int64
+                type: integer
+              plan:
+                description: What is left to do.
+                properties:
+                  disruption:
+                    description: The greatest disruption among the steps.
+                    enum:
+                    - None
+                    - Shrink
+                    - Evict
+                    - Roll
+                    - Replace
+                    - Delete
+                    type: string
+                  id:
+                    description: What the drover.dev/approve annotation takes. Only a disruptive plan has one.
+                    type: string
+                  steps:
+                    description: The changes, in order.
+                    items:
+                      properties:
+                        action:
+                          description: What is done.
+                          type: string
+                        disruption:
+                          description: What the step does to running nodes.
+                          enum:
+                          - None
+                          - Shrink
+                          - Evict
+                          - Roll
+                          - Replace
+                          - Delete
+                          type: string
+                        field:
+                          description: The setting that changes.
+                          type: string
+                        from:
+                          description: Its live value.
+                          type: string
+                        resource:
+                          description: What it is done to.
+                          type: string
+                        to:
+                          description: Its new value.
+                          type: string
+                      required:
+                      - action
+                      - disruption
+                      - resource
+                      type: object
+                    type: array
+                required:
+                - disruption
+                type: object
+              releaseVersion:
+                description: The release of EKS's image in use.
+                type: string
+              roleARN:
+                description: The role that nodes run as.
+                type: string
+            type: object
+        required:
+        - spec
+        title: FargateProfile
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -7,6 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::record::MAX_TAG_VALUE;
+
 /// The first `length` hex digits of a hash of `value`. Key order, unset fields and empty collections do not count, so
 /// that a field added in a later release moves no hash until someone sets it.
 pub fn digest(value: &impl Serialize, length: usize) -> String {
@@ -47,8 +49,9 @@ impl KeySet {
         self.0.contains(&Self::mark(key))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// `None` when there is nothing to remember. What does not fit is forgotten, and so left alone.
+    pub fn tag_value(&self) -> Option<String> {
+        (!self.0.is_empty()).then(|| self.0.iter().take(MAX_TAG_VALUE / Self::WIDTH).map(String::as_str).collect())
     }
 
     /// Thirty bits, in letters that a tag value allows.

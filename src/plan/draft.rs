@@ -11,7 +11,7 @@ use super::world::{Detail, Revision, State};
 use super::{
     AwsStep, Context, ManagedConfigChange, Plan, Preview, Reason, Resize, Stall, Step, Taggable, Turn, Verdict, facts,
 };
-use crate::api::{Disruption, Mode, PlanStep};
+use crate::api::{Disruption, Mode, PlanStep, Taint};
 
 #[derive(Default)]
 pub struct Draft {
@@ -22,8 +22,8 @@ pub struct Draft {
     pub cordoned: BTreeSet<String>,
     /// Instances whose nodes are being emptied, with the value of their `draining` annotation.
     pub draining: BTreeMap<String, String>,
-    /// Instances whose nodes hold no pod that a new `NoExecute` taint would evict.
-    pub cleared: BTreeSet<String>,
+    /// Instances whose nodes hold no pod that these `NoExecute` taints would evict.
+    pub cleared: BTreeMap<String, Vec<Taint>>,
     /// New instances that the autoscaler must not remove for being empty.
     pub protected: BTreeSet<String>,
     /// Instances that do not match the spec.
@@ -31,8 +31,11 @@ pub struct Draft {
     /// Some change that needs new machines or evictions is not done.
     pub unfinished: bool,
     pub available_release: Option<String>,
-    /// Corrections of single nodes and instances, which the autoscaler makes a matter of routine.
-    pub corrections: Vec<Step>,
+    /// These, evictions and chores do not make a Ready group unready: the autoscaler makes them a matter of routine.
+    pub node_patches: Vec<Step>,
+    pub evictions: Vec<Step>,
+    /// Steps that nothing waits for.
+    pub chores: Vec<Step>,
     access: Option<(Vec<Step>, Option<Stall>)>,
     steps: Vec<Step>,
     /// EKS takes one update of a group at a time (EKS-8), so its parts are gathered.
@@ -45,8 +48,8 @@ impl Draft {
         self.steps.push(Step::Aws(step));
     }
 
-    pub fn push(&mut self, step: Step) {
-        self.steps.push(step);
+    pub fn extend(&mut self, steps: impl IntoIterator<Item = Step>) {
+        self.steps.extend(steps);
     }
 
     pub fn show(&mut self, change: PlanStep) {
@@ -69,6 +72,14 @@ impl Draft {
         self.configs.entry(revision.name.clone()).or_default()
     }
 
+    pub fn is_configuring(&self, revision: &Revision) -> bool {
+        self.configs.get(&revision.name).is_some_and(|change| *change != ManagedConfigChange::default())
+    }
+
+    pub fn wake_at(&mut self, time: Option<Timestamp>) {
+        self.wake = self.wake.into_iter().chain(time).min();
+    }
+
     /// Sets the bounds, and the desired size if it must move. Says whether the group is there already.
     pub fn resize(&mut self, revision: &Revision, min: i32, max: i32, desired: i32) -> bool {
         let live = revision.sizes();
@@ -82,7 +93,12 @@ impl Draft {
         match &revision.detail {
             Detail::Managed(_) => self.configure(revision).sizes = sizes,
             Detail::SelfManaged(_) => {
-                self.act(AwsStep::UpdateScalingGroup { name: revision.name.clone(), sizes, launch: None, subnets: None });
+                self.act(AwsStep::UpdateScalingGroup {
+                    name: revision.name.clone(),
+                    sizes,
+                    launch: None,
+                    subnets: None,
+                });
             }
             Detail::Fargate(_) => return true,
         }
@@ -97,24 +113,30 @@ impl Draft {
         planned.ready
     }
 
+    pub fn has_planned_access(&self) -> bool {
+        self.access.is_some()
+    }
+
     pub fn finish(mut self, cx: &Context<'_>, own: &[&Revision], verdict: Verdict) -> Plan {
-        if self.access.is_none() && verdict != Verdict::Released {
+        if !self.has_planned_access() && verdict != Verdict::Released {
             self.access(cx, own, Want::Keep);
         }
         let (mut steps, access_stall) = self.access.take().unwrap_or_default();
         steps.iter().for_each(|step| self.show(step.describe()));
         self.configs.retain(|_, change| *change != ManagedConfigChange::default());
         let busy = !steps.is_empty() || !self.steps.is_empty() || !self.configs.is_empty();
-        let correcting = !self.corrections.is_empty();
+        let correcting = !self.node_patches.is_empty() || !self.chores.is_empty();
 
         // Mappings come first and nodes second, so that no failing AWS call holds up their repair.
-        steps.append(&mut self.corrections);
+        steps.append(&mut self.node_patches);
+        steps.append(&mut self.evictions);
         steps.append(&mut self.steps);
         for (name, change) in std::mem::take(&mut self.configs) {
             if own.iter().any(|revision| revision.name == name && revision.takes_updates()) {
                 steps.push(Step::Aws(AwsStep::UpdateManagedConfig { name, change: Box::new(change) }));
             }
         }
+        steps.append(&mut self.chores);
 
         let mut verdict = match (verdict, access_stall) {
             (Verdict::Stalled(stall), _) | (_, Some(stall)) => Verdict::Stalled(stall),
@@ -132,7 +154,7 @@ impl Draft {
         Plan {
             steps,
             verdict,
-            up_to_date: settled && own.iter().any(|revision| revision.state != State::Creating),
+            up_to_date: settled && own.iter().any(|revision| revision.state != State::Creating && !revision.is_going()),
             facts: facts::gather(cx, own, &self),
             turns: self.turns,
             preview: self.preview,

@@ -2,10 +2,16 @@
 //! keeps no state, so any pass may be the first after a crash.
 
 mod access;
+mod compare;
+mod converge;
+mod create;
+mod delete;
 mod describe;
 mod digest;
 mod draft;
+mod drain;
 mod facts;
+mod gate;
 mod goal;
 mod health;
 mod names;
@@ -13,9 +19,13 @@ mod outcome;
 mod ownership;
 mod record;
 mod request;
+mod rollout;
+mod sizing;
 pub mod status;
 mod step;
 pub mod tags;
+mod taints;
+mod upkeep;
 pub mod world;
 
 pub use access::roles_to_release;
@@ -25,6 +35,7 @@ pub use outcome::*;
 pub use request::*;
 pub use step::*;
 
+use self::draft::Draft;
 use self::world::{Cloud, Detail, Revision, Target};
 
 #[derive(Clone, Copy)]
@@ -33,6 +44,17 @@ pub struct Context<'a> {
     pub cloud: &'a Cloud,
     /// `None` when the cluster's API cannot be reached, or was not asked.
     pub target: Option<&'a Target>,
+}
+
+pub fn plan(request: &Request, cloud: &Cloud, target: Option<&Target>) -> Plan {
+    let cx = Context { request, cloud, target };
+    let own = ownership::own_revisions(&cx);
+    let mut draft = Draft::default();
+    let verdict = match request.deletion {
+        Some(deletion) => delete::plan(&cx, &mut draft, &own, deletion),
+        None => converge::plan(&cx, &mut draft, &own),
+    };
+    draft.finish(&cx, &own, verdict.unwrap_or_else(Verdict::Stalled))
 }
 
 /// The Fargate profiles whose pods the planner must see.

@@ -35,7 +35,9 @@ impl Identity {
     pub fn revision_name(&self, revision: u32) -> String {
         match self.object.kind {
             // The profile whose name sorts first gets the pods (FG-8).
-            Kind::FargateProfile => format!("{}-{:05}", self.template_name(), FARGATE_COUNTDOWN.saturating_sub(revision)),
+            Kind::FargateProfile => {
+                format!("{}-{:05}", self.template_name(), FARGATE_COUNTDOWN.saturating_sub(revision))
+            }
             _ => format!("{}-{revision}", self.template_name()),
         }
     }

@@ -3,7 +3,7 @@
 use super::draft::{Draft, action, taggable};
 use super::record::{Adoption, revision_number};
 use super::tags::{self, TagEdit};
-use super::world::{Detail, Revision};
+use super::world::{Cloud, Detail, Revision};
 use super::{Context, Reason, Stall, Turn};
 use crate::api::Disruption;
 
@@ -26,7 +26,9 @@ pub fn to_adopt<'a>(cx: &Context<'a>, own: &[&Revision]) -> Result<Vec<&'a Revis
     // A replacement in flight has two revisions, and they change hands together.
     let mut found: Vec<_> = others().filter(|revision| identity.is_named_by(&revision.tags)).collect();
     if !own.is_empty() {
-        found.retain(|revision| revision.tags.contains_key(tags::ROLLOUT) && (take_over || identity.owns(&revision.tags)));
+        found.retain(|revision| {
+            revision.tags.contains_key(tags::ROLLOUT) && (take_over || identity.owns(&revision.tags))
+        });
         return Ok(found);
     }
     if let Some(adopt) = adopt.filter(|_| found.is_empty()) {
@@ -69,7 +71,9 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
         (Some(owner), Some(object))
             if *owner == identity.owner && !identity.is_named_by(&revision.tags) && tag(tags::RETAINED).is_none() =>
         {
-            return elsewhere(format!("{name} is held by {object}; delete that object with deletionPolicy: Retain first"));
+            return elsewhere(format!(
+                "{name} is held by {object}; delete that object with deletionPolicy: Retain first"
+            ));
         }
         _ => {}
     }
@@ -89,19 +93,27 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
     }
 }
 
-/// Writes the ownership tags, and nothing else.
-pub fn adopt(cx: &Context<'_>, draft: &mut Draft, revision: &Revision) {
-    let mut edit = TagEdit::default();
-    for (key, value) in cx.request.identity.ownership_tags() {
-        edit.record(&revision.tags, &key, Some(value));
+/// Writes the ownership tags, and nothing else. Returns the world as it will then be.
+pub fn adopt(cx: &Context<'_>, draft: &mut Draft, revisions: &[&Revision]) -> Cloud {
+    let mut after = cx.cloud.clone();
+    for revision in after.revisions.iter_mut().filter(|revision| revisions.contains(&&**revision)) {
+        let mut edit = TagEdit::default();
+        for (key, value) in cx.request.identity.ownership_tags() {
+            edit.record(&revision.tags, &key, Some(value));
+        }
+        let at = Adoption::of(revision).map_or(cx.request.now, |earlier| earlier.at);
+        edit.record(&revision.tags, tags::ADOPTED, Some(Adoption { at, unconfirmed: true }.to_string()));
+        edit.record(&revision.tags, tags::REVISION, Some(revision_number(revision).to_string()));
+        edit.record(&revision.tags, tags::RETAINED, None);
+        edit.apply(&mut revision.tags);
+        draft.show(action("Adopt", &revision.name, Disruption::None));
+        draft.extend(edit.step(taggable(revision)));
     }
-    let at = Adoption::of(revision).map_or(cx.request.now, |earlier| earlier.at);
-    edit.record(&revision.tags, tags::ADOPTED, Some(Adoption { at, unconfirmed: true }.to_string()));
-    edit.record(&revision.tags, tags::REVISION, Some(revision_number(revision).to_string()));
-    edit.record(&revision.tags, tags::RETAINED, None);
     draft.turns.insert(Turn::Fleet);
-    draft.show(action("Adopt", &revision.name, Disruption::None));
-    if let Some(step) = edit.step(taggable(revision)) {
-        draft.push(step);
-    }
+    after
+}
+
+/// Whether drover gave the revision its shape, so that its built-ins apply and nothing on it is someone else's.
+pub fn is_made_by_drover(revision: &Revision) -> bool {
+    revision_number(revision) > 0
 }

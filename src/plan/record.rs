@@ -8,7 +8,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 
 use super::tags;
-use super::world::{Revision, TemplateRef};
+use super::world::{Cloud, Revision, TemplateRef};
 use crate::api::{AmiType, Disruption, KubernetesVersion, Tags};
 
 pub const MAX_TAG_VALUE: usize = 256;
@@ -91,6 +91,15 @@ impl Config {
     }
 }
 
+/// The `config` tag of a revision whose disruption has ended without changing its settings.
+pub fn next_epoch(revision: &Revision) -> Option<String> {
+    Config::of(revision).map(|config| Config { epoch: config.epoch.wrapping_add(1), ..config }.to_string())
+}
+
+pub fn epoch(revision: &Revision) -> u32 {
+    Config::of(revision).map_or(0, |config| config.epoch)
+}
+
 impl fmt::Display for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "machine={} subnets={} epoch={}", self.machine, self.subnets, self.epoch)?;
@@ -161,6 +170,10 @@ pub struct Rollout {
 }
 
 impl Rollout {
+    pub fn starting(kind: Disruption, intent: String, size: i32, now: Timestamp) -> Self {
+        Self { kind, phase: Phase::Start, intent, size, started: now, since: now, after: None, yielded: false }
+    }
+
     pub fn of(tags: &Tags) -> Option<Self> {
         let words = Words::parse(tags.get(tags::ROLLOUT)?);
         let phases = [Phase::Start, Phase::Sent, Phase::Proven, Phase::Back, Phase::Successor];
@@ -210,6 +223,13 @@ impl Previous {
         })
     }
 
+    /// `None` for a revision that is no Auto Scaling group on a template.
+    pub fn launched_by(cloud: &Cloud, revision: &Revision) -> Option<Self> {
+        let launch = revision.scaling_group()?.launch.as_ref()?;
+        let (template_id, version) = cloud.pinned(&launch.template)?;
+        Some(Self { template_id, version, instance_types: launch.mix.as_ref().map(|mix| mix.instance_types.clone()) })
+    }
+
     pub fn template(&self) -> TemplateRef {
         TemplateRef::at(&self.template_id, self.version)
     }
@@ -257,7 +277,10 @@ pub struct Adoption {
 impl Adoption {
     pub fn of(revision: &Revision) -> Option<Self> {
         let words = Words::parse(revision.tags.get(tags::ADOPTED)?);
-        Some(Self { at: words.get("at").unwrap_or(revision.created), unconfirmed: words.get("unconfirmed").unwrap_or(false) })
+        Some(Self {
+            at: words.get("at").unwrap_or(revision.created),
+            unconfirmed: words.get("unconfirmed").unwrap_or(false),
+        })
     }
 }
 

@@ -19,32 +19,75 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq)]
 pub enum AwsStep {
     /// `tags` are the template's own.
-    CreateTemplate { name: String, description: String, data: Box<TemplateData>, tags: Tags },
-    CreateTemplateVersion { id: String, description: String, data: Box<TemplateData> },
+    CreateTemplate {
+        name: String,
+        description: String,
+        data: Box<TemplateData>,
+        tags: Tags,
+    },
+    CreateTemplateVersion {
+        id: String,
+        description: String,
+        data: Box<TemplateData>,
+    },
     /// Makes `default` the default version, then deletes `versions`.
-    PruneTemplate { id: String, default: i64, versions: Vec<i64> },
-    DeleteTemplate { id: String },
+    PruneTemplate {
+        id: String,
+        default: i64,
+        versions: Vec<i64>,
+    },
+    DeleteTemplate {
+        id: String,
+    },
 
     CreateManagedGroup(Box<NewManagedGroup>),
-    UpdateManagedConfig { name: String, change: Box<ManagedConfigChange> },
-    UpdateManagedVersion { name: String, change: Box<ManagedVersionChange> },
-    DeleteManagedGroup { name: String },
+    UpdateManagedConfig {
+        name: String,
+        change: Box<ManagedConfigChange>,
+    },
+    UpdateManagedVersion {
+        name: String,
+        change: Box<ManagedVersionChange>,
+    },
+    DeleteManagedGroup {
+        name: String,
+    },
 
     CreateScalingGroup(Box<NewScalingGroup>),
     /// One UpdateAutoScalingGroup call; what is `None` is left alone.
-    UpdateScalingGroup { name: String, sizes: Option<Resize>, launch: Option<Launch>, subnets: Option<BTreeSet<String>> },
+    UpdateScalingGroup {
+        name: String,
+        sizes: Option<Resize>,
+        launch: Option<Launch>,
+        subnets: Option<BTreeSet<String>>,
+    },
     /// Makes the calls that lead from one whole set of options to the other.
-    SetScalingOptions { name: String, from: Box<AutoScalingSettings>, to: Box<AutoScalingSettings> },
+    SetScalingOptions {
+        name: String,
+        from: Box<AutoScalingSettings>,
+        to: Box<AutoScalingSettings>,
+    },
     /// With whatever instances it still has.
-    DeleteScalingGroup { name: String },
+    DeleteScalingGroup {
+        name: String,
+    },
     /// Through Auto Scaling, in a managed group too.
-    TerminateInstance { id: String, decrement: bool },
+    TerminateInstance {
+        id: String,
+        decrement: bool,
+    },
 
     CreateFargateProfile(Box<NewFargateProfile>),
-    DeleteFargateProfile { name: String },
+    DeleteFargateProfile {
+        name: String,
+    },
 
     /// Removes, then sets. `drover.dev/tag-keys` is written last, so that a kill in between forgets no key.
-    Tag { resource: Taggable, set: Tags, remove: BTreeSet<String> },
+    Tag {
+        resource: Taggable,
+        set: Tags,
+        remove: BTreeSet<String>,
+    },
 }
 
 /// The new bounds. The desired size is the autoscaler's, so it is sent only when it must move.

@@ -84,6 +84,11 @@ impl TagEdit {
         }
     }
 
+    pub fn apply(&self, tags: &mut Tags) {
+        tags.retain(|key, _| !self.remove.contains(key));
+        tags.extend(self.set.clone());
+    }
+
     pub fn step(self, resource: Taggable) -> Option<Step> {
         let Self { set, remove } = self;
         (!set.is_empty() || !remove.is_empty()).then_some(Step::Aws(AwsStep::Tag { resource, set, remove }))

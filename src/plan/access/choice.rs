@@ -90,7 +90,9 @@ fn given_profile<'g>(view: &View<'g>, group: &'g Group) -> Result<Option<(&'stat
         ))
     })?;
     if named.is_some_and(|named| view.profile(named) != view.profile(profile)) {
-        return Err(invalid(format!("spec.iam.instanceProfileARN: {source} has the profile {profile}; remove the field")));
+        return Err(invalid(format!(
+            "spec.iam.instanceProfileARN: {source} has the profile {profile}; remove the field"
+        )));
     }
     Ok(Some(("spec.launchTemplate", profile)))
 }
@@ -106,7 +108,9 @@ fn role_of_profile(view: &View, iam: &Iam, field: &str, name: &str) -> Result<(R
     let role = existing_role(view, field, role_arn)?;
     if iam.role_arn.as_deref().is_some_and(|arn| !role.is(arn)) {
         let (profile, role) = (&profile.name, role.name());
-        return Err(invalid(format!("spec.iam.roleARN: instance profile {profile} holds role {role}; remove the field")));
+        return Err(invalid(format!(
+            "spec.iam.roleARN: instance profile {profile} holds role {role}; remove the field"
+        )));
     }
     Ok((role, profile.arn.clone()))
 }
@@ -163,6 +167,7 @@ fn owned_elsewhere(kind: &str, name: &str, tags: &Tags, field: &str) -> Stall {
         (Some(object), Some(owner)) => format!("belongs to {object} of owner {owner}"),
         _ => "lacks this object's tags".to_owned(),
     };
-    let message = format!("{kind} {name} has the name that drover would use, but {whose}; delete it, or set spec.iam.{field}");
+    let message =
+        format!("{kind} {name} has the name that drover would use, but {whose}; delete it, or set spec.iam.{field}");
     Stall::new(Reason::OwnedElsewhere, message)
 }

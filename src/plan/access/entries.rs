@@ -56,7 +56,13 @@ pub(super) fn provide(view: &View, need: &Need, steps: &mut Vec<Step>) -> Result
 }
 
 /// The step that ends the object's hold on the role's entry. `heir` is another object that uses the role.
-pub(super) fn release(view: &View, role: &RoleArn, deleting_role: bool, unused: bool, heir: Option<&Claim>) -> Option<Step> {
+pub(super) fn release(
+    view: &View,
+    role: &RoleArn,
+    deleting_role: bool,
+    unused: bool,
+    heir: Option<&Claim>,
+) -> Option<Step> {
     let entry = view.entry(role)?;
     if deleting_role {
         // EKS may leave its own entry behind (AUTH-9), and the next role of this name would inherit it (AUTH-10).

@@ -61,12 +61,14 @@ fn policy_steps(
     let none = (BTreeSet::new(), BTreeMap::new());
     let (live_attached, live_inline) = live.map_or((&none.0, &none.1), |r| (&r.attached_policies, &r.inline_policies));
     let role = || name.to_owned();
-    let attach = attached.difference(live_attached).map(|arn| IamStep::AttachPolicy { role: role(), policy_arn: arn.clone() });
+    let attach =
+        attached.difference(live_attached).map(|arn| IamStep::AttachPolicy { role: role(), policy_arn: arn.clone() });
     let put = inline
         .iter()
         .filter(|(name, policy)| !live_inline.get(*name).is_some_and(|live| same_policy(live, policy)))
         .map(|(name, policy)| IamStep::PutInlinePolicy { role: role(), name: name.clone(), policy: policy.clone() });
-    let detach = live_attached.difference(attached).map(|arn| IamStep::DetachPolicy { role: role(), policy_arn: arn.clone() });
+    let detach =
+        live_attached.difference(attached).map(|arn| IamStep::DetachPolicy { role: role(), policy_arn: arn.clone() });
     let delete = live_inline
         .keys()
         .filter(|name| !inline.contains_key(*name))

@@ -177,9 +177,11 @@ fn new_need(view: &View, group: &Group, choice: &Choice) -> Need {
 fn is_in_use<'a>(view: &View<'a>, own: &[&'a Revision], choice: &Choice) -> bool {
     match choice.profile_arn.as_deref().map(arn::name_in) {
         None => view.runs_on_role(own, &choice.role),
-        Some(name) => own.iter().flat_map(|revision| view.template_versions(revision)).flatten().any(|data| {
-            data.instance_profile.as_deref().is_some_and(|profile| arn::name_in(profile) == name)
-        }),
+        Some(name) => own
+            .iter()
+            .flat_map(|revision| view.template_versions(revision))
+            .flatten()
+            .any(|data| data.instance_profile.as_deref().is_some_and(|profile| arn::name_in(profile) == name)),
     }
 }
 

@@ -58,7 +58,8 @@ pub(super) fn live<'a>(view: &View<'a>, own: &[&'a Revision]) -> Vec<Need> {
         let settled = matches!(revision.state, State::Active | State::Updating | State::Degraded);
         for role in view.roles_of(revision) {
             let is_current = revision.role_arn.as_deref().is_some_and(|arn| role.is(arn));
-            let usage = stated_usage(view, revision).filter(|_| is_current).unwrap_or_else(|| likely_usage(view, &role));
+            let usage =
+                stated_usage(view, revision).filter(|_| is_current).unwrap_or_else(|| likely_usage(view, &role));
             let mut need = Need::new(view, role, usage, standing);
             need.entry_is_left_to_eks &= !settled;
             match needs.iter_mut().find(|other| other.role == need.role) {

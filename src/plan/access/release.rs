@@ -69,7 +69,8 @@ pub(super) fn users<'a>(view: &View<'a>, role: &RoleArn) -> Option<&'a [RoleUser
 /// Whether some of the users are the object's own machines, on their way out.
 pub(super) fn departing(view: &View, users: &[RoleUser]) -> bool {
     let is_own = |user: &&RoleUser| {
-        let group = ["aws:autoscaling:groupName", "eks:nodegroup-name"].into_iter().filter_map(|key| user.tags.get(key));
+        let group =
+            ["aws:autoscaling:groupName", "eks:nodegroup-name"].into_iter().filter_map(|key| user.tags.get(key));
         view.identity.owns(&user.tags) || group.into_iter().any(|name| view.identity.could_name(name))
     };
     let (instances, groups): (Vec<_>, Vec<_>) = users.iter().filter(is_own).partition(|user| is_instance(user));
@@ -93,7 +94,8 @@ pub(super) fn release<'a>(
     plan: &mut AccessPlan,
 ) {
     let me = Claim::of(view.identity);
-    let in_cluster = |user: &&RoleUser| user.tags.get(tags::CLUSTER).is_none_or(|arn| *arn == view.identity.cluster_arn);
+    let in_cluster =
+        |user: &&RoleUser| user.tags.get(tags::CLUSTER).is_none_or(|arn| *arn == view.identity.cluster_arn);
     let claimants = view.aws_auth.iter().flat_map(|aws_auth| aws_auth.claims_on(role)).filter(|claim| **claim != me);
     let claimants: Vec<_> = claimants.cloned().collect();
     let unused_here = claimants.is_empty() && !users.iter().any(|user| in_cluster(&user));
@@ -124,7 +126,8 @@ pub(super) fn release<'a>(
         if view.request.deletion.is_none() {
             // Marked, so that its users are not looked up again in every pass.
             let role = own_role.map(|role| (&role.tags, Taggable::Role(role.name.clone())));
-            let profiles = profiles.iter().map(|profile| (&profile.tags, Taggable::InstanceProfile(profile.name.clone())));
+            let profiles =
+                profiles.iter().map(|profile| (&profile.tags, Taggable::InstanceProfile(profile.name.clone())));
             plan.steps.extend(role.into_iter().chain(profiles).filter_map(|(live, resource)| {
                 let mut edit = TagEdit::default();
                 edit.record(live, tags::RETAINED, Some("true".to_owned()));

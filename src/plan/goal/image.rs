@@ -91,9 +91,8 @@ pub fn choose(cx: &Context<'_>, spec: &Machines, own: &[&Revision], fresh: bool)
     }
 
     let asked = spec.release_version.clone();
-    let fits = |pin: &&Pin| {
-        (pin.ami_type, pin.version) == (ami_type, version) && (asked.is_none() || pin.release == asked)
-    };
+    let fits =
+        |pin: &&Pin| (pin.ami_type, pin.version) == (ami_type, version) && (asked.is_none() || pin.release == asked);
     if let Some(pin) = pins.iter().find(fits) {
         let pinned = Image::Stock(pin.clone());
         if spec.auto_update == AutoUpdate::None || pinned.newer_release(cx.cloud).is_none() {
@@ -107,8 +106,12 @@ pub fn choose(cx: &Context<'_>, spec: &Machines, own: &[&Revision], fresh: bool)
     let release = cx.cloud.catalog.releases.get(&query).ok_or_else(|| {
         let name = ami_type.as_str();
         unavailable(match &asked {
-            Some(asked) => format!("releaseVersion: AWS has no release {asked} of {name} for Kubernetes {version}; choose another"),
-            None => format!("amiType: AWS has no {name} image for Kubernetes {version}; choose another amiType or version"),
+            Some(asked) => {
+                format!("releaseVersion: AWS has no release {asked} of {name} for Kubernetes {version}; choose another")
+            }
+            None => {
+                format!("amiType: AWS has no {name} image for Kubernetes {version}; choose another amiType or version")
+            }
         })
     })?;
     let image_id = (kind == Kind::SelfManagedNodeGroup).then(|| release.image_id.clone());

@@ -9,21 +9,24 @@ mod template;
 use std::collections::BTreeSet;
 
 pub use self::image::{Image, is_newer, needs};
-pub use self::template::{Generated, Provided, generated_template, image_device, launch_tags};
+use self::template::Generated;
+pub use self::template::{Provided, generated_template, image_device, launch_tags};
 use super::access::{self, NodeIdentity};
 use super::digest::digest;
 use super::record::{Config, Pin, tag_value};
 use super::world::{Revision, TemplateData};
 use super::{Context, Reason, Stall, tags};
 use crate::api::{
-    AutoUpdate, Capacity, CapacityType, FargateSelector, Group, Kind, Machines, Taint, TaintEffect, TemplateHandle,
-    TemplateSource,
+    AutoUpdate, Capacity, CapacityType, FargateSelector, Group, Kind, Labels, Machines, Os, Taint, TaintEffect,
+    TemplateHandle, TemplateSource,
 };
+use crate::bootstrap;
 
 /// Raise this, and keep computing the old hash beside the new, if what it covers ever changes: an upgrade of drover
 /// must not look like an edit.
 const HASH_VERSION: &str = "v1";
-const DEFAULT_INSTANCE_TYPE: &str = "t3.medium";
+pub const DEFAULT_INSTANCE_TYPE: &str = "t3.medium";
+pub const AZ_REBALANCE: &str = "AZRebalance";
 
 pub struct Goal<'a> {
     pub group: &'a Group,
@@ -101,7 +104,7 @@ impl<'a> Goal<'a> {
             let image = (spec.ami_type, &spec.ami_id, spec.kubernetes_version, &spec.release_version, followed);
             let weights = &spec.auto_scaling_group.instance_weights;
             let purchase = (spec.capacity_type, nodes.spot_share(), weights);
-            let own_template = matches!(nodes.source, Source::Eks).then_some((spec.disk_size, &spec.key_name));
+            let own_template = matches!(nodes.source, Source::Eks).then_some((nodes.disk_size(), &spec.key_name));
             (types, image, purchase, own_template)
         });
         let role = &self.identity.role_arn;
@@ -144,6 +147,23 @@ impl<'a> NodeGoal<'a> {
             }
         };
         Ok(Self { spec, image: image::choose(cx, spec, own, fresh)?, instance_types, source })
+    }
+
+    pub fn disk_size(&self) -> i32 {
+        self.spec.disk_size.unwrap_or(template::built_in_disk_size(self.spec.ami_type.os()))
+    }
+
+    /// The others are put on the Node once it has joined (EKS-23).
+    pub fn labels_for_eks(&self) -> Labels {
+        self.spec.labels.clone().into_iter().filter(|(key, value)| bootstrap::eks_accepts_label(key, value)).collect()
+    }
+
+    /// AWS publishes no release for Windows (AMI-5), so one that drover only inferred is left for EKS to choose.
+    pub fn release_for_eks(&self, own: &[&Revision]) -> Option<String> {
+        let pin = self.image.pin()?;
+        let runs =
+            own.iter().filter_map(|revision| revision.managed()).any(|group| group.release_version == pin.release);
+        pin.release.clone().filter(|_| pin.ami_type.os() != Os::Windows || self.spec.release_version.is_some() || runs)
     }
 
     /// The types that its instances will have, wherever they are named.

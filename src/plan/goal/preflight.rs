@@ -59,7 +59,8 @@ fn check_custom_image(cx: &Context<'_>, nodes: &NodeGoal<'_>, id: Option<&str>) 
 fn check_instance_type(cx: &Context<'_>, name: &str, image: Option<Architecture>) -> Result<(), Stall> {
     let catalog = &cx.cloud.catalog;
     let Some(known) = catalog.instance_types.get(name) else {
-        let nearest = catalog.known_instance_types.iter().min_by_key(|known| (strsim::damerau_levenshtein(known, name), *known));
+        let nearest =
+            catalog.known_instance_types.iter().min_by_key(|known| (strsim::damerau_levenshtein(known, name), *known));
         let fix = nearest.map_or_else(|| "correct it".to_owned(), |nearest| format!("did you mean {nearest}?"));
         return Err(invalid(format!("instanceTypes: {name} does not exist in {}; {fix}", cx.cloud.cluster.region)));
     };
@@ -81,13 +82,19 @@ fn check_template(kind: Kind, nodes: &NodeGoal<'_>, data: &TemplateData) -> Resu
             return refuse(format!("EKS refuses a template that sets {setting}; remove it from the template"));
         }
         if let Some(named) = data.instance_type.as_ref().filter(|_| !spec.instance_types.is_empty()) {
-            return Err(invalid(format!("instanceTypes: the launch template names {named}; give the type in one place only")));
+            return Err(invalid(format!(
+                "instanceTypes: the launch template names {named}; give the type in one place only"
+            )));
         }
         if data.image_id.is_some() && (spec.kubernetes_version.is_some() || spec.release_version.is_some()) {
-            return refuse("it names an image, which decides the version; remove kubernetesVersion and releaseVersion".to_owned());
+            return refuse(
+                "it names an image, which decides the version; remove kubernetesVersion and releaseVersion".to_owned(),
+            );
         }
     } else if data.market_type.is_some() && nodes.mix(None).is_some() {
-        return refuse("it sets InstanceMarketOptions, which rule out instanceTypes and capacityType; remove one side".to_owned());
+        return refuse(
+            "it sets InstanceMarketOptions, which rule out instanceTypes and capacityType; remove one side".to_owned(),
+        );
     }
     let (os, setting) = match &nodes.image {
         Image::Stock(pin) => (Some(pin.ami_type.os()), Setting::EksJoins),

@@ -67,11 +67,14 @@ pub fn choose(
         let public = wants_public(group) || found.iter().all(|subnet| subnet.public);
         found.retain(|subnet| subnet.public == public);
     }
-    some(ids(&found), match group.object.kind {
-        _ if by_tags => "subnetTags: no usable subnet of the cluster's VPC has these tags; correct them",
-        Kind::FargateProfile => "subnetIDs: Fargate needs private subnets and the cluster lists none; name some",
-        _ => "subnetIDs: the cluster lists no public subnet for publicIP; name some",
-    })?;
+    some(
+        ids(&found),
+        match group.object.kind {
+            _ if by_tags => "subnetTags: no usable subnet of the cluster's VPC has these tags; correct them",
+            Kind::FargateProfile => "subnetIDs: Fargate needs private subnets and the cluster lists none; name some",
+            _ => "subnetIDs: the cluster lists no public subnet for publicIP; name some",
+        },
+    )?;
     found.retain(in_zones);
     some(ids(&found), "zones: none of the subnets is in these zones; correct them")?;
     found.retain(offers);
@@ -93,14 +96,18 @@ pub fn check(cx: &Context<'_>, goal: &Goal<'_>) -> Result<(), Stall> {
         let Subnet { id, zone, .. } = subnet;
         let Some(nodes) = &goal.nodes else {
             if subnet.public {
-                return Err(invalid(format!("subnetIDs: {id} is public, and Fargate needs private subnets; remove it")));
+                return Err(invalid(format!(
+                    "subnetIDs: {id} is public, and Fargate needs private subnets; remove it"
+                )));
             }
             continue;
         };
         let types = nodes.launched_types();
         if !is_offered(cx, &types, zone) {
             let types = list(&types).unwrap_or_default();
-            return Err(invalid(format!("subnetIDs: {zone}, the zone of {id}, does not offer {types}; remove it or add a type")));
+            return Err(invalid(format!(
+                "subnetIDs: {zone}, the zone of {id}, does not offer {types}; remove it or add a type"
+            )));
         }
         // Behind an internet gateway only a public address gets out (EKS-35).
         let interfaces = &nodes.spec.ec2.network_interfaces;

@@ -10,8 +10,10 @@ use crate::plan::record::Stamp;
 use crate::plan::world::{Revision, Template, TemplateData, TemplateVersion};
 use crate::plan::{AwsStep, Context, Reason, Stall};
 
-const LINUX_DISK_GIB: i32 = 20;
-const WINDOWS_DISK_GIB: i32 = 50;
+/// In GiB, as EKS has it (EKS-27).
+pub fn built_in_disk_size(os: Os) -> i32 {
+    if os == Os::Windows { 50 } else { 20 }
+}
 
 /// A template's contents, less the image, the user data and the tags.
 pub struct Generated {
@@ -32,7 +34,8 @@ impl Generated {
 
         let mut security_group_ids = spec.security_group_ids.clone();
         // Naming any group stops EKS from adding the cluster's (LT-12), so it is always named.
-        security_group_ids.extend(cx.cloud.cluster.security_group_id.clone().filter(|_| spec.attach_cluster_security_group));
+        security_group_ids
+            .extend(cx.cloud.cluster.security_group_id.clone().filter(|_| spec.attach_cluster_security_group));
         if spec.public_ip.is_some() || !ec2.network_interfaces.is_empty() {
             add_interfaces(spec, std::mem::take(&mut security_group_ids).into_iter().collect(), &mut ec2);
         }
@@ -83,9 +86,8 @@ fn add_disks(spec: &Machines, ec2: &mut Ec2Settings) {
         let Some(mapping) = mappings.iter_mut().find(|mapping| mapping.device_name == device) else { continue };
         let ebs = mapping.ebs.get_or_insert_default();
         if device == image_device(os) {
-            let built_in = if os == Os::Windows { WINDOWS_DISK_GIB } else { LINUX_DISK_GIB };
             // A snapshot brings its own size, and a custom image may need more than the built-in one.
-            let fallback = (ebs.snapshot_id.is_none() && spec.ami_id.is_none()).then_some(built_in);
+            let fallback = (ebs.snapshot_id.is_none() && spec.ami_id.is_none()).then_some(built_in_disk_size(os));
             ebs.volume_size = ebs.volume_size.or(spec.disk_size).or(fallback);
             ebs.volume_type = ebs.volume_type.take().or_else(|| spec.disk_type.clone());
         }
@@ -129,7 +131,8 @@ pub fn launch_tags(cx: &Context<'_>, group: &Group, generated: bool) -> Tags {
 pub fn generated_template<'a>(cx: &Context<'a>, own: &[&Revision]) -> Option<&'a Template> {
     let identity = &cx.request.identity;
     let templates = || cx.cloud.templates.iter().filter(|template| identity.is_named_by(&template.tags));
-    let in_use = |template: &&Template| own.iter().filter_map(|revision| revision.template()).any(|used| used.id == template.id);
+    let in_use =
+        |template: &&Template| own.iter().filter_map(|revision| revision.template()).any(|used| used.id == template.id);
     templates().find(in_use).or_else(|| templates().find(|template| identity.owns(&template.tags)))
 }
 
@@ -169,9 +172,12 @@ impl Goal<'_> {
         if let Some(root) = root.filter(|root| os != Os::Bottlerocket && *root != image_device(os)) {
             let mappings = &mut data.ec2.block_device_mappings;
             if mappings.iter().any(|mapping| mapping.device_name == *root) {
-                let given = |name: &str| spec.ec2.block_device_mappings.iter().any(|mapping| mapping.device_name == name);
+                let given =
+                    |name: &str| spec.ec2.block_device_mappings.iter().any(|mapping| mapping.device_name == name);
                 if spec.disk_size.is_some() || spec.disk_type.is_some() {
-                    return Err(invalid(format!("diskSize: ec2.blockDeviceMappings describes the root disk {root}; set it in one place")));
+                    return Err(invalid(format!(
+                        "diskSize: ec2.blockDeviceMappings describes the root disk {root}; set it in one place"
+                    )));
                 }
                 mappings.retain(|mapping| given(&mapping.device_name));
             } else if let Some(disk) = mappings.iter_mut().find(|mapping| mapping.device_name == image_device(os)) {
@@ -196,7 +202,9 @@ impl Goal<'_> {
         };
         let Some(stamp) = stamp else { return Ok(Provided::NotNeeded) };
         let template = generated_template(cx, own);
-        let exact = |version: &TemplateVersion| self.is_met_by(version) && Stamp::parse(&version.description).as_ref() == Some(&stamp);
+        let exact = |version: &TemplateVersion| {
+            self.is_met_by(version) && Stamp::parse(&version.description).as_ref() == Some(&stamp)
+        };
         if let Some(template) = template
             && let Some((number, _)) = template.versions.iter().rev().find(|(_, version)| exact(version))
         {
@@ -208,7 +216,9 @@ impl Goal<'_> {
         match template {
             Some(template) => draft.act(AwsStep::CreateTemplateVersion { id: template.id.clone(), description, data }),
             None if cx.cloud.templates.iter().any(|template| template.name == name) => {
-                let message = format!("the launch template {name} exists without this object's tags; delete it, or rename the object");
+                let message = format!(
+                    "the launch template {name} exists without this object's tags; delete it, or rename the object"
+                );
                 return Err(Stall::new(Reason::OwnedElsewhere, message));
             }
             None => {

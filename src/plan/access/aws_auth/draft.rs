@@ -73,7 +73,9 @@ impl<'a> Draft<'a> {
     fn first_record(&self, need: &Need, in_force: Option<&Entry>) -> Result<Record, Stall> {
         let ran_before = need.standing == Standing::Live;
         match in_force {
-            Some(entry) if !entry.serves(need.usage) && !need.made_by_drover && !(ran_before && entry.is_for_nodes()) => {
+            Some(entry)
+                if !entry.serves(need.usage) && !need.made_by_drover && !(ran_before && entry.is_for_nodes()) =>
+            {
                 return Err(misfit(&need.role, entry, need.usage));
             }
             None => need.may_be_mapped.clone()?,

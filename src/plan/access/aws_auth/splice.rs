@@ -16,10 +16,19 @@ pub(super) struct List<'a> {
 
 enum Layout {
     /// Each item is whole lines, without the last line break.
-    Block { indent: usize, items: Vec<Range<usize>> },
+    Block {
+        indent: usize,
+        items: Vec<Range<usize>>,
+    },
     /// `inside` is just past the bracket.
-    Flow { inside: usize, items: Vec<Range<usize>>, commas: Vec<usize> },
-    Null { word: Range<usize> },
+    Flow {
+        inside: usize,
+        items: Vec<Range<usize>>,
+        commas: Vec<usize>,
+    },
+    Null {
+        word: Range<usize>,
+    },
 }
 
 impl<'a> List<'a> {

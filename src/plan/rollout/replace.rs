@@ -1,0 +1,219 @@
+//! Replaces a revision: create its successor at the live size, wait for its nodes, drain the old, delete it.
+
+use super::Flight;
+use crate::api::Disruption;
+use crate::plan::create::{self, Blueprint};
+use crate::plan::draft::Draft;
+use crate::plan::drain::{self, Purpose};
+use crate::plan::goal::Goal;
+use crate::plan::record::{Phase, Rollout, next_epoch};
+use crate::plan::world::{Revision, Sizes, State, describe_issues};
+use crate::plan::{Context, Reason, Stall, Verdict, compare, delete, health, sizing, tags};
+
+/// Two revisions with no record of a replacement: someone removed a tag. The older goes once the newer can take over.
+pub fn resume(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, old: &Revision, new: Option<&Revision>) -> Verdict {
+    let size = old.sizes().desired.max(new.map_or(0, |new| new.sizes().desired));
+    let rollout = Rollout::starting(Disruption::Replace, goal.intent(), size, cx.request.now);
+    draft.remember(old, [(tags::ROLLOUT, Some(rollout.to_string()))]);
+    Verdict::Working(Reason::RollingOut, "resuming a replacement".to_owned())
+}
+
+pub fn advance(flight: &Flight<'_>, draft: &mut Draft, successor: Option<&Revision>) -> Result<Verdict, Stall> {
+    match (flight.rollout.phase, successor) {
+        (Phase::Successor, _) => settle(flight, draft),
+        (Phase::Back, _) => go_back(flight, draft, successor),
+        (_, None) => create_successor(flight, draft),
+        (_, Some(successor)) => hand_over(flight, draft, successor),
+    }
+}
+
+/// Its minimum keeps the autoscaler off the empty new nodes. A group at zero gets one on trial.
+fn successor_sizes(flight: &Flight<'_>, live: i32) -> Sizes {
+    let Some(nodes) = &flight.goal.nodes else { return Sizes::default() };
+    let min = flight.rollout.size.max(1);
+    Sizes { min, max: nodes.spec.size.max.max(min).max(live), desired: min.max(live) }
+}
+
+fn grow(flight: &Flight<'_>, draft: &mut Draft) -> Option<Verdict> {
+    // A roll that became a replacement has left its surge in the desired size.
+    let surged = flight.revision.tags.contains_key(tags::PREVIOUS);
+    flight.grow(draft, if surged { 0 } else { flight.revision.sizes().desired })
+}
+
+fn successor_tag(flight: &Flight<'_>) -> String {
+    Rollout { phase: Phase::Successor, since: flight.rollout.started, yielded: false, ..flight.rollout.clone() }
+        .to_string()
+}
+
+/// The revision, other than the flight's own, that AWS is still deleting.
+fn await_departure(flight: &Flight<'_>, draft: &mut Draft) -> Option<Result<Verdict, Stall>> {
+    flight.own.iter().find(|revision| revision.is_going()).map(|going| delete::remove(flight.cx, draft, going))
+}
+
+fn create_successor(flight: &Flight<'_>, draft: &mut Draft) -> Result<Verdict, Stall> {
+    let Flight { cx, own, revision, rollout, .. } = flight;
+    if let Some(verdict) = await_departure(flight, draft) {
+        return verdict;
+    }
+    let Some(goal) = flight.confirm(draft) else { return Ok(flight.abandon(draft)) };
+    if rollout.phase != Phase::Start {
+        flight.enter(draft, Phase::Start);
+        return Ok(Verdict::Working(Reason::RollingOut, "the successor is gone, and is made again".to_owned()));
+    }
+    if let Some(verdict) = grow(flight, draft) {
+        return Ok(verdict);
+    }
+    flight.yield_if_stuck(draft);
+
+    let (identity, number) = (&cx.request.identity, create::next_number(own));
+    let name = match goal.nodes {
+        Some(_) => identity.revision_name(number),
+        None => identity.profile_name_before(number, &revision.name).ok_or_else(|| {
+            let message = format!("no name of drover's sorts before {}, so a successor would get no pods; create a second FargateProfile and delete this one", revision.name);
+            Stall::new(Reason::InvalidSpec, message)
+        })?,
+    };
+    let desired = revision.tags.get_key_value(tags::DESIRED).map(|(key, value)| (key.clone(), value.clone()));
+    let tags = desired.into_iter().chain([(tags::ROLLOUT.to_owned(), successor_tag(flight))]).collect();
+    create::revision(cx, draft, &goal, own, Blueprint { name, sizes: successor_sizes(flight, 0), tags })
+}
+
+fn hand_over(flight: &Flight<'_>, draft: &mut Draft, successor: &Revision) -> Result<Verdict, Stall> {
+    let Flight { cx, goal, own, revision, rollout } = flight;
+    cx.reachable_target()?;
+    // For the preview alone: the successor is judged below.
+    flight.assess(draft).ok();
+    draft.outdated = revision.instances().map(|instance| instance.id.clone()).collect();
+    draft.protected.extend(successor.instances().map(|instance| instance.id.clone()));
+    let next = Goal::new(cx, goal.group, own, true);
+    let still_wanted = next.and_then(|next| {
+        Ok(next.intent() == rollout.intent || compare::differences(cx, &next, own, successor)?.is_empty())
+    });
+    if !still_wanted.unwrap_or(false) {
+        return Ok(flight.turn_back(draft, None));
+    }
+    if let Some(cause) = failure(flight, successor) {
+        return Ok(flight.turn_back(draft, Some(cause)));
+    }
+
+    let waiting = |message: String| Ok(Verdict::Working(Reason::RollingOut, message));
+    let mut sized = true;
+    if successor.has_machines() {
+        if let Some(verdict) = grow(flight, draft) {
+            return Ok(verdict);
+        }
+        let sizes = successor_sizes(flight, successor.sizes().desired);
+        let desired = revision.tags.get(tags::DESIRED).cloned();
+        draft.remember(successor, [(tags::ROLLOUT, Some(successor_tag(flight))), (tags::DESIRED, desired)]);
+        sized = draft.resize(successor, sizes.min, sizes.max, sizes.desired) & delete::freeze(draft, revision);
+        let ready = health::ready_capacity(cx, successor);
+        if ready < sizes.min {
+            drain::hold(cx, draft, revision);
+            return waiting(format!("{ready} of {} nodes of {} are Ready", sizes.min, successor.name));
+        }
+    }
+    if successor.state == State::Creating || (!sized && rollout.phase == Phase::Start) {
+        return waiting(format!("waiting for {}", successor.name));
+    }
+    if rollout.phase == Phase::Start {
+        flight.enter(draft, Phase::Proven);
+        return waiting(format!("{} is ready to take over", successor.name));
+    }
+
+    let instances: Vec<_> = revision.instances().collect();
+    let draining = if revision.has_machines() {
+        match flight.regain_place(draft, &instances) {
+            None => drain::all(cx, draft, &instances, flight.batch(), Purpose::Handover)?,
+            held => held,
+        }
+    } else {
+        drain::profile(cx, draft, revision, rollout.since)?
+    };
+    draining.map_or_else(|| delete::remove(cx, draft, revision), Ok)
+}
+
+fn failure(flight: &Flight<'_>, successor: &Revision) -> Option<String> {
+    let (cx, name) = (flight.cx, &successor.name);
+    if successor.state == State::CreateFailed {
+        return Some(format!("EKS could not create {name}: {}", describe_issues(&successor.issues)));
+    }
+    let timeout = cx.request.policy.rollout.ready_timeout;
+    if !cx.is_overdue(successor.created, timeout) {
+        return None;
+    }
+    let unborn = successor.state == State::Creating && successor.scaling_group().is_none() && successor.has_machines();
+    flight
+        .lateness(successor, successor.instances())
+        .or_else(|| unborn.then(|| format!("EKS did not create {name} within {timeout:#}")))
+}
+
+/// The old revision gets its bounds and its nodes back before the successor is drained.
+fn go_back(flight: &Flight<'_>, draft: &mut Draft, successor: Option<&Revision>) -> Result<Verdict, Stall> {
+    let Flight { cx, goal, revision, rollout, .. } = flight;
+    let working = |message: &str| Ok(Verdict::Working(Reason::RollingBack, message.to_owned()));
+    let mut restored = true;
+    if let Some(nodes) = goal.nodes.as_ref().filter(|_| revision.state != State::CreateFailed) {
+        let grown =
+            successor.map(|successor| successor.sizes().desired).filter(|desired| *desired > rollout.size.max(1));
+        let desired = revision.sizes().desired.max(rollout.size).max(grown.unwrap_or(0));
+        restored = draft.resize(revision, nodes.spec.size.min.min(desired), nodes.spec.size.max.max(desired), desired);
+    }
+    let Some(successor) = successor else {
+        return await_departure(flight, draft).unwrap_or_else(|| Ok(flight.end(draft, next_epoch(revision))));
+    };
+    draft.outdated = successor.instances().map(|instance| instance.id.clone()).collect();
+
+    // A profile's pods can move back only once it is gone (FG-8).
+    let draining = if !successor.has_machines() {
+        (successor.state == State::Active)
+            .then(|| drain::profile(cx, draft, successor, rollout.since))
+            .transpose()?
+            .flatten()
+    } else {
+        let cordoned = revision
+            .instances()
+            .filter_map(|instance| cx.node(instance))
+            .any(|node| node.annotations.contains_key(drain::CORDONED));
+        let ready = health::ready_capacity(cx, revision);
+        if cordoned || (health::ready_capacity(cx, successor) > 0 && (!restored || ready < revision.sizes().desired)) {
+            if let Some(cause) = health::lateness(cx, revision, revision.instances(), rollout.since) {
+                return Err(health::not_joining(&cause));
+            }
+            return working("bringing back the old nodes");
+        }
+        let instances: Vec<_> = successor.instances().collect();
+        let purpose = if rollout.size == 0 { Purpose::Removal } else { Purpose::Handover };
+        drain::all(cx, draft, &instances, flight.batch(), purpose)?
+    };
+    if let Some(verdict) = draining {
+        return Ok(verdict);
+    }
+    delete::remove(cx, draft, successor)?;
+    working(&format!("deleting {}", successor.name))
+}
+
+/// The successor stands alone: its trial node goes, and its bounds become the spec's.
+fn settle(flight: &Flight<'_>, draft: &mut Draft) -> Result<Verdict, Stall> {
+    let Flight { cx, goal, revision, rollout, .. } = flight;
+    draft.protected.extend(revision.instances().map(|instance| instance.id.clone()));
+    if let Some(verdict) = await_departure(flight, draft) {
+        return verdict;
+    }
+    let settling = Verdict::Working(Reason::RollingOut, "restoring the bounds".to_owned());
+    if let Some(nodes) = goal.nodes.as_ref().filter(|_| revision.state != State::CreateFailed) {
+        if !revision.takes_updates() {
+            drain::hold(cx, draft, revision);
+            return Ok(settling);
+        }
+        let (size, live) = (nodes.spec.size, revision.sizes().desired);
+        let desired = if rollout.size == 0 && live == 1 && size.min == 0 { 0 } else { live };
+        let to = Sizes { min: size.min.min(desired), max: size.max.max(desired), desired };
+        if let Some(verdict) = sizing::shrink(cx, draft, revision, to)? {
+            return Ok(verdict);
+        }
+        if !draft.resize(revision, to.min, to.max, to.desired) {
+            return Ok(settling);
+        }
+    }
+    Ok(flight.abandon(draft))
+}

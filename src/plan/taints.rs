@@ -1,0 +1,73 @@
+//! `NoExecute` taints, which evict without asking a budget. A node gets one only once it holds no pod that it would hit.
+
+use super::digest::KeySet;
+use super::draft::{Draft, edit, list};
+use super::drain::{self, Purpose};
+use super::goal::Goal;
+use super::world::{Instance, Revision};
+use super::{Context, Reason, Stall, Verdict, sizing, tags};
+use crate::api::{Disruption, Taint};
+use crate::bootstrap;
+
+pub fn tag<'a>(taints: impl IntoIterator<Item = &'a Taint>) -> Option<String> {
+    KeySet::of(taints.into_iter().map(ToString::to_string)).tag_value()
+}
+
+/// The goal's `NoExecute` taints, by whether they have been let loose on a revision.
+pub struct NoExecute<'a> {
+    pub applied: Vec<&'a Taint>,
+    pub pending: Vec<&'a Taint>,
+}
+
+impl<'a> NoExecute<'a> {
+    pub fn of(cx: &Context<'_>, goal: &'a Goal<'_>, revision: &Revision) -> Self {
+        let recorded = KeySet::parse(revision.tags.get(tags::NO_EXECUTE));
+        let boots_with = |taint: &Taint| {
+            let version = revision.template().and_then(|template| cx.cloud.template_version(template));
+            let user_data = version.and_then(|(_, version)| version.data.user_data.as_deref());
+            user_data.is_some_and(|text| bootstrap::inspect(text).taints.contains(taint))
+        };
+        let (applied, pending) = goal.no_execute_taints().partition(|taint| {
+            recorded.contains(&taint.to_string())
+                || revision.managed().is_some_and(|group| group.taints.contains(taint))
+                || lacking(cx, revision, &[taint]).is_empty() && revision.instances().all(|it| cx.node(it).is_some())
+                || boots_with(taint)
+        });
+        Self { applied, pending }
+    }
+
+    pub fn show(&self, draft: &mut Draft, revision: &Revision) {
+        if let Some(pending) = list(&self.pending) {
+            draft.show(edit(&revision.name, "taints", None::<&str>, Some(pending), Disruption::Evict));
+        }
+    }
+}
+
+fn lacking<'a>(cx: &Context<'_>, revision: &'a Revision, taints: &[&Taint]) -> Vec<&'a Instance> {
+    let lacks = |instance: &&Instance| {
+        cx.node(instance).is_some_and(|node| !taints.iter().all(|taint| node.taints.contains(taint)))
+    };
+    revision.instances().filter(lacks).collect()
+}
+
+/// Makes way for `taints` on the nodes that lack them, a few at a time. `None` once no node does.
+pub fn spread(
+    cx: &Context<'_>,
+    draft: &mut Draft,
+    revision: &Revision,
+    taints: &[&Taint],
+) -> Result<Option<Verdict>, Stall> {
+    let lacking = lacking(cx, revision, taints);
+    if lacking.is_empty() {
+        return Ok(None);
+    }
+    let weight = lacking.iter().map(|instance| instance.weight).max().unwrap_or(1);
+    let batch = drain::victims(cx, &lacking, sizing::batch_size(cx, revision.sizes().desired).max(weight));
+    let drained = drain::nodes(cx, draft, &batch, Purpose::Taints(taints))?;
+    for instance in drained.empty {
+        draft.cordoned.remove(&instance.id);
+        draft.draining.remove(&instance.id);
+        draft.cleared.insert(instance.id.clone(), taints.iter().copied().cloned().collect());
+    }
+    Ok(drained.waiting.or_else(|| Some(Verdict::Working(Reason::Draining, "tainting nodes".to_owned()))))
+}

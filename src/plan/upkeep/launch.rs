@@ -1,0 +1,115 @@
+//! What an Auto Scaling group launches next, as far as that replaces no instance, and template versions that are done with.
+
+use std::collections::BTreeSet;
+
+use crate::api::Disruption;
+use crate::plan::access::Want;
+use crate::plan::compare::rebalances;
+use crate::plan::draft::{Draft, edit, list};
+use crate::plan::goal::{Goal, Provided, Source, generated_template};
+use crate::plan::world::{Detail, Launch, Mix, Revision, TemplateRef};
+use crate::plan::{AwsStep, Context, Stall, Step};
+
+/// Besides those in use, for a look at what ran before.
+const SPARE_VERSIONS: usize = 2;
+
+/// The template is left alone unless `template_may_move`, since a newer version may hold a change that has not passed the gates.
+pub fn launch(
+    cx: &Context<'_>,
+    draft: &mut Draft,
+    goal: &Goal<'_>,
+    revision: &Revision,
+    template_may_move: bool,
+) -> Result<(), Stall> {
+    let (Detail::SelfManaged(group), Some(nodes)) = (&revision.detail, &goal.nodes) else { return Ok(()) };
+    let Some(live) = &group.launch else { return Ok(()) };
+    let mut wanted = live.clone();
+    let mix = nodes.mix(live.mix.as_ref());
+    let only_adds = live.mix.as_ref().zip(mix.as_ref()).is_some_and(|(live, mix)| {
+        live.instance_types.iter().all(|name| mix.instance_types.contains(name))
+            && (Mix::share(Some(live)), &live.weights) == (Mix::share(Some(mix)), &mix.weights)
+    });
+    if template_may_move || only_adds {
+        wanted.mix = mix;
+    }
+    let subnets =
+        (goal.subnet_ids != revision.subnet_ids && !rebalances(goal, revision, group)).then(|| goal.subnet_ids.clone());
+    if wanted.mix != live.mix || subnets.is_some() {
+        goal.preflight(cx)?;
+    }
+
+    let name = &revision.name;
+    if template_may_move {
+        let version = cx.cloud.pinned(&live.template);
+        match goal.provide_template(cx, draft, &[revision])? {
+            Provided::Template(id, number) if version != Some((id.clone(), number)) => {
+                draft.show(edit(
+                    name,
+                    "launchTemplate.version",
+                    version.map(|(_, live)| live),
+                    Some(number),
+                    Disruption::None,
+                ));
+                if draft.access(cx, &[revision], Want::Provide(goal.group)) {
+                    wanted.template = TemplateRef::at(&id, number);
+                }
+            }
+            Provided::Pending => {
+                draft.show(edit(
+                    name,
+                    "launchTemplate.version",
+                    version.map(|(_, live)| live),
+                    Some("the next"),
+                    Disruption::None,
+                ));
+            }
+            _ => {}
+        }
+    }
+    show_mix(draft, name, live, &wanted);
+    if let Some(subnets) = &subnets {
+        draft.show(edit(name, "subnetIDs", list(&revision.subnet_ids), list(subnets), Disruption::None));
+    }
+    if wanted != *live || subnets.is_some() {
+        let launch = (wanted != *live).then_some(wanted);
+        draft.act(AwsStep::UpdateScalingGroup { name: name.clone(), sizes: None, launch, subnets });
+    }
+    Ok(())
+}
+
+fn show_mix(draft: &mut Draft, name: &str, from: &Launch, to: &Launch) {
+    let fields: [(&str, fn(&Mix) -> Option<String>); 4] = [
+        ("instanceTypes", |mix| list(&mix.instance_types)),
+        ("spot.allocationStrategy", |mix| Some(mix.spot_strategy.clone())),
+        ("spot.instancePools", |mix| list(mix.spot_pools)),
+        ("spot.maxPrice", |mix| mix.spot_max_price.clone()),
+    ];
+    for (field, read) in fields {
+        let [from, to] = [from, to].map(|launch| launch.mix.as_ref().and_then(read));
+        if from != to {
+            draft.show(edit(name, field, from, to, Disruption::None));
+        }
+    }
+}
+
+/// For a revision that stands alone and needs no new machines.
+pub fn prune(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revision) {
+    let Some(template) = generated_template(cx, &[revision]).filter(|it| cx.request.identity.owns(&it.tags)) else {
+        return;
+    };
+    let launching = revision.template().and_then(|reference| cx.cloud.pinned(reference));
+    let running = revision.all_instances().filter_map(|instance| instance.template.as_ref());
+    let used: BTreeSet<_> =
+        running.chain(&launching).filter(|(id, _)| *id == template.id).map(|(_, number)| *number).collect();
+    let generates = goal.nodes.as_ref().is_some_and(|nodes| matches!(nodes.source, Source::Generated(_)));
+    let id = template.id.clone();
+    let step = match launching.filter(|(launched, _)| *launched == id) {
+        Some((_, default)) => {
+            let unused = template.versions.keys().rev().filter(|number| !used.contains(number));
+            let versions: Vec<_> = unused.skip(SPARE_VERSIONS).copied().collect();
+            (!versions.is_empty()).then_some(AwsStep::PruneTemplate { id, default, versions })
+        }
+        None => (used.is_empty() && !generates).then_some(AwsStep::DeleteTemplate { id }),
+    };
+    draft.chores.extend(step.map(Step::Aws));
+}

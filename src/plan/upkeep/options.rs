@@ -1,0 +1,104 @@
+//! An Auto Scaling group's options. One that no spec ever named is left as someone else set it.
+
+use serde_json::{Map, Value};
+
+use crate::api::{AutoScalingSettings, Disruption, Kind, Taint};
+use crate::plan::digest::KeySet;
+use crate::plan::draft::{Draft, edit};
+use crate::plan::goal::{AZ_REBALANCE, Goal, NodeGoal};
+use crate::plan::ownership::is_made_by_drover;
+use crate::plan::world::{Revision, ScalingGroup};
+use crate::plan::{AwsStep, tags};
+
+pub const NODE_REPAIR: &str = "nodeRepair";
+
+pub fn label_key(key: &str) -> String {
+    format!("label {key}")
+}
+
+pub fn taint_key(taint: &Taint) -> String {
+    format!("taint {}:{}", taint.key, taint.effect)
+}
+
+/// The `option-keys` tag: which settings are drover's to take back. On a managed group that drover made, all are.
+pub fn option_keys(goal: &Goal<'_>, made_by_drover: bool) -> Option<String> {
+    let nodes = goal.nodes.as_ref()?;
+    if goal.group.object.kind == Kind::SelfManagedNodeGroup {
+        return KeySet::of(fields(&wanted_options(nodes, made_by_drover)).keys()).tag_value();
+    }
+    let spec = nodes.spec;
+    let repair = spec.node_repair.as_ref().map(|_| NODE_REPAIR.to_owned());
+    let keys = spec.labels.keys().map(|key| label_key(key)).chain(spec.taints.iter().map(taint_key)).chain(repair);
+    KeySet::of(keys).tag_value().filter(|_| !made_by_drover)
+}
+
+pub fn wanted_options(nodes: &NodeGoal<'_>, made_by_drover: bool) -> AutoScalingSettings {
+    let given = nodes.spec.auto_scaling_group.clone();
+    let built_in = made_by_drover.then(|| vec![AZ_REBALANCE.to_owned()]);
+    AutoScalingSettings {
+        tags: Default::default(),
+        instance_weights: Default::default(),
+        suspended_processes: given.suspended_processes.clone().or(built_in),
+        ..given
+    }
+}
+
+/// Says whether nothing needs to change.
+pub fn keep(draft: &mut Draft, nodes: &NodeGoal<'_>, revision: &Revision, group: &ScalingGroup) -> bool {
+    let named = KeySet::parse(revision.tags.get(tags::OPTION_KEYS));
+    let from = spelt_out(group.options.clone());
+    let mut merged = fields(&from);
+    merged.retain(|key, _| !named.contains(key));
+    merged.extend(fields(&wanted_options(nodes, is_made_by_drover(revision))));
+    let Ok(to) = serde_json::from_value(Value::Object(merged)).map(spelt_out) else { return false };
+    if from == to {
+        return true;
+    }
+    let before = fields(&from);
+    for (key, value) in fields(&to).into_iter().filter(|(key, value)| before.get(key) != Some(value)) {
+        draft.show(edit(
+            &revision.name,
+            &format!("autoScalingGroup.{key}"),
+            before.get(&key),
+            Some(value),
+            Disruption::None,
+        ));
+    }
+    draft.act(AwsStep::SetScalingOptions { name: revision.name.clone(), from: Box::new(from), to: Box::new(to) });
+    false
+}
+
+fn fields(options: &AutoScalingSettings) -> Map<String, Value> {
+    match serde_json::to_value(options) {
+        Ok(Value::Object(fields)) => fields,
+        _ => Map::new(),
+    }
+}
+
+/// With AWS's defaults in place of what is unset, and sets in one order.
+fn spelt_out(mut options: AutoScalingSettings) -> AutoScalingSettings {
+    options.capacity_rebalance.get_or_insert(false);
+    options.max_instance_lifetime.get_or_insert(0);
+    options.default_instance_warmup.get_or_insert(-1);
+    options.health_check_type.get_or_insert_with(|| "EC2".to_owned());
+    options.health_check_grace_period.get_or_insert(0);
+    options.new_instances_protected_from_scale_in.get_or_insert(false);
+    let policies = options.termination_policies.get_or_insert_default();
+    if policies.is_empty() {
+        policies.push("Default".to_owned());
+    }
+    let AutoScalingSettings { suspended_processes, enabled_metrics, target_group_arns, load_balancer_names, .. } =
+        &mut options;
+    for set in [suspended_processes, enabled_metrics, target_group_arns, load_balancer_names] {
+        let set = set.get_or_insert_default();
+        set.sort();
+        set.dedup();
+    }
+    let hooks = options.lifecycle_hooks.get_or_insert_default();
+    for hook in hooks.iter_mut() {
+        hook.default_result.get_or_insert_with(|| "ABANDON".to_owned());
+        hook.heartbeat_timeout.get_or_insert(3600);
+    }
+    hooks.sort();
+    options
+}

@@ -1,0 +1,78 @@
+//! Finding an object's resources among many, where AWS lists only names and each must be described by itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+
+use super::{Listing, Memo, Moment};
+use crate::aws::transport::try_gather;
+use crate::aws::{AwsError, ErrorKind, Result};
+
+/// How long someone else's resource is waited for, and how long it is left alone after a failure.
+const PATIENCE: Duration = Duration::from_secs(5);
+const PAUSE: Duration = Duration::from_secs(30);
+
+pub type Resources<V> = Memo<String, Option<Arc<V>>>;
+
+#[derive(Clone, Copy)]
+pub enum Interest {
+    /// A read since then, or an error.
+    Own(Moment),
+    /// A read since then, or else the last one: one group's trouble must not stall the others.
+    Other(Moment),
+}
+
+pub struct Scan<'a, 'r, V> {
+    pub memo: &'a Resources<V>,
+    pub listing: &'a Listing,
+    /// Given a name, and what was last seen under it.
+    pub interest: &'a (dyn Fn(&str, Option<&V>) -> Interest + Sync),
+    pub read: &'a (dyn Fn(String) -> BoxFuture<'r, Result<Option<V>>> + Sync),
+}
+
+impl<V: Send + Sync> Scan<'_, '_, V> {
+    /// Those of `names` that exist.
+    pub async fn run(&self, names: BTreeSet<String>) -> Result<BTreeMap<String, Arc<V>>> {
+        let (mut found, mut reads) = (BTreeMap::new(), Vec::new());
+        for name in names {
+            let last = self.memo.last(&name).map(|(_, value)| value);
+            let interest = (self.interest)(&name, last.as_ref().and_then(Option::as_deref));
+            let (Interest::Own(mut since) | Interest::Other(mut since)) = interest;
+            let listed = self.listing.names.contains(&name);
+            if last.as_ref().is_some_and(|last| last.is_some() != listed) {
+                since = since.max(self.listing.began);
+            }
+            let last = last.flatten();
+            let fallback = (matches!(interest, Interest::Other(_)) && (last.is_some() || !listed)).then_some(last);
+            match self.memo.held(&name, since) {
+                Some(value) => found.extend(value.map(|value| (name, value))),
+                None => reads.push(self.look(name, since, fallback)),
+            }
+        }
+        found.extend(try_gather(reads).await?.into_iter().flatten());
+        Ok(found)
+    }
+
+    async fn look(
+        &self,
+        name: String,
+        since: Moment,
+        fallback: Option<Option<Arc<V>>>,
+    ) -> Result<Option<(String, Arc<V>)>> {
+        let read = self.memo.get(&name, since, async { Ok((self.read)(name.clone()).await?.map(Arc::new)) });
+        let value = match fallback {
+            None => read.await?,
+            Some(last) if self.memo.failed_since(&name, Moment::ago(PAUSE)) => last,
+            Some(last) => match tokio::time::timeout(PATIENCE, read).await {
+                Ok(value) => value.unwrap_or(last),
+                Err(_) => {
+                    self.memo.fail(&name, AwsError::new(ErrorKind::Transient, "AWS did not answer in time"));
+                    last
+                }
+            },
+        };
+        Ok(value.map(|value| (name.clone(), value)))
+    }
+}

@@ -1,0 +1,93 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use futures::FutureExt;
+
+use super::*;
+use crate::aws::{AwsError, ErrorKind};
+
+#[derive(Default)]
+struct Calls(AtomicUsize);
+
+impl Calls {
+    async fn next(&self) -> Result<usize> {
+        tokio::task::yield_now().await;
+        Ok(self.0.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+}
+
+#[tokio::test]
+async fn callers_share_a_read_that_is_new_enough() {
+    let (memo, calls, since) = (Memo::default(), Calls::default(), Moment::now());
+    let both = futures::try_join!(memo.get(&(), since, calls.next()), memo.get(&(), since, calls.next()));
+    assert_eq!(both, Ok((1, 1)));
+    assert_eq!(memo.get(&(), Moment::EVER, calls.next()).await, Ok(1));
+    assert_eq!(memo.get(&(), Moment::now(), calls.next()).await, Ok(2));
+}
+
+#[tokio::test]
+async fn a_write_voids_a_read_that_it_overtook() {
+    let (memo, calls) = (Memo::default(), Calls::default());
+    let overtaken = async {
+        memo.invalidate(&());
+        calls.next().await
+    };
+    assert_eq!(memo.get(&(), Moment::EVER, overtaken).await, Ok(1));
+    assert_eq!(memo.get(&(), Moment::EVER, calls.next()).await, Ok(2));
+}
+
+#[tokio::test]
+async fn a_batch_asks_only_for_what_is_stale_and_remembers_what_is_absent() {
+    let memo = Memo::<u8, Option<u8>>::default();
+    memo.put(&1, Moment::now(), Some(10));
+    let read = |keys: Vec<u8>| async move {
+        assert_eq!(keys, [2, 3]);
+        Ok([(2, 20)].into())
+    };
+    assert_eq!(memo.get_many(vec![1, 2, 3], Moment::EVER, read).await, Ok([(1, 10), (2, 20)].into()));
+    assert_eq!(memo.held(&3, Moment::EVER), Some(None));
+    memo.sweep(Moment::now().plus(LAG));
+    assert_eq!(memo.last(&1), None);
+}
+
+#[test]
+fn each_key_falls_due_once_a_cycle_and_not_all_at_once() {
+    let (start, period) = (Moment::now(), Duration::from_secs(300));
+    let due = |key: u32, check: u32| start.plus(period * check).last_due(&key, period * 10);
+    let reads: Vec<_> =
+        (0..10).map(|check| (0..1000).filter(|key| due(*key, check) != due(*key, check + 1)).count()).collect();
+    assert_eq!(reads.iter().sum::<usize>(), 1000);
+    assert!(reads.iter().all(|count| (50..150).contains(count)), "{reads:?}");
+}
+
+/// Scans a memo that last saw `a`, while every read gives `answer`.
+async fn scan(
+    listed: &[&str],
+    interest: fn(Moment) -> Interest,
+    fresh: bool,
+    answer: Result<Option<u8>>,
+) -> Result<Vec<u8>> {
+    let memo = Resources::default();
+    memo.put(&"a".to_owned(), Moment::ago(LAG), Some(Arc::new(1)));
+    let listing = Listing { began: Moment::now(), names: listed.iter().map(ToString::to_string).collect() };
+    let since = if fresh { Moment::now() } else { Moment::EVER };
+    let read = |_| std::future::ready(answer.clone()).boxed();
+    let names = listing.names.iter().cloned().chain(memo.expected(|_, _| true)).collect();
+    let found =
+        Scan { memo: &memo, listing: &listing, interest: &|_, _| interest(since), read: &read }.run(names).await?;
+    Ok(found.into_values().map(|value| *value).collect())
+}
+
+#[tokio::test]
+async fn what_a_list_leaves_out_is_absent_only_once_a_describe_says_so() {
+    assert_eq!(scan(&["a"], Interest::Own, false, Ok(None)).await, Ok(vec![1]));
+    assert_eq!(scan(&[], Interest::Own, false, Ok(Some(2))).await, Ok(vec![2]));
+    assert_eq!(scan(&[], Interest::Own, false, Ok(None)).await, Ok(vec![]));
+}
+
+#[tokio::test]
+async fn a_failed_read_stalls_only_those_whose_resource_it_may_be() {
+    let error = AwsError::new(ErrorKind::AccessDenied, "no");
+    assert_eq!(scan(&["a"], Interest::Other, true, Err(error.clone())).await, Ok(vec![1]));
+    assert_eq!(scan(&["a"], Interest::Own, true, Err(error.clone())).await, Err(error.clone()));
+    assert_eq!(scan(&["a", "unseen"], Interest::Other, true, Err(error.clone())).await, Err(error));
+}

@@ -1,0 +1,155 @@
+//! From the process's environment to the clients of one cluster.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_config::sts::AssumeRoleProvider;
+use aws_config::{Region, SdkConfig};
+use aws_credential_types::provider::SharedCredentialsProvider;
+use parking_lot::Mutex;
+
+use super::arn::Arn;
+use super::cache::{AccountCache, ClusterCache, RegionCache};
+use super::transport::{Limiter, Meter, Service, Session, load_config};
+use super::{Aws, AwsError, CallHook, ClusterAddress, ErrorKind, Result};
+
+/// What every cluster of a process shares: the credential chain, the HTTP client, rate limits and account-wide reads.
+#[derive(Clone)]
+pub struct Connector {
+    config: SdkConfig,
+    hook: Option<CallHook>,
+    shared: Arc<Mutex<Shared>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    limiters: HashMap<String, Arc<Limiter>>,
+    accounts: HashMap<String, Arc<AccountCache>>,
+    regions: HashMap<(String, String), Arc<RegionCache>>,
+}
+
+pub(super) struct Connection {
+    pub name: String,
+    pub region: String,
+    pub pinned_arn: Option<String>,
+    /// How old a cached read may be.
+    pub period: Duration,
+    pub session: Arc<Session>,
+    pub eks: Service<aws_sdk_eks::Client>,
+    pub ec2: Service<aws_sdk_ec2::Client>,
+    pub scaling: Service<aws_sdk_autoscaling::Client>,
+    pub iam: Service<aws_sdk_iam::Client>,
+    pub ssm: Service<aws_sdk_ssm::Client>,
+    pub cache: ClusterCache,
+    pub account_cache: Arc<AccountCache>,
+    pub region_cache: Arc<RegionCache>,
+}
+
+impl Connector {
+    /// Reads the SDK's usual settings. It calls no service: credentials are first needed by `connect`.
+    pub async fn from_env() -> Result<Self> {
+        Ok(Self { config: Box::pin(load_config()).await, hook: None, shared: Arc::default() })
+    }
+
+    /// Has `hook` told of every call that later connections make.
+    #[must_use]
+    pub fn on_call(mut self, hook: CallHook) -> Self {
+        self.hook = Some(hook);
+        self
+    }
+
+    /// Checks whose the credentials are. `max_age` is how old `Freshness::Cached` may be.
+    pub async fn connect(&self, address: &ClusterAddress, max_age: Duration) -> Result<Aws> {
+        let pin = parse_pin(address)?;
+        let region = (address.region.as_deref())
+            .or(pin.map(|pin| pin.region))
+            .or(self.config.region().map(Region::as_ref))
+            .ok_or_else(|| {
+                let fix = "no AWS region is set: give the TargetCluster a spec.region, or set AWS_REGION";
+                AwsError::new(ErrorKind::Invalid, fix)
+            })?
+            .to_owned();
+        let config = self.config.to_builder().region(Region::new(region.clone())).build();
+        let source = Box::pin(credential_source(&config, address)).await?;
+        let expected = address.account_id.as_deref().or(pin.map(|pin| pin.account));
+        let session = Arc::new(Session::new(&config, source, expected, self.hook.clone()));
+        let account = session.account().await?;
+        let config = config.into_builder().credentials_provider(session.provider()).build();
+
+        let mut shared = self.shared.lock();
+        macro_rules! service {
+            ($sdk:ident, $name:literal, $scope:expr) => {{
+                let partition = format!("{account}/{}/{}", $scope, $name);
+                let limiter = shared.limiters.entry(partition.clone()).or_default().clone();
+                let config = $sdk::config::Builder::from(&config)
+                    .retry_partition($sdk::config::retry::RetryPartition::new(partition))
+                    .interceptor(Meter::new($name, Some(limiter.clone()), self.hook.clone()));
+                Service::new($sdk::Client::from_conf(config.build()), $name, limiter, session.clone())
+            }};
+        }
+        Ok(Aws(Arc::new(Connection {
+            eks: service!(aws_sdk_eks, "eks", region),
+            ec2: service!(aws_sdk_ec2, "ec2", region),
+            scaling: service!(aws_sdk_autoscaling, "autoscaling", region),
+            iam: service!(aws_sdk_iam, "iam", "global"),
+            ssm: service!(aws_sdk_ssm, "ssm", region),
+            cache: ClusterCache::default(),
+            account_cache: shared.accounts.entry(account.clone()).or_default().clone(),
+            region_cache: shared.regions.entry((account, region.clone())).or_default().clone(),
+            name: address.eks_name.clone(),
+            region,
+            pinned_arn: address.pinned_arn.clone(),
+            period: max_age,
+            session,
+        })))
+    }
+}
+
+/// A pin must agree with the rest of the address, or "not found" there would read as "gone".
+fn parse_pin(address: &ClusterAddress) -> Result<Option<Arn<'_>>> {
+    let Some(text) = &address.pinned_arn else { return Ok(None) };
+    let agrees = |pin: &Arn<'_>| {
+        pin.resource.strip_prefix("cluster/") == Some(&address.eks_name)
+            && address.region.as_ref().is_none_or(|region| region == pin.region)
+            && address.account_id.as_ref().is_none_or(|account| account == pin.account)
+    };
+    Arn::parse(text).filter(agrees).map(Some).ok_or_else(|| {
+        let message = format!("the pinned cluster {text} is not the one that eksName, region and accountID describe");
+        AwsError::new(ErrorKind::ClusterMismatch, message)
+    })
+}
+
+async fn credential_source(config: &SdkConfig, address: &ClusterAddress) -> Result<SharedCredentialsProvider> {
+    let Some(role) = &address.assume_role else {
+        return config.credentials_provider().ok_or_else(Session::no_credentials);
+    };
+    let mut provider = AssumeRoleProvider::builder(&role.arn).session_name("drover").configure(config);
+    if let Some(id) = &role.external_id {
+        provider = provider.external_id(id);
+    }
+    Ok(SharedCredentialsProvider::new(provider.build().await))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pin_must_agree_with_the_address() {
+        let address = ClusterAddress {
+            eks_name: "demo".into(),
+            pinned_arn: Some("arn:aws-cn:eks:cn-north-1:111122223333:cluster/demo".into()),
+            ..ClusterAddress::default()
+        };
+        assert_eq!(parse_pin(&address).unwrap().unwrap().account, "111122223333");
+        for other in [
+            ClusterAddress { eks_name: "prod".into(), ..address.clone() },
+            ClusterAddress { region: Some("us-east-1".into()), ..address.clone() },
+            ClusterAddress { account_id: Some("444455556666".into()), ..address.clone() },
+            ClusterAddress { pinned_arn: Some("demo".into()), ..address.clone() },
+        ] {
+            assert_eq!(parse_pin(&other).unwrap_err().kind, ErrorKind::ClusterMismatch);
+        }
+    }
+}

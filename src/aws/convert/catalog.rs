@@ -1,0 +1,78 @@
+//! Subnets and images, and where AWS publishes EKS's.
+
+use aws_sdk_ec2::types as ec2;
+
+use super::{required, template};
+use crate::api::{AmiType, Architecture, Os};
+use crate::aws::Result;
+use crate::plan::world::{Image, ReleaseQuery, Subnet};
+
+/// In a Windows image's name, the release follows this (AMI-4, AMI-6).
+pub const BEFORE_WINDOWS_RELEASE: &str = "EKS_Optimized-";
+
+pub fn subnet(subnet: ec2::Subnet, tables: &[ec2::RouteTable]) -> Result<Subnet> {
+    let id = required(subnet.subnet_id, "a subnet's id")?;
+    let table_with = |wanted: &dyn Fn(&ec2::RouteTableAssociation) -> bool| {
+        tables.iter().find(|table| table.associations().iter().any(wanted))
+    };
+    let table =
+        table_with(&|link| link.subnet_id() == Some(&id)).or_else(|| table_with(&|link| link.main == Some(true)));
+    let to_internet = |route: &ec2::Route| route.gateway_id().is_some_and(|gateway| gateway.starts_with("igw-"));
+    Ok(Subnet {
+        public: table.is_some_and(|table| table.routes().iter().any(to_internet)),
+        id,
+        zone: required(subnet.availability_zone, "a subnet's zone")?,
+        maps_public_ip: subnet.map_public_ip_on_launch.unwrap_or(false),
+        tags: template::tags(subnet.tags),
+    })
+}
+
+pub fn image(image: ec2::Image) -> Result<Image> {
+    Ok(Image {
+        id: required(image.image_id, "an image's id")?,
+        name: image.name.unwrap_or_default(),
+        architecture: image.architecture.and_then(|architecture| architecture.as_str().parse().ok()),
+        windows: image.platform.is_some_and(|platform| platform.as_str().eq_ignore_ascii_case("windows")),
+        root_device: image.root_device_name,
+        created: image.creation_date.and_then(|date| date.parse().ok()),
+    })
+}
+
+/// The SSM folder that holds a release's `image_id` (AMI-1 to AMI-7). Windows has one for its newest release alone.
+pub fn release_folder(query: &ReleaseQuery) -> String {
+    let ReleaseQuery { ami_type, version, release_version } = query;
+    let (name, architecture) = (ami_type.as_str(), ami_type.architecture());
+    let amazon_linux = |kind: String, stem: String| {
+        let date = release_version.as_deref().and_then(|release| release.rsplit('-').next());
+        let pin = date.map_or_else(|| "recommended".to_owned(), |date| format!("{stem}-{version}-v{date}"));
+        format!("/aws/service/eks/optimized-ami/{version}/{kind}/{pin}")
+    };
+    match ami_type.os() {
+        Os::Al2023 => {
+            let variant = name.rsplit('_').next().unwrap_or_default().to_lowercase();
+            let stem = format!("amazon-eks-node-al2023-{architecture}-{variant}");
+            amazon_linux(format!("amazon-linux-2023/{architecture}/{variant}"), stem)
+        }
+        Os::Al2 => {
+            let variant = match architecture {
+                Architecture::Arm64 => "-arm64",
+                Architecture::X86_64 if name.ends_with("GPU") => "-gpu",
+                Architecture::X86_64 => "",
+            };
+            amazon_linux(format!("amazon-linux-2{variant}"), format!("amazon-eks{variant}-node"))
+        }
+        Os::Bottlerocket => {
+            let flavours = [("NVIDIA", "-nvidia"), ("FIPS", "-fips")].into_iter();
+            let flavour: String = flavours.filter(|(word, _)| name.contains(word)).map(|(_, suffix)| suffix).collect();
+            let pin = release_version.as_deref().and_then(|release| release.split('-').next()).unwrap_or("latest");
+            format!("/aws/service/bottlerocket/aws-k8s-{version}{flavour}/{architecture}/{pin}")
+        }
+        Os::Windows => format!("/aws/service/ami-windows-latest/{}", windows_image_name(*ami_type, version)),
+    }
+}
+
+pub fn windows_image_name(ami_type: AmiType, release: impl std::fmt::Display) -> String {
+    let edition = if ami_type.as_str().contains("CORE") { "Core" } else { "Full" };
+    let year = ami_type.as_str().split('_').nth(2).unwrap_or_default();
+    format!("Windows_Server-{year}-English-{edition}-{BEFORE_WINDOWS_RELEASE}{release}")
+}

@@ -1,0 +1,227 @@
+//! Clusters, managed groups, Fargate profiles and access entries.
+
+use std::collections::{BTreeSet, HashMap};
+
+use aws_sdk_eks::types as eks;
+use jiff::Timestamp;
+
+use super::{GroupRecord, required, template_ref, timestamp, unless_empty};
+use crate::api::{
+    Amount, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, NodeRepair, Tags, Taint, TaintEffect,
+};
+use crate::aws::arn::Arn;
+use crate::aws::error::scrub;
+use crate::aws::{AwsError, ErrorKind, Result};
+use crate::plan::Resize;
+use crate::plan::world::{
+    AccessEntry, Detail, Issue, ManagedGroup, RemoteAccess, Revision, Sizes, State, Update, UpdateStatus,
+};
+
+#[derive(Clone, Debug)]
+pub struct UpdateRecord {
+    pub update: Update,
+    pub created: Timestamp,
+    pub of_version: bool,
+}
+
+fn map(pairs: Option<HashMap<String, String>>) -> Tags {
+    pairs.into_iter().flatten().collect()
+}
+
+pub fn pairs(map: &Tags) -> Option<HashMap<String, String>> {
+    unless_empty(map.clone())
+}
+
+pub fn cluster(cluster: eks::Cluster) -> Result<ClusterInfo> {
+    if cluster.status == Some(eks::ClusterStatus::Creating) {
+        return Err(AwsError::new(ErrorKind::Transient, "EKS is still creating the cluster"));
+    }
+    let arn = required(cluster.arn().and_then(Arn::parse), "the cluster's ARN")?;
+    let (partition, region, account_id) = (arn.partition.to_owned(), arn.region.to_owned(), arn.account.to_owned());
+    let network = required(cluster.kubernetes_network_config, "the cluster's network")?;
+    let ipv6 = network.ip_family == Some(eks::IpFamily::Ipv6);
+    let cidr = if ipv6 { network.service_ipv6_cidr } else { network.service_ipv4_cidr };
+    let vpc = required(cluster.resources_vpc_config, "the cluster's VPC")?;
+    let authentication_mode = match cluster.access_config.and_then(|config| config.authentication_mode) {
+        Some(mode) => required(mode.as_str().parse().ok(), "a known authentication mode")?,
+        None => AuthenticationMode::ConfigMap,
+    };
+    Ok(ClusterInfo {
+        name: required(cluster.name, "the cluster's name")?,
+        arn: required(cluster.arn, "the cluster's ARN")?,
+        partition,
+        region,
+        account_id,
+        version: required(cluster.version.and_then(|text| text.parse().ok()), "the cluster's version")?,
+        endpoint: required(cluster.endpoint, "the cluster's endpoint")?,
+        certificate_authority: required(cluster.certificate_authority.and_then(|ca| ca.data), "the cluster's CA")?,
+        service_cidr: required(cidr.and_then(|text| text.parse().ok()), "the cluster's service CIDR")?,
+        vpc_id: required(vpc.vpc_id, "the cluster's VPC")?,
+        subnet_ids: vpc.subnet_ids.unwrap_or_default(),
+        security_group_id: vpc.cluster_security_group_id,
+        authentication_mode,
+    })
+}
+
+fn state(status: Option<&str>) -> State {
+    match status {
+        Some("CREATING") => State::Creating,
+        Some("ACTIVE") => State::Active,
+        Some("DEGRADED") => State::Degraded,
+        Some("DELETING") => State::Deleting,
+        Some("CREATE_FAILED") => State::CreateFailed,
+        Some("DELETE_FAILED") => State::DeleteFailed,
+        _ => State::Updating,
+    }
+}
+
+fn issue(code: Option<impl ToString>, message: Option<String>) -> Issue {
+    let code = code.map_or_else(|| "Unknown".to_owned(), |code| code.to_string());
+    Issue { code, message: scrub(&message.unwrap_or_default()) }
+}
+
+pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
+    let sizes = group
+        .scaling_config
+        .and_then(|config| Some(Sizes { min: config.min_size?, max: config.max_size?, desired: config.desired_size? }));
+    let mut taints = group.taints.into_iter().flatten().map(taint).collect::<Result<Vec<_>>>()?;
+    taints.sort();
+    let template = group.launch_template.map(|template| template_ref(template.id, template.version.as_deref()));
+    let managed = ManagedGroup {
+        sizes: required(sizes, "a node group's sizes")?,
+        instance_types: group.instance_types.unwrap_or_default(),
+        capacity_type: match group.capacity_type {
+            Some(kind) => required(kind.as_str().parse().ok(), "a known capacity type")?,
+            None => CapacityType::OnDemand,
+        },
+        ami_type: group.ami_type.and_then(|kind| kind.as_str().parse().ok()),
+        version: group.version.and_then(|text| text.parse().ok()),
+        release_version: group.release_version,
+        template: template.transpose()?,
+        disk_size: group.disk_size,
+        remote_access: group.remote_access.map(|access| RemoteAccess {
+            key_name: access.ec2_ssh_key,
+            source_security_group_ids: access.source_security_groups.into_iter().flatten().collect(),
+        }),
+        labels: map(group.labels),
+        taints,
+        max_unavailable: group.update_config.and_then(|config| {
+            config.max_unavailable.map(Amount::Count).or(config.max_unavailable_percentage.map(Amount::Percent))
+        }),
+        node_repair: group.node_repair_config.map(|config| NodeRepair {
+            enabled: Some(config.enabled.unwrap_or(false)),
+            max_unhealthy_node_threshold_count: config.max_unhealthy_node_threshold_count,
+            max_unhealthy_node_threshold_percentage: config.max_unhealthy_node_threshold_percentage,
+            max_parallel_nodes_repaired_count: config.max_parallel_nodes_repaired_count,
+            max_parallel_nodes_repaired_percentage: config.max_parallel_nodes_repaired_percentage,
+        }),
+        last_version_update: None,
+        scaling_group: None,
+    };
+    let issues = group.health.and_then(|health| health.issues).into_iter().flatten();
+    let revision = Revision {
+        name: required(group.nodegroup_name, "a node group's name")?,
+        arn: required(group.nodegroup_arn, "a node group's ARN")?,
+        state: state(group.status.as_ref().map(eks::NodegroupStatus::as_str)),
+        created: timestamp(group.created_at, "a node group's creation time")?,
+        tags: map(group.tags),
+        subnet_ids: group.subnets.into_iter().flatten().collect(),
+        role_arn: group.node_role,
+        issues: issues.map(|found| issue(found.code, found.message)).collect(),
+        detail: Detail::Managed(Box::new(managed)),
+    };
+    let backing = group.resources.and_then(|resources| resources.auto_scaling_groups?.into_iter().next()?.name);
+    Ok(GroupRecord { revision, backing, propagated: BTreeSet::new() })
+}
+
+fn taint(taint: eks::Taint) -> Result<Taint> {
+    Ok(Taint {
+        key: required(taint.key, "a taint's key")?,
+        value: taint.value.unwrap_or_default(),
+        effect: required(taint.effect.and_then(|effect| effect.as_str().parse().ok()), "a taint's effect")?,
+    })
+}
+
+pub fn taint_list(taints: &[Taint]) -> Option<Vec<eks::Taint>> {
+    unless_empty(taints.iter().map(|taint| {
+        let effect = match taint.effect {
+            TaintEffect::NoSchedule => eks::TaintEffect::NoSchedule,
+            TaintEffect::PreferNoSchedule => eks::TaintEffect::PreferNoSchedule,
+            TaintEffect::NoExecute => eks::TaintEffect::NoExecute,
+        };
+        let value = Some(taint.value.clone()).filter(|value| !value.is_empty());
+        eks::Taint::builder().key(&taint.key).set_value(value).effect(effect).build()
+    }))
+}
+
+pub fn scaling_config(Resize { min, max, desired }: Resize) -> eks::NodegroupScalingConfig {
+    eks::NodegroupScalingConfig::builder().min_size(min).max_size(max).set_desired_size(desired).build()
+}
+
+pub fn update_config(max_unavailable: Amount) -> eks::NodegroupUpdateConfig {
+    let config = eks::NodegroupUpdateConfig::builder();
+    match max_unavailable {
+        Amount::Count(count) => config.max_unavailable(count).build(),
+        Amount::Percent(percent) => config.max_unavailable_percentage(percent).build(),
+    }
+}
+
+pub fn repair_config(repair: NodeRepair) -> eks::NodeRepairConfig {
+    eks::NodeRepairConfig::builder()
+        .enabled(repair.enabled.unwrap_or(true))
+        .set_max_unhealthy_node_threshold_count(repair.max_unhealthy_node_threshold_count)
+        .set_max_unhealthy_node_threshold_percentage(repair.max_unhealthy_node_threshold_percentage)
+        .set_max_parallel_nodes_repaired_count(repair.max_parallel_nodes_repaired_count)
+        .set_max_parallel_nodes_repaired_percentage(repair.max_parallel_nodes_repaired_percentage)
+        .build()
+}
+
+pub fn template_specification((id, version): &(String, i64)) -> eks::LaunchTemplateSpecification {
+    eks::LaunchTemplateSpecification::builder().id(id).version(version.to_string()).build()
+}
+
+pub fn update(update: eks::Update) -> Result<UpdateRecord> {
+    let status = match update.status.as_ref().map(eks::UpdateStatus::as_str) {
+        Some("Successful") => UpdateStatus::Successful,
+        Some("Failed" | "Cancelled") => UpdateStatus::Failed,
+        _ => UpdateStatus::InProgress,
+    };
+    let errors = update.errors.into_iter().flatten().map(|error| issue(error.error_code, error.error_message));
+    Ok(UpdateRecord {
+        update: Update { id: required(update.id, "an update's id")?, status, errors: errors.collect() },
+        created: timestamp(update.created_at, "an update's creation time")?,
+        of_version: update.r#type == Some(eks::UpdateType::VersionUpdate),
+    })
+}
+
+pub fn fargate_profile(profile: eks::FargateProfile) -> Result<GroupRecord> {
+    let selectors: BTreeSet<_> = (profile.selectors.into_iter().flatten())
+        .map(|one| FargateSelector { namespace: one.namespace.unwrap_or_default(), labels: map(one.labels) })
+        .collect();
+    let issues = profile.health.and_then(|health| health.issues).into_iter().flatten();
+    let revision = Revision {
+        name: required(profile.fargate_profile_name, "a Fargate profile's name")?,
+        arn: required(profile.fargate_profile_arn, "a Fargate profile's ARN")?,
+        state: state(profile.status.as_ref().map(eks::FargateProfileStatus::as_str)),
+        created: timestamp(profile.created_at, "a Fargate profile's creation time")?,
+        tags: map(profile.tags),
+        subnet_ids: profile.subnets.into_iter().flatten().collect(),
+        role_arn: profile.pod_execution_role_arn,
+        issues: issues.map(|found| issue(found.code, found.message)).collect(),
+        detail: Detail::Fargate(selectors.into_iter().collect()),
+    };
+    Ok(GroupRecord { revision, backing: None, propagated: BTreeSet::new() })
+}
+
+pub fn selector(selector: &FargateSelector) -> eks::FargateProfileSelector {
+    eks::FargateProfileSelector::builder().namespace(&selector.namespace).set_labels(pairs(&selector.labels)).build()
+}
+
+pub fn access_entry(entry: eks::AccessEntry) -> Result<AccessEntry> {
+    Ok(AccessEntry {
+        arn: required(entry.access_entry_arn, "an access entry's ARN")?,
+        principal_arn: required(entry.principal_arn, "an access entry's principal")?,
+        entry_type: required(entry.r#type, "an access entry's type")?,
+        tags: map(entry.tags),
+    })
+}

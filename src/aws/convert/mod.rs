@@ -1,0 +1,62 @@
+//! Between the SDK's types and the planner's. Nothing here does I/O.
+
+pub mod catalog;
+pub mod eks;
+pub mod iam;
+mod mirror;
+pub mod options;
+pub mod scaling;
+pub mod template;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use aws_smithy_types::DateTime;
+use jiff::Timestamp;
+
+use super::{AwsError, Result};
+use crate::api::VersionChoice;
+use crate::plan::world::{Revision, TemplateRef};
+
+/// What one describe call says of a managed group, an Auto Scaling group or a Fargate profile.
+#[derive(Clone, Debug)]
+pub struct GroupRecord {
+    pub revision: Revision,
+    /// The name of a managed group's Auto Scaling group.
+    pub backing: Option<String>,
+    /// The tags that an Auto Scaling group gives its instances.
+    pub propagated: BTreeSet<String>,
+}
+
+pub fn required<T>(value: Option<T>, what: &str) -> Result<T> {
+    value.ok_or_else(|| AwsError::incomplete(what))
+}
+
+/// AWS refuses most empty lists and maps, and takes some to mean everything.
+pub fn unless_empty<T, C: FromIterator<T>>(items: impl IntoIterator<Item = T>) -> Option<C> {
+    let mut items = items.into_iter().peekable();
+    items.peek().is_some().then(|| items.collect())
+}
+
+fn timestamp(time: Option<DateTime>, what: &str) -> Result<Timestamp> {
+    required(time.and_then(|time| Timestamp::from_nanosecond(time.as_nanos()).ok()), what)
+}
+
+/// No version means the default one (ASG-5, EKS-7).
+pub fn template_ref(id: Option<String>, version: Option<&str>) -> Result<TemplateRef> {
+    let version = match version {
+        None | Some("" | "$Default") => VersionChoice::Default,
+        Some("$Latest") => VersionChoice::Latest,
+        Some(number) => VersionChoice::Number(required(number.parse().ok(), "a launch template version")?),
+    };
+    Ok(TemplateRef { id: required(id, "a launch template's id")?, version })
+}
+
+pub fn version_text(version: VersionChoice) -> String {
+    match version {
+        VersionChoice::Number(number) => number.to_string(),
+        VersionChoice::Latest => "$Latest".to_owned(),
+        VersionChoice::Default => "$Default".to_owned(),
+    }
+}

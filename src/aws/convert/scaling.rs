@@ -1,0 +1,129 @@
+//! Auto Scaling groups.
+
+use aws_sdk_autoscaling::types as asg;
+
+use super::{GroupRecord, options, required, template_ref, timestamp, version_text};
+use crate::aws::Result;
+use crate::aws::error::scrub;
+use crate::plan::world::{Detail, Instance, Launch, Mix, Revision, ScalingGroup, Sizes, State};
+
+const LOWEST_PRICE: &str = "lowest-price";
+
+pub fn group(group: asg::AutoScalingGroup) -> Result<GroupRecord> {
+    let name = required(group.auto_scaling_group_name.clone(), "an Auto Scaling group's name")?;
+    let sizes = || Some(Sizes { min: group.min_size?, max: group.max_size?, desired: group.desired_capacity? });
+    let pair = |tag: &asg::TagDescription| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()));
+    let propagated = group.tags().iter().filter(|tag| tag.propagate_at_launch == Some(true));
+    let mut instances = group.instances().iter().map(instance).collect::<Result<Vec<_>>>()?;
+    instances.sort_by(|a, b| a.id.cmp(&b.id));
+    let scaling = ScalingGroup {
+        name: name.clone(),
+        sizes: required(sizes(), "an Auto Scaling group's sizes")?,
+        tags: group.tags().iter().filter_map(pair).collect(),
+        launch: launch(group.launch_template(), group.mixed_instances_policy())?,
+        options: options::read(&group),
+        instances,
+        launch_failure: None,
+    };
+    let subnets = group.vpc_zone_identifier().unwrap_or_default().split(',').map(str::trim);
+    let revision = Revision {
+        name,
+        arn: required(group.auto_scaling_group_arn.clone(), "an Auto Scaling group's ARN")?,
+        state: if group.status().is_some_and(|text| text.starts_with("Delete")) {
+            State::Deleting
+        } else {
+            State::Active
+        },
+        created: timestamp(group.created_time, "an Auto Scaling group's creation time")?,
+        tags: scaling.tags.clone(),
+        subnet_ids: subnets.filter(|id| !id.is_empty()).map(str::to_owned).collect(),
+        role_arn: None,
+        issues: Vec::new(),
+        detail: Detail::SelfManaged(Box::new(scaling)),
+    };
+    Ok(GroupRecord { revision, backing: None, propagated: propagated.filter_map(|tag| tag.key.clone()).collect() })
+}
+
+fn instance(instance: &asg::Instance) -> Result<Instance> {
+    let state = instance.lifecycle_state().map_or("", asg::LifecycleState::as_str);
+    let template = |template: &asg::LaunchTemplateSpecification| {
+        Some((template.launch_template_id.clone()?, template.version()?.parse().ok()?))
+    };
+    Ok(Instance {
+        id: required(instance.instance_id.clone(), "an instance's id")?,
+        zone: instance.availability_zone.clone().unwrap_or_default(),
+        instance_type: instance.instance_type.clone().unwrap_or_default(),
+        weight: instance.weighted_capacity().and_then(|weight| weight.parse().ok()).unwrap_or(1),
+        leaving: state.contains("Terminat") || state.starts_with("Detach"),
+        template: instance.launch_template().and_then(template),
+        machine: None,
+    })
+}
+
+pub fn launch(
+    plain: Option<&asg::LaunchTemplateSpecification>,
+    mixed: Option<&asg::MixedInstancesPolicy>,
+) -> Result<Option<Launch>> {
+    let inner = mixed.and_then(|policy| policy.launch_template()?.launch_template_specification());
+    let Some(specification) = inner.or(plain) else { return Ok(None) };
+    let template = template_ref(specification.launch_template_id.clone(), specification.version())?;
+    Ok(Some(Launch { template, mix: mixed.map(mix) }))
+}
+
+fn mix(policy: &asg::MixedInstancesPolicy) -> Mix {
+    let overrides = policy.launch_template().map(asg::LaunchTemplate::overrides).unwrap_or_default();
+    let weight =
+        |one: &asg::LaunchTemplateOverrides| Some((one.instance_type.clone()?, one.weighted_capacity()?.parse().ok()?));
+    let share = policy.instances_distribution.clone().unwrap_or_else(|| asg::InstancesDistribution::builder().build());
+    let spot_strategy = share.spot_allocation_strategy.unwrap_or_else(|| LOWEST_PRICE.to_owned());
+    Mix {
+        instance_types: overrides.iter().filter_map(|one| one.instance_type.clone()).collect(),
+        weights: overrides.iter().filter_map(weight).collect(),
+        on_demand_base: share.on_demand_base_capacity.unwrap_or(0),
+        on_demand_percentage: share.on_demand_percentage_above_base_capacity.unwrap_or(100),
+        spot_pools: (spot_strategy == LOWEST_PRICE).then(|| share.spot_instance_pools.unwrap_or(2)),
+        spot_strategy,
+        spot_max_price: share.spot_max_price.filter(|price| !price.is_empty()),
+    }
+}
+
+/// One or the other (ASG-3). An update keeps what it is not sent, so there an empty price clears the old one (ASG-2).
+pub fn launch_request(
+    launch: &Launch,
+    update: bool,
+) -> (Option<asg::LaunchTemplateSpecification>, Option<asg::MixedInstancesPolicy>) {
+    let specification = asg::LaunchTemplateSpecification::builder()
+        .launch_template_id(&launch.template.id)
+        .version(version_text(launch.template.version))
+        .build();
+    let Some(mix) = &launch.mix else { return (Some(specification), None) };
+    let overrides = mix.instance_types.iter().map(|name| {
+        let weight = mix.weights.get(name).map(ToString::to_string);
+        asg::LaunchTemplateOverrides::builder().instance_type(name).set_weighted_capacity(weight).build()
+    });
+    let template = asg::LaunchTemplate::builder()
+        .launch_template_specification(specification)
+        .set_overrides(Some(overrides.collect()));
+    let share = asg::InstancesDistribution::builder()
+        .on_demand_base_capacity(mix.on_demand_base)
+        .on_demand_percentage_above_base_capacity(mix.on_demand_percentage)
+        .spot_allocation_strategy(&mix.spot_strategy)
+        .set_spot_instance_pools(mix.spot_pools)
+        .set_spot_max_price(mix.spot_max_price.clone().or_else(|| update.then(String::new)));
+    let policy = asg::MixedInstancesPolicy::builder().launch_template(template.build());
+    (None, Some(policy.instances_distribution(share.build()).build()))
+}
+
+/// An attempt still under way is left out, or the cause would come and go with each retry.
+pub fn is_finished_launch(activity: &asg::Activity) -> bool {
+    let status = activity.status_code().map(asg::ScalingActivityStatusCode::as_str);
+    activity.description().is_some_and(|text| text.starts_with("Launching"))
+        && matches!(status, Some("Successful" | "Failed" | "Cancelled"))
+}
+
+pub fn launch_failure<'a>(activities: impl IntoIterator<Item = &'a asg::Activity>) -> Option<String> {
+    let launches = activities.into_iter().filter(|activity| is_finished_launch(activity));
+    let newest = launches.min_by_key(|activity| std::cmp::Reverse(activity.start_time))?;
+    let failed = newest.status_code != Some(asg::ScalingActivityStatusCode::Successful);
+    failed.then(|| scrub(newest.status_message().unwrap_or("Auto Scaling gives no cause")))
+}

@@ -1,0 +1,98 @@
+//! Changes to Auto Scaling groups.
+
+use std::collections::BTreeSet;
+
+use super::deleted;
+use super::tags::{SCALING_TAGS_A_CALL, scaling_tags};
+use crate::aws::Result;
+use crate::aws::connect::Connection;
+use crate::aws::convert::{options, scaling, unless_empty};
+use crate::aws::transport::call;
+use crate::plan::world::Launch;
+use crate::plan::{NewScalingGroup, Resize, tags};
+
+fn joined(subnets: &BTreeSet<String>) -> String {
+    Vec::from_iter(subnets.iter().map(String::as_str)).join(",")
+}
+
+impl Connection {
+    pub(super) async fn create_scaling_group(&self, group: &NewScalingGroup) -> Result<()> {
+        let (template, mix) = scaling::launch_request(&group.launch, false);
+        let mut first = scaling_tags(&group.name, &group.tags, None);
+        // Ownership and what the first instances need must be in the call that creates the group.
+        first.sort_by_key(|tag| {
+            tag.propagate_at_launch != Some(true) && !tag.key().is_some_and(|key| key.starts_with(tags::PREFIX))
+        });
+        let rest = first.split_off(first.len().min(SCALING_TAGS_A_CALL));
+        let given = group.options.clone();
+        let hooks = unless_empty(given.lifecycle_hooks.iter().flatten().map(options::hook_specification));
+        call!(
+            self.scaling
+                .create_auto_scaling_group()
+                .auto_scaling_group_name(&group.name)
+                .vpc_zone_identifier(joined(&group.subnet_ids))
+                .min_size(group.sizes.min)
+                .max_size(group.sizes.max)
+                .desired_capacity(group.sizes.desired)
+                .set_launch_template(template)
+                .set_mixed_instances_policy(mix)
+                .set_tags(unless_empty(first))
+                .set_capacity_rebalance(given.capacity_rebalance)
+                .set_max_instance_lifetime(given.max_instance_lifetime)
+                .set_default_instance_warmup(given.default_instance_warmup)
+                .set_health_check_type(given.health_check_type)
+                .set_health_check_grace_period(given.health_check_grace_period)
+                .set_new_instances_protected_from_scale_in(given.new_instances_protected_from_scale_in)
+                .set_termination_policies(given.termination_policies.and_then(unless_empty))
+                .set_target_group_arns(given.target_group_arns.and_then(unless_empty))
+                .set_load_balancer_names(given.load_balancer_names.and_then(unless_empty))
+                .set_lifecycle_hook_specification_list(hooks)
+        )
+        .await?;
+        self.put_scaling_tags(&rest).await
+    }
+
+    pub(super) async fn update_scaling_group(
+        &self,
+        name: &str,
+        sizes: Option<Resize>,
+        launch: Option<&Launch>,
+        subnets: Option<&BTreeSet<String>>,
+    ) -> Result<()> {
+        let (template, mix) = launch.map(|launch| scaling::launch_request(launch, true)).unwrap_or_default();
+        call!(
+            self.scaling
+                .update_auto_scaling_group()
+                .auto_scaling_group_name(name)
+                .set_min_size(sizes.map(|sizes| sizes.min))
+                .set_max_size(sizes.map(|sizes| sizes.max))
+                .set_desired_capacity(sizes.and_then(|sizes| sizes.desired))
+                .set_launch_template(template)
+                .set_mixed_instances_policy(mix)
+                .set_vpc_zone_identifier(subnets.map(joined))
+        )
+        .await
+        .map(drop)
+    }
+
+    pub(super) async fn delete_scaling_group(&self, name: &str) -> Result<()> {
+        let result =
+            call!(self.scaling.delete_auto_scaling_group().auto_scaling_group_name(name).force_delete(true)).await;
+        deleted(result, self.read_scaling_group(name)).await
+    }
+
+    /// Sent once: it has no idempotency token, and a second decrement would cost another instance.
+    pub(super) async fn terminate_instance(&self, id: &str, decrement: bool) -> Result<()> {
+        let once = aws_sdk_autoscaling::Config::builder().retry_config(aws_config::retry::RetryConfig::disabled());
+        let result = call!(
+            self.scaling
+                .terminate_instance_in_auto_scaling_group()
+                .instance_id(id)
+                .should_decrement_desired_capacity(decrement)
+                .customize()
+                .config_override(once)
+        )
+        .await;
+        deleted(result, async { Ok(self.find_machines("instance-id", vec![id.to_owned()]).await?.remove(id)) }).await
+    }
+}

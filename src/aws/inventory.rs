@@ -1,0 +1,160 @@
+//! Questions about a whole cluster, always answered afresh.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::arn::iam_name;
+use super::cache::{Interest, Moment};
+use super::connect::Connection;
+use super::convert::GroupRecord;
+use super::observe::{MANAGED_BY, Reader, Wanted, references, tagged};
+use super::read::tag_filter;
+use super::transport::try_gather;
+use super::{AwsError, ErrorKind, Owned, ResourceKind, Result, Survey};
+use crate::api::{AuthenticationMode, Kind, Tags, VersionChoice};
+use crate::plan::tags;
+use crate::plan::world::{Cloud, Revision, RoleUser, TemplateRef};
+
+const ROLE_PREFIX: &str = "drover-";
+
+async fn all_groups(reader: &Reader<'_>, kind: Kind, cluster_arn: &str) -> Result<Vec<Arc<GroupRecord>>> {
+    let listing = reader.group_names(kind, cluster_arn, reader.since).await?;
+    let groups = reader.scan_groups(kind, &listing, Vec::new(), &|_, _| Interest::Own(reader.since)).await?;
+    Ok(groups.into_values().collect())
+}
+
+pub async fn survey(aws: &Connection) -> Result<Survey> {
+    let reader = Reader::fresh(aws);
+    let (cluster, false) = reader.cluster().await? else {
+        return Err(AwsError::new(ErrorKind::ClusterNotFound, format!("EKS no longer has the cluster {}", aws.name)));
+    };
+    let mut records = all_groups(&reader, Kind::NodeGroup, &cluster.arn).await?;
+    let serving = ("tag-key".to_owned(), format!("kubernetes.io/cluster/{}", cluster.name));
+    let mut scaling = reader.find_scaling_groups(vec![serving]).await?;
+    scaling.extend(reader.find_scaling_groups(vec![tagged(tags::CLUSTER, &cluster.arn)]).await?);
+    for backing in records.iter().filter_map(|group| group.backing.as_ref()) {
+        scaling.remove(backing);
+    }
+    scaling.retain(|_, group| !group.revision.tags.contains_key(MANAGED_BY));
+    records.extend(scaling.into_values());
+    records.extend(all_groups(&reader, Kind::FargateProfile, &cluster.arn).await?);
+
+    let mut revisions = reader.revisions(records).await?;
+    let templates = reader.templates(Vec::new(), &references(&revisions)).await?;
+    reader.add_roles(&mut revisions, &templates).await?;
+    let subnets = reader.subnets(&cluster.vpc_id, reader.since).await?;
+    Ok(Survey { cluster, subnets, revisions, templates })
+}
+
+pub async fn owned(aws: &Connection, owner: &str) -> Result<Vec<Owned>> {
+    let reader = Reader::fresh(aws);
+    let (cluster, gone) = reader.cluster().await?;
+    let is_owned = |tags: &Tags| {
+        tags.get(tags::OWNER).is_some_and(|found| found == owner) && tags.get(tags::CLUSTER) == Some(&cluster.arn)
+    };
+    let plain = |kind, name: String, tags| Owned { kind, id: name.clone(), name, tags, instances: 0 };
+    let mut owned = Vec::new();
+    for (kind, resource) in [
+        (Kind::NodeGroup, ResourceKind::ManagedGroup),
+        (Kind::SelfManagedNodeGroup, ResourceKind::ScalingGroup),
+        (Kind::FargateProfile, ResourceKind::FargateProfile),
+    ] {
+        if gone && kind != Kind::SelfManagedNodeGroup {
+            continue;
+        }
+        let mut groups = all_groups(&reader, kind, &cluster.arn).await?;
+        groups.retain(|group| is_owned(&group.revision.tags) && !group.revision.tags.contains_key(MANAGED_BY));
+        for revision in reader.revisions(groups).await? {
+            let instances = revision.all_instances().count();
+            owned.push(Owned { instances, ..plain(resource, revision.name, revision.tags) });
+        }
+    }
+    for template in aws.find_templates(vec![tag_filter(tags::CLUSTER, &cluster.arn)]).await? {
+        owned.push(Owned { id: template.id, ..plain(ResourceKind::Template, template.name, template.tags) });
+    }
+    let wanted =
+        |candidate| Wanted { named: BTreeSet::new(), candidate, chosen: &|_, _| true, listed_since: reader.since };
+    if !gone && cluster.authentication_mode != AuthenticationMode::ConfigMap {
+        for entry in reader.entries(wanted(&|_| true)).await? {
+            owned.push(plain(ResourceKind::AccessEntry, entry.principal_arn, entry.tags));
+        }
+    }
+    for profile in reader.profiles(wanted(&has_prefix)).await? {
+        owned.push(plain(ResourceKind::InstanceProfile, profile.name, profile.tags));
+    }
+    for role in reader.roles(wanted(&has_prefix)).await? {
+        owned.push(plain(ResourceKind::Role, role.name, role.tags));
+    }
+    owned.retain(|resource| is_owned(&resource.tags));
+    owned.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
+    Ok(owned)
+}
+
+fn has_prefix(name: &str) -> bool {
+    name.starts_with(ROLE_PREFIX)
+}
+
+pub async fn role_uses(
+    aws: &Connection,
+    cloud: &Cloud,
+    role_names: &BTreeSet<String>,
+) -> Result<BTreeMap<String, Vec<RoleUser>>> {
+    let mut uses = BTreeMap::new();
+    for role in role_names {
+        uses.insert(role.clone(), Box::pin(users_of(aws, cloud, role)).await?);
+    }
+    Ok(uses)
+}
+
+async fn users_of(aws: &Connection, cloud: &Cloud, role: &str) -> Result<Vec<RoleUser>> {
+    let reader = Reader::fresh(aws);
+    let user = |revision: &Revision| RoleUser { resource: revision.name.clone(), tags: revision.tags.clone() };
+    let has_role = |group: &GroupRecord| {
+        group.revision.role_arn.as_deref().is_some_and(|arn| iam_name(arn).eq_ignore_ascii_case(role))
+    };
+    // A group's role never changes, but someone else's name may have passed to a new group. drover's do not.
+    let interest = |_: &str, last: Option<&GroupRecord>| match last {
+        Some(last) if !has_role(last) && last.revision.tags.contains_key(tags::OWNER) => Interest::Other(Moment::EVER),
+        _ => Interest::Own(reader.since),
+    };
+    let mut users = Vec::new();
+    let eks_kinds: &[Kind] = if cloud.cluster_gone { &[] } else { &[Kind::NodeGroup, Kind::FargateProfile] };
+    for &kind in eks_kinds {
+        let listing = reader.group_names(kind, &cloud.cluster.arn, reader.since).await?;
+        let groups = reader.scan_groups(kind, &listing, Vec::new(), &interest).await?;
+        users.extend(groups.values().filter(|group| has_role(group)).map(|group| user(&group.revision)));
+    }
+
+    let profiles = aws.list_profiles_of(role).await?;
+    if profiles.is_empty() {
+        return Ok(users);
+    }
+    let mut groups: Vec<_> = aws.find_scaling_groups(Vec::new()).await?.into_values().collect();
+    groups.retain(|group| group.revision.tags.get("eks:cluster-name") != Some(&aws.name));
+    let launched = try_gather(groups.iter().map(|group| launch_profile(aws, group.revision.template()))).await?;
+    for (group, profile) in groups.iter().zip(launched) {
+        if profile
+            .is_some_and(|profile| profiles.iter().any(|arn| iam_name(arn).eq_ignore_ascii_case(iam_name(&profile))))
+        {
+            users.push(user(&group.revision));
+        }
+    }
+    for (id, machine) in aws.find_machines("iam-instance-profile.arn", profiles).await? {
+        users.push(RoleUser { resource: id, tags: machine.tags.clone() });
+    }
+    users.sort_by(|a, b| a.resource.cmp(&b.resource));
+    Ok(users)
+}
+
+/// The instance profile of a template version. A numbered version never changes (LT-17).
+async fn launch_profile(aws: &Connection, template: Option<&TemplateRef>) -> Result<Option<String>> {
+    let Some(TemplateRef { id, version }) = template else { return Ok(None) };
+    let read = async {
+        let found = aws.read_versions(id, Some(*version)).await?.into_values().next();
+        Ok(found.map(|version| version.data.instance_profile))
+    };
+    let VersionChoice::Number(number) = version else { return Ok(read.await?.flatten()) };
+    let (memo, key) = (&aws.region_cache.launch_profiles, (id.clone(), *number));
+    let exists = memo.last(&key).is_some_and(|(_, version)| version.is_some());
+    Ok(memo.get(&key, if exists { Moment::EVER } else { Moment::now() }, read).await?.flatten())
+}

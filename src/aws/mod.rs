@@ -1,0 +1,160 @@
+//! Reads AWS into the planner's plain types, and carries out its steps. SDK types stay in here.
+//!
+//! A `Connector` holds what a process shares. It makes one `Aws` for each cluster, whose cache remembers when every
+//! read began. An observation names the oldest read that it accepts, so cached and fresh ones run the same code.
+
+mod arn;
+mod cache;
+mod connect;
+mod convert;
+mod error;
+mod execute;
+mod inventory;
+mod observe;
+mod read;
+mod token;
+mod transport;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use secrecy::SecretString;
+
+use self::connect::Connection;
+pub use self::connect::Connector;
+pub use self::error::{AwsError, ErrorKind, is_throttle};
+use crate::api::{ClusterInfo, Tags};
+use crate::plan::world::{Cloud, Revision, RoleUser, Subnet, Template};
+use crate::plan::{AwsStep, IamStep, Request};
+
+type Result<T, E = AwsError> = std::result::Result<T, E>;
+
+/// Where a cluster is, and how to be sure that it is the right one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ClusterAddress {
+    pub eks_name: String,
+    /// Unset means the pinned ARN's region, or else the process's.
+    pub region: Option<String>,
+    pub account_id: Option<String>,
+    pub assume_role: Option<AssumeRole>,
+    pub pinned_arn: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AssumeRole {
+    pub arn: String,
+    pub external_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Freshness {
+    /// From the cluster's snapshot. Enough to notice drift, never to act on.
+    Cached,
+    Fresh,
+}
+
+/// A bearer token for the cluster's own API.
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub secret: SecretString,
+    /// A little before EKS stops taking it.
+    pub expires: Timestamp,
+}
+
+/// One attempt at one call.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    /// As IAM spells it, such as `autoscaling`.
+    pub service: &'static str,
+    pub action: &'a str,
+    pub latency: Duration,
+    /// AWS's code, or `NoReply`.
+    pub error: Option<&'a str>,
+}
+
+/// Told of every call; see `Connector::on_call`.
+pub type CallHook = Arc<dyn Fn(Call<'_>) + Send + Sync>;
+
+/// All the capacity of a cluster, whoever made it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Survey {
+    pub cluster: ClusterInfo,
+    pub subnets: Vec<Subnet>,
+    /// Managed groups, the Auto Scaling groups of no managed group, then Fargate profiles, each sorted by name.
+    pub revisions: Vec<Revision>,
+    pub templates: Vec<Template>,
+}
+
+/// A resource with one owner's and one cluster's tags.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Owned {
+    pub kind: ResourceKind,
+    /// An access entry's is its principal's ARN.
+    pub name: String,
+    /// What a step calls it: a template's id, and otherwise the name.
+    pub id: String,
+    pub tags: Tags,
+    /// Of a group; 0 for the other kinds.
+    pub instances: usize,
+}
+
+/// In an order in which they can be deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ResourceKind {
+    ManagedGroup,
+    ScalingGroup,
+    FargateProfile,
+    Template,
+    AccessEntry,
+    InstanceProfile,
+    Role,
+}
+
+/// One cluster's account and region. Clones share the credentials and the cache.
+#[derive(Clone)]
+pub struct Aws(Arc<Connection>);
+
+impl Aws {
+    /// `None` when the pinned cluster is definitely gone. Without a pin that is the error `ClusterNotFound`.
+    pub async fn cluster(&self, freshness: Freshness) -> Result<Option<ClusterInfo>> {
+        self.0.cluster(freshness).await
+    }
+
+    /// Everything that bears on one object, but for `Access::uses`.
+    pub async fn observe(&self, request: &Request, freshness: Freshness) -> Result<Cloud> {
+        Box::pin(observe::observe(&self.0, request, freshness)).await
+    }
+
+    /// Who uses each role now. Every name gets a key.
+    pub async fn role_uses(
+        &self,
+        cloud: &Cloud,
+        role_names: &BTreeSet<String>,
+    ) -> Result<BTreeMap<String, Vec<RoleUser>>> {
+        Box::pin(inventory::role_uses(&self.0, cloud, role_names)).await
+    }
+
+    pub async fn execute(&self, step: &AwsStep) -> Result<()> {
+        Box::pin(self.0.execute(step)).await
+    }
+
+    pub async fn execute_iam(&self, step: &IamStep) -> Result<()> {
+        Box::pin(self.0.execute_iam(step)).await
+    }
+
+    /// Signs a new token, which takes no call to AWS.
+    pub async fn token(&self) -> Result<Token> {
+        self.0.token().await
+    }
+
+    pub async fn survey(&self) -> Result<Survey> {
+        Box::pin(inventory::survey(&self.0)).await
+    }
+
+    /// Sorted by kind and name.
+    pub async fn owned(&self, owner: &str) -> Result<Vec<Owned>> {
+        Box::pin(inventory::owned(&self.0, owner)).await
+    }
+}

@@ -1,0 +1,69 @@
+//! Subnets, instance types and images. They are read afresh only when a group is about to be made from them, or when
+//! something that the spec names seems not to exist.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::Reader;
+use crate::aws::Result;
+use crate::aws::cache::{Listing, Memo, Moment};
+use crate::plan::world::{Catalog, Cloud, Subnet};
+use crate::plan::{Request, needs};
+
+impl Reader<'_> {
+    pub(super) async fn catalog(&self, request: &Request, cloud: &Cloud) -> Result<Catalog> {
+        if cloud.cluster_gone {
+            return Ok(Catalog::default());
+        }
+        let (aws, cache) = (self.aws, &self.aws.region_cache);
+        let (needs, vpc_id) = (needs(request, cloud), &cloud.cluster.vpc_id);
+        let creating = self.fresh && cloud.revisions.is_empty() && request.deletion.is_none();
+        let choice = request.spec.as_ref().ok().map(|group| &group.subnets);
+
+        let choosing = creating || (self.fresh && choice.is_some_and(|choice| !choice.tags.is_empty()));
+        let mut subnets = self.subnets(vpc_id, if choosing { self.since } else { self.shared() }).await?;
+        if choice.is_some_and(|choice| choice.ids.iter().any(|id| subnets.iter().all(|subnet| subnet.id != *id))) {
+            subnets = self.subnets(vpc_id, self.since).await?;
+        }
+        let usual = match (creating, self.fresh) {
+            (true, _) => self.since,
+            (false, true) => self.shared(),
+            (false, false) => self.due(vpc_id),
+        };
+        let instance_types = self
+            .look_up(&cache.instance_types, &needs.instance_types, usual, |names| aws.read_instance_types(names))
+            .await?;
+        let images = self.look_up(&cache.images, &needs.image_ids, usual, |ids| aws.read_images(ids)).await?;
+        let mut known_instance_types = Vec::new();
+        if instance_types.len() < needs.instance_types.len() {
+            let list = Listing::of(aws.list_instance_types());
+            known_instance_types
+                .extend(cache.instance_type_names.get(&(), self.due(vpc_id), list).await?.names.clone());
+        }
+        let mut releases = BTreeMap::new();
+        for query in needs.releases {
+            let since = if self.fresh { self.since } else { self.shared() };
+            let release = cache.releases.get(&query, since, aws.read_release(&query)).await?;
+            releases.extend(release.map(|release| (query, release)));
+        }
+        Ok(Catalog { subnets, instance_types, known_instance_types, images, releases })
+    }
+
+    pub async fn subnets(&self, vpc_id: &String, since: Moment) -> Result<Vec<Subnet>> {
+        let read = async { self.aws.read_subnets(vpc_id).await.map(Arc::new) };
+        self.aws.region_cache.subnets.get(vpc_id, since, read).await.map(Arc::unwrap_or_clone)
+    }
+
+    async fn look_up<V: Clone, F: Future<Output = Result<HashMap<String, V>>>>(
+        &self,
+        memo: &Memo<String, Option<V>>,
+        keys: &BTreeSet<String>,
+        usual: Moment,
+        read: impl Fn(Vec<String>) -> F,
+    ) -> Result<BTreeMap<String, V>> {
+        let mut found = memo.get_many(Vec::from_iter(keys.clone()), usual, &read).await?;
+        let missing = keys.iter().filter(|key| !found.contains_key(*key)).cloned().collect();
+        found.extend(memo.get_many(missing, self.since, &read).await?);
+        Ok(found.into_iter().collect())
+    }
+}

@@ -1,0 +1,187 @@
+//! Managed groups, Auto Scaling groups and Fargate profiles: which are an object's, and the rest of the fleet.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+
+use super::Reader;
+use crate::api::Kind;
+use crate::aws::cache::{Interest, Listing, Moment, Scan};
+use crate::aws::convert::GroupRecord;
+use crate::aws::{AwsError, ErrorKind, Result};
+use crate::plan::world::{FleetMember, State};
+use crate::plan::{Request, tags};
+
+/// On the Auto Scaling group of a managed group (CA-2).
+pub const MANAGED_BY: &str = "eks:nodegroup-name";
+/// How many revisions' names are tried when an object has no Auto Scaling group with its tags.
+const PROBED_REVISIONS: u32 = 50;
+/// How long a read may miss a tag that was just written.
+const TAG_LAG: Duration = Duration::from_secs(10);
+
+pub type Records = BTreeMap<String, Arc<GroupRecord>>;
+
+impl Reader<'_> {
+    /// Of Auto Scaling groups, those with drover's tag for the cluster.
+    pub async fn group_names(&self, kind: Kind, cluster_arn: &str, since: Moment) -> Result<Arc<Listing>> {
+        let list = async {
+            match kind {
+                Kind::NodeGroup => self.aws.list_managed_groups().await,
+                Kind::FargateProfile => self.aws.list_fargate_profiles().await,
+                Kind::SelfManagedNodeGroup => {
+                    let mut groups = self.find_scaling_groups(vec![tagged(tags::CLUSTER, cluster_arn)]).await?;
+                    groups.retain(|_, group| !group.revision.tags.contains_key(MANAGED_BY));
+                    Ok(groups.into_keys().collect())
+                }
+            }
+        };
+        self.aws.cache.names.get(&kind, since, Listing::of(list)).await
+    }
+
+    pub async fn find_scaling_groups(&self, filters: Vec<(String, String)>) -> Result<Records> {
+        let began = Moment::now();
+        Ok(self.keep_scaling_groups(began, self.aws.find_scaling_groups(filters).await?))
+    }
+
+    fn keep_scaling_groups(&self, began: Moment, groups: HashMap<String, Arc<GroupRecord>>) -> Records {
+        for (name, group) in &groups {
+            self.aws.cache.scaling_groups.put(name, began, Some(group.clone()));
+        }
+        groups.into_iter().collect()
+    }
+
+    /// The listed groups, those in `more`, and those that the list may have missed.
+    pub async fn scan_groups(
+        &self,
+        kind: Kind,
+        listing: &Listing,
+        more: Vec<String>,
+        interest: &(dyn Fn(&str, Option<&GroupRecord>) -> Interest + Sync),
+    ) -> Result<Records> {
+        let (aws, memo) = (self.aws, self.aws.cache.groups(kind));
+        let expected = memo.expected(|_, group| kind != Kind::SelfManagedNodeGroup || is_self_managed(group));
+        let names = listing.names.iter().cloned().chain(expected).chain(more).collect();
+        let read = |name: String| async move { aws.read_group(kind, &name).await }.boxed();
+        Scan { memo, listing, interest, read: &read }.run(names).await
+    }
+
+    pub(super) async fn own_groups(
+        &self,
+        request: &Request,
+        cluster_arn: &str,
+        cluster_gone: bool,
+    ) -> Result<(Vec<Arc<GroupRecord>>, Vec<FleetMember>)> {
+        let (mut own, mut fleet) = (Vec::new(), Vec::new());
+        for kind in Kind::ALL {
+            let groups = if cluster_gone && kind != Kind::SelfManagedNodeGroup {
+                continue;
+            } else if kind == request.identity.object.kind {
+                let (groups, mine) = self.groups_of_own_kind(request, cluster_arn).await?;
+                own = mine;
+                groups
+            } else {
+                let since = self.others();
+                let listing = self.group_names(kind, cluster_arn, since).await?;
+                self.scan_groups(kind, &listing, Vec::new(), &|_, _| Interest::Other(since)).await?
+            };
+            let in_cluster = |group: &&Arc<GroupRecord>| {
+                let tagged = group.revision.tags.get(tags::CLUSTER).is_some_and(|arn| arn == cluster_arn);
+                kind != Kind::SelfManagedNodeGroup || (tagged && is_self_managed(group))
+            };
+            fleet.extend(groups.values().filter(in_cluster).map(|group| self.member(kind, group)));
+        }
+        Ok((own, fleet))
+    }
+
+    fn others(&self) -> Moment {
+        if self.fresh { self.shared() } else { self.since }
+    }
+
+    /// All of them, and the object's own.
+    async fn groups_of_own_kind(
+        &self,
+        request: &Request,
+        cluster_arn: &str,
+    ) -> Result<(Records, Vec<Arc<GroupRecord>>)> {
+        let (identity, kind) = (&request.identity, request.identity.object.kind);
+        let self_managed = kind == Kind::SelfManagedNodeGroup;
+        let adopted = request.policy.adopt.as_ref().map(|adopt| adopt.name.clone());
+        let stem = identity.template_name();
+        let is_own = |name: &str, group: Option<&GroupRecord>| {
+            let tags =
+                group.map(|group| &group.revision.tags).filter(|tags| !self_managed || !tags.contains_key(MANAGED_BY));
+            let named = name.contains(&stem) && identity.could_name(name);
+            adopted.as_deref() == Some(name) || named || tags.is_some_and(|tags| identity.is_named_by(tags))
+        };
+        let others = self.others();
+        let interest = |name: &str, last: Option<&GroupRecord>| {
+            // Another profile's operation holds up this one's (FG-1, FG-3).
+            let busy = |last: &GroupRecord| matches!(last.revision.state, State::Creating | State::Deleting);
+            if is_own(name, last) {
+                Interest::Own(self.since)
+            } else {
+                Interest::Other(if kind == Kind::FargateProfile && last.is_some_and(busy) {
+                    self.since
+                } else {
+                    others
+                })
+            }
+        };
+
+        let listing = self.group_names(kind, cluster_arn, if self_managed { others } else { self.since }).await?;
+        let mut more = Vec::from_iter(adopted.clone());
+        if self_managed && self.fresh {
+            let filters = vec![tagged(tags::CLUSTER, cluster_arn), tagged(tags::OBJECT, &identity.object.to_string())];
+            more.extend(self.find_scaling_groups(filters).await?.into_keys());
+        }
+        let mut groups = self.scan_groups(kind, &listing, more, &interest).await?;
+        if self_managed && !groups.iter().any(|(name, group)| is_own(name, Some(group))) {
+            let (began, names) = (Moment::now(), (0..PROBED_REVISIONS).map(|n| identity.revision_name(n)).collect());
+            groups.extend(self.keep_scaling_groups(began, self.aws.read_scaling_groups(names).await?));
+        }
+        if !self_managed {
+            let mut missing = listing.names.clone();
+            // Without a group of its own, any of them could be one that the object once adopted.
+            let has_one = groups.iter().any(|(name, group)| is_own(name, Some(group)));
+            missing.retain(|name| !groups.contains_key(name) && (is_own(name, None) || !has_one));
+            self.confirm_absent(kind, cluster_arn, missing).await?;
+        }
+        let own =
+            groups.iter().filter(|(name, group)| is_own(name, Some(group))).map(|(_, group)| group.clone()).collect();
+        Ok((groups, own))
+    }
+
+    /// A group that is listed and then not found has just gone, or else the describe lags behind.
+    async fn confirm_absent(&self, kind: Kind, cluster_arn: &str, missing: BTreeSet<String>) -> Result<()> {
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let listing = self.group_names(kind, cluster_arn, Moment::now()).await?;
+        missing.intersection(&listing.names).next().map_or(Ok(()), |name| {
+            Err(AwsError::new(ErrorKind::Transient, format!("EKS lists {name} but does not describe it")))
+        })
+    }
+
+    /// With the place in `maxGroups` that this process has just taken for it, which the read may not show yet.
+    fn member(&self, kind: Kind, group: &GroupRecord) -> FleetMember {
+        let (cache, revision) = (&self.aws.cache, &group.revision);
+        let mut tags = revision.tags.clone();
+        let key = if kind == Kind::SelfManagedNodeGroup { &revision.name } else { &revision.arn };
+        if let Some((written, Some(rollout))) = cache.rollouts_written.last(key)
+            && cache.groups(kind).last(&revision.name).is_some_and(|(read, _)| read < written.plus(TAG_LAG))
+        {
+            tags.insert(tags::ROLLOUT.to_owned(), rollout);
+        }
+        FleetMember { kind, name: revision.name.clone(), state: revision.state, tags }
+    }
+}
+
+pub fn tagged(key: &str, value: &str) -> (String, String) {
+    (format!("tag:{key}"), value.to_owned())
+}
+
+fn is_self_managed(group: &GroupRecord) -> bool {
+    group.revision.tags.contains_key(tags::CLUSTER) && !group.revision.tags.contains_key(MANAGED_BY)
+}

@@ -1,0 +1,133 @@
+//! Assembles one object's `Cloud` from reads that are new enough.
+//!
+//! A cached observation takes what the cluster's snapshot read, once a period and in batches. What AWS can describe
+//! only one resource at a time, and rarely changes, is read once in a longer cycle: roles, instance profiles, access
+//! entries, lifecycle hooks and template versions. A fresh observation reads all that is the object's own anew.
+
+mod access;
+mod catalog;
+mod groups;
+mod revisions;
+mod snapshot;
+mod templates;
+
+use std::hash::Hash;
+use std::time::Duration;
+
+pub use self::access::Wanted;
+pub use self::groups::{MANAGED_BY, tagged};
+pub use self::templates::references;
+use super::arn::Arn;
+use super::cache::Moment;
+use super::connect::Connection;
+use super::{AwsError, ErrorKind, Freshness, Result};
+use crate::api::{AuthenticationMode, ClusterInfo, Kind, KubernetesVersion};
+use crate::plan::Request;
+use crate::plan::world::{Access, Catalog, Cloud};
+
+/// The cycle's bounds, in periods. Between them it is two for each group, which costs about three calls a period.
+const SHORTEST_CYCLE: u32 = 4;
+const LONGEST_CYCLE: u32 = 144;
+
+/// One observation, and how old its reads may be.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub aws: &'a Connection,
+    /// When the observation began, or the snapshot that it uses.
+    pub since: Moment,
+    fresh: bool,
+    cycle: Duration,
+}
+
+impl<'a> Reader<'a> {
+    pub fn fresh(aws: &'a Connection) -> Self {
+        Self::new(aws, Moment::now(), true)
+    }
+
+    fn new(aws: &'a Connection, since: Moment, fresh: bool) -> Self {
+        let lists = Kind::ALL.iter().filter_map(|kind| aws.cache.names.last(kind));
+        let groups: usize = lists.map(|(_, listing)| listing.names.len()).sum();
+        let periods = u32::try_from(groups * 2).unwrap_or(u32::MAX).clamp(SHORTEST_CYCLE, LONGEST_CYCLE);
+        Self { aws, since, fresh, cycle: aws.period.saturating_mul(periods) }
+    }
+
+    /// For what is read once a cycle.
+    fn due(&self, key: &impl Hash) -> Moment {
+        self.since.last_due(key, self.cycle)
+    }
+
+    /// For what is read once a cycle, and is the object's own.
+    fn due_or_fresh(&self, key: &impl Hash) -> Moment {
+        if self.fresh { self.since } else { self.due(key) }
+    }
+
+    /// For what concerns many objects. Drift checks keep it new, so that an edit seldom waits for it.
+    fn shared(&self) -> Moment {
+        Moment::ago(self.aws.period.saturating_mul(if self.fresh { 3 } else { 1 })).min(self.since)
+    }
+
+    /// The cluster, and whether it is gone.
+    pub async fn cluster(&self) -> Result<(ClusterInfo, bool)> {
+        if let Some(cluster) = self.aws.cluster_since(self.since).await? {
+            return Ok((cluster, false));
+        }
+        let text = self.aws.pinned_arn.as_deref().unwrap_or_default();
+        let arn = Arn::parse(text).ok_or_else(|| AwsError::incomplete("the cluster"))?;
+        let remains = ClusterInfo {
+            name: self.aws.name.clone(),
+            arn: text.to_owned(),
+            partition: arn.partition.to_owned(),
+            region: arn.region.to_owned(),
+            account_id: arn.account.to_owned(),
+            version: KubernetesVersion::from_minor(0),
+            endpoint: String::new(),
+            certificate_authority: String::new(),
+            service_cidr: ipnet::IpNet::default(),
+            vpc_id: String::new(),
+            subnet_ids: Vec::new(),
+            security_group_id: None,
+            authentication_mode: AuthenticationMode::ConfigMap,
+        };
+        Ok((remains, true))
+    }
+}
+
+impl Connection {
+    pub async fn cluster(&self, freshness: Freshness) -> Result<Option<ClusterInfo>> {
+        self.cluster_since(if freshness == Freshness::Fresh { Moment::now() } else { Moment::ago(self.period) }).await
+    }
+
+    async fn cluster_since(&self, since: Moment) -> Result<Option<ClusterInfo>> {
+        match (self.cache.cluster.get(&(), since, self.read_cluster()).await?, &self.pinned_arn) {
+            (Some(cluster), Some(pin)) if cluster.arn != *pin => {
+                let message = format!("the credentials lead to {}, not to the pinned cluster {pin}", cluster.arn);
+                Err(AwsError::new(ErrorKind::ClusterMismatch, message))
+            }
+            (None, None) => {
+                let (name, region, account) = (&self.name, &self.region, self.session.account().await?);
+                let message = format!(
+                    "account {account} has no EKS cluster {name} in {region}: correct the cluster's name or region"
+                );
+                Err(AwsError::new(ErrorKind::ClusterNotFound, message))
+            }
+            (cluster, _) => Ok(cluster),
+        }
+    }
+}
+
+pub async fn observe(aws: &Connection, request: &Request, freshness: Freshness) -> Result<Cloud> {
+    let reader = match freshness {
+        Freshness::Fresh => Reader::fresh(aws),
+        Freshness::Cached => Box::pin(snapshot::reader(aws)).await?,
+    };
+    let (cluster, cluster_gone) = reader.cluster().await?;
+    let (records, fleet) = Box::pin(reader.own_groups(request, &cluster.arn, cluster_gone)).await?;
+    let revisions = Box::pin(reader.revisions(records)).await?;
+    let templates = Box::pin(reader.own_templates(request, &revisions)).await?;
+    let (access, catalog) = (Access::default(), Catalog::default());
+    let mut cloud = Cloud { cluster, cluster_gone, revisions, templates, fleet, access, catalog };
+    reader.add_roles(&mut cloud.revisions, &cloud.templates).await?;
+    (cloud.access, cloud.catalog) =
+        futures::try_join!(Box::pin(reader.access(request, &cloud)), Box::pin(reader.catalog(request, &cloud)))?;
+    Ok(cloud)
+}

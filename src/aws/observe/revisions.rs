@@ -1,0 +1,104 @@
+//! Completes a group's record with what takes further calls.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::Reader;
+use crate::aws::Result;
+use crate::aws::cache::{LAG, Moment};
+use crate::aws::convert::GroupRecord;
+use crate::aws::transport::try_gather;
+use crate::plan::tags;
+use crate::plan::world::{Detail, Machine, Revision, ScalingGroup, Update, UpdateStatus, capacity};
+
+/// Volumes' tags are read once in this many periods.
+const VOLUME_CYCLE: u32 = 4;
+
+impl Reader<'_> {
+    pub async fn revisions(&self, records: Vec<Arc<GroupRecord>>) -> Result<Vec<Revision>> {
+        let backing = self.backing_groups(&records).await?;
+        let (mut revisions, mut instances) = (Vec::new(), Vec::new());
+        for record in records {
+            let mut revision = record.revision.clone();
+            if let Detail::Managed(group) = &mut revision.detail {
+                let backing = record.backing.as_ref().and_then(|name| backing.get(name));
+                group.scaling_group = backing.and_then(|backing| backing.revision.scaling_group().cloned());
+            }
+            instances.extend(revision.all_instances().map(|instance| instance.id.clone()));
+            revisions.push(revision);
+        }
+        let machines = self.machines(instances).await?;
+        try_gather(revisions.iter_mut().map(|revision| self.complete(revision, &machines))).await?;
+        Ok(revisions)
+    }
+
+    async fn complete(&self, revision: &mut Revision, machines: &HashMap<String, Machine>) -> Result<()> {
+        let name = &revision.name;
+        match &mut revision.detail {
+            Detail::Managed(group) => {
+                if revision.tags.contains_key(tags::ROLLOUT) {
+                    group.last_version_update = self.last_version_update(name).await?;
+                }
+                if let Some(group) = &mut group.scaling_group {
+                    self.add_machines(group, machines).await?;
+                }
+            }
+            Detail::SelfManaged(group) => {
+                let hooks = self.aws.cache.hooks.get(name, self.due_or_fresh(name), self.aws.read_hooks(name)).await?;
+                group.options.lifecycle_hooks = Some(hooks);
+                self.add_machines(group, machines).await?;
+            }
+            Detail::Fargate(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn add_machines(&self, group: &mut ScalingGroup, machines: &HashMap<String, Machine>) -> Result<()> {
+        for instance in &mut group.instances {
+            instance.machine = machines.get(&instance.id).cloned();
+        }
+        if capacity(group.instances.iter().filter(|instance| !instance.leaving)) < group.sizes.desired {
+            let read = self.aws.read_launch_failure(&group.name);
+            group.launch_failure = self.aws.cache.launch_failures.get(&group.name, self.since, read).await?;
+        }
+        Ok(())
+    }
+
+    /// The Auto Scaling groups of managed groups, by name.
+    pub(super) async fn backing_groups(
+        &self,
+        groups: &[Arc<GroupRecord>],
+    ) -> Result<HashMap<String, Arc<GroupRecord>>> {
+        let names = groups.iter().filter_map(|group| group.backing.clone()).collect();
+        self.aws.cache.scaling_groups.get_many(names, self.since, |names| self.aws.read_scaling_groups(names)).await
+    }
+
+    pub(super) async fn machines(&self, ids: Vec<String>) -> Result<HashMap<String, Machine>> {
+        let (aws, cache) = (self.aws, &self.aws.cache);
+        let machines = cache.machines.get_many(ids, self.since, |ids| aws.find_machines("instance-id", ids)).await?;
+        let ids = machines.values().flat_map(|machine| machine.volumes.keys().cloned()).collect();
+        let due = self.since.last_due(&aws.name, aws.period.saturating_mul(VOLUME_CYCLE));
+        let since = if self.fresh { self.since } else { due };
+        let volumes = cache.volumes.get_many(ids, since, |ids| aws.read_volume_tags(ids)).await?;
+        let with_volumes = |machine: &Machine| {
+            let tagged = machine.volumes.keys().filter_map(|id| Some((id.clone(), volumes.get(id)?.as_ref().clone())));
+            Machine { volumes: tagged.collect(), ..machine.clone() }
+        };
+        Ok(machines.into_iter().map(|(id, machine)| (id, with_volumes(&machine))).collect())
+    }
+
+    /// EKS lists updates in no order. One that has ended never changes, and is read once.
+    async fn last_version_update(&self, group: &String) -> Result<Option<Update>> {
+        let (aws, cache) = (self.aws, &self.aws.cache);
+        let mut ids: BTreeSet<String> = cache.update_ids.get(group, self.since, aws.list_updates(group)).await?;
+        ids.extend(cache.updates_started.held(group, Moment::ago(LAG)));
+        let updates = try_gather(ids.iter().map(|id| {
+            let ended = cache.updates.last(id).is_some_and(|(_, last)| last.update.status != UpdateStatus::InProgress);
+            cache.updates.get(id, if ended { Moment::EVER } else { self.since }, aws.read_update(group, id))
+        }))
+        .await?;
+        let newest = updates.into_iter().filter(|record| record.of_version);
+        let newest = newest.max_by_key(|record| (record.update.status == UpdateStatus::InProgress, record.created));
+        Ok(newest.map(|record| record.update))
+    }
+}

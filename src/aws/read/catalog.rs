@@ -1,0 +1,100 @@
+//! Reads of subnets, instance types and images.
+
+use std::collections::{BTreeSet, HashMap};
+
+use aws_sdk_ec2::types::{Filter, LocationType};
+
+use super::filter;
+use crate::api::Os;
+use crate::aws::Result;
+use crate::aws::connect::Connection;
+use crate::aws::convert::catalog::{self, BEFORE_WINDOWS_RELEASE};
+use crate::aws::convert::required;
+use crate::aws::transport::{call, pages};
+use crate::plan::world::{Image, InstanceType, Release, ReleaseQuery, Subnet};
+
+impl Connection {
+    pub async fn read_subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>> {
+        let (subnets, tables) = futures::try_join!(
+            pages!(self.ec2.describe_subnets().filters(filter("vpc-id", [vpc_id]))),
+            pages!(self.ec2.describe_route_tables().filters(filter("vpc-id", [vpc_id]))),
+        )?;
+        let tables: Vec<_> = tables.into_iter().flat_map(|page| page.route_tables).flatten().collect();
+        let subnets = subnets.into_iter().flat_map(|page| page.subnets).flatten();
+        let mut subnets = subnets.map(|subnet| catalog::subnet(subnet, &tables)).collect::<Result<Vec<_>>>()?;
+        subnets.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(subnets)
+    }
+
+    pub async fn read_instance_types(&self, names: Vec<String>) -> Result<HashMap<String, InstanceType>> {
+        let named = filter("instance-type", names);
+        let by_zone = LocationType::AvailabilityZone;
+        let (types, offerings) = futures::try_join!(
+            pages!(self.ec2.describe_instance_types().filters(named.clone())),
+            pages!(self.ec2.describe_instance_type_offerings().location_type(by_zone.clone()).filters(named.clone())),
+        )?;
+        let mut found = HashMap::new();
+        for info in types.iter().flat_map(|page| page.instance_types()) {
+            let architectures = info.processor_info().map(|cpu| cpu.supported_architectures()).unwrap_or_default();
+            let offered = offerings.iter().flat_map(|page| page.instance_type_offerings());
+            let offered = offered.filter(|offering| offering.instance_type == info.instance_type);
+            let instance_type = InstanceType {
+                architecture: architectures.iter().find_map(|architecture| architecture.as_str().parse().ok()),
+                zones: offered.filter_map(|offering| offering.location.clone()).collect(),
+            };
+            found.insert(required(info.instance_type(), "an instance type's name")?.to_string(), instance_type);
+        }
+        Ok(found)
+    }
+
+    pub async fn list_instance_types(&self) -> Result<BTreeSet<String>> {
+        let pages = pages!(self.ec2.describe_instance_type_offerings().max_results(1000)).await?;
+        let offerings = pages.iter().flat_map(|page| page.instance_type_offerings());
+        Ok(offerings.filter_map(|offering| offering.instance_type()).map(ToString::to_string).collect())
+    }
+
+    pub async fn read_images(&self, ids: Vec<String>) -> Result<HashMap<String, Image>> {
+        let images = self.find_images(filter("image-id", ids), None).await?;
+        Ok(images.into_iter().map(|image| (image.id.clone(), image)).collect())
+    }
+
+    async fn find_images(&self, filter: Filter, owner: Option<&str>) -> Result<Vec<Image>> {
+        let owners = owner.map(|owner| vec![owner.to_owned()]);
+        let pages = pages!(
+            self.ec2.describe_images().filters(filter.clone()).set_owners(owners.clone()).include_deprecated(true)
+        );
+        pages.await?.into_iter().flat_map(|page| page.images).flatten().map(catalog::image).collect()
+    }
+
+    pub async fn read_release(&self, query: &ReleaseQuery) -> Result<Option<Release>> {
+        let (os, asked) = (query.ami_type.os(), query.release_version.as_deref());
+        if let (Os::Windows, Some(asked)) = (os, asked) {
+            let name = catalog::windows_image_name(query.ami_type, asked);
+            let images = self.find_images(filter("name", [name]), Some("amazon")).await?;
+            return Ok(images.into_iter().next().map(windows_release));
+        }
+        let folder = catalog::release_folder(query);
+        let leaf = if os == Os::Bottlerocket { "image_version" } else { "release_version" };
+        let (image, release) = (format!("{folder}/image_id"), format!("{folder}/{leaf}"));
+        let reply = call!(self.ssm.get_parameters().names(&image).names(&release)).await?;
+        if reply.invalid_parameters().contains(&image) {
+            return Ok(None);
+        }
+        let value = |name: &str| reply.parameters().iter().find(|found| found.name() == Some(name))?.value.clone();
+        let (image_id, release_version) = (required(value(&image), "the image's id")?, value(&release));
+        if os == Os::Windows {
+            let image = self.read_images(vec![image_id.clone()]).await?.remove(&image_id);
+            return required(image, "the recommended Windows image").map(windows_release).map(Some);
+        }
+        // The folder is named after a part of the release, and the rest must agree too.
+        let agrees = |asked: &str| {
+            release_version.as_deref().is_some_and(|found| found == asked || found.split('-').next() == Some(asked))
+        };
+        Ok(asked.is_none_or(agrees).then_some(Release { image_id, release_version }))
+    }
+}
+
+fn windows_release(image: Image) -> Release {
+    let release_version = image.name.split_once(BEFORE_WINDOWS_RELEASE).map(|(_, release)| release.to_owned());
+    Release { image_id: image.id, release_version }
+}

@@ -1,0 +1,73 @@
+//! Reads of Auto Scaling.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use aws_sdk_autoscaling::types as asg;
+
+use crate::api::LifecycleHook;
+use crate::aws::Result;
+use crate::aws::connect::Connection;
+use crate::aws::convert::{GroupRecord, options, scaling};
+use crate::aws::error::OrAbsent;
+use crate::aws::transport::{all_pages, call, pages};
+
+/// ASG-19.
+const PAGE: u8 = 100;
+
+type Groups = HashMap<String, Arc<GroupRecord>>;
+
+impl Connection {
+    pub async fn read_scaling_groups(&self, names: Vec<String>) -> Result<Groups> {
+        let mut groups = Groups::new();
+        for names in names.chunks(PAGE.into()) {
+            groups.extend(self.describe_scaling_groups(Some(names.to_vec()), None).await?);
+        }
+        Ok(groups)
+    }
+
+    /// Those that pass every filter, each a name and a value. With none, all of the region's.
+    pub async fn find_scaling_groups(&self, filters: Vec<(String, String)>) -> Result<Groups> {
+        let filters = filters.into_iter().map(|(name, value)| asg::Filter::builder().name(name).values(value).build());
+        self.describe_scaling_groups(None, crate::aws::convert::unless_empty(filters)).await
+    }
+
+    async fn describe_scaling_groups(
+        &self,
+        names: Option<Vec<String>>,
+        filters: Option<Vec<asg::Filter>>,
+    ) -> Result<Groups> {
+        let pages = pages!(
+            self.scaling
+                .describe_auto_scaling_groups()
+                .set_auto_scaling_group_names(names.clone())
+                .set_filters(filters.clone())
+                .max_records(PAGE.into())
+        )
+        .await?;
+        let groups = pages.into_iter().flat_map(|page| page.auto_scaling_groups).flatten().map(scaling::group);
+        groups.map(|group| group.map(|group| (group.revision.name.clone(), Arc::new(group)))).collect()
+    }
+
+    pub async fn read_scaling_group(&self, name: &str) -> Result<Option<GroupRecord>> {
+        Ok(self.read_scaling_groups(vec![name.to_owned()]).await?.remove(name).map(Arc::unwrap_or_clone))
+    }
+
+    pub async fn read_hooks(&self, group: &str) -> Result<Vec<LifecycleHook>> {
+        let reply = call!(self.scaling.describe_lifecycle_hooks().auto_scaling_group_name(group)).await;
+        Ok(options::hooks(reply.or_absent()?.and_then(|reply| reply.lifecycle_hooks).unwrap_or_default()))
+    }
+
+    /// The newest activities come first, so the pages after a finished launch are not needed.
+    pub async fn read_launch_failure(&self, group: &str) -> Result<Option<String>> {
+        let pages = all_pages(
+            |token| {
+                call!(self.scaling.describe_scaling_activities().auto_scaling_group_name(group).set_next_token(token))
+            },
+            |page| page.next_token.clone().filter(|_| !page.activities().iter().any(scaling::is_finished_launch)),
+        )
+        .await
+        .or_absent()?;
+        Ok(scaling::launch_failure(pages.iter().flatten().flat_map(|page| page.activities())))
+    }
+}

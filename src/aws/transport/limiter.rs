@@ -1,0 +1,111 @@
+//! Paces the calls to one service once AWS has throttled them.
+//!
+//! The SDK's adaptive mode can drop to one retry in ten seconds after a single throttle at a quiet time.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+const SECOND: Duration = Duration::from_secs(1);
+/// The share of the throttled rate to go on with, which leaves room for the account's other clients.
+const BACK_OFF: f64 = 0.7;
+/// Calls a second.
+const SLOWEST: f64 = 4.0;
+/// The rate is back where it was throttled after about nine seconds, and climbs ever faster from there.
+const RECOVERY: f64 = 0.005;
+/// How long after the last throttle pacing ends.
+const CALM: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Default)]
+pub struct Limiter {
+    /// First come, first served.
+    queue: tokio::sync::Mutex<()>,
+    pace: Mutex<Pace>,
+}
+
+impl Limiter {
+    pub async fn wait_for_turn(&self) {
+        let _first = self.queue.lock().await;
+        let wait = self.pace.lock().admit(Instant::now());
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    pub fn record(&self, throttled: bool) {
+        self.pace.lock().record(Instant::now(), throttled);
+    }
+}
+
+#[derive(Debug, Default)]
+struct Pace {
+    /// When AWS took each call of the last second.
+    accepted: VecDeque<Instant>,
+    /// When the rate was last cut, and to what.
+    cut: Option<(Instant, f64)>,
+    last_start: Option<Instant>,
+}
+
+impl Pace {
+    fn rate(&self, now: Instant) -> Option<f64> {
+        let (at, rate) = self.cut?;
+        let since = now.saturating_duration_since(at);
+        (since < CALM).then(|| rate * (1.0 + RECOVERY * since.as_secs_f64().powi(2)))
+    }
+
+    /// How long the next call must wait.
+    fn admit(&mut self, now: Instant) -> Duration {
+        let due = self.rate(now).zip(self.last_start).map(|(rate, last)| last + SECOND.div_f64(rate));
+        let start = due.map_or(now, |due| due.max(now));
+        self.last_start = Some(start);
+        start - now
+    }
+
+    fn record(&mut self, now: Instant, throttled: bool) {
+        while self.accepted.front().is_some_and(|at| now.saturating_duration_since(*at) > SECOND) {
+            self.accepted.pop_front();
+        }
+        if !throttled {
+            self.accepted.push_back(now);
+        } else if self.cut.is_none_or(|(at, _)| now.saturating_duration_since(at) >= SECOND) {
+            // Calls that were in flight together are throttled together: that is one signal.
+            let rate = self.rate(now).unwrap_or(f64::MAX).min(self.accepted.len() as f64);
+            self.cut = Some((now, (rate * BACK_OFF).max(SLOWEST)));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_waits_before_a_throttle_or_long_after_it() {
+        let (mut pace, now) = (Pace::default(), Instant::now());
+        assert_eq!([pace.admit(now), pace.admit(now)], [Duration::ZERO; 2]);
+        pace.record(now, true);
+        assert_eq!(pace.admit(now), Duration::from_millis(250));
+        assert_eq!([pace.admit(now + CALM), pace.admit(now + CALM)], [Duration::ZERO; 2]);
+    }
+
+    #[test]
+    fn an_eager_caller_settles_near_the_limit_and_is_seldom_throttled() {
+        let (mut pace, start) = (Pace::default(), Instant::now());
+        let (mut now, mut tokens, mut throttles) = (start, 10.0_f64, 0);
+        for _ in 0..2000 {
+            let wait = pace.admit(now) + Duration::from_millis(1);
+            now += wait;
+            tokens = (tokens + wait.as_secs_f64() * 10.0).min(10.0);
+            let throttled = tokens < 1.0;
+            if throttled {
+                throttles += 1;
+            } else {
+                tokens -= 1.0;
+            }
+            pace.record(now, throttled);
+        }
+        assert!(throttles < 60, "{throttles} of 2000 calls were throttled");
+        assert!(now - start < Duration::from_secs(250), "2000 calls took {:?}", now - start);
+    }
+}

@@ -1,6 +1,7 @@
 //! The inside of the `drover` binary. This is not a public API.
 
 pub mod api;
+pub mod aws;
 pub mod bootstrap;
 pub mod cli;
 pub mod manifest;

@@ -1,0 +1,26 @@
+# These add to Kubernetes's view, edit and admin roles. No one gains the right to change a TargetCluster or a status.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-view
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: drover
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [eks.drover.dev]
+    resources: [fargateprofiles, nodegroups, selfmanagednodegroups, targetclusters]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-edit
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: drover
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [eks.drover.dev]
+    resources: [fargateprofiles, nodegroups, selfmanagednodegroups]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]

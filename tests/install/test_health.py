@@ -1,0 +1,152 @@
+"""What Flux and Argo CD make of the statuses that the operator writes for examples/gitops."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from .harness import (
+    ALL_KINDS,
+    GROUP_KINDS,
+    REPOSITORY,
+    Replica,
+    apply,
+    condition,
+    get,
+    helm,
+    holds,
+    kubectl,
+    manifest,
+    remove_drover,
+    run,
+    sandbox,
+    wait_for,
+    wait_until_ready,
+)
+
+EXAMPLE = REPOSITORY / "examples/gitops/capacity"
+GROUPS = {"NodeGroup", "SelfManagedNodeGroup", "FargateProfile"}
+KINDS = {"TargetCluster", *GROUPS}
+
+
+def kstatus(item):
+    """The rules that sigs.k8s.io/cli-utils applies, in its order, to a kind that it does not know."""
+    metadata, status = item["metadata"], item.get("status", {})
+    if "deletionTimestamp" in metadata:
+        return "Terminating"
+    if status.get("observedGeneration", metadata["generation"]) != metadata["generation"]:
+        return "InProgress"
+    verdicts = {"Reconciling": "InProgress", "Stalled": "Failed"}
+    for each in status.get("conditions", []):
+        if each["type"] in verdicts and each["status"] == "True":
+            return verdicts[each["type"]]
+    return "Current" if condition(item, "Ready").get("status", "True") == "True" else "InProgress"
+
+
+def lua(value):
+    if isinstance(value, dict):
+        return "{" + ",".join(f"[{lua(key)}]={lua(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "{" + ",".join(map(lua, value)) + "}"
+    if isinstance(value, str):
+        return '"' + "".join(f"\\{byte}" for byte in value.encode()) + '"'
+    return "nil" if value is None else json.dumps(value)
+
+
+def argo_cd(item):
+    runner = Path(__file__).with_name("health.lua")
+    return run("lua", runner, REPOSITORY / "deploy/argocd/health.lua", stdin=lua(item)).stdout.split("\n", 1)
+
+
+def everything():
+    return get(ALL_KINDS, "-A")["items"]
+
+
+def patch(name, spec):
+    return json.loads(kubectl("patch", name, "-n", "capacity", "--type=merge", "-o", "json", "-p", spec).stdout)
+
+
+def versions_until_ready(start):
+    """Every version of the groups from before `start` is called until all is Ready, however brief."""
+    command = ["kubectl", "get", "-A", "--watch", "-o", "jsonpath={@}{'\\n'}"]
+    watches = [subprocess.Popen([*command, kind], stdout=subprocess.PIPE) for kind in GROUP_KINDS.split(",")]
+    try:
+        versions = [json.loads(watch.stdout.readline()) for watch in watches]
+        start()
+        wait_until_ready(4)
+    finally:
+        for watch in watches:
+            watch.terminate()
+    return versions + [json.loads(line) for watch in watches for line in watch.communicate()[0].splitlines()]
+
+
+def break_one_of_each_kind():
+    absent = {"subnetIDs": ["subnet-0123456789abcdef0"]}
+    apply(
+        manifest("TargetCluster", "broken", eksName="demo", accountID="999999999999"),
+        manifest("NodeGroup", "broken", **absent),
+        manifest("SelfManagedNodeGroup", "broken", **absent),
+        manifest("FargateProfile", "broken", selectors=[{"namespace": "broken"}], **absent),
+    )
+
+    def all_stalled():
+        broken = [each for each in everything() if each["metadata"]["name"] == "broken"]
+        return all(holds(each, "Stalled") for each in broken) and broken
+
+    return wait_for("the broken objects to stall", all_stalled)
+
+
+@pytest.fixture(scope="module")
+def states(tmp_path_factory):
+    """Takes the example through its life, and keeps the objects as they were at each point."""
+    remove_drover()
+    helm("install")
+    replica = Replica("drover-0", tmp_path_factory.mktemp("health"))
+    kubectl("apply", "--server-side", "-f", EXAMPLE)
+    seen = {"fresh": everything()}
+
+    versions = versions_until_ready(replica.start)
+    seen["progressing"] = [each for each in versions if condition(each, "Ready").get("status") == "False"]
+    seen["ready"] = everything()
+
+    seen["edited"] = [patch("nodegroup/general", '{"spec": {"instanceTypes": ["m5.xlarge"]}}')]
+    seen["stalled"] = break_one_of_each_kind()
+
+    def held():
+        group = get("nodegroup/general", "-n", "capacity")
+        return condition(group, "UpToDate").get("reason") == "AwaitingApproval" and group
+
+    seen["held"] = [wait_for("the change to be held", held)]
+
+    # With the operator stopped, finalizers keep the objects in view, and their last status still says Ready.
+    sandbox("POST", "/operator/kill")
+    kubectl("delete", GROUP_KINDS, "--all", "-n", "capacity", "--wait=false")
+    kubectl("delete", "targetcluster/default", "--wait=false")
+    seen["deleting"] = [each for each in everything() if each["metadata"]["name"] != "broken"]
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("state", "kinds", "in_flux", "in_argo_cd"),
+    [
+        ("fresh", KINDS, "InProgress", "Progressing"),
+        ("progressing", GROUPS, "InProgress", "Progressing"),
+        ("ready", KINDS, "Current", "Healthy"),
+        ("edited", {"NodeGroup"}, "InProgress", "Progressing"),
+        ("held", {"NodeGroup"}, "Current", "Suspended"),
+        ("stalled", KINDS, "Failed", "Degraded"),
+        ("deleting", KINDS, "Terminating", "Progressing"),
+    ],
+)
+def test_both_tools_read_the_state(states, state, kinds, in_flux, in_argo_cd):
+    assert {each["kind"] for each in states[state]} == kinds
+    for each in states[state]:
+        assert (kstatus(each), argo_cd(each)[0]) == (in_flux, in_argo_cd), each.get("status")
+
+
+def test_argo_cd_shows_the_cause_of_a_stall_and_the_id_to_approve(states):
+    for each in states["stalled"]:
+        assert condition(each, "Stalled")["message"] in argo_cd(each)[1]
+    [held] = states["held"]
+    assert held["status"]["plan"]["id"] in argo_cd(held)[1]

@@ -1,0 +1,132 @@
+"""Helm and Kustomize against a real API server, and the operator as they would run it."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from .harness import (
+    ALL_KINDS,
+    CHART,
+    GROUP_KINDS,
+    NAMESPACE,
+    QUICKSTART,
+    REPOSITORY,
+    Replica,
+    apply,
+    forbidden,
+    get,
+    helm,
+    kubectl,
+    nodes,
+    run,
+    sandbox,
+    wait_for,
+    wait_until_ready,
+)
+
+pytestmark = pytest.mark.usefixtures("bare_cluster")
+
+
+def namespace(name):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+
+
+def may(user, verb, resource, *flags):
+    return kubectl("auth", "can-i", verb, resource, *flags, "--as", user, check=False).stdout.strip() == "yes"
+
+
+def identities():
+    return {
+        each["metadata"]["uid"]: each["metadata"].get("deletionTimestamp") for each in get(ALL_KINDS, "-A")["items"]
+    }
+
+
+def delete_everything():
+    kubectl("delete", ALL_KINDS, "--all", "-A", "--wait=false")
+    wait_for("the objects to go", lambda: not identities())
+    wait_for("the nodes to go", lambda: not nodes())
+
+
+def test_cluster_wide_release_runs_the_quickstart_and_uninstalls_without_loss(tmp_path):
+    assert "kind: NodeGroup" in helm("install").stdout
+    replica = Replica("drover-0", tmp_path).start()
+    kubectl("apply", "--server-side", "-f", QUICKSTART)
+    wait_until_ready(4)
+    assert replica.passes("livenessProbe")
+    assert replica.passes("readinessProbe")
+    assert all(isinstance(json.loads(line), dict) for line in replica.log().splitlines())
+
+    kubectl("apply", "--server-side", "-f", QUICKSTART)
+    assert {each["metadata"]["generation"] for each in get(ALL_KINDS, "-A")["items"]} == {1}
+    assert kubectl("diff", "--server-side", "-f", QUICKSTART).stdout == ""
+    assert forbidden() == []
+
+    objects_before, nodes_before = identities(), nodes()
+    assert list(nodes_before.values()) == ["True"] * 3
+    sandbox("DELETE", "/calls")
+    # As in a cluster, the operator outlives its RBAC by a moment.
+    run("helm", "uninstall", "drover", "-n", NAMESPACE)
+    sandbox("POST", "/operator/kill")
+    assert get("deployments", "-n", NAMESPACE)["items"] == []
+    assert (identities(), nodes()) == (objects_before, nodes_before)
+    assert [each for each in sandbox("GET", "/calls").json() if each["write"]] == []
+
+    helm("install")
+    sandbox("DELETE", "/kube-writes")
+    Replica("drover-0", tmp_path).start()
+    delete_everything()
+    assert forbidden() == []
+
+
+def test_per_namespace_release_runs_the_quickstart_and_sees_nothing_else(tmp_path):
+    apply(namespace("team-a"), namespace("team-b"), namespace("team-c"))
+    helm("install", watchNamespaces=["team-a", "team-b"])
+    operator = f"system:serviceaccount:{NAMESPACE}:drover"
+    assert may(operator, "list", "nodegroups", "-n", "team-b")
+    assert not may(operator, "list", "nodegroups", "-n", "team-c")
+
+    Replica("drover-0", tmp_path).start()
+    kubectl("apply", "-n", "team-a", "-f", QUICKSTART)
+    wait_until_ready(4)
+    assert list(nodes().values()) == ["True"] * 3
+    delete_everything()
+    assert forbidden() == []
+
+
+def test_upgrade_renews_the_crds_and_takes_over_the_target_clusters(tmp_path):
+    older = shutil.copytree(CHART, tmp_path / "older")
+    path = older / "files/crds/nodegroups.yaml"
+    crd = yaml.load(path.read_text(), yaml.CSafeLoader)
+    columns = crd["spec"]["versions"][0].pop("additionalPrinterColumns")
+    path.write_text(json.dumps(crd))
+    helm("install", older, targetClusters={"default": {"spec": {"eksName": "demo"}}})
+    first = get("targetcluster/default")
+
+    helm("upgrade", replicas=3, targetClusters={"default": {"spec": {"eksName": "demo", "mode": "Observe"}}})
+    second = get("targetcluster/default")
+    [version] = get("customresourcedefinition/nodegroups.eks.drover.dev")["spec"]["versions"]
+    assert [each["name"] for each in version["additionalPrinterColumns"]] == [each["name"] for each in columns]
+    assert get("deployment/drover", "-n", NAMESPACE)["spec"]["replicas"] == 3
+    assert (second["metadata"]["uid"], second["spec"]["mode"]) == (first["metadata"]["uid"], "Observe")
+
+    run("helm", "uninstall", "drover", "-n", NAMESPACE)
+    assert identities() == {first["metadata"]["uid"]: None}
+
+
+def test_kustomize_base_applies_twice_with_no_diff_and_gives_editors_only_groups():
+    base = REPOSITORY / "deploy/base"
+    # The namespace asks for the restricted level, so the API server warns of a Deployment that falls short of it.
+    kubectl("apply", "--server-side", "--warnings-as-errors", "-k", base)
+    assert kubectl("diff", "--server-side", "-k", base).stdout == ""
+
+    apply(namespace("tenant"))
+    kubectl("create", "rolebinding", "editor", "-n", "tenant", "--clusterrole=edit", "--user=editor")
+    kubectl("create", "clusterrolebinding", "editor-everywhere", "--clusterrole=edit", "--user=editor-everywhere")
+    wait_for("the roles to be aggregated", lambda: may("editor", "create", "nodegroups", "-n", "tenant"))
+    for kind in GROUP_KINDS.split(","):
+        assert may("editor", "delete", kind, "-n", "tenant")
+        assert not may("editor", "patch", kind, "--subresource=status", "-n", "tenant")
+    assert not may("editor", "create", "nodegroups", "-n", "default")
+    assert not may("editor-everywhere", "patch", "targetclusters")

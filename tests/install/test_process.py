@@ -1,0 +1,84 @@
+"""How the installed operator starts, leads and stops."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from .harness import (
+    NAMESPACE,
+    Replica,
+    apply,
+    condition,
+    forbidden,
+    get,
+    helm,
+    holds,
+    kubectl,
+    manifest,
+    sandbox,
+    wait_for,
+    wait_until_ready,
+)
+
+pytestmark = pytest.mark.usefixtures("bare_cluster")
+
+
+def lease():
+    found = kubectl("get", "lease/drover", "-n", NAMESPACE, "--ignore-not-found", "-o", "json").stdout
+    return json.loads(found)["spec"] if found else {}
+
+
+def wait_for_renewal():
+    before = lease()["renewTime"]
+    wait_for("the lease to be renewed", lambda: lease()["renewTime"] != before)
+
+
+def test_one_replica_leads_and_on_sigterm_the_standby_takes_over(tmp_path):
+    helm("install")
+    leader, standby = Replica("drover-a", tmp_path), Replica("drover-b", tmp_path)
+    process = subprocess.Popen(["drover", *leader.args], env={**os.environ, **leader.env})
+    try:
+        holder = wait_for("a leader", lambda: lease().get("holderIdentity"))
+        standby.start()
+        wait_for("the standby to be ready", lambda: standby.passes("readinessProbe"))
+        apply(manifest("TargetCluster", "default", eksName="demo"))
+        wait_until_ready(1)
+        wait_for_renewal()
+        assert lease()["holderIdentity"] == holder
+        # Only the standby has the keys whose calls the sandbox records.
+        assert [each for each in sandbox("GET", "/calls").json() if each["service"] != "sts"] == []
+
+        process.terminate()
+        assert process.wait(timeout=30) == 0
+    finally:
+        process.kill()
+    assert lease().get("holderIdentity") != holder, "a leader that stops must release its lease"
+
+    apply(manifest("TargetCluster", "default", eksName="demo", disruption={"maxGroups": 2}))
+    wait_until_ready(1)
+    assert lease()["holderIdentity"] != holder
+    assert forbidden() == []
+
+
+def test_missing_crds_end_the_process_with_the_fix(tmp_path):
+    helm("install", crds={"install": False})
+    replica = Replica("drover-0", tmp_path).start()
+    assert wait_for("the operator to exit", lambda: sandbox("GET", "/operator").json()["exitCode"]) == 1
+    assert "drover crds" in replica.log()
+
+
+@pytest.mark.parametrize(
+    ("unset", "named"),
+    [
+        (("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "credentials"),
+        (("AWS_REGION", "AWS_DEFAULT_REGION"), "AWS_REGION"),
+    ],
+)
+def test_missing_aws_settings_are_named_on_the_target_cluster(tmp_path, unset, named):
+    helm("install")
+    Replica("drover-0", tmp_path).start(**dict.fromkeys(unset))
+    apply(manifest("TargetCluster", "default", eksName="demo"))
+    wait_for("a stall", lambda: holds(get("targetcluster/default"), "Stalled"))
+    assert named in condition(get("targetcluster/default"), "Stalled")["message"]

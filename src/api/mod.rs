@@ -20,6 +20,8 @@ mod schema;
 mod settings;
 mod status;
 mod target_cluster;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use ami::*;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output;
-use crate::api::DEFAULT_NAME;
+use crate::api::{Access, DEFAULT_NAME};
 use crate::manifest::{self, Manifests};
 
 /// The manifests that a command works on.
@@ -30,6 +30,11 @@ impl Files {
             output::note(format_args!(
                 "warning: TargetCluster {name} is not among the files, so its defaults and grants were not applied"
             ));
+        }
+        for (name, cluster) in &manifests.clusters {
+            if cluster.spec.access == Access::Open && !cluster.spec.grants.is_empty() {
+                output::note(format_args!("warning: the grants of TargetCluster {name} limit nothing until access is Granted"));
+            }
         }
         Ok(manifests)
     }

@@ -12,6 +12,14 @@ const MAX_DEPTH: usize = 64;
 const MAX_DOCUMENTS: usize = 10_000;
 const MAX_VALUES: usize = 500_000;
 const MAX_VALUES_FROM_ALIASES: usize = 100_000;
+/// What is usually behind a syntax error, by a sign of it nearby.
+const CAUSES: &[(&str, &str)] = &[
+    ("{{", "if this is a template, render it first and pipe the result to -f -"),
+    ("```", "remove the Markdown fence"),
+    ("\u{a0}", "replace the no-break spaces with plain ones"),
+    ("// ", "remove the // comment"),
+    ("\t", "indent with spaces, not tabs"),
+];
 
 #[derive(Clone, Debug)]
 pub(super) struct Node {
@@ -42,7 +50,9 @@ pub(super) fn parse(text: &str, file: &str) -> Result<Vec<Node>, Problem> {
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| explain(&error, text, file))
+    // Files that were joined keep their byte order marks.
+    let text = text.replace("---\n\u{feff}", "---\n").replace("---\r\n\u{feff}", "---\r\n");
+    serde_saphyr::from_str_multiple_with_options(&text, options).map_err(|error| explain(&error, &text, file))
 }
 
 fn explain(error: &Error, text: &str, file: &str) -> Problem {
@@ -57,15 +67,10 @@ fn explain(error: &Error, text: &str, file: &str) -> Problem {
         );
         return Problem::in_file(place, "it is too deep or too large", fix);
     }
-    let source =
-        line.and_then(|line| text.lines().nth(usize::try_from(line).ok()?.checked_sub(1)?)).unwrap_or_default();
-    let fix = if source.contains("{{") {
-        "if this is a template, render it first and pipe the result to -f -"
-    } else if source.contains('\t') {
-        "indent with spaces, not tabs"
-    } else {
-        "correct it there"
-    };
+    // A parser often notices a fault only on the next line.
+    let first = line.and_then(|line| usize::try_from(line).ok()).unwrap_or_default().saturating_sub(2);
+    let nearby: String = text.lines().skip(first).take(2).collect();
+    let fix = CAUSES.iter().find(|(sign, _)| nearby.contains(sign)).map_or("correct it there", |(_, fix)| fix);
     Problem::in_file(place, format!("it is not valid YAML: {message}"), fix)
 }
 

@@ -33,7 +33,9 @@ impl Files {
         }
         for (name, cluster) in &manifests.clusters {
             if cluster.spec.access == Access::Open && !cluster.spec.grants.is_empty() {
-                output::note(format_args!("warning: the grants of TargetCluster {name} limit nothing until access is Granted"));
+                output::note(format_args!(
+                    "warning: the grants of TargetCluster {name} limit nothing until access is Granted"
+                ));
             }
         }
         Ok(manifests)

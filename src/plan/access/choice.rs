@@ -48,7 +48,7 @@ impl Choice {
         if let Some(entry) = view.entry(&self.role) {
             conflict::check_entry(&self.role, entry, self.usage)?;
         }
-        let aws_auth = view.aws_auth.as_ref().filter(|_| view.uses_aws_auth());
+        let aws_auth = view.aws_auth.as_ref().filter(|_| view.aws_auth_is_in_force());
         aws_auth.and_then(|aws_auth| aws_auth.conflict(&self.role, self.usage)).map_or(Ok(()), Err)
     }
 }
@@ -59,7 +59,7 @@ pub(super) fn path(iam: &Iam) -> &str {
 
 /// The name of the instance profile that drover makes for this spec. Each role has a profile of its own, since
 /// swapping a profile's role would change the identity of running instances.
-pub fn profile_name(identity: &Identity, group: &Group) -> String {
+fn profile_name(identity: &Identity, group: &Group) -> String {
     match &group.iam.role_arn {
         Some(arn) => identity.role_name(&RoleArn::new(arn).key().to_lowercase(), false),
         None => identity.role_name(path(&group.iam), Usage::of_group(group) == Usage::Windows),

@@ -24,6 +24,11 @@ pub(super) fn provide(view: &View, need: &Need, steps: &mut Vec<Step>) -> Result
         Step::Iam(IamStep::CreateAccessEntry { principal_arn, entry_type, tags })
     };
     let Some(entry) = view.entry(&need.role) else {
+        // An entry overrides aws-auth (AUTH-11), which may map this role to a person.
+        if view.aws_auth_is_in_force() && !need.made_by_drover && need.standing != Standing::Live {
+            let Some(aws_auth) = &view.aws_auth else { return Ok(false) };
+            aws_auth.check(&need.role, need.usage)?;
+        }
         if need.entry_is_left_to_eks {
             return Ok(true);
         }

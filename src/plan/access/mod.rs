@@ -20,11 +20,11 @@ use self::arn::RoleArn;
 pub use self::aws_auth::MAPPED_ROLES;
 use self::aws_auth::{AwsAuth, Draft};
 use self::choice::Choice;
-pub use self::choice::profile_name;
 use self::need::{Need, Standing};
 use self::release::Surplus;
 use self::usage::Usage;
 use self::view::View;
+use super::ownership::own_revisions;
 use super::world::{AwsAuthMap, Cloud, Revision, RoleUser};
 use super::{Context, Reason, Request, Stall, Step, Turn};
 use crate::api::Group;
@@ -70,7 +70,7 @@ pub fn node_identity(cx: &Context, group: &Group) -> Result<NodeIdentity, Stall>
 /// The names of the roles whose users must be in `Access::uses` before the object can let them go.
 pub fn roles_to_release(request: &Request, cloud: &Cloud, aws_auth: Option<&AwsAuthMap>) -> BTreeSet<String> {
     let view = View::new(request, cloud, Some(AwsAuth::new(aws_auth)));
-    let own: Vec<_> = cloud.revisions.iter().filter(|revision| request.identity.owns(&revision.tags)).collect();
+    let own = own_revisions(&Context { request, cloud, target: None });
     let surplus = match &request.spec {
         _ if request.deletion.is_some() => Surplus::of(&view, &own, None),
         Ok(group) => Choice::of(&view, &own, group).map(|c| Surplus::of(&view, &own, Some(&c))).unwrap_or_default(),
@@ -217,11 +217,13 @@ fn open_aws_auth<'v>(view: &'v View<'v>, releasing: bool, plan: &mut AccessPlan)
 fn map(view: &View, need: &Need, draft: Option<&mut Draft>, plan: &mut AccessPlan) -> bool {
     let (mut by_aws_auth, mut by_entry) = (view.uses_aws_auth(), view.uses_access_entries());
     if by_aws_auth && by_entry && need.standing == Standing::Adopted {
-        // An adopted group keeps the mechanism that it came with, and gains the other only if it has neither.
+        // An adopted group keeps the mechanism that it came with, and gains the other only if it has neither
+        // or the cluster has begun to leave aws-auth since.
+        let moving = view.aws_auth.as_ref().is_some_and(|aws_auth| aws_auth.predates_entries(&need.role));
         let covered = view.aws_auth.as_ref().map(|aws_auth| aws_auth.covers(&need.role, need.usage));
         let has_entry = view.entry(&need.role).is_some();
         by_aws_auth = covered == Some(true) || !has_entry;
-        by_entry = has_entry || (covered == Some(false) && draft.is_some());
+        by_entry = has_entry || moving || (covered == Some(false) && draft.is_some());
     }
     let steps_before = plan.steps.len();
     let mut works = true;

@@ -4,7 +4,7 @@ use super::arn::RoleArn;
 use super::conflict;
 use super::usage::Usage;
 use super::view::View;
-use crate::api::Kind;
+use crate::api::{AuthenticationMode, Kind};
 use crate::plan::world::{Detail, Revision, State};
 use crate::plan::{Stall, tags};
 
@@ -18,6 +18,7 @@ pub(super) struct Need {
     pub may_be_mapped: Result<(), Stall>,
     /// EKS makes the access entry, and has not finished making the group, or is taking it down (AUTH-9).
     pub entry_is_left_to_eks: bool,
+    pub cluster_lacks_entries: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +42,15 @@ impl Need {
         // Every other role was checked before its first instance started.
         let unchecked = observed.filter(|_| adopted && !made_by_drover);
         let may_be_mapped = unchecked.map_or(Ok(()), |role| conflict::check_trust(role, usage));
-        Self { role, usage, standing, made_by_drover, may_be_mapped, entry_is_left_to_eks: !view.is_self_managed() }
+        Self {
+            role,
+            usage,
+            standing,
+            made_by_drover,
+            may_be_mapped,
+            entry_is_left_to_eks: !view.is_self_managed(),
+            cluster_lacks_entries: view.cloud.cluster.authentication_mode == AuthenticationMode::ConfigMap,
+        }
     }
 
     pub fn is_live(&self) -> bool {

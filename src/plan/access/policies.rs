@@ -31,7 +31,7 @@ impl Policies {
                 IpNet::V6(_) => inline.extend([(IPV6_CNI_POLICY.to_owned(), ipv6_cni(&cluster.partition))]),
             }
         }
-        inline.extend(user_policy(iam).map(|policy| (USER_POLICY.to_owned(), policy)));
+        inline.extend(iam.inline_policy.clone().map(|policy| (USER_POLICY.to_owned(), policy)));
         let arn = |policy: &str| match policy.starts_with("arn:") {
             true => policy.to_owned(),
             false => format!("arn:{}:iam::aws:policy/{policy}", cluster.partition),
@@ -39,10 +39,6 @@ impl Policies {
         let attached = managed.into_iter().chain(iam.additional_policies.iter().map(String::as_str)).map(arn).collect();
         Self { trust: trust(cluster, usage), attached, inline }
     }
-}
-
-fn user_policy(iam: &Iam) -> Option<Value> {
-    iam.inline_policy.clone()
 }
 
 fn trust(cluster: &ClusterInfo, usage: Usage) -> Value {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::arn::{RoleArn, name_in};
 use super::aws_auth::AwsAuth;
-use crate::api::{AuthenticationMode, Kind, NodeAuth, VersionChoice};
-use crate::plan::world::{AccessEntry, Cloud, Detail, InstanceProfile, Revision, Role, TemplateData};
+use crate::api::{AuthenticationMode, Kind, NodeAuth};
+use crate::plan::world::{AccessEntry, Cloud, Detail, InstanceProfile, Revision, Role, TemplateData, TemplateRef};
 use crate::plan::{Context, Identity, Reason, Request, Stall};
 
 pub(super) struct View<'a> {
@@ -34,10 +34,13 @@ impl<'a> View<'a> {
         self.request.node_auth != NodeAuth::None && !self.cloud.cluster_gone
     }
 
+    /// Whether the cluster reads aws-auth, whichever mechanism drover is told to use.
+    pub fn aws_auth_is_in_force(&self) -> bool {
+        self.manages_mappings() && self.cloud.cluster.authentication_mode != AuthenticationMode::Api
+    }
+
     pub fn uses_aws_auth(&self) -> bool {
-        self.manages_mappings()
-            && self.request.node_auth != NodeAuth::AccessEntries
-            && self.cloud.cluster.authentication_mode != AuthenticationMode::Api
+        self.aws_auth_is_in_force() && self.request.node_auth != NodeAuth::AccessEntries
     }
 
     pub fn uses_access_entries(&self) -> bool {
@@ -91,18 +94,10 @@ impl<'a> View<'a> {
             Detail::Managed(group) => (group.template.as_ref(), &[][..]),
             Detail::Fargate(_) => return Vec::new(),
         };
-        let version = |id: &str, choice| {
-            let template = self.cloud.templates.iter().find(|template| template.id == id)?;
-            let number = match choice {
-                VersionChoice::Number(number) => number,
-                VersionChoice::Latest => template.latest_version,
-                VersionChoice::Default => template.default_version,
-            };
-            template.versions.get(&number).map(|version| &version.data)
-        };
+        let data = |reference: &TemplateRef| self.cloud.template_version(reference).map(|(_, version)| &version.data);
         let launched: BTreeSet<_> = instances.iter().filter_map(|i| i.template.as_ref()).collect();
-        let launched = launched.into_iter().map(|(id, number)| version(id, VersionChoice::Number(*number)));
-        std::iter::once(current.and_then(|template| version(&template.id, template.version))).chain(launched).collect()
+        let launched = launched.into_iter().map(|(id, number)| data(&TemplateRef::at(id, *number)));
+        std::iter::once(current.and_then(data)).chain(launched).collect()
     }
 
     /// The instance profiles that a self-managed group or any of its instances is known to have.

@@ -16,6 +16,7 @@ pub const MAPPED_ROLES: &str = "drover.dev/mapped-roles";
 pub(super) struct Records(pub BTreeMap<String, Record>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Record {
     pub claims: BTreeSet<Claim>,
     pub usage: Usage,
@@ -23,6 +24,9 @@ pub(super) struct Record {
     /// The entry as drover found it, to put back when EKS removes it (AUTH-1).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub original: Option<Entry>,
+    /// Made in `CONFIG_MAP` mode. In any other mode, the cluster is then on its way to access entries.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub predates_entries: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

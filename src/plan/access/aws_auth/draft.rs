@@ -87,7 +87,8 @@ impl<'a> Draft<'a> {
             Some(_) if ran_before && self.identity.object.kind != Kind::SelfManagedNodeGroup => Origin::Unknown,
             Some(_) => Origin::Found,
         };
-        Ok(Record { claims: BTreeSet::new(), usage: need.usage, origin, original: None })
+        let predates_entries = need.cluster_lacks_entries;
+        Ok(Record { claims: BTreeSet::new(), usage: need.usage, origin, original: None, predates_entries })
     }
 
     /// Drops duplicates that hide a working entry (AUTH-14), and otherwise puts `wanted` in place.

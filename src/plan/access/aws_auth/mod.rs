@@ -5,8 +5,6 @@ mod draft;
 mod entry;
 mod map_roles;
 mod splice;
-#[cfg(test)]
-mod tests;
 
 use std::cell::OnceCell;
 
@@ -59,6 +57,17 @@ impl<'a> AwsAuth<'a> {
             Some(record) => (record.usage != usage).then(|| conflict::mixed_use(role, record.usage, usage)),
             None => self.in_force(role).filter(|entry| !entry.serves(usage)).map(|entry| misfit(role, &entry, usage)),
         }
+    }
+
+    /// As `conflict`, but a ConfigMap that does not parse clears no role.
+    pub fn check(&self, role: &RoleArn, usage: Usage) -> Result<(), Stall> {
+        self.roles()?;
+        self.conflict(role, usage).map_or(Ok(()), Err)
+    }
+
+    /// Whether drover already served the role when the cluster had no access entries.
+    pub fn predates_entries(&self, role: &RoleArn) -> bool {
+        self.records.0.get(role.key()).is_some_and(|record| record.predates_entries)
     }
 
     fn in_force(&self, role: &RoleArn) -> Option<Entry> {

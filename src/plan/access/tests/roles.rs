@@ -1,0 +1,132 @@
+use super::account::deleting;
+use super::*;
+use crate::api::AuthenticationMode::{ApiAndConfigMap, ConfigMap};
+use crate::plan::access::arn::name_in;
+use crate::plan::tags;
+use crate::plan::world::Access;
+
+const PULL: &str = "AmazonEC2ContainerRegistryPullOnly";
+const WORKER: &str = "AmazonEKSWorkerNodePolicy";
+
+#[test]
+fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
+    let (v4, v6) = ("172.20.0.0/16", "fd12:3456:789a::/108");
+    for (kind, iam, cidr, attached, inline) in [
+        (MANAGED, json!({}), v4, &[PULL, WORKER, "AmazonEKS_CNI_Policy"][..], &[][..]),
+        (SELF_MANAGED, json!({}), v6, &[PULL, WORKER], &["drover-cni-ipv6"]),
+        (MANAGED, json!({"attachCNIPolicy": false}), v6, &[PULL, WORKER], &[]),
+        (FARGATE, json!({}), v4, &["AmazonEKSFargatePodExecutionRolePolicy"], &[]),
+    ] {
+        let mut account = Account::new(ApiAndConfigMap);
+        account.cloud.cluster.service_cidr = cidr.parse().unwrap();
+        let object = account.object(kind, "a", json!({"iam": iam}));
+        account.create(&object);
+        let Access { roles, profiles, .. } = &account.cloud.access;
+        assert_eq!(roles[0].attached_policies.iter().map(|arn| name_in(arn)).collect::<Vec<_>>(), attached);
+        assert_eq!(roles[0].inline_policies.keys().collect::<Vec<_>>(), inline);
+        assert_eq!(profiles.len(), usize::from(kind == SELF_MANAGED));
+
+        assert!(account.delete(&object).ready);
+        assert_eq!((account.map_roles(), &account.cloud.access), ("", &Access::default()));
+    }
+}
+
+#[test]
+fn every_arn_is_in_the_clusters_partition() {
+    for (partition, region) in [("aws-cn", "cn-north-1"), ("aws-us-gov", "us-gov-west-1")] {
+        let mut account = Account::new(ApiAndConfigMap);
+        let cluster = &mut account.cloud.cluster;
+        cluster.arn = format!("arn:{partition}:eks:{region}:123456789012:cluster/demo");
+        (cluster.partition, cluster.region) = (partition.into(), region.into());
+        cluster.service_cidr = "fd12::/108".parse().unwrap();
+        for kind in Kind::ALL {
+            account.create(&account.object(kind, "a", json!({})));
+        }
+        let steps = format!("{:?}", account.executed).replace("_arn:", "").replace("rolearn:", "");
+        assert_eq!(steps.matches("arn:").count(), steps.matches(&format!("arn:{partition}:")).count());
+        assert!(steps.contains(&format!("arn:{partition}:eks:{region}:123456789012:fargateprofile/demo/*")));
+        assert_eq!(steps.contains("ec2.amazonaws.com.cn"), partition == "aws-cn");
+    }
+}
+
+#[test]
+fn extras_follow_the_spec_and_drift_is_undone() {
+    let mut account = Account::new(ConfigMap);
+    let (extra, boundary) = ("arn:aws:iam::123456789012:policy/extra", "arn:aws:iam::123456789012:policy/cap");
+    let iam = json!({"path": "/eks/", "additionalPolicies": [extra], "permissionsBoundary": boundary});
+    let object = account.object(SELF_MANAGED, "a", json!({"iam": iam, "tags": {"team": "a"}}));
+    assert!(account.create(&object).contains(":role/eks/drover-a-"));
+    let made = account.cloud.access.clone();
+    let role = &mut account.cloud.access.roles[0];
+    assert!(role.attached_policies.contains(extra) && role.tags["team"] == "a");
+    assert_eq!(role.permissions_boundary.take().as_deref(), Some(boundary));
+    role.trust_policy = json!({"Statement": [{"Effect": "Allow", "Principal": "*"}]});
+    role.attached_policies = ["arn:aws:iam::aws:policy/AdministratorAccess".to_owned()].into();
+    account.settle(&object);
+    assert_eq!(account.cloud.access, made);
+
+    account.settle(&account.object(SELF_MANAGED, "a", json!({"iam": {"path": "/eks/"}})));
+    let [role] = &account.cloud.access.roles[..] else { panic!("the role was not kept") };
+    assert!(!role.attached_policies.contains(extra) && role.permissions_boundary.is_none());
+    assert!(!role.tags.contains_key("team"));
+}
+
+#[test]
+fn a_policy_that_iam_respells_is_no_drift() {
+    let mut account = Account::new(ConfigMap);
+    let object = account.object(MANAGED, "a", json!({}));
+    account.create(&object);
+    let policy = &mut account.cloud.access.roles[0].trust_policy;
+    policy["Statement"] = json!({
+        "Sid": "", "Action": ["sts:AssumeRole"], "Effect": "Allow", "Principal": {"Service": ["ec2.amazonaws.com"]},
+    });
+    assert_eq!(account.plan(&object).steps, []);
+}
+
+#[test]
+fn the_old_role_serves_until_the_old_group_has_gone() {
+    let mut account = account(ApiAndConfigMap);
+    let old_role = account.create(&account.object(SELF_MANAGED, "a", json!({})));
+    let edited = account.on_role(SELF_MANAGED, "a");
+    account.create(&edited);
+    let state = |account: &Account| {
+        let Access { roles, profiles, entries, .. } = &account.cloud.access;
+        [account.mappings(&old_role).len(), account.mappings(ROLE).len(), roles.len(), profiles.len(), entries.len()]
+    };
+    assert_eq!(state(&account), [1, 1, 2, 2, 2]);
+    account.cloud.revisions.remove(0);
+    assert!(account.settle(&edited).ready);
+    assert_eq!(state(&account), [0, 1, 1, 1, 1]);
+}
+
+#[test]
+fn a_made_role_stays_for_a_retained_group_or_for_someone_elses_machine() {
+    for retained in [true, false] {
+        let mut account = Account::new(ApiAndConfigMap);
+        let object = account.object(SELF_MANAGED, "a", json!({}));
+        let role = account.create(&object);
+        if retained {
+            account.cloud.revisions[0].tags.insert(tags::RETAINED.into(), "true".into());
+        } else {
+            account.cloud.revisions.clear();
+            account.add_stranger(name_in(&role), "i-0abc");
+        }
+        assert!(account.settle(&deleting(&object)).ready);
+        let Access { roles, profiles, entries, .. } = &account.cloud.access;
+        assert_eq!([account.mappings(&role).len(), roles.len(), profiles.len(), entries.len()], [1; 4]);
+    }
+}
+
+#[test]
+fn a_kill_after_any_step_of_a_life_loses_nothing() {
+    let mut account = account(ApiAndConfigMap);
+    let (before, object) = (account.cloud.access.clone(), account.object(SELF_MANAGED, "a", json!({})));
+    for request in [object.clone(), deleting(&object)] {
+        while let Some(step) = account.plan(&request).steps.into_iter().next() {
+            account.execute(step);
+            assert!(account.executed.len() < 40, "it never rests");
+        }
+        assert!(account.plan(&request).ready);
+    }
+    assert_eq!((account.map_roles(), &account.cloud.access), (ADMIN, &before));
+}

@@ -6,3 +6,4 @@ pub mod bootstrap;
 pub mod cli;
 pub mod manifest;
 pub mod plan;
+pub mod target;

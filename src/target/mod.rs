@@ -9,6 +9,8 @@ mod error;
 mod node;
 mod pods;
 mod read;
+#[cfg(test)]
+mod tests;
 mod token;
 mod watch;
 mod write;

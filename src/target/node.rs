@@ -160,6 +160,13 @@ impl Nodes {
         nodes.max_by_key(|node| (node.ready, node.since))
     }
 
+    /// What the rows hold, without the tree's own nodes.
+    #[cfg(test)]
+    pub fn bytes(&self) -> usize {
+        let held = |((id, name), row): (&Key, &Row)| id.len() + name.len() + row.version.len() + row.packed.len();
+        self.0.iter().map(|row| size_of::<(Key, Row)>() + held(row)).sum()
+    }
+
     fn differs(&self, key: &Key, row: &Row) -> bool {
         self.0.get(key).is_none_or(|old| old.packed != row.packed)
     }

@@ -1,0 +1,107 @@
+use serde_json::{Value, json};
+
+use super::server::Server;
+use super::{NODES, NONE, node, set};
+use crate::plan::world::{Target, Toleration};
+
+fn pod(name: &str, patch: Value) -> Value {
+    let mut pod = json!({
+        "metadata": {"namespace": "shop", "name": name, "uid": name, "labels": {"app": "web"}},
+        "spec": {"nodeName": "node-1"},
+        "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+    });
+    json_patch::merge(&mut pod, &patch);
+    pod
+}
+
+/// With no room, unless `patch` gives it some.
+fn budget(patch: Value) -> Value {
+    let mut budget = json!({
+        "metadata": {"namespace": "shop", "name": "a", "generation": 1},
+        "spec": {"selector": {"matchLabels": {"app": "web"}}},
+        "status": {"observedGeneration": 1, "disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 2},
+    });
+    json_patch::merge(&mut budget, &patch);
+    budget
+}
+
+/// drover has cordoned node-1, and someone else node-2.
+async fn observe(pods: Vec<Value>, budgets: Vec<Value>, profiles: &[&str]) -> Target {
+    let (mut ours, mut theirs) = (node(1), node(2));
+    ours["metadata"]["annotations"]["drover.dev/cordoned"] = json!("true");
+    theirs["spec"]["unschedulable"] = json!(true);
+    let budgets = ("/apis/policy/v1/poddisruptionbudgets", budgets);
+    let server = Server::start([(NODES, vec![ours, theirs]), ("/api/v1/pods", pods), budgets]).await;
+    let client = server.client().await;
+    assert!(client.observe(&set(&["i-2"]), NONE).await.unwrap().pending.is_empty());
+    client.observe(&set(&["i-1", "i-2"]), &set(profiles)).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_drain_sees_only_what_it_must_move_and_what_waits_for_a_node() {
+    let owner = |kind| json!({"metadata": {"ownerReferences": [{"kind": kind, "uid": "owner", "controller": true}]}});
+    let unschedulable = json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]);
+    let on_fargate = json!({"eks.amazonaws.com/fargate-profile": "old"});
+    let pods = vec![
+        pod("replica", owner("ReplicaSet")),
+        pod("leaving", json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:30Z"}})),
+        pod("daemon", owner("DaemonSet")),
+        pod("mirror", json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "x"}}})),
+        pod("finished", json!({"status": {"phase": "Succeeded"}})),
+        pod("elsewhere", json!({"spec": {"nodeName": "node-2"}})),
+        pod("serverless", json!({"metadata": {"labels": on_fargate}, "spec": {"nodeName": "fargate-1"}})),
+        pod("homeless", json!({"spec": {"nodeName": null}, "status": {"conditions": unschedulable}})),
+    ];
+    let target = observe(pods, Vec::new(), &["old", "empty"]).await;
+    let names = |host: &str| target.pods[host].iter().map(|pod| pod.id.name.as_str()).collect::<Vec<_>>();
+    assert_eq!(target.pods.keys().collect::<Vec<_>>(), ["empty", "node-1", "old"]);
+    assert_eq!(
+        (names("node-1"), names("old"), names("empty")),
+        (vec!["replica", "leaving"], vec!["serverless"], vec![])
+    );
+    assert_eq!(target.pods["node-1"][0].controller.as_deref(), Some("owner"));
+    assert!(target.pods["node-1"][1].deadline.is_some());
+    let pending: Vec<_> = target.pending.iter().map(|pod| (&*pod.id.name, pod.unschedulable)).collect();
+    assert_eq!(pending, [("homeless", true)]);
+}
+
+#[tokio::test]
+async fn budgets_are_named_when_the_api_server_would_refuse() {
+    let (same, unready) = (|| json!({}), || json!({"status": {"conditions": []}}));
+    let roomy = |name, generation| json!({"metadata": {"name": name, "generation": generation}, "status": {"disruptionsAllowed": 1}});
+    let always_allow = || json!({"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}});
+    let cases: [(&str, Value, Vec<Value>, &[&str]); 13] = [
+        ("no room", same(), vec![same()], &["a"]),
+        ("room", same(), vec![roomy("a", 1)], &[]),
+        ("room in an outdated status", same(), vec![roomy("a", 2)], &["a"]),
+        ("overlap", same(), vec![roomy("a", 1), roomy("b", 1)], &["a", "b"]),
+        ("another namespace", same(), vec![json!({"metadata": {"namespace": "other"}})], &[]),
+        ("other labels", json!({"metadata": {"labels": {"app": "db"}}}), vec![same()], &[]),
+        ("an empty selector", same(), vec![json!({"spec": {"selector": {"matchLabels": null}}})], &["a"]),
+        ("no selector", same(), vec![json!({"spec": {"selector": null}})], &[]),
+        ("a pending pod", json!({"status": {"phase": "Pending"}}), vec![same()], &[]),
+        ("unready, in a short budget", unready(), vec![same()], &["a"]),
+        ("unready, in a met budget", unready(), vec![json!({"status": {"currentHealthy": 2}})], &[]),
+        ("unready, under AlwaysAllow", unready(), vec![always_allow()], &[]),
+        ("ready, under AlwaysAllow", same(), vec![always_allow()], &["a"]),
+    ];
+    for (case, patch, budgets, expected) in cases {
+        let target = observe(vec![pod("web", patch)], budgets.into_iter().map(budget).collect(), &[]).await;
+        assert_eq!(target.pods["node-1"][0].blocked_by, set(expected), "{case}");
+    }
+}
+
+#[tokio::test]
+async fn only_lasting_tolerations_of_no_execute_count() {
+    let tolerations = json!([
+        {"operator": "Exists"},
+        {"key": "a", "effect": "NoExecute"},
+        {"key": "b", "operator": "Equal", "value": "1"},
+        {"key": "c", "operator": "Exists", "effect": "NoSchedule"},
+        {"key": "d", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300},
+    ]);
+    let target = observe(vec![pod("web", json!({"spec": {"tolerations": tolerations}}))], Vec::new(), &[]).await;
+    let expected = [(None, None), (Some("a"), Some("")), (Some("b"), Some("1"))]
+        .map(|(key, value)| Toleration { key: key.map(String::from), value: value.map(String::from) });
+    assert_eq!(target.pods["node-1"][0].tolerations, expected);
+}

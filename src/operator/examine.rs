@@ -32,7 +32,7 @@ impl Examined {
 
 pub async fn examine(link: &Link, request: &Request, freshness: Freshness) -> Result<Examined, Failure> {
     let mut cloud = link.aws.observe(request, freshness).await?;
-    let target = look_inside(link, request, &cloud).await;
+    let target = look_inside(link, request, &cloud, freshness).await;
     let seen = target.as_ref().ok();
     let leaving = plan::roles_to_release(request, &cloud, seen.and_then(|target| target.aws_auth.as_ref()));
     if !leaving.is_empty() {
@@ -48,7 +48,11 @@ pub async fn examine(link: &Link, request: &Request, freshness: Freshness) -> Re
     Ok(Examined { plan, cloud, blind: target.err() })
 }
 
-async fn look_inside(link: &Link, request: &Request, cloud: &Cloud) -> Result<Target, Failure> {
+async fn look_inside(link: &Link, request: &Request, cloud: &Cloud, freshness: Freshness) -> Result<Target, Failure> {
     let profiles = plan::profiles_to_drain(request, cloud).into_iter().collect();
-    Ok(link.target.clone()?.observe(&cloud.instance_ids(), &profiles).await?)
+    let (target, instances) = (link.target.clone()?, cloud.instance_ids());
+    Ok(match freshness {
+        Freshness::Cached => target.observe(&instances, &profiles).await?,
+        Freshness::Fresh => target.observe_fresh(&instances, &profiles).await?,
+    })
 }

@@ -74,7 +74,7 @@ impl<'a> Draft<'a> {
         let ran_before = need.standing == Standing::Live;
         match in_force {
             Some(entry)
-                if !entry.serves(need.usage) && !need.made_by_drover && !(ran_before && entry.is_for_nodes()) =>
+                if !(entry.serves(need.usage) || need.made_by_drover || (ran_before && entry.is_for_nodes())) =>
             {
                 return Err(misfit(&need.role, entry, need.usage));
             }

@@ -5,5 +5,6 @@ pub mod aws;
 pub mod bootstrap;
 pub mod cli;
 pub mod manifest;
+pub mod operator;
 pub mod plan;
 pub mod target;

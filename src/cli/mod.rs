@@ -1,6 +1,14 @@
 //! The command line: one file for each command.
 
+mod approve;
 mod completions;
+mod connection;
+mod live;
+mod orphans;
+mod owner;
+mod plan;
+mod roll;
+mod run;
 mod crds;
 mod output;
 mod render;
@@ -20,12 +28,22 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Run the operator
+    Run(run::Args),
     /// Print the CustomResourceDefinitions
     Crds(crds::Args),
     /// Check manifests offline, as the API server and the operator would
     Validate(validate::Files),
     /// Print each group's resolved spec and user data, offline
     Render(render::Args),
+    /// Show what applying manifests would change, and what it would disrupt; writes nothing
+    Plan(plan::Args),
+    /// Show a group's disruptive plan, and approve it
+    Approve(approve::Args),
+    /// Ask for a group's nodes to be replaced
+    Roll(roll::Args),
+    /// List what drover made in AWS that no object stands for any more
+    Orphans(orphans::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -33,9 +51,14 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => run::run(&args).await,
             Self::Crds(args) => crds::run(&args),
             Self::Validate(files) => validate::run(&files),
             Self::Render(args) => render::run(&args),
+            Self::Plan(args) => plan::run(&args).await,
+            Self::Approve(args) => approve::run(&args).await,
+            Self::Roll(args) => roll::run(&args).await,
+            Self::Orphans(args) => orphans::run(&args).await,
             Self::Completions(args) => completions::run(&args),
         }
     }

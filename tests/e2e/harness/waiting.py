@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from harness import control
+
 T = TypeVar("T")
 
 PATIENCE = float(os.environ.get("E2E_PATIENCE", "120"))
@@ -21,8 +23,12 @@ def wait_for(
 ) -> T:
     """Returns the probe's first true value."""
     __tracebackhide__ = True
-    deadline = time.monotonic() + timeout
+    deadline, next_look = time.monotonic() + timeout, time.monotonic() + RESYNC
     while not (found := probe()):
+        if time.monotonic() > next_look and not control.alone:
+            next_look += RESYNC
+            if (code := control.sandbox("GET", "/operator")["exitCode"]) is not None:
+                raise AssertionError("\n".join([f"the operator exited with {code}", *control.operator.log()[-10:]]))
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout:.0f} s for {what}\n{explain()}")
         time.sleep(every)

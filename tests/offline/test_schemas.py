@@ -12,7 +12,7 @@ import yaml
 REPOSITORY = Path(__file__).resolve().parents[2]
 API_VERSION = "eks.drover.dev/v1alpha1"
 SCHEMAS = {schema["title"]: schema for schema in (json.loads(it.read_text()) for it in REPOSITORY.glob("schemas/*"))}
-CRDS = {path.stem: yaml.load(path.read_text(), yaml.CSafeLoader) for path in sorted(REPOSITORY.glob("crds/*"))}
+CRDS = {path.stem: yaml.load(path.read_text(), yaml.CSafeLoader) for path in sorted(REPOSITORY.glob("crds/*.yaml"))}
 PAGES = [
     REPOSITORY / "README.md",
     *sorted(REPOSITORY.glob("docs/**/*.md")),
@@ -21,7 +21,7 @@ PAGES = [
 
 
 def contents(folder):
-    return {path.name: path.read_text() for path in folder.iterdir()}
+    return {path.name: path.read_text() for path in folder.glob("*.*")}
 
 
 @pytest.mark.parametrize(("folder", "flags"), [("crds", []), ("schemas", ["--json-schema"])])

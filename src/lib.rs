@@ -4,6 +4,7 @@ pub mod api;
 pub mod aws;
 pub mod bootstrap;
 pub mod cli;
+pub mod import;
 pub mod manifest;
 pub mod operator;
 pub mod plan;

@@ -7,6 +7,7 @@ mod al2;
 mod al2023;
 mod bottlerocket;
 mod check;
+mod decode;
 mod inspect;
 mod lift;
 mod mime;
@@ -22,6 +23,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 
 pub use check::{check, fits};
+pub use decode::decode;
 pub use inspect::{Inspection, check_existing, inspect};
 pub use lift::{Lifted, lift};
 use registration::Registration;

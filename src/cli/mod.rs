@@ -3,15 +3,16 @@
 mod approve;
 mod completions;
 mod connection;
+mod crds;
+mod import;
 mod live;
 mod orphans;
+mod output;
 mod owner;
 mod plan;
+mod render;
 mod roll;
 mod run;
-mod crds;
-mod output;
-mod render;
 mod validate;
 
 use std::process::ExitCode;
@@ -44,6 +45,8 @@ enum Command {
     Roll(roll::Args),
     /// List what drover made in AWS that no object stands for any more
     Orphans(orphans::Args),
+    /// Write manifests for the groups of a Terraform state, an eksctl file or a live cluster
+    Import(import::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -59,6 +62,7 @@ impl Command {
             Self::Approve(args) => approve::run(&args).await,
             Self::Roll(args) => roll::run(&args).await,
             Self::Orphans(args) => orphans::run(&args).await,
+            Self::Import(args) => import::run(&args).await,
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -13,7 +13,8 @@ use std::path::PathBuf;
 pub use cluster_info::read_cluster_info;
 use decode::Object;
 pub use problem::{Origin, Problem, Problems};
-pub use text::read_text;
+pub use text::{name_of, read_text};
+pub use yaml::read_documents;
 
 use crate::api::{self, FieldError, Group, GroupObject, TargetCluster};
 

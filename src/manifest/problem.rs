@@ -36,6 +36,8 @@ pub struct Problems(pub Vec<Problem>);
 
 impl std::error::Error for Problems {}
 
+impl std::error::Error for Problem {}
+
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let [only] = self.0.as_slice() {

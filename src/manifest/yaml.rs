@@ -1,12 +1,13 @@
 //! YAML and JSON, with scalars typed as kubectl types them and a line number for each field.
 
 use std::fmt;
+use std::path::Path;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{Error, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
 
-use super::Problem;
+use super::{Problem, text};
 
 const MAX_DEPTH: usize = 64;
 const MAX_DOCUMENTS: usize = 10_000;
@@ -34,6 +35,11 @@ pub(super) enum Content {
     List(Vec<Node>),
     /// Keys keep their type, since kubectl turns an unquoted `on` into "true".
     Map(Vec<(Value, Node)>),
+}
+
+/// The documents of another tool's file.
+pub fn read_documents(path: &Path) -> Result<Vec<Value>, Problem> {
+    Ok(parse(&text::read_manifest(path)?, &text::name_of(path))?.iter().map(Node::to_json).collect())
 }
 
 /// The documents that are not empty.

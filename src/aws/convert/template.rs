@@ -1,21 +1,17 @@
 //! Launch templates, and the instances that come of them.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 
 use aws_sdk_ec2::types::{self as ec2, ResourceType};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flate2::read::GzDecoder;
 
 use super::mirror::Cast;
 use super::{required, timestamp, unless_empty};
 use crate::api::Tags;
 use crate::aws::Result;
+use crate::bootstrap::decode;
 use crate::plan::world::{Machine, Template, TemplateData, TemplateVersion};
-
-/// The most that compressed user data is unpacked to.
-const MAX_UNPACKED: u64 = 1 << 20;
 
 pub fn tags(tags: Option<Vec<ec2::Tag>>) -> Tags {
     tags.into_iter().flatten().filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default()))).collect()
@@ -64,15 +60,6 @@ pub fn data(mut data: ec2::ResponseLaunchTemplateData) -> TemplateData {
         forbidden_to_eks: forbidden.into_iter().filter(|(_, set)| *set).map(|(name, _)| name.to_owned()).collect(),
         ec2: data.cast(),
     }
-}
-
-fn decode(user_data: &str) -> String {
-    let Ok(bytes) = STANDARD.decode(user_data.split_whitespace().collect::<String>()) else {
-        return user_data.to_owned();
-    };
-    let mut unpacked = Vec::new();
-    let compressed = GzDecoder::new(bytes.as_slice()).take(MAX_UNPACKED).read_to_end(&mut unpacked).is_ok();
-    String::from_utf8_lossy(if compressed { &unpacked } else { &bytes }).into_owned()
 }
 
 pub fn request(data: &TemplateData) -> ec2::RequestLaunchTemplateData {

@@ -1,0 +1,126 @@
+//! The spec of an Auto Scaling group that runs.
+
+use super::Warnings;
+use super::draft::{self, unless};
+use super::observed::{Observed, user_tags};
+use crate::api::{AutoScalingSettings, CapacityType, Iam, LifecycleHook, Settings, Spot, Tags};
+use crate::plan::world::{Mix, ScalingGroup};
+
+pub const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
+const AUTOSCALER: &str = "k8s.io/cluster-autoscaler/";
+
+/// `group.options.tags` holds those of its tags that do not reach its instances.
+pub fn settings(
+    observed: &Observed<'_>,
+    group: &ScalingGroup,
+    common: Settings,
+    warnings: &mut Warnings,
+) -> Result<Settings, String> {
+    if let Some(managed) = group.tags.get("eks:nodegroup-name") {
+        return Err(format!("it belongs to the managed group {managed}"));
+    }
+    let launch =
+        group.launch.as_ref().ok_or("it runs on a launch configuration; move it to a launch template first")?;
+    let types = launch.mix.as_ref().map(|mix| mix.instance_types.as_slice()).unwrap_or_default();
+    let data = observed.template_data();
+    if types.is_empty() && data.is_some_and(|data| data.instance_type.is_none()) {
+        return Err("it chooses instance types by their attributes; list the types first".to_owned());
+    }
+
+    let boot = observed.user_data();
+    if data.is_none() {
+        let text = "the input lacks the template version that it runs, so its role, labels and taints are not carried \
+                    over; `drover import aws` can read them";
+        warnings.add(observed.subject(), text);
+    } else if boot.joins != Some(1) {
+        let text = "its user data is not plain to read; add any labels and taints that the manifest lacks before you \
+                    leave the template";
+        warnings.add(observed.subject(), text);
+    }
+    let profile = data.and_then(|data| data.instance_profile.clone()).filter(|profile| profile.starts_with("arn:"));
+    let mut settings = Settings {
+        scaling: draft::bounds(group.sizes.min, group.sizes.max),
+        // Even the built-in type is spelt out: it overrides the template's.
+        instance_types: unless(types.to_vec(), Vec::new()),
+        ami_type: observed.custom_ami_type(types, warnings).and_then(|ami_type| draft::ami_type(ami_type, types)),
+        labels: boot.labels,
+        taints: boot.taints,
+        iam: profile.map(|arn| Iam { instance_profile_arn: Some(arn), ..Iam::default() }).or(common.iam),
+        auto_scaling_group: options(&group.options),
+        ..common
+    };
+    if let Some(mix) = &launch.mix {
+        settings.auto_scaling_group.instance_weights = mix.weights.clone();
+        purchase(mix, &mut settings);
+    }
+
+    let is_local = |key: &String| key.starts_with(AUTOSCALER) || group.options.tags.contains_key(key);
+    let (local, shared) = std::mem::take(&mut settings.tags).into_iter().partition(|(key, _)| is_local(key));
+    settings.tags = shared;
+    settings.tags.retain(|key, _| !key.starts_with(CLUSTER_TAG_PREFIX));
+    settings.auto_scaling_group.tags = own_tags(&local, &settings);
+    Ok(settings)
+}
+
+/// Tags of the Auto Scaling group alone, less those that drover or EKS derives from the other settings.
+pub fn own_tags(tags: &Tags, settings: &Settings) -> Tags {
+    let is_derived =
+        |key: &str| match key.strip_prefix(AUTOSCALER).map(|rest| rest.splitn(3, '/').collect::<Vec<_>>()).as_deref() {
+            Some([_discovery]) => true,
+            Some(["node-template", "label", label]) => settings.labels.contains_key(*label),
+            Some(["node-template", "taint", taint]) => settings.taints.iter().any(|known| known.key == *taint),
+            _ => key.starts_with(CLUSTER_TAG_PREFIX) || settings.tags.contains_key(key),
+        };
+    let mut tags = user_tags(tags);
+    tags.retain(|key, _| !is_derived(key));
+    tags
+}
+
+pub fn purchase(mix: &Mix, settings: &mut Settings) {
+    if mix.on_demand_percentage == 100 {
+        return;
+    }
+    let spot = Spot {
+        allocation_strategy: unless(mix.spot_strategy.as_str(), "price-capacity-optimized").map(str::to_owned),
+        instance_pools: mix.spot_pools.and_then(|pools| unless(pools, 2)),
+        max_price: mix.spot_max_price.clone(),
+        on_demand_base: unless(mix.on_demand_base, 0),
+        on_demand_percentage: unless(mix.on_demand_percentage, 0),
+    };
+    settings.capacity_type = Some(CapacityType::Spot);
+    settings.spot = unless(spot, Spot::default());
+}
+
+fn options(live: &AutoScalingSettings) -> AutoScalingSettings {
+    let list = |items: &Option<Vec<String>>| items.clone().filter(|items| !items.is_empty());
+    let sorted = |items: &Option<Vec<String>>| {
+        let mut items = list(items)?;
+        items.sort();
+        Some(items)
+    };
+    let mut hooks: Vec<_> = live.lifecycle_hooks.iter().flatten().map(hook).collect();
+    hooks.sort();
+    AutoScalingSettings {
+        capacity_rebalance: live.capacity_rebalance.filter(|on| *on),
+        max_instance_lifetime: live.max_instance_lifetime.filter(|seconds| *seconds > 0),
+        default_instance_warmup: live.default_instance_warmup.filter(|seconds| *seconds > 0),
+        health_check_type: live.health_check_type.clone().filter(|kind| kind != "EC2"),
+        health_check_grace_period: live.health_check_grace_period.filter(|seconds| *seconds > 0),
+        new_instances_protected_from_scale_in: live.new_instances_protected_from_scale_in.filter(|on| *on),
+        suspended_processes: sorted(&live.suspended_processes).filter(|processes| *processes != ["AZRebalance"]),
+        enabled_metrics: sorted(&live.enabled_metrics),
+        termination_policies: list(&live.termination_policies).filter(|policies| *policies != ["Default"]),
+        target_group_arns: sorted(&live.target_group_arns),
+        load_balancer_names: sorted(&live.load_balancer_names),
+        lifecycle_hooks: unless(hooks, Vec::new()),
+        ..AutoScalingSettings::default()
+    }
+}
+
+fn hook(live: &LifecycleHook) -> LifecycleHook {
+    LifecycleHook {
+        default_result: live.default_result.clone().filter(|result| result != "ABANDON"),
+        heartbeat_timeout: live.heartbeat_timeout.and_then(|seconds| unless(seconds, 3600)),
+        ..live.clone()
+    }
+}

@@ -1,0 +1,150 @@
+//! Terraform state. Resources are found by type and tied together by id, so no module's layout matters.
+
+mod eks;
+mod forget;
+mod scaling_group;
+mod state;
+mod template;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub use self::forget::SCRIPT_HEADER;
+use self::state::{Index, Resource};
+use super::draft::Cluster;
+use super::fields::Fields;
+use super::observed::Observed;
+use super::{Import, ImportError, Warnings};
+use crate::api::Tags;
+use crate::plan::world::{Detail, Revision, State};
+
+/// What a group's resource may refer to, or be referred to by.
+struct Related<'a> {
+    templates: Index<'a>,
+    profiles: Index<'a>,
+    /// By the name of their Auto Scaling group.
+    attachments: Index<'a>,
+}
+
+/// A group's resource, read into the planner's types.
+struct Found {
+    cluster: Cluster,
+    revision: Revision,
+}
+
+/// Returns the import, and a script that makes Terraform forget what was imported.
+pub fn from_terraform(text: &str) -> Result<(Import, String), ImportError> {
+    let resources = state::read(text).map_err(ImportError)?;
+    let related = Related::new(&resources);
+    let mut warnings = Warnings::default();
+    let (mut drafts, mut groups) = (Vec::new(), Vec::new());
+    for resource in &resources {
+        let read = match resource.kind.as_str() {
+            "aws_eks_node_group" => eks::node_group,
+            "aws_eks_fargate_profile" => eks::fargate_profile,
+            "aws_autoscaling_group" => scaling_group::read,
+            _ => continue,
+        };
+        let mut fields = resource.fields();
+        fields.skip(&["id", "region", "timeouts"]);
+        let mut notes = Vec::new();
+        let found = read(resource, &mut fields, &related, &mut notes);
+        let left = fields.finish(2, |value| *value != false && *value != 0);
+        let left = left.map_err(|fault| ImportError(format!("{}: {fault}", resource.address)))?;
+        let Ok(Found { cluster, revision }) = found.map_err(|reason| warnings.leave_out(&resource.address, reason))
+        else {
+            groups.push((resource, None));
+            continue;
+        };
+
+        let template = revision.template().and_then(|used| template::read(related.templates.one(&used.id)?, &related));
+        let observed = Observed { cluster, revision: &revision, template: template.as_ref() };
+        let draft = observed.draft(&mut warnings);
+        if draft.is_some() {
+            notes.extend(left.iter().map(|setting| not_carried_over(setting)));
+            notes.into_iter().for_each(|note| warnings.add(observed.subject(), note));
+        }
+        groups.push((resource, Some((observed.cluster.clone(), observed.kind(), revision.name.clone()))));
+        drafts.extend(draft);
+    }
+
+    let (mut import, drafts) = Import::of(drafts, warnings);
+    let imported: BTreeSet<_> = drafts.into_iter().map(|draft| (draft.cluster, draft.kind, draft.name)).collect();
+    let groups = groups.into_iter().map(|(resource, key)| (resource, key.is_some_and(|key| imported.contains(&key))));
+    let script = forget::script(&resources, &related, &groups.collect::<Vec<_>>(), &mut import.warnings)?;
+    for resource in resources.iter().filter(|resource| is_aws_auth(resource)) {
+        let text = "Terraform writes aws-auth, and would drop the mappings of groups that it no longer knows; list \
+                    their roles there, or have Terraform forget this too";
+        import.warnings.add(&resource.address, text);
+    }
+    Ok((import, script))
+}
+
+impl<'a> Related<'a> {
+    fn new(resources: &'a [Resource]) -> Self {
+        let attachments = [
+            ("aws_autoscaling_attachment", "autoscaling_group_name"),
+            ("aws_autoscaling_group_tag", "autoscaling_group_name"),
+            ("aws_autoscaling_lifecycle_hook", "autoscaling_group_name"),
+            ("aws_autoscaling_policy", "autoscaling_group_name"),
+            ("aws_autoscaling_schedule", "autoscaling_group_name"),
+            ("aws_autoscaling_traffic_source_attachment", "autoscaling_group_name"),
+        ];
+        Self {
+            templates: Index::new(resources, &[("aws_launch_template", "id"), ("aws_launch_template", "name")]),
+            profiles: Index::new(
+                resources,
+                &[("aws_iam_instance_profile", "arn"), ("aws_iam_instance_profile", "name")],
+            ),
+            attachments: Index::new(resources, &attachments),
+        }
+    }
+}
+
+impl Found {
+    fn new(
+        cluster_name: String,
+        name: String,
+        tags: Tags,
+        subnets: Vec<String>,
+        detail: Detail,
+        fields: &mut Fields,
+    ) -> Self {
+        let arn = fields.text("arn").unwrap_or_default();
+        let part = |index| arn.split(':').nth(index).filter(|part| !part.is_empty()).map(str::to_owned);
+        let cluster = Cluster { name: cluster_name, region: part(3), account_id: part(4) };
+        let state = match fields.text("status").as_deref() {
+            Some("DELETING") => State::Deleting,
+            Some("CREATE_FAILED") => State::CreateFailed,
+            _ => State::Active,
+        };
+        let (created, subnet_ids) = (Timestamp::UNIX_EPOCH, subnets.into_iter().collect());
+        let revision =
+            Revision { name, arn, state, created, tags, subnet_ids, role_arn: None, issues: Vec::new(), detail };
+        Self { cluster, revision }
+    }
+}
+
+/// Tags left out of a manifest stay in AWS, so holding them back costs nothing.
+fn hide_sensitive_tags(resource: &Resource, tags: &mut Tags, notes: &mut Vec<String>) {
+    if resource.sensitive.iter().any(|attribute| attribute.starts_with("tag")) {
+        tags.clear();
+        notes.push(format!("the tags of {} are not carried over: Terraform marks them as sensitive", resource.address));
+    }
+}
+
+fn not_carried_over(setting: &str) -> String {
+    let advice = match setting.split('.').next() {
+        Some("instance_refresh") => "; drover replaces and drains nodes itself, as rollout says",
+        Some("force_update_version") => "; the nearest is rollout.onDrainTimeout: Force",
+        _ => "",
+    };
+    format!("{setting} is not carried over{advice}")
+}
+
+fn is_aws_auth(resource: &Resource) -> bool {
+    let name = resource.get("metadata").and_then(|metadata| metadata.pointer("/0/name")).and_then(Value::as_str);
+    resource.kind.starts_with("kubernetes_config_map") && name == Some("aws-auth")
+}

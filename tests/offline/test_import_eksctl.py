@@ -1,0 +1,135 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+
+SAMPLE = (Path(__file__).parent / "data/eksctl.yaml").read_text()
+
+
+def config(section="managedNodeGroups", **group):
+    return yaml.safe_dump({"kind": "ClusterConfig", "metadata": {"name": "prod"}, section: [{"name": "a", **group}]})
+
+
+@pytest.fixture
+def run(drover):
+    def specs_and_warnings(text):
+        done = drover("import", "eksctl", "-", stdin=text)
+        assert done.returncode == 0, done.stderr
+        checked = drover("validate", "-f", "-", stdin=done.stdout)
+        assert checked.returncode == 0, checked.stderr
+        return {each["metadata"]["name"]: each["spec"] for each in yaml.safe_load_all(done.stdout)}, done.stderr
+
+    return specs_and_warnings
+
+
+def test_eksctls_defaults_are_written_out(run):
+    specs, _ = run(SAMPLE)
+    assert specs["prod"] == {"region": "eu-west-1"}
+    assert specs["plain"] == {
+        "cluster": "prod",
+        "scaling": {"min": 2, "max": 2},
+        "instanceTypes": ["m5.large"],
+        "labels": {"alpha.eksctl.io/cluster-name": "prod", "alpha.eksctl.io/nodegroup-name": "plain"},
+        "tags": {"env": "prod"},
+        "diskSize": 80,
+        "publicIP": True,
+        "ec2": {"metadataOptions": {"httpPutResponseHopLimit": 2}},
+        "adopt": {"name": "plain"},
+    }
+
+
+def test_a_managed_group(run):
+    specs, warnings = run(SAMPLE)
+    spec = specs["batch-spot"]
+    assert spec.pop("labels")["role"] == "batch"
+    assert spec == {
+        "cluster": "prod",
+        "scaling": {"min": 0, "max": 10},
+        "instanceTypes": ["c7g.large", "c6g.large"],
+        "capacityType": "SPOT",
+        "subnetIDs": ["subnet-a1", "subnet-b2"],
+        "taints": [{"key": "batch", "value": "true", "effect": "NoSchedule"}],
+        "tags": {"env": "prod"},
+        "diskSize": 100,
+        "keyName": "ops",
+        "ec2": {"blockDeviceMappings": [{"deviceName": "/dev/xvda", "ebs": {"iops": 4000}}]},
+        "bootstrap": {
+            "preUserData": "sysctl -w vm.swappiness=1",
+            "nodeConfig": {"kubelet": {"config": {"maxPods": 58}}},
+        },
+        "rollout": {"maxUnavailable": "25%"},
+        "adopt": {"name": "Batch_Spot"},
+    }
+    assert "managed group Batch_Spot: iam.withAddonPolicies is not carried over" in warnings
+
+
+def test_a_self_managed_group(run):
+    specs, warnings = run(SAMPLE)
+    spec = specs["rockets"]
+    assert (spec["amiType"], spec["scaling"]) == ("BOTTLEROCKET_x86_64_NVIDIA", {"min": 3})
+    assert spec["spot"] == {
+        "allocationStrategy": "lowest-price",
+        "instancePools": 3,
+        "maxPrice": "0.5",
+        "onDemandPercentage": 50,
+    }
+    assert spec["taints"] == [{"key": "gpu", "value": "yes", "effect": "NoExecute"}]
+    settings = tomllib.loads(spec["bootstrap"]["bottlerocket"])["settings"]
+    assert settings == {"motd": "hello", "host-containers": {"admin": {"enabled": True}}}
+    assert "adopt" not in spec
+    assert "rockets: CloudFormation chose the name" in warnings
+    assert "ubuntu" not in specs
+    assert "ubuntu: not imported" in warnings
+
+
+def test_desired_capacity_gives_the_bounds_or_is_named(run):
+    assert run(config("nodeGroups", desiredCapacity="5"))[0]["a"]["scaling"] == {"min": 5, "max": 5}
+    assert "desiredCapacity is not carried over" in run(config("nodeGroups", desiredCapacity=5.0, minSize=1))[1]
+
+
+def test_a_fargate_profile(run):
+    assert run(SAMPLE)[0]["jobs"] == {
+        "cluster": "prod",
+        "selectors": [{"namespace": "jobs", "labels": {"compute": "fargate"}}],
+        "tags": {"env": "prod"},
+        "iam": {"roleARN": "arn:aws:iam::111122223333:role/pods"},
+        "adopt": {"name": "jobs"},
+    }
+
+
+def test_a_group_on_its_own_template_gets_no_machine_defaults(run):
+    specs, warnings = run(config(launchTemplate={"id": "lt-a1", "version": "2"}, volumeSize=50))
+    assert specs["a"].keys() == {"cluster", "scaling", "labels", "launchTemplate", "adopt"}
+    assert specs["a"]["launchTemplate"] == {"source": "Existing", "id": "lt-a1", "version": 2}
+    assert "volumeSize is not carried over" in warnings
+
+
+def test_what_drover_refuses_or_does_not_know_is_named(run):
+    specs, warnings = run(config(amiFamily="AmazonLinux2", maxPodsPerNode=20, efaEnabled=True, lables={"a": "b"}))
+    assert "bootstrap" not in specs["a"]
+    for named in ("bootstrap.kubeletExtraArgs", "efaEnabled", "lables.a"):
+        assert f"{named} is not carried over" in warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("", "it is empty"),
+        ("kind: Deployment", "no ClusterConfig"),
+        ("kind: ClusterConfig\nnodeGroups: [", "not valid YAML"),
+        ("kind: ClusterConfig", "metadata.name is missing"),
+        ("kind: ClusterConfig\nmetadata: {name: a}", "no node group"),
+        (config(minSize="few"), "managedNodeGroups[0].minSize must be a whole number"),
+        (config(minSize=5, maxSize=2), "min (5) is above max (2)"),
+        (config(taints=[{"key": "a", "effect": "Never"}]), "taints must each have the effect"),
+        (config(instanceSelector={"vCPUs": 2}), "instanceSelector"),
+        (config("nodeGroups", subnets=["unlisted"]), "no id for its subnet unlisted"),
+        (f"{config()}---\n{config()}", "lists a twice"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_bad_input_gets_a_clear_error_and_no_output(drover, text, problem):
+    done = drover("import", "eksctl", "-", stdin=text)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert problem in done.stderr

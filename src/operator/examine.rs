@@ -31,7 +31,16 @@ impl Examined {
 }
 
 pub async fn examine(link: &Link, request: &Request, freshness: Freshness) -> Result<Examined, Failure> {
-    let mut cloud = link.aws.observe(request, freshness).await?;
+    examine_in(link.aws.observe(request, freshness).await?, link, request, freshness).await
+}
+
+/// With AWS already read.
+pub async fn examine_in(
+    mut cloud: Cloud,
+    link: &Link,
+    request: &Request,
+    freshness: Freshness,
+) -> Result<Examined, Failure> {
     let target = look_inside(link, request, &cloud, freshness).await;
     let seen = target.as_ref().ok();
     let leaving = plan::roles_to_release(request, &cloud, seen.and_then(|target| target.aws_auth.as_ref()));

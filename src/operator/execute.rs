@@ -1,6 +1,7 @@
 //! Carries out a plan's steps, for as long as what they were planned from still holds.
 
 use kube::api::{DynamicObject, ObjectMeta};
+use tokio::sync::OwnedMutexGuard;
 use tracing::{debug, info};
 
 use super::events;
@@ -26,14 +27,21 @@ impl<E: Into<Failure>> From<E> for Halt {
 }
 
 impl Worker {
-    /// Stops at the first step that fails. Says too whether any step was new.
-    pub async fn execute(&mut self, scene: &Scene, request: &Request, steps: &[Step]) -> (bool, Option<Halt>) {
+    /// Stops at the first step that fails. Says too whether any step was new. `for_first` is let go after one step.
+    pub async fn execute(
+        &mut self,
+        scene: &Scene,
+        request: &Request,
+        steps: &[Step],
+        mut for_first: Option<OwnedMutexGuard<()>>,
+    ) -> (bool, Option<Halt>) {
         let mut new = Vec::new();
         let mut halt = if steps.is_empty() { None } else { self.confirm(scene).await.err() };
         for step in steps {
             if halt.is_none() {
                 halt = self.take_step(scene, request, step).await.err();
             }
+            drop(for_first.take());
             if halt.is_some() {
                 break;
             }

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::timeout;
 use tracing::info;
 
-use super::examine::examine;
+use super::examine::{Examined, examine, examine_in};
 use super::execute::Halt;
 use super::group::{Worker, moment};
 use super::link::Link;
@@ -18,7 +18,7 @@ use super::site::Site;
 use crate::api::{self, Access, DeletionPolicy};
 use crate::aws::Freshness;
 use crate::plan::status::{self, Failure, Outcome};
-use crate::plan::{Plan, Reason, Request, Turn, Verdict};
+use crate::plan::{Plan, Reason, Request, Step, TargetStep, Turn, Verdict};
 
 pub enum Ending {
     /// The object is another shard's, or has been let go.
@@ -131,23 +131,28 @@ impl Worker {
         let mut request = self.request(scene).await?;
         let mut turns = std::mem::take(&mut self.memory.turns);
         if !urgent {
-            let plan = self.plan(scene, &mut request, Freshness::Cached).await?;
+            let plan = self.plan(scene, &mut request, Freshness::Cached).await?.plan;
             if self.changes_nothing(scene, &plan) {
                 return Ok(scene.report(Ok(plan), false));
             }
             turns = turns_of(&plan);
         }
-        let (plan, _held) = loop {
+        let (plan, _held, aws_auth) = loop {
             let held = scene.site.take(&turns).await;
-            let plan = self.plan(scene, &mut request, Freshness::Fresh).await?;
+            let Examined { mut plan, cloud, .. } = self.plan(scene, &mut request, Freshness::Fresh).await?;
+            let mut aws_auth = None;
+            if matches!(plan.steps.first(), Some(Step::Target(TargetStep::WriteAwsAuth(_)))) {
+                aws_auth = Some(scene.site.aws_auth.clone().lock_owned().await);
+                plan = examine_in(cloud, &scene.link, &request, Freshness::Fresh).await?.plan;
+            }
             self.memory.turns = turns_of(&plan);
             if self.memory.turns.is_subset(&turns) {
-                break (plan, held);
+                break (plan, held, aws_auth);
             }
             turns.extend(plan.turns);
         };
 
-        let (progressed, halt) = self.execute(scene, &request, &plan.steps).await;
+        let (progressed, halt) = self.execute(scene, &request, &plan.steps, aws_auth).await;
         Ok(match halt {
             Some(Halt::Outdated) => Ending::Again,
             Some(Halt::Failed(failure)) => scene.report(Err((failure, Some(plan))), progressed),
@@ -172,16 +177,22 @@ impl Worker {
         Ok(request)
     }
 
-    async fn plan(&mut self, scene: &Scene, request: &mut Request, freshness: Freshness) -> Result<Plan, Failure> {
+    async fn plan(&mut self, scene: &Scene, request: &mut Request, freshness: Freshness) -> Result<Examined, Failure> {
         (request.now, request.last_plan) = (Timestamp::now(), self.memory.last_plan.clone());
         let examined = examine(&scene.link, request, freshness).await?;
+        // A cluster that comes back wakes its groups, but one failed read of a cluster that is up must be retried.
+        if let (Some(failure), Ok(target)) = (&examined.blind, &scene.link.target)
+            && target.reachable_since().await.is_ok()
+        {
+            return Err(failure.clone());
+        }
         scene.site.note_instances(&self.key, examined.cloud.instance_ids());
         self.memory.image_made = examined.image_made();
         self.memory.last_plan = examined.plan.preview.id.clone().map(|id| {
             let unchanged = request.last_plan.clone().filter(|(last, _)| *last == id);
             unchanged.unwrap_or((id, request.now))
         });
-        Ok(examined.plan)
+        Ok(examined)
     }
 
     /// Neither in AWS nor in the status, which an old read must not set back.

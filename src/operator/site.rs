@@ -22,6 +22,8 @@ pub struct Site {
     /// Edits and rollouts have a lane of their own, so they never queue behind drift checks.
     pub urgent_lane: Semaphore,
     pub drift_lane: Semaphore,
+    /// Held from reading aws-auth until writing it, or groups made together would keep spoiling each other's swaps.
+    pub aws_auth: Arc<tokio::sync::Mutex<()>>,
     turns: Mutex<BTreeMap<Turn, Weak<tokio::sync::Mutex<()>>>>,
     instances: Mutex<HashMap<ObjectRef, BTreeSet<String>>>,
 }
@@ -42,6 +44,7 @@ impl Default for Site {
             link: watch::Sender::new(None),
             urgent_lane: Semaphore::new(URGENT_PASSES),
             drift_lane: Semaphore::new(DRIFT_CHECKS),
+            aws_auth: Arc::default(),
             turns: Mutex::default(),
             instances: Mutex::default(),
         }

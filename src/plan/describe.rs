@@ -55,8 +55,15 @@ fn setting(step: PlanStep, field: &str, to: impl Display) -> PlanStep {
 
 /// One call can change several settings. Those with no value are left out.
 fn settings<const N: usize>(step: PlanStep, parts: [(&str, Option<String>); N]) -> PlanStep {
-    let (fields, values): (Vec<_>, Vec<_>) = parts.into_iter().filter_map(|(field, to)| Some((field, to?))).unzip();
-    if fields.is_empty() { step } else { setting(step, &fields.join("; "), values.join("; ")) }
+    let parts: Vec<_> = parts.into_iter().filter_map(|(field, to)| Some((field, to?))).collect();
+    match parts.as_slice() {
+        [] => step,
+        [(field, to)] => setting(step, field, to),
+        several => {
+            let each: Vec<_> = several.iter().map(|(field, to)| format!("{field}: {to}")).collect();
+            PlanStep { to: Some(each.join("; ")), ..step }
+        }
+    }
 }
 
 fn list(items: impl IntoIterator<Item = impl Display>) -> Option<String> {

@@ -161,7 +161,7 @@ impl<'a> Draft<'a> {
             resource_version: self.before.map.map(|map| map.resource_version.clone()),
             map_roles: self.roles.text().map(str::to_owned),
             mapped_roles: self.records.text(),
-            summary: format!("aws-auth: {}", self.done.join("; ")),
+            summary: self.done.join("; "),
             repair: self.repair,
         }))))
     }

@@ -155,7 +155,8 @@ def test_resources_are_named_and_tagged_by_the_call_that_creates_them(scene, kin
     if kind != "FargateProfile":
         versions = aws("ec2").describe_launch_template_versions(LaunchTemplateId=status["launchTemplate"]["id"])
         [version] = versions["LaunchTemplateVersions"]
-        assert made[expected[-1]]["drover.dev/config"] in version["VersionDescription"]
+        [settings_hash] = re.findall(r"v1-[0-9a-f]+", made[expected[-1]]["drover.dev/config"])
+        assert settings_hash in version["VersionDescription"]
 
 
 def tags_of_request(params):

@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Run by `make demo`, inside the sandbox: all three kinds come up, and one group is replaced under load.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+: "${SANDBOX_URL:?this changes the cluster that KUBECONFIG names, so run it as: make demo}"
+
+PATIENCE=180
+BUDGET=3
+
+heading() { printf '\n==> %s\n\n' "$1"; }
+target() { kubectl --kubeconfig "$TARGET_KUBECONFIG" "$@"; }
+show() { printf '$ %s\n' "$*" && "$@"; }
+
+show_nodes() {
+  local columns='NODE:.metadata.name,TYPE:.metadata.labels.node\.kubernetes\.io/instance-type'
+  columns+=',ROLE LABEL:.metadata.labels.role,TAINT:.spec.taints[*].key'
+  columns+=',VALUE:.spec.taints[*].value,EFFECT:.spec.taints[*].effect'
+  target get nodes --sort-by=.metadata.labels.role -o custom-columns="$columns" "$@"
+}
+
+# Prints each thing that an object says, until it is Ready and up to date with its spec.
+follow() {
+  local fields='{.metadata.generation} {.status.observedGeneration}'
+  fields+=' {.status.conditions[?(@.type=="UpToDate")].status}/{.status.conditions[?(@.type=="Ready")].status}'
+  fields+=' {.status.conditions[?(@.type=="Ready")].reason}: {.status.conditions[?(@.type=="Ready")].message}{"\n"}'
+  local generation observed state news last=
+  while read -r generation observed state news; do
+    [[ $generation == "$observed" ]] || continue
+    [[ $news == "$last" ]] || printf '  %-27s %s\n' "$1" "$news"
+    last=$news
+    if [[ $state == True/True ]]; then
+      kill $!
+      return
+    fi
+  done < <(exec kubectl get "$1" --watch --request-timeout="${PATIENCE}s" -o jsonpath="$fields")
+  echo "$1 did not become Ready" >&2
+  return 1
+}
+
+heading "Apply a managed group, a self-managed group and a Fargate profile"
+show kubectl apply -f examples/quickstart
+echo
+followers=()
+for object in nodegroup/web selfmanagednodegroup/batch fargateprofile/jobs; do
+  follow "$object" &
+  followers+=($!)
+done
+for follower in "${followers[@]}"; do wait "$follower"; done
+echo
+show kubectl get drover
+
+heading "The nodes have joined the EKS cluster, with their labels and taints"
+show_nodes
+
+heading "aws-auth has their roles, and everyone else's entries as they were"
+target get configmap aws-auth -n kube-system -o jsonpath='{.data.mapRoles}'
+
+heading "Run four pods on the group \"web\", of which $BUDGET must always be up"
+target apply -f examples/workload.yaml
+target wait deployment/shop --for=jsonpath='{.status.readyReplicas}'=4 --timeout="${PATIENCE}s"
+ready_counts=$(mktemp)
+kubectl --kubeconfig "$TARGET_KUBECONFIG" get deployment/shop --watch \
+  -o jsonpath='{.status.readyReplicas}{"\n"}' >"$ready_counts" &
+watcher=$!
+trap 'kill "$watcher"; rm -f "$ready_counts"' EXIT
+
+heading "Change its instance type, which EKS cannot do in place"
+edit='{"spec": {"instanceTypes": ["m6i.large"]}}'
+echo "\$ kubectl patch nodegroup/web --type=merge -p '$edit'"
+kubectl patch nodegroup/web --type=merge -p "$edit"
+echo
+follow nodegroup/web
+target wait deployment/shop --for=jsonpath='{.status.readyReplicas}'=4 --timeout="${PATIENCE}s" >/dev/null
+echo
+show_nodes -l role=web
+
+fewest=$(sort -n "$ready_counts" | sed -n 1p)
+printf '\nThe fewest pods up at any moment: %s of 4. The budget asks for %s.\n' "${fewest:-0}" "$BUDGET"
+((${fewest:-0} >= BUDGET))

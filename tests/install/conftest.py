@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from harness import control
+
 from .harness import remove_drover
 
 
@@ -10,6 +12,7 @@ def in_sandbox():
     # These tests delete every CRD of the cluster that KUBECONFIG names.
     if "SANDBOX_URL" not in os.environ:
         pytest.exit("run these as: tests/sandbox/run --no-operator -- python -m pytest tests/install", 2)
+    control.alone = True
 
 
 @pytest.fixture

@@ -4,20 +4,21 @@ import json
 import os
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 import requests
 import yaml
 
-REPOSITORY = Path(__file__).resolve().parents[2]
+from harness import REPOSITORY, condition, operator, waiting
+from harness.resource import is_current, is_true
+from harness.waiting import PATIENCE
+
 CHART = REPOSITORY / "charts/drover"
 QUICKSTART = REPOSITORY / "examples/quickstart"
 NAMESPACE = "drover-system"
 GROUP_KINDS = "nodegroups,selfmanagednodegroups,fargateprofiles"
 ALL_KINDS = f"targetclusters,{GROUP_KINDS}"
-PATIENCE = 90
 
 
 def run(*command, stdin=None, check=True):
@@ -50,24 +51,16 @@ def sandbox(method, path, body=None):
 
 
 def wait_for(what, probe):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := probe()):
-        if time.monotonic() > deadline:
-            state = kubectl("get", ALL_KINDS, "-A", "-o", "jsonpath={.items[*].status}", check=False)
-            log = sandbox("GET", "/operator/logs").text[-3000:]
-            pytest.fail(f"timed out waiting for {what}\n{state.stdout}\n{log}")
-        time.sleep(0.4)
-    return found
+    def explain():
+        state = kubectl("get", ALL_KINDS, "-A", "-o", "jsonpath={.items[*].status}", check=False)
+        return "\n".join([state.stdout, *operator.log()[-15:]])
 
-
-def condition(item, name):
-    return next((each for each in item.get("status", {}).get("conditions", []) if each["type"] == name), {})
+    return waiting.wait_for(what, probe, explain=explain)
 
 
 def holds(item, name):
     """The condition is true of the object's present generation."""
-    current = item.get("status", {}).get("observedGeneration") == item["metadata"]["generation"]
-    return current and condition(item, name).get("status") == "True"
+    return is_current(item) and is_true(item, name)
 
 
 def wait_until_ready(count):
@@ -79,7 +72,8 @@ def wait_until_ready(count):
 
 
 def nodes():
-    found = get("nodes", "--kubeconfig", os.environ["TARGET_KUBECONFIG"])["items"]
+    """The quickstart's. Other tests leave retained nodes behind."""
+    found = get("nodes", "-l", "role in (web,batch)", "--kubeconfig", os.environ["TARGET_KUBECONFIG"])["items"]
     return {each["metadata"]["uid"]: condition(each, "Ready").get("status") for each in found}
 
 

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::Disruption;
+use crate::api::{Disruption, TaintEffect};
+use crate::bootstrap;
 use crate::plan::access::Want;
 use crate::plan::compare::rebalances;
 use crate::plan::draft::{Draft, edit, list};
 use crate::plan::goal::{Goal, Provided, Source, generated_template};
+use crate::plan::record::Stamp;
 use crate::plan::world::{Detail, Launch, Mix, Revision, TemplateRef};
 use crate::plan::{AwsStep, Context, Stall, Step};
 
@@ -67,6 +69,7 @@ pub fn launch(
         }
     }
     show_mix(draft, name, live, &wanted);
+    show_registration(cx, draft, goal, revision)?;
     if let Some(subnets) = &subnets {
         draft.show(edit(name, "subnetIDs", list(&revision.subnet_ids), list(subnets), Disruption::None));
     }
@@ -74,6 +77,33 @@ pub fn launch(
         let launch = (wanted != *live).then_some(wanted);
         draft.act(AwsStep::UpdateScalingGroup { name: name.clone(), sizes: None, launch, subnets });
     }
+    Ok(())
+}
+
+/// With no node in sight, as in a pull request's plan, only the user data tells how labels and taints change.
+fn show_registration(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revision) -> Result<(), Stall> {
+    let Some((_, version)) = revision.template().and_then(|template| cx.cloud.template_version(template)) else {
+        return Ok(());
+    };
+    let edited =
+        Stamp::parse(&version.description).zip(goal.stamp(cx)).is_some_and(|(old, new)| old.extras != new.extras);
+    if !edited || revision.instances().any(|instance| cx.node(instance).is_some()) {
+        return Ok(());
+    }
+    let wanted = goal.template_data(cx)?.and_then(|data| data.user_data);
+    let [from, to] = [&version.data.user_data, &wanted].map(|text| bootstrap::inspect(text.as_deref().unwrap_or("")));
+    let mut show = |field: &str, from: Option<String>, to: Option<String>| {
+        if from != to {
+            draft.show(edit(&revision.name, field, from, to, Disruption::None));
+        }
+    };
+    for key in from.labels.keys().chain(to.labels.keys()) {
+        show(&format!("labels.{key}"), from.labels.get(key).cloned(), to.labels.get(key).cloned());
+    }
+    let removed = from.taints.iter().filter(|taint| to.taints.iter().all(|kept| kept.slot() != taint.slot()));
+    // A new `NoExecute` taint has a line of its own.
+    let added = to.taints.iter().filter(|taint| !from.taints.contains(taint) && taint.effect != TaintEffect::NoExecute);
+    show("taints", list(removed), list(added));
     Ok(())
 }
 

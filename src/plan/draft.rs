@@ -166,7 +166,7 @@ impl Draft {
         let found = if own.is_empty() { cx.cloud.revisions.first() } else { own.first().copied() };
         let serving = found.is_some_and(|revision| super::health::is_serving(cx, revision));
         match (verdict, self.preview.changes.len()) {
-            (verdict @ (Verdict::Stalled(_) | Verdict::Released | Verdict::Ready(_)), _) => verdict,
+            (verdict @ (Verdict::Stalled(_) | Verdict::Released), _) | (verdict @ Verdict::Ready(_), 0) => verdict,
             (_, 0) if serving => Verdict::Ready("observed to match the spec".to_owned()),
             (_, changes) => Verdict::Held {
                 reason: Reason::Observing,

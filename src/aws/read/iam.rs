@@ -22,15 +22,18 @@ impl Connection {
         if !role.tags.contains_key(tags::OWNER) {
             return Ok(Some(role));
         }
-        let (attached, inline) = futures::try_join!(
+        let listed = futures::try_join!(
             pages!(self.iam.list_attached_role_policies().role_name(name)),
             pages!(self.iam.list_role_policies().role_name(name)),
-        )?;
+        );
+        // The role, or one of its policies, may be deleted between these calls.
+        let Some((attached, inline)) = listed.or_absent()? else { return Ok(None) };
         let attached = attached.into_iter().flat_map(|page| page.attached_policies).flatten();
         role.attached_policies = attached.filter_map(|policy| policy.policy_arn).collect();
         for page in inline {
             for policy in page.policy_names {
-                let reply = call!(self.iam.get_role_policy().role_name(name).policy_name(&policy)).await?;
+                let reply = call!(self.iam.get_role_policy().role_name(name).policy_name(&policy)).await;
+                let Some(reply) = reply.or_absent()? else { continue };
                 role.inline_policies.insert(policy, iam::policy(&reply.policy_document)?);
             }
         }

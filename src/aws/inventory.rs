@@ -46,29 +46,48 @@ pub async fn survey(aws: &Connection) -> Result<Survey> {
     Ok(Survey { cluster, subnets, revisions, templates })
 }
 
-pub async fn owned(aws: &Connection, owner: &str) -> Result<Vec<Owned>> {
+fn is_owned(tags: &Tags, owner: &str, cluster_arn: &str) -> bool {
+    [(tags::OWNER, owner), (tags::CLUSTER, cluster_arn)]
+        .iter()
+        .all(|(key, value)| tags.get(*key).is_some_and(|it| it == value))
+}
+
+fn plain(kind: ResourceKind, name: String, tags: Tags) -> Owned {
+    Owned { kind, id: name.clone(), name, tags, instances: 0 }
+}
+
+pub async fn owned_groups(aws: &Connection, owner: &str) -> Result<Vec<Owned>> {
     let reader = Reader::fresh(aws);
     let (cluster, gone) = reader.cluster().await?;
-    let is_owned = |tags: &Tags| {
-        tags.get(tags::OWNER).is_some_and(|found| found == owner) && tags.get(tags::CLUSTER) == Some(&cluster.arn)
-    };
-    let plain = |kind, name: String, tags| Owned { kind, id: name.clone(), name, tags, instances: 0 };
+    groups_of(&reader, owner, &cluster.arn, gone).await
+}
+
+async fn groups_of(reader: &Reader<'_>, owner: &str, cluster_arn: &str, cluster_gone: bool) -> Result<Vec<Owned>> {
     let mut owned = Vec::new();
     for (kind, resource) in [
         (Kind::NodeGroup, ResourceKind::ManagedGroup),
         (Kind::SelfManagedNodeGroup, ResourceKind::ScalingGroup),
         (Kind::FargateProfile, ResourceKind::FargateProfile),
     ] {
-        if gone && kind != Kind::SelfManagedNodeGroup {
+        if cluster_gone && kind != Kind::SelfManagedNodeGroup {
             continue;
         }
-        let mut groups = all_groups(&reader, kind, &cluster.arn).await?;
-        groups.retain(|group| is_owned(&group.revision.tags) && !group.revision.tags.contains_key(MANAGED_BY));
+        let mut groups = all_groups(reader, kind, cluster_arn).await?;
+        groups.retain(|group| {
+            is_owned(&group.revision.tags, owner, cluster_arn) && !group.revision.tags.contains_key(MANAGED_BY)
+        });
         for revision in reader.revisions(groups).await? {
             let instances = revision.all_instances().count();
             owned.push(Owned { instances, ..plain(resource, revision.name, revision.tags) });
         }
     }
+    Ok(owned)
+}
+
+pub async fn owned(aws: &Connection, owner: &str) -> Result<Vec<Owned>> {
+    let reader = Reader::fresh(aws);
+    let (cluster, gone) = reader.cluster().await?;
+    let mut owned = groups_of(&reader, owner, &cluster.arn, gone).await?;
     for template in aws.find_templates(vec![tag_filter(tags::CLUSTER, &cluster.arn)]).await? {
         owned.push(Owned { id: template.id, ..plain(ResourceKind::Template, template.name, template.tags) });
     }
@@ -85,7 +104,7 @@ pub async fn owned(aws: &Connection, owner: &str) -> Result<Vec<Owned>> {
     for role in reader.roles(wanted(&has_prefix)).await? {
         owned.push(plain(ResourceKind::Role, role.name, role.tags));
     }
-    owned.retain(|resource| is_owned(&resource.tags));
+    owned.retain(|resource| is_owned(&resource.tags, owner, &cluster.arn));
     owned.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
     Ok(owned)
 }

@@ -157,4 +157,9 @@ impl Aws {
     pub async fn owned(&self, owner: &str) -> Result<Vec<Owned>> {
         Box::pin(inventory::owned(&self.0, owner)).await
     }
+
+    /// Only the groups and profiles among them, which takes far fewer calls.
+    pub async fn owned_groups(&self, owner: &str) -> Result<Vec<Owned>> {
+        Box::pin(inventory::owned_groups(&self.0, owner)).await
+    }
 }

@@ -18,7 +18,7 @@ use super::owner::Owner;
 use super::validate::Files;
 use super::{live, output};
 use crate::api::ObjectRef;
-use crate::aws::{Connector, Freshness, ResourceKind};
+use crate::aws::{Connector, Freshness};
 use crate::operator::examine::examine;
 use crate::operator::link::Link;
 use crate::operator::objects::StoredGroup;
@@ -132,8 +132,8 @@ async fn plan_fleet(
 async fn strays(link: &Link, owner: &str, fleet: &Fleet) -> anyhow::Result<Vec<Arc<StoredGroup>>> {
     let mut seen: Vec<ObjectRef> = fleet.groups.iter().map(|group| group.object.object_ref()).collect();
     let mut strays = Vec::new();
-    for resource in link.aws.owned(owner).await? {
-        let runs = resource.kind <= ResourceKind::FargateProfile && !resource.tags.contains_key(tags::RETAINED);
+    for resource in link.aws.owned_groups(owner).await? {
+        let runs = !resource.tags.contains_key(tags::RETAINED);
         let group = resource.tags.get(tags::OBJECT).and_then(|tag| live::vanished(tag, &fleet.name));
         if let Some(group) = group.filter(|it| runs && fleet.covers(it) && !seen.contains(&it.object.object_ref())) {
             seen.push(group.object.object_ref());

@@ -107,7 +107,10 @@ impl Worker {
                 Outcome::Done { plan, progressed: report.progressed }
             }
             Err((failure, plan)) => {
-                warn!(reason = %failure.stall.reason, error = failure.stall.message, "the pass failed");
+                // Losing one race is routine.
+                if memory.failures.any() || failure.stall.reason != Reason::Retrying {
+                    warn!(reason = %failure.stall.reason, error = failure.stall.message, "the pass failed");
+                }
                 memory.in_flight |= plan.is_some();
                 Outcome::Failed { failure, streak: memory.failures.add(), plan: plan.as_ref() }
             }

@@ -33,7 +33,9 @@ pub struct Entry {
 
 impl Entry {
     pub fn planned(object: ObjectRef, plan: Plan) -> Self {
-        let Plan { preview, verdict, .. } = plan;
+        let Plan { preview, verdict, facts, .. } = plan;
+        // A new group's user data is no change to review; `drover render` prints it.
+        let user_data = preview.user_data.filter(|_| facts.aws_name.is_some() || preview.id.is_some());
         let why = match verdict {
             Verdict::Held { reason, message, .. } | Verdict::Stalled(Stall { reason, message }) => {
                 Some((reason, message))
@@ -52,7 +54,7 @@ impl Entry {
             disruption: preview.disruption,
             steps: preview.changes,
             nodes: preview.nodes,
-            user_data_diff: preview.user_data.as_ref().map(diff).filter(|diff| !diff.is_empty()),
+            user_data_diff: user_data.as_ref().map(diff).filter(|diff| !diff.is_empty()),
             refused: reason.is_some_and(is_refusal),
             reason: reason.map(|reason| reason.to_string()),
             message,

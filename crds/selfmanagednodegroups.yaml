@@ -711,7 +711,7 @@ spec:
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                   maxUnavailable:
-                    description: "How many nodes may be out of service at once: a number or a percentage. Default: 1."
+                    description: "How many nodes, or on Fargate pods of each workload, may be out of service at once: a number or a percentage. Default: 1."
                     example: 25%
                     maximum: 100000
                     minimum: 0

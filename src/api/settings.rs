@@ -228,7 +228,8 @@ record! {
     pub struct Rollout {
         /// Rolling replaces nodes within the group. Replace builds a whole successor group first. Default: Rolling.
         pub strategy: Option<Strategy>,
-        /// How many nodes may be out of service at once: a number or a percentage. Default: 1.
+        /// How many nodes, or on Fargate pods of each workload, may be out of service at once: a number or a
+        /// percentage. Default: 1.
         pub max_unavailable: Option<Amount>,
         /// How many extra nodes may run during a change: a number or a percentage. Default: 1.
         pub max_surge: Option<Amount>,

@@ -46,7 +46,7 @@ pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision], deletion: De
             freeze(draft, revision);
             drain::nodes(cx, draft, &revision.instances().collect::<Vec<_>>(), Purpose::Removal)?.waiting
         } else if revision.state == State::Active {
-            drain::profile(cx, draft, revision, deletion.since)?
+            drain::profile(cx, draft, revision, None, deletion.since)?
         } else {
             None
         };

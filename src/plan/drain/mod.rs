@@ -1,14 +1,16 @@
 //! Empties nodes and Fargate profiles within their pods' disruption budgets.
 
 mod note;
+mod profile;
 mod victims;
 
 use jiff::{SignedDuration, Timestamp};
 
 use self::note::Note;
+pub use self::profile::{Tenants, evict_stranded, profile};
 pub use self::victims::{is_started, victims};
 use super::draft::{Draft, list};
-use super::world::{Instance, Node, PendingPod, Pod, Revision, Target};
+use super::world::{Instance, Node, PendingPod, Pod, PodId, Revision, Target};
 use super::{Context, Reason, Stall, Step, TargetStep, Verdict};
 use crate::api::{DrainTimeoutAction, Taint};
 
@@ -85,21 +87,6 @@ pub fn nodes<'a>(
     Ok(drained)
 }
 
-/// Evicts the pods that a Fargate profile ran at `since`. Their successors may land on it again, and stay.
-pub fn profile(
-    cx: &Context<'_>,
-    draft: &mut Draft,
-    revision: &Revision,
-    since: Timestamp,
-) -> Result<Option<Verdict>, Stall> {
-    let place = format!("profile {}", revision.name);
-    let Some(pods) = cx.reachable_target()?.pods.get(&revision.name) else {
-        return Ok(Some(Verdict::Working(Reason::Draining, format!("draining {place}"))));
-    };
-    let pods: Vec<_> = pods.iter().filter(|pod| pod.created <= since && !is_over(cx, pod, None)).collect();
-    Ok((!pods.is_empty()).then(|| evict(cx, draft, &pods, &place, since)))
-}
-
 /// Keeps the cordons and drains that are under way as they are, for a pass that cannot advance them.
 pub fn hold(cx: &Context<'_>, draft: &mut Draft, revision: &Revision) {
     for instance in revision.instances() {
@@ -158,13 +145,16 @@ fn homeless(cx: &Context<'_>, target: &Target) -> Option<Verdict> {
     let started = |pod: &PendingPod| notes.iter().filter(|note| note.explains(pod)).map(|note| note.started).min();
     let pending = target.pending.iter().filter_map(|pod| Some((pod, started(pod)?)));
     let (pod, started) = pending.min_by_key(|(pod, _)| (!pod.unschedulable, &pod.id))?;
+    paused(cx, &pod.id, started, pod.unschedulable)
+}
+
+/// `None` once `Force` ends the wait for a pod that has no node.
+fn paused(cx: &Context<'_>, pod: &PodId, started: Timestamp, unschedulable: bool) -> Option<Verdict> {
     let policy = &cx.request.policy.rollout;
-    let cause = format!("the drain is paused: pod {}/{} finds no node", pod.id.namespace, pod.id.name);
+    let cause = format!("the drain is paused: pod {}/{} finds no node", pod.namespace, pod.name);
     Some(match (cx.is_overdue(started, policy.drain_timeout), policy.on_drain_timeout) {
         (true, DrainTimeoutAction::Force) => return None,
-        _ if !pod.unschedulable => {
-            Verdict::Working(Reason::Draining, "waiting for evicted pods to be placed".to_owned())
-        }
+        _ if !unschedulable => Verdict::Working(Reason::Draining, "waiting for evicted pods to be placed".to_owned()),
         (true, DrainTimeoutAction::Wait) => Verdict::Stalled(Stall::new(
             Reason::PodsUnschedulable,
             format!("{cause}; add capacity that suits it, or revert the change"),

@@ -4,10 +4,10 @@ use super::Flight;
 use crate::api::Disruption;
 use crate::plan::create::{self, Blueprint};
 use crate::plan::draft::Draft;
-use crate::plan::drain::{self, Purpose};
+use crate::plan::drain::{self, Purpose, Tenants};
 use crate::plan::goal::Goal;
 use crate::plan::record::{Phase, Rollout, next_epoch};
-use crate::plan::world::{Revision, Sizes, State, describe_issues};
+use crate::plan::world::{Detail, Revision, Sizes, State, describe_issues};
 use crate::plan::{Context, Reason, Stall, Verdict, compare, delete, health, sizing, tags};
 
 /// Two revisions with no record of a replacement: someone removed a tag. The older goes once the newer can take over.
@@ -47,7 +47,9 @@ fn successor_tag(flight: &Flight<'_>) -> String {
 
 /// The revision, other than the flight's own, that AWS is still deleting.
 fn await_departure(flight: &Flight<'_>, draft: &mut Draft) -> Option<Result<Verdict, Stall>> {
-    flight.own.iter().find(|revision| revision.is_going()).map(|going| delete::remove(flight.cx, draft, going))
+    let going = flight.own.iter().find(|revision| revision.is_going())?;
+    drain::evict_stranded(flight.cx, draft, going);
+    Some(delete::remove(flight.cx, draft, going))
 }
 
 fn create_successor(flight: &Flight<'_>, draft: &mut Draft) -> Result<Verdict, Stall> {
@@ -89,7 +91,7 @@ fn hand_over(flight: &Flight<'_>, draft: &mut Draft, successor: &Revision) -> Re
     let still_wanted = next.and_then(|next| {
         Ok(next.intent() == rollout.intent || compare::differences(cx, &next, own, successor)?.is_empty())
     });
-    if !still_wanted.unwrap_or(false) {
+    if !still_wanted.unwrap_or(false) && !is_past_return(cx, revision, successor) {
         return Ok(flight.turn_back(draft, None));
     }
     if let Some(cause) = failure(flight, successor) {
@@ -127,9 +129,16 @@ fn hand_over(flight: &Flight<'_>, draft: &mut Draft, successor: &Revision) -> Re
             held => held,
         }
     } else {
-        drain::profile(cx, draft, revision, rollout.since)?
+        drain::profile(cx, draft, revision, Some(successor), rollout.since)?
     };
     draining.map_or_else(|| delete::remove(cx, draft, revision), Ok)
+}
+
+/// Pods can leave a profile within their budgets only for one that sorts before it (FG-8). So a successor that runs
+/// pods, and would take all the others, takes over even when it is no longer wanted, and is then replaced in turn.
+fn is_past_return(cx: &Context<'_>, old: &Revision, successor: &Revision) -> bool {
+    let (Detail::Fargate(before), Detail::Fargate(after)) = (&old.detail, &successor.detail) else { return false };
+    before.iter().all(|selector| after.contains(selector)) && !Tenants::of(cx, successor).placed.is_empty()
 }
 
 fn failure(flight: &Flight<'_>, successor: &Revision) -> Option<String> {
@@ -141,7 +150,11 @@ fn failure(flight: &Flight<'_>, successor: &Revision) -> Option<String> {
     if !cx.is_overdue(successor.created, timeout) {
         return None;
     }
-    let unborn = successor.state == State::Creating && successor.scaling_group().is_none() && successor.has_machines();
+    let Tenants { placed, waiting } = Tenants::of(cx, successor);
+    if let Some(pod) = waiting.iter().find(|pod| placed.is_empty() && cx.is_overdue(pod.created, timeout)) {
+        return Some(format!("Fargate did not start pod {}/{} within {timeout:#}", pod.id.namespace, pod.id.name));
+    }
+    let unborn = successor.state == State::Creating && successor.scaling_group().is_none();
     flight
         .lateness(successor, successor.instances())
         .or_else(|| unborn.then(|| format!("EKS did not create {name} within {timeout:#}")))
@@ -163,13 +176,8 @@ fn go_back(flight: &Flight<'_>, draft: &mut Draft, successor: Option<&Revision>)
     };
     draft.outdated = successor.instances().map(|instance| instance.id.clone()).collect();
 
-    // A profile's pods can move back only once it is gone (FG-8).
-    let draining = if !successor.has_machines() {
-        (successor.state == State::Active)
-            .then(|| drain::profile(cx, draft, successor, rollout.since))
-            .transpose()?
-            .flatten()
-    } else {
+    // A profile's pods can move back only once it is gone (FG-8), so evicting them first would gain nothing.
+    if successor.has_machines() {
         let cordoned = revision
             .instances()
             .filter_map(|instance| cx.node(instance))
@@ -183,10 +191,9 @@ fn go_back(flight: &Flight<'_>, draft: &mut Draft, successor: Option<&Revision>)
         }
         let instances: Vec<_> = successor.instances().collect();
         let purpose = if rollout.size == 0 { Purpose::Removal } else { Purpose::Handover };
-        drain::all(cx, draft, &instances, flight.batch(), purpose)?
-    };
-    if let Some(verdict) = draining {
-        return Ok(verdict);
+        if let Some(verdict) = drain::all(cx, draft, &instances, flight.batch(), purpose)? {
+            return Ok(verdict);
+        }
     }
     delete::remove(cx, draft, successor)?;
     working(&format!("deleting {}", successor.name))

@@ -17,6 +17,8 @@ use crate::plan::world::{
     AccessEntry, Detail, Issue, ManagedGroup, RemoteAccess, Revision, Sizes, State, Update, UpdateStatus,
 };
 
+const NAMED_CULPRITS: usize = 2;
+
 #[derive(Clone, Debug)]
 pub struct UpdateRecord {
     pub update: Update,
@@ -78,6 +80,16 @@ fn state(status: Option<&str>) -> State {
 fn issue(code: Option<impl ToString>, message: Option<String>) -> Issue {
     let code = code.map_or_else(|| "Unknown".to_owned(), |code| code.to_string());
     Issue { code, message: scrub(&message.unwrap_or_default()) }
+}
+
+/// The nodes at fault come first, so that they survive the cut to a tag's length.
+fn update_error(error: eks::ErrorDetail) -> Issue {
+    let culprits: Vec<_> = error.resource_ids.into_iter().flatten().take(NAMED_CULPRITS).collect();
+    let mut found = issue(error.error_code, error.error_message);
+    if !culprits.is_empty() {
+        found.message.insert_str(0, &format!("{}: ", culprits.join(", ")));
+    }
+    found
 }
 
 pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
@@ -186,7 +198,7 @@ pub fn update(update: eks::Update) -> Result<UpdateRecord> {
         Some("Failed" | "Cancelled") => UpdateStatus::Failed,
         _ => UpdateStatus::InProgress,
     };
-    let errors = update.errors.into_iter().flatten().map(|error| issue(error.error_code, error.error_message));
+    let errors = update.errors.into_iter().flatten().map(update_error);
     Ok(UpdateRecord {
         update: Update { id: required(update.id, "an update's id")?, status, errors: errors.collect() },
         created: timestamp(update.created_at, "an update's creation time")?,

@@ -132,7 +132,8 @@ impl<'a> Flight<'a> {
     fn end(&self, draft: &mut Draft, config: Option<String>) -> Verdict {
         draft.remember(self.revision, [(tags::CONFIG, config)]);
         draft.remember(self.revision, [(tags::ROLLOUT, None), (tags::PREVIOUS, None)]);
-        Verdict::Working(Reason::RollingOut, "ending the change".to_owned())
+        let reason = if self.rollout.phase == Phase::Back { Reason::RollingBack } else { Reason::RollingOut };
+        Verdict::Working(reason, "ending the change".to_owned())
     }
 
     /// Ends a change that has done nothing yet.

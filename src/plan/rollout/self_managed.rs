@@ -157,8 +157,10 @@ fn roll(
 
     let victims = if old.is_empty() {
         drain::victims(cx, &new, present - wanted)
+    } else if ready >= requested && rollout.phase == Phase::Start {
+        drain::victims(cx, &expendable(flight, &old), 1)
     } else if ready >= requested {
-        drain::victims(cx, &old, if rollout.phase == Phase::Start { 1 } else { flight.batch() })
+        drain::victims(cx, &old, flight.batch())
     } else {
         // Drains that have begun go on, and failed machines serve nothing that could be lost.
         old.iter()
@@ -192,6 +194,14 @@ fn roll(
         sizing::terminate(draft, &[instance], decrement);
     }
     Ok(drained.waiting.unwrap_or_else(|| working(format!("{} old nodes are left", old.len()))))
+}
+
+/// Who makes room for the first new node: the machines of a change that this one overtook, before the original ones.
+fn expendable<'i>(flight: &Flight<'_>, old: &[&'i Instance]) -> Vec<&'i Instance> {
+    let Some(previous) = Previous::of(flight.revision) else { return old.to_vec() };
+    let original = Mold::of_previous(flight.cx.cloud, &previous, flight.revision);
+    let overtaken: Vec<_> = old.iter().copied().filter(|instance| !original.fits(instance)).collect();
+    if overtaken.is_empty() { old.to_vec() } else { overtaken }
 }
 
 fn finish(flight: &Flight<'_>, draft: &mut Draft, nodes: &NodeGoal<'_>) -> Verdict {

@@ -186,10 +186,10 @@ def test_one_new_default_image_under_ten_groups_changes_two_at_a_time_across_a_r
         assert [each["image"] for each in group.instances()] == [new]
         images = {each["id"]: each["image"] for each in group.instances(ended=True)}
         events = [each for each in group.node_events() if each["type"] == "node"]
-        moments.append((min(each["time"] for each in events if images[each["instanceID"]] == new), 1))
-        moments.append(
-            (max(each["time"] for each in events if images[each["instanceID"]] == old and each["ready"]), -1)
-        )
+        began = min(each["time"] for each in events if images[each["instanceID"]] == new)
+        ended = max(each["time"] for each in events if images[each["instanceID"]] == old and each["ready"])
+        assert began < ended
+        moments += [(began, 1), (ended, -1)]
     changing = [sum(step for at, step in moments if at <= now) for now, _ in moments]
     assert max(changing) <= 2
     assert any("AwaitingBudget" in str(group.history()) for group in groups)

@@ -230,6 +230,14 @@ impl Previous {
         Some(Self { template_id, version, instance_types: launch.mix.as_ref().map(|mix| mix.instance_types.clone()) })
     }
 
+    /// Those that the group listed, or else the one that its template names.
+    pub fn launched_types(&self, cloud: &Cloud) -> Vec<String> {
+        self.instance_types.clone().filter(|types| !types.is_empty()).unwrap_or_else(|| {
+            let version = cloud.template_version(&self.template());
+            version.and_then(|(_, version)| version.data.instance_type.clone()).into_iter().collect()
+        })
+    }
+
     pub fn template(&self) -> TemplateRef {
         TemplateRef::at(&self.template_id, self.version)
     }

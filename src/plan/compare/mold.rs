@@ -13,7 +13,7 @@ pub struct Mold<'a> {
     /// The group's record says that it runs these settings, which vouches for what no template version can.
     is_recorded: bool,
     adopted: Option<Adoption>,
-    /// The types that the group listed before this change.
+    /// The types that the group launched before this change.
     former_types: Vec<String>,
 }
 
@@ -39,7 +39,7 @@ impl<'a> Mold<'a> {
             types: nodes.instance_types.clone(),
             is_recorded: false,
             adopted: Adoption::of(revision),
-            former_types: before.as_ref().and_then(|before| before.instance_types.clone()).unwrap_or_default(),
+            former_types: before.as_ref().map(|before| before.launched_types(cloud)).unwrap_or_default(),
         };
         mold.is_recorded = match Config::of(revision) {
             Some(config) => config.machine == goal.machine,

@@ -37,7 +37,7 @@ pub fn compare(
     let Some(before) = Previous::of(revision).or_else(|| Previous::launched_by(cx.cloud, revision)) else {
         return Ok(());
     };
-    let former_types = before.instance_types.clone().unwrap_or_default();
+    let former_types = before.launched_types(cx.cloud);
     let same_template = mold.makes(&before.template_id, before.version, None);
     let same_types = former_types.iter().all(|name| mold.allows_type(name));
     // With no instance to judge by, a change must still prove itself.

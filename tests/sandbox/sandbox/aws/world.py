@@ -40,6 +40,7 @@ class Region:
     instances: dict[str, Instance] = field(default_factory=dict)
     volumes: dict[str, Volume] = field(default_factory=dict)
     interfaces: dict[str, Interface] = field(default_factory=dict)
+    launch_configurations: set[str] = field(default_factory=set)
     groups: dict[str, Group] = field(default_factory=dict)
     clusters: dict[str, Cluster] = field(default_factory=dict)
     quotas: dict[tuple[str, str | None], int] = field(default_factory=dict)

@@ -30,7 +30,8 @@ def _describe(group: Group, with_instances: bool) -> Json:
         **group.settings,
         "AutoScalingGroupName": group.name,
         "AutoScalingGroupARN": group.arn,
-        "LaunchTemplate": None if group.distribution else group.template,
+        "LaunchTemplate": None if group.distribution or group.launch_configuration else group.template,
+        "LaunchConfigurationName": group.launch_configuration,
         "MixedInstancesPolicy": mixed if group.distribution else None,
         "MinSize": group.min,
         "MaxSize": group.max,
@@ -70,6 +71,14 @@ def create_auto_scaling_group(call: Call) -> None:
         attachments.put_hook(call, group, hook)
     region.groups[name] = group
     engine.wake(region, group)
+
+
+@handles("autoscaling", "CreateLaunchConfiguration")
+def create_launch_configuration(call: Call) -> None:
+    name = call.params["LaunchConfigurationName"]
+    if name in call.region.launch_configurations:
+        raise AwsError("AlreadyExists", f"Launch Configuration by this name already exists - {name}")
+    call.region.launch_configurations.add(name)
 
 
 def _live_group(call: Call) -> Group:

@@ -41,6 +41,8 @@ class Group:
     subnets: list[Json] = field(default_factory=list)
     template: Json = field(default_factory=dict)
     """The launch template's id, name and version."""
+    launch_configuration: str | None = None
+    """In place of a template. Such a group never has instances here."""
     overrides: list[Json] = field(default_factory=list)
     distribution: Json | None = None
     """Set if and only if the group has a mixed instances policy."""

@@ -82,8 +82,8 @@ def check_sizes(low: int, high: int, desired: int) -> None:
 def apply(call: Call, group: Group) -> None:
     """ASG-8: what is left out stays. A refused request changes nothing."""
     params, draft = call.params, dataclasses.replace(group)
-    if "LaunchConfigurationName" in params or "InstanceId" in params:
-        raise unsupported("launch configurations")
+    if "InstanceId" in params:
+        raise unsupported("groups made from an instance")
     draft.min, draft.max = params.get("MinSize", group.min), params.get("MaxSize", group.max)
     clamped: int = min(max(group.desired, draft.min), draft.max)
     draft.desired = params.get("DesiredCapacity", clamped)
@@ -93,7 +93,14 @@ def apply(call: Call, group: Group) -> None:
         draft.subnets = _subnets(call.region, params.get("VPCZoneIdentifier", ""))
     if set(params.get("AvailabilityZones") or draft.zones) != set(draft.zones):
         raise invalid("The availability zones of the specified subnets and the Auto Scaling group do not match")
-    if {"LaunchTemplate", "MixedInstancesPolicy"} & params.keys() or not draft.template:
+    draft.launch_configuration = params.get("LaunchConfigurationName", group.launch_configuration)
+    names_template = {"LaunchTemplate", "MixedInstancesPolicy"} & params.keys()
+    if draft.launch_configuration:
+        if draft.launch_configuration not in call.region.launch_configurations:
+            raise invalid(f"Launch configuration name not found - {draft.launch_configuration}")
+        if draft.max or draft.template or names_template:
+            raise unsupported("launch configurations, but for a group that stays empty and on one")
+    elif names_template or not draft.template:
         _choose_machines(call, draft)
     draft.redistribute = draft.distribution is not None and (group.redistribute or _share(draft) != _share(group))
     vars(group).update(vars(draft))

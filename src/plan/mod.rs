@@ -64,5 +64,7 @@ pub fn profiles_to_drain(request: &Request, cloud: &Cloud) -> Vec<String> {
             && request.identity.owns(&revision.tags)
             && (request.deletion.is_some() || revision.tags.contains_key(tags::ROLLOUT))
     };
-    cloud.revisions.iter().filter(draining).map(|revision| revision.name.clone()).collect()
+    let names =
+        |revision: &Revision| [Some(revision.name.clone()), rollout::abandoned_profile(&request.identity, revision)];
+    cloud.revisions.iter().filter(draining).flat_map(names).flatten().collect()
 }

@@ -18,10 +18,10 @@ pub struct Tenants<'a> {
 }
 
 impl<'a> Tenants<'a> {
-    pub fn of(cx: &Context<'a>, revision: &Revision) -> Self {
+    pub fn of(cx: &Context<'a>, profile: &str) -> Self {
         let Some(target) = cx.target else { return Self::default() };
         let pending: BTreeSet<_> = target.pending.iter().map(|pod| &pod.id).collect();
-        let pods = target.pods.get(&revision.name).into_iter().flatten().filter(|pod| pod.deadline.is_none());
+        let pods = target.pods.get(profile).into_iter().flatten().filter(|pod| pod.deadline.is_none());
         let (waiting, placed) = pods.partition(|pod| pending.contains(&pod.id));
         Self { placed, waiting }
     }
@@ -42,7 +42,7 @@ pub fn profile(
     let pods: Vec<_> = pods.iter().filter(|pod| pod.created <= since && !is_over(cx, pod, None)).collect();
     let policy = &cx.request.policy.rollout;
     let forced = policy.on_drain_timeout == DrainTimeoutAction::Force && cx.is_overdue(since, policy.drain_timeout);
-    let Some(moved) = successor.filter(|_| !forced).map(|successor| Tenants::of(cx, successor)) else {
+    let Some(moved) = successor.filter(|_| !forced).map(|successor| Tenants::of(cx, &successor.name)) else {
         return Ok((!pods.is_empty()).then(|| evict(cx, draft, &pods, &place, since)));
     };
 
@@ -58,9 +58,11 @@ pub fn profile(
 }
 
 /// A pod that still waits for a node when its profile goes would wait for ever. Its stand-in gets the other profile.
-pub fn evict_stranded(cx: &Context<'_>, draft: &mut Draft, going: &Revision) {
-    let stranded = Tenants::of(cx, going).waiting.into_iter();
+pub fn evict_stranded(cx: &Context<'_>, draft: &mut Draft, gone: &str) -> Result<(), Stall> {
+    cx.reachable_target()?;
+    let stranded = Tenants::of(cx, gone).waiting.into_iter();
     draft.evictions.extend(stranded.map(|pod| Step::Target(TargetStep::Evict(pod.id.clone()))));
+    Ok(())
 }
 
 /// One pod until the successor has run one, then `maxUnavailable` of each workload.

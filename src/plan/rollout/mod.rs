@@ -5,6 +5,7 @@ mod managed;
 mod replace;
 mod self_managed;
 
+pub use self::replace::abandoned_profile;
 use super::compare::{self, Assessment};
 use super::digest::digest;
 use super::draft::{Draft, action};

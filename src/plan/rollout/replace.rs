@@ -8,7 +8,7 @@ use crate::plan::drain::{self, Purpose, Tenants};
 use crate::plan::goal::Goal;
 use crate::plan::record::{Phase, Rollout, next_epoch};
 use crate::plan::world::{Detail, Revision, Sizes, State, describe_issues};
-use crate::plan::{Context, Reason, Stall, Verdict, compare, delete, health, sizing, tags};
+use crate::plan::{Context, Identity, Reason, Stall, Verdict, compare, delete, health, sizing, tags};
 
 /// Two revisions with no record of a replacement: someone removed a tag. The older goes once the newer can take over.
 pub fn resume(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, old: &Revision, new: Option<&Revision>) -> Verdict {
@@ -47,9 +47,7 @@ fn successor_tag(flight: &Flight<'_>) -> String {
 
 /// The revision, other than the flight's own, that AWS is still deleting.
 fn await_departure(flight: &Flight<'_>, draft: &mut Draft) -> Option<Result<Verdict, Stall>> {
-    let going = flight.own.iter().find(|revision| revision.is_going())?;
-    drain::evict_stranded(flight.cx, draft, going);
-    Some(delete::remove(flight.cx, draft, going))
+    flight.own.iter().find(|revision| revision.is_going()).map(|going| delete::remove(flight.cx, draft, going))
 }
 
 fn create_successor(flight: &Flight<'_>, draft: &mut Draft) -> Result<Verdict, Stall> {
@@ -138,7 +136,7 @@ fn hand_over(flight: &Flight<'_>, draft: &mut Draft, successor: &Revision) -> Re
 /// pods, and would take all the others, takes over even when it is no longer wanted, and is then replaced in turn.
 fn is_past_return(cx: &Context<'_>, old: &Revision, successor: &Revision) -> bool {
     let (Detail::Fargate(before), Detail::Fargate(after)) = (&old.detail, &successor.detail) else { return false };
-    before.iter().all(|selector| after.contains(selector)) && !Tenants::of(cx, successor).placed.is_empty()
+    before.iter().all(|selector| after.contains(selector)) && !Tenants::of(cx, &successor.name).placed.is_empty()
 }
 
 fn failure(flight: &Flight<'_>, successor: &Revision) -> Option<String> {
@@ -150,7 +148,7 @@ fn failure(flight: &Flight<'_>, successor: &Revision) -> Option<String> {
     if !cx.is_overdue(successor.created, timeout) {
         return None;
     }
-    let Tenants { placed, waiting } = Tenants::of(cx, successor);
+    let Tenants { placed, waiting } = Tenants::of(cx, &successor.name);
     if let Some(pod) = waiting.iter().find(|pod| placed.is_empty() && cx.is_overdue(pod.created, timeout)) {
         return Some(format!("Fargate did not start pod {}/{} within {timeout:#}", pod.id.namespace, pod.id.name));
     }
@@ -158,6 +156,12 @@ fn failure(flight: &Flight<'_>, successor: &Revision) -> Option<String> {
     flight
         .lateness(successor, successor.instances())
         .or_else(|| unborn.then(|| format!("EKS did not create {name} within {timeout:#}")))
+}
+
+/// The name of the successor that a Fargate profile is turning back from, which may be gone already.
+pub fn abandoned_profile(identity: &Identity, old: &Revision) -> Option<String> {
+    Rollout::of(&old.tags).filter(|rollout| rollout.phase == Phase::Back && !old.has_machines())?;
+    identity.profile_name_before(create::next_number(&[old]), &old.name)
 }
 
 /// The old revision gets its bounds and its nodes back before the successor is drained.
@@ -172,6 +176,9 @@ fn go_back(flight: &Flight<'_>, draft: &mut Draft, successor: Option<&Revision>)
         restored = draft.resize(revision, nodes.spec.size.min.min(desired), nodes.spec.size.max.max(desired), desired);
     }
     let Some(successor) = successor else {
+        if let Some(name) = abandoned_profile(&cx.request.identity, revision) {
+            drain::evict_stranded(cx, draft, &name)?;
+        }
         return await_departure(flight, draft).unwrap_or_else(|| Ok(flight.end(draft, next_epoch(revision))));
     };
     draft.outdated = successor.instances().map(|instance| instance.id.clone()).collect();

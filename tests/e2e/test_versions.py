@@ -170,7 +170,7 @@ def test_a_call_that_keeps_failing_and_a_restart_leave_one_template_with_one_ver
     """Reported: template creation succeeds, and the next call fails again and again."""
     calls = dict(zip(NODE_KINDS, ("CreateNodegroup", "CreateAutoScalingGroup"), strict=True))
     faults = [scene.fault(action, count=-1) for action in calls.values()]
-    groups = [scene.group(kind, kind.lower()) for kind in calls]
+    groups = [scene.group(kind, f"retry-{kind.lower()}") for kind in calls]
     groups[0].until("failures", lambda: min(map(scene.fault_hits, faults)) >= 4)
     operator.start()
     hits = max(map(scene.fault_hits, faults))

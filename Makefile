@@ -9,9 +9,10 @@ TARGET := $(abspath $(CARGO_TARGET_DIR))
 DROVER := $(TARGET)/debug/drover
 TOOLS := tests/sandbox/tools --
 SANDBOX := DROVER_BIN="$(DROVER)" tests/sandbox/run --
+CHAOS := accidents.py leadership.py outages.py sweeps.py
 scripts_in = $(shell grep -rlIE '^.!/usr/bin/env $(1)' .ci examples scripts tests)
 
-.PHONY: help build test lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
+.PHONY: help build test chaos lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
 .PHONY: demo sandbox crds image check-install
 
 help: ## List the targets
@@ -22,6 +23,9 @@ build: ## Build a debug binary
 
 test: ## Run every test; STAGES="unit offline install e2e" picks some
 	@CARGO="$(CARGO)" DROVER_BIN="$(DROVER)" scripts/run_tests.py $(STAGES)
+
+chaos: build ## Kill drover at every write and fail every call, and run the slow accidents
+	DROVER_BIN="$(DROVER)" tests/e2e/run -n0 --slow $(addprefix tests/e2e/test_,$(CHAOS))
 
 lint: lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies ## Run every static check
 

@@ -21,6 +21,7 @@ _DISTURBS_EVERYONE = (
     "POST /management/",
     "POST /clusters/demo/",
     "DELETE /clusters/demo/",
+    "POST /holds",
     "POST /rate-limit",
     "POST /timings",
     "POST /behaviour",

@@ -29,7 +29,7 @@ def _usual_timings() -> Object:
 
 def restore_sandbox() -> None:
     """Undoes what an exclusive test did to everyone's sandbox."""
-    for path in ("/faults", "/rate-limit", "/operator/policy"):
+    for path in ("/faults", "/holds", "/rate-limit", "/operator/policy"):
         sandbox("DELETE", path)
     sandbox("POST", "/timings", **_usual_timings())
     for route, kube in (("/management", management()), (demo().route, demo().kube)):

@@ -83,7 +83,7 @@ def start(arguments: argparse.Namespace, binary: Path, processes: Processes) -> 
     operator_env = environment.for_operator(server.url, aws.operator_keys, management.operator_kubeconfig)
     operator = Operator(processes, binary, operator_env)
     operator.serve(server)
-    routes.serve(server, management, fleet, operator)
+    routes.serve(server, management, fleet, operator, aws.holds)
     if not arguments.no_operator:
         operator.start()
 

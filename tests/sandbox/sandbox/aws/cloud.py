@@ -11,6 +11,7 @@ from sandbox.aws.reports import Reports
 from sandbox.aws.seed import Seeded, seed_cluster
 from sandbox.aws.wire.sigv4 import signature_of
 from sandbox.aws.world import World
+from sandbox.holds import Holds
 from sandbox.ports import Keys, Kubernetes, Options, Principal, TokenError
 from sandbox.server import Request, Server
 
@@ -21,7 +22,9 @@ class Aws:
     def __init__(self, server: Server, kubernetes: Kubernetes, options: Options) -> None:
         self._options = options
         self.world = World(kubernetes, options.repository / OPERATOR_POLICY)
-        self._door = Door(self.world)
+        self.holds = Holds()
+        self.holds.serve(server)
+        self._door = Door(self.world, self.holds)
         server.route_signed(self._door)
         Control(self.world, self._door, options).register(server)
         Reports(self.world).register(server)

@@ -12,7 +12,7 @@ from sandbox.aws.clock import POLL
 from sandbox.aws.door import Door
 from sandbox.aws.ec2.catalogue import AMI_TYPES, VERSIONS, Image, instance_types
 from sandbox.aws.eks.clusters import AUTH_MODES
-from sandbox.aws.faults import MODES, Fault, RateLimit
+from sandbox.aws.faults import MODES, SCOPES, Fault, RateLimit
 from sandbox.aws.iam.identities import OPERATOR, Identity
 from sandbox.aws.iam.policy import statements_of
 from sandbox.aws.seed import SERVICE_CIDRS, seed_cluster
@@ -22,7 +22,7 @@ from sandbox.ports import Options
 from sandbox.server import HttpError, Request, Server
 
 _CLUSTER_START_TIMEOUT = 120
-_FAULT_FIELDS = {"action", "mode", "code", "message", "service", "match", "count", "skip", "seconds"}
+_FAULT_FIELDS = {"action", "mode", "code", "message", "service", "match", "count", "skip", "seconds", "each"}
 
 
 def _required(body: Json, name: str) -> Any:
@@ -93,6 +93,8 @@ class Control:
     def _add_fault(self, body: Json) -> Json:
         _required(body, "action")
         _choice(body, "mode", MODES, "error")
+        if body.get("each"):
+            _choice(body, "each", SCOPES)
         if unknown := body.keys() - _FAULT_FIELDS:
             raise HttpError(400, f"a fault has no field {', '.join(sorted(unknown))}")
         fault = Fault(**{name: value for name, value in body.items() if value is not None})

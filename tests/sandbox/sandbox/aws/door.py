@@ -16,14 +16,15 @@ from sandbox.aws.wire.models import PROTOCOLS, Operation
 from sandbox.aws.wire.paging import Pager, listing_of
 from sandbox.aws.wire.sigv4 import signature_of
 from sandbox.aws.world import World
+from sandbox.holds import Holds
 from sandbox.server import DropConnection, HttpError, Request, Response
 
 _HANGS = ("hang", "hang-after")
 
 
 class Door:
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, world: World, holds: Holds) -> None:
+        self._world, self._holds = world, holds
         self.pager = Pager()
         self.calls: defaultdict[str, list[Json]] = defaultdict(list)
         self.faults: list[Fault] = []
@@ -42,6 +43,9 @@ class Door:
             operation, params = decode(service, request)
         except AwsError as error:
             return encode_error(service, error)
+        held = not identity.is_admin and is_write(operation.name)
+        if held and not self._holds.admits(service, operation.name, params):
+            raise DropConnection
         with self._world.lock:
             call = Call(
                 identity, self._world.region(identity.account, signature.region), service, operation.name, params
@@ -61,7 +65,8 @@ class Door:
             if not call.identity.is_admin:
                 for limit in self.rate_limits:
                     limit.admit(call)
-                fault = next((fault for fault in self.faults if fault.strikes(call)), None)
+                faults = (each for each in self.faults if each.mode != "empty-page" or listing_of(operation))
+                fault = next((fault for fault in faults if fault.strikes(call)), None)
             response = encode(call.service, operation, self._result(call, operation, fault, small_pages))
         except AwsError as error:
             failure, response = error, encode_error(call.service, error)
@@ -71,6 +76,9 @@ class Door:
             response = encode_error(call.service, failure)
         if not call.identity.is_admin:
             self._log(call, failure, fault)
+            if failure is None:
+                for each in self.faults:
+                    each.note_success(call)
         return response, fault
 
     def _result(self, call: Call, operation: Operation, fault: Fault | None, small_pages: bool) -> Json:

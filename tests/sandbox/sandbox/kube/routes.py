@@ -2,16 +2,20 @@
 
 import dataclasses
 
+from sandbox.holds import Holds
 from sandbox.kube.client import Object
 from sandbox.kube.control_plane import ControlPlane
 from sandbox.kube.fleet import Fleet
 from sandbox.kube.management import Management
 from sandbox.kube.target import Target
+from sandbox.kube.write_hook import WriteHook
 from sandbox.operator_process import Operator
 from sandbox.server import HttpError, Request, Response, Server
 
 
-def serve(server: Server, management: Management, fleet: Fleet, operator: Operator) -> None:
+def serve(server: Server, management: Management, fleet: Fleet, operator: Operator, holds: Holds) -> None:
+    hooks: dict[str, WriteHook] = {}
+
     def target(request: Request) -> Target:
         name = request.params["name"]
         found = fleet.named(name)
@@ -54,6 +58,19 @@ def serve(server: Server, management: Management, fleet: Fleet, operator: Operat
         if was_running:
             operator.start_as_before()
 
+    def hold_writes(_: Request) -> None:
+        holds.reset(active=True)
+        for _name, plane in planes():
+            if plane.name not in hooks and plane.client.answers("/version"):
+                hooks[plane.name] = WriteHook(plane, holds)
+
+    def stop_holding(_: Request) -> None:
+        holds.reset(active=False)
+        while hooks:
+            hooks.popitem()[1].remove()
+
+    server.route("POST", "/holds", hold_writes)
+    server.route("DELETE", "/holds", stop_holding)
     server.route("GET", "/kube-writes", kube_writes)
     server.route("DELETE", "/kube-writes", forget_kube_writes)
     server.route("GET", "/timeline", timeline)

@@ -1,0 +1,1 @@
+"""The crash sweep and the fault sweep. See docs/guarantees.md."""

@@ -1,0 +1,70 @@
+"""What a scenario left, in a form that is the same for every run of it."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from harness import Group, Object, Scene, labels_of, tags_of, taints_of
+from harness.changes import sizes
+from harness.kube import management
+
+_BY_CHANCE = re.compile(
+    "|".join(
+        [
+            r"e2e[0-9a-f]{6}",
+            r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+            r"\b[0-9a-f]{8,}\b",
+            r"(?<=us-east-1)[a-c]",
+            r"(?<=use1-az)\d",
+            r"AROA\w+",
+            r"(?<=spare-)\d",
+            r"ip(-\d+){4}",
+            # A failure's cause is quoted as AWS gave it at that moment.
+            r'(?<= cause=)[^"]*',
+        ]
+    )
+)
+
+
+def end_state(scene: Scene, group: Group) -> list[str]:
+    return sorted(_BY_CHANCE.sub("*", f"{what}: {json.dumps(value)}") for what, value in _facts(scene, group))
+
+
+def _facts(scene: Scene, group: Group) -> Iterator[tuple[str, object]]:
+    for kind, rows in scene.inventory().items():
+        for row in rows:
+            yield kind, row["name"]
+            yield from ((f"{kind} {row['name']} tag {key}", value) for key, value in tags_of(row).items())
+            yield from _contents(scene, kind, row)
+    yield "instances ever launched", len(group.instances(ended=True))
+    yield "aws-auth", [each for each in scene.cluster.role_entries() if scene.id in json.dumps(each)]
+    for node in group.nodes():
+        yield from ((f"node label {key}", value) for key, value in labels_of(node).items())
+        yield "node taints", sorted(taints_of(node))
+        yield "node annotations", sorted(node["metadata"].get("annotations", {}).items())
+        yield "node cordoned", node["spec"].get("unschedulable", False)
+    if item := management().read(group.kind, group.name, group.namespace):
+        status = item["status"]
+        yield "finalizers", item["metadata"].get("finalizers")
+        yield "conditions", [[each[key] for key in ("type", "status", "reason")] for each in status["conditions"]]
+        yield from ((f"status {key}", status.get(key)) for key in ("awsName", "launchTemplate", "nodes", "roleARN"))
+
+
+def _contents(scene: Scene, kind: str, row: Object) -> Iterator[tuple[str, object]]:
+    cluster, name = scene.cluster, row["name"]
+    if kind == "autoScalingGroups":
+        reply = cluster.aws("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+        for found in reply["AutoScalingGroups"]:
+            yield f"{name} sizes", sizes(found)
+            yield f"{name} suspends", sorted(each["ProcessName"] for each in found["SuspendedProcesses"])
+            yield f"{name} protects", [each["ProtectedFromScaleIn"] for each in found["Instances"]]
+    elif kind == "nodegroups":
+        found = cluster.aws("eks").describe_nodegroup(clusterName=cluster.eks_name, nodegroupName=name)["nodegroup"]
+        yield from ((f"{name} {key}", found.get(key)) for key in ("status", "scalingConfig", "taints", "instanceTypes"))
+        yield f"{name} labels", sorted(found.get("labels", {}).items())
+    elif kind == "launchTemplates":
+        versions = cluster.aws("ec2").describe_launch_template_versions(LaunchTemplateId=row["id"])
+        yield f"{name} versions", sorted(each["VersionNumber"] for each in versions["LaunchTemplateVersions"])
+    elif kind == "roles":
+        attached = cluster.aws("iam").list_attached_role_policies(RoleName=name)["AttachedPolicies"]
+        yield f"{name} policies", sorted(each["PolicyName"] for each in attached)

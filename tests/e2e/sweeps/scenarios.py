@@ -1,0 +1,100 @@
+"""What the sweeps disturb. A scenario sets its scene, and returns the act, which returns once drover is done."""
+
+from collections.abc import Callable
+from functools import partial
+
+from harness import GROUP_KINDS, NODE_KINDS, Group, Scene, size, taint
+from harness.changes import new_ami
+from harness.outsider import Outsider, imported
+from harness.waiting import PATIENCE
+
+Act = Callable[[], Group]
+Scenario = Callable[[Scene], Act]
+
+MANAGED, SELF_MANAGED, FARGATE = GROUP_KINDS
+LONG = 5 * PATIENCE
+
+
+def _settled(group: Group) -> Group:
+    group.wait_ready(LONG)
+    return group
+
+
+def _serving(scene: Scene, kind: str, **spec: object) -> Group:
+    """With two pods, whose budget spares one."""
+    group = _settled(scene.group(kind, "group", **spec))
+    scene.workload(group, replicas=2)
+    return group
+
+
+def _changed(group: Group, **spec: object) -> Group:
+    group.patch(**spec)
+    return _settled(group)
+
+
+def _deleted(group: Group) -> Group:
+    group.delete(wait=False)
+    group.wait_gone(LONG)
+    return group
+
+
+def create(kind: str, scene: Scene) -> Act:
+    return lambda: _settled(scene.group(kind))
+
+
+def edit(kind: str, scene: Scene) -> Act:
+    before: dict[str, object] = {"tags": {"old": "yes"}}
+    after: dict[str, object] = {"tags": {"old": None, "new": "yes"}}
+    if kind != FARGATE:
+        before |= {"labels": {"old": "yes"}, "taints": [taint("old", "yes")]}
+        after |= {"labels": {"old": None, "new": "yes"}, "taints": [taint("new", "yes")], "scaling": size(1, most=4)}
+    return partial(_changed, _settled(scene.group(kind, "group", **before)), **after)
+
+
+def roll(kind: str, scene: Scene) -> Act:
+    return partial(_changed, _serving(scene, kind), diskSize=30)
+
+
+def replacement(kind: str, scene: Scene) -> Act:
+    if kind == FARGATE:
+        return partial(_changed, _serving(scene, kind), subnetIDs=scene.cluster.subnets()[:2])
+    return partial(_changed, _serving(scene, kind, rollout={"strategy": "Replace"}), instanceTypes=["m5.large"])
+
+
+def rollback(kind: str, scene: Scene) -> Act:
+    group = _serving(scene, kind, amiID=new_ami(), rollout={"strategy": "Replace" if kind == MANAGED else "Rolling"})
+
+    def act() -> Group:
+        group.patch(amiID=new_ami(broken=True), rollout={"readyTimeout": "1s"})
+        group.wait_reason("RolledBack", timeout=LONG)
+        return group
+
+    return act
+
+
+def adoption(kind: str, scene: Scene) -> Act:
+    outsider = Outsider(scene)
+    name = outsider.fargate("old") if kind == FARGATE else outsider.running(kind)
+    manifest = imported(scene)[0][name]
+    return lambda: _settled(scene.apply(manifest))
+
+
+def delete(kind: str, scene: Scene) -> Act:
+    group = _settled(scene.group(kind))
+    scene.workload(group, replicas=1)
+    return partial(_deleted, group)
+
+
+def _in_aws_auth(scenario: Scenario, scene: Scene) -> Act:
+    scene.borrow_cluster(nodeAuth="AwsAuth").wait_ready()
+    return scenario(scene)
+
+
+SCENARIOS: dict[str, Scenario] = {
+    f"{scenario.__name__} {kind}": partial(scenario, kind)
+    for scenario in (create, edit, roll, replacement, rollback, adoption, delete)
+    for kind in (NODE_KINDS if scenario in (roll, rollback) else GROUP_KINDS)
+} | {
+    f"{scenario.__name__} {SELF_MANAGED} in aws-auth": partial(_in_aws_auth, partial(scenario, SELF_MANAGED))
+    for scenario in (create, delete)
+}

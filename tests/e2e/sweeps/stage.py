@@ -1,0 +1,87 @@
+"""Plays scenarios side by side under one operator, and disturbs it from the first act to the last."""
+
+import contextlib
+import difflib
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from harness import Scene, restore_sandbox, together, wait_for
+from sweeps.end_state import end_state
+from sweeps.scenarios import SCENARIOS
+
+EndStates = dict[str, list[str]]
+SECONDS_TO_SETTLE = 30
+SECONDS_STILL = 2
+
+
+class Stage:
+    def __init__(self, names: Iterable[str], expected: EndStates | None = None) -> None:
+        self.names = list(names)
+        self.acting: dict[str, str] = {}
+        """The scenarios that drover has not finished, by the ids of their scenes."""
+        self.end_states: EndStates = {}
+        self._expected = expected
+        self._set = threading.Semaphore(0)
+        self._begun, self._over = threading.Event(), threading.Event()
+
+    def play(self, disturb: Callable[["Stage"], None]) -> None:
+        """`disturb` is called when every scene is set. It calls `begin`, and returns when none is acting."""
+        __tracebackhide__ = True
+        with ThreadPoolExecutor(1) as pool:
+            played = pool.submit(together, {name: partial(self._play, name) for name in self.names}, len(self.names))
+            try:
+                for _ in self.names:
+                    assert self._set.acquire(timeout=600), "a scene was never set"
+                disturb(self)
+            finally:
+                restore_sandbox()
+                self._begun.set()
+                self._over.set()
+            played.result()
+
+    def begin(self) -> None:
+        self._begun.set()
+
+    def watch(self) -> None:
+        self.begin()
+        while self.acting:
+            time.sleep(0.2)
+
+    def _play(self, name: str, scene: Scene) -> None:
+        try:
+            act = SCENARIOS[name](scene)
+            self.acting[scene.id] = name
+        finally:
+            self._set.release()
+        self._begun.wait()
+        try:
+            group = act()
+        finally:
+            del self.acting[scene.id]
+        self._over.wait()
+        if self._expected is None:
+            self.end_states[name] = _at_rest(partial(end_state, scene, group))
+        else:
+            _assert_becomes(partial(end_state, scene, group), self._expected[name])
+
+
+def _at_rest(read: Callable[[], list[str]]) -> list[str]:
+    seen = [read()]
+
+    def is_still() -> bool:
+        time.sleep(SECONDS_STILL)
+        seen.append(read())
+        return seen[-1] == seen[-2]
+
+    wait_for("the end state to stand still", is_still, every=0)
+    return seen[-1]
+
+
+def _assert_becomes(read: Callable[[], list[str]], expected: list[str]) -> None:
+    with contextlib.suppress(AssertionError):
+        wait_for("the end state", lambda: read() == expected, SECONDS_TO_SETTLE, every=1)
+    if difference := list(difflib.unified_diff(expected, read(), "undisturbed", "disturbed", n=0, lineterm="")):
+        raise AssertionError("\n".join(["the end state differs", *difference]))

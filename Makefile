@@ -3,6 +3,7 @@
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)
+FUZZ_SECONDS ?= 300
 IMAGE ?= drover:$(VERSION)
 
 TARGET := $(abspath $(CARGO_TARGET_DIR))
@@ -13,7 +14,7 @@ CHAOS := accidents.py leadership.py outages.py sweeps.py
 scripts_in = $(shell grep -rlIE '^.!/usr/bin/env $(1)' .ci examples scripts tests)
 
 .PHONY: help build test chaos lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
-.PHONY: demo sandbox crds image check-install
+.PHONY: bench demo sandbox crds fuzz simulate image check-install
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +32,7 @@ lint: lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependenci
 
 lint-rust:
 	$(CARGO) fmt --check
+	rustfmt --check --edition 2024 fuzz/parsers.rs
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 
 lint-python:
@@ -62,6 +64,11 @@ crds: build ## Regenerate crds/ and schemas/ from the Rust types
 
 image: ## Build the container image; IMAGE=registry/name:tag names it
 	CARGO="$(CARGO)" CARGO_TARGET_DIR="$(TARGET)" scripts/build-image "$(IMAGE)"
+
+fuzz: ## Fuzz the parsers for FUZZ_SECONDS; needs `cargo install cargo-fuzz`
+	mkdir -p fuzz/corpus
+	RUSTC_BOOTSTRAP=1 $(CARGO) fuzz run --dev --sanitizer none parsers fuzz/corpus fuzz/seeds -- \
+		-max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=10
 
 check-install: ## Install from a package and from git, and run each binary in the sandbox
 	CARGO="$(CARGO)" CARGO_TARGET_DIR="$(TARGET)" scripts/check-install

@@ -60,8 +60,10 @@ serviceAccount:
 
 rbac:
   create: true
-  # Adds drover's kinds to the built-in view role, and its three group kinds to edit and admin.
-  aggregate: true
+  # Lets the built-in view, edit and admin roles read drover's kinds.
+  aggregateToView: true
+  # Lets edit and admin write the three group kinds. Under `access: Open`, that is root on a node.
+  aggregateToEdit: false
   # Secrets outside the release's namespace that a kubeconfigSecretRef names: [{namespace, name}].
   secrets: []
 

@@ -1,4 +1,4 @@
-# These add to Kubernetes's view, edit and admin roles. No one gains the right to change a TargetCluster or a status.
+# drover-view adds to Kubernetes's view role. drover-edit can mean root on a node, so no one has it until you bind it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -19,7 +19,6 @@ metadata:
   labels:
     app.kubernetes.io/name: drover
     app.kubernetes.io/instance: drover
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [eks.drover.dev]
     resources: [fargateprofiles, nodegroups, selfmanagednodegroups]

@@ -115,17 +115,19 @@ def test_upgrade_renews_the_crds_and_takes_over_the_target_clusters(tmp_path):
     assert identities() == {first["metadata"]["uid"]: None}
 
 
-def test_kustomize_base_applies_twice_with_no_diff_and_gives_editors_only_groups():
+def test_kustomize_base_applies_twice_with_no_diff_and_gives_groups_only_to_those_bound():
     base = REPOSITORY / "deploy/base"
     # The namespace asks for the restricted level, so the API server warns of a Deployment that falls short of it.
     kubectl("apply", "--server-side", "--warnings-as-errors", "-k", base)
     assert kubectl("diff", "--server-side", "-k", base).stdout == ""
 
     apply(namespace("tenant"))
-    kubectl("create", "rolebinding", "editor", "-n", "tenant", "--clusterrole=edit", "--user=editor")
-    kubectl("create", "clusterrolebinding", "editor-everywhere", "--clusterrole=edit", "--user=editor-everywhere")
-    wait_for("the roles to be aggregated", lambda: may("editor", "create", "nodegroups", "-n", "tenant"))
+    kubectl("create", "rolebinding", "owner", "-n", "tenant", "--clusterrole=admin", "--user=owner")
+    kubectl("create", "rolebinding", "editor", "-n", "tenant", "--clusterrole=drover-edit", "--user=editor")
+    kubectl("create", "clusterrolebinding", "everywhere", "--clusterrole=drover-edit", "--user=editor-everywhere")
+    wait_for("the roles to be aggregated", lambda: may("owner", "list", "nodegroups", "-n", "tenant"))
     for kind in GROUP_KINDS.split(","):
+        assert not may("owner", "create", kind, "-n", "tenant")
         assert may("editor", "delete", kind, "-n", "tenant")
         assert not may("editor", "patch", kind, "--subresource=status", "-n", "tenant")
     assert not may("editor", "create", "nodegroups", "-n", "default")

@@ -176,7 +176,16 @@ def test_editors_get_groups_but_no_target_cluster_or_status(defaults):
     [edit], [view] = (defaults["ClusterRole", None, name]["rules"] for name in ("drover-edit", "drover-view"))
     assert set(edit["resources"]) == GROUP_KINDS
     assert set(view["verbs"]) == {"get", "list", "watch"}
-    assert "aggregate-to" not in json.dumps(of_kind(render(rbac={"aggregate": False}), "ClusterRole"))
+
+
+def test_the_built_in_roles_gain_only_reads_unless_asked(defaults):
+    def aggregated(rendered):
+        roles = [each["metadata"] for each in of_kind(rendered, "ClusterRole")]
+        return {(role["name"], key.split("/")[1]) for role in roles for key in role["labels"] if "aggregate-to" in key}
+
+    assert aggregated(defaults) == {("drover-view", "aggregate-to-view")}
+    opposite = render(rbac={"aggregateToView": False, "aggregateToEdit": True})
+    assert aggregated(opposite) == {("drover-edit", "aggregate-to-edit")}
 
 
 def test_parts_can_be_left_out():

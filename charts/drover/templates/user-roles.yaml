@@ -5,7 +5,7 @@ metadata:
   name: {{ include "drover.fullname" . }}-view
   labels:
     {{- include "drover.labels" . | nindent 4 }}
-    {{- if .Values.rbac.aggregate }}
+    {{- if .Values.rbac.aggregateToView }}
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     {{- end }}
 rules:
@@ -19,7 +19,7 @@ metadata:
   name: {{ include "drover.fullname" . }}-edit
   labels:
     {{- include "drover.labels" . | nindent 4 }}
-    {{- if .Values.rbac.aggregate }}
+    {{- if .Values.rbac.aggregateToEdit }}
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     {{- end }}
 rules:

@@ -1,6 +1,6 @@
 //! The worker of one group: when a pass runs, and what is reported after it.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,6 +45,8 @@ pub struct Memory {
     pub turns: BTreeSet<Turn>,
     /// Steps of the change in flight, to tell progress from repetition.
     pub recent_steps: VecDeque<String>,
+    /// The role of each managed group or profile that the last pass saw, by its name.
+    pub eks_roles: BTreeMap<String, String>,
 }
 
 impl Memory {

@@ -1,6 +1,6 @@
 //! One pass over a group. A cached read may show that there is nothing to do; anything else takes a fresh one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -18,6 +18,7 @@ use super::site::Site;
 use crate::api::{self, Access, DeletionPolicy};
 use crate::aws::Freshness;
 use crate::plan::status::{self, Failure, Outcome};
+use crate::plan::world::{Cloud, Detail};
 use crate::plan::{Plan, Reason, Request, Step, TargetStep, Turn, Verdict};
 
 pub enum Ending {
@@ -180,6 +181,7 @@ impl Worker {
     async fn plan(&mut self, scene: &Scene, request: &mut Request, freshness: Freshness) -> Result<Examined, Failure> {
         (request.now, request.last_plan) = (Timestamp::now(), self.memory.last_plan.clone());
         let examined = examine(&scene.link, request, freshness).await?;
+        self.wake_role_sharers(scene, &examined.cloud);
         // A cluster that comes back wakes its groups, but one failed read of a cluster that is up must be retried.
         if let (Some(failure), Ok(target)) = (&examined.blind, &scene.link.target)
             && target.reachable_since().await.is_ok()
@@ -193,6 +195,21 @@ impl Worker {
             unchanged.unwrap_or((id, request.now))
         });
         Ok(examined)
+    }
+
+    /// EKS may take a role's access entry with its last managed group or profile (AUTH-9), and no watch shows that.
+    fn wake_role_sharers(&mut self, scene: &Scene, cloud: &Cloud) {
+        let run_by_eks = cloud.revisions.iter().filter(|revision| !matches!(revision.detail, Detail::SelfManaged(_)));
+        let now: BTreeMap<_, _> =
+            run_by_eks.filter_map(|revision| Some((revision.name.clone(), revision.role_arn.clone()?))).collect();
+        for (_, role) in self.memory.eks_roles.iter().filter(|(name, _)| !now.contains_key(*name)) {
+            self.operator.groups.wake_where(Wake::Refresh, |key, other| {
+                *key != self.key
+                    && other.object.cluster() == scene.cluster.name()
+                    && other.status.facts.role_arn.as_ref() == Some(role)
+            });
+        }
+        self.memory.eks_roles = now;
     }
 
     /// Neither in AWS nor in the status, which an old read must not set back.

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::{Context, anyhow, bail};
 
 use super::{Found, Orphan};
+use crate::api::AuthenticationMode;
 use crate::aws::{Freshness, ResourceKind};
 use crate::cli::output;
 use crate::operator::request::Setting;
 use crate::plan::world::Cloud;
-use crate::plan::{AwsStep, IamStep, Step};
+use crate::plan::{self, AwsStep, IamStep, Step};
 
 enum Removal {
     Aws(AwsStep),
@@ -86,12 +87,28 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
         ResourceKind::Role => {
             ensure_unused(found, &cloud, &name).await?;
             let live = cloud.access.roles.iter().find(|role| role.name == name).context("IAM does not show it")?;
+            ensure_unmapped(found, &cloud, &live.arn).await?;
             let detach = |arn: &String| IamStep::DetachPolicy { role: name.clone(), policy_arn: arn.clone() };
             let erase = |policy: &String| IamStep::DeleteInlinePolicy { role: name.clone(), name: policy.clone() };
             let policies = live.attached_policies.iter().map(detach).chain(live.inline_policies.keys().map(erase));
             policies.chain([IamStep::DeleteRole { name: name.clone() }]).map(Removal::Iam).collect()
         }
     })
+}
+
+/// An entry that outlived its role would admit, as any node, whoever next made a role of that name.
+async fn ensure_unmapped(found: &Found, cloud: &Cloud, role_arn: &str) -> anyhow::Result<()> {
+    if cloud.cluster_gone || cloud.cluster.authentication_mode == AuthenticationMode::Api {
+        return Ok(());
+    }
+    let aws_auth = found.link.target.as_ref().map_err(|why| anyhow!("{why}"))?.aws_auth().await?;
+    if plan::is_in_aws_auth(aws_auth.as_ref(), role_arn).map_err(|stall| anyhow!(stall.message))? {
+        bail!(
+            "the ConfigMap kube-system/aws-auth still maps it; remove its entry from mapRoles, or apply its object \
+             again and delete that"
+        );
+    }
+    Ok(())
 }
 
 /// Takes a role's name or ARN, and returns its name.

@@ -79,6 +79,11 @@ pub fn roles_to_release(request: &Request, cloud: &Cloud, aws_auth: Option<&AwsA
     surplus.roles.iter().map(|role| role.name().to_owned()).collect()
 }
 
+/// Whether aws-auth has an entry for the role, working or not.
+pub fn is_in_aws_auth(aws_auth: Option<&AwsAuthMap>, role_arn: &str) -> Result<bool, Stall> {
+    AwsAuth::new(aws_auth).lists(&RoleArn::new(role_arn))
+}
+
 /// A likely cause for nodes of this role not joining, which drover can neither see for certain nor repair.
 pub fn join_hint(cx: &Context, role_arn: &str) -> Option<String> {
     let (view, role) = (View::of(cx), RoleArn::new(role_arn));

@@ -46,6 +46,10 @@ impl<'a> AwsAuth<'a> {
         self.records.0.get(role.key()).map(|record| record.usage).or_else(|| self.in_force(role)?.usage())
     }
 
+    pub fn lists(&self, role: &RoleArn) -> Result<bool, Stall> {
+        Ok(self.roles()?.of_role(role.key()).next().is_some())
+    }
+
     /// The mapping works, or drover knows it and repairs it.
     pub fn covers(&self, role: &RoleArn, usage: Usage) -> bool {
         self.claims_on(role).next().is_some() || self.in_force(role).is_some_and(|entry| entry.serves(usage))

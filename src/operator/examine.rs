@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::link::Link;
 use crate::aws::Freshness;
 use crate::plan::status::Failure;
-use crate::plan::world::{Cloud, Target};
+use crate::plan::world::{AwsAuthMap, Cloud, Target};
 use crate::plan::{self, Plan, Reason, Request, Verdict};
 
 pub struct Examined {
@@ -15,9 +15,18 @@ pub struct Examined {
     pub cloud: Cloud,
     /// Why the plan was made without the cluster's own API.
     pub blind: Option<Failure>,
+    target: Option<Target>,
 }
 
 impl Examined {
+    /// Plans again with a newer aws-auth, and all else as it was read.
+    pub fn replan(&mut self, request: &Request, aws_auth: Option<AwsAuthMap>) {
+        if let Some(target) = &mut self.target {
+            target.aws_auth = aws_auth;
+            self.plan = plan::plan(request, &self.cloud, Some(target));
+        }
+    }
+
     /// When the group's AMI was made. Most of EKS's releases end in their date.
     pub fn image_made(&self) -> Option<Timestamp> {
         let facts = &self.plan.facts;
@@ -31,16 +40,7 @@ impl Examined {
 }
 
 pub async fn examine(link: &Link, request: &Request, freshness: Freshness) -> Result<Examined, Failure> {
-    examine_in(link.aws.observe(request, freshness).await?, link, request, freshness).await
-}
-
-/// With AWS already read.
-pub async fn examine_in(
-    mut cloud: Cloud,
-    link: &Link,
-    request: &Request,
-    freshness: Freshness,
-) -> Result<Examined, Failure> {
+    let mut cloud = link.aws.observe(request, freshness).await?;
     let target = look_inside(link, request, &cloud, freshness).await;
     let seen = target.as_ref().ok();
     let leaving = plan::roles_to_release(request, &cloud, seen.and_then(|target| target.aws_auth.as_ref()));
@@ -54,7 +54,7 @@ pub async fn examine_in(
     {
         stall.clone_from(&failure.stall);
     }
-    Ok(Examined { plan, cloud, blind: target.err() })
+    Ok(Examined { plan, cloud, blind: target.as_ref().err().cloned(), target: target.ok() })
 }
 
 async fn look_inside(link: &Link, request: &Request, cloud: &Cloud, freshness: Freshness) -> Result<Target, Failure> {

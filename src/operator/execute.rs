@@ -1,18 +1,22 @@
 //! Carries out a plan's steps, for as long as what they were planned from still holds.
 
+use std::collections::BTreeSet;
+
 use kube::api::{DynamicObject, ObjectMeta};
-use tokio::sync::OwnedMutexGuard;
 use tracing::{debug, info};
 
 use super::events;
+use super::examine::Examined;
 use super::group::Worker;
 use super::objects::{cluster_resource, has_finalizer, trim};
-use super::pass::Scene;
+use super::pass::{Scene, turns_of};
 use super::roster::is_edit;
 use crate::plan::status::Failure;
-use crate::plan::{Request, Step, TargetStep};
+use crate::plan::{Plan, Reason, Request, Step, TargetStep, Turn};
 
 const RECENT_STEPS: usize = 256;
+/// Races for aws-auth that one pass may lose before it lets other groups have a go.
+const SWAP_RETRIES: usize = 8;
 
 pub enum Halt {
     /// The object or its TargetCluster is no longer as the plan assumed.
@@ -27,21 +31,24 @@ impl<E: Into<Failure>> From<E> for Halt {
 }
 
 impl Worker {
-    /// Stops at the first step that fails. Says too whether any step was new. `for_first` is let go after one step.
+    /// Stops at the first step that fails. Says too whether any step was new. `turns` are those that the caller holds.
     pub async fn execute(
         &mut self,
         scene: &Scene,
         request: &Request,
-        steps: &[Step],
-        mut for_first: Option<OwnedMutexGuard<()>>,
+        examined: &mut Examined,
+        turns: &BTreeSet<Turn>,
     ) -> (bool, Option<Halt>) {
-        let mut new = Vec::new();
-        let mut halt = if steps.is_empty() { None } else { self.confirm(scene).await.err() };
-        for step in steps {
-            if halt.is_none() {
+        let mut halt = match aws_auth_write(&examined.plan) {
+            Some(_) => self.swap_aws_auth(scene, request, examined, turns).await.err(),
+            None if examined.plan.steps.is_empty() => None,
+            None => self.confirm(scene).await.err(),
+        };
+        let (mut new, swapped) = (Vec::new(), aws_auth_write(&examined.plan));
+        for step in &examined.plan.steps {
+            if halt.is_none() && Some(step) != swapped {
                 halt = self.take_step(scene, request, step).await.err();
             }
-            drop(for_first.take());
             if halt.is_some() {
                 break;
             }
@@ -59,6 +66,32 @@ impl Worker {
         (!new.is_empty(), halt)
     }
 
+    /// Plans again from the newest aws-auth, and makes the write that this plan starts with, if it still does. No other
+    /// call comes between the read and the write, or a busy writer would win every race.
+    async fn swap_aws_auth(
+        &self,
+        scene: &Scene,
+        request: &Request,
+        examined: &mut Examined,
+        turns: &BTreeSet<Turn>,
+    ) -> Result<(), Halt> {
+        let target = scene.link.target.clone()?;
+        let _alone = scene.site.aws_auth.lock().await;
+        tokio::try_join!(self.confirm(scene), self.may_go_on(scene, request))?;
+        let mut retries = 0..SWAP_RETRIES;
+        loop {
+            examined.replan(request, target.aws_auth_fresh().await?);
+            if !turns_of(&examined.plan).is_subset(turns) {
+                return Err(Halt::Outdated);
+            }
+            let Some(write) = aws_auth_write(&examined.plan) else { return Ok(()) };
+            match self.send(scene, write).await {
+                Err(Halt::Failed(lost)) if lost.stall.reason == Reason::Retrying && retries.next().is_some() => {}
+                result => return result,
+            }
+        }
+    }
+
     /// A watch can lag or hang, so both objects are read again before anything is done in their name.
     async fn confirm(&self, scene: &Scene) -> Result<(), Halt> {
         let cluster = &scene.cluster.object.metadata;
@@ -69,6 +102,11 @@ impl Worker {
     }
 
     async fn take_step(&self, scene: &Scene, request: &Request, step: &Step) -> Result<(), Halt> {
+        self.may_go_on(scene, request).await?;
+        self.send(scene, step).await
+    }
+
+    async fn may_go_on(&self, scene: &Scene, request: &Request) -> Result<(), Halt> {
         let (group, cluster) = (self.seat.object(), self.operator.clusters.get(&scene.cluster.name().to_owned()));
         holds(scene, group.as_deref().map(AsRef::as_ref), cluster.as_deref().map(AsRef::as_ref))?;
         let chosen_deletion = request.deletion.is_some_and(|deletion| !deletion.collateral);
@@ -77,6 +115,10 @@ impl Worker {
         {
             return Err(Halt::Outdated);
         }
+        Ok(())
+    }
+
+    async fn send(&self, scene: &Scene, step: &Step) -> Result<(), Halt> {
         let _writing = self.operator.management.leadership.writing().await?;
         match step {
             Step::Aws(step) => scene.link.aws.execute(step).await?,
@@ -101,6 +143,10 @@ impl Worker {
         recent.push_front(text);
         true
     }
+}
+
+fn aws_auth_write(plan: &Plan) -> Option<&Step> {
+    plan.steps.first().filter(|step| matches!(step, Step::Target(TargetStep::WriteAwsAuth(_))))
 }
 
 fn holds(scene: &Scene, group: Option<&ObjectMeta>, cluster: Option<&ObjectMeta>) -> Result<(), Halt> {

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::timeout;
 use tracing::info;
 
-use super::examine::{Examined, examine, examine_in};
+use super::examine::{Examined, examine};
 use super::execute::Halt;
 use super::group::{Worker, moment};
 use super::link::Link;
@@ -19,7 +19,7 @@ use crate::api::{self, Access, DeletionPolicy};
 use crate::aws::Freshness;
 use crate::plan::status::{self, Failure, Outcome};
 use crate::plan::world::{Cloud, Detail};
-use crate::plan::{Plan, Reason, Request, Step, TargetStep, Turn, Verdict};
+use crate::plan::{Plan, Reason, Request, Turn, Verdict};
 
 pub enum Ending {
     /// The object is another shard's, or has been let go.
@@ -50,7 +50,7 @@ pub struct Scene {
     pub group: Arc<StoredGroup>,
     pub cluster: Arc<StoredCluster>,
     pub link: Link,
-    site: Arc<Site>,
+    pub site: Arc<Site>,
 }
 
 impl Scene {
@@ -138,22 +138,18 @@ impl Worker {
             }
             turns = turns_of(&plan);
         }
-        let (plan, _held, aws_auth) = loop {
+        let (mut examined, _held) = loop {
             let held = scene.site.take(&turns).await;
-            let Examined { mut plan, cloud, .. } = self.plan(scene, &mut request, Freshness::Fresh).await?;
-            let mut aws_auth = None;
-            if matches!(plan.steps.first(), Some(Step::Target(TargetStep::WriteAwsAuth(_)))) {
-                aws_auth = Some(scene.site.aws_auth.clone().lock_owned().await);
-                plan = examine_in(cloud, &scene.link, &request, Freshness::Fresh).await?.plan;
-            }
-            self.memory.turns = turns_of(&plan);
+            let examined = self.plan(scene, &mut request, Freshness::Fresh).await?;
+            self.memory.turns = turns_of(&examined.plan);
             if self.memory.turns.is_subset(&turns) {
-                break (plan, held, aws_auth);
+                break (examined, held);
             }
-            turns.extend(plan.turns);
+            turns.extend(examined.plan.turns);
         };
 
-        let (progressed, halt) = self.execute(scene, &request, &plan.steps, aws_auth).await;
+        let (progressed, halt) = self.execute(scene, &request, &mut examined, &turns).await;
+        let plan = examined.plan;
         Ok(match halt {
             Some(Halt::Outdated) => Ending::Again,
             Some(Halt::Failed(failure)) => scene.report(Err((failure, Some(plan))), progressed),
@@ -232,6 +228,6 @@ impl Worker {
 }
 
 /// Only steps need a turn.
-fn turns_of(plan: &Plan) -> BTreeSet<Turn> {
+pub fn turns_of(plan: &Plan) -> BTreeSet<Turn> {
     if plan.steps.is_empty() { BTreeSet::new() } else { plan.turns.clone() }
 }

@@ -23,7 +23,7 @@ pub struct Site {
     pub urgent_lane: Semaphore,
     pub drift_lane: Semaphore,
     /// Held from reading aws-auth until writing it, or groups made together would keep spoiling each other's swaps.
-    pub aws_auth: Arc<tokio::sync::Mutex<()>>,
+    pub aws_auth: tokio::sync::Mutex<()>,
     turns: Mutex<BTreeMap<Turn, Weak<tokio::sync::Mutex<()>>>>,
     instances: Mutex<HashMap<ObjectRef, BTreeSet<String>>>,
 }
@@ -44,7 +44,7 @@ impl Default for Site {
             link: watch::Sender::new(None),
             urgent_lane: Semaphore::new(URGENT_PASSES),
             drift_lane: Semaphore::new(DRIFT_CHECKS),
-            aws_auth: Arc::default(),
+            aws_auth: tokio::sync::Mutex::default(),
             turns: Mutex::default(),
             instances: Mutex::default(),
         }

@@ -102,6 +102,11 @@ impl TargetClient {
         Ok(self.cache.aws_auth())
     }
 
+    /// As `aws_auth`, but from the API server.
+    pub async fn aws_auth_fresh(&self) -> Result<Option<AwsAuthMap>, TargetError> {
+        read::read_aws_auth(&self.api).await
+    }
+
     /// The nodes of these instances, and the pods of those that drover has cordoned and of these Fargate profiles.
     /// With nothing to drain it makes no call.
     pub async fn observe(

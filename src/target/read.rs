@@ -69,7 +69,7 @@ pub(super) async fn with_pods(
     Ok(Target { reachable_since, nodes, pods, pending, aws_auth })
 }
 
-async fn read_aws_auth(api: &Api) -> Result<Option<AwsAuthMap>, TargetError> {
+pub(super) async fn read_aws_auth(api: &Api) -> Result<Option<AwsAuthMap>, TargetError> {
     Ok(api.list(&aws_auth::query()).await?.pop().map(aws_auth::trim))
 }
 

@@ -6,6 +6,7 @@ pub mod aws;
 pub mod bootstrap;
 #[cfg(feature = "edges")]
 pub mod cli;
+pub mod doctor;
 pub mod import;
 pub mod manifest;
 #[cfg(feature = "edges")]

@@ -5,6 +5,7 @@
 
 mod arn;
 mod cache;
+mod checkup;
 mod connect;
 mod convert;
 mod error;

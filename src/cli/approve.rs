@@ -47,11 +47,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         output::note("No plan is waiting for approval.");
         return Ok(ExitCode::SUCCESS);
     }
-    // A tenant may not be allowed to read them.
-    let clusters = match live::clusters(&client).await {
-        Err(error) if error.code() == Some(403) => Vec::new(),
-        listed => listed.map_err(live::explain)?,
-    };
+    let clusters = live::visible_clusters(&client).await?;
     let mut plans = Vec::new();
     for group in &groups {
         let cluster = clusters.iter().find(|cluster| cluster.name() == group.object.cluster());

@@ -1,5 +1,6 @@
 //! What commands read from the management cluster, and the clusters that its objects lead to.
 
+use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -39,9 +40,20 @@ impl Selection {
         !self.names.is_empty()
     }
 
+    /// `None` is every namespace.
+    pub fn scope<'a>(&'a self, client: &'a Client) -> Option<&'a str> {
+        (!self.all_namespaces).then(|| self.namespace.as_deref().unwrap_or(client.default_namespace()))
+    }
+
+    /// A cluster bears on the groups that were found if they use it, if there are none, or if all were asked for.
+    pub fn takes_in(&self, cluster: &StoredCluster, found: &[impl Borrow<StoredGroup>]) -> bool {
+        let is_used = found.iter().any(|group| group.borrow().object.cluster() == cluster.name());
+        is_used || found.is_empty() || (self.all_namespaces && !self.is_named())
+    }
+
     /// With no names, every group in scope.
     pub async fn find(&self, client: &Client) -> anyhow::Result<Vec<StoredGroup>> {
-        let scope = (!self.all_namespaces).then(|| self.namespace.as_deref().unwrap_or(client.default_namespace()));
+        let scope = self.scope(client);
         let mut groups = groups(client, scope).await.map_err(explain)?;
         if self.is_named() {
             let known: Vec<_> = groups.iter().map(|group| group.object.object_ref()).collect();
@@ -97,6 +109,14 @@ pub async fn groups(client: &Client, namespace: Option<&str>) -> Result<Vec<Stor
 
 pub async fn clusters(client: &Client) -> Result<Vec<StoredCluster>, CallError> {
     Ok(list(client, &cluster_resource(), None).await?.into_iter().map(StoredCluster::decode).collect())
+}
+
+/// None for a tenant who may not read them.
+pub async fn visible_clusters(client: &Client) -> anyhow::Result<Vec<StoredCluster>> {
+    match clusters(client).await {
+        Err(error) if error.code() == Some(403) => Ok(Vec::new()),
+        listed => listed.map_err(explain),
+    }
 }
 
 async fn list(client: &Client, resource: &ApiResource, scope: Option<&str>) -> Result<Vec<DynamicObject>, CallError> {

@@ -4,6 +4,7 @@ mod approve;
 mod completions;
 mod connection;
 mod crds;
+mod doctor;
 mod import;
 mod live;
 mod orphans;
@@ -13,11 +14,13 @@ mod plan;
 mod render;
 mod roll;
 mod run;
+mod status;
 mod validate;
 
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Runs the node groups and Fargate profiles of Amazon EKS clusters from Kubernetes manifests.
 #[derive(Debug, Parser)]
@@ -39,6 +42,10 @@ enum Command {
     Render(render::Args),
     /// Show what applying manifests would change, and what it would disrupt; writes nothing
     Plan(plan::Args),
+    /// Show the fleet at a glance, and the progress of its rollouts
+    Status(status::Args),
+    /// Check the installation, and find out why a group's nodes do not join
+    Doctor(doctor::Args),
     /// Show a group's disruptive plan, and approve it
     Approve(approve::Args),
     /// Ask for a group's nodes to be replaced
@@ -59,6 +66,8 @@ impl Command {
             Self::Validate(files) => validate::run(&files),
             Self::Render(args) => render::run(&args),
             Self::Plan(args) => plan::run(&args).await,
+            Self::Status(args) => status::run(&args).await,
+            Self::Doctor(args) => doctor::run(&args).await,
             Self::Approve(args) => approve::run(&args).await,
             Self::Roll(args) => roll::run(&args).await,
             Self::Orphans(args) => orphans::run(&args).await,
@@ -68,9 +77,17 @@ impl Command {
     }
 }
 
+/// kubectl runs a program named `kubectl-drover` for `kubectl drover`, and help should then use the name that was typed.
+fn parse() -> Result<Cli, clap::Error> {
+    let program = std::env::args_os().next().unwrap_or_default();
+    let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-drover");
+    let command = if is_plugin { Cli::command().bin_name("kubectl drover") } else { Cli::command() };
+    Cli::from_arg_matches(&command.try_get_matches()?)
+}
+
 /// Exits with 1 on any failure, wrong usage included, since 2 is what `plan --detailed-exitcode` gives for changes.
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(usage) => {
             usage.print().ok();

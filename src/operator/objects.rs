@@ -88,6 +88,10 @@ impl StoredCluster {
         self.object.metadata.name.as_deref().unwrap_or(DEFAULT_NAME)
     }
 
+    pub fn has_current_status(&self) -> bool {
+        self.status.observed_generation == self.object.metadata.generation
+    }
+
     pub fn pin(&self) -> Option<&str> {
         annotation(&self.object.metadata, PIN_ANNOTATION)
     }

@@ -130,6 +130,13 @@ impl TargetClient {
         read::fresh(&self.api, reachable_since, &self.cache.nodes(instance_ids), instance_ids, profile_names).await
     }
 
+    /// Sends an access review, which the cluster answers and does not store.
+    pub async fn review(&self, request: http::Request<Vec<u8>>) -> Result<serde_json::Value, TargetError> {
+        let action = "review access";
+        let answer = self.api.answer(action, Ok(request)).await?;
+        answer.map_err(|status| TargetError::failed(TargetErrorKind::Denied, action, &status.message))
+    }
+
     /// After a write to a Node or aws-auth, or a conflict over one, the next `observe` shows the newer object.
     pub async fn execute(&self, step: &TargetStep) -> Result<(), TargetError> {
         match step {

@@ -10,13 +10,17 @@ use crate::plan::world::{Image, ReleaseQuery, Subnet};
 /// In a Windows image's name, the release follows this (AMI-4, AMI-6).
 pub const BEFORE_WINDOWS_RELEASE: &str = "EKS_Optimized-";
 
-pub fn subnet(subnet: ec2::Subnet, tables: &[ec2::RouteTable]) -> Result<Subnet> {
-    let id = required(subnet.subnet_id, "a subnet's id")?;
+/// The subnet's own, or else the VPC's main one.
+pub fn route_table<'a>(subnet_id: &str, tables: &'a [ec2::RouteTable]) -> Option<&'a ec2::RouteTable> {
     let table_with = |wanted: &dyn Fn(&ec2::RouteTableAssociation) -> bool| {
         tables.iter().find(|table| table.associations().iter().any(wanted))
     };
-    let table =
-        table_with(&|link| link.subnet_id() == Some(&id)).or_else(|| table_with(&|link| link.main == Some(true)));
+    table_with(&|link| link.subnet_id() == Some(subnet_id)).or_else(|| table_with(&|link| link.main == Some(true)))
+}
+
+pub fn subnet(subnet: ec2::Subnet, tables: &[ec2::RouteTable]) -> Result<Subnet> {
+    let id = required(subnet.subnet_id, "a subnet's id")?;
+    let table = route_table(&id, tables);
     let to_internet = |route: &ec2::Route| route.gateway_id().is_some_and(|gateway| gateway.starts_with("igw-"));
     Ok(Subnet {
         public: table.is_some_and(|table| table.routes().iter().any(to_internet)),

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use comfy_table::{Table, presets};
 use serde_json::json;
 
 use super::connection::Connection;
+use super::output::Format;
 use super::owner::Owner;
 use super::{live, output};
 use crate::api::{TargetCluster, TargetClusterSpec};
@@ -42,12 +42,6 @@ pub struct Args {
     owner: Owner,
     #[command(flatten)]
     connection: Connection,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 struct Orphan {
@@ -151,15 +145,14 @@ fn list(found: &[Found], format: Format) -> anyhow::Result<()> {
         });
         return output::print(serde_json::to_string_pretty(&rows.collect::<Vec<_>>())? + "\n");
     }
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(["CLUSTER", "KIND", "NAME", "OBJECT", "INSTANCES", "RETAINED"]);
-    for (cluster, kind, name, object, instances, retained) in rows {
-        table.add_row([cluster, &kind, name, &object, &instances.to_string(), if *retained { "yes" } else { "no" }]);
-    }
-    if table.is_empty() {
+    let rows = rows.map(|(cluster, kind, name, object, instances, retained)| {
+        let retained = if *retained { "yes" } else { "no" };
+        vec![cluster.to_owned(), kind, name.clone(), object, instances.to_string(), retained.to_owned()]
+    });
+    let rows: Vec<_> = rows.collect();
+    if rows.is_empty() {
         output::note("No orphans.");
         return Ok(());
     }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
-    output::print(table.trim_fmt() + "\n")
+    output::print(output::table(&["CLUSTER", "KIND", "NAME", "OBJECT", "INSTANCES", "RETAINED"], rows))
 }

@@ -1,16 +1,12 @@
 //! Plans as text, Markdown and JSON.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use serde::Serialize;
 use similar::TextDiff;
 
 use crate::api::{Disruption, ObjectRef, PlanStatus, PlanStep};
+use crate::cli::output::{BOLD, GREEN, RED, YELLOW};
 use crate::plan::{Plan, Reason, Stall, Verdict};
-
-const BOLD: Style = Style::new().bold();
-const GREEN: Style = AnsiColor::Green.on_default();
-const YELLOW: Style = AnsiColor::Yellow.on_default();
-const RED: Style = AnsiColor::Red.on_default();
 
 /// The plan of one group.
 #[derive(Debug, Serialize)]

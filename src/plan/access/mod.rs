@@ -1,5 +1,6 @@
 //! Node identity: the role and instance profile of a group, and what lets that role join the cluster.
 
+mod admission;
 mod arn;
 mod aws_auth;
 mod choice;
@@ -16,6 +17,7 @@ mod view;
 
 use std::collections::BTreeSet;
 
+pub use self::admission::{Admission, admissions};
 use self::arn::RoleArn;
 pub use self::aws_auth::MAPPED_ROLES;
 use self::aws_auth::{AwsAuth, Draft};

@@ -55,6 +55,12 @@ impl<'a> AwsAuth<'a> {
         self.claims_on(role).next().is_some() || self.in_force(role).is_some_and(|entry| entry.serves(usage))
     }
 
+    /// Whether the mapping works now, whoever wrote it.
+    pub fn admits(&self, role: &RoleArn, usage: Usage) -> Result<bool, Stall> {
+        self.roles()?;
+        Ok(self.in_force(role).is_some_and(|entry| entry.serves(usage)))
+    }
+
     /// Why a group of this usage may not begin to use the role.
     pub fn conflict(&self, role: &RoleArn, usage: Usage) -> Option<Stall> {
         match self.records.0.get(role.key()).filter(|record| !record.claims.is_empty()) {

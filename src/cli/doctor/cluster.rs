@@ -1,0 +1,122 @@
+//! The checks of one TargetCluster and its groups.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use kube::Client;
+
+use super::review::Who;
+use super::show::Report;
+use crate::api::{AuthenticationMode, TargetClusterSpec};
+use crate::aws::{AwsError, Connector, ErrorKind, Freshness};
+use crate::cli::live;
+use crate::doctor::{self, Check, Evidence, Finding, rbac};
+use crate::operator::link::Link;
+use crate::operator::objects::{StoredCluster, StoredGroup};
+use crate::operator::request::Setting;
+use crate::plan::status::{STALLED, find};
+use crate::plan::{Context, Request};
+use crate::target::TargetClient;
+
+const GROUPS_AT_ONCE: usize = 8;
+
+pub async fn examine(
+    connector: &Connector,
+    client: &Client,
+    stored: &StoredCluster,
+    groups: &[Arc<StoredGroup>],
+    as_operator: bool,
+    report: &mut Report,
+) {
+    let (cluster, subject) = (&stored.object, format!("TargetCluster/{}", stored.name()));
+    report.add(&subject, doctor::reported(&stored.status.conditions, stored.has_current_status()));
+    if let Some(flaw) = &stored.flaw {
+        return report.add(&subject, [Check::Credentials.skipped(flaw)]);
+    }
+    let link = match live::reach(connector, cluster, Some(client)).await {
+        Ok(link) => link,
+        Err(error) => {
+            let finding = error.downcast_ref().map_or_else(|| Check::Credentials.failed(format!("{error:#}")), refusal);
+            return report.add(&subject, [finding]);
+        }
+    };
+    report.add(&subject, account(&link).await);
+    report.add(&subject, inside(&link, &cluster.spec, as_operator).await);
+
+    // Resources are found by their object's tag under any owner, so none is named.
+    let setting = Setting { owner: "", cluster, cluster_arn: &link.arn, groups };
+    let examined = futures::stream::iter(groups).map(async |group| {
+        let stall = find(&group.status.conditions, STALLED).map(|stall| stall.message.clone());
+        (group.object.object_ref(), Box::pin(nodes(&link, &setting.request(group), stall)).await)
+    });
+    for (object, findings) in examined.buffered(GROUPS_AT_ONCE).collect::<Vec<_>>().await {
+        report.add(object, findings.unwrap_or_else(|error| vec![refusal(&error)]));
+    }
+}
+
+fn refusal(error: &AwsError) -> Finding {
+    let message = error.to_string();
+    match error.kind {
+        ErrorKind::AccessDenied => {
+            Check::Permissions.failed(message).fix("allow it; deploy/iam/read-only-policy.json has every read")
+        }
+        ErrorKind::Credentials | ErrorKind::ClusterMismatch => Check::Credentials.failed(message),
+        _ => Check::Reachability.failed(message),
+    }
+}
+
+async fn account(link: &Link) -> Vec<Finding> {
+    // A cluster that is gone shows as one that cannot be reached.
+    let Ok(Some(cluster)) = link.aws.cluster(Freshness::Cached).await else { return Vec::new() };
+    let mut findings = vec![Check::Credentials.passed(format!("they lead to {}", link.arn))];
+    match link.aws.try_reads(&cluster).await.as_slice() {
+        [] => findings.push(Check::Permissions.passed("EKS, EC2, Auto Scaling, IAM and SSM can be read")),
+        errors => findings.extend(errors.iter().map(refusal)),
+    }
+    findings
+}
+
+async fn inside(link: &Link, spec: &TargetClusterSpec, as_operator: bool) -> Vec<Finding> {
+    let target = match &link.target {
+        Ok(target) => target,
+        Err(failure) => return vec![Check::Reachability.failed(failure.to_string())],
+    };
+    // With either of these, whoever connects does so as the operator does.
+    let is_operator = as_operator || spec.kubeconfig_secret_ref.is_some() || spec.assume_role.is_some();
+    let who = if is_operator { Who::Caller } else { Who::Group("drover") };
+    let reached = match target.reachable_since().await {
+        Ok(_) => Check::Reachability.passed("its nodes and aws-auth can be read"),
+        Err(error) => Check::Reachability.failed(error.message),
+    };
+    vec![reached, target_rbac(target, &who).await]
+}
+
+async fn target_rbac(target: &TargetClient, who: &Who<'_>) -> Finding {
+    match who.denied(rbac::in_target(), async |request| Ok(target.review(request).await?)).await {
+        Ok(denied) => rbac::judge(&who.name(), &denied, "apply deploy/target/rbac.yaml in that cluster"),
+        Err(error) => Check::Rbac.skipped(format!("{error:#}")),
+    }
+}
+
+async fn nodes(link: &Link, request: &Request, stall: Option<String>) -> Result<Vec<Finding>, AwsError> {
+    let cloud = link.aws.observe(request, Freshness::Cached).await?;
+    let target = match &link.target {
+        Ok(target) => target.observe(&cloud.instance_ids(), &BTreeSet::new()).await.ok(),
+        Err(_) => None,
+    };
+    let cx = Context { request, cloud: &cloud, target: target.as_ref() };
+    let (mut evidence, mut findings) = (Evidence { stall, ..Evidence::default() }, Vec::new());
+    if cloud.cluster.authentication_mode != AuthenticationMode::ConfigMap {
+        evidence.births = link.aws.births(&cloud.access.roles).await?;
+    }
+    let suspects = doctor::suspects(&cx);
+    if !suspects.is_empty() {
+        match link.aws.network(&cloud.cluster, &suspects).await {
+            Ok(network) => evidence.network = Some(network),
+            Err(error) => findings.extend([Check::Route, Check::SecurityGroup].map(|it| it.skipped(error.to_string()))),
+        }
+    }
+    findings.extend(doctor::diagnose(&cx, &evidence));
+    Ok(findings)
+}

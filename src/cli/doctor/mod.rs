@@ -1,0 +1,82 @@
+//! `drover doctor`. It reads the facts, and `crate::doctor` judges them.
+
+mod cluster;
+mod management;
+mod review;
+mod show;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use kube::Client;
+
+use self::show::Report;
+use super::connection::Connection;
+use super::live::{self, Selection};
+use super::output::{self, Format};
+use crate::aws::Connector;
+use crate::doctor::{self, Check};
+
+const MANAGEMENT: &str = "Management cluster";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "It reads AWS with your credentials, changes nothing, and exits with 1 if a check fails.")]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// The operator's ServiceAccount, whose RBAC is checked
+    #[arg(long, value_name = "NAMESPACE/NAME", default_value = "drover-system/drover", value_parser = account)]
+    service_account: (String, String),
+    /// Check your own RBAC in its place, in every cluster: for a run inside the operator's pod
+    #[arg(long, conflicts_with = "service_account")]
+    as_operator: bool,
+    /// How to print the findings
+    #[arg(short, long, value_enum, default_value_t = Format::Text)]
+    output: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+fn account(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.split_once('/').filter(|(namespace, name)| !namespace.is_empty() && !name.is_empty());
+    parts.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).ok_or("write it as NAMESPACE/NAME")
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let client = args.connection.client().await?;
+    let mut report = Report::default();
+    let (findings, usable) = management::installation(&client).await;
+    report.add(MANAGEMENT, findings);
+    if usable {
+        Box::pin(examine_fleet(args, &client, &mut report)).await?;
+    }
+    match args.output {
+        Format::Text => output::print_styled(&report.text())?,
+        Format::Json => output::print(serde_json::to_string_pretty(&report)? + "\n")?,
+    }
+    Ok(if report.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+async fn examine_fleet(args: &Args, client: &Client, report: &mut Report) -> anyhow::Result<()> {
+    let groups: Vec<_> = args.selection.find(client).await?.into_iter().map(Arc::new).collect();
+    if groups.is_empty() && args.selection.scope(client).is_some() {
+        output::note("note: this namespace has no groups; choose another with -n, or pass -A");
+    }
+    report.add(MANAGEMENT, [management::rbac(args, client, &groups).await]);
+    for group in &groups {
+        report.add(group.object.object_ref(), doctor::reported(&group.status.conditions, group.has_current_status()));
+    }
+    let clusters = match live::clusters(client).await {
+        Ok(clusters) => clusters,
+        Err(error) => {
+            report.add(MANAGEMENT, [Check::Credentials.skipped(format!("AWS is not examined: {error}"))]);
+            return Ok(());
+        }
+    };
+    let connector = Connector::from_env().await?;
+    for cluster in clusters.iter().filter(|cluster| args.selection.takes_in(cluster, &groups)) {
+        let own: Vec<_> = groups.iter().filter(|group| group.object.cluster() == cluster.name()).cloned().collect();
+        Box::pin(cluster::examine(&connector, client, cluster, &own, args.as_operator, report)).await;
+    }
+    Ok(())
+}

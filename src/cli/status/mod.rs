@@ -1,0 +1,71 @@
+//! `drover status`.
+
+mod show;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use kube::Client;
+
+use self::show::Fleet;
+use super::connection::Connection;
+use super::live::{self, Selection};
+use super::output::{self, Format};
+
+const REFRESH: Duration = Duration::from_secs(1);
+/// Moves the cursor to the top left, and erases from there on.
+const CLEAR: &str = "\x1b[H\x1b[J";
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Keep showing it as it changes; with -o json, as one line each time
+    #[arg(short, long)]
+    watch: bool,
+    /// How to print the fleet
+    #[arg(short, long, value_enum, default_value_t = Format::Text)]
+    output: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let client = args.connection.client().await?;
+    let redraws = args.watch && matches!(args.output, Format::Text) && std::io::stdout().is_terminal();
+    let (mut frame, mut shown, mut trouble) = (look(args, &client).await?, None, None);
+    loop {
+        if shown.as_ref() != Some(&frame) {
+            let before = match args.output {
+                Format::Text if redraws => CLEAR,
+                Format::Text if shown.is_some() => "\n",
+                _ => "",
+            };
+            if !output::offer(format_args!("{before}{}", output::styled(&frame)))? || !args.watch {
+                return Ok(ExitCode::SUCCESS);
+            }
+            shown = Some(frame.clone());
+        }
+        tokio::time::sleep(REFRESH).await;
+        match look(args, &client).await.map_err(|error| format!("{error:#}")) {
+            Ok(next) => {
+                shown.take_if(|_| trouble.take().is_some());
+                frame = next;
+            }
+            Err(error) if trouble.as_ref() == Some(&error) => {}
+            Err(error) => output::note(format_args!("warning: {}; still trying", trouble.insert(error))),
+        }
+    }
+}
+
+async fn look(args: &Args, client: &Client) -> anyhow::Result<String> {
+    let (groups, mut clusters) = futures::try_join!(args.selection.find(client), live::visible_clusters(client))?;
+    clusters.retain(|cluster| args.selection.takes_in(cluster, &groups));
+    let fleet = Fleet::new(&clusters, &groups);
+    Ok(match args.output {
+        Format::Text => fleet.text(args.selection.scope(client)),
+        Format::Json if args.watch => serde_json::to_string(&fleet)? + "\n",
+        Format::Json => serde_json::to_string_pretty(&fleet)? + "\n",
+    })
+}

@@ -1,0 +1,187 @@
+//! The fleet as tables and JSON.
+
+use anstyle::Style;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use serde::Serialize;
+
+use crate::api::{Disruption, GroupFacts, NodeCounts, ObjectRef, PlanStatus};
+use crate::cli::output::{self, BOLD, RED, YELLOW};
+use crate::operator::objects::{StoredCluster, StoredGroup};
+use crate::plan::Reason;
+use crate::plan::status::{READY, STALLED, find, is_true};
+
+const BAR_WIDTH: i64 = 12;
+const NONE: &str = "-";
+
+#[derive(Serialize)]
+pub struct Fleet<'a> {
+    clusters: Vec<Cluster<'a>>,
+    groups: Vec<Group<'a>>,
+}
+
+#[derive(Serialize)]
+struct Cluster<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    health: Health<'a>,
+    arn: Option<&'a str>,
+    version: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    #[serde(flatten)]
+    object: ObjectRef,
+    cluster: &'a str,
+    #[serde(flatten)]
+    health: Health<'a>,
+    #[serde(flatten)]
+    facts: &'a GroupFacts,
+    plan: Option<&'a PlanStatus>,
+}
+
+#[derive(Serialize)]
+struct Health<'a> {
+    ready: bool,
+    stalled: bool,
+    reason: &'a str,
+    message: &'a str,
+}
+
+impl<'a> Health<'a> {
+    /// Conditions about an earlier spec say nothing of this one.
+    fn of(conditions: &'a [Condition], current: bool) -> Self {
+        match find(conditions, READY).filter(|_| current) {
+            Some(Condition { reason, message, .. }) => {
+                Self { ready: is_true(conditions, READY), stalled: is_true(conditions, STALLED), reason, message }
+            }
+            None => {
+                let message = "the operator has not reported on this spec yet";
+                Self { ready: false, stalled: false, reason: "Pending", message }
+            }
+        }
+    }
+
+    fn is(&self, reason: Reason) -> bool {
+        self.reason == reason.to_string()
+    }
+
+    fn style(&self) -> Style {
+        match self.stalled {
+            true => RED,
+            false if self.is(Reason::Ready) => Style::new(),
+            false => YELLOW,
+        }
+    }
+
+    fn remark(&self, subject: impl std::fmt::Display) -> Option<String> {
+        let style = self.style();
+        (!self.is(Reason::Ready)).then(|| format!("{style}{subject}{style:#}: {}\n", self.message))
+    }
+}
+
+impl<'a> Fleet<'a> {
+    pub fn new(clusters: &'a [StoredCluster], groups: &'a [StoredGroup]) -> Self {
+        let cluster = |stored: &'a StoredCluster| Cluster {
+            name: stored.name(),
+            health: Health::of(&stored.status.conditions, stored.has_current_status()),
+            arn: stored.status.arn.as_deref(),
+            version: stored.status.version.as_deref(),
+        };
+        let group = |stored: &'a StoredGroup| Group {
+            object: stored.object.object_ref(),
+            cluster: stored.object.cluster(),
+            health: Health::of(&stored.status.conditions, stored.has_current_status()),
+            facts: &stored.status.facts,
+            plan: stored.status.plan.as_ref(),
+        };
+        let mut groups: Vec<_> = groups.iter().map(group).collect();
+        groups.sort_by_key(|group| (group.cluster, group.object.namespace.clone(), group.object.name.clone()));
+        Self { clusters: clusters.iter().map(cluster).collect(), groups }
+    }
+
+    /// `namespace` is the one that was looked in, unless it was all of them.
+    pub fn text(&self, namespace: Option<&str>) -> String {
+        let clusters = self.clusters.iter().map(|it| {
+            let cells = [it.name, it.health.reason, it.version.unwrap_or(NONE), it.arn.unwrap_or(NONE)];
+            (it.health.style(), cells.map(str::to_owned).to_vec())
+        });
+        let first = usize::from(namespace.is_some());
+        let header = ["NAMESPACE", "NAME", "KIND", "CLUSTER", "STATUS", "NODES", "VERSION", "ROLLOUT"];
+        let groups = self.groups.iter().map(|it| (it.health.style(), it.cells().split_off(first)));
+        let remarks = self.clusters.iter().filter_map(|it| it.health.remark(format!("TargetCluster/{}", it.name)));
+        let remarks = remarks.chain(self.groups.iter().filter_map(|it| it.health.remark(&it.object)));
+        let parts = [
+            table(&["CLUSTER", "STATUS", "VERSION", "ARN"], clusters.collect()),
+            table(header.split_at(first).1, groups.collect()),
+            remarks.collect(),
+            self.summary(namespace),
+        ];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+
+    fn summary(&self, namespace: Option<&str>) -> String {
+        if self.groups.is_empty() {
+            return namespace.map_or("No groups.\n".to_owned(), |it| format!("No groups in namespace {it}; try -A.\n"));
+        }
+        let count = |test: fn(&Health) -> bool| self.groups.iter().filter(|group| test(&group.health)).count();
+        let mut summary = vec![format!("{} of {} groups Ready", count(|it| it.ready), self.groups.len())];
+        for (count, what) in [
+            (count(|it| it.stalled), "stalled: see `drover doctor`"),
+            (count(|it| it.is(Reason::AwaitingApproval)), "to approve: see `drover approve`"),
+        ] {
+            summary.extend((count > 0).then(|| format!("{count} {what}")));
+        }
+        summary.join("; ") + "\n"
+    }
+}
+
+impl Group<'_> {
+    fn cells(&self) -> Vec<String> {
+        let replaces = |plan: &PlanStatus| matches!(plan.disruption, Disruption::Roll | Disruption::Replace);
+        let rolls = self.plan.is_some_and(replaces) || self.health.is(Reason::RollingOut);
+        vec![
+            self.object.namespace.clone(),
+            self.object.name.clone(),
+            self.object.kind.to_string(),
+            self.cluster.to_owned(),
+            self.health.reason.to_owned(),
+            self.facts.nodes.map_or(NONE.to_owned(), |nodes| format!("{}/{}", nodes.ready, nodes.desired)),
+            self.facts.kubernetes_version.as_deref().unwrap_or(NONE).to_owned(),
+            self.facts.nodes.filter(|_| rolls).map_or(NONE.to_owned(), bar),
+        ]
+    }
+}
+
+/// A surge can put more new nodes in service than the group is to keep.
+fn bar(NodeCounts { desired, up_to_date, .. }: NodeCounts) -> String {
+    let done = up_to_date.min(desired);
+    let filled = (i64::from(done) * BAR_WIDTH).checked_div(desired.into()).unwrap_or(BAR_WIDTH);
+    let cells: String = (0..BAR_WIDTH).map(|cell| if cell < filled { '#' } else { '-' }).collect();
+    format!("[{cells}] {done}/{desired}")
+}
+
+/// Lines are styled once they are laid out, since escape codes would count as width.
+fn table(header: &[&str], rows: Vec<(Style, Vec<String>)>) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let (styles, rows): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    let text = output::table(header, rows);
+    let lines = text.lines().zip([BOLD].into_iter().chain(styles));
+    lines.map(|(line, style)| format!("{style}{line}{style:#}\n")).collect::<Vec<_>>().concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bar_is_full_only_when_every_node_is_new() {
+        let bar = |up_to_date, desired| bar(NodeCounts { desired, ready: desired, up_to_date });
+        assert_eq!(bar(1, 3), "[####--------] 1/3");
+        assert_eq!(bar(99, 100), "[###########-] 99/100");
+        assert_eq!(bar(4, 3), "[############] 3/3");
+        assert_eq!(bar(0, 0), "[############] 0/0");
+    }
+}

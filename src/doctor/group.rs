@@ -1,0 +1,132 @@
+//! Why a group's nodes do not join. Only a group that lacks nodes is searched for causes, so that an unusual set-up
+//! which works is left in peace.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Births, Check, Finding, Network, Outcome, launch, network, user_data};
+use crate::plan::world::{Instance, Revision, TemplateData, TemplateRef};
+use crate::plan::{Admission, Context, admissions};
+
+/// What was read because of the `suspects`.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    /// `None` when it could not be read.
+    pub network: Option<Network>,
+    /// By the ARN of each role that has an access entry.
+    pub births: BTreeMap<String, Births>,
+    /// The message of the object's `Stalled` condition. After a rollback nothing else tells of the failed capacity.
+    pub stall: Option<String>,
+}
+
+fn live<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Revision> {
+    cx.cloud.revisions.iter().filter(|revision| !revision.is_going())
+}
+
+fn absent<'a>(cx: &Context<'_>, revision: &'a Revision) -> Vec<&'a Instance> {
+    // Where the cluster cannot be seen, the operator's word for it stands.
+    let presumed_ready = cx.target.is_none() && cx.request.was_ready;
+    revision.instances().filter(|instance| !presumed_ready && !cx.is_ready(instance)).collect()
+}
+
+/// The ids of the instances that are not known to be Ready nodes.
+pub fn suspects(cx: &Context<'_>) -> BTreeSet<String> {
+    live(cx).flat_map(|revision| absent(cx, revision)).map(|instance| instance.id.clone()).collect()
+}
+
+pub fn diagnose(cx: &Context<'_>, evidence: &Evidence) -> Vec<Finding> {
+    let mut found: Vec<_> = live(cx).filter_map(|revision| launches(cx, revision)).collect();
+    if found.is_empty() {
+        found.extend(evidence.stall.as_deref().and_then(|message| launch::explain(message, None)));
+    }
+    for revision in live(cx) {
+        let absent = absent(cx, revision);
+        // Fargate has no instance to miss, and only its role can be wrong.
+        if !absent.is_empty() || !revision.has_machines() {
+            found.extend(roles(cx, revision, evidence));
+        }
+        for instance in absent {
+            let stock = revision.managed().and_then(|group| group.ami_type);
+            let data = template(cx, revision, Some(instance));
+            found.extend(data.and_then(|data| user_data::explain(data.user_data.as_deref(), stock, &cx.cloud.cluster)));
+        }
+    }
+    found.extend(evidence.network.iter().flat_map(network::explain));
+    if found.iter().all(|finding| finding.outcome != Outcome::Failed) {
+        found.extend(unexplained(cx, evidence));
+    }
+    let mut seen = BTreeSet::new();
+    found.retain(|finding| seen.insert(finding.message.clone()));
+    found
+}
+
+/// What the instance was launched from where that is known, and otherwise what the group launches.
+fn template<'a>(cx: &Context<'a>, revision: &Revision, instance: Option<&Instance>) -> Option<&'a TemplateData> {
+    let launched = instance.and_then(|instance| instance.template.as_ref());
+    let launched = launched.and_then(|(id, version)| cx.cloud.template_version(&TemplateRef::at(id, *version)));
+    launched.or_else(|| cx.cloud.template_version(revision.template()?)).map(|(_, version)| &version.data)
+}
+
+fn launches(cx: &Context<'_>, revision: &Revision) -> Option<Finding> {
+    let template = template(cx, revision, None);
+    let Some(said) = revision.scaling_group().and_then(|group| group.launch_failure.as_deref()) else {
+        return revision.issues.iter().find_map(|issue| launch::explain(&issue.message, template));
+    };
+    launch::explain(said, template)
+        .or_else(|| Some(Check::Launch.failed(format!("Auto Scaling cannot launch an instance: {said}"))))
+}
+
+fn roles(cx: &Context<'_>, revision: &Revision, evidence: &Evidence) -> Vec<Finding> {
+    let judge = |(role, admission): (String, Admission)| match admission {
+        Admission::ByAwsAuth => None,
+        Admission::ByEntry => evidence.births.get(&role).filter(|births| births.role > births.entry).map(|_| {
+            Check::AccessEntry
+                .failed(format!("role {role} was made again after its access entry, which so admits nobody"))
+                .fix(format!(
+                    "run `aws eks delete-access-entry --cluster-name {} --principal-arn {role}`; drover makes a new \
+                     one unless nodeAuth is None or AwsAuth",
+                    cx.cloud.cluster.name
+                ))
+        }),
+        Admission::Refused(why) => Some(Check::Mapping.failed(why)),
+        Admission::Unseen => Some(Check::Mapping.skipped(format!("aws-auth cannot be read, to look for role {role}"))),
+    };
+    admissions(cx, revision).into_iter().filter_map(judge).collect()
+}
+
+/// The verdict when no certain cause was found.
+fn unexplained(cx: &Context<'_>, evidence: &Evidence) -> Option<Finding> {
+    let absent: Vec<_> = live(cx).flat_map(|revision| absent(cx, revision)).collect();
+    if cx.target.is_none() {
+        return Some(Check::Nodes.skipped("the cluster's nodes cannot be read"));
+    }
+    let timeout = cx.request.policy.rollout.ready_timeout;
+    let is_late = |instance: &&&Instance| {
+        let since = cx.node(instance).map(|node| node.since).or(instance.machine.as_ref().map(|it| it.launched));
+        since.is_some_and(|since| cx.request.now.duration_since(since) > timeout)
+    };
+    let Some(late) = absent.iter().find(is_late) else {
+        let ready = live(cx).flat_map(Revision::instances).count().saturating_sub(absent.len());
+        return Some(Check::Nodes.passed(match absent.len() {
+            _ if live(cx).next().is_none() => return None,
+            _ if !live(cx).any(Revision::has_machines) => "its role is mapped".to_owned(),
+            0 => format!("{ready} Ready"),
+            starting => format!("{ready} Ready, and {starting} within readyTimeout with nothing in their way"),
+        }));
+    };
+    if let Some(node) = cx.node(late) {
+        let fix = format!("see `kubectl describe node {}` in that cluster, and the CNI's pod on it", node.name);
+        return Some(Check::Nodes.failed(format!("instance {} has joined, but is not Ready", late.id)).fix(fix));
+    }
+    evidence.network.as_ref().and_then(network::allow_list).or_else(|| {
+        let fix = format!(
+            "read `aws ec2 get-console-output --latest --instance-id {}`; suspect the AMI, a script in the user \
+             data, network ACLs and DNS",
+            late.id
+        );
+        Some(
+            Check::Nodes
+                .failed(format!("instance {} has not joined, for no cause that shows in AWS", late.id))
+                .fix(fix),
+        )
+    })
+}

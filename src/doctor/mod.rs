@@ -1,0 +1,80 @@
+//! Diagnosis: from plain facts about an installation and its groups, to what is wrong and what to do. It does no I/O.
+
+mod facts;
+mod group;
+mod installation;
+mod launch;
+mod network;
+pub mod rbac;
+#[cfg(test)]
+mod tests;
+mod user_data;
+
+use serde::Serialize;
+
+pub use self::facts::*;
+pub use self::group::{Evidence, diagnose, suspects};
+pub use self::installation::{definition, reported};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Check {
+    Reachability,
+    Definitions,
+    #[serde(rename = "RBAC")]
+    Rbac,
+    Credentials,
+    Permissions,
+    Status,
+    Nodes,
+    Mapping,
+    AccessEntry,
+    Route,
+    SecurityGroup,
+    UserData,
+    #[serde(rename = "KMSKey")]
+    KmsKey,
+    Capacity,
+    Launch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// The facts could not be read, which proves nothing either way.
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    pub check: Check,
+    pub outcome: Outcome,
+    pub message: String,
+    /// `None` where there is nothing to do, or the message says what.
+    pub fix: Option<String>,
+}
+
+impl Check {
+    pub fn passed(self, message: impl Into<String>) -> Finding {
+        self.found(Outcome::Passed, message.into())
+    }
+
+    pub fn failed(self, message: impl Into<String>) -> Finding {
+        self.found(Outcome::Failed, message.into())
+    }
+
+    pub fn skipped(self, message: impl Into<String>) -> Finding {
+        self.found(Outcome::Skipped, message.into())
+    }
+
+    fn found(self, outcome: Outcome, message: String) -> Finding {
+        Finding { check: self, outcome, message, fix: None }
+    }
+}
+
+impl Finding {
+    #[must_use]
+    pub fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+}

@@ -1,0 +1,53 @@
+//! Whether the cluster admits a revision's roles as things stand, whoever is meant to map them.
+
+use super::need::{self, Need};
+use super::view::View;
+use crate::api::AuthenticationMode;
+use crate::plan::Context;
+use crate::plan::world::Revision;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Admission {
+    /// An entry of the right type exists. It may still be stale (AUTH-10).
+    ByEntry,
+    ByAwsAuth,
+    /// The cause and the fix.
+    Refused(String),
+    /// It is up to aws-auth, which could not be read.
+    Unseen,
+}
+
+/// For each role that the revision runs on, by its ARN.
+pub fn admissions<'a>(cx: &Context<'a>, revision: &'a Revision) -> Vec<(String, Admission)> {
+    let view = View::of(cx);
+    need::live(&view, &[revision]).iter().map(|need| (need.role.full().to_owned(), admission(&view, need))).collect()
+}
+
+fn admission(view: &View, Need { role, usage, .. }: &Need) -> Admission {
+    let (name, entry_type) = (role.name(), usage.entry_type());
+    let lacks = match (view.entry(role), view.cloud.cluster.authentication_mode, &view.aws_auth) {
+        _ if view.role(role).is_none() => return Admission::Refused(format!("role {name} is gone; make it again")),
+        // An entry overrides aws-auth (AUTH-11).
+        (Some(entry), ..) if entry.entry_type == entry_type => return Admission::ByEntry,
+        (Some(entry), ..) => {
+            let found = &entry.entry_type;
+            return Admission::Refused(format!(
+                "the access entry of role {name} is of type {found}, and {usage} need {entry_type}; replace it"
+            ));
+        }
+        (None, AuthenticationMode::Api, _) => "no access entry",
+        (None, _, None) => return Admission::Unseen,
+        (None, mode, Some(aws_auth)) => match aws_auth.admits(role, *usage) {
+            Ok(true) => return Admission::ByAwsAuth,
+            Ok(false) if mode == AuthenticationMode::ConfigMap => "no working entry in aws-auth",
+            Ok(false) => "neither an access entry nor a working entry in aws-auth",
+            Err(stall) => return Admission::Refused(stall.message),
+        },
+    };
+    let fix = if view.manages_mappings() {
+        "a running operator maps it, unless the mode is Observe or the status says why not"
+    } else {
+        "map it yourself, or set the TargetCluster's nodeAuth to Auto"
+    };
+    Admission::Refused(format!("role {name} has {lacks} for {usage}; {fix}"))
+}

@@ -81,6 +81,17 @@ metricsPort: 8080
 # Set this where pods have IPv6 addresses, or the probes cannot reach that port.
 ipv6: false
 
+monitoring:
+  # A Service for /metrics. A ServiceMonitor brings one too.
+  service: false
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # Put on those three, for a Prometheus or a Grafana that selects by label.
+  labels: {}
+
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}

@@ -104,7 +104,6 @@ pub enum Reason {
     AccessDenied,
     AwsError,
     ClusterNotFound,
-    ClusterNotReady,
     ClusterMismatch,
     DuplicateCluster,
     TargetUnreachable,

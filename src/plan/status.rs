@@ -174,7 +174,6 @@ fn clears_by_itself(reason: Reason) -> bool {
             | Reason::QuotaExceeded
             | Reason::AwsAuthContested
             | Reason::AwsError
-            | Reason::ClusterNotReady
     )
 }
 

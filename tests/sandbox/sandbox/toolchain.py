@@ -55,17 +55,22 @@ def install_packages(prefix: Path) -> None:
     run_installer(prefix / "bin/python", *pip, "-r", REQUIREMENTS)
 
 
-def ensure() -> list[Path]:
-    """Returns the folders to put on PATH, the Python environment's first."""
+def packages() -> Path:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit("sandbox: python3 must be version 3.11 or later")
-    packages = install_once("python", [sys.base_prefix, sys.version, *pins(REQUIREMENTS)], install_packages)
+    return install_once("python", [sys.base_prefix, sys.version, *pins(REQUIREMENTS)], install_packages) / "bin"
 
-    def install_programs(prefix: Path) -> None:
-        run_installer(packages / "bin/python", "-m", "sandbox.conda", prefix, *pins(CONDA_PACKAGES))
 
-    programs = install_once("programs", pins(CONDA_PACKAGES), install_programs)
-    return [packages / "bin", programs / "bin"]
+def programs(specs: list[str]) -> Path:
+    def install(prefix: Path) -> None:
+        run_installer(packages() / "python", "-m", "sandbox.conda", prefix, *specs)
+
+    return install_once("programs", specs, install) / "bin"
+
+
+def ensure() -> list[Path]:
+    """Returns the folders to put on PATH, the Python environment's first."""
+    return [packages(), programs(pins(CONDA_PACKAGES))]
 
 
 def execute(command: list[str]) -> None:

@@ -62,6 +62,7 @@ class Control:
             "POST /amis": self._register_ami,
             "POST /quotas": self._set_quota,
             "POST /capacity": self._set_capacity,
+            "POST /kms-keys": self._set_key,
             "POST /offerings": self._set_offering,
             "POST /instances/{id}/interrupt": self._interrupt,
             "GET /timings": self._timings,
@@ -198,6 +199,10 @@ class Control:
         shortages = self._region(body).shortages
         shortage = (_choice(body, "instanceType", instance_types()), body.get("zone"), body.get("market"))
         (shortages.discard if body.get("available") else shortages.add)(shortage)
+
+    def _set_key(self, body: Json) -> None:
+        unusable = self._region(body).unusable_keys
+        (unusable.discard if body.get("usable") else unusable.add)(body["keyID"])
 
     def _set_offering(self, body: Json) -> None:
         withdrawn, offering = (

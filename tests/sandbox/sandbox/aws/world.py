@@ -48,6 +48,8 @@ class Region:
     """Instance type, zone and market; None stands for any."""
     withdrawn: set[tuple[str, str | None]] = field(default_factory=set)
     """Instance type and zone."""
+    unusable_keys: set[str] = field(default_factory=set)
+    """KMS keys that are disabled, or whose policy leaves out Auto Scaling (IAM-12)."""
     tokens: dict[tuple[str, str], tuple[Json, Any]] = field(default_factory=dict)
     """By action and client token: the first request and its result."""
 

@@ -17,6 +17,9 @@ def launch(
     data = version.data
     image = launching.check_launch(region, data, kind, subnet["VpcId"])
     _check_capacity(region, kind, subnet["AvailabilityZone"], market)
+    if any(disk.get("Ebs", {}).get("KmsKeyId") in region.unusable_keys for disk in data.get("BlockDeviceMappings", [])):
+        # ASG-22: the message does not name the key.
+        raise AwsError("InternalError", "Client.InternalError: Client error on launch")
     tags = launching.tags_for(data, "instance") | tags
     launching.check_metadata_tags(data, tags)
     if too_many(tags):

@@ -34,7 +34,9 @@ def _describe(region: Region, cluster: Cluster) -> Json:
             "securityGroupIds": [],
             "clusterSecurityGroupId": cluster.security_group,
             "endpointPublicAccess": True,
-            "endpointPrivateAccess": False,
+            "publicAccessCidrs": ["0.0.0.0/0"],
+            # Nodes come this way, which is why the cluster's security group can keep them out.
+            "endpointPrivateAccess": True,
         },
         "kubernetesNetworkConfig": {"ipFamily": cluster.ip_family, cidr_field: cluster.service_cidr},
         "accessConfig": {"authenticationMode": cluster.auth_mode},

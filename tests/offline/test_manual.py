@@ -1,0 +1,47 @@
+"""The manual names every reason, alert, check and command. tests/e2e/test_metrics.py does the same for metrics."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+
+def read(path):
+    return (REPOSITORY / path).read_text()
+
+
+def variants(path, enum):
+    body = re.search(rf"pub enum {enum} {{(.*?)\n}}", read(path), re.DOTALL)[1]
+    return {renamed or name for renamed, name in re.findall(r'(?:rename = "(\w+)"\)\]\n)?^    (\w+),', body, re.M)}
+
+
+def rows(page, section):
+    """The names in the first column of a section's tables."""
+    text = re.search(rf"^{section}\n(.*?)(?=^{section.split()[0]} |\Z)", read(page), re.DOTALL | re.M)[1]
+    return {name for cell in re.findall(r"^\| (.*?) \|", text, re.M) for name in re.findall(r"`(\w+)", cell)}
+
+
+def test_every_reason_is_explained_and_none_is_invented():
+    assert rows("docs/conditions.md", "## Reasons") == variants("src/plan/outcome.rs", "Reason")
+
+
+def test_every_check_of_doctor_is_explained():
+    assert rows("docs/operations.md", "## `drover doctor`") == variants("src/doctor/mod.rs", "Check")
+
+
+def test_every_alert_is_explained():
+    alerts = set(re.findall(r"alert: (\w+)", read("charts/drover/files/alerts.yaml")))
+    assert rows("docs/operations.md", "## Alerts") == alerts
+
+
+def test_every_command_is_listed(drover):
+    commands = set(re.findall(r"^  ([a-z]+)  ", drover("--help").stdout, re.M)) - {"help"}
+    assert rows("docs/cli.md", "## Commands") == commands
+
+
+@pytest.mark.parametrize("page", [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")], ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    links = re.findall(r"\]\((?!https?:)([^)#\s]+)[^)]*\)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Births, Check, Finding, Network, Outcome, launch, network, user_data};
 use crate::plan::world::{Instance, Revision, TemplateData, TemplateRef};
-use crate::plan::{Admission, Context, admissions};
+use crate::plan::{Admission, Context, admissions, is_short};
 
 /// What was read because of the `suspects`.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +69,12 @@ fn template<'a>(cx: &Context<'a>, revision: &Revision, instance: Option<&Instanc
 fn launches(cx: &Context<'_>, revision: &Revision) -> Option<Finding> {
     let template = template(cx, revision, None);
     let Some(said) = revision.scaling_group().and_then(|group| group.launch_failure.as_deref()) else {
-        return revision.issues.iter().find_map(|issue| launch::explain(&issue.message, template));
+        let by_eks = revision.issues.iter().find_map(|issue| launch::explain(&issue.message, template));
+        return by_eks.or_else(|| {
+            let name = &revision.scaling_group().filter(|_| is_short(revision))?.name;
+            let finding = Check::Launch.failed(format!("{name} is short of instances, though no launch has failed"));
+            Some(finding.fix("if that lasts, see that its process Launch is not suspended"))
+        });
     };
     launch::explain(said, template)
         .or_else(|| Some(Check::Launch.failed(format!("Auto Scaling cannot launch an instance: {said}"))))

@@ -32,18 +32,12 @@ fn route(network: &Network, host: &Host) -> Option<Finding> {
         None => ("has no default route", "route 0.0.0.0/0 to a NAT gateway"),
     };
     let has = |service: &&str| network.endpoints.iter().any(|name| name.ends_with(&format!(".{service}")));
-    let mut lacking: Vec<_> = SERVICES
-        .into_iter()
-        .filter(|service| !has(service))
-        .map(|service| format!("an endpoint for {service}"))
-        .collect();
-    if !network.private_endpoint {
-        lacking.push("the cluster's private endpoint".to_owned());
-    }
+    let mut lacking: Vec<_> = SERVICES.into_iter().filter(|service| !has(service)).collect();
+    lacking.extend((!network.private_endpoint).then_some("the cluster's own API"));
     (!lacking.is_empty()).then(|| {
         Check::Route
             .failed(format!("{} {fault}", host.subnet_id))
-            .fix(format!("{fix}; to do without a route out, the VPC needs {}", lacking.join(", ")))
+            .fix(format!("{fix}; to do without a route out, add private endpoints for {}", lacking.join(", ")))
     })
 }
 

@@ -30,6 +30,7 @@ pub mod world;
 
 pub use access::{Admission, MAPPED_ROLES, admissions, is_in_aws_auth, roles_to_release};
 pub use goal::needs;
+pub use health::is_short;
 pub use names::Identity;
 pub use outcome::*;
 pub use request::*;

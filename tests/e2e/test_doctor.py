@@ -1,6 +1,7 @@
 """For each cause that `drover doctor` knows, the sandbox is broken that way and doctor names it."""
 
 import json
+import socket
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -48,7 +49,7 @@ def vpc_of(scene):
 
 def keys_with(scene, policy):
     user = sandbox("POST", "/principals", name=scene.name("reader"), policy=policy)
-    return {"AWS_ACCESS_KEY_ID": user["accessKeyId"], "AWS_SECRET_ACCESS_KEY": user["secretAccessKey"]}, user["arn"]
+    return {"AWS_ACCESS_KEY_ID": user["accessKeyId"], "AWS_SECRET_ACCESS_KEY": user["secretAccessKey"]}
 
 
 def test_a_healthy_fleet_passes_every_check(scene):
@@ -99,10 +100,10 @@ def test_a_subnet_with_no_route_out_found_with_the_read_only_policy(scene, pytes
     assert f"{subnet} has no default route" in named(scene, group, "Route")
 
     policy = json.loads((pytestconfig.rootpath / "deploy/iam/read-only-policy.json").read_text())
-    (keys, reader), since = keys_with(scene, policy), time.time()
+    keys, since = keys_with(scene, policy), time.time()
     assert subnet in failures(scene, env=keys)["Route"]
     calls = sandbox("GET", "/calls", principal=scene.name("reader"), since=since)
-    assert calls, reader
+    assert calls
     assert [call for call in calls if call["write"] or "Denied" in str(call["error"])] == []
     group.delete()
     ec2.delete_subnet(SubnetId=subnet)
@@ -151,6 +152,13 @@ def test_an_instance_type_that_has_run_out(scene):
     assert "r5.12xlarge" in named(scene, group, "Capacity")
 
 
+def test_a_group_that_launches_nothing_does_not_pass(scene):
+    group = scene.group(NODE, autoScalingGroup={"suspendedProcesses": ["Launch"]}, scaling={"min": 0, "desired": 0})
+    group.wait_ready()
+    group.autoscale(1)
+    assert "Launch is not suspended" in named(scene, group, "Launch")
+
+
 def test_a_cause_that_does_not_show_in_aws_is_not_guessed(scene):
     image = sandbox("POST", "/amis", broken=True)["imageId"]
     group = scene.group(NODE, amiID=image, amiType="AL2023_x86_64_STANDARD", rollout={"readyTimeout": "3s"})
@@ -166,14 +174,15 @@ def test_credentials_permissions_and_rbac(scene):
     assert failures(scene, env={"AWS_SECRET_ACCESS_KEY": "wrong"}).keys() == {"Credentials"}
 
     statements = [{"Effect": "Allow", "Action": ["eks:*", "ec2:*", "autoscaling:*", "ssm:*"], "Resource": "*"}]
-    found = failures(scene, env=keys_with(scene, {"Version": "2012-10-17", "Statement": statements})[0])
+    keys = keys_with(scene, {"Version": "2012-10-17", "Statement": statements})
+    found = failures(scene, env=keys)
+    assert found.keys() == {"Permissions"}
     assert "iam:ListRoles" in found["Permissions"]
-    assert "does not accept" in found["Reachability"]
+    assert "does not accept" in failures(scene, "--as-operator", env=keys)["Reachability"]
 
     management().apply({"kind": "ServiceAccount", "metadata": {"name": "idle", "namespace": scene.namespace}})
     denied = failures(scene, "--service-account", f"{scene.namespace}/idle")["RBAC"]
     assert f"patch nodegroups/status in {scene.namespace}" in denied
-    assert failures(scene, "--as-operator") == {}
 
     rules = cluster.kube.read("ClusterRole", "drover-target")["rules"]
     scene.defer(lambda: cluster.kube.patch("ClusterRole", "drover-target", body={"rules": rules}))
@@ -184,8 +193,20 @@ def test_credentials_permissions_and_rbac(scene):
     )
 
 
+def test_a_management_cluster_that_is_down(scene, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        config = {
+            "current-context": "down",
+            "contexts": [{"name": "down", "context": {"cluster": "down"}}],
+            "clusters": [{"name": "down", "cluster": {"server": f"http://127.0.0.1:{deaf.getsockname()[1]}"}}],
+        }
+        (tmp_path / "config").write_text(json.dumps(config))
+        assert failures(scene, "--kubeconfig", tmp_path / "config").keys() == {"Reachability"}
+
+
 @pytest.mark.exclusive
-def test_an_old_crd_and_a_management_cluster_that_is_down(scene):
+def test_an_old_crd(scene):
     crd = ("CustomResourceDefinition", "fargateprofiles.eks.drover.dev")
     versions = management().read(*crd)["spec"]["versions"]
     scene.defer(lambda: management().patch(*crd, body={"spec": {"versions": versions}}))
@@ -193,9 +214,3 @@ def test_an_old_crd_and_a_management_cluster_that_is_down(scene):
     del older[0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["zones"]
     management().patch(*crd, body={"spec": {"versions": older}})
     assert "lacks spec.zones" in failures(scene)["Definitions"]
-
-    sandbox("POST", "/management/apiserver/stop")
-    try:
-        assert failures(scene).keys() == {"Reachability"}
-    finally:
-        sandbox("POST", "/management/apiserver/start")

@@ -17,7 +17,7 @@ use crate::operator::objects::{StoredCluster, StoredGroup};
 use crate::operator::request::Setting;
 use crate::plan::status::{STALLED, find};
 use crate::plan::{Context, Request};
-use crate::target::TargetClient;
+use crate::target::{TargetClient, TargetErrorKind};
 
 const GROUPS_AT_ONCE: usize = 8;
 
@@ -87,6 +87,9 @@ async fn inside(link: &Link, spec: &TargetClusterSpec, as_operator: bool) -> Vec
     let who = if is_operator { Who::Caller } else { Who::Group("drover") };
     let reached = match target.reachable_since().await {
         Ok(_) => Check::Reachability.passed("its nodes and aws-auth can be read"),
+        Err(error) if error.kind == TargetErrorKind::Denied && !is_operator => {
+            return vec![Check::Reachability.skipped("its API answers, but does not let you read nodes and aws-auth")];
+        }
         Err(error) => Check::Reachability.failed(error.message),
     };
     vec![reached, target_rbac(target, &who).await]

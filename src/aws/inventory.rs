@@ -159,7 +159,7 @@ async fn users_of(aws: &Connection, cloud: &Cloud, role: &str) -> Result<Vec<Rol
         }
     }
     for (id, machine) in aws.find_machines("iam-instance-profile.arn", profiles).await? {
-        users.push(RoleUser { resource: id, tags: machine.tags.clone() });
+        users.push(RoleUser { resource: id, tags: machine.tags.as_ref().clone() });
     }
     users.sort_by(|a, b| a.resource.cmp(&b.resource));
     Ok(users)

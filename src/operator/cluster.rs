@@ -91,7 +91,7 @@ impl Worker {
         let (verdict, wait) = match health {
             Ok(()) => {
                 self.failures.clear();
-                (Some(Verdict::Ready("the cluster can be reached".to_owned())), pace.at_rest(at.jitter))
+                (Some(Verdict::Ready("the cluster can be reached".to_owned())), pace.resync)
             }
             Err(failure) => {
                 let streak = self.failures.add();
@@ -154,8 +154,8 @@ impl Worker {
             return Ok(aws.clone());
         }
         (self.aws, self.info, self.target) = (None, None, None);
-        // No longer than the shortest rest, so that every drift check sees a newer read than the last.
-        let aws = self.operator.connector.connect(&address, self.operator.options.pace.at_rest(1.0)).await?;
+        // No longer than a group's rest, so that every drift check sees a newer read than the last.
+        let aws = self.operator.connector.connect(&address, self.operator.options.pace.resync).await?;
         self.aws = Some((address, aws.clone()));
         Ok(aws)
     }

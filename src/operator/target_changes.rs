@@ -9,6 +9,8 @@ use super::Operator;
 use super::objects::StoredGroup;
 use super::roster::Wake;
 use crate::api::{Kind, Labels};
+use crate::plan::Reason;
+use crate::plan::status::{RECONCILING, find};
 use crate::target::{Change, TargetClient};
 
 const MANAGED_GROUP_LABEL: &str = "eks.amazonaws.com/nodegroup";
@@ -61,7 +63,12 @@ impl Follower {
                 role.is_some_and(|role| before.contains(role) && !self.map_roles.contains(role))
             });
         }
-        self.wake(Wake::Look, |_| true);
+        // One that is being created polls anyway, and each look costs it a fresh read of AWS. With many made together,
+        // every new mapping would cost all the others one.
+        let creating = Reason::Creating.to_string();
+        self.wake(Wake::Look, |group| {
+            find(&group.status.conditions, RECONCILING).is_none_or(|it| it.reason != creating)
+        });
     }
 
     async fn on_node(&mut self, target: &TargetClient, instance_id: String) {

@@ -28,7 +28,7 @@ mod taints;
 mod upkeep;
 pub mod world;
 
-pub use access::{Admission, MAPPED_ROLES, admissions, is_in_aws_auth, roles_to_release};
+pub use access::{Admission, MAPPED_ROLES, ParsedAwsAuth, admissions, is_in_aws_auth, roles_to_release};
 pub use goal::needs;
 pub use health::is_short;
 pub use names::Identity;

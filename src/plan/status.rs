@@ -125,10 +125,6 @@ impl Failure {
 }
 
 impl Pace {
-    pub fn at_rest(self, jitter: f64) -> Duration {
-        shorten(self.resync, jitter / 10.0)
-    }
-
     pub fn backoff(self, streak: Streak, jitter: f64) -> Duration {
         shorten(FIRST_RETRY.saturating_mul(2_u32.saturating_pow(streak.count)).min(self.resync), jitter / 2.0)
     }
@@ -148,7 +144,7 @@ fn requeue(plan: &Plan, progressed: bool, pace: Pace, at: Moment) -> Duration {
         _ => Duration::MAX,
     };
     let by_clock = plan.wake.map(|wake| Duration::try_from(at.now.duration_until(wake)).unwrap_or(pace.poll));
-    by_verdict.min(by_clock.map_or(Duration::MAX, |wait| wait.max(PROMPTLY))).min(pace.at_rest(at.jitter))
+    by_verdict.min(by_clock.map_or(Duration::MAX, |wait| wait.max(PROMPTLY))).min(pace.resync)
 }
 
 /// Whether the group is waiting for something in AWS, which sends no word when it changes.

@@ -18,5 +18,6 @@ pub(super) fn trim(map: ConfigMap) -> AwsAuthMap {
         resource_version: map.metadata.resource_version.unwrap_or_default(),
         data: map.data.unwrap_or_default(),
         annotations: map.metadata.annotations.unwrap_or_default(),
+        ..AwsAuthMap::default()
     }
 }

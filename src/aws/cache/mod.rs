@@ -15,10 +15,10 @@ pub use self::scan::{Interest, Resources, Scan};
 use super::Result;
 use super::convert::GroupRecord;
 use super::convert::eks::UpdateRecord;
+use super::convert::machine::MachineRecord;
 use crate::api::{ClusterInfo, Kind, LifecycleHook, Tags};
 use crate::plan::world::{
-    AccessEntry, Image, InstanceProfile, InstanceType, Machine, Release, ReleaseQuery, Role, Subnet, Template,
-    TemplateVersion,
+    AccessEntry, Image, InstanceProfile, InstanceType, Release, ReleaseQuery, Role, Subnet, Template, TemplateVersion,
 };
 
 /// How long something that was written is looked for by name, since lists and reads can lag behind a write.
@@ -109,8 +109,7 @@ memos!(ClusterCache {
     updates: Memo<String, UpdateRecord>,
     hooks: Memo<String, Vec<LifecycleHook>>,
     launch_failures: Memo<String, Option<String>>,
-    /// Without their volumes' tags.
-    machines: Resources<Machine>,
+    machines: Resources<MachineRecord>,
     volumes: Resources<Tags>,
     /// The ids of the templates with this cluster's tag.
     tagged_templates: Memo<(), Arc<Listing>>,

@@ -3,6 +3,7 @@
 pub mod catalog;
 pub mod eks;
 pub mod iam;
+pub mod machine;
 mod mirror;
 pub mod options;
 pub mod scaling;

@@ -7,11 +7,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::mirror::Cast;
-use super::{required, timestamp, unless_empty};
+use super::{required, unless_empty};
 use crate::api::Tags;
 use crate::aws::Result;
 use crate::bootstrap::decode;
-use crate::plan::world::{Machine, Template, TemplateData, TemplateVersion};
+use crate::plan::world::{Template, TemplateData, TemplateVersion};
 
 pub fn tags(tags: Option<Vec<ec2::Tag>>) -> Tags {
     tags.into_iter().flatten().filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default()))).collect()
@@ -82,17 +82,4 @@ pub fn request(data: &TemplateData) -> ec2::RequestLaunchTemplateData {
         kinds.map(|kind| specification.clone().resource_type(kind).build()).into()
     });
     request
-}
-
-/// Its id, and the machine with its volumes' tags left empty.
-pub fn machine(instance: ec2::Instance) -> Result<(String, Machine)> {
-    let disks = instance.block_device_mappings.into_iter().flatten().filter_map(|mapping| mapping.ebs);
-    let own = disks.filter(|disk| disk.delete_on_termination == Some(true)).filter_map(|disk| disk.volume_id);
-    let machine = Machine {
-        image_id: required(instance.image_id, "an instance's image")?,
-        launched: timestamp(instance.launch_time, "an instance's launch time")?,
-        tags: tags(instance.tags),
-        volumes: own.map(|id| (id, Tags::new())).collect(),
-    };
-    Ok((required(instance.instance_id, "an instance's id")?, machine))
 }

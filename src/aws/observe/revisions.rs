@@ -76,15 +76,11 @@ impl Reader<'_> {
     pub(super) async fn machines(&self, ids: Vec<String>) -> Result<HashMap<String, Machine>> {
         let (aws, cache) = (self.aws, &self.aws.cache);
         let machines = cache.machines.get_many(ids, self.since, |ids| aws.find_machines("instance-id", ids)).await?;
-        let ids = machines.values().flat_map(|machine| machine.volumes.keys().cloned()).collect();
+        let ids = machines.values().flat_map(|machine| machine.volume_ids.iter().cloned()).collect();
         let due = self.since.last_due(&aws.name, aws.period.saturating_mul(VOLUME_CYCLE));
         let since = if self.fresh { self.since } else { due };
         let volumes = cache.volumes.get_many(ids, since, |ids| aws.read_volume_tags(ids)).await?;
-        let with_volumes = |machine: &Machine| {
-            let tagged = machine.volumes.keys().filter_map(|id| Some((id.clone(), volumes.get(id)?.as_ref().clone())));
-            Machine { volumes: tagged.collect(), ..machine.clone() }
-        };
-        Ok(machines.into_iter().map(|(id, machine)| (id, with_volumes(&machine))).collect())
+        Ok(machines.into_iter().map(|(id, record)| (id, record.machine(|volume| volumes.get(volume)))).collect())
     }
 
     /// EKS lists updates in no order. One that has ended never changes, and is read once.

@@ -10,10 +10,11 @@ use super::FILTER_VALUES;
 use crate::api::{Tags, VersionChoice};
 use crate::aws::Result;
 use crate::aws::connect::Connection;
+use crate::aws::convert::machine::{MachineRecord, TagPool};
 use crate::aws::convert::{required, template, version_text};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::pages;
-use crate::plan::world::{Machine, Template, TemplateVersion};
+use crate::plan::world::{Template, TemplateVersion};
 
 pub fn filter<T: Into<String>>(name: &str, values: impl IntoIterator<Item = T>) -> Filter {
     Filter::builder().name(name).set_values(Some(values.into_iter().map(Into::into).collect())).build()
@@ -61,8 +62,8 @@ impl Connection {
     }
 
     /// Instances that have not begun to terminate, by id, whose `field` has one of `values`.
-    pub async fn find_machines(&self, field: &str, values: Vec<String>) -> Result<HashMap<String, Arc<Machine>>> {
-        let mut machines = HashMap::new();
+    pub async fn find_machines(&self, field: &str, values: Vec<String>) -> Result<HashMap<String, Arc<MachineRecord>>> {
+        let (mut machines, mut pool) = (HashMap::new(), TagPool::default());
         for values in values.chunks(FILTER_VALUES) {
             let live = filter("instance-state-name", ["pending", "running", "stopping", "stopped"]);
             let filters = vec![filter(field, values), live];
@@ -70,7 +71,7 @@ impl Connection {
                 pages!(self.ec2.describe_instances().set_filters(Some(filters.clone())).max_results(1000)).await?;
             let reservations = pages.into_iter().flat_map(|page| page.reservations).flatten();
             for instance in reservations.flat_map(|reservation: ec2::Reservation| reservation.instances).flatten() {
-                let (id, machine) = template::machine(instance)?;
+                let (id, machine) = MachineRecord::of(instance, &mut pool)?;
                 machines.insert(id, Arc::new(machine));
             }
         }
@@ -78,11 +79,11 @@ impl Connection {
     }
 
     pub async fn read_volume_tags(&self, ids: Vec<String>) -> Result<HashMap<String, Arc<Tags>>> {
-        let mut volumes = HashMap::new();
+        let (mut volumes, mut pool) = (HashMap::new(), TagPool::default());
         for ids in ids.chunks(FILTER_VALUES) {
             let pages = pages!(self.ec2.describe_volumes().filters(filter("volume-id", ids)).max_results(500)).await?;
             for volume in pages.into_iter().flat_map(|page| page.volumes).flatten() {
-                volumes.insert(required(volume.volume_id, "a volume's id")?, Arc::new(template::tags(volume.tags)));
+                volumes.insert(required(volume.volume_id, "a volume's id")?, pool.share(volume.tags));
             }
         }
         Ok(volumes)

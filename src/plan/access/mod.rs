@@ -19,8 +19,8 @@ use std::collections::BTreeSet;
 
 pub use self::admission::{Admission, admissions};
 use self::arn::RoleArn;
-pub use self::aws_auth::MAPPED_ROLES;
 use self::aws_auth::{AwsAuth, Draft};
+pub use self::aws_auth::{MAPPED_ROLES, ParsedAwsAuth};
 use self::choice::Choice;
 use self::need::{Need, Standing};
 use self::release::Surplus;

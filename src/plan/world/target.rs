@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::api::{Labels, Taint};
+use crate::plan::ParsedAwsAuth;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
@@ -76,4 +77,5 @@ pub struct AwsAuthMap {
     pub resource_version: String,
     pub data: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
+    pub parsed: ParsedAwsAuth,
 }

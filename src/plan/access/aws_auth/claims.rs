@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use crate::plan::Identity;
 use crate::plan::access::usage::Usage;
-use crate::plan::world::AwsAuthMap;
 
 pub const MAPPED_ROLES: &str = "drover.dev/mapped-roles";
 
@@ -55,8 +54,8 @@ impl Claim {
 
 impl Records {
     /// A damaged annotation reads as none. That errs towards keeping entries, and each object claims its own again.
-    pub fn read(map: Option<&AwsAuthMap>) -> Self {
-        let text = map.and_then(|map| map.annotations.get(MAPPED_ROLES));
+    pub fn read(annotations: &BTreeMap<String, String>) -> Self {
+        let text = annotations.get(MAPPED_ROLES);
         Self(text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default())
     }
 

@@ -24,7 +24,7 @@ pub(in crate::plan::access) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(before: &'a AwsAuth<'a>, identity: &'a Identity) -> Result<Self, Stall> {
-        let (roles, records) = (before.roles()?.clone(), before.records.clone());
+        let (roles, records) = (before.roles()?.clone(), Records::clone(&before.records));
         Ok(Self { before, identity, roles, records, done: Vec::new(), repair: false })
     }
 

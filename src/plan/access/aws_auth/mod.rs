@@ -4,9 +4,12 @@ mod claims;
 mod draft;
 mod entry;
 mod map_roles;
+mod parsed;
 mod splice;
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub(super) use self::claims::Claim;
 pub use self::claims::MAPPED_ROLES;
@@ -14,6 +17,7 @@ use self::claims::Records;
 pub(super) use self::draft::Draft;
 use self::entry::Entry;
 use self::map_roles::{MapRoles, parse_list};
+pub use self::parsed::ParsedAwsAuth;
 use super::arn::RoleArn;
 use super::conflict;
 use super::usage::Usage;
@@ -23,14 +27,15 @@ use crate::plan::{Reason, Stall};
 /// The ConfigMap as observed. A missing one reads as empty.
 pub(super) struct AwsAuth<'a> {
     map: Option<&'a AwsAuthMap>,
-    records: Records,
+    records: Arc<Records>,
     /// Parsed on first use: most questions need the annotation alone.
-    roles: OnceCell<Result<MapRoles, Stall>>,
+    roles: OnceCell<Arc<Result<MapRoles, Stall>>>,
 }
 
 impl<'a> AwsAuth<'a> {
     pub fn new(map: Option<&'a AwsAuthMap>) -> Self {
-        Self { map, records: Records::read(map), roles: OnceCell::new() }
+        let records = map.map(|map| map.parsed.records.of(&map.annotations, Records::read)).unwrap_or_default();
+        Self { map, records, roles: OnceCell::new() }
     }
 
     pub fn claimed_by(&self, claim: &Claim) -> impl Iterator<Item = RoleArn> {
@@ -85,23 +90,27 @@ impl<'a> AwsAuth<'a> {
     }
 
     fn roles(&self) -> Result<&MapRoles, Stall> {
-        self.roles.get_or_init(|| self.parse()).as_ref().map_err(Stall::clone)
-    }
-
-    fn parse(&self) -> Result<MapRoles, Stall> {
-        let text = |key: &str| self.map.and_then(|map| map.data.get(key)).map(String::as_str);
-        let invalid = |key: &str, fault: String| {
-            let message = format!(
-                "{key} in the ConfigMap kube-system/aws-auth does not parse ({fault}); \
-                 drover leaves the ConfigMap alone until you correct it"
-            );
-            Stall::new(Reason::AwsAuthInvalid, message)
+        let read = || match self.map {
+            Some(map) => map.parsed.roles.of(&map.data, parse),
+            None => Arc::new(parse(&BTreeMap::new())),
         };
-        for key in ["mapUsers", "mapAccounts"] {
-            text(key).map(parse_list).transpose().map_err(|fault| invalid(key, fault))?;
-        }
-        MapRoles::parse(text("mapRoles")).map_err(|fault| invalid("mapRoles", fault))
+        self.roles.get_or_init(read).as_ref().as_ref().map_err(Stall::clone)
     }
+}
+
+fn parse(data: &BTreeMap<String, String>) -> Result<MapRoles, Stall> {
+    let text = |key: &str| data.get(key).map(String::as_str);
+    let invalid = |key: &str, fault: String| {
+        let message = format!(
+            "{key} in the ConfigMap kube-system/aws-auth does not parse ({fault}); \
+                 drover leaves the ConfigMap alone until you correct it"
+        );
+        Stall::new(Reason::AwsAuthInvalid, message)
+    };
+    for key in ["mapUsers", "mapAccounts"] {
+        text(key).map(parse_list).transpose().map_err(|fault| invalid(key, fault))?;
+    }
+    MapRoles::parse(text("mapRoles")).map_err(|fault| invalid("mapRoles", fault))
 }
 
 /// The stall for someone else's entry that does not serve.

@@ -5,6 +5,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)
 FUZZ_SECONDS ?= 300
 IMAGE ?= drover:$(VERSION)
+CLUSTERS ?= 1 10
 
 TARGET := $(abspath $(CARGO_TARGET_DIR))
 DROVER := $(TARGET)/debug/drover
@@ -22,7 +23,7 @@ help: ## List the targets
 build: ## Build a debug binary
 	$(CARGO) build --locked
 
-test: ## Run every test; STAGES="unit offline install e2e" picks some
+test: ## Run every test; STAGES="unit offline install e2e fleet" picks some
 	@CARGO="$(CARGO)" DROVER_BIN="$(DROVER)" scripts/run_tests.py $(STAGES)
 
 chaos: build ## Kill drover at every write and fail every call, and run the slow accidents
@@ -51,6 +52,11 @@ lint-chart:
 
 lint-dependencies:
 	$(TOOLS) cargo-deny --locked check licenses bans sources
+
+bench: ## Measure a fleet of CLUSTERS="1 10" clusters; DROVER_BIN names a binary in place of a release build
+	$(if $(DROVER_BIN),,$(CARGO) build --locked --release)
+	@DROVER_BIN="$(or $(DROVER_BIN),$(TARGET)/release/drover)" PYTHONPATH=tests/e2e:tests/bench \
+		tests/sandbox/run --no-operator -- python -m bench --output "$(TARGET)" $(CLUSTERS)
 
 demo: build ## Watch drover bring up all three kinds in the sandbox
 	@$(SANDBOX) examples/demo.sh

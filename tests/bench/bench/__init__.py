@@ -1,0 +1,1 @@
+"""Measures what a fleet costs the operator. See docs/performance.md."""

@@ -64,9 +64,13 @@ demo: build ## Watch drover bring up all three kinds in the sandbox
 sandbox: build ## Keep a sandbox up, and print how to reach it
 	@$(SANDBOX) scripts/hold-sandbox
 
-crds: build ## Regenerate crds/ and schemas/ from the Rust types
+crds: build ## Regenerate crds/, schemas/ and docs/fields.md from the Rust types
 	"$(DROVER)" crds --output-dir crds
 	"$(DROVER)" crds --output-dir schemas --json-schema
+	UPDATE_DOCS=1 $(CARGO) test --locked --lib the_field_reference
+
+simulate: ## Drive the planner through 1,000 random histories of each kind
+	DROVER_HISTORIES=1000 $(CARGO) test --locked --lib --config profile.dev.package.drover.opt-level=1 histories
 
 image: ## Build the container image; IMAGE=registry/name:tag names it
 	CARGO="$(CARGO)" CARGO_TARGET_DIR="$(TARGET)" scripts/build-image "$(IMAGE)"

@@ -1,6 +1,6 @@
 //! Auto Scaling group settings, under Auto Scaling's names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Tags;
 use super::macros::record;
@@ -68,5 +68,41 @@ record! {
         /// Text to add to each notification.
         #[schemars(length(min = 1, max = 1023))]
         pub notification_metadata: Option<String>,
+    }
+}
+
+impl AutoScalingSettings {
+    /// As AWS will report them: with its defaults in place of what is unset, and sets in one order.
+    pub fn complete(self) -> Self {
+        let set = |items: Option<Vec<String>>| Some(Vec::from_iter(BTreeSet::from_iter(items.unwrap_or_default())));
+        let policies = self.termination_policies.filter(|policies| !policies.is_empty());
+        Self {
+            tags: self.tags,
+            instance_weights: self.instance_weights,
+            capacity_rebalance: self.capacity_rebalance.or(Some(false)),
+            max_instance_lifetime: self.max_instance_lifetime.or(Some(0)),
+            default_instance_warmup: self.default_instance_warmup,
+            health_check_type: self.health_check_type.or_else(|| Some("EC2".to_owned())),
+            health_check_grace_period: self.health_check_grace_period.or(Some(0)),
+            new_instances_protected_from_scale_in: self.new_instances_protected_from_scale_in.or(Some(false)),
+            suspended_processes: set(self.suspended_processes),
+            enabled_metrics: set(self.enabled_metrics),
+            termination_policies: policies.or_else(|| Some(vec!["Default".to_owned()])),
+            target_group_arns: set(self.target_group_arns),
+            load_balancer_names: set(self.load_balancer_names),
+            lifecycle_hooks: Some(LifecycleHook::complete_all(self.lifecycle_hooks.unwrap_or_default())),
+        }
+    }
+}
+
+impl LifecycleHook {
+    /// With AWS's defaults (ASG-17), sorted.
+    pub fn complete_all(mut hooks: Vec<Self>) -> Vec<Self> {
+        for hook in &mut hooks {
+            hook.default_result.get_or_insert_with(|| "ABANDON".to_owned());
+            hook.heartbeat_timeout.get_or_insert(3600);
+        }
+        hooks.sort();
+        hooks
     }
 }

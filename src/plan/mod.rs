@@ -25,6 +25,8 @@ pub mod status;
 mod step;
 pub mod tags;
 mod taints;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 pub mod world;
 

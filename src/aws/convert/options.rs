@@ -1,7 +1,5 @@
 //! An Auto Scaling group's options. What is read has AWS's defaults filled in, and its sets sorted.
 
-use std::collections::BTreeSet;
-
 use aws_sdk_autoscaling::types as asg;
 
 use crate::api::{AutoScalingSettings, LifecycleHook};
@@ -11,7 +9,7 @@ pub const NO_WARMUP: i32 = -1;
 
 /// Without the hooks, which take a call of their own.
 pub fn read(group: &asg::AutoScalingGroup) -> AutoScalingSettings {
-    complete(AutoScalingSettings {
+    AutoScalingSettings {
         capacity_rebalance: group.capacity_rebalance,
         max_instance_lifetime: group.max_instance_lifetime,
         default_instance_warmup: group.default_instance_warmup.filter(|seconds| *seconds != NO_WARMUP),
@@ -26,39 +24,8 @@ pub fn read(group: &asg::AutoScalingGroup) -> AutoScalingSettings {
         target_group_arns: group.target_group_arns.clone(),
         load_balancer_names: group.load_balancer_names.clone(),
         ..AutoScalingSettings::default()
-    })
-}
-
-/// The options as AWS will report them.
-pub fn complete(options: AutoScalingSettings) -> AutoScalingSettings {
-    let set = |items: Option<Vec<String>>| Some(Vec::from_iter(BTreeSet::from_iter(items.unwrap_or_default())));
-    let policies = options.termination_policies.filter(|policies| !policies.is_empty());
-    AutoScalingSettings {
-        tags: options.tags,
-        instance_weights: options.instance_weights,
-        capacity_rebalance: options.capacity_rebalance.or(Some(false)),
-        max_instance_lifetime: options.max_instance_lifetime.or(Some(0)),
-        default_instance_warmup: options.default_instance_warmup,
-        health_check_type: options.health_check_type.or_else(|| Some("EC2".to_owned())),
-        health_check_grace_period: options.health_check_grace_period.or(Some(0)),
-        new_instances_protected_from_scale_in: options.new_instances_protected_from_scale_in.or(Some(false)),
-        suspended_processes: set(options.suspended_processes),
-        enabled_metrics: set(options.enabled_metrics),
-        termination_policies: policies.or_else(|| Some(vec!["Default".to_owned()])),
-        target_group_arns: set(options.target_group_arns),
-        load_balancer_names: set(options.load_balancer_names),
-        lifecycle_hooks: Some(complete_hooks(options.lifecycle_hooks.unwrap_or_default())),
     }
-}
-
-/// ASG-17.
-fn complete_hooks(mut hooks: Vec<LifecycleHook>) -> Vec<LifecycleHook> {
-    for hook in &mut hooks {
-        hook.default_result.get_or_insert_with(|| "ABANDON".to_owned());
-        hook.heartbeat_timeout.get_or_insert(3600);
-    }
-    hooks.sort();
-    hooks
+    .complete()
 }
 
 pub fn hooks(hooks: Vec<asg::LifecycleHook>) -> Vec<LifecycleHook> {
@@ -72,7 +39,7 @@ pub fn hooks(hooks: Vec<asg::LifecycleHook>) -> Vec<LifecycleHook> {
         role_arn: given(hook.role_arn),
         notification_metadata: given(hook.notification_metadata),
     };
-    complete_hooks(hooks.into_iter().map(hook).collect())
+    LifecycleHook::complete_all(hooks.into_iter().map(hook).collect())
 }
 
 pub fn hook_specification(hook: &LifecycleHook) -> asg::LifecycleHookSpecification {

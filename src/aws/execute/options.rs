@@ -3,7 +3,7 @@
 use crate::api::{AutoScalingSettings, LifecycleHook};
 use crate::aws::Result;
 use crate::aws::connect::Connection;
-use crate::aws::convert::options::{NO_WARMUP, complete};
+use crate::aws::convert::options::NO_WARMUP;
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::call;
 
@@ -28,7 +28,7 @@ impl Connection {
         from: &AutoScalingSettings,
         to: &AutoScalingSettings,
     ) -> Result<()> {
-        let (from, to) = (complete(from.clone()), complete(to.clone()));
+        let (from, to) = (from.clone().complete(), to.clone().complete());
         self.set_plain_options(name, &from, &to).await?;
         for batch in beyond(&to.suspended_processes, &from.suspended_processes) {
             call!(self.scaling.suspend_processes().auto_scaling_group_name(name).set_scaling_processes(batch)).await?;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Change;
 use crate::api::Disruption::Roll;
-use crate::plan::goal::{Goal, Source, image_device};
+use crate::plan::goal::{Goal, Source};
 use crate::plan::record::Stamp;
 use crate::plan::world::{Revision, TemplateVersion};
 use crate::plan::{Context, Stall};
@@ -33,7 +33,7 @@ pub fn explain(
             change.add_if_differs("releaseVersion", from.release.as_ref(), to.release.as_ref(), Roll);
         }
         let (from, to) = (flatten(&running.data), flatten(&wanted));
-        let disk = format!("ec2.blockDeviceMappings[{}].ebs.", image_device(nodes.spec.ami_type.os()));
+        let disk = format!("ec2.blockDeviceMappings[{}].ebs.", nodes.spec.ami_type.os().image_device());
         for path in from.keys().chain(to.keys()).collect::<BTreeSet<_>>() {
             let field = match path.strip_prefix(&disk) {
                 Some("volumeSize") => "diskSize",

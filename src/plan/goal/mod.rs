@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 pub use self::image::{Image, is_newer, needs};
 use self::template::Generated;
-pub use self::template::{Provided, generated_template, image_device, launch_tags};
+pub use self::template::{Provided, generated_template, launch_tags};
 use super::access::{self, NodeIdentity};
 use super::digest::digest;
 use super::record::{Config, Pin, tag_value};

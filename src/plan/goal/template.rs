@@ -66,26 +66,17 @@ fn os_name(os: Os) -> &'static str {
     }
 }
 
-/// The disk that holds images (LT-15).
-pub fn image_device(os: Os) -> &'static str {
-    match os {
-        Os::Al2023 | Os::Al2 => "/dev/xvda",
-        Os::Bottlerocket => "/dev/xvdb",
-        Os::Windows => "/dev/sda1",
-    }
-}
-
 fn add_disks(spec: &Machines, ec2: &mut Ec2Settings) {
     let os = spec.ami_type.os();
     let mappings = &mut ec2.block_device_mappings;
     let system_disk = (os == Os::Bottlerocket).then_some("/dev/xvda");
-    for device in system_disk.into_iter().chain([image_device(os)]) {
+    for device in system_disk.into_iter().chain([os.image_device()]) {
         if mappings.iter().all(|mapping| mapping.device_name != device) {
             mappings.push(BlockDeviceMapping { device_name: device.to_owned(), ..BlockDeviceMapping::default() });
         }
         let Some(mapping) = mappings.iter_mut().find(|mapping| mapping.device_name == device) else { continue };
         let ebs = mapping.ebs.get_or_insert_default();
-        if device == image_device(os) {
+        if device == os.image_device() {
             // A snapshot brings its own size, and a custom image may need more than the built-in one.
             let fallback = (ebs.snapshot_id.is_none() && spec.ami_id.is_none()).then_some(built_in_disk_size(os));
             ebs.volume_size = ebs.volume_size.or(spec.disk_size).or(fallback);
@@ -169,7 +160,7 @@ impl Goal<'_> {
         // Under another name than the image's root device, the disk would silently be a second one (LT-15).
         let root = image.id().and_then(|id| cx.cloud.catalog.images.get(id)?.root_device.as_ref());
         let os = spec.ami_type.os();
-        if let Some(root) = root.filter(|root| os != Os::Bottlerocket && *root != image_device(os)) {
+        if let Some(root) = root.filter(|root| os != Os::Bottlerocket && *root != os.image_device()) {
             let mappings = &mut data.ec2.block_device_mappings;
             if mappings.iter().any(|mapping| mapping.device_name == *root) {
                 let given =
@@ -180,7 +171,7 @@ impl Goal<'_> {
                     )));
                 }
                 mappings.retain(|mapping| given(&mapping.device_name));
-            } else if let Some(disk) = mappings.iter_mut().find(|mapping| mapping.device_name == image_device(os)) {
+            } else if let Some(disk) = mappings.iter_mut().find(|mapping| mapping.device_name == os.image_device()) {
                 disk.device_name.clone_from(root);
             }
         }

@@ -31,6 +31,7 @@ pub fn advance(flight: &Flight<'_>, draft: &mut Draft) -> Result<Verdict, Stall>
     }
 
     flight.assess(draft)?;
+    cx.reachable_target()?;
     let mapped = draft.access(cx, own, Want::Provide(goal.group));
     let Provided::Template(id, version) = goal.provide_template(cx, draft, own)? else {
         return Ok(wait(flight, draft, "preparing the launch template"));

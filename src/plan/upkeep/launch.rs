@@ -108,17 +108,17 @@ fn show_registration(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revis
 }
 
 fn show_mix(draft: &mut Draft, name: &str, from: &Launch, to: &Launch) {
-    let fields: [(&str, fn(&Mix) -> Option<String>); 4] = [
-        ("instanceTypes", |mix| list(&mix.instance_types)),
-        ("spot.allocationStrategy", |mix| Some(mix.spot_strategy.clone())),
-        ("spot.instancePools", |mix| list(mix.spot_pools)),
-        ("spot.maxPrice", |mix| mix.spot_max_price.clone()),
-    ];
-    for (field, read) in fields {
-        let [from, to] = [from, to].map(|launch| launch.mix.as_ref().and_then(read));
-        if from != to {
-            draft.show(edit(name, field, from, to, Disruption::None));
-        }
+    let fields = |launch: &Launch| {
+        let mix = launch.mix.as_ref();
+        [
+            ("instanceTypes", mix.and_then(|mix| list(&mix.instance_types))),
+            ("spot.allocationStrategy", mix.map(|mix| mix.spot_strategy.clone())),
+            ("spot.instancePools", mix.and_then(|mix| list(mix.spot_pools))),
+            ("spot.maxPrice", mix.and_then(|mix| mix.spot_max_price.clone())),
+        ]
+    };
+    for ((field, from), (_, to)) in fields(from).into_iter().zip(fields(to)).filter(|(from, to)| from != to) {
+        draft.show(edit(name, field, from, to, Disruption::None));
     }
 }
 

@@ -46,11 +46,11 @@ pub fn wanted_options(nodes: &NodeGoal<'_>, made_by_drover: bool) -> AutoScaling
 /// Says whether nothing needs to change.
 pub fn keep(draft: &mut Draft, nodes: &NodeGoal<'_>, revision: &Revision, group: &ScalingGroup) -> bool {
     let named = KeySet::parse(revision.tags.get(tags::OPTION_KEYS));
-    let from = spelt_out(group.options.clone());
+    let from = group.options.clone().complete();
     let mut merged = fields(&from);
     merged.retain(|key, _| !named.contains(key));
     merged.extend(fields(&wanted_options(nodes, is_made_by_drover(revision))));
-    let Ok(to) = serde_json::from_value(Value::Object(merged)).map(spelt_out) else { return false };
+    let Ok(to) = serde_json::from_value(Value::Object(merged)).map(AutoScalingSettings::complete) else { return false };
     if from == to {
         return true;
     }
@@ -73,32 +73,4 @@ fn fields(options: &AutoScalingSettings) -> Map<String, Value> {
         Ok(Value::Object(fields)) => fields,
         _ => Map::new(),
     }
-}
-
-/// With AWS's defaults in place of what is unset, and sets in one order.
-fn spelt_out(mut options: AutoScalingSettings) -> AutoScalingSettings {
-    options.capacity_rebalance.get_or_insert(false);
-    options.max_instance_lifetime.get_or_insert(0);
-    options.default_instance_warmup.get_or_insert(-1);
-    options.health_check_type.get_or_insert_with(|| "EC2".to_owned());
-    options.health_check_grace_period.get_or_insert(0);
-    options.new_instances_protected_from_scale_in.get_or_insert(false);
-    let policies = options.termination_policies.get_or_insert_default();
-    if policies.is_empty() {
-        policies.push("Default".to_owned());
-    }
-    let AutoScalingSettings { suspended_processes, enabled_metrics, target_group_arns, load_balancer_names, .. } =
-        &mut options;
-    for set in [suspended_processes, enabled_metrics, target_group_arns, load_balancer_names] {
-        let set = set.get_or_insert_default();
-        set.sort();
-        set.dedup();
-    }
-    let hooks = options.lifecycle_hooks.get_or_insert_default();
-    for hook in hooks.iter_mut() {
-        hook.default_result.get_or_insert_with(|| "ABANDON".to_owned());
-        hook.heartbeat_timeout.get_or_insert(3600);
-    }
-    hooks.sort();
-    options
 }

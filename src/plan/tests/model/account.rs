@@ -1,0 +1,183 @@
+//! What the model's account holds from the start, and what an observation adds to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::Model;
+use crate::api::{Architecture, AuthenticationMode, ClusterInfo, KubernetesVersion, Tags};
+use crate::plan::digest::digest;
+use crate::plan::world::*;
+use crate::plan::{needs, roles_to_release};
+
+/// Its instances never join.
+pub const BAD_IMAGE: &str = "ami-bad";
+/// Auto Scaling cannot launch it.
+pub const SCARCE_TYPE: &str = "x1.large";
+pub const USER_ROLE: &str = "arn:aws:iam::123456789012:role/nodes";
+pub const USER_PROFILE: &str = "arn:aws:iam::123456789012:instance-profile/nodes";
+pub const USER_FARGATE_ROLE: &str = "arn:aws:iam::123456789012:role/pods";
+const ZONES: [&str; 3] = ["a", "b", "c"];
+
+pub fn zone(letter: &str) -> String {
+    format!("us-east-1{letter}")
+}
+
+pub(super) fn cloud() -> Cloud {
+    let subnet = |letter: &str, public: bool| Subnet {
+        id: format!("subnet-{letter}{}", u8::from(public)),
+        zone: zone(letter),
+        public,
+        maps_public_ip: public,
+        tags: Tags::from([("zone".to_owned(), letter.to_owned())]),
+    };
+    let subnets: Vec<_> = ZONES.iter().flat_map(|letter| [subnet(letter, false), subnet(letter, true)]).collect();
+    let cluster = ClusterInfo {
+        name: "demo".to_owned(),
+        arn: "arn:aws:eks:us-east-1:123456789012:cluster/demo".to_owned(),
+        partition: "aws".to_owned(),
+        region: "us-east-1".to_owned(),
+        account_id: "123456789012".to_owned(),
+        version: KubernetesVersion::from_minor(32),
+        endpoint: "https://demo.example".to_owned(),
+        certificate_authority: "Q0E=".to_owned(),
+        service_cidr: "172.20.0.0/16".parse().unwrap(),
+        vpc_id: "vpc-1".to_owned(),
+        subnet_ids: subnets.iter().map(|subnet| subnet.id.clone()).collect(),
+        security_group_id: Some("sg-c".to_owned()),
+        authentication_mode: AuthenticationMode::ConfigMap,
+    };
+    let profile = InstanceProfile {
+        name: "nodes".to_owned(),
+        arn: USER_PROFILE.to_owned(),
+        tags: Tags::new(),
+        role_arn: Some(USER_ROLE.to_owned()),
+    };
+    let roles =
+        vec![user_role(USER_ROLE, "ec2.amazonaws.com"), user_role(USER_FARGATE_ROLE, "eks-fargate-pods.amazonaws.com")];
+    Cloud {
+        cluster,
+        cluster_gone: false,
+        revisions: Vec::new(),
+        templates: ["lt-1", "lt-2"].map(user_template).into(),
+        fleet: Vec::new(),
+        access: Access { roles, profiles: vec![profile], ..Access::default() },
+        catalog: Catalog { subnets, ..Catalog::default() },
+    }
+}
+
+fn user_role(arn: &str, service: &str) -> Role {
+    Role {
+        name: arn.rsplit('/').next().unwrap().to_owned(),
+        arn: arn.to_owned(),
+        id: format!("id of {arn}"),
+        tags: Tags::new(),
+        trust_policy: json!({"Statement": [{"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}]}),
+        permissions_boundary: None,
+        attached_policies: BTreeSet::new(),
+        inline_policies: BTreeMap::new(),
+    }
+}
+
+fn user_template(id: &str) -> Template {
+    let version = |number: i64| {
+        let data = TemplateData { key_name: Some(format!("key-{number}")), ..TemplateData::default() };
+        (number, TemplateVersion { description: String::new(), data })
+    };
+    let versions = [1, 2].map(version).into();
+    Template {
+        id: id.to_owned(),
+        name: format!("own-{id}"),
+        tags: Tags::new(),
+        default_version: 1,
+        latest_version: 2,
+        versions,
+    }
+}
+
+impl Model {
+    /// Makes the users' templates fit for a self-managed group.
+    pub fn complete_user_templates(&mut self) {
+        for version in
+            self.cloud.templates.iter_mut().filter(|it| it.tags.is_empty()).flat_map(|it| it.versions.values_mut())
+        {
+            version.data.image_id = Some("ami-1".to_owned());
+            version.data.instance_profile = Some(USER_PROFILE.to_owned());
+            version.data.user_data = Some("#!/bin/bash\n/etc/eks/bootstrap.sh demo\n".to_owned());
+        }
+    }
+
+    pub fn release_image(&mut self) {
+        self.release_day += 1;
+    }
+
+    pub fn upgrade_control_plane(&mut self) {
+        self.cloud.cluster.version = KubernetesVersion::from_minor(self.cloud.cluster.version.minor() + 1);
+    }
+
+    pub(super) fn show_account(&mut self) {
+        let needs = needs(&self.request, &self.cloud);
+        let catalog = &mut self.cloud.catalog;
+        let known = |name: &str| InstanceType {
+            architecture: Some(Architecture::of_instance_type(name)),
+            zones: ZONES.map(zone).into(),
+        };
+        catalog.instance_types = needs.instance_types.into_iter().map(|name| (name.clone(), known(&name))).collect();
+        let image = |id: String| Image {
+            id,
+            name: "custom".to_owned(),
+            architecture: Some(Architecture::X86_64),
+            windows: false,
+            root_device: Some("/dev/xvda".to_owned()),
+            created: None,
+        };
+        catalog.images = needs.image_ids.into_iter().map(|id| (id.clone(), image(id))).collect();
+        let release = |query: &ReleaseQuery| {
+            let newest = || format!("{}.1-202601{:02}", query.version, self.release_day);
+            let release = query.release_version.clone().unwrap_or_else(newest);
+            Release {
+                image_id: format!("ami-{}", digest(&(query.ami_type, &release), 4)),
+                release_version: Some(release),
+            }
+        };
+        catalog.releases = needs.releases.into_iter().map(|query| (query.clone(), release(&query))).collect();
+
+        for index in 0..self.cloud.revisions.len() {
+            if let Detail::SelfManaged(_) = self.cloud.revisions[index].detail {
+                let template = self.cloud.pinned(self.cloud.revisions[index].template().unwrap());
+                let role = self.role_of(template.as_ref());
+                self.cloud.revisions[index].role_arn = role;
+            }
+        }
+        let kind = self.kind();
+        let member =
+            |it: &Revision| FleetMember { kind, name: it.name.clone(), state: it.state, tags: it.tags.clone() };
+        self.cloud.fleet = self.cloud.revisions.iter().map(member).chain(self.neighbours.clone()).collect();
+        self.cloud.access.uses.clear();
+        for role in roles_to_release(&self.request, &self.cloud, self.target.aws_auth.as_ref()) {
+            let users = self.users_of(&role);
+            self.cloud.access.uses.insert(role, users);
+        }
+    }
+
+    pub(super) fn role_of(&self, template: Option<&(String, i64)>) -> Option<String> {
+        let (id, number) = template?;
+        let profile = self.cloud.template(id)?.versions.get(number)?.data.instance_profile.as_ref()?;
+        self.cloud.access.profiles.iter().find(|it| it.arn == *profile)?.role_arn.clone()
+    }
+
+    fn users_of(&self, role: &str) -> Vec<RoleUser> {
+        let is_it = |arn: Option<String>| arn.is_some_and(|arn| arn.ends_with(&format!("/{role}")));
+        let mut users = Vec::new();
+        for revision in &self.cloud.revisions {
+            if is_it(revision.role_arn.clone()) {
+                users.push(RoleUser { resource: revision.name.clone(), tags: revision.tags.clone() });
+            }
+            let instances = revision.all_instances().filter(|instance| is_it(self.role_of(instance.template.as_ref())));
+            users.extend(
+                instances.map(|it| RoleUser { resource: it.id.clone(), tags: it.machine.clone().unwrap().tags }),
+            );
+        }
+        users
+    }
+}

@@ -1,0 +1,280 @@
+//! What each call does to the model's account at once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Model;
+use super::engine::Job;
+use crate::api::Tags;
+use crate::plan::world::*;
+use crate::plan::{AwsStep, IamStep, NewManagedGroup, Resize, Taggable};
+
+pub(super) fn scaling_group(revision: &mut Revision) -> Option<&mut ScalingGroup> {
+    match &mut revision.detail {
+        Detail::Managed(group) => group.scaling_group.as_mut(),
+        Detail::SelfManaged(group) => Some(group),
+        Detail::Fargate(_) => None,
+    }
+}
+
+pub(super) fn managed(revision: &mut Revision) -> &mut ManagedGroup {
+    let Detail::Managed(group) = &mut revision.detail else { panic!("{} is not managed", revision.name) };
+    group
+}
+
+fn empty_group(name: String, sizes: Sizes, launch: Launch) -> ScalingGroup {
+    let options = Default::default();
+    ScalingGroup {
+        name,
+        sizes,
+        tags: Tags::new(),
+        launch: Some(launch),
+        options,
+        instances: Vec::new(),
+        launch_failure: None,
+    }
+}
+
+impl Model {
+    pub(super) fn named(&mut self, name: &str) -> &mut Revision {
+        self.cloud.revisions.iter_mut().find(|revision| revision.name == name || revision.arn == name).unwrap()
+    }
+
+    fn template(&mut self, id: &str) -> &mut Template {
+        self.cloud.templates.iter_mut().find(|template| template.id == id).unwrap()
+    }
+
+    pub(super) fn execute(&mut self, step: &AwsStep) {
+        match step.clone() {
+            AwsStep::CreateTemplate { name, description, data, tags } => {
+                let (id, versions) =
+                    (self.next("lt"), BTreeMap::from([(1, TemplateVersion { description, data: *data })]));
+                self.cloud.templates.push(Template { id, name, tags, default_version: 1, latest_version: 1, versions });
+            }
+            AwsStep::CreateTemplateVersion { id, description, data } => {
+                let template = self.template(&id);
+                template.latest_version += 1;
+                template.versions.insert(template.latest_version, TemplateVersion { description, data: *data });
+            }
+            AwsStep::PruneTemplate { id, default, versions } => {
+                self.check_unused(&id, |number| versions.contains(&number));
+                let template = self.template(&id);
+                template.default_version = default;
+                template.versions.retain(|number, _| !versions.contains(number));
+            }
+            AwsStep::DeleteTemplate { id } => {
+                self.check_unused(&id, |_| true);
+                self.cloud.templates.retain(|template| template.id != id);
+            }
+            AwsStep::CreateManagedGroup(new) => self.create_managed(*new),
+            AwsStep::UpdateManagedConfig { name, change } => self.begin(&name, Job::Config(*change)),
+            AwsStep::UpdateManagedVersion { name, change } => {
+                let update = Update { id: self.next("update"), status: UpdateStatus::InProgress, errors: Vec::new() };
+                managed(self.named(&name)).last_version_update = Some(update);
+                scaling_group(self.named(&name)).unwrap().launch.as_mut().unwrap().template =
+                    TemplateRef::at("lt-eks", self.serial.into());
+                self.begin(&name, Job::Version(*change, self.request.now));
+            }
+            AwsStep::CreateScalingGroup(new) => {
+                let group =
+                    ScalingGroup { options: new.options, ..empty_group(new.name.clone(), new.sizes, new.launch) };
+                self.create(new.name, new.subnet_ids, new.tags, None, Detail::SelfManaged(Box::new(group)));
+            }
+            AwsStep::UpdateScalingGroup { name, sizes, launch, subnets } => {
+                sizes.into_iter().for_each(|sizes| self.resize(&name, sizes));
+                let revision = self.named(&name);
+                revision.subnet_ids = subnets.unwrap_or(revision.subnet_ids.clone());
+                let group = scaling_group(revision).unwrap();
+                group.launch = launch.or(group.launch.take());
+            }
+            AwsStep::SetScalingOptions { name, to, .. } => scaling_group(self.named(&name)).unwrap().options = *to,
+            AwsStep::TerminateInstance { id, decrement } => {
+                self.check_removal(std::slice::from_ref(&id));
+                let mut groups = self.cloud.revisions.iter_mut().filter_map(scaling_group);
+                let group = groups.find(|group| group.instances.iter().any(|instance| instance.id == id)).unwrap();
+                let instance = group.instances.iter_mut().find(|instance| instance.id == id).unwrap();
+                instance.leaving = true;
+                group.sizes.desired -= if decrement { instance.weight } else { 0 };
+                if group.sizes.desired < group.sizes.min {
+                    self.fail("ASG-11: a decrement at the minimum");
+                }
+            }
+            AwsStep::CreateFargateProfile(new) => {
+                self.create(new.name, new.subnet_ids, new.tags, Some(new.role_arn), Detail::Fargate(new.selectors));
+            }
+            AwsStep::DeleteManagedGroup { name }
+            | AwsStep::DeleteScalingGroup { name }
+            | AwsStep::DeleteFargateProfile { name } => {
+                let ids: Vec<_> = self.named(&name).instances().map(|instance| instance.id.clone()).collect();
+                self.check_removal(&ids);
+                self.destroy(&name);
+            }
+            AwsStep::Tag { resource, set, remove } => {
+                for tags in self.tags_of(&resource) {
+                    tags.retain(|key, _| !remove.contains(key));
+                    tags.extend(set.clone());
+                    assert!(tags.len() <= 50 && tags.values().all(|value| value.len() <= 256), "{tags:?}");
+                }
+            }
+        }
+    }
+
+    /// Deletes a revision, whoever asks.
+    pub fn destroy(&mut self, name: &str) {
+        self.named(name).state = State::Deleting;
+        self.jobs.remove(name);
+    }
+
+    fn check_unused(&self, id: &str, goes: impl Fn(i64) -> bool) {
+        let launching = self.cloud.revisions.iter().filter_map(|revision| self.cloud.pinned(revision.template()?));
+        let mut used = launching.chain(self.instances().filter_map(|instance| instance.template.clone()));
+        if used.any(|(template, number)| template == id && goes(number)) {
+            self.fail("a template version in use is deleted");
+        }
+    }
+
+    fn begin(&mut self, name: &str, job: Job) {
+        if !self.named(name).takes_updates() {
+            self.fail("EKS-8: an update of a group that is not active");
+        }
+        self.named(name).state = State::Updating;
+        self.jobs.insert(name.to_owned(), job);
+    }
+
+    pub(super) fn resize(&mut self, name: &str, Resize { min, max, desired }: Resize) {
+        let group = scaling_group(self.named(name)).unwrap();
+        let desired = desired.unwrap_or(group.sizes.desired);
+        let spare = capacity(group.instances.iter().filter(|instance| !instance.leaving)) - desired;
+        let lowered =
+            desired < group.sizes.desired && group.instances.iter().any(|it| !it.leaving && it.weight <= spare);
+        group.sizes = Sizes { min, max, desired };
+        if lowered || !(min..=max).contains(&desired) {
+            self.fail("ASG-8: these sizes make Auto Scaling add or end instances by itself");
+        }
+    }
+
+    fn create(
+        &mut self,
+        name: String,
+        subnet_ids: BTreeSet<String>,
+        tags: Tags,
+        role_arn: Option<String>,
+        detail: Detail,
+    ) {
+        if self.cloud.revisions.len() > 1 || self.cloud.revisions.iter().any(|revision| revision.name == name) {
+            self.fail("a third revision, or a name that is taken");
+        }
+        let state = if matches!(detail, Detail::SelfManaged(_)) { State::Active } else { State::Creating };
+        let (arn, created) = (format!("arn:{name}"), self.request.now);
+        self.cloud.revisions.push(Revision {
+            name,
+            arn,
+            state,
+            created,
+            tags,
+            subnet_ids,
+            role_arn,
+            issues: Vec::new(),
+            detail,
+        });
+    }
+
+    fn create_managed(&mut self, new: NewManagedGroup) {
+        if new.version.is_some_and(|version| version != self.cloud.cluster.version) {
+            self.fail("EKS-13: a group at another version than the control plane's");
+        }
+        let launch = Launch { template: TemplateRef::at("lt-eks", 1), mix: None };
+        let template = new.template.map(|(id, version)| TemplateRef::at(&id, version));
+        let group = ManagedGroup {
+            sizes: new.sizes,
+            instance_types: new.instance_types,
+            capacity_type: new.capacity_type,
+            ami_type: new.ami_type,
+            version: Some(self.cloud.cluster.version),
+            release_version: new.release_version.or_else(|| self.image_in(template.as_ref())),
+            template,
+            disk_size: new.disk_size,
+            remote_access: new.key_name.map(|key| RemoteAccess { key_name: Some(key), ..RemoteAccess::default() }),
+            labels: new.labels,
+            taints: new.taints,
+            max_unavailable: new.max_unavailable,
+            node_repair: new.node_repair,
+            last_version_update: None,
+            scaling_group: Some(empty_group(format!("eks-{}", new.name), new.sizes, launch)),
+        };
+        self.create(new.name, new.subnet_ids, new.tags, Some(new.role_arn), Detail::Managed(Box::new(group)));
+    }
+
+    pub(super) fn image_in(&self, template: Option<&TemplateRef>) -> Option<String> {
+        self.cloud.template_version(template?)?.1.data.image_id.clone()
+    }
+
+    fn tags_of(&mut self, resource: &Taggable) -> Vec<&mut Tags> {
+        match resource {
+            Taggable::ScalingGroup(name) if name.starts_with("eks-") => {
+                vec![&mut scaling_group(self.named(&name["eks-".len()..])).unwrap().tags]
+            }
+            Taggable::Eks(name) | Taggable::ScalingGroup(name) => vec![&mut self.named(name).tags],
+            Taggable::Role(name) => vec![&mut self.role(name).tags],
+            Taggable::InstanceProfile(name) => vec![&mut self.profile(name).tags],
+            Taggable::Ec2(ids) => {
+                let instances =
+                    self.cloud.revisions.iter_mut().filter_map(scaling_group).flat_map(|group| &mut group.instances);
+                let machines = instances.flat_map(|Instance { id, machine, .. }| {
+                    let Machine { tags, volumes, .. } = machine.as_mut().unwrap();
+                    volumes.iter_mut().chain([(&*id, tags)])
+                });
+                let templates = self.cloud.templates.iter_mut().map(|template| (&template.id, &mut template.tags));
+                machines.chain(templates).filter(|(id, _)| ids.contains(id)).map(|(_, tags)| tags).collect()
+            }
+        }
+    }
+
+    fn role(&mut self, name: &str) -> &mut Role {
+        self.cloud.access.roles.iter_mut().find(|role| role.name == name).unwrap()
+    }
+
+    fn profile(&mut self, name: &str) -> &mut InstanceProfile {
+        self.cloud.access.profiles.iter_mut().find(|profile| profile.name == name).unwrap()
+    }
+
+    pub(super) fn execute_iam(&mut self, step: &IamStep) {
+        match step.clone() {
+            IamStep::CreateRole { name, path, trust_policy, boundary, tags } => {
+                let (arn, id) = (format!("arn:aws:iam::123456789012:role{path}{name}"), self.next("role"));
+                let (attached_policies, inline_policies) = Default::default();
+                let role = Role {
+                    name,
+                    arn,
+                    id,
+                    tags,
+                    trust_policy,
+                    permissions_boundary: boundary,
+                    attached_policies,
+                    inline_policies,
+                };
+                self.cloud.access.roles.push(role);
+            }
+            IamStep::SetTrustPolicy { role, policy } => self.role(&role).trust_policy = policy,
+            IamStep::SetBoundary { role, boundary } => self.role(&role).permissions_boundary = boundary,
+            IamStep::AttachPolicy { role, policy_arn } => _ = self.role(&role).attached_policies.insert(policy_arn),
+            IamStep::DetachPolicy { role, policy_arn } => _ = self.role(&role).attached_policies.remove(&policy_arn),
+            IamStep::PutInlinePolicy { role, name, policy } => {
+                _ = self.role(&role).inline_policies.insert(name, policy)
+            }
+            IamStep::DeleteInlinePolicy { role, name } => _ = self.role(&role).inline_policies.remove(&name),
+            IamStep::DeleteRole { name } => self.cloud.access.roles.retain(|role| role.name != name),
+            IamStep::CreateProfile { name, path, tags } => {
+                let arn = format!("arn:aws:iam::123456789012:instance-profile{path}{name}");
+                self.cloud.access.profiles.push(InstanceProfile { name, arn, tags, role_arn: None });
+            }
+            IamStep::AddRoleToProfile { profile, role } => {
+                self.profile(&profile).role_arn = Some(self.role(&role).arn.clone())
+            }
+            IamStep::RemoveRoleFromProfile { profile, .. } => self.profile(&profile).role_arn = None,
+            IamStep::DeleteProfile { name } => self.cloud.access.profiles.retain(|profile| profile.name != name),
+            IamStep::CreateAccessEntry { .. } | IamStep::DeleteAccessEntry { .. } => {
+                self.fail("the cluster has no access entries")
+            }
+        }
+    }
+}

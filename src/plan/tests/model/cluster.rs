@@ -1,0 +1,216 @@
+//! The model's Kubernetes: nodes that join, and one Deployment whose budget lets one pod move at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::{BAD_IMAGE, Model, TICK};
+use crate::api::{Disruption, DrainTimeoutAction, Kind, Taint, TaintEffect};
+use crate::bootstrap;
+use crate::plan::record::{Phase, Rollout};
+use crate::plan::world::*;
+use crate::plan::{NodePatch, TargetStep, drain, profiles_to_drain};
+
+const REPLICAS: usize = 3;
+
+#[derive(Clone, Default)]
+pub struct Workload {
+    /// The budget allows nothing.
+    pub frozen: bool,
+    /// No other group takes the pods that this one cannot.
+    pub nowhere_else: bool,
+    /// New nodes are too small for the pods.
+    pub avoided: BTreeSet<String>,
+    pub(super) user_data: BTreeMap<String, String>,
+    pods: Vec<Replica>,
+}
+
+#[derive(Clone)]
+struct Replica {
+    name: String,
+    /// An instance or a profile.
+    place: Option<String>,
+    created: Timestamp,
+    evicted: bool,
+}
+
+fn pod_id(name: &str) -> PodId {
+    PodId { namespace: "jobs".to_owned(), name: name.to_owned(), uid: name.to_owned() }
+}
+
+impl Model {
+    pub(super) fn has_ready_node(&self, instance: &Instance) -> bool {
+        self.target.nodes.get(&instance.id).is_some_and(|node| node.ready)
+    }
+
+    fn has_pods(&self, place: &str) -> bool {
+        self.workload.pods.iter().any(|pod| pod.place.as_deref() == Some(place))
+    }
+
+    fn budget_is_spent(&self) -> bool {
+        let waits = |pod: &Replica| pod.place.is_none() && self.workload.nowhere_else;
+        self.workload.frozen || self.workload.pods.iter().any(|pod| pod.evicted || waits(pod))
+    }
+
+    /// drover is about to end these instances.
+    pub(super) fn check_removal(&self, ids: &[String]) {
+        if ids.iter().any(|id| self.has_pods(id)) {
+            self.fail(&format!("one of {ids:?} ends with pods on it"));
+        }
+        let serving = self.cloud.revisions.iter().filter(|revision| !revision.is_going()).flat_map(Revision::instances);
+        let (ending, staying): (Vec<_>, Vec<_>) =
+            serving.filter(|it| self.has_ready_node(it)).partition(|it| ids.contains(&it.id));
+        let Some(machines) = self.request.spec.as_ref().ok().and_then(|group| group.machines()) else { return };
+        let rollout = self.cloud.revisions.first().and_then(|revision| Rollout::of(&revision.tags));
+        let policy = &self.request.policy.rollout;
+        let floor = match rollout.filter(|rollout| rollout.phase != Phase::Successor) {
+            Some(Rollout { kind: Disruption::Roll, size, .. }) => {
+                let (surge, unavailable) =
+                    (policy.max_surge.of(size), policy.max_unavailable.map_or(1, |it| it.of(size)));
+                size - (unavailable - surge).max(0)
+            }
+            Some(rollout) => rollout.size,
+            // A shrink may end Ready nodes while others are still booting.
+            None => machines.size.min.min(capacity(staying.iter().copied())),
+        };
+        if self.request.deletion.is_none() && !ending.is_empty() && capacity(staying) < floor {
+            self.fail(&format!("ending {ids:?} leaves fewer than {floor} Ready nodes"));
+        }
+    }
+
+    pub(super) fn check_taint(&self, id: &str, taint: &Taint) {
+        if self.has_pods(id) && !self.target.nodes[id].taints.contains(taint) {
+            self.fail(&format!("{taint} evicts the pods of {id} past their budget"));
+        }
+    }
+
+    pub(super) fn execute_in_cluster(&mut self, step: &TargetStep) {
+        match step {
+            TargetStep::PatchNode(patch) => self.patch(patch),
+            TargetStep::Evict(_) if self.budget_is_spent() => {}
+            TargetStep::DeletePod(_) if self.request.policy.rollout.on_drain_timeout != DrainTimeoutAction::Force => {
+                self.fail("a pod is deleted past its budget");
+            }
+            TargetStep::Evict(id) | TargetStep::DeletePod(id) => {
+                self.workload.pods.iter_mut().filter(|pod| pod.name == id.name).for_each(|pod| pod.evicted = true);
+            }
+            TargetStep::WriteAwsAuth(write) => {
+                let resource_version = self.next("version");
+                let data = write.map_roles.iter().map(|text| ("mapRoles".to_owned(), text.clone())).collect();
+                let annotations =
+                    write.mapped_roles.iter().map(|text| ("drover.dev/mapped-roles".to_owned(), text.clone()));
+                self.target.aws_auth = Some(AwsAuthMap { resource_version, data, annotations: annotations.collect() });
+                if self.cloud.revisions.iter().any(|it| it.instances().any(|instance| !self.is_mapped(it, instance))) {
+                    self.fail("a live node loses its mapping");
+                }
+            }
+        }
+    }
+
+    fn patch(&mut self, patch: &NodePatch) {
+        patch
+            .set_taints
+            .iter()
+            .filter(|it| it.effect == TaintEffect::NoExecute)
+            .for_each(|it| self.check_taint(&patch.name, it));
+        let node = self.target.nodes.get_mut(&patch.name).unwrap();
+        for (live, changes) in [(&mut node.labels, &patch.labels), (&mut node.annotations, &patch.annotations)] {
+            live.retain(|key, _| !changes.contains_key(key));
+            live.extend(changes.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
+        }
+        node.taints
+            .retain(|live| patch.remove_taints.iter().chain(&patch.set_taints).all(|it| it.slot() != live.slot()));
+        node.taints.extend(patch.set_taints.clone());
+        node.unschedulable = patch.unschedulable.unwrap_or(node.unschedulable);
+    }
+
+    fn is_mapped(&self, revision: &Revision, instance: &Instance) -> bool {
+        let role = if revision.managed().is_some() {
+            revision.role_arn.clone()
+        } else {
+            self.role_of(instance.template.as_ref())
+        };
+        let mappings = self.target.aws_auth.as_ref().and_then(|map| map.data.get("mapRoles"));
+        role.zip(mappings)
+            .is_some_and(|(role, text)| text.contains(&format!("role/{}\n", role.rsplit('/').next().unwrap())))
+    }
+
+    pub(super) fn tick_cluster(&mut self) {
+        let (now, live) = (self.request.now, self.instance_ids());
+        self.target.nodes.retain(|id, _| live.contains(id));
+        for revision in self.cloud.revisions.clone() {
+            for instance in revision.instances().filter(|instance| !self.has_ready_node(instance)).collect::<Vec<_>>() {
+                let machine = instance.machine.as_ref().unwrap();
+                if machine.launched < now && machine.image_id != BAD_IMAGE && self.is_mapped(&revision, instance) {
+                    self.join(&revision, instance);
+                }
+            }
+        }
+
+        let mut places: Vec<_> =
+            self.cloud.revisions.iter().filter(|it| it.state == State::Active).map(|it| it.name.clone()).collect();
+        self.workload
+            .pods
+            .retain(|pod| !pod.evicted && pod.place.as_ref().is_none_or(|at| live.contains(at) || places.contains(at)));
+        while self.workload.pods.len() < REPLICAS {
+            let name = self.next("pod");
+            self.workload.pods.push(Replica { name, place: None, created: now, evicted: false });
+        }
+        if self.kind() == Kind::FargateProfile {
+            places.sort();
+            places.truncate(1);
+        } else {
+            let takes_pods =
+                |node: &&Node| !node.unschedulable && node.taints.iter().all(|it| it.effect != TaintEffect::NoExecute);
+            places = self.target.nodes.values().filter(takes_pods).map(|node| node.name.clone()).collect();
+            places.retain(|place| !self.workload.avoided.contains(place));
+        }
+        for index in 0..REPLICAS {
+            let pods = &mut self.workload.pods;
+            let emptiest =
+                places.iter().min_by_key(|place| pods.iter().filter(|pod| pod.place.as_ref() == Some(place)).count());
+            pods[index].place = pods[index].place.clone().or(emptiest.cloned());
+        }
+    }
+
+    fn join(&mut self, revision: &Revision, instance: &Instance) {
+        let mut boot = bootstrap::inspect(&self.workload.user_data[&instance.id]);
+        if let Some(group) = revision.managed() {
+            boot.labels.extend(group.labels.clone());
+            boot.taints.retain(|taint| group.taints.iter().all(|it| it.slot() != taint.slot()));
+            boot.taints.extend(group.taints.clone());
+        }
+        let node = Node {
+            name: instance.id.clone(),
+            resource_version: String::new(),
+            ready: true,
+            since: self.request.now,
+            unschedulable: false,
+            labels: boot.labels,
+            taints: boot.taints,
+            annotations: BTreeMap::new(),
+        };
+        self.target.nodes.insert(instance.id.clone(), node);
+    }
+
+    /// As the operator lists them: only where a drain needs to know.
+    pub(super) fn show_pods(&mut self) {
+        let blocked_by: BTreeSet<_> = self.budget_is_spent().then(|| "budget".to_owned()).into_iter().collect();
+        let pod = |pod: &Replica| Pod {
+            id: pod_id(&pod.name),
+            created: pod.created,
+            controller: Some("deployment".to_owned()),
+            deadline: pod.evicted.then_some(self.request.now + TICK),
+            tolerations: Vec::new(),
+            blocked_by: blocked_by.clone(),
+        };
+        let cordoned = self.target.nodes.values().filter(|node| node.annotations.contains_key(drain::CORDONED));
+        let places = cordoned.map(|node| node.name.clone()).chain(profiles_to_drain(&self.request, &self.cloud));
+        let on =
+            |place: &String| self.workload.pods.iter().filter(|it| it.place.as_ref() == Some(place)).map(pod).collect();
+        self.target.pods = places.map(|place| (place.clone(), on(&place))).collect();
+        let waiting = self.workload.pods.iter().filter(|it| it.place.is_none() && self.workload.nowhere_else).map(pod);
+        let pending = |Pod { id, created, controller, .. }| PendingPod { id, created, controller, unschedulable: true };
+        self.target.pending = waiting.map(pending).collect();
+    }
+}

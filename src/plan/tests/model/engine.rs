@@ -1,0 +1,206 @@
+//! What EKS and Auto Scaling do by themselves as time passes.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::aws::{managed, scaling_group};
+use super::{BAD_IMAGE, Model, SCARCE_TYPE, TICK, zone};
+use crate::api::TaintEffect;
+use crate::plan::world::*;
+use crate::plan::{ManagedConfigChange, ManagedVersionChange};
+
+const EKS_PATIENCE_IN_TICKS: i32 = 10;
+
+#[derive(Clone)]
+pub enum Job {
+    Config(ManagedConfigChange),
+    Version(ManagedVersionChange, Timestamp),
+}
+
+fn issue(code: &str) -> Vec<Issue> {
+    vec![Issue { code: code.to_owned(), message: "nodes did not join".to_owned() }]
+}
+
+impl Model {
+    pub(super) fn tick(&mut self) {
+        self.request.now += TICK;
+        self.cloud
+            .revisions
+            .retain(|revision| revision.state != State::Deleting || revision.all_instances().next().is_some());
+        let names: Vec<_> = self.cloud.revisions.iter().map(|revision| revision.name.clone()).collect();
+        for name in names {
+            let deleting = self.named(&name).state == State::Deleting;
+            if let Some(group) = scaling_group(self.named(&name)) {
+                group.instances.retain(|instance| !instance.leaving);
+                group.instances.iter_mut().for_each(|instance| instance.leaving = deleting);
+            }
+            if !deleting {
+                self.run_eks(&name);
+                self.fill(&name);
+            }
+        }
+        self.tick_cluster();
+    }
+
+    /// The autoscaler asks for a size, as far as the bounds allow, and removes nodes by id.
+    pub fn autoscale(&mut self, size: i32) {
+        let Some(revision) = self.cloud.revisions.iter_mut().find(|revision| revision.state == State::Active) else {
+            return;
+        };
+        let Some(group) = scaling_group(revision) else { return };
+        let size = size.clamp(group.sizes.min, group.sizes.max);
+        for instance in group.instances.iter_mut().filter(|instance| !instance.leaving) {
+            if group.sizes.desired - instance.weight >= size {
+                instance.leaving = true;
+                group.sizes.desired -= instance.weight;
+            }
+        }
+        group.sizes.desired = group.sizes.desired.max(size);
+    }
+
+    /// A spot interruption.
+    pub fn lose_an_instance(&mut self) {
+        let groups = self.cloud.revisions.iter_mut().filter_map(scaling_group);
+        groups.flat_map(|group| &mut group.instances).take(1).for_each(|instance| instance.leaving = true);
+    }
+
+    fn run_eks(&mut self, name: &str) {
+        let revision = self.named(name).clone();
+        let is_late = |since: Timestamp| self.request.now.duration_since(since) > TICK * EKS_PATIENCE_IN_TICKS;
+        let all_ready = capacity(revision.instances().filter(|it| self.has_ready_node(it))) >= revision.sizes().desired;
+        match (revision.state, self.jobs.get(name).cloned()) {
+            (State::Creating, _) if all_ready && revision.created + TICK < self.request.now => {
+                self.named(name).state = State::Active
+            }
+            (State::Creating, _) if is_late(revision.created) => {
+                self.named(name).state = State::CreateFailed;
+                self.named(name).issues = issue("NodeCreationFailure");
+            }
+            (_, Some(Job::Config(change))) => self.configure(name, change),
+            (_, Some(Job::Version(change, since))) => self.roll(&revision, change, is_late(since)),
+            _ => {}
+        }
+    }
+
+    fn finish_job(&mut self, name: &str) {
+        self.jobs.remove(name);
+        self.named(name).state = State::Active;
+    }
+
+    fn configure(&mut self, name: &str, change: ManagedConfigChange) {
+        self.finish_job(name);
+        if let Some(sizes) = change.sizes {
+            self.resize(name, sizes);
+        }
+        for id in self.named(name).instances().map(|instance| instance.id.clone()).collect::<Vec<_>>() {
+            change
+                .set_taints
+                .iter()
+                .filter(|it| it.effect == TaintEffect::NoExecute)
+                .for_each(|taint| self.check_taint(&id, taint));
+        }
+        let group = managed(self.named(name));
+        if change.sizes.is_some() {
+            group.sizes = group.scaling_group.as_ref().unwrap().sizes;
+        }
+        group.labels.retain(|key, _| !change.remove_labels.contains(key));
+        group.labels.extend(change.set_labels);
+        group
+            .taints
+            .retain(|live| change.remove_taints.iter().chain(&change.set_taints).all(|it| it.slot() != live.slot()));
+        group.taints.extend(change.set_taints);
+        group.taints.sort();
+        group.max_unavailable = change.max_unavailable.or(group.max_unavailable);
+        group.node_repair = change.node_repair.or(group.node_repair);
+    }
+
+    /// A new node, then an old one less, until none is old. EKS drains by itself.
+    fn roll(&mut self, revision: &Revision, change: ManagedVersionChange, is_late: bool) {
+        let name = &revision.name;
+        let current = self.cloud.pinned(&revision.scaling_group().unwrap().launch.as_ref().unwrap().template);
+        let (new, old): (Vec<_>, Vec<_>) = revision.instances().partition(|instance| instance.template == current);
+        let joining: Vec<_> =
+            new.iter().filter(|instance| !self.has_ready_node(instance)).map(|it| it.id.clone()).collect();
+        let failed = is_late && new.iter().any(|instance| instance.machine.as_ref().unwrap().image_id == BAD_IMAGE);
+        let surged = capacity(revision.instances()) > revision.sizes().desired;
+        let instances = &mut scaling_group(self.named(name)).unwrap().instances;
+        if failed {
+            instances.retain(|instance| !joining.contains(&instance.id));
+        } else if !old.is_empty() || !joining.is_empty() {
+            if joining.is_empty() && surged {
+                instances.retain(|instance| instance.id != old[0].id);
+            } else if joining.is_empty() {
+                self.launch(name);
+            }
+            return;
+        }
+
+        self.finish_job(name);
+        let template = change.template.map(|(id, version)| TemplateRef::at(&id, version));
+        let image = self.image_in(template.as_ref());
+        let group = managed(self.named(name));
+        let update = group.last_version_update.as_mut().unwrap();
+        if failed {
+            (update.status, update.errors) = (UpdateStatus::Failed, issue("NodeCreationFailure"));
+            let (id, version) =
+                old.first().and_then(|instance| instance.template.clone()).unwrap_or(("lt-eks".to_owned(), 1));
+            group.scaling_group.as_mut().unwrap().launch.as_mut().unwrap().template = TemplateRef::at(&id, version);
+        } else {
+            update.status = UpdateStatus::Successful;
+            (group.version, group.release_version) =
+                (change.version.or(group.version), change.release_version.or(image));
+            group.template = template;
+        }
+    }
+
+    fn fill(&mut self, name: &str) {
+        while capacity(self.named(name).instances()) < self.named(name).sizes().desired && self.launch(name) {}
+    }
+
+    fn launch(&mut self, name: &str) -> bool {
+        let revision = self.named(name).clone();
+        let launch = revision.scaling_group().unwrap().launch.clone().unwrap();
+        let rolling_to = match self.jobs.get(name) {
+            Some(Job::Version(change, _)) => {
+                change.template.as_ref().map(|(id, version)| TemplateRef::at(id, *version))
+            }
+            _ => None,
+        };
+        let source =
+            rolling_to.as_ref().or(revision.template()).and_then(|template| self.cloud.template_version(template));
+        let data = source.map(|(_, version)| version.data.clone()).unwrap_or_default();
+        let listed = revision
+            .managed()
+            .map(|group| &group.instance_types)
+            .or(launch.mix.as_ref().map(|mix| &mix.instance_types));
+        let instance_type = listed.and_then(|types| types.first().cloned()).or(data.instance_type).unwrap();
+        let scarce = instance_type == SCARCE_TYPE;
+        scaling_group(self.named(name)).unwrap().launch_failure = scarce.then(|| "no capacity".to_owned());
+        if scarce {
+            return false;
+        }
+
+        let id = self.next("i");
+        let zones = revision.subnet_ids.iter().map(|subnet| zone(&subnet["subnet-".len()..][..1]));
+        let instance = Instance {
+            zone: zones
+                .min_by_key(|zone| revision.instances().filter(|instance| instance.zone == *zone).count())
+                .unwrap(),
+            weight: launch.mix.as_ref().and_then(|mix| mix.weights.get(&instance_type).copied()).unwrap_or(1),
+            instance_type,
+            leaving: false,
+            template: self.cloud.pinned(&launch.template),
+            machine: Some(Machine {
+                image_id: data.image_id.unwrap_or_else(|| "ami-e".to_owned()),
+                launched: self.request.now,
+                tags: data.launch_tags.clone(),
+                volumes: BTreeMap::from([(id.replace("i-", "vol-"), data.launch_tags)]),
+            }),
+            id,
+        };
+        self.workload.user_data.insert(instance.id.clone(), data.user_data.unwrap_or_default());
+        scaling_group(self.named(name)).unwrap().instances.push(instance);
+        true
+    }
+}

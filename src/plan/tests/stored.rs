@@ -1,0 +1,121 @@
+//! What a released version stored must open whole, with no write. The files in `stored/` are never edited.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::model::{Model, reason};
+use crate::api::{Kind, Tags};
+use crate::plan::Reason;
+use crate::plan::record::{Adoption, Failure, Previous, Rollout};
+use crate::plan::tags;
+use crate::plan::world::Detail;
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/plan/tests/stored");
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    spec: Value,
+    /// Tags and annotations, by what carries them.
+    maps: BTreeMap<String, Tags>,
+    /// Each template version's description and user data.
+    texts: BTreeMap<String, (String, Option<String>)>,
+}
+
+/// Swaps what the model holds for what `stored` does, and returns the former.
+fn exchange(model: &mut Model, mut stored: Option<Stored>) -> Stored {
+    let mut former = Stored { spec: model.spec.clone(), maps: BTreeMap::new(), texts: BTreeMap::new() };
+    let mut texts = stored.as_mut().map(|stored| std::mem::take(&mut stored.texts));
+    let mut swap = |name: String, map: &mut Tags| {
+        former.maps.insert(name.clone(), map.clone());
+        if let Some(stored) = &mut stored {
+            *map = stored.maps.remove(&name).unwrap_or_else(|| panic!("{name} used to have another name"));
+        }
+    };
+    for revision in &mut model.cloud.revisions {
+        swap(format!("group {}", revision.name), &mut revision.tags);
+        let group = match &mut revision.detail {
+            Detail::Managed(group) => group.scaling_group.as_mut(),
+            Detail::SelfManaged(group) => Some(&mut **group),
+            Detail::Fargate(_) => None,
+        };
+        if let Some(group) = group {
+            swap("Auto Scaling group".to_owned(), &mut group.tags);
+            swap("instance".to_owned(), &mut group.instances[0].machine.as_mut().unwrap().tags);
+        }
+    }
+    model.cloud.access.roles.iter_mut().for_each(|role| swap(format!("role {}", role.name), &mut role.tags));
+    model.cloud.access.profiles.iter_mut().for_each(|it| swap(format!("profile {}", it.name), &mut it.tags));
+    model.target.nodes.values_mut().for_each(|node| swap("node".to_owned(), &mut node.annotations));
+    let aws_auth = model.target.aws_auth.as_mut().unwrap();
+    swap("aws-auth".to_owned(), &mut aws_auth.data);
+    swap("aws-auth's annotations".to_owned(), &mut aws_auth.annotations);
+    for template in model.cloud.templates.iter_mut().filter(|template| !template.tags.is_empty()) {
+        swap(format!("template {}", template.name), &mut template.tags);
+        let version = template.versions.get_mut(&1).unwrap();
+        former.texts.insert(template.name.clone(), (version.description.clone(), version.data.user_data.clone()));
+        if let Some(texts) = &mut texts {
+            (version.description, version.data.user_data) = texts.remove(&template.name).unwrap();
+        }
+    }
+    former
+}
+
+#[test]
+fn every_released_format_is_taken_over_with_no_write() {
+    let mut checked = 0;
+    for file in std::fs::read_dir(FOLDER).unwrap() {
+        let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        let mut by_kind: BTreeMap<String, Stored> = serde_json::from_str(&text).unwrap();
+        for kind in Kind::ALL {
+            let stored = by_kind.remove(&kind.to_string()).unwrap();
+            let mut model = Model::running(kind, stored.spec.clone());
+            exchange(&mut model, Some(stored));
+            let plan = model.plan();
+            assert_eq!((reason(&plan), plan.steps), (Reason::Ready, Vec::new()), "{kind}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 0);
+}
+
+/// `DROVER_RECORD_FORMAT=NAME` adds today's format as `stored/NAME.json`.
+#[test]
+fn today_s_format_can_be_recorded() {
+    let nodes = json!({
+        "labels": {"tier": "web"},
+        "taints": [{"key": "web", "effect": "NoExecute"}],
+        "tags": {"team": "a"},
+        "diskSize": 40,
+        "publicIP": false,
+        "ec2": {"metadataOptions": {"httpPutResponseHopLimit": 2}},
+        "bootstrap": {"preUserData": "echo hello", "kubeletExtraArgs": "--max-pods=50"},
+    });
+    let record = |kind: Kind| {
+        let spec = if kind == Kind::FargateProfile { json!({"tags": {"team": "a"}}) } else { nodes.clone() };
+        (kind.to_string(), exchange(&mut Model::running(kind, spec), None))
+    };
+    let text = serde_json::to_string_pretty(&BTreeMap::from(Kind::ALL.map(record))).unwrap();
+    assert!(text.contains(tags::CONFIG));
+    if let Ok(name) = std::env::var("DROVER_RECORD_FORMAT") {
+        std::fs::write(format!("{FOLDER}/{name}.json"), text + "\n").unwrap();
+    }
+}
+
+#[test]
+fn the_tags_of_a_change_in_flight_read_back_whole() {
+    let rollout = "kind=Roll phase=Sent intent=9b8b067644 size=2 started=2026-01-05T12:09:00Z \
+                   since=2026-01-05T12:13:00Z after=0a1b2c3d yielded=true";
+    let previous = "template=lt-006 version=1 types=t3.medium+m5.large";
+    let failed = "attempt=b48e972b back=true cause=instance i-009 did not join the cluster within 15m";
+    let adopted = "at=2026-01-05T12:09:00.250Z unconfirmed=true";
+    let mut revision = Model::running(Kind::FargateProfile, json!({})).revision().clone();
+    let stored =
+        [(tags::ROLLOUT, rollout), (tags::PREVIOUS, previous), (tags::FAILED, failed), (tags::ADOPTED, adopted)];
+    revision.tags = stored.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
+    assert_eq!(Rollout::of(&revision.tags).unwrap().to_string(), rollout);
+    assert_eq!(Previous::of(&revision).unwrap().to_string(), previous);
+    assert_eq!(Failure::of(&revision).unwrap().to_string(), failed);
+    assert_eq!(Adoption::of(&revision).unwrap().to_string(), adopted);
+}

@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 REPOSITORY = Path(__file__).resolve().parent.parent
 CARGO_RESULT = re.compile(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored")
 PYTEST = ["python", "-m", "pytest"]
+PYTEST_BY_FILE = ["tests/sandbox/tools", "--", *PYTEST, "-n", "3", "--dist", "loadfile"]
 PYTEST_WITHOUT_OPERATOR = ["tests/sandbox/run", "--no-operator", "--", *PYTEST]
 
 
@@ -85,7 +86,7 @@ def run_pytest(*command: str) -> Result:
 
 STAGES: dict[str, Callable[[], Result]] = {
     "unit": run_cargo_test,
-    "offline": lambda: run_pytest("tests/sandbox/tools", "--", *PYTEST, "tests/sandbox/tests", "tests/offline"),
+    "offline": lambda: run_pytest(*PYTEST_BY_FILE, "tests/sandbox/tests", "tests/offline"),
     "install": lambda: run_pytest(*PYTEST_WITHOUT_OPERATOR, "tests/install"),
     "e2e": lambda: run_pytest("tests/e2e/run"),
     "fleet": lambda: run_pytest(*PYTEST_WITHOUT_OPERATOR, "tests/bench", "-m", "not slow"),

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -77,9 +78,9 @@ def nodes():
     return {each["metadata"]["uid"]: condition(each, "Ready").get("status") for each in found}
 
 
-def helm(verb, chart=CHART, **values):
+def helm(verb, chart=CHART, release="drover", **values):
     quick = {"resync": "5s", "settle": "1s", "poll": "500ms"}
-    return run("helm", verb, "drover", chart, "-n", NAMESPACE, "-f", "-", stdin=json.dumps({**quick, **values}))
+    return run("helm", verb, release, chart, "-n", NAMESPACE, "-f", "-", stdin=json.dumps({**quick, **values}))
 
 
 def free_port():
@@ -91,8 +92,8 @@ def free_port():
 class Replica:
     """What a kubelet would run for the installed Deployment, with its ServiceAccount's token, but on loopback."""
 
-    def __init__(self, name, folder):
-        pod = get("deployment/drover", "-n", NAMESPACE)["spec"]["template"]["spec"]
+    def __init__(self, name, folder, release="drover"):
+        pod = get(f"deployment/{release}", "-n", NAMESPACE)["spec"]["template"]["spec"]
         [self.container] = pod["containers"]
         self.port = free_port()
         self.args = [
@@ -117,6 +118,15 @@ class Replica:
         self._log_start = len(sandbox("GET", "/operator/logs").text)
         sandbox("POST", "/operator/start", {"args": self.args, "env": {**self.env, **env}})
         return self
+
+    @contextmanager
+    def beside(self):
+        """Runs it beside the sandbox's operator, with keys whose calls the sandbox does not record."""
+        with subprocess.Popen(["drover", *self.args], env={**os.environ, **self.env}) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def log(self):
         return sandbox("GET", "/operator/logs").text[self._log_start :]

@@ -1,8 +1,6 @@
 """How the installed operator starts, leads and stops."""
 
 import json
-import os
-import subprocess
 
 import pytest
 
@@ -35,11 +33,14 @@ def wait_for_renewal():
     wait_for("the lease to be renewed", lambda: lease()["renewTime"] != before)
 
 
+def recorded_calls():
+    return [each for each in sandbox("GET", "/calls").json() if each["service"] != "sts"]
+
+
 def test_one_replica_leads_and_on_sigterm_the_standby_takes_over(tmp_path):
     helm("install")
     leader, standby = Replica("drover-a", tmp_path), Replica("drover-b", tmp_path)
-    process = subprocess.Popen(["drover", *leader.args], env={**os.environ, **leader.env})
-    try:
+    with leader.beside() as process:
         holder = wait_for("a leader", lambda: lease().get("holderIdentity"))
         standby.start()
         wait_for("the standby to be ready", lambda: standby.passes("readinessProbe"))
@@ -47,18 +48,42 @@ def test_one_replica_leads_and_on_sigterm_the_standby_takes_over(tmp_path):
         wait_until_ready(1)
         wait_for_renewal()
         assert lease()["holderIdentity"] == holder
-        # Only the standby has the keys whose calls the sandbox records.
-        assert [each for each in sandbox("GET", "/calls").json() if each["service"] != "sts"] == []
+        assert recorded_calls() == []
 
         process.terminate()
         assert process.wait(timeout=30) == 0
-    finally:
-        process.kill()
     assert lease().get("holderIdentity") != holder, "a leader that stops must release its lease"
 
     apply(manifest("TargetCluster", "default", eksName="demo", disruption={"maxGroups": 2}))
     wait_until_ready(1)
     assert lease()["holderIdentity"] != holder
+    assert forbidden() == []
+
+
+def test_each_shard_leads_its_own_clusters_and_a_label_moves_one_with_no_write(tmp_path):
+    helm("install", selector="shard=a")
+    helm("install", release="drover-b", selector="shard=b", crds={"install": False})
+    first, second = Replica("drover-a", tmp_path).start(), Replica("drover-b", tmp_path, "drover-b")
+    cluster = manifest("TargetCluster", "default", eksName="demo")
+    cluster["metadata"]["labels"] = {"shard": "b"}
+
+    def holders():
+        names = [each["spec"].get("holderIdentity") or "" for each in get("leases", "-n", NAMESPACE)["items"]]
+        return {shard for shard in ("drover-a", "drover-b") for name in names if name.startswith(shard)}
+
+    with second.beside():
+        wait_for("both shards to lead", lambda: len(holders()) == 2)
+        apply(cluster, manifest("NodeGroup", "sharded"))
+        wait_until_ready(2)
+        assert first.passes("readinessProbe")
+        assert recorded_calls() == []
+
+        kubectl("label", "targetcluster/default", "shard=a", "--overwrite")
+        wait_for("three checks", lambda: [each["action"] for each in recorded_calls()].count("DescribeNodegroup") > 2)
+        assert [each for each in recorded_calls() if each["write"]] == []
+
+    kubectl("delete", "nodegroup/sharded")
+    assert "DeleteNodegroup" in [each["action"] for each in recorded_calls()]
     assert forbidden() == []
 
 

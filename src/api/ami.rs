@@ -46,6 +46,11 @@ choice! {
 }
 
 impl Os {
+    /// In GiB, as EKS has it (EKS-27).
+    pub fn built_in_disk_size(self) -> i32 {
+        if self == Self::Windows { 50 } else { 20 }
+    }
+
     /// The disk that holds container images (LT-15).
     pub fn image_device(self) -> &'static str {
         match self {
@@ -90,6 +95,13 @@ impl AmiType {
 }
 
 impl Architecture {
+    pub const fn built_in_instance_type(self) -> &'static str {
+        match self {
+            Self::X86_64 => "t3.medium",
+            Self::Arm64 => "t4g.medium",
+        }
+    }
+
     /// A guess from the name: Graviton families have a `g` right after the generation, as in `m7gd`.
     pub fn of_instance_type(name: &str) -> Self {
         let family = name.split('.').next().unwrap_or_default();

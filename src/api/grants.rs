@@ -72,6 +72,10 @@ pub fn check_grants(
     review.errors
 }
 
+pub fn max_nodes(object: &GroupObject, cluster: &TargetCluster) -> Option<i32> {
+    grant_for(&object.object_ref().namespace, cluster).filter(|_| cluster.spec.access == Access::Granted)?.max_nodes
+}
+
 pub(super) fn allows_field(object: &GroupObject, cluster: &TargetCluster, path: &str) -> bool {
     cluster.spec.access == Access::Open
         || grant_for(&object.object_ref().namespace, cluster).is_some_and(|grant| grant.allows(path))

@@ -1,6 +1,7 @@
 //! The Kubernetes API: manifests in, a resolved group out. Nothing here does I/O.
 
 mod ami;
+mod arn;
 mod auto_scaling;
 mod check;
 mod choices;
@@ -25,16 +26,17 @@ mod tests;
 mod values;
 
 pub use ami::*;
+pub use arn::*;
 pub use auto_scaling::*;
-pub use check::{label_fault, validate_cluster};
+pub use check::{MAX_TAG_KEY, MAX_TAG_VALUE, TAG_ROOM, is_in_domain, label_fault, validate_cluster};
 pub use choices::*;
 pub use cluster_info::*;
 pub use ec2::*;
 pub use error::*;
 pub use fleet::*;
-pub use grants::check_grants;
+pub use grants::{check_grants, max_nodes};
 pub use groups::*;
-pub use resolve::{policy, resolve, resolved_spec};
+pub use resolve::{BUILT_IN_SIZE, policy, resolve, resolved_spec};
 pub use resolved::*;
 pub use schema::{Definition, QUOTE_IT, conform, nearest};
 pub use settings::*;

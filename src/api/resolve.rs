@@ -3,15 +3,16 @@
 use jiff::SignedDuration;
 use serde_json::json;
 
-use super::layers::{Layers, check_omissions};
+use super::layers::{Layers, check_omissions, offered_defaults};
 use super::{
-    Architecture, Capacity, Definition, FieldError, Group, GroupObject, GroupSpec, Kind, LaunchTemplateChoice,
-    Machines, Mode, NodeRepair, NumberOrText, Policy, Rollout, RolloutPolicy, Scaling, Settings, Size, SourceName,
-    SubnetChoice, TargetCluster, TemplateHandle, TemplateSource, VersionChoice, check, conform, grants,
+    Approval, Capacity, Definition, DeletionPolicy, FieldError, Group, GroupObject, GroupSpec, Kind,
+    LaunchTemplateChoice, Machines, Mode, NodeRepair, NumberOrText, Policy, Rollout, RolloutPolicy, Scaling, Settings,
+    Size, SourceName, SubnetChoice, TargetCluster, TemplateHandle, TemplateSource, VersionChoice, check, conform,
+    grants,
 };
 use crate::bootstrap;
 
-const BUILT_IN_SIZE: Size = Size { min: 1, max: 3, initial: 1, desired: None, enforce: false };
+pub const BUILT_IN_SIZE: Size = Size { min: 1, max: 3, initial: 1, desired: None, enforce: false };
 
 /// Applies defaults and built-ins, and refuses what cannot work. What needs AWS to tell is the planner's to refuse.
 pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<Group, Vec<FieldError>> {
@@ -53,8 +54,16 @@ fn blame(mut error: FieldError, object: &GroupObject, inherited: &Settings) -> F
 pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     let granted = |field| cluster.is_none_or(|cluster| grants::allows_field(object, cluster, field));
     let mut layers = Layers::of(object, cluster);
-    // A refused object can still be deleted, and must not reach others' pods or groups that way.
-    layers.own.rollout.on_drain_timeout.take_if(|_| !granted("rollout.onDrainTimeout"));
+    // A refused object can still be deleted, and must neither reach others' pods nor shed a safeguard that way.
+    // What it says to keep its nodes still counts, or withdrawing a grant could cost them.
+    let own = &mut layers.own;
+    own.rollout.on_drain_timeout.take_if(|_| !granted("rollout.onDrainTimeout"));
+    own.rollout.approval.take_if(|approval| *approval != Approval::Manual && !granted("rollout.approval"));
+    own.deletion_policy.take_if(|policy| *policy != DeletionPolicy::Retain && !granted("deletionPolicy"));
+    own.mode.take_if(|mode| *mode != Mode::Observe && !granted("mode"));
+    if let Some(cluster) = cluster.filter(|_| !object.spec().omit_defaults.is_empty() && !granted("omitDefaults")) {
+        layers.inherited = offered_defaults(cluster, object.kind());
+    }
     let Settings { rollout, mode, deletion_policy, .. } = layers.merged();
     let observed = cluster.is_some_and(|cluster| cluster.spec.mode == Mode::Observe);
     let built_in = RolloutPolicy::default();
@@ -129,10 +138,7 @@ fn machines(settings: Settings, size: Size) -> Machines {
     let template = template(&settings);
     let mut instance_types = settings.types().to_vec();
     if instance_types.is_empty() && settings.source() != SourceName::Existing {
-        instance_types.push(match ami_type.architecture() {
-            Architecture::X86_64 => "t3.medium".to_owned(),
-            Architecture::Arm64 => "t4g.medium".to_owned(),
-        });
+        instance_types.push(ami_type.architecture().built_in_instance_type().to_owned());
     }
     // Order means nothing in these lists, so an edit of it must not look like a change.
     let (mut ec2, mut auto_scaling_group) = (settings.ec2, settings.auto_scaling_group);
@@ -190,8 +196,7 @@ fn template(settings: &Settings) -> TemplateSource {
     let LaunchTemplateChoice { id, name, version, .. } = settings.launch_template.clone().unwrap_or_default();
     let version = match version {
         Some(NumberOrText::Number(number)) => VersionChoice::Number(number),
-        Some(NumberOrText::Text(text)) if text == "$Latest" => VersionChoice::Latest,
-        Some(NumberOrText::Text(text)) => text.parse().map_or(VersionChoice::Default, VersionChoice::Number),
+        Some(NumberOrText::Text(text)) => VersionChoice::parse(Some(&text)).unwrap_or(VersionChoice::Default),
         None => VersionChoice::Default,
     };
     match (settings.source(), id.map(TemplateHandle::Id).or(name.map(TemplateHandle::Name))) {

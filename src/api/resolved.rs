@@ -193,3 +193,34 @@ pub enum VersionChoice {
     Latest,
     Default,
 }
+
+/// As AWS spells it.
+impl std::fmt::Display for VersionChoice {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Number(number) => write!(f, "{number}"),
+            Self::Latest => f.write_str("$Latest"),
+            Self::Default => f.write_str("$Default"),
+        }
+    }
+}
+
+impl VersionChoice {
+    /// No version means the default one (ASG-5, EKS-7).
+    pub fn parse(text: Option<&str>) -> Option<Self> {
+        match text {
+            None | Some("" | "$Default") => Some(Self::Default),
+            Some("$Latest") => Some(Self::Latest),
+            Some(number) => number.parse().ok().map(Self::Number),
+        }
+    }
+}
+
+impl Machines {
+    /// But for Bottlerocket's, a release starts with its Kubernetes version (AMI-6).
+    pub fn version_in_release(&self) -> Option<KubernetesVersion> {
+        let release = self.release_version.as_ref().filter(|_| self.ami_type.os() != super::Os::Bottlerocket)?;
+        let mut parts = release.split(['.', '-']);
+        format!("{}.{}", parts.next()?, parts.next()?).parse().ok()
+    }
+}

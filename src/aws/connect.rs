@@ -9,10 +9,10 @@ use aws_config::{Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 use parking_lot::Mutex;
 
-use super::arn::Arn;
 use super::cache::{AccountCache, ClusterCache, RegionCache};
 use super::transport::{Limiter, Meter, Service, Session, load_config};
 use super::{Aws, AwsError, CallHook, ClusterAddress, ErrorKind, Result};
+use crate::api::Arn;
 
 /// What every cluster of a process shares: the credential chain, the HTTP client, rate limits and account-wide reads.
 #[derive(Clone)]

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::arn::iam_name;
 use super::cache::{Interest, Moment};
 use super::connect::Connection;
 use super::convert::GroupRecord;
-use super::observe::{MANAGED_BY, Reader, Wanted, references, tagged};
+use super::observe::{Reader, Wanted, references, tagged};
 use super::read::tag_filter;
 use super::transport::try_gather;
 use super::{AwsError, ErrorKind, Owned, ResourceKind, Result, Survey};
+use crate::api::iam_name;
 use crate::api::{AuthenticationMode, Kind, Tags, VersionChoice};
-use crate::plan::tags;
-use crate::plan::world::{Cloud, Revision, RoleUser, TemplateRef};
+use crate::plan::tags::{self, MANAGED_BY};
+use crate::plan::world::{Cloud, Revision, RoleUser, RoleUses, TemplateRef};
 
 const ROLE_PREFIX: &str = "drover-";
 
@@ -29,7 +29,7 @@ pub async fn survey(aws: &Connection) -> Result<Survey> {
         return Err(AwsError::new(ErrorKind::ClusterNotFound, format!("EKS no longer has the cluster {}", aws.name)));
     };
     let mut records = all_groups(&reader, Kind::NodeGroup, &cluster.arn).await?;
-    let serving = ("tag-key".to_owned(), format!("kubernetes.io/cluster/{}", cluster.name));
+    let serving = ("tag-key".to_owned(), format!("{}{}", tags::SERVES, cluster.name));
     let mut scaling = reader.find_scaling_groups(vec![serving]).await?;
     scaling.extend(reader.find_scaling_groups(vec![tagged(tags::CLUSTER, &cluster.arn)]).await?);
     for backing in records.iter().filter_map(|group| group.backing.as_ref()) {
@@ -117,7 +117,7 @@ pub async fn role_uses(
     aws: &Connection,
     cloud: &Cloud,
     role_names: &BTreeSet<String>,
-) -> Result<BTreeMap<String, Vec<RoleUser>>> {
+) -> Result<BTreeMap<String, RoleUses>> {
     let mut uses = BTreeMap::new();
     for role in role_names {
         uses.insert(role.clone(), Box::pin(users_of(aws, cloud, role)).await?);
@@ -125,9 +125,13 @@ pub async fn role_uses(
     Ok(uses)
 }
 
-async fn users_of(aws: &Connection, cloud: &Cloud, role: &str) -> Result<Vec<RoleUser>> {
+async fn users_of(aws: &Connection, cloud: &Cloud, role: &str) -> Result<RoleUses> {
     let reader = Reader::fresh(aws);
-    let user = |revision: &Revision| RoleUser { resource: revision.name.clone(), tags: revision.tags.clone() };
+    let user = |revision: &Revision, profile| RoleUser {
+        resource: revision.name.clone(),
+        profile,
+        tags: revision.tags.clone(),
+    };
     let has_role = |group: &GroupRecord| {
         group.revision.role_arn.as_deref().is_some_and(|arn| iam_name(arn).eq_ignore_ascii_case(role))
     };
@@ -141,28 +145,40 @@ async fn users_of(aws: &Connection, cloud: &Cloud, role: &str) -> Result<Vec<Rol
     for &kind in eks_kinds {
         let listing = reader.group_names(kind, &cloud.cluster.arn, reader.since).await?;
         let groups = reader.scan_groups(kind, &listing, Vec::new(), &interest).await?;
-        users.extend(groups.values().filter(|group| has_role(group)).map(|group| user(&group.revision)));
+        users.extend(groups.values().filter(|group| has_role(group)).map(|group| user(&group.revision, None)));
     }
 
     let profiles = aws.list_profiles_of(role).await?;
     if profiles.is_empty() {
-        return Ok(users);
+        return Ok(RoleUses { users, profiles });
     }
+    let known = |arn: &str| {
+        let mut known = cloud.access.profiles.iter().map(|profile| &profile.name);
+        known.find(|name| name.eq_ignore_ascii_case(iam_name(arn))).cloned()
+    };
     let mut groups: Vec<_> = aws.find_scaling_groups(Vec::new()).await?.into_values().collect();
     groups.retain(|group| group.revision.tags.get("eks:cluster-name") != Some(&aws.name));
     let launched = try_gather(groups.iter().map(|group| launch_profile(aws, group.revision.template()))).await?;
     for (group, profile) in groups.iter().zip(launched) {
-        if profile
-            .is_some_and(|profile| profiles.iter().any(|arn| iam_name(arn).eq_ignore_ascii_case(iam_name(&profile))))
-        {
-            users.push(user(&group.revision));
+        let holds_role =
+            |profile: &String| profiles.iter().any(|arn| iam_name(arn).eq_ignore_ascii_case(iam_name(profile)));
+        users.extend(profile.filter(holds_role).map(|profile| user(&group.revision, known(&profile))));
+    }
+    let mut by_profile = BTreeMap::<_, Vec<String>>::new();
+    profiles.iter().for_each(|arn| by_profile.entry(known(arn)).or_default().push(arn.clone()));
+    for (profile, arns) in by_profile {
+        for (id, machine) in aws.find_machines("iam-instance-profile.arn", arns).await? {
+            users.push(RoleUser { resource: id, profile: profile.clone(), tags: machine.tags.as_ref().clone() });
         }
     }
-    for (id, machine) in aws.find_machines("iam-instance-profile.arn", profiles).await? {
-        users.push(RoleUser { resource: id, tags: machine.tags.as_ref().clone() });
-    }
     users.sort_by(|a, b| a.resource.cmp(&b.resource));
-    Ok(users)
+    let names = profiles.iter().map(|arn| iam_name(arn).to_owned());
+    Ok(RoleUses { users, profiles: names.filter(|name| !is_made_by_eks(name)).collect() })
+}
+
+/// EKS names the instance profile of a managed group `eks-` and a UUID, and deletes it with the group.
+fn is_made_by_eks(profile: &str) -> bool {
+    profile.strip_prefix("eks-").is_some_and(|id| id.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
 }
 
 /// The instance profile of a template version. A numbered version never changes (LT-17).

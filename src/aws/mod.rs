@@ -3,7 +3,6 @@
 //! A `Connector` holds what a process shares. It makes one `Aws` for each cluster, whose cache remembers when every
 //! read began. An observation names the oldest read that it accepts, so cached and fresh ones run the same code.
 
-mod arn;
 mod cache;
 mod checkup;
 mod connect;
@@ -20,14 +19,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use secrecy::SecretString;
 
 use self::connect::Connection;
 pub use self::connect::Connector;
 pub use self::error::{AwsError, ErrorKind, is_throttle};
-use crate::api::{ClusterInfo, Tags};
-use crate::plan::world::{Cloud, Revision, RoleUser, Subnet, Template};
+use crate::api::{AssumeRole, ClusterInfo, Tags};
+use crate::plan::world::{Cloud, Revision, RoleUses, Subnet, Template};
 use crate::plan::{AwsStep, IamStep, Request};
 
 type Result<T, E = AwsError> = std::result::Result<T, E>;
@@ -43,25 +41,11 @@ pub struct ClusterAddress {
     pub pinned_arn: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct AssumeRole {
-    pub arn: String,
-    pub external_id: Option<String>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Freshness {
     /// From the cluster's snapshot. Enough to notice drift, never to act on.
     Cached,
     Fresh,
-}
-
-/// A bearer token for the cluster's own API.
-#[derive(Clone, Debug)]
-pub struct Token {
-    pub secret: SecretString,
-    /// A little before EKS stops taking it.
-    pub expires: Timestamp,
 }
 
 /// One attempt at one call.
@@ -125,15 +109,15 @@ impl Aws {
 
     /// Everything that bears on one object, but for `Access::uses`.
     pub async fn observe(&self, request: &Request, freshness: Freshness) -> Result<Cloud> {
-        Box::pin(observe::observe(&self.0, request, freshness)).await
+        let observing = Box::pin(observe::observe(&self.0, request, freshness));
+        match freshness {
+            Freshness::Cached => transport::routinely(observing).await,
+            Freshness::Fresh => observing.await,
+        }
     }
 
     /// Who uses each role now. Every name gets a key.
-    pub async fn role_uses(
-        &self,
-        cloud: &Cloud,
-        role_names: &BTreeSet<String>,
-    ) -> Result<BTreeMap<String, Vec<RoleUser>>> {
+    pub async fn role_uses(&self, cloud: &Cloud, role_names: &BTreeSet<String>) -> Result<BTreeMap<String, RoleUses>> {
         Box::pin(inventory::role_uses(&self.0, cloud, role_names)).await
     }
 
@@ -145,8 +129,8 @@ impl Aws {
         Box::pin(self.0.execute_iam(step)).await
     }
 
-    /// Signs a new token, which takes no call to AWS.
-    pub async fn token(&self) -> Result<Token> {
+    /// Signs a new bearer token for the cluster's own API, which takes no call to AWS.
+    pub async fn token(&self) -> Result<SecretString> {
         self.0.token().await
     }
 

@@ -10,16 +10,15 @@ use aws_smithy_runtime_api::box_error::BoxError;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::SecretString;
 
 use super::connect::Connection;
-use super::{AwsError, ErrorKind, Result, Token};
+use super::{AwsError, ErrorKind, Result};
 
-/// EKS allows 15 minutes (AUTH-16).
-const LIFETIME: Duration = Duration::from_secs(14 * 60);
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 impl Connection {
-    pub(super) async fn token(&self) -> Result<Token> {
+    pub(super) async fn token(&self) -> Result<SecretString> {
         let credentials = self.session.credentials().await?;
         presign(credentials, &self.region, &self.name, SystemTime::now()).await.map_err(|error| {
             AwsError::new(ErrorKind::Credentials, format!("a token for the cluster cannot be signed: {error}"))
@@ -27,13 +26,17 @@ impl Connection {
     }
 }
 
-async fn presign(credentials: Credentials, region: &str, cluster: &str, now: SystemTime) -> Result<Token, BoxError> {
+async fn presign(
+    credentials: Credentials,
+    region: &str,
+    cluster: &str,
+    now: SystemTime,
+) -> Result<SecretString, BoxError> {
     // The cluster accepts only STS's public hosts, so endpoint overrides do not apply.
     let (resolver, parameters) = (DefaultResolver::new(), Params::builder().region(region).build()?);
     let endpoint = ResolveEndpoint::resolve_endpoint(&resolver, &parameters).await?;
     let mut url = format!("{}/?Action=GetCallerIdentity&Version=2011-06-15", endpoint.url());
 
-    let expires = credentials.expiry().map_or(now + LIFETIME, |expiry| expiry.min(now + LIFETIME));
     let identity = credentials.into();
     let mut settings = SigningSettings::default();
     settings.signature_location = SignatureLocation::QueryParams;
@@ -44,7 +47,7 @@ async fn presign(credentials: Credentials, region: &str, cluster: &str, now: Sys
     for (name, value) in instructions.params() {
         url = format!("{url}&{name}={}", utf8_percent_encode(value, RESERVED));
     }
-    Ok(Token { secret: format!("k8s-aws-v1.{}", URL_SAFE_NO_PAD.encode(url)).into(), expires: expires.try_into()? })
+    Ok(format!("k8s-aws-v1.{}", URL_SAFE_NO_PAD.encode(url)).into())
 }
 
 #[cfg(test)]
@@ -55,17 +58,16 @@ mod tests {
 
     use super::*;
 
-    async fn token_in(region: &str, expiry: Option<u64>) -> (url::Url, i64) {
-        let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
-        let credentials = Credentials::new("AKID", "secret", Some("a+b/c=".into()), expiry.map(at), "test");
-        let token = presign(credentials, region, "demo", at(0)).await.unwrap();
-        let url = URL_SAFE_NO_PAD.decode(token.secret.expose_secret().strip_prefix("k8s-aws-v1.").unwrap()).unwrap();
-        (String::from_utf8(url).unwrap().parse().unwrap(), token.expires.as_second())
+    async fn token_in(region: &str) -> url::Url {
+        let credentials = Credentials::new("AKID", "secret", Some("a+b/c=".into()), None, "test");
+        let token = presign(credentials, region, "demo", SystemTime::UNIX_EPOCH).await.unwrap();
+        let url = URL_SAFE_NO_PAD.decode(token.expose_secret().strip_prefix("k8s-aws-v1.").unwrap()).unwrap();
+        String::from_utf8(url).unwrap().parse().unwrap()
     }
 
     #[tokio::test]
     async fn a_token_is_a_presigned_call_that_names_the_cluster() {
-        let (url, expires) = token_in("us-east-1", None).await;
+        let url = token_in("us-east-1").await;
         let query: BTreeMap<_, _> = url.query_pairs().into_owned().collect();
         assert_eq!(url.host_str(), Some("sts.us-east-1.amazonaws.com"));
         assert_eq!(query["Action"], "GetCallerIdentity");
@@ -74,12 +76,10 @@ mod tests {
         assert_eq!(query["X-Amz-Security-Token"], "a+b/c=");
         assert_eq!(query["X-Amz-Expires"], "60");
         assert_eq!(query["X-Amz-Signature"].len(), 64);
-        assert_eq!(expires, 14 * 60);
     }
 
     #[tokio::test]
-    async fn a_token_uses_its_partition_and_ends_with_its_credentials() {
-        let (url, expires) = token_in("cn-north-1", Some(300)).await;
-        assert_eq!((url.host_str(), expires), (Some("sts.cn-north-1.amazonaws.com.cn"), 300));
+    async fn a_token_uses_its_partition() {
+        assert_eq!(token_in("cn-north-1").await.host_str(), Some("sts.cn-north-1.amazonaws.com.cn"));
     }
 }

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
-use super::{Join, Setting, al2, inspect, os_name, refusal, render, script, sets_cluster, windows, words};
+use super::{Join, Setting, al2, inspect, refusal, render, script, sets_cluster, windows, words};
 use crate::api::{Bootstrap, FieldError, Kind, Machines, Os, TemplateSource};
 
 /// Whether a field of `bootstrap`, by its manifest name, has an effect on this OS in this setting.
@@ -66,7 +66,7 @@ fn check_fields(bootstrap: &Bootstrap, os: Os, setting: Setting) -> Vec<FieldErr
     let mut errors = Vec::new();
     for (field, text) in given_fields(bootstrap) {
         if let Some((problem, fix)) = misfit(field, os, setting) {
-            errors.push(refusal(field, format!("it cannot work on {}: {problem}", os_name(os)), fix));
+            errors.push(refusal(field, format!("it cannot work on {os}: {problem}"), fix));
         } else if text.contains('\0') {
             errors.push(refusal(field, "it holds a NUL character", "remove it"));
         } else if matches!(field, "preUserData" | "postUserData") {

@@ -133,12 +133,3 @@ fn refusal(field: &str, problem: impl Into<String>, fix: impl Into<String>) -> F
 fn sets_cluster(field: &str, name: &str) -> FieldError {
     refusal(field, format!("{name} would override what drover reads from the cluster"), format!("remove {name}"))
 }
-
-fn os_name(os: Os) -> &'static str {
-    match os {
-        Os::Al2023 => "AL2023",
-        Os::Al2 => "AL2",
-        Os::Bottlerocket => "Bottlerocket",
-        Os::Windows => "Windows",
-    }
-}

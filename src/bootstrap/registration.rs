@@ -9,7 +9,7 @@ const TAINTS_FLAG: &str = "--register-with-taints";
 /// Whether a kubelet may give itself this label. Given any other, it exits (BOOT-14).
 pub fn kubelet_may_set(key: &str) -> bool {
     let Some((prefix, name)) = key.split_once('/') else { return true };
-    let under = |domain: &str| prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    let under = |domain: &str| crate::api::is_in_domain(key, domain);
     match prefix {
         "kubernetes.io" => matches!(name, "arch" | "hostname" | "os"),
         "beta.kubernetes.io" => matches!(name, "arch" | "instance-type" | "os"),

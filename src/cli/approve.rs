@@ -8,9 +8,10 @@ use kube::api::DynamicObject;
 use kube::{Api, Client};
 
 use super::connection::Connection;
-use super::live::{self, Selection};
+use super::live;
 use super::output;
 use super::plan::show::{self, Entry};
+use super::selection::Selection;
 use crate::api::{APPROVE_ANNOTATION, Approval};
 use crate::operator::management::{self, CALL_TIMEOUT, within};
 use crate::operator::objects::{StoredCluster, StoredGroup, cluster_resource};

@@ -14,6 +14,7 @@ mod plan;
 mod render;
 mod roll;
 mod run;
+mod selection;
 mod status;
 mod validate;
 

@@ -49,6 +49,11 @@ pub fn styled(text: &str) -> String {
     }
 }
 
+/// Manifests and AWS can hold anything, and that must not steer a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\t', " ")
+}
+
 /// Columns as kubectl lays them out.
 pub fn table(header: &[&str], rows: Vec<Vec<String>>) -> String {
     let mut table = Table::new();

@@ -6,8 +6,9 @@ use anyhow::{Context, bail};
 use jiff::Timestamp;
 
 use super::connection::Connection;
-use super::live::{self, Selection};
+use super::live;
 use super::output;
+use super::selection::Selection;
 use crate::api::{Kind, ROLL_ANNOTATION};
 
 #[derive(Debug, clap::Args)]

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
 use super::Warnings;
-use crate::api::{AmiType, Architecture, GroupObject, GroupSpec, Kind, Os, Scaling, resolve};
+use crate::api::{AmiType, Architecture, BUILT_IN_SIZE, GroupObject, GroupSpec, Kind, Os, Scaling, resolve};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cluster {
@@ -99,11 +99,11 @@ pub fn unless<T: PartialEq>(value: T, default: T) -> Option<T> {
 }
 
 pub fn bounds(min: i32, max: i32) -> Scaling {
-    Scaling { min: unless(min, 1), max: unless(max, 3), ..Scaling::default() }
+    Scaling { min: unless(min, BUILT_IN_SIZE.min), max: unless(max, BUILT_IN_SIZE.max), ..Scaling::default() }
 }
 
 pub fn instance_types(types: &[String]) -> Option<Vec<String>> {
-    (!types.is_empty() && types != ["t3.medium"]).then(|| types.to_vec())
+    (!types.is_empty() && types != [Architecture::X86_64.built_in_instance_type()]).then(|| types.to_vec())
 }
 
 pub fn architecture(types: &[String]) -> Architecture {

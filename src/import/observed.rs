@@ -107,7 +107,7 @@ impl Observed<'_> {
         if group.template.is_none() {
             let source = Some(SourceName::Eks);
             settings.launch_template = Some(LaunchTemplateChoice { source, ..LaunchTemplateChoice::default() });
-            let default_size = if ami_type.is_some_and(|ami_type| ami_type.os() == Os::Windows) { 50 } else { 20 };
+            let default_size = ami_type.map_or(Os::Al2023, AmiType::os).built_in_disk_size();
             settings.disk_size = group.disk_size.and_then(|size| unless(size, default_size));
             settings.key_name = group.remote_access.as_ref().and_then(|access| access.key_name.clone());
         }

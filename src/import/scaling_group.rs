@@ -4,9 +4,9 @@ use super::Warnings;
 use super::draft::{self, unless};
 use super::observed::{Observed, user_tags};
 use crate::api::{AutoScalingSettings, CapacityType, Iam, LifecycleHook, Settings, Spot, Tags};
+use crate::plan::tags::{MANAGED_BY, SERVES};
 use crate::plan::world::{Mix, ScalingGroup};
 
-pub const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
 const AUTOSCALER: &str = "k8s.io/cluster-autoscaler/";
 
 /// `group.options.tags` holds those of its tags that do not reach its instances.
@@ -16,7 +16,7 @@ pub fn settings(
     common: Settings,
     warnings: &mut Warnings,
 ) -> Result<Settings, String> {
-    if let Some(managed) = group.tags.get("eks:nodegroup-name") {
+    if let Some(managed) = group.tags.get(MANAGED_BY) {
         return Err(format!("it belongs to the managed group {managed}"));
     }
     let launch =
@@ -57,7 +57,7 @@ pub fn settings(
     let is_local = |key: &String| key.starts_with(AUTOSCALER) || group.options.tags.contains_key(key);
     let (local, shared) = std::mem::take(&mut settings.tags).into_iter().partition(|(key, _)| is_local(key));
     settings.tags = shared;
-    settings.tags.retain(|key, _| !key.starts_with(CLUSTER_TAG_PREFIX));
+    settings.tags.retain(|key, _| !key.starts_with(SERVES));
     settings.auto_scaling_group.tags = own_tags(&local, &settings);
     Ok(settings)
 }
@@ -69,7 +69,7 @@ pub fn own_tags(tags: &Tags, settings: &Settings) -> Tags {
             Some([_discovery]) => true,
             Some(["node-template", "label", label]) => settings.labels.contains_key(*label),
             Some(["node-template", "taint", taint]) => settings.taints.iter().any(|known| known.key == *taint),
-            _ => key.starts_with(CLUSTER_TAG_PREFIX) || settings.tags.contains_key(key),
+            _ => key.starts_with(SERVES) || settings.tags.contains_key(key),
         };
     let mut tags = user_tags(tags);
     tags.retain(|key, _| !is_derived(key));

@@ -101,7 +101,7 @@ impl Worker {
         holds(scene, meta(live.0).as_ref(), meta(live.1).as_ref())
     }
 
-    async fn take_step(&self, scene: &Scene, request: &Request, step: &Step) -> Result<(), Halt> {
+    pub async fn take_step(&self, scene: &Scene, request: &Request, step: &Step) -> Result<(), Halt> {
         self.may_go_on(scene, request).await?;
         self.send(scene, step).await
     }

@@ -18,7 +18,7 @@ use super::pass::Ending;
 use super::roster::{Seat, Wake, is_edit};
 use super::{Operator, events, watches};
 use crate::api::{GroupStatus, ObjectRef};
-use crate::plan::status::{self, Failure, Moment, Outcome, READY, is_true};
+use crate::plan::status::{self, Failure, Moment, Outcome, READY, UP_TO_DATE, is_true};
 use crate::plan::{Reason, Turn};
 
 /// Changes to nodes come in bursts, and one pass will do for each.
@@ -37,6 +37,8 @@ pub struct Memory {
     uid: Option<String>,
     failures: Failures,
     next_check: Option<Instant>,
+    /// The group was at rest when the process began, and has not been checked since.
+    unchecked: bool,
     /// AWS is changing, so a cached read would tell nothing.
     pub in_flight: bool,
     pub image_made: Option<Timestamp>,
@@ -50,6 +52,22 @@ pub struct Memory {
 }
 
 impl Memory {
+    /// A restart must not send a whole fleet to AWS at once, so a group at rest waits for its beat.
+    fn of(group: &StoredGroup, resync: Duration) -> Self {
+        let (meta, conditions) = (group.object.meta(), &group.status.conditions);
+        let unchecked = has_finalizer(meta) && is_true(conditions, READY) && is_true(conditions, UP_TO_DATE);
+        let next_check = unchecked.then(|| Instant::now() + resync.mul_f64(rand::random()));
+        Self { uid: meta.uid.clone(), next_check, unchecked, ..Self::default() }
+    }
+
+    pub fn until_first_check(&self) -> Option<Duration> {
+        self.next_check.filter(|_| self.unchecked)?.checked_duration_since(Instant::now())
+    }
+
+    pub fn note_check(&mut self) {
+        self.unchecked = false;
+    }
+
     /// Each group keeps a beat of its own, so those that start or are woken together are not checked together.
     fn until_next_check(&mut self, resync: Duration) -> Duration {
         let now = Instant::now();
@@ -68,7 +86,7 @@ pub async fn work(operator: Arc<Operator>, key: ObjectRef, seat: Arc<Seat<Stored
     let mut worker = Worker { operator, key, seat, memory: Memory::default() };
     while let Some(group) = worker.operator.groups.next(&worker.key) {
         if worker.memory.uid != group.object.meta().uid {
-            worker.memory = Memory { uid: group.object.meta().uid.clone(), ..Memory::default() };
+            worker.memory = Memory::of(&group, worker.operator.options.pace.resync);
         }
         drop(group);
         let wait = Box::pin(worker.reconcile()).instrument(span.clone()).await;
@@ -90,6 +108,7 @@ impl Worker {
         });
         let report = match ending {
             Ending::Again => return pace.poll,
+            Ending::Later(wait) => return wait,
             Ending::Idle => {
                 self.operator.metrics.forget_group(&self.key);
                 return pace.resync;

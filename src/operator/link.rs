@@ -9,7 +9,7 @@ use secrecy::ExposeSecret;
 use super::management;
 use super::objects::{PIN_ANNOTATION, annotation};
 use crate::api::{ClusterInfo, TargetCluster};
-use crate::aws::{AssumeRole, Aws, ClusterAddress};
+use crate::aws::{Aws, ClusterAddress};
 use crate::plan::Reason;
 use crate::plan::status::Failure;
 use crate::target::TargetClient;
@@ -28,16 +28,16 @@ pub fn address(cluster: &TargetCluster) -> ClusterAddress {
         eks_name: cluster.eks_name().to_owned(),
         region: spec.region.clone(),
         account_id: spec.account_id.clone(),
-        assume_role: spec.assume_role.clone().map(|role| AssumeRole { arn: role.arn, external_id: role.external_id }),
+        assume_role: spec.assume_role.clone(),
         pinned_arn: annotation(&cluster.metadata, PIN_ANNOTATION).map(str::to_owned),
     }
 }
 
 /// What a client of the cluster's own API is made from. While it stays the same, so can the client.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub enum Door {
     Token(Box<ClusterInfo>),
-    Kubeconfig(Vec<u8>),
+    Kubeconfig(Vec<u8>, Box<ClusterInfo>),
 }
 
 impl Door {
@@ -51,7 +51,7 @@ impl Door {
             Some(client) => management::secret(client, at).await?,
             None => None,
         };
-        kubeconfig.map(Self::Kubeconfig).ok_or_else(|| {
+        kubeconfig.map(|kubeconfig| Self::Kubeconfig(kubeconfig, Box::new(info.clone()))).ok_or_else(|| {
             let (namespace, name, key) = (&at.namespace, &at.name, at.key());
             let message = format!("spec.kubeconfigSecretRef: there is no Secret {namespace}/{name} with the key {key}");
             Failure::lasting(Reason::TargetUnreachable, message)
@@ -63,13 +63,14 @@ impl Door {
             (Self::Token(one), Self::Token(other)) => {
                 (&one.endpoint, &one.certificate_authority) == (&other.endpoint, &other.certificate_authority)
             }
-            _ => self == other,
+            (Self::Kubeconfig(one, _), Self::Kubeconfig(other, _)) => one == other,
+            _ => false,
         }
     }
 
     pub async fn open(&self, aws: &Aws) -> Result<Arc<TargetClient>, Failure> {
         let client = match self {
-            Self::Kubeconfig(kubeconfig) => TargetClient::from_kubeconfig(kubeconfig).await,
+            Self::Kubeconfig(kubeconfig, info) => TargetClient::from_kubeconfig(kubeconfig, info).await,
             Self::Token(info) => {
                 let aws = aws.clone();
                 TargetClient::from_cluster(info, Arc::new(move || sign(aws.clone()).boxed()))
@@ -80,7 +81,7 @@ impl Door {
 }
 
 async fn sign(aws: Aws) -> Result<String, String> {
-    aws.token().await.map(|token| token.secret.expose_secret().to_owned()).map_err(|error| error.to_string())
+    aws.token().await.map(|token| token.expose_secret().to_owned()).map_err(|error| error.to_string())
 }
 
 pub fn cluster_gone(arn: &str) -> Failure {

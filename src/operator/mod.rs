@@ -11,6 +11,7 @@ mod group;
 mod leadership;
 pub mod link;
 pub mod management;
+mod mappings;
 mod metrics;
 pub mod objects;
 mod pass;

@@ -24,6 +24,8 @@ use crate::plan::{Plan, Reason, Request, Turn, Verdict};
 pub enum Ending {
     /// The object is another shard's, or has been let go.
     Idle,
+    /// Its first drift check is not due yet.
+    Later(std::time::Duration),
     /// What the pass relied on has changed, or is not there yet.
     Again,
     Report(Box<Report>),
@@ -95,14 +97,24 @@ impl Worker {
             wake = wake.max(Some(Wake::Refresh));
         }
         let urgent = wake >= Some(Wake::Refresh);
+        let mut scene = Scene { group, cluster, link, site: site.clone() };
+        if let Some(wait) = self.memory.until_first_check().filter(|_| !urgent)
+            && self.is_surely_mapped(&scene).await
+        {
+            self.operator.metrics.show_group(&self.key, &scene.group.status, None);
+            return Ending::Later(wait);
+        }
+        self.memory.note_check();
         let _place = tokio::select! {
             place = if urgent { site.urgent_lane.acquire() } else { site.drift_lane.acquire() } => place,
             () = self.seat.woken(Wake::Refresh), if !urgent => return Ending::Again,
         };
-        let mut scene = Scene { group, cluster, link, site: site.clone() };
         match self.converge(&mut scene, urgent).await {
             Ok(ending) => ending,
-            Err(failure) => Ending::failed(&scene.group, generation, failure),
+            Err(failure) => {
+                self.restore_mappings(&scene).await;
+                Ending::failed(&scene.group, generation, failure)
+            }
         }
     }
 
@@ -161,7 +173,7 @@ impl Worker {
         })
     }
 
-    async fn request(&self, scene: &Scene) -> Result<Request, Failure> {
+    pub async fn request(&self, scene: &Scene) -> Result<Request, Failure> {
         let (options, cluster) = (&self.operator.options, &scene.cluster.object);
         let shares_grants = cluster.spec.access == Access::Granted;
         let groups = if shares_grants { self.operator.groups_of(scene.cluster.name()) } else { Vec::new() };

@@ -33,6 +33,7 @@ impl Setting<'_> {
             },
             policy: api::policy(object, Some(cluster)),
             spec: self.spec(group),
+            max_nodes: api::max_nodes(object, cluster),
             fleet: FleetPolicy::from(cluster),
             node_auth: cluster.spec.node_auth,
             roll: annotation(meta, ROLL_ANNOTATION).map(str::to_owned),

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use super::Operator;
 use super::objects::StoredGroup;
 use super::roster::Wake;
-use crate::api::{Kind, Labels};
+use crate::api::{Kind, Labels, iam_name};
 use crate::plan::Reason;
 use crate::plan::status::{RECONCILING, find};
 use crate::target::{Change, TargetClient};
@@ -59,7 +59,7 @@ impl Follower {
             let now = map.and_then(|mut map| map.data.remove("mapRoles")).unwrap_or_default();
             let before = std::mem::replace(&mut self.map_roles, now);
             self.wake(Wake::Refresh, |group| {
-                let role = group.status.facts.role_arn.as_deref().and_then(|arn| arn.rsplit('/').next());
+                let role = group.status.facts.role_arn.as_deref().map(iam_name);
                 role.is_some_and(|role| before.contains(role) && !self.map_roles.contains(role))
             });
         }

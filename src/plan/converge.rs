@@ -8,8 +8,10 @@ use super::goal::Goal;
 use super::record::{Adoption, Rollout, epoch, next_epoch};
 use super::taints::{self, NoExecute};
 use super::world::{Revision, Sizes, State, capacity, describe_issues};
-use super::{Context, Reason, Stall, Verdict, create, delete, drain, health, ownership, rollout, sizing, tags, upkeep};
-use crate::api::{Disruption, Size};
+use super::{
+    Context, Reason, Stall, Verdict, create, delete, drain, health, ownership, quota, rollout, sizing, tags, upkeep,
+};
+use crate::api::{Disruption, Group, Size};
 
 /// Causes of `CREATE_FAILED` that say nothing against the spec (RATE-8).
 const PASSING_ISSUES: [&str; 3] = ["IamThrottling", "AutoScalingGroupRateLimitExceeded", "InternalFailure"];
@@ -20,14 +22,14 @@ pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision]) -> Result<Ve
         let message = format!("the EKS cluster {} no longer exists; delete this object", cx.cloud.cluster.name);
         return Err(Stall::new(Reason::ClusterNotFound, message));
     }
-    let group = cx.request.spec.as_ref().map_err(Clone::clone)?;
+    let group = granted(cx).inspect_err(|_| rollout::stand_aside(cx, draft, own))?;
     let adopting = ownership::to_adopt(cx, own)?;
     if !adopting.is_empty() {
         return adopt(cx, draft, &adopting);
     }
 
     let (going, live): (Vec<&Revision>, Vec<&Revision>) = own.iter().partition(|revision| revision.is_going());
-    let goal = Goal::new(cx, group, &live, live.is_empty())?;
+    let goal = Goal::new(cx, group, &live, live.is_empty()).inspect_err(|_| rollout::stand_aside(cx, draft, own))?;
     let Some(oldest) = live.first() else { return create::first(cx, draft, &goal, own) };
     draft.available_release = goal.nodes.as_ref().and_then(|nodes| nodes.image.newer_release(cx.cloud));
 
@@ -48,6 +50,11 @@ pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision]) -> Result<Ve
         draft.access(cx, own, Want::Later(group));
     }
     verdict
+}
+
+fn granted<'a>(cx: &Context<'a>) -> Result<&'a Group, Stall> {
+    let group = cx.request.spec.as_ref().map_err(Clone::clone)?;
+    quota::check(cx, group).map(|()| group)
 }
 
 /// Only tags are written, but the preview goes on to what would follow.
@@ -121,11 +128,24 @@ fn steady(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revis
     if !only_shrinks {
         return rollout::start(cx, draft, &gates, &next, if evicts { Disruption::Evict } else { change.kind() });
     }
+    rest(cx, draft, goal, revision, &no_execute)
+}
 
+/// A revision whose machines and size are the spec's.
+fn rest(
+    cx: &Context<'_>,
+    draft: &mut Draft,
+    goal: &Goal<'_>,
+    revision: &Revision,
+    no_execute: &NoExecute<'_>,
+) -> Result<Verdict, Stall> {
     if revision.state != State::Updating {
         let confirmed = Adoption::of(revision).map(|adoption| Adoption { unconfirmed: false, ..adoption }.to_string());
-        let config = Some(goal.config(epoch(revision)).to_string());
+        // A plan that was approved and then reverted must not find its approval again.
+        let withdrawn = u32::from(revision.tags.contains_key(tags::APPROVED));
+        let config = Some(goal.config(epoch(revision).wrapping_add(withdrawn)).to_string());
         draft.remember(revision, [(tags::CONFIG, config), (tags::ADOPTED, confirmed), (tags::ROLL, goal.roll.clone())]);
+        draft.remember(revision, [(tags::APPROVED, None)]);
     }
     upkeep::prune(cx, draft, goal, revision);
     match taints::spread(cx, draft, revision, &no_execute.applied)? {

@@ -5,7 +5,7 @@ use super::draft::{Draft, action};
 use super::drain::{self, Purpose};
 use super::gate::{self, Gates};
 use super::world::{Detail, Revision, State, capacity, describe_issues};
-use super::{AwsStep, Context, Deletion, Reason, Stall, Verdict, create, tags, upkeep};
+use super::{AwsStep, Context, Deletion, Reason, Stall, Verdict, create, rollout, tags, upkeep};
 use crate::api::{DeletionPolicy, Disruption, Mode};
 
 pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision], deletion: Deletion) -> Result<Verdict, Stall> {
@@ -32,9 +32,12 @@ pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision], deletion: De
     own.iter().for_each(|revision| draft.show(action("Delete", &revision.name, Disruption::Delete)));
     draft.preview.nodes = own.iter().map(|revision| capacity(revision.instances())).sum();
     let live: Vec<_> = own.iter().copied().filter(|revision| !revision.is_going()).collect();
-    let gates = Gates { cx, revision: oldest, id: gate::deletion_id(cx, oldest), caution: None };
+    // The newest is deleted last, so the id holds to the end.
+    let revision = live.last().unwrap_or(oldest);
+    let gates = Gates { cx, revision, id: gate::deletion_id(cx, revision), caution: None };
     draft.preview.id = Some(gates.id.clone());
-    if let Some(verdict) = gates.approval().filter(|_| live.len() == own.len() && !cx.cloud.cluster_gone) {
+    if let Some(verdict) = gates.approval().filter(|_| !live.is_empty() && !cx.cloud.cluster_gone) {
+        rollout::stand_aside(cx, draft, own);
         return Ok(verdict);
     }
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
+use super::draft::list;
 use super::world::{Launch, PodId, Sizes};
 use super::{AwsStep, IamStep, ManagedConfigChange, NodePatch, Resize, Step, Taggable, TargetStep};
-use crate::api::{AutoScalingSettings, PlanStep, VersionChoice};
+use crate::api::{AutoScalingSettings, PlanStep};
 
 const TEMPLATE: &str = "launch template";
 const MANAGED_GROUP: &str = "node group";
@@ -66,11 +67,6 @@ fn settings<const N: usize>(step: PlanStep, parts: [(&str, Option<String>); N]) 
     }
 }
 
-fn list(items: impl IntoIterator<Item = impl Display>) -> Option<String> {
-    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    (!items.is_empty()).then(|| items.join(", "))
-}
-
 /// In the notation of `kubectl label`.
 fn edits(
     set: impl IntoIterator<Item = impl Display>,
@@ -92,11 +88,7 @@ fn resize(Resize { min, max, desired }: Resize) -> String {
 }
 
 fn launch(launch: &Launch) -> String {
-    let version = match launch.template.version {
-        VersionChoice::Number(number) => number.to_string(),
-        VersionChoice::Latest => "$Latest".to_owned(),
-        VersionChoice::Default => "$Default".to_owned(),
-    };
+    let version = launch.template.version;
     let types = launch.mix.as_ref().and_then(|mix| list(&mix.instance_types));
     format!("{} version {version}{}", launch.template.id, types.map(|types| format!(" on {types}")).unwrap_or_default())
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::record::MAX_TAG_VALUE;
+use crate::api::MAX_TAG_VALUE;
 
 /// The first `length` hex digits of a hash of `value`. Key order, unset fields and empty collections do not count, so
 /// that a field added in a later release moves no hash until someone sets it.

@@ -15,7 +15,6 @@ const ID_LENGTH: usize = 12;
 /// Names the whole way from a revision to the goal, so it holds while one part is done after another. The `config`
 /// tag counts finished disruptions, which keeps an approval from being replayed.
 pub fn plan_id(cx: &Context<'_>, goal: &Goal<'_>, revision: &Revision) -> String {
-    let taints: Vec<_> = goal.no_execute_taints().map(ToString::to_string).collect();
     let nodes = goal.nodes.as_ref().map(|nodes| {
         let size = nodes.spec.size;
         (nodes.image.pin().map(ToString::to_string), size.max, size.desired, size.enforce.then_some(size.initial))
@@ -23,7 +22,7 @@ pub fn plan_id(cx: &Context<'_>, goal: &Goal<'_>, revision: &Revision) -> String
     let running = revision
         .managed()
         .map(|group| (&group.release_version, group.template.as_ref().and_then(|it| cx.cloud.pinned(it))));
-    id_of(cx, revision, &(running, goal.intent(), taints, nodes))
+    id_of(cx, revision, &(running, goal.intent(), nodes))
 }
 
 pub fn deletion_id(cx: &Context<'_>, revision: &Revision) -> String {
@@ -53,12 +52,17 @@ impl<'a> Gates<'a> {
         Self { cx, revision, id: plan_id(cx, goal, revision), caution }
     }
 
+    pub fn is_approved(&self) -> bool {
+        let request = self.cx.request;
+        request.approved_by_cluster.contains(&self.id)
+            || (request.fleet.approval != Approval::Manual && request.approved.contains(&self.id))
+    }
+
     pub fn approval(&self) -> Option<Verdict> {
         let (request, id) = (self.cx.request, &self.id);
         let by_cluster = request.fleet.approval == Approval::Manual;
         let needed = by_cluster || request.policy.rollout.approval == Approval::Manual || self.caution.is_some();
-        let given = request.approved_by_cluster.contains(id) || (!by_cluster && request.approved.contains(id));
-        (needed && !given).then(|| {
+        (needed && !self.is_approved()).then(|| {
             let why = self.caution.map(|caution| format!(", since {caution}")).unwrap_or_default();
             let place = if by_cluster { "the TargetCluster" } else { "this object" };
             let message = format!(

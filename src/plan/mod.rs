@@ -17,6 +17,7 @@ mod health;
 mod names;
 mod outcome;
 mod ownership;
+mod quota;
 mod record;
 mod request;
 mod rollout;
@@ -26,11 +27,15 @@ mod step;
 pub mod tags;
 mod taints;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod upkeep;
 pub mod world;
 
-pub use access::{Admission, MAPPED_ROLES, ParsedAwsAuth, admissions, is_in_aws_auth, roles_to_release};
+pub use access::{
+    Admission, MAPPED_ROLES, Mappings, ParsedAwsAuth, admissions, check_mappings, delete_profile, delete_role,
+    is_in_aws_auth, roles_to_release,
+};
+pub use drain::CORDONED;
 pub use goal::needs;
 pub use health::is_short;
 pub use names::Identity;

@@ -78,13 +78,13 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
         _ => {}
     }
     let Detail::SelfManaged(group) = &revision.detail else { return Ok(()) };
-    if let Some(managed) = tag("eks:nodegroup-name") {
+    if let Some(managed) = tag(tags::MANAGED_BY) {
         return refused(format!("{name} belongs to the managed node group {managed}; adopt that with a NodeGroup"));
     }
     if group.launch.is_none() {
         return refused(format!("{name} runs on a launch configuration; move it to a launch template first"));
     }
-    let clusters: Vec<_> = revision.tags.keys().filter_map(|key| key.strip_prefix("kubernetes.io/cluster/")).collect();
+    let clusters: Vec<_> = revision.tags.keys().filter_map(|key| key.strip_prefix(tags::SERVES)).collect();
     match clusters.first() {
         Some(other) if !clusters.contains(&cx.cloud.cluster.name.as_str()) => {
             refused(format!("{name} serves the cluster {other}; adopt it there"))

@@ -9,9 +9,7 @@ use jiff::Timestamp;
 
 use super::tags;
 use super::world::{Cloud, Revision, TemplateRef};
-use crate::api::{AmiType, Disruption, KubernetesVersion, Tags};
-
-pub const MAX_TAG_VALUE: usize = 256;
+use crate::api::{AmiType, Disruption, KubernetesVersion, MAX_TAG_VALUE, Tags};
 
 struct Words<'a>(BTreeMap<&'a str, &'a str>);
 
@@ -165,13 +163,16 @@ pub struct Rollout {
     pub since: Timestamp,
     /// A hash of the id of EKS's last update before this one.
     pub after: Option<String>,
+    /// Since when launches have been failing, once the new machines have proved themselves.
+    pub short: Option<Timestamp>,
     /// It was stuck, and gave up its place.
     pub yielded: bool,
 }
 
 impl Rollout {
     pub fn starting(kind: Disruption, intent: String, size: i32, now: Timestamp) -> Self {
-        Self { kind, phase: Phase::Start, intent, size, started: now, since: now, after: None, yielded: false }
+        let phase = Phase::Start;
+        Self { kind, phase, intent, size, started: now, since: now, after: None, short: None, yielded: false }
     }
 
     pub fn of(tags: &Tags) -> Option<Self> {
@@ -185,12 +186,13 @@ impl Rollout {
             started: words.get("started")?,
             since: words.get("since")?,
             after: words.get("after"),
+            short: words.get("short"),
             yielded: words.get("yielded").unwrap_or_default(),
         })
     }
 
     pub fn entering(&self, phase: Phase, now: Timestamp) -> Self {
-        Self { phase, since: now, ..self.clone() }
+        Self { phase, since: now, short: None, ..self.clone() }
     }
 }
 
@@ -199,6 +201,7 @@ impl fmt::Display for Rollout {
         let Self { kind, phase, intent, size, started, since, .. } = self;
         write!(f, "kind={kind:?} phase={phase:?} intent={intent} size={size} started={started:.0} since={since:.0}")?;
         word(f, "after", self.after.as_ref())?;
+        word(f, "short", self.short.map(|since| format!("{since:.0}")))?;
         word(f, "yielded", self.yielded.then_some(true))
     }
 }

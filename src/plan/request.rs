@@ -11,6 +11,8 @@ pub struct Request {
     pub policy: Policy,
     /// An invalid or ungranted spec changes nothing, but its nodes stay mapped and its object can be deleted.
     pub spec: Result<Group, Stall>,
+    /// The `maxNodes` of the namespace's grant.
+    pub max_nodes: Option<i32>,
     pub fleet: FleetPolicy,
     pub node_auth: NodeAuth,
     /// The object's `drover.dev/roll` annotation.

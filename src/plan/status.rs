@@ -1,10 +1,14 @@
 //! From the outcome of a pass to the object's status, which follows kstatus, and to the time of the next pass.
 
+mod pace;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
+use self::pace::requeue;
+pub use self::pace::{Pace, is_in_flight};
 use super::{Plan, Preview, Reason, Stall, Verdict};
 use crate::api::{Disruption, GroupStatus, PlanStatus, PlanStep};
 
@@ -15,10 +19,6 @@ pub const STALLED: &str = "Stalled";
 
 /// How long a passing error may last before it is reported as a stall.
 pub const PATIENCE: Duration = Duration::from_secs(120);
-const PROMPTLY: Duration = Duration::from_millis(250);
-const FIRST_RETRY: Duration = Duration::from_millis(500);
-/// A place in the budget that frees itself by timing out wakes nobody.
-const POLLS_BETWEEN_BUDGET_CHECKS: u32 = 6;
 const MAX_STEPS: usize = 40;
 const MAX_VALUE: usize = 256;
 const MAX_MESSAGE: usize = 2000;
@@ -54,12 +54,6 @@ pub enum Outcome<'a> {
 pub struct Streak {
     pub count: u32,
     pub lasted: Duration,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Pace {
-    pub poll: Duration,
-    pub resync: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -122,55 +116,6 @@ impl Failure {
             Some(Verdict::Stalled(self.stall.clone()))
         }
     }
-}
-
-impl Pace {
-    pub fn backoff(self, streak: Streak, jitter: f64) -> Duration {
-        shorten(FIRST_RETRY.saturating_mul(2_u32.saturating_pow(streak.count)).min(self.resync), jitter / 2.0)
-    }
-}
-
-fn shorten(duration: Duration, share: f64) -> Duration {
-    Duration::try_from_secs_f64(duration.as_secs_f64() * (1.0 - share)).unwrap_or(duration)
-}
-
-fn requeue(plan: &Plan, progressed: bool, pace: Pace, at: Moment) -> Duration {
-    let by_verdict = match &plan.verdict {
-        _ if progressed => PROMPTLY,
-        Verdict::Held { reason: Reason::AwaitingBudget, .. } if plan.steps.is_empty() => {
-            pace.poll.saturating_mul(POLLS_BETWEEN_BUDGET_CHECKS)
-        }
-        _ if is_in_flight(plan) => pace.poll,
-        _ => Duration::MAX,
-    };
-    let by_clock = plan.wake.map(|wake| Duration::try_from(at.now.duration_until(wake)).unwrap_or(pace.poll));
-    by_verdict.min(by_clock.map_or(Duration::MAX, |wait| wait.max(PROMPTLY))).min(pace.resync)
-}
-
-/// Whether the group is waiting for something in AWS, which sends no word when it changes.
-pub fn is_in_flight(plan: &Plan) -> bool {
-    !plan.steps.is_empty()
-        || match &plan.verdict {
-            Verdict::Working(..) | Verdict::Released => true,
-            Verdict::Stalled(stall) => clears_by_itself(stall.reason),
-            Verdict::Held { reason, .. } => *reason == Reason::AwaitingBudget,
-            Verdict::Ready(_) => false,
-        }
-}
-
-fn clears_by_itself(reason: Reason) -> bool {
-    matches!(
-        reason,
-        Reason::NodesNotJoining
-            | Reason::Degraded
-            | Reason::DrainBlocked
-            | Reason::PodsUnschedulable
-            | Reason::CreateFailed
-            | Reason::DeleteFailed
-            | Reason::QuotaExceeded
-            | Reason::AwsAuthContested
-            | Reason::AwsError
-    )
 }
 
 fn reason_and_message(verdict: &Verdict) -> (Reason, &str) {

@@ -16,12 +16,19 @@ pub const RETAINED: &str = "drover.dev/retained";
 pub const DESIRED: &str = "drover.dev/desired";
 pub const CONFIG: &str = "drover.dev/config";
 pub const NO_EXECUTE: &str = "drover.dev/no-execute";
+/// Never beside `ROLLOUT`, so the two take the room of one.
+pub const APPROVED: &str = "drover.dev/approved";
 pub const ROLLOUT: &str = "drover.dev/rollout";
 pub const PREVIOUS: &str = "drover.dev/previous";
 pub const FAILED: &str = "drover.dev/failed";
 pub const ROLL: &str = "drover.dev/roll";
 pub const TAG_KEYS: &str = "drover.dev/tag-keys";
 pub const OPTION_KEYS: &str = "drover.dev/option-keys";
+
+/// EKS's, on the Auto Scaling group and the instances of a managed group (CA-2).
+pub const MANAGED_BY: &str = "eks:nodegroup-name";
+/// With a cluster's name after it, on what serves that cluster (BOOT-15).
+pub const SERVES: &str = "kubernetes.io/cluster/";
 
 impl Identity {
     pub fn ownership_tags(&self) -> Tags {

@@ -4,6 +4,7 @@ use super::digest::KeySet;
 use super::draft::{Draft, edit, list};
 use super::drain::{self, Purpose};
 use super::goal::Goal;
+use super::record::{Config, Rollout};
 use super::world::{Instance, Revision};
 use super::{Context, Reason, Stall, Verdict, sizing, tags};
 use crate::api::{Disruption, Taint};
@@ -28,10 +29,12 @@ impl<'a> NoExecute<'a> {
             user_data.is_some_and(|text| bootstrap::inspect(text).taints.contains(taint))
         };
         let (applied, pending) = goal.no_execute_taints().partition(|taint| {
+            // A template can keep a taint that its nodes have lost, so it speaks only for those that cannot be seen.
+            let unseen_have_it = revision.instances().all(|it| cx.node(it).is_some())
+                || (boots_with(taint) && (cx.target.is_some() || Config::of(revision).is_none()));
             recorded.contains(&taint.to_string())
                 || revision.managed().is_some_and(|group| group.taints.contains(taint))
-                || lacking(cx, revision, &[taint]).is_empty() && revision.instances().all(|it| cx.node(it).is_some())
-                || boots_with(taint)
+                || (lacking(cx, revision, &[taint]).is_empty() && unseen_have_it)
         });
         Self { applied, pending }
     }
@@ -62,7 +65,10 @@ pub fn spread(
         return Ok(None);
     }
     let weight = lacking.iter().map(|instance| instance.weight).max().unwrap_or(1);
-    let batch = drain::victims(cx, &lacking, sizing::batch_size(cx, revision.sizes().desired).max(weight));
+    let mut batch = drain::victims(cx, &lacking, sizing::batch_size(cx, revision.sizes().desired).max(weight));
+    if Rollout::of(&revision.tags).is_some_and(|rollout| rollout.yielded) {
+        batch.retain(|instance| drain::is_started(cx, instance));
+    }
     let drained = drain::nodes(cx, draft, &batch, Purpose::Taints(taints))?;
     for instance in drained.empty {
         draft.cordoned.remove(&instance.id);

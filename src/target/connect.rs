@@ -1,12 +1,17 @@
 //! Clients for a target cluster, from what EKS says of it or from a kubeconfig.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 
-use super::api::Api;
+use super::api::{Api, Query};
 use super::token::{TokenSource, Tokens};
-use super::{TargetError, TargetErrorKind};
+use super::{TargetError, TargetErrorKind, aws_auth};
 use crate::api::ClusterInfo;
+
+const ROOT_CA: &str = "kube-root-ca.crt";
 
 pub(super) fn with_tokens(cluster: &ClusterInfo, source: TokenSource) -> Result<Api, TargetError> {
     let unusable = |fault: String| {
@@ -26,7 +31,7 @@ pub(super) fn with_tokens(cluster: &ClusterInfo, source: TokenSource) -> Result<
     Api::new(config, Some(Tokens::new(source))).map_err(|error| unusable(error.to_string()))
 }
 
-pub(super) async fn with_kubeconfig(bytes: &[u8]) -> Result<Api, TargetError> {
+pub(super) async fn with_kubeconfig(bytes: &[u8], cluster: &ClusterInfo) -> Result<Api, TargetError> {
     // A parser's message may quote the text, which is secret.
     let parsed = str::from_utf8(bytes).ok().and_then(|text| Kubeconfig::from_yaml(text).ok());
     let kubeconfig = parsed.ok_or_else(|| refused("is not a valid kubeconfig; check it with `kubectl config view`"))?;
@@ -38,7 +43,42 @@ pub(super) async fn with_kubeconfig(bytes: &[u8]) -> Result<Api, TargetError> {
     }
     let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     let config = config.map_err(|error| refused(&format!("is unusable: {error}")))?;
-    Api::new(config, None).map_err(|error| refused(&format!("is unusable: {error}")))
+    let trusted: Vec<_> = config.root_cert.iter().flatten().map(|der| STANDARD.encode(der)).collect();
+    let is_direct =
+        !config.accept_invalid_certs && !trusted.is_empty() && trusted.iter().all(|it| is_authority(it, cluster));
+    let api = Api::new(config, None).map_err(|error| refused(&format!("is unusable: {error}")))?;
+    if !is_direct {
+        check_published_authority(&api, cluster).await?;
+    }
+    Ok(api)
+}
+
+/// In another cluster no instance would have a Node, and each would seem drained. A proxy has a certificate of its
+/// own, but every cluster publishes its authority.
+async fn check_published_authority(api: &Api, cluster: &ClusterInfo) -> Result<(), TargetError> {
+    let query = Query { noun: ROOT_CA, fields: Some(format!("metadata.name={ROOT_CA}")), ..aws_auth::query() };
+    let doubt = format!("does not have the certificate authority of cluster {}", cluster.name);
+    let published = api.list::<ConfigMap>(&query).await.map_err(|error| match error.kind {
+        TargetErrorKind::Denied => refused(&format!(
+            "{doubt}; if it goes through a proxy, let its user list the ConfigMap kube-system/{ROOT_CA}"
+        )),
+        _ => error,
+    })?;
+    let bundles = published.iter().filter_map(|map| map.data.as_ref()?.get("ca.crt"));
+    if bundles.flat_map(|pem| certificates(pem)).any(|certificate| is_authority(&certificate, cluster)) {
+        return Ok(());
+    }
+    Err(refused(&format!("{doubt}, and leads to another cluster; correct its current-context")))
+}
+
+fn is_authority(certificate: &String, cluster: &ClusterInfo) -> bool {
+    let pem = STANDARD.decode(&cluster.certificate_authority).unwrap_or_default();
+    certificates(&String::from_utf8_lossy(&pem)).contains(certificate)
+}
+
+/// The base64 of each block of a PEM file.
+fn certificates(pem: &str) -> Vec<String> {
+    pem.split("-----").skip(2).step_by(4).map(|block| block.split_whitespace().collect()).collect()
 }
 
 /// The first field that would run a program in the operator's pod, or send one of the pod's files to the server.

@@ -28,7 +28,6 @@ use tokio::task::JoinSet;
 use self::api::Api;
 use self::cache::Cache;
 pub use self::error::{TargetError, TargetErrorKind};
-pub use self::read::TargetReader;
 pub use self::token::TokenSource;
 use crate::api::ClusterInfo;
 use crate::plan::TargetStep;
@@ -62,9 +61,9 @@ impl TargetClient {
         connect::with_tokens(cluster, tokens).map(Self::start)
     }
 
-    /// Takes static credentials only: no exec plugin, auth provider or file path.
-    pub async fn from_kubeconfig(kubeconfig: &[u8]) -> Result<Self, TargetError> {
-        connect::with_kubeconfig(kubeconfig).await.map(Self::start)
+    /// Takes static credentials only: no exec plugin, auth provider or file path. They must lead to `cluster`.
+    pub async fn from_kubeconfig(kubeconfig: &[u8], cluster: &ClusterInfo) -> Result<Self, TargetError> {
+        connect::with_kubeconfig(kubeconfig, cluster).await.map(Self::start)
     }
 
     fn start(api: Api) -> Self {

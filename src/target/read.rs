@@ -8,40 +8,12 @@ use jiff::Timestamp;
 use super::api::{AT_ONCE, Api};
 use super::node::{self, Nodes, WireNode};
 use super::pods::{self, Host};
-use super::{TargetError, TokenSource, aws_auth, connect};
-use crate::api::ClusterInfo;
+use super::{TargetError, aws_auth};
+use crate::plan::CORDONED;
 use crate::plan::world::{AwsAuthMap, Node, Target};
 
-const CORDONED: &str = "drover.dev/cordoned";
 /// Past this many nodes, listing them all takes fewer requests than asking for each.
 const MOST_BY_NAME: usize = 50;
-
-/// For a command that looks once: it starts no watch, and needs only `list`.
-pub struct TargetReader(Api);
-
-impl TargetReader {
-    pub fn from_cluster(cluster: &ClusterInfo, tokens: TokenSource) -> Result<Self, TargetError> {
-        connect::with_tokens(cluster, tokens).map(Self)
-    }
-
-    pub async fn from_kubeconfig(kubeconfig: &[u8]) -> Result<Self, TargetError> {
-        connect::with_kubeconfig(kubeconfig).await.map(Self)
-    }
-
-    /// `None` when the ConfigMap does not exist.
-    pub async fn aws_auth(&self) -> Result<Option<AwsAuthMap>, TargetError> {
-        read_aws_auth(&self.0).await
-    }
-
-    /// As `TargetClient::observe`. The cluster counts as reachable only from now, so no timeout has run out.
-    pub async fn observe(
-        &self,
-        instance_ids: &BTreeSet<String>,
-        profile_names: &BTreeSet<String>,
-    ) -> Result<Target, TargetError> {
-        fresh(&self.0, Timestamp::now(), &BTreeMap::new(), instance_ids, profile_names).await
-    }
-}
 
 /// `known` only saves requests: it gives the names to ask for.
 pub(super) async fn fresh(

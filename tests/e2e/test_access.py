@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from harness import GROUP_KINDS, operator, size, together
+from harness.control import NO_RESYNC
 from harness.identity import NO_NODES, lost_mappings, node_entry, node_role, set_map_roles
-from sandbox.operator_process import DEFAULT_ARGS
 
 
 def move_to(cluster, mode):
@@ -76,6 +76,25 @@ def outlive_a_managed_group(scene, mode):
     assert role not in cluster.access_entries()
 
 
+def test_two_groups_made_together_share_an_access_entry_and_a_lent_profile_outlives_its_maker(scene):
+    """Reported: both made the entry, and the first to go took it along."""
+    scene.waive("leaks")
+    cluster, role = scene.borrow_cluster(auth_mode="API"), node_role(scene, "shared")
+    first, second = (scene.group("SelfManagedNodeGroup", name, iam={"roleARN": role}) for name in ("first", "second"))
+    first.wait_ready()
+    second.wait_ready()
+    profile = first.template_data()["IamInstanceProfile"]["Arn"]
+    third = scene.group("SelfManagedNodeGroup", "third", iam={"instanceProfileARN": profile})
+    third.wait_ready()
+
+    first.delete()
+    second.delete()
+
+    kept = cluster.aws("iam").get_instance_profile(InstanceProfileName=profile.rpartition("/")[2])["InstanceProfile"]
+    assert [each["Arn"] for each in kept["Roles"]] == [role]
+    assert (role in cluster.access_entries(), lost_mappings(first, second, third)) == (True, [])
+
+
 @pytest.mark.parametrize("mode", ["CONFIG_MAP", "API"])
 def test_a_mapping_that_eks_drops_with_its_last_managed_group_comes_back(scene, mode):
     outlive_a_managed_group(scene, mode)
@@ -84,9 +103,7 @@ def test_a_mapping_that_eks_drops_with_its_last_managed_group_comes_back(scene, 
 @pytest.mark.slow
 @pytest.mark.exclusive
 def test_a_dropped_mapping_does_not_wait_for_the_resync():
-    args = list(DEFAULT_ARGS)
-    args[args.index("--resync") + 1] = "1000h"
-    operator.start(args=args)
+    operator.start(args=NO_RESYNC)
     together({mode: functools.partial(outlive_a_managed_group, mode=mode) for mode in ("CONFIG_MAP", "API")})
 
 

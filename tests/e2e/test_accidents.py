@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import itertools
 import json
 import re
 import time
@@ -14,6 +15,7 @@ from harness import (
     NODE_KINDS,
     REPOSITORY,
     ApiError,
+    condition,
     holds_for,
     management,
     operator,
@@ -206,8 +208,7 @@ def test_groups_run_in_another_partition_and_can_be_deleted_once_their_cluster_i
     assert [group.resources() for group in groups] == [{}] * 3
 
 
-def test_a_deletion_names_the_secret_or_the_permission_that_it_lacks_and_then_resumes(scene):
-    """Reported: a group, its cluster object and its credentials are deleted together."""
+def behind_a_secret(scene):
     cluster = scene.borrow_cluster()
     kubeconfig = json.dumps(sandbox("GET", f"{cluster.route}/kubeconfig"))
     at = {"namespace": "drover-system", "name": scene.name("kubeconfig")}
@@ -216,7 +217,13 @@ def test_a_deletion_names_the_secret_or_the_permission_that_it_lacks_and_then_re
     cluster.patch(kubeconfigSecretRef={**at, "key": "config"})
     group = scene.group("SelfManagedNodeGroup")
     group.wait_ready()
-    instances = group.instance_ids()
+    return cluster, secret, group
+
+
+def test_a_deletion_names_the_secret_or_the_permission_that_it_lacks_and_then_resumes(scene):
+    """Reported: a group, its cluster object and its credentials are deleted together."""
+    cluster, secret, group = behind_a_secret(scene)
+    at, instances = secret["metadata"], group.instance_ids()
 
     management().delete("Secret", **at)
     cluster.delete(wait=False)
@@ -230,6 +237,28 @@ def test_a_deletion_names_the_secret_or_the_permission_that_it_lacks_and_then_re
     holds_for("the node stays", lambda: group.exists() and group.instance_ids() == instances, resyncs=0)
 
     scene.clear_fault(denial)
+    group.wait_gone()
+    cluster.wait_gone()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", map(" ".join, itertools.permutations(("group", "cluster", "secret"))))
+def test_a_group_its_cluster_and_its_credentials_can_be_deleted_in_any_order(scene, order):
+    """Reported: cleanup neither finished nor said why."""
+    cluster, secret, group = behind_a_secret(scene)
+    at = secret["metadata"]
+    for name in order.split():
+        if name == "secret":
+            management().delete("Secret", **at)
+        else:
+            {"group": group, "cluster": cluster}[name].delete(wait=False)
+
+    def is_done_or_says_why():
+        item = management().read(group.kind, group.name, group.namespace)
+        return not item or at["name"] in condition(item, "Stalled").get("message", "")
+
+    group.until("its end, or the reason", is_done_or_says_why)
+    management().apply(secret)
     group.wait_gone()
     cluster.wait_gone()
 

@@ -5,7 +5,7 @@ import time
 import pytest
 import yaml
 
-from harness import drover, holds_for, management, sandbox, together, wait_for
+from harness import drover, holds_for, management, operator, sandbox, together, wait_for
 from harness.outsider import Outsider, imported
 
 TAGGING = {"TagResource", "UntagResource", "CreateOrUpdateTags", "CreateTags", "DeleteTags"}
@@ -172,6 +172,29 @@ def test_another_drovers_group_needs_take_over_and_two_objects_cannot_hold_one(s
     assert (tags["drover.dev/owner"], tags["drover.dev/object"]) == ("drover", repr(first))
     assert actions(scene) <= TAGGING
     assert first.instance_ids() == instances
+
+
+@pytest.mark.exclusive
+def test_retained_groups_pass_to_another_owner_id_only_with_take_over_and_with_no_roll(scene):
+    """Reported: the same manifest under another owner id."""
+    groups = [scene.group(kind, kind.lower(), deletionPolicy="Retain") for kind in NODE_KINDS]
+    names, instances, since = [group.wait_ready()["awsName"] for group in groups], instance_ids(scene), time.time()
+    for group in groups:
+        group.delete()
+
+    operator.start("--owner-id", "successor")
+    for kind, name in zip(NODE_KINDS, names, strict=True):
+        group = scene.group(kind, kind.lower(), deletionPolicy="Delete")
+        assert "takeOver" in group.wait_reason("OwnedElsewhere")
+        group.patch(adopt={"name": name, "takeOver": True})
+        assert group.wait_ready()["awsName"] == name
+    assert instance_ids(scene) == instances
+    assert [each["action"] for each in scene.writes(since) if "tag" not in each["action"].lower()] == []
+
+    for group in groups:
+        group.delete(wait=False)
+    for group in groups:
+        group.wait_gone()
 
 
 def test_what_cannot_be_adopted_is_refused_by_name(scene):

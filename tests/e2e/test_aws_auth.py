@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from harness import NODE_KINDS, condition, drover, size
+from harness import NODE_KINDS, condition, drover, operator, sandbox, size
+from harness.control import NO_RESYNC
 from harness.identity import NO_NODES, lost_mappings, node_role, set_map_roles
 from harness.kube import path_of
 from sandbox.kube.client import tolerating
@@ -131,6 +132,24 @@ def test_a_broken_mapping_is_repaired_and_a_fight_over_it_is_reported(scene):
     group.wait_ready()
     assert cluster.aws_auth()["data"]["mapRoles"].startswith(person(0))
     assert group.instance_ids() == instances
+
+
+@pytest.mark.exclusive
+def test_a_mapping_comes_back_though_no_node_is_ready_and_aws_cannot_be_read(scene):
+    """Reported: the repair waited for the nodes that it would have brought back."""
+    cluster = scene.borrow_cluster(nodeAuth="AwsAuth")
+    group = scene.group("SelfManagedNodeGroup", scaling=size(1))
+    role = group.wait_ready()["roleARN"]
+    operator.kill()
+    set_map_roles(cluster, person(0))
+    group.until("the node to be NotReady", lambda: condition(group.nodes()[0], "Ready")["status"] != "True")
+
+    fault = sandbox("POST", "/faults", action="DescribeInstances", code="UnauthorizedOperation", count=-1)["id"]
+    operator.start(args=NO_RESYNC)
+    group.until("its mapping to be back", lambda: cluster.role_entries(role))
+    assert scene.fault_hits(fault) > 0
+    scene.clear_fault(fault)
+    group.wait_nodes(1)
 
 
 def test_an_aws_auth_that_does_not_parse_is_left_alone_and_work_resumes_after_its_repair(scene):

@@ -83,6 +83,7 @@ def test_only_a_static_kubeconfig_is_used_and_a_silent_cluster_holds_up_no_other
             "exec": {**static, "users": [{**user, "user": {"exec": plugin}}]},
             "tokenFile": {**static, "users": [{**user, "user": {"tokenFile": str(token)}}]},
             "silent": {**static, "clusters": [{**server, "cluster": {**server["cluster"], "server": address}}]},
+            "elsewhere": sandbox("GET", f"{elsewhere.route}/kubeconfig"),
             "static": static,
         }
         data = {key: json.dumps(value) for key, value in variants.items()}
@@ -91,6 +92,8 @@ def test_only_a_static_kubeconfig_is_used_and_a_silent_cluster_holds_up_no_other
             cluster.patch(kubeconfigSecretRef={"key": field})
             assert f"has `{field}`" in cluster.wait_reason("TargetUnreachable")
         assert not ran.exists()
+        cluster.patch(kubeconfigSecretRef={"key": "elsewhere"})
+        assert "leads to another cluster" in cluster.wait_reason("TargetUnreachable")
 
         cluster.patch(kubeconfigSecretRef={"key": "silent"})
         waiting = scene.group("SelfManagedNodeGroup", "waiting", scaling=size(1))

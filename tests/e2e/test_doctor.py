@@ -84,7 +84,8 @@ def test_an_access_entry_that_outlived_its_role(scene):
     wait_for("IAM's clock to tick", lambda: datetime.now(UTC) > made + timedelta(seconds=1))
     iam.create_role(**role)
 
-    group = scene.group(NODE, iam={"roleARN": arn})
+    group = scene.group(NODE, iam={"roleARN": arn}, rollout={"readyTimeout": "2s"})
+    assert f"did not make the access entry of role {name}" in group.wait_reason("NodesNotJoining")
     assert f"--principal-arn {arn}" in named(scene, group, "AccessEntry")
 
     aws("eks").delete_access_entry(**entry)

@@ -6,6 +6,7 @@ import pytest
 
 from harness import NODE_KINDS, holds_for, operator, sandbox, size
 from harness.changes import loaded, marked, running, sizes
+from harness.control import NO_RESYNC
 from harness.ledger import aws_calls
 
 MANAGED, SELF_MANAGED = NODE_KINDS
@@ -89,6 +90,22 @@ def test_a_call_that_is_never_answered_times_out_and_is_sent_again(scene):
     for group in [scene.group(kind, kind.lower()) for kind in NODE_KINDS]:
         group.wait_ready()
     assert [scene.fault_hits(fault) for fault in faults] == [1, 1]
+
+
+@pytest.mark.exclusive
+def test_a_restart_leaves_groups_at_rest_to_their_beat_and_still_acts_on_an_edit(scene):
+    resting, edited = groups = [scene.group(kind, kind.lower(), scaling=size(1)) for kind in NODE_KINDS]
+    for group in groups:
+        group.wait_ready()
+    operator.kill()
+    since = time.time()
+    operator.start(args=NO_RESYNC)
+
+    edited.patch(scaling={"max": 7})
+    edited.wait_ready()
+
+    assert "GetRole" in [call["action"] for call in edited.calls(since)]
+    assert "GetRole" not in [call["action"] for call in resting.calls(since)]
 
 
 @slow

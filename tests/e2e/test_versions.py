@@ -118,6 +118,8 @@ def test_default_follows_the_templates_default_version_and_then_rests(scene, kin
     group.until("the new image", lambda: running(group, "image") == [image])
     assert group.wait_ready()["launchTemplate"]["version"] == 2
     assert_rests(group)
+    sent = [update.keys() & {"version", "releaseVersion"} for update in done(group, "UpdateNodegroupVersion")]
+    assert sent == [set()] * (kind == MANAGED)
     group.delete()
 
 

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Report, labels, tags};
 use crate::api::layers::lift;
-use crate::api::{Definition, FieldError, Grant, Kind, TargetCluster, TargetClusterSpec, conform, nearest};
+use crate::api::{Arn, Definition, FieldError, Grant, Kind, TargetCluster, TargetClusterSpec, conform, nearest};
 
 /// A default that merely does not fit some groups is no error: those groups skip it.
 pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
@@ -41,7 +41,7 @@ pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
 }
 
 fn check_account(spec: &TargetClusterSpec, report: &mut Report) {
-    let of_role = spec.assume_role.as_ref().and_then(|role| role.arn.split(':').nth(4));
+    let of_role = spec.assume_role.as_ref().and_then(|role| Some(Arn::parse(&role.arn)?.account));
     if let Some((wanted, of_role)) = spec.account_id.as_deref().zip(of_role).filter(|(a, b)| a != b) {
         let problem = format!("the role is in account {of_role}, but accountID is {wanted}");
         report.refuse("assumeRole.arn", problem, "correct one of the two");

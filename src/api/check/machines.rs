@@ -2,7 +2,7 @@
 
 use super::Report;
 use crate::api::{
-    Architecture, AutoScalingSettings, AutoUpdate, CapacityType, Kind, LaunchTemplateChoice, Machines, NodeRepair, Os,
+    Architecture, AutoScalingSettings, AutoUpdate, CapacityType, Kind, LaunchTemplateChoice, Machines, NodeRepair,
     Scaling, Settings, SourceName,
 };
 
@@ -168,10 +168,7 @@ fn check_image(machines: &Machines, report: &mut Report) {
         };
         report.refuse("instanceTypes", format!("{name} is {architecture}, but {problem}"), fix);
     }
-    // AMI-6: but for Bottlerocket's, a release starts with its Kubernetes version.
-    let release = machines.release_version.as_deref().filter(|_| ami_type.os() != Os::Bottlerocket);
-    let of_release =
-        release.and_then(|release| release.split(['.', '-']).take(2).collect::<Vec<_>>().join(".").parse().ok());
+    let of_release = machines.version_in_release();
     if let Some((pinned, released)) = machines.kubernetes_version.zip(of_release).filter(|(a, b)| a != b) {
         let problem = format!("it is for Kubernetes {released}, but kubernetesVersion is {pinned}");
         report.refuse("releaseVersion", problem, "change both together");

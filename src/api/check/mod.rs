@@ -12,6 +12,7 @@ use std::fmt::Display;
 pub use cluster::validate_cluster;
 pub use labels::{is_in_domain, label_fault};
 use serde_json::json;
+pub use tags::{MAX_TAG_KEY, MAX_TAG_VALUE, TAG_ROOM};
 
 use super::resolve::duration;
 use super::{Amount, FieldError, Group, Iam, Kind, Rollout, Settings, Strategy};

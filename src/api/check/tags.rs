@@ -9,10 +9,10 @@ use super::Report;
 use crate::api::{Group, Kind, Tags};
 
 const MAX_TAGS: usize = 50;
-const MAX_KEY: usize = 128;
-const MAX_VALUE: usize = 256;
-/// Room for ownership and for what drover remembers of a change.
-const DROVERS_OWN: usize = 15;
+pub const MAX_TAG_KEY: usize = 128;
+pub const MAX_TAG_VALUE: usize = 256;
+/// What is left beside ownership and what drover remembers of a change.
+pub const TAG_ROOM: usize = MAX_TAGS - 15;
 /// The autoscaler's two discovery tags (CA-1), and `kubernetes.io/cluster/<name>` (BOOT-15).
 const ON_EVERY_AUTO_SCALING_GROUP: usize = 3;
 /// CA-2.
@@ -45,10 +45,10 @@ fn check_one(field: &str, key: &str, value: &str, report: &mut Report) {
     let lower_case = key.to_lowercase();
     if let Some(prefix) = ["aws:", "drover.dev/"].into_iter().find(|prefix| lower_case.starts_with(prefix)) {
         report.refuse(field, format!("keys that start with {prefix} are reserved"), "use another key");
-    } else if key.trim().is_empty() || key.chars().count() > MAX_KEY {
-        report.refuse(field, "the key is empty or too long", format!("use 1 to {MAX_KEY} characters"));
-    } else if value.chars().count() > MAX_VALUE {
-        report.refuse(field, "the value is too long", format!("use at most {MAX_VALUE} characters"));
+    } else if key.trim().is_empty() || key.chars().count() > MAX_TAG_KEY {
+        report.refuse(field, "the key is empty or too long", format!("use 1 to {MAX_TAG_KEY} characters"));
+    } else if value.chars().count() > MAX_TAG_VALUE {
+        report.refuse(field, "the value is too long", format!("use at most {MAX_TAG_VALUE} characters"));
     } else if key.chars().chain(value.chars()).any(char::is_control) {
         report.refuse(field, "it holds a control character", "remove the line break or tab");
     }
@@ -56,7 +56,7 @@ fn check_one(field: &str, key: &str, value: &str, report: &mut Report) {
 
 pub(super) fn check_count(group: &Group, report: &mut Report) {
     let Some(machines) = group.machines() else {
-        let room = MAX_TAGS - DROVERS_OWN;
+        let room = TAG_ROOM;
         if group.tags.len() > room {
             let problem =
                 format!("there are {}, and AWS's {MAX_TAGS} leave {room} beside drover's own", group.tags.len());
@@ -65,10 +65,10 @@ pub(super) fn check_count(group: &Group, report: &mut Report) {
         return;
     };
     let from_eks = if group.object.kind == Kind::NodeGroup { FROM_EKS } else { 0 };
-    let room = MAX_TAGS - DROVERS_OWN - ON_EVERY_AUTO_SCALING_GROUP - from_eks;
+    let room = TAG_ROOM - ON_EVERY_AUTO_SCALING_GROUP - from_eks;
     let tags = group.tags.keys().chain(machines.auto_scaling_group.tags.keys()).collect::<BTreeSet<_>>().len();
     let taint_keys: BTreeSet<_> = machines.taints.iter().map(|taint| &taint.key).collect();
-    let fits_a_tag = |key: &&String| NODE_TEMPLATE_PREFIX.len() + key.len() <= MAX_KEY;
+    let fits_a_tag = |key: &&String| NODE_TEMPLATE_PREFIX.len() + key.len() <= MAX_TAG_KEY;
     let hints = machines.labels.keys().chain(taint_keys).filter(fits_a_tag).count();
     if tags + hints > room {
         let problem = format!(

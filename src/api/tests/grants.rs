@@ -1,7 +1,10 @@
 use serde_json::{Value, json};
 
 use super::{cluster, fields, object};
-use crate::api::{Definition, DrainTimeoutAction, GroupObject, Kind, TargetCluster, check_grants, policy, resolve};
+use crate::api::{
+    Approval, Definition, DeletionPolicy, DrainTimeoutAction, GroupObject, Kind, Mode, TargetCluster, check_grants,
+    policy, resolve,
+};
 
 /// Written out again, so that opening a field to every tenant takes an edit here too.
 const SAFE: &[&str] = &[
@@ -149,4 +152,20 @@ fn a_refused_group_can_neither_adopt_nor_force_a_drain() {
     let object = object(Kind::NodeGroup, "adopt: {name: theirs}, rollout: {onDrainTimeout: Force}");
     let policy = policy(&object, Some(&granting("", "")));
     assert_eq!((policy.adopt, policy.rollout.on_drain_timeout), (None, DrainTimeoutAction::Wait));
+}
+
+#[test]
+fn a_refused_group_sheds_no_safeguard_and_keeps_its_own() {
+    let guarded = granting("", "deletionPolicy: Retain, mode: Observe, rollout: {approval: Manual}");
+    let safeguards = |spec, cluster| {
+        let policy = policy(&object(Kind::NodeGroup, spec), Some(cluster));
+        (policy.deletion, policy.mode, policy.rollout.approval)
+    };
+    let all = (Some(DeletionPolicy::Retain), Mode::Observe, Approval::Manual);
+    assert_eq!(safeguards("deletionPolicy: Delete, mode: Manage, rollout: {approval: Automatic}", &guarded), all);
+    assert_eq!(safeguards("omitDefaults: [deletionPolicy, mode, rollout]", &guarded), all);
+    assert_eq!(
+        safeguards("deletionPolicy: Retain, mode: Observe, rollout: {approval: Manual}", &granting("", "")),
+        all
+    );
 }

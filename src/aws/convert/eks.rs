@@ -6,10 +6,10 @@ use aws_sdk_eks::types as eks;
 use jiff::Timestamp;
 
 use super::{GroupRecord, required, template_ref, timestamp, unless_empty};
+use crate::api::Arn;
 use crate::api::{
     Amount, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, NodeRepair, Tags, Taint, TaintEffect,
 };
-use crate::aws::arn::Arn;
 use crate::aws::error::scrub;
 use crate::aws::{AwsError, ErrorKind, Result};
 use crate::plan::Resize;

@@ -44,20 +44,7 @@ fn timestamp(time: Option<DateTime>, what: &str) -> Result<Timestamp> {
     required(time.and_then(|time| Timestamp::from_nanosecond(time.as_nanos()).ok()), what)
 }
 
-/// No version means the default one (ASG-5, EKS-7).
 pub fn template_ref(id: Option<String>, version: Option<&str>) -> Result<TemplateRef> {
-    let version = match version {
-        None | Some("" | "$Default") => VersionChoice::Default,
-        Some("$Latest") => VersionChoice::Latest,
-        Some(number) => VersionChoice::Number(required(number.parse().ok(), "a launch template version")?),
-    };
+    let version = required(VersionChoice::parse(version), "a launch template version")?;
     Ok(TemplateRef { id: required(id, "a launch template's id")?, version })
-}
-
-pub fn version_text(version: VersionChoice) -> String {
-    match version {
-        VersionChoice::Number(number) => number.to_string(),
-        VersionChoice::Latest => "$Latest".to_owned(),
-        VersionChoice::Default => "$Default".to_owned(),
-    }
 }

@@ -2,7 +2,7 @@
 
 use aws_sdk_autoscaling::types as asg;
 
-use super::{GroupRecord, options, required, template_ref, timestamp, version_text};
+use super::{GroupRecord, options, required, template_ref, timestamp};
 use crate::aws::Result;
 use crate::aws::error::scrub;
 use crate::plan::world::{Detail, Instance, Launch, Mix, Revision, ScalingGroup, Sizes, State};
@@ -94,7 +94,7 @@ pub fn launch_request(
 ) -> (Option<asg::LaunchTemplateSpecification>, Option<asg::MixedInstancesPolicy>) {
     let specification = asg::LaunchTemplateSpecification::builder()
         .launch_template_id(&launch.template.id)
-        .version(version_text(launch.template.version))
+        .version(launch.template.version.to_string())
         .build();
     let Some(mix) = &launch.mix else { return (Some(specification), None) };
     let overrides = mix.instance_types.iter().map(|name| {

@@ -27,7 +27,7 @@ fn scaling_tag(group: &str, key: &str) -> asg::builders::TagBuilder {
 pub fn scaling_tags(group: &str, tags: &Tags, live: Option<&GroupRecord>) -> Vec<asg::Tag> {
     let propagates = |key: &String| match live.filter(|live| live.revision.tags.contains_key(key)) {
         Some(live) => live.propagated.contains(key),
-        None => key.starts_with("kubernetes.io/cluster/"),
+        None => key.starts_with(crate::plan::tags::SERVES),
     };
     let tag = |(key, value)| {
         scaling_tag(group, String::as_str(key)).value(value).propagate_at_launch(propagates(key)).build()

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use futures::FutureExt;
 
 use super::Reader;
+use crate::api::iam_name;
 use crate::api::{AuthenticationMode, Kind, Tags};
 use crate::aws::Result;
-use crate::aws::arn::iam_name;
 use crate::aws::cache::{Interest, Listing, Moment, Resources, Scan};
 use crate::plan::world::{Access, AccessEntry, Cloud, Detail, InstanceProfile, Revision, Role, Template};
 use crate::plan::{Identity, Request};

@@ -11,11 +11,10 @@ use crate::api::Kind;
 use crate::aws::cache::{Interest, Listing, Moment, Scan};
 use crate::aws::convert::GroupRecord;
 use crate::aws::{AwsError, ErrorKind, Result};
+use crate::plan::tags::MANAGED_BY;
 use crate::plan::world::{FleetMember, State};
 use crate::plan::{Request, tags};
 
-/// On the Auto Scaling group of a managed group (CA-2).
-pub const MANAGED_BY: &str = "eks:nodegroup-name";
 /// How many revisions' names are tried when an object has no Auto Scaling group with its tags.
 const PROBED_REVISIONS: u32 = 50;
 /// How long a read may miss a tag that was just written.
@@ -174,7 +173,7 @@ impl Reader<'_> {
         {
             tags.insert(tags::ROLLOUT.to_owned(), rollout);
         }
-        FleetMember { kind, name: revision.name.clone(), state: revision.state, tags }
+        FleetMember { kind, name: revision.name.clone(), state: revision.state, max: revision.sizes().max, tags }
     }
 }
 

@@ -15,12 +15,12 @@ use std::hash::Hash;
 use std::time::Duration;
 
 pub use self::access::Wanted;
-pub use self::groups::{MANAGED_BY, tagged};
+pub use self::groups::tagged;
 pub use self::templates::references;
-use super::arn::Arn;
 use super::cache::Moment;
 use super::connect::Connection;
 use super::{AwsError, ErrorKind, Freshness, Result};
+use crate::api::Arn;
 use crate::api::{AuthenticationMode, ClusterInfo, Kind, KubernetesVersion};
 use crate::plan::Request;
 use crate::plan::world::{Access, Catalog, Cloud};

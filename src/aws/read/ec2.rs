@@ -11,7 +11,7 @@ use crate::api::{Tags, VersionChoice};
 use crate::aws::Result;
 use crate::aws::connect::Connection;
 use crate::aws::convert::machine::{MachineRecord, TagPool};
-use crate::aws::convert::{required, template, version_text};
+use crate::aws::convert::{required, template};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::pages;
 use crate::plan::world::{Template, TemplateVersion};
@@ -54,7 +54,7 @@ impl Connection {
 
     /// One version, or all of them.
     pub async fn read_versions(&self, id: &str, only: Option<VersionChoice>) -> Result<BTreeMap<i64, TemplateVersion>> {
-        let only = only.map(|version| vec![version_text(version)]);
+        let only = only.map(|version| vec![version.to_string()]);
         let pages =
             pages!(self.ec2.describe_launch_template_versions().launch_template_id(id).set_versions(only.clone()));
         let pages = pages.await.or_absent()?.into_iter().flatten();

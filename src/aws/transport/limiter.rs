@@ -17,8 +17,19 @@ const RECOVERY: f64 = 0.005;
 /// How long after the last throttle pacing ends.
 const CALM: Duration = Duration::from_secs(60);
 
+tokio::task_local! {
+    static ROUTINE: ();
+}
+
+/// The calls that `work` makes give way to all others.
+pub async fn routinely<T>(work: impl Future<Output = T>) -> T {
+    ROUTINE.scope((), work).await
+}
+
 #[derive(Debug, Default)]
 pub struct Limiter {
+    /// Routine calls wait here, so that only one of them stands in the queue.
+    anteroom: tokio::sync::Mutex<()>,
     /// First come, first served.
     queue: tokio::sync::Mutex<()>,
     pace: Mutex<Pace>,
@@ -26,6 +37,10 @@ pub struct Limiter {
 
 impl Limiter {
     pub async fn wait_for_turn(&self) {
+        let _alone = match ROUTINE.try_get() {
+            Ok(()) => Some(self.anteroom.lock().await),
+            Err(_) => None,
+        };
         let _first = self.queue.lock().await;
         let wait = self.pace.lock().admit(Instant::now());
         if !wait.is_zero() {
@@ -87,6 +102,19 @@ mod tests {
         pace.record(now, true);
         assert_eq!(pace.admit(now), Duration::from_millis(250));
         assert_eq!([pace.admit(now + CALM), pace.admit(now + CALM)], [Duration::ZERO; 2]);
+    }
+
+    #[tokio::test]
+    async fn an_edit_waits_behind_one_drift_check_at_most() {
+        let (limiter, order) = (Limiter::default(), Mutex::new(String::new()));
+        let call = async |name: char| {
+            limiter.wait_for_turn().await;
+            order.lock().push(name);
+        };
+        let busy = limiter.queue.lock().await;
+        let checks = routinely(futures::future::join_all("abc".chars().map(&call)));
+        futures::join!(checks, call('!'), async { drop(busy) });
+        assert_eq!(*order.lock(), "a!bc");
     }
 
     #[test]

@@ -16,12 +16,12 @@ use futures::future::BoxFuture;
 use futures::stream::{self, Buffered, Iter, StreamExt, TryCollect, TryStreamExt};
 
 pub use self::config::load_config;
-pub use self::limiter::Limiter;
+pub use self::limiter::{Limiter, routinely};
 pub use self::meter::Meter;
 pub use self::session::Session;
 use super::{AwsError, ErrorKind, Result};
 
-/// How many reads one job has in flight. This is also the most that it can queue ahead of an edit.
+/// How many reads one job has in flight.
 const CONCURRENCY: usize = 6;
 
 pub struct Service<C> {

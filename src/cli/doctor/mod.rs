@@ -12,8 +12,9 @@ use kube::Client;
 
 use self::show::Report;
 use super::connection::Connection;
-use super::live::{self, Selection};
+use super::live;
 use super::output::{self, Format};
+use super::selection::Selection;
 use crate::aws::Connector;
 use crate::doctor::{self, Check};
 

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::output::{BOLD, GREEN, RED, YELLOW};
+use crate::cli::output::{BOLD, GREEN, RED, YELLOW, printable};
 use crate::doctor::{Finding, Outcome};
 
 #[derive(Default, Serialize)]
@@ -55,6 +55,6 @@ fn describe(finding: &Finding) -> String {
         Outcome::Skipped => (YELLOW, "skip"),
     };
     let check = json!(finding.check);
-    let fix = finding.fix.as_ref().map(|fix| format!("\n        Fix: {fix}")).unwrap_or_default();
-    format!("  {style}{mark}{style:#}  {}: {}{fix}", check.as_str().unwrap_or_default(), finding.message)
+    let fix = finding.fix.as_ref().map(|fix| format!("\n        Fix: {}", printable(fix))).unwrap_or_default();
+    format!("  {style}{mark}{style:#}  {}: {}{fix}", check.as_str().unwrap_or_default(), printable(&finding.message))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, anyhow, bail};
 
 use super::{Found, Orphan};
-use crate::api::AuthenticationMode;
+use crate::api::{AuthenticationMode, iam_name};
 use crate::aws::{Freshness, ResourceKind};
 use crate::cli::output;
 use crate::operator::request::Setting;
@@ -76,22 +76,21 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
             vec![Removal::Iam(IamStep::DeleteAccessEntry { principal_arn: name })]
         }
         ResourceKind::InstanceProfile => {
-            let mut steps = Vec::new();
-            let profile = cloud.access.profiles.iter().find(|profile| profile.name == name);
-            if let Some(arn) = profile.and_then(|profile| profile.role_arn.as_ref()) {
-                let role = ensure_unused(found, &cloud, arn).await?;
-                steps.push(IamStep::RemoveRoleFromProfile { profile: name.clone(), role });
+            let live = cloud.access.profiles.iter().find(|it| it.name == name).context("IAM does not show it")?;
+            if let Some(role) = &live.role_arn {
+                ensure_unused(found, &cloud, role).await?;
             }
-            steps.into_iter().chain([IamStep::DeleteProfile { name }]).map(Removal::Iam).collect()
+            plan::delete_profile(live).map(Removal::Iam).collect()
         }
         ResourceKind::Role => {
-            ensure_unused(found, &cloud, &name).await?;
+            let holders = ensure_unused(found, &cloud, &name).await?;
+            if let Some(foreign) = holders.iter().find(|name| cloud.access.profiles.iter().all(|it| it.name != **name))
+            {
+                bail!("the instance profile {foreign} holds it");
+            }
             let live = cloud.access.roles.iter().find(|role| role.name == name).context("IAM does not show it")?;
             ensure_unmapped(found, &cloud, &live.arn).await?;
-            let detach = |arn: &String| IamStep::DetachPolicy { role: name.clone(), policy_arn: arn.clone() };
-            let erase = |policy: &String| IamStep::DeleteInlinePolicy { role: name.clone(), name: policy.clone() };
-            let policies = live.attached_policies.iter().map(detach).chain(live.inline_policies.keys().map(erase));
-            policies.chain([IamStep::DeleteRole { name: name.clone() }]).map(Removal::Iam).collect()
+            plan::delete_role(live).map(Removal::Iam).collect()
         }
     })
 }
@@ -111,12 +110,13 @@ async fn ensure_unmapped(found: &Found, cloud: &Cloud, role_arn: &str) -> anyhow
     Ok(())
 }
 
-/// Takes a role's name or ARN, and returns its name.
-async fn ensure_unused(found: &Found, cloud: &Cloud, role: &str) -> anyhow::Result<String> {
-    let name = role.rsplit('/').next().unwrap_or(role).to_owned();
-    let uses = found.link.aws.role_uses(cloud, &BTreeSet::from([name.clone()])).await?;
-    if let Some(user) = uses.values().flatten().next() {
-        bail!("{} runs as the role {name}", user.resource);
+/// Takes a role's name or ARN, and returns the instance profiles that hold it.
+async fn ensure_unused(found: &Found, cloud: &Cloud, role: &str) -> anyhow::Result<Vec<String>> {
+    let name = iam_name(role);
+    let uses =
+        found.link.aws.role_uses(cloud, &BTreeSet::from([name.to_owned()])).await?.remove(name).unwrap_or_default();
+    match uses.users.first() {
+        Some(user) => bail!("{} runs as the role {name}", user.resource),
+        None => Ok(uses.profiles),
     }
-    Ok(name)
 }

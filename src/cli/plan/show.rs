@@ -5,7 +5,7 @@ use serde::Serialize;
 use similar::TextDiff;
 
 use crate::api::{Disruption, ObjectRef, PlanStatus, PlanStep};
-use crate::cli::output::{BOLD, GREEN, RED, YELLOW};
+use crate::cli::output::{BOLD, GREEN, RED, YELLOW, printable};
 use crate::plan::{Plan, Reason, Stall, Verdict};
 
 /// The plan of one group.
@@ -114,11 +114,6 @@ fn is_refusal(reason: Reason) -> bool {
             | Reason::VersionSkew
             | Reason::ClusterNotFound
     )
-}
-
-/// Manifests and AWS can hold anything, and that must not steer a terminal.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\t', " ")
 }
 
 fn count(number: i32, noun: &str) -> String {

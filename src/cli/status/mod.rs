@@ -10,8 +10,9 @@ use kube::Client;
 
 use self::show::Fleet;
 use super::connection::Connection;
-use super::live::{self, Selection};
+use super::live;
 use super::output::{self, Format};
+use super::selection::Selection;
 
 const REFRESH: Duration = Duration::from_secs(1);
 /// Moves the cursor to the top left, and erases from there on.

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde::Serialize;
 
 use crate::api::{Disruption, GroupFacts, NodeCounts, ObjectRef, PlanStatus};
-use crate::cli::output::{self, BOLD, RED, YELLOW};
+use crate::cli::output::{self, BOLD, RED, YELLOW, printable};
 use crate::operator::objects::{StoredCluster, StoredGroup};
 use crate::plan::Reason;
 use crate::plan::status::{READY, STALLED, find, is_true};
@@ -76,7 +76,7 @@ impl<'a> Health<'a> {
 
     fn remark(&self, subject: impl std::fmt::Display) -> Option<String> {
         let style = self.style();
-        (!self.is(Reason::Ready)).then(|| format!("{style}{subject}{style:#}: {}\n", self.message))
+        (!self.is(Reason::Ready)).then(|| format!("{style}{subject}{style:#}: {}\n", printable(self.message)))
     }
 }
 

@@ -62,7 +62,7 @@ pub fn read(os: Os, fields: &mut Fields, settings: &mut Settings) {
 fn disks(os: Os, fields: &mut Fields, settings: &mut Settings) {
     fields.skip_default("volumeName", os.image_device());
     let mut main = volume(fields);
-    settings.disk_size = unless(main.volume_size.take().unwrap_or(DEFAULT_DISK_GIB), 20);
+    settings.disk_size = unless(main.volume_size.take().unwrap_or(DEFAULT_DISK_GIB), os.built_in_disk_size());
     settings.disk_type = main.volume_type.take().filter(|class| class != "gp3");
     main.encrypted.take_if(|encrypted| *encrypted);
     let mapping =

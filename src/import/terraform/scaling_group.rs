@@ -4,7 +4,7 @@ use super::state::Resource;
 use super::{Found, Related, hide_sensitive_tags, template};
 use crate::api::{AutoScalingSettings, Kind, LifecycleHook, Tags};
 use crate::import::fields::Fields;
-use crate::import::scaling_group::CLUSTER_TAG_PREFIX;
+use crate::plan::tags::SERVES;
 use crate::plan::world::{Detail, Launch, Mix, ScalingGroup, Sizes};
 
 /// What AWS works out, and what only tells Terraform how to behave.
@@ -40,8 +40,8 @@ pub fn read(
         local.extend((!propagates).then(|| (key.clone(), value.clone())));
         tags.insert(key, value);
     }
-    let cluster = tags.keys().chain(group.tags.keys()).find_map(|key| key.strip_prefix(CLUSTER_TAG_PREFIX));
-    let cluster = cluster.ok_or(format!("it has no {CLUSTER_TAG_PREFIX}NAME tag to tie it to a cluster"))?.to_owned();
+    let cluster = tags.keys().chain(group.tags.keys()).find_map(|key| key.strip_prefix(SERVES));
+    let cluster = cluster.ok_or(format!("it has no {SERVES}NAME tag to tie it to a cluster"))?.to_owned();
     hide_sensitive_tags(resource, &mut tags, notes);
     group.tags.extend(tags);
     group.options.tags.extend(local);

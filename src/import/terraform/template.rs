@@ -18,11 +18,8 @@ pub fn reference(fields: &mut Fields, prefix: &str, related: &Related<'_>) -> Re
         }
     };
     let block = prefix.rsplit_once('.').map_or(prefix, |(block, _)| block);
-    let version = match fields.text(&format!("{block}.version")).as_deref() {
-        None | Some("$Default") => VersionChoice::Default,
-        Some("$Latest") => VersionChoice::Latest,
-        Some(number) => VersionChoice::Number(number.parse().map_err(|_| "its template's version is not a number")?),
-    };
+    let version = fields.text(&format!("{block}.version"));
+    let version = VersionChoice::parse(version.as_deref()).ok_or("its template's version is not a number")?;
     Ok(Some(TemplateRef { id, version }))
 }
 

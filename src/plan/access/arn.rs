@@ -1,7 +1,9 @@
 //! Role ARNs. IAM names are unique across paths and case (IAM-6), so neither tells two roles apart.
 
+use crate::api::iam_name;
+
 #[derive(Clone, Debug)]
-pub(super) struct RoleArn {
+pub struct RoleArn {
     full: String,
     key: String,
 }
@@ -9,7 +11,7 @@ pub(super) struct RoleArn {
 impl RoleArn {
     pub fn new(arn: &str) -> Self {
         let head = arn.split('/').next().unwrap_or_default();
-        Self { full: arn.to_owned(), key: format!("{head}/{}", name_in(arn)) }
+        Self { full: arn.to_owned(), key: format!("{head}/{}", iam_name(arn)) }
     }
 
     /// With its path, as an access entry takes it.
@@ -23,7 +25,7 @@ impl RoleArn {
     }
 
     pub fn name(&self) -> &str {
-        name_in(&self.full)
+        iam_name(&self.full)
     }
 
     pub fn is(&self, arn: &str) -> bool {
@@ -35,9 +37,4 @@ impl PartialEq for RoleArn {
     fn eq(&self, other: &Self) -> bool {
         self.key.eq_ignore_ascii_case(&other.key)
     }
-}
-
-/// The name in the ARN of a role or an instance profile. A bare name is returned as it is.
-pub(super) fn name_in(arn: &str) -> &str {
-    arn.rsplit('/').next().unwrap_or(arn)
 }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::arn::{RoleArn, name_in};
+use super::arn::RoleArn;
 use super::choice::{Choice, path};
 use super::policies::{Policies, same_policy};
 use super::view::View;
+use crate::api::iam_name;
 use crate::api::{Group, Tags};
 use crate::plan::tags::{self, TagEdit};
 use crate::plan::world::{InstanceProfile, Revision, Role};
@@ -77,11 +78,11 @@ fn policy_steps(
 }
 
 fn profile_steps(view: &View, group: &Group, arn: &str, role: &RoleArn, create: bool) -> Vec<IamStep> {
-    let profile = name_in(arn).to_owned();
+    let profile = iam_name(arn).to_owned();
     let add = IamStep::AddRoleToProfile { profile: profile.clone(), role: role.name().to_owned() };
     match view.profile(arn).map(|live| live.role_arn.as_deref()) {
         Some(Some(held)) if role.is(held) => Vec::new(),
-        Some(Some(held)) => vec![IamStep::RemoveRoleFromProfile { profile, role: name_in(held).to_owned() }, add],
+        Some(Some(held)) => vec![IamStep::RemoveRoleFromProfile { profile, role: iam_name(held).to_owned() }, add],
         Some(None) => vec![add],
         None if create => {
             let tags = view.identity.tags_at_creation(&group.tags);
@@ -116,14 +117,14 @@ pub(super) fn retag<'a>(view: &View<'a>, own: &[&'a Revision], spec: Option<(&Gr
     roles.chain(profiles).collect()
 }
 
-pub(super) fn delete_profile(profile: &InstanceProfile) -> impl Iterator<Item = IamStep> {
-    let role = profile.role_arn.as_deref().map(|arn| name_in(arn).to_owned());
+pub fn delete_profile(profile: &InstanceProfile) -> impl Iterator<Item = IamStep> {
+    let role = profile.role_arn.as_deref().map(|arn| iam_name(arn).to_owned());
     let empty = role.map(|role| IamStep::RemoveRoleFromProfile { profile: profile.name.clone(), role });
     empty.into_iter().chain([IamStep::DeleteProfile { name: profile.name.clone() }])
 }
 
 /// IAM deletes only a bare role (IAM-8).
-pub(super) fn delete_role(role: &Role) -> impl Iterator<Item = IamStep> {
+pub fn delete_role(role: &Role) -> impl Iterator<Item = IamStep> {
     let strip = policy_steps(&role.name, Some(role), &BTreeSet::new(), &BTreeMap::new());
     strip.into_iter().chain([IamStep::DeleteRole { name: role.name.clone() }])
 }

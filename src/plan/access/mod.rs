@@ -18,18 +18,19 @@ mod view;
 use std::collections::BTreeSet;
 
 pub use self::admission::{Admission, admissions};
-use self::arn::RoleArn;
-use self::aws_auth::{AwsAuth, Draft};
+pub(super) use self::arn::RoleArn;
+use self::aws_auth::{AwsAuth, Claim, Draft};
 pub use self::aws_auth::{MAPPED_ROLES, ParsedAwsAuth};
 use self::choice::Choice;
+pub use self::iam::{delete_profile, delete_role};
 use self::need::{Need, Standing};
 use self::release::Surplus;
 use self::usage::Usage;
 use self::view::View;
 use super::ownership::own_revisions;
-use super::world::{AwsAuthMap, Cloud, Revision, RoleUser};
-use super::{Context, Reason, Request, Stall, Step, Turn};
-use crate::api::Group;
+use super::world::{AwsAuthMap, Cloud, Revision, RoleUses};
+use super::{Context, Identity, Reason, Request, Stall, Step, Turn};
+use crate::api::{Group, iam_name};
 
 /// The roles of the object's revisions stay mapped under each of these.
 #[derive(Clone, Copy, Debug)]
@@ -84,6 +85,27 @@ pub fn roles_to_release(request: &Request, cloud: &Cloud, aws_auth: Option<&AwsA
 /// Whether aws-auth has an entry for the role, working or not.
 pub fn is_in_aws_auth(aws_auth: Option<&AwsAuthMap>, role_arn: &str) -> Result<bool, Stall> {
     AwsAuth::new(aws_auth).lists(&RoleArn::new(role_arn))
+}
+
+/// What can be told of an object's mappings from aws-auth alone, with no word from AWS.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mappings {
+    /// It claims none, or aws-auth cannot be read or edited.
+    Unknown,
+    Sound,
+    Broken(Step),
+}
+
+pub fn check_mappings(identity: &Identity, aws_auth: Option<&AwsAuthMap>) -> Mappings {
+    let aws_auth = AwsAuth::new(aws_auth);
+    let claimed: Vec<_> = aws_auth.claimed_by(&Claim::of(identity)).collect();
+    let Some(mut draft) = Draft::new(&aws_auth, identity).ok().filter(|_| !claimed.is_empty()) else {
+        return Mappings::Unknown;
+    };
+    match claimed.iter().try_for_each(|role| draft.restore(role)) {
+        Ok(()) => draft.step().map_or(Mappings::Sound, Mappings::Broken),
+        Err(_) => Mappings::Unknown,
+    }
 }
 
 /// A likely cause for nodes of this role not joining, which drover can neither see for certain nor repair.
@@ -145,8 +167,8 @@ pub fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], want: Want) -> AccessPla
     }
 
     settled &= aws_auth_is_known;
-    for (role, users) in releasable.into_iter().filter(|_| aws_auth_is_known) {
-        release::release(&view, &surplus, role, users, draft.as_mut(), &mut plan);
+    for (role, uses) in releasable.into_iter().filter(|_| aws_auth_is_known) {
+        release::release(&view, &surplus, role, uses, draft.as_mut(), &mut plan);
     }
     plan.steps.extend(surplus.idle_profiles().flat_map(iam::delete_profile).map(Step::Iam));
 
@@ -182,13 +204,13 @@ fn new_need(view: &View, group: &Group, choice: &Choice) -> Need {
 }
 
 fn is_in_use<'a>(view: &View<'a>, own: &[&'a Revision], choice: &Choice) -> bool {
-    match choice.profile_arn.as_deref().map(arn::name_in) {
+    match choice.profile_arn.as_deref().map(iam_name) {
         None => view.runs_on_role(own, &choice.role),
         Some(name) => own
             .iter()
             .flat_map(|revision| view.template_versions(revision))
             .flatten()
-            .any(|data| data.instance_profile.as_deref().is_some_and(|profile| arn::name_in(profile) == name)),
+            .any(|data| data.instance_profile.as_deref().is_some_and(|profile| iam_name(profile) == name)),
     }
 }
 
@@ -198,14 +220,14 @@ fn sort_surplus<'a, 's>(
     view: &View<'a>,
     surplus: &'s Surplus,
     needs: &mut Vec<Need>,
-) -> (Vec<(&'s RoleArn, &'a [RoleUser])>, bool) {
+) -> (Vec<(&'s RoleArn, &'a RoleUses)>, bool) {
     let mut releasable = Vec::new();
     for role in &surplus.roles {
-        match release::users(view, role) {
-            Some(users) if release::departing(view, users) => {
+        match release::uses(view, role) {
+            Some(uses) if release::departing(view, &uses.users) => {
                 needs.push(Need::new(view, role.clone(), need::likely_usage(view, role), Standing::Live));
             }
-            Some(users) => releasable.push((role, users)),
+            Some(uses) => releasable.push((role, uses)),
             None => {}
         }
     }

@@ -6,7 +6,7 @@ use super::choice::Choice;
 use super::view::View;
 use super::{AccessPlan, entries, iam};
 use crate::plan::tags::{self, TagEdit};
-use crate::plan::world::{InstanceProfile, Revision, RoleUser};
+use crate::plan::world::{InstanceProfile, Revision, RoleUser, RoleUses};
 use crate::plan::{Step, Taggable, Turn};
 
 /// What the object holds and neither its revisions nor its spec needs.
@@ -51,9 +51,9 @@ impl<'a> Surplus<'a> {
         self.profiles.iter().copied().filter(|profile| holds(profile, role)).collect()
     }
 
-    /// The profiles that can go without a look-up: empty ones, and spare ones of a role that is still needed.
+    /// Only empty profiles can go without a look-up. A spare one of a role that is still needed goes with the role.
     pub fn idle_profiles(&self) -> impl Iterator<Item = &'a InstanceProfile> {
-        self.profiles.iter().copied().filter(|profile| !self.roles.iter().any(|role| holds(profile, role)))
+        self.profiles.iter().copied().filter(|profile| profile.role_arn.is_none())
     }
 }
 
@@ -62,15 +62,14 @@ fn holds(profile: &InstanceProfile, role: &RoleArn) -> bool {
 }
 
 /// The role's users, if the operator has looked them up.
-pub(super) fn users<'a>(view: &View<'a>, role: &RoleArn) -> Option<&'a [RoleUser]> {
-    view.cloud.access.uses.get(role.name()).map(Vec::as_slice)
+pub(super) fn uses<'a>(view: &View<'a>, role: &RoleArn) -> Option<&'a RoleUses> {
+    view.cloud.access.uses.get(role.name())
 }
 
 /// Whether some of the users are the object's own machines, on their way out.
 pub(super) fn departing(view: &View, users: &[RoleUser]) -> bool {
     let is_own = |user: &&RoleUser| {
-        let group =
-            ["aws:autoscaling:groupName", "eks:nodegroup-name"].into_iter().filter_map(|key| user.tags.get(key));
+        let group = ["aws:autoscaling:groupName", tags::MANAGED_BY].into_iter().filter_map(|key| user.tags.get(key));
         view.identity.owns(&user.tags) || group.into_iter().any(|name| view.identity.could_name(name))
     };
     let (instances, groups): (Vec<_>, Vec<_>) = users.iter().filter(is_own).partition(|user| is_instance(user));
@@ -89,7 +88,7 @@ pub(super) fn release<'a>(
     view: &View<'a>,
     surplus: &Surplus<'a>,
     role: &RoleArn,
-    users: &[RoleUser],
+    RoleUses { users, profiles: holders }: &RoleUses,
     draft: Option<&mut Draft>,
     plan: &mut AccessPlan,
 ) {
@@ -98,11 +97,12 @@ pub(super) fn release<'a>(
         |user: &&RoleUser| user.tags.get(tags::CLUSTER).is_none_or(|arn| *arn == view.identity.cluster_arn);
     let claimants = view.aws_auth.iter().flat_map(|aws_auth| aws_auth.claims_on(role)).filter(|claim| **claim != me);
     let claimants: Vec<_> = claimants.cloned().collect();
-    let unused_here = claimants.is_empty() && !users.iter().any(|user| in_cluster(&user));
-
     let own_role = view.role(role).filter(|role| view.identity.owns(&role.tags));
-    let in_foreign_profile = view.cloud.access.profiles.iter().any(|p| holds(p, role) && !view.identity.owns(&p.tags));
-    let doomed = own_role.filter(|_| unused_here && users.is_empty() && !in_foreign_profile);
+    // Whoever put drover's role in a profile of their own means to launch with it, and IAM would not delete it (IAM-8).
+    let is_foreign = |name: &String| view.profile(name).is_none_or(|profile| !view.identity.owns(&profile.tags));
+    let lent = own_role.is_some() && holders.iter().any(is_foreign);
+    let unused_here = !lent && claimants.is_empty() && !users.iter().any(|user| in_cluster(&user));
+    let doomed = own_role.filter(|_| unused_here && users.is_empty());
 
     plan.turns.insert(Turn::Role(role.name().to_owned()));
     if let Some(Err(stall)) = draft.map(|draft| draft.release(role, own_role.is_some(), unused_here))
@@ -120,22 +120,22 @@ pub(super) fn release<'a>(
         plan.steps.extend(entries::release(view, role, doomed.is_some(), unused_here, heir.as_ref()));
     }
 
-    let profiles = surplus.profiles_of(role);
-    let retained_self = users.iter().any(|user| view.identity.is_named_by(&user.tags));
-    if retained_self || (own_role.is_some() && doomed.is_none()) {
-        if view.request.deletion.is_none() {
-            // Marked, so that its users are not looked up again in every pass.
-            let role = own_role.map(|role| (&role.tags, Taggable::Role(role.name.clone())));
-            let profiles =
-                profiles.iter().map(|profile| (&profile.tags, Taggable::InstanceProfile(profile.name.clone())));
-            plan.steps.extend(role.into_iter().chain(profiles).filter_map(|(live, resource)| {
-                let mut edit = TagEdit::default();
-                edit.record(live, tags::RETAINED, Some("true".to_owned()));
-                edit.step(resource)
-            }));
-        }
-        return;
+    let role_stays =
+        users.iter().any(|user| view.identity.is_named_by(&user.tags)) || (own_role.is_some() && doomed.is_none());
+    let (kept, free): (Vec<_>, Vec<_>) = surplus
+        .profiles_of(role)
+        .into_iter()
+        .partition(|profile| role_stays || users.iter().any(|user| user.profile.as_ref() == Some(&profile.name)));
+    if view.request.deletion.is_none() {
+        // Marked, so that their users are not looked up again in every pass.
+        let role = own_role.filter(|_| role_stays).map(|role| (&role.tags, Taggable::Role(role.name.clone())));
+        let profiles = kept.iter().map(|profile| (&profile.tags, Taggable::InstanceProfile(profile.name.clone())));
+        plan.steps.extend(role.into_iter().chain(profiles).filter_map(|(live, resource)| {
+            let mut edit = TagEdit::default();
+            edit.record(live, tags::RETAINED, Some("true".to_owned()));
+            edit.step(resource)
+        }));
     }
-    plan.steps.extend(profiles.into_iter().flat_map(iam::delete_profile).map(Step::Iam));
+    plan.steps.extend(free.into_iter().flat_map(iam::delete_profile).map(Step::Iam));
     plan.steps.extend(doomed.into_iter().flat_map(iam::delete_role).map(Step::Iam));
 }

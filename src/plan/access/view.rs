@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::arn::{RoleArn, name_in};
+use super::arn::RoleArn;
 use super::aws_auth::AwsAuth;
+use crate::api::{Arn, iam_name};
 use crate::api::{AuthenticationMode, Kind, NodeAuth};
 use crate::plan::world::{AccessEntry, Cloud, Detail, InstanceProfile, Revision, Role, TemplateData, TemplateRef};
 use crate::plan::{Context, Identity, Reason, Request, Stall};
@@ -71,8 +72,8 @@ impl<'a> View<'a> {
     }
 
     pub fn profile(&self, arn_or_name: &str) -> Option<&'a InstanceProfile> {
-        let name = name_in(arn_or_name);
-        let account = |arn: &str| arn.split(':').nth(4).map(str::to_owned);
+        let name = iam_name(arn_or_name);
+        let account = |arn: &str| Arn::parse(arn).map(|arn| arn.account.to_owned());
         let found = self.cloud.access.profiles.iter().find(|profile| profile.name.eq_ignore_ascii_case(name));
         found.filter(|profile| account(arn_or_name).is_none_or(|given| Some(given) == account(&profile.arn)))
     }

@@ -10,12 +10,13 @@ use std::fmt::Display;
 
 pub use self::mold::Mold;
 pub use self::self_managed::rebalances;
+use super::access::RoleArn;
 use super::draft::{Draft, edit, list};
-use super::goal::{Goal, Source};
-use super::record::{MAX_TAG_VALUE, Previous};
+use super::goal::Goal;
+use super::record::Previous;
 use super::world::{Detail, Revision, State};
 use super::{Context, Stall, tags};
-use crate::api::{Disruption, FargateSelector, PlanStep, ROLL_ANNOTATION, Strategy};
+use crate::api::{Disruption, FargateSelector, MAX_TAG_VALUE, PlanStep, ROLL_ANNOTATION, Strategy};
 
 #[derive(Default)]
 pub struct Change {
@@ -100,12 +101,12 @@ pub fn differences(cx: &Context<'_>, goal: &Goal<'_>, own: &[&Revision], revisio
     }
     if !matches!(revision.detail, Detail::SelfManaged(_)) {
         change.add_if_differs("subnetIDs", list(&revision.subnet_ids), list(&goal.subnet_ids), Disruption::Replace);
-        if revision.role_arn.as_deref().is_some_and(|live| !is_same_role(live, &goal.identity.role_arn)) {
+        if revision.role_arn.as_deref().is_some_and(|live| !RoleArn::new(live).is(&goal.identity.role_arn)) {
             change.add("iam.roleARN", revision.role_arn.as_ref(), Some(&goal.identity.role_arn), Disruption::Replace);
         }
     }
     // Only a generated template can be given a new version that differs in nothing.
-    if !goal.nodes.as_ref().is_some_and(|nodes| matches!(nodes.source, Source::Generated(_))) {
+    if !goal.generates() {
         change.add_roll_request(goal, revision, Disruption::Replace);
     }
     Ok(change)
@@ -135,10 +136,4 @@ pub fn assess<'a>(
 fn describe_selector(selector: &FargateSelector) -> String {
     let labels = list(selector.labels.iter().map(|(key, value)| format!("{key}={value}")));
     format!("{}{}", selector.namespace, labels.map(|labels| format!(" ({labels})")).unwrap_or_default())
-}
-
-/// A role's name is unique in its account whatever its path and case (IAM-6).
-fn is_same_role(a: &str, b: &str) -> bool {
-    let parts = |arn: &str| (arn.split('/').next().map(str::to_owned), arn.rsplit('/').next().map(str::to_lowercase));
-    parts(a) == parts(b)
 }

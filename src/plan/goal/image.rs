@@ -1,6 +1,6 @@
 //! Which image a group runs. One that drover chose is pinned until the spec, or `autoUpdate`, asks for another.
 
-use crate::api::{AmiType, Architecture, AutoUpdate, Kind, KubernetesVersion, Machines, Os, TemplateSource};
+use crate::api::{AmiType, Architecture, AutoUpdate, Kind, KubernetesVersion, Machines, TemplateSource};
 use crate::plan::record::{Config, Pin, Stamp};
 use crate::plan::world::{Cloud, Detail, Needs, ReleaseQuery, Revision};
 use crate::plan::{Context, Reason, Request, Stall};
@@ -171,10 +171,5 @@ fn version(spec: &Machines, cloud: &Cloud, pins: &[Pin]) -> KubernetesVersion {
 
 /// The version that the spec names, by itself or as the start of a release (AMI-6).
 pub fn pinned_version(spec: &Machines) -> Option<KubernetesVersion> {
-    let in_release = || {
-        let release = spec.release_version.as_ref().filter(|_| spec.ami_type.os() != Os::Bottlerocket)?;
-        let mut parts = release.split(['.', '-']);
-        format!("{}.{}", parts.next()?, parts.next()?).parse().ok()
-    };
-    spec.kubernetes_version.or_else(in_release)
+    spec.kubernetes_version.or_else(|| spec.version_in_release())
 }

@@ -17,15 +17,15 @@ use super::record::{Config, Pin, tag_value};
 use super::world::{Revision, TemplateData};
 use super::{Context, Reason, Stall, tags};
 use crate::api::{
-    AutoUpdate, Capacity, CapacityType, FargateSelector, Group, Kind, Labels, Machines, Os, Taint, TaintEffect,
-    TemplateHandle, TemplateSource,
+    Architecture, AutoUpdate, Capacity, CapacityType, FargateSelector, Group, Kind, Labels, Machines, Os, Taint,
+    TaintEffect, TemplateHandle, TemplateSource,
 };
 use crate::bootstrap;
 
 /// Raise this, and keep computing the old hash beside the new, if what it covers ever changes: an upgrade of drover
 /// must not look like an edit.
 const HASH_VERSION: &str = "v1";
-pub const DEFAULT_INSTANCE_TYPE: &str = "t3.medium";
+pub const DEFAULT_INSTANCE_TYPE: &str = Architecture::X86_64.built_in_instance_type();
 pub const AZ_REBALANCE: &str = "AZRebalance";
 
 pub struct Goal<'a> {
@@ -79,6 +79,11 @@ impl<'a> Goal<'a> {
         }
     }
 
+    /// Whether drover writes the launch template.
+    pub fn generates(&self) -> bool {
+        self.nodes.as_ref().is_some_and(|nodes| matches!(nodes.source, Source::Generated(_)))
+    }
+
     pub fn no_execute_taints(&self) -> impl Iterator<Item = &Taint> {
         let taints = self.nodes.iter().flat_map(|nodes| &nodes.spec.taints);
         taints.filter(|taint| taint.effect == TaintEffect::NoExecute)
@@ -108,7 +113,8 @@ impl<'a> Goal<'a> {
             (types, image, purchase, own_template)
         });
         let role = &self.identity.role_arn;
-        digest(&(&self.machine, &self.roll, role, &self.subnet_choice, self.selectors(), nodes), 10)
+        let taints: Vec<_> = self.no_execute_taints().map(ToString::to_string).collect();
+        digest(&(&self.machine, &self.roll, role, &self.subnet_choice, self.selectors(), nodes, taints), 10)
     }
 
     /// Checks what would make new machines fail, before any is asked for.
@@ -150,7 +156,7 @@ impl<'a> NodeGoal<'a> {
     }
 
     pub fn disk_size(&self) -> i32 {
-        self.spec.disk_size.unwrap_or(template::built_in_disk_size(self.spec.ami_type.os()))
+        self.spec.disk_size.unwrap_or(self.spec.ami_type.os().built_in_disk_size())
     }
 
     /// The others are put on the Node once it has joined (EKS-23).

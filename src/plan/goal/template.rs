@@ -10,11 +10,6 @@ use crate::plan::record::Stamp;
 use crate::plan::world::{Revision, Template, TemplateData, TemplateVersion};
 use crate::plan::{AwsStep, Context, Reason, Stall};
 
-/// In GiB, as EKS has it (EKS-27).
-pub fn built_in_disk_size(os: Os) -> i32 {
-    if os == Os::Windows { 50 } else { 20 }
-}
-
 /// A template's contents, less the image, the user data and the tags.
 pub struct Generated {
     data: TemplateData,
@@ -78,7 +73,7 @@ fn add_disks(spec: &Machines, ec2: &mut Ec2Settings) {
         let ebs = mapping.ebs.get_or_insert_default();
         if device == os.image_device() {
             // A snapshot brings its own size, and a custom image may need more than the built-in one.
-            let fallback = (ebs.snapshot_id.is_none() && spec.ami_id.is_none()).then_some(built_in_disk_size(os));
+            let fallback = (ebs.snapshot_id.is_none() && spec.ami_id.is_none()).then_some(os.built_in_disk_size());
             ebs.volume_size = ebs.volume_size.or(spec.disk_size).or(fallback);
             ebs.volume_type = ebs.volume_type.take().or_else(|| spec.disk_type.clone());
         }

@@ -9,7 +9,7 @@ use crate::plan::draft::Draft;
 use crate::plan::goal::Provided;
 use crate::plan::record::{Phase, Rollout, epoch, next_epoch};
 use crate::plan::world::{Machine, Update, UpdateStatus, describe_issues};
-use crate::plan::{AwsStep, ManagedVersionChange, Reason, Stall, Verdict, gate};
+use crate::plan::{AwsStep, ManagedVersionChange, Reason, Stall, Verdict, gate, tags};
 
 const TOKEN_LENGTH: usize = 48;
 const MIN_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
@@ -83,6 +83,7 @@ fn follow(flight: &Flight<'_>, draft: &mut Draft, update: &Update) -> Verdict {
             flight.end(draft, next_epoch(revision))
         }
         UpdateStatus::Successful if revision.takes_updates() => {
+            draft.remember(revision, [(tags::FAILED, None)]);
             let config = arrived.then(|| goal.config(epoch(revision).wrapping_add(1)).to_string());
             flight.end(draft, config.or_else(|| next_epoch(revision)))
         }

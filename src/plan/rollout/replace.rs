@@ -6,14 +6,16 @@ use crate::plan::create::{self, Blueprint};
 use crate::plan::draft::Draft;
 use crate::plan::drain::{self, Purpose, Tenants};
 use crate::plan::goal::Goal;
-use crate::plan::record::{Phase, Rollout, next_epoch};
+use crate::plan::record::{Failure, Phase, Rollout, next_epoch};
 use crate::plan::world::{Detail, Revision, Sizes, State, describe_issues};
 use crate::plan::{Context, Identity, Reason, Stall, Verdict, compare, delete, health, sizing, tags};
 
-/// Two revisions with no record of a replacement: someone removed a tag. The older goes once the newer can take over.
-pub fn resume(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, old: &Revision, new: Option<&Revision>) -> Verdict {
+/// Two revisions with no record of a replacement: someone removed a tag, or the successor showed up after its change
+/// was called off. It takes over only if the spec still asks for it.
+pub fn resume(cx: &Context<'_>, draft: &mut Draft, old: &Revision, new: Option<&Revision>) -> Verdict {
     let size = old.sizes().desired.max(new.map_or(0, |new| new.sizes().desired));
-    let rollout = Rollout::starting(Disruption::Replace, goal.intent(), size, cx.request.now);
+    let intent = new.and_then(|new| Rollout::of(&new.tags)).map_or_else(|| "unknown".to_owned(), |it| it.intent);
+    let rollout = Rollout::starting(Disruption::Replace, intent, size, cx.request.now);
     draft.remember(old, [(tags::ROLLOUT, Some(rollout.to_string()))]);
     Verdict::Working(Reason::RollingOut, "resuming a replacement".to_owned())
 }
@@ -41,8 +43,7 @@ fn grow(flight: &Flight<'_>, draft: &mut Draft) -> Option<Verdict> {
 }
 
 fn successor_tag(flight: &Flight<'_>) -> String {
-    Rollout { phase: Phase::Successor, since: flight.rollout.started, yielded: false, ..flight.rollout.clone() }
-        .to_string()
+    Rollout { yielded: false, ..flight.rollout.entering(Phase::Successor, flight.rollout.started) }.to_string()
 }
 
 /// The revision, other than the flight's own, that AWS is still deleting.
@@ -78,21 +79,25 @@ fn create_successor(flight: &Flight<'_>, draft: &mut Draft) -> Result<Verdict, S
     create::revision(cx, draft, &goal, own, Blueprint { name, sizes: successor_sizes(flight, 0), tags })
 }
 
+fn is_wanted(flight: &Flight<'_>, successor: &Revision) -> bool {
+    let Flight { cx, goal, own, rollout, .. } = flight;
+    Goal::new(cx, goal.group, own, true).is_ok_and(|next| {
+        next.intent() == rollout.intent
+            || compare::differences(cx, &next, own, successor).is_ok_and(|change| change.is_empty())
+    })
+}
+
 fn hand_over(flight: &Flight<'_>, draft: &mut Draft, successor: &Revision) -> Result<Verdict, Stall> {
-    let Flight { cx, goal, own, revision, rollout } = flight;
+    let Flight { cx, revision, rollout, .. } = flight;
     cx.reachable_target()?;
     // For the preview alone: the successor is judged below.
     flight.assess(draft).ok();
     draft.outdated = revision.instances().map(|instance| instance.id.clone()).collect();
     draft.protected.extend(successor.instances().map(|instance| instance.id.clone()));
-    let next = Goal::new(cx, goal.group, own, true);
-    let still_wanted = next.and_then(|next| {
-        Ok(next.intent() == rollout.intent || compare::differences(cx, &next, own, successor)?.is_empty())
-    });
-    if !still_wanted.unwrap_or(false) && !is_past_return(cx, revision, successor) {
+    if !is_wanted(flight, successor) && !is_past_return(cx, revision, successor) {
         return Ok(flight.turn_back(draft, None));
     }
-    if let Some(cause) = failure(flight, successor) {
+    if let Some(cause) = failure(flight, draft, successor) {
         return Ok(flight.turn_back(draft, Some(cause)));
     }
 
@@ -123,7 +128,10 @@ fn hand_over(flight: &Flight<'_>, draft: &mut Draft, successor: &Revision) -> Re
     let instances: Vec<_> = revision.instances().collect();
     let draining = if revision.has_machines() {
         match flight.regain_place(draft, &instances) {
-            None => drain::all(cx, draft, &instances, flight.batch(), Purpose::Handover)?,
+            None => {
+                let batch = if rollout.yielded { 0 } else { flight.batch() };
+                drain::all(cx, draft, &instances, batch, Purpose::Handover)?
+            }
             held => held,
         }
     } else {
@@ -139,13 +147,16 @@ fn is_past_return(cx: &Context<'_>, old: &Revision, successor: &Revision) -> boo
     before.iter().all(|selector| after.contains(selector)) && !Tenants::of(cx, &successor.name).placed.is_empty()
 }
 
-fn failure(flight: &Flight<'_>, successor: &Revision) -> Option<String> {
+fn failure(flight: &Flight<'_>, draft: &mut Draft, successor: &Revision) -> Option<String> {
     let (cx, name) = (flight.cx, &successor.name);
     if successor.state == State::CreateFailed {
         return Some(format!("EKS could not create {name}: {}", describe_issues(&successor.issues)));
     }
     let timeout = cx.request.policy.rollout.ready_timeout;
-    if !cx.is_overdue(successor.created, timeout) {
+    // Nodes beyond the size that it takes over are the autoscaler's, and prove nothing against the change.
+    let serves =
+        flight.rollout.phase == Phase::Proven && health::ready_capacity(cx, successor) >= flight.rollout.size.max(1);
+    if serves || !cx.is_overdue(successor.created, timeout) {
         return None;
     }
     let Tenants { placed, waiting } = Tenants::of(cx, &successor.name);
@@ -154,7 +165,7 @@ fn failure(flight: &Flight<'_>, successor: &Revision) -> Option<String> {
     }
     let unborn = successor.state == State::Creating && successor.scaling_group().is_none();
     flight
-        .lateness(successor, successor.instances())
+        .lateness(draft, successor, successor.instances())
         .or_else(|| unborn.then(|| format!("EKS did not create {name} within {timeout:#}")))
 }
 
@@ -191,10 +202,7 @@ fn go_back(flight: &Flight<'_>, draft: &mut Draft, successor: Option<&Revision>)
             .any(|node| node.annotations.contains_key(drain::CORDONED));
         let ready = health::ready_capacity(cx, revision);
         if cordoned || (health::ready_capacity(cx, successor) > 0 && (!restored || ready < revision.sizes().desired)) {
-            if let Some(cause) = health::lateness(cx, revision, revision.instances(), rollout.since) {
-                return Err(health::not_joining(&cause));
-            }
-            return working("bringing back the old nodes");
+            return await_old_nodes(flight, draft, successor);
         }
         let instances: Vec<_> = successor.instances().collect();
         let purpose = if rollout.size == 0 { Purpose::Removal } else { Purpose::Handover };
@@ -204,6 +212,24 @@ fn go_back(flight: &Flight<'_>, draft: &mut Draft, successor: Option<&Revision>)
     }
     delete::remove(cx, draft, successor)?;
     working(&format!("deleting {}", successor.name))
+}
+
+/// If the old capacity cannot be had again, asking for the successor once more is the way out.
+fn await_old_nodes(flight: &Flight<'_>, draft: &mut Draft, successor: &Revision) -> Result<Verdict, Stall> {
+    let Flight { cx, revision, rollout, .. } = flight;
+    let overdue = rollout.yielded || cx.is_overdue(rollout.since, cx.request.policy.rollout.ready_timeout);
+    let late = health::lateness(cx, revision, revision.instances(), rollout.since);
+    let Some(cause) = late.or_else(|| health::launch_failure(revision).filter(|_| overdue)) else {
+        return Ok(Verdict::Working(Reason::RollingBack, "bringing back the old nodes".to_owned()));
+    };
+    if Failure::of(revision).is_some() || !is_wanted(flight, successor) {
+        return Err(health::not_joining(&format!(
+            "{} stays, since the old nodes are not back: {cause}",
+            successor.name
+        )));
+    }
+    flight.enter(draft, Phase::Start);
+    Ok(Verdict::Working(Reason::RollingOut, "the spec asks for the successor again".to_owned()))
 }
 
 /// The successor stands alone: its trial node goes, and its bounds become the spec's.

@@ -8,7 +8,7 @@ use crate::plan::compare::Mold;
 use crate::plan::draft::Draft;
 use crate::plan::drain::{self, Purpose};
 use crate::plan::goal::{NodeGoal, Provided};
-use crate::plan::record::{Phase, Previous, Rollout, epoch, next_epoch};
+use crate::plan::record::{Config, Phase, Previous, Rollout, epoch, next_epoch};
 use crate::plan::world::{Instance, Launch, Mix, TemplateRef};
 use crate::plan::{AwsStep, Reason, Resize, Stall, Verdict, health, sizing, tags, taints};
 
@@ -137,7 +137,7 @@ fn roll(
         draft.act(AwsStep::UpdateScalingGroup { name, sizes, launch: switching.then_some(launch), subnets: None });
         return Ok(if back { working("restoring the old settings".to_owned()) } else { verdict });
     }
-    if let Some(cause) = flight.lateness(revision, new.iter().copied()).filter(|_| !back) {
+    if let Some(cause) = flight.lateness(draft, revision, new.iter().copied()).filter(|_| !back) {
         return Ok(flight.turn_back(draft, Some(cause)));
     }
 
@@ -156,7 +156,7 @@ fn roll(
         };
     }
 
-    let victims = if old.is_empty() {
+    let mut victims = if old.is_empty() {
         drain::victims(cx, &new, present - wanted)
     } else if ready >= requested && rollout.phase == Phase::Start {
         drain::victims(cx, &expendable(flight, &old), 1)
@@ -178,12 +178,19 @@ fn roll(
     if let Some(verdict) = (!back).then(|| flight.regain_place(draft, &victims)).flatten() {
         return Ok(verdict);
     }
+    if rollout.yielded && !back {
+        victims.retain(|instance| drain::is_started(cx, instance));
+    }
 
     // Without a surge, evicted pods may have nowhere to go until their node has been replaced.
     let purpose = if old.is_empty() || surge == 0 || size == 0 { Purpose::Removal } else { Purpose::Handover };
     let drained = drain::nodes(cx, draft, &victims, purpose)?;
     if drained.paused {
         return Ok(drained.waiting.unwrap_or_else(|| working("draining".to_owned())));
+    }
+    if rollout.phase == Phase::Start && ready >= requested && !drained.empty.is_empty() {
+        // The first launch is asked for only now, however long the drain took.
+        flight.enter(draft, Phase::Start);
     }
     let (mut desired, mut outdated) = (live.desired, count(&old));
     for instance in
@@ -213,5 +220,8 @@ fn finish(flight: &Flight<'_>, draft: &mut Draft, nodes: &NodeGoal<'_>) -> Verdi
         return flight.end(draft, next_epoch(revision));
     }
     draft.remember(revision, [(tags::NO_EXECUTE, taints::tag(goal.no_execute_taints()))]);
-    flight.end(draft, Some(goal.config(epoch(revision).wrapping_add(1)).to_string()))
+    let mut config = goal.config(epoch(revision).wrapping_add(1));
+    // A roll does not move subnets, so an edit of them is still to be applied.
+    config.subnets = Config::of(revision).map_or(config.subnets, |before| before.subnets);
+    flight.end(draft, Some(config.to_string()))
 }

@@ -104,7 +104,7 @@ fn backoff_doubles_with_jitter_up_to_the_resync_period() {
 fn progress_is_followed_up_at_once_but_repeated_steps_are_not() {
     let plan = &Plan { steps: vec![Step::Aws(AwsStep::DeleteTemplate { id: "lt-1".into() })], ..ready() };
     let wait = |progressed| conclude(&GroupStatus::default(), Outcome::Done { plan, progressed }, PACE, at(1, 0)).1;
-    assert_eq!([wait(true), wait(false)], [PROMPTLY, PACE.poll]);
+    assert_eq!([wait(true), wait(false)], [pace::PROMPTLY, PACE.poll]);
 }
 
 #[test]

@@ -161,7 +161,7 @@ fn a_group_waits_for_a_place_that_a_stuck_one_gives_up() {
             (tags::OBJECT.to_owned(), "NodeGroup/a/b".to_owned()),
             (tags::ROLLOUT.to_owned(), rollout.to_string()),
         ]);
-        vec![FleetMember { kind: NodeGroup, name: "b".to_owned(), state: State::Active, tags }]
+        vec![FleetMember { kind: NodeGroup, name: "b".to_owned(), state: State::Active, max: 3, tags }]
     };
     model.neighbours = neighbour(false);
     model.edit(json!({"diskSize": 80}));

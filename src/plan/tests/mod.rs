@@ -3,7 +3,8 @@
 mod fields;
 mod gates;
 mod histories;
-mod model;
+pub mod model;
 mod reference;
+mod setbacks;
 mod snapshots;
 mod stored;

@@ -106,7 +106,7 @@ fn today_s_format_can_be_recorded() {
 #[test]
 fn the_tags_of_a_change_in_flight_read_back_whole() {
     let rollout = "kind=Roll phase=Sent intent=9b8b067644 size=2 started=2026-01-05T12:09:00Z \
-                   since=2026-01-05T12:13:00Z after=0a1b2c3d yielded=true";
+                   since=2026-01-05T12:13:00Z after=0a1b2c3d short=2026-01-05T12:14:00Z yielded=true";
     let previous = "template=lt-006 version=1 types=t3.medium+m5.large";
     let failed = "attempt=b48e972b back=true cause=instance i-009 did not join the cluster within 15m";
     let adopted = "at=2026-01-05T12:09:00.250Z unconfirmed=true";

@@ -1,19 +1,14 @@
-//! What an Auto Scaling group launches next, as far as that replaces no instance, and template versions that are done with.
-
-use std::collections::BTreeSet;
+//! What an Auto Scaling group launches next, as far as that replaces no instance.
 
 use crate::api::{Disruption, TaintEffect};
 use crate::bootstrap;
 use crate::plan::access::Want;
 use crate::plan::compare::rebalances;
 use crate::plan::draft::{Draft, edit, list};
-use crate::plan::goal::{Goal, Provided, Source, generated_template};
+use crate::plan::goal::{Goal, Provided};
 use crate::plan::record::Stamp;
 use crate::plan::world::{Detail, Launch, Mix, Revision, TemplateRef};
-use crate::plan::{AwsStep, Context, Stall, Step};
-
-/// Besides those in use, for a look at what ran before.
-const SPARE_VERSIONS: usize = 2;
+use crate::plan::{AwsStep, Context, Stall};
 
 /// The template is left alone unless `template_may_move`, since a newer version may hold a change that has not passed the gates.
 pub fn launch(
@@ -120,26 +115,4 @@ fn show_mix(draft: &mut Draft, name: &str, from: &Launch, to: &Launch) {
     for ((field, from), (_, to)) in fields(from).into_iter().zip(fields(to)).filter(|(from, to)| from != to) {
         draft.show(edit(name, field, from, to, Disruption::None));
     }
-}
-
-/// For a revision that stands alone and needs no new machines.
-pub fn prune(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revision) {
-    let Some(template) = generated_template(cx, &[revision]).filter(|it| cx.request.identity.owns(&it.tags)) else {
-        return;
-    };
-    let launching = revision.template().and_then(|reference| cx.cloud.pinned(reference));
-    let running = revision.all_instances().filter_map(|instance| instance.template.as_ref());
-    let used: BTreeSet<_> =
-        running.chain(&launching).filter(|(id, _)| *id == template.id).map(|(_, number)| *number).collect();
-    let generates = goal.nodes.as_ref().is_some_and(|nodes| matches!(nodes.source, Source::Generated(_)));
-    let id = template.id.clone();
-    let step = match launching.filter(|(launched, _)| *launched == id) {
-        Some((_, default)) => {
-            let unused = template.versions.keys().rev().filter(|number| !used.contains(number));
-            let versions: Vec<_> = unused.skip(SPARE_VERSIONS).copied().collect();
-            (!versions.is_empty()).then_some(AwsStep::PruneTemplate { id, default, versions })
-        }
-        None => (used.is_empty() && !generates).then_some(AwsStep::DeleteTemplate { id }),
-    };
-    draft.chores.extend(step.map(Step::Aws));
 }

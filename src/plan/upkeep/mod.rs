@@ -4,12 +4,14 @@ mod eks;
 mod launch;
 mod nodes;
 mod options;
+mod prune;
 mod tagging;
 
 pub use self::eks::registration_differs;
-pub use self::launch::{launch, prune};
+pub use self::launch::launch;
 pub use self::nodes::{mark_nodes, nodes};
 pub use self::options::{option_keys, wanted_options};
+pub use self::prune::prune;
 pub use self::tagging::{group_tags, template_tags};
 use super::draft::Draft;
 use super::goal::Goal;

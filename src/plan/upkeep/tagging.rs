@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Disruption, Kind, Machines, Tags};
+use crate::api::{Disruption, Kind, MAX_TAG_KEY, MAX_TAG_VALUE, Machines, TAG_ROOM, Tags};
 use crate::plan::draft::{Draft, edit, taggable};
-use crate::plan::goal::{Goal, Source, generated_template, launch_tags};
+use crate::plan::goal::{Goal, generated_template, launch_tags};
 use crate::plan::ownership::is_made_by_drover;
-use crate::plan::record::{MAX_TAG_VALUE, Stamp};
+use crate::plan::record::Stamp;
 use crate::plan::tags::{self, TagEdit};
 use crate::plan::world::Revision;
 use crate::plan::{Context, Taggable};
 
 const AUTOSCALER: &str = "k8s.io/cluster-autoscaler";
-/// AWS's 50 (ASG-15), less what drover or EKS keeps on the group.
-const ROOM: usize = 35;
-const MAX_KEY: usize = 128;
 const IDS_IN_A_CALL: usize = 500;
 
 /// The tags of the revision itself, less drover's own.
@@ -24,7 +21,7 @@ pub fn group_tags(cx: &Context<'_>, goal: &Goal<'_>, built_ins: bool) -> Tags {
         return goal.group.tags.clone();
     };
     let required = [
-        (format!("kubernetes.io/cluster/{cluster}"), "owned"),
+        (format!("{}{cluster}", tags::SERVES), "owned"),
         (format!("{AUTOSCALER}/enabled"), "true"),
         (format!("{AUTOSCALER}/{cluster}"), "owned"),
     ];
@@ -41,7 +38,7 @@ fn scaling_group_tags(goal: &Goal<'_>, spec: &Machines, mut tags: Tags, with_hin
     let labels = spec.labels.iter().map(|(key, value)| (format!("label/{key}"), value.clone()));
     for (key, value) in taints.chain(labels).filter(|_| with_hints) {
         let key = format!("{AUTOSCALER}/node-template/{key}");
-        if tags.len() < ROOM && key.len() <= MAX_KEY && value.len() <= MAX_TAG_VALUE {
+        if tags.len() < TAG_ROOM && key.len() <= MAX_TAG_KEY && value.len() <= MAX_TAG_VALUE {
             tags.entry(key).or_insert(value);
         }
     }
@@ -50,8 +47,7 @@ fn scaling_group_tags(goal: &Goal<'_>, spec: &Machines, mut tags: Tags, with_hin
 
 pub fn keep(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revision) {
     let version = revision.template().and_then(|template| cx.cloud.template_version(template));
-    let generates = goal.nodes.as_ref().is_some_and(|nodes| matches!(nodes.source, Source::Generated(_)));
-    let generated = version.map_or(generates && revision.template().is_some(), |(_, version)| {
+    let generated = version.map_or(goal.generates() && revision.template().is_some(), |(_, version)| {
         Stamp::parse(&version.description).is_some()
     });
     let built_ins = is_made_by_drover(revision) || generated;

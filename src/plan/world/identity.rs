@@ -15,7 +15,7 @@ pub struct Access {
     /// Entries of those roles, and any whose `object` tag is this object's. Empty in `CONFIG_MAP` mode.
     pub entries: Vec<AccessEntry>,
     /// Who uses each role, by role name. Read, always afresh, only for the roles in `plan::roles_to_release`.
-    pub uses: BTreeMap<String, Vec<RoleUser>>,
+    pub uses: BTreeMap<String, RoleUses>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,10 +49,19 @@ pub struct AccessEntry {
     pub tags: Tags,
 }
 
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RoleUses {
+    pub users: Vec<RoleUser>,
+    /// The names of the instance profiles that hold the role, but for those that EKS makes for a managed group.
+    pub profiles: Vec<String>,
+}
+
 /// A managed group or Fargate profile of the cluster, or an Auto Scaling group or live instance, whoever owns it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RoleUser {
     /// A name or an instance id.
     pub resource: String,
+    /// The name of the instance profile through which it has the role, if that is one of `Access::profiles`.
+    pub profile: Option<String>,
     pub tags: Tags,
 }

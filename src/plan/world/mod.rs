@@ -39,5 +39,7 @@ pub struct FleetMember {
     pub kind: Kind,
     pub name: String,
     pub state: State,
+    /// Its maximum size.
+    pub max: i32,
     pub tags: Tags,
 }

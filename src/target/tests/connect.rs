@@ -6,11 +6,11 @@ use futures::FutureExt;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::server::Server;
-use super::{CONFIG_MAPS, NODES, NONE, aws_auth, node, set};
+use super::CONFIG_MAPS;
+use super::server::{AUTHORITY, Server, demo};
 use crate::target::api::Api;
 use crate::target::token::{KEPT_FOR, Tokens};
-use crate::target::{TargetClient, TargetErrorKind, TargetReader, node as nodes};
+use crate::target::{TargetClient, TargetErrorKind, node as nodes};
 
 fn numbered_tokens() -> Tokens {
     let count = AtomicU32::new(1);
@@ -52,7 +52,7 @@ async fn a_kubeconfig_may_name_no_program_and_no_file() {
     ] {
         let mut kubeconfig = server.kubeconfig();
         kubeconfig.pointer_mut(section).unwrap()[field] = value;
-        let error = TargetClient::from_kubeconfig(kubeconfig.to_string().as_bytes()).await.err().unwrap();
+        let error = TargetClient::from_kubeconfig(kubeconfig.to_string().as_bytes(), &demo()).await.err().unwrap();
         assert_eq!(error.kind, TargetErrorKind::InvalidConfig);
         assert!(error.message.contains(&format!("has `{field}`")), "{error}");
     }
@@ -62,18 +62,19 @@ async fn a_kubeconfig_may_name_no_program_and_no_file() {
 #[tokio::test]
 async fn a_broken_kubeconfig_is_refused_without_quoting_it() {
     for text in [&b"users: [{user: {token: hunter2"[..], b"users: hunter2", b"hunter2", b"\xff", b""] {
-        let error = TargetClient::from_kubeconfig(text).await.err().unwrap();
+        let error = TargetClient::from_kubeconfig(text, &demo()).await.err().unwrap();
         assert_eq!(error.kind, TargetErrorKind::InvalidConfig);
         assert!(!error.message.contains("hunter2"), "{error}");
     }
 }
 
 #[tokio::test]
-async fn a_reader_only_lists() {
-    let server = Server::start([(NODES, vec![node(1), node(2)]), (CONFIG_MAPS, vec![aws_auth("4")])]).await;
-    let reader = TargetReader::from_kubeconfig(server.kubeconfig().to_string().as_bytes()).await.unwrap();
-    let target = reader.observe(&set(&["i-2", "i-3"]), NONE).await.unwrap();
-    assert_eq!(target.nodes.keys().collect::<Vec<_>>(), ["i-2"]);
-    assert_eq!(target.aws_auth.unwrap().resource_version, "4");
-    assert!(server.cluster().calls.iter().all(|call| call.verb == "list" && call.token == "Bearer static-secret"));
+async fn a_kubeconfig_with_another_authority_must_lead_to_the_same_cluster() {
+    let other = AUTHORITY.replace("QUJD", "WFla");
+    for (published, accepted) in [(AUTHORITY.to_owned(), true), (other.clone() + AUTHORITY, true), (other, false)] {
+        let map = json!({"metadata": {"name": "kube-root-ca.crt"}, "data": {"ca.crt": published}});
+        let server = Server::start([(CONFIG_MAPS, vec![map])]).await;
+        let client = TargetClient::from_kubeconfig(server.kubeconfig().to_string().as_bytes(), &demo()).await;
+        assert_eq!(client.err().map(|error| error.message.contains("another cluster")), (!accepted).then_some(true));
+    }
 }

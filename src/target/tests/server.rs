@@ -13,7 +13,9 @@ use http::{HeaderMap, Method, StatusCode, Uri};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
+use crate::api::ClusterInfo;
 use crate::target::TargetClient;
+use crate::target::api::Api;
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -69,6 +71,14 @@ impl Cluster {
     }
 }
 
+pub const AUTHORITY: &str = "-----BEGIN CERTIFICATE-----\nQUJD\nREVG\n-----END CERTIFICATE-----\n";
+
+pub fn demo() -> ClusterInfo {
+    use base64::Engine;
+    let certificate_authority = base64::engine::general_purpose::STANDARD.encode(AUTHORITY);
+    ClusterInfo { certificate_authority, ..crate::plan::tests::model::cloud().cluster }
+}
+
 pub struct Server {
     pub url: String,
     cluster: Arc<Mutex<Cluster>>,
@@ -99,7 +109,8 @@ impl Server {
 
     /// A client that has finished its first attempt to sync.
     pub async fn client(&self) -> TargetClient {
-        let client = TargetClient::from_kubeconfig(self.kubeconfig().to_string().as_bytes()).await.unwrap();
+        let config = kube::config::Kubeconfig::from_yaml(&self.kubeconfig().to_string()).unwrap();
+        let client = TargetClient::start(Api::new(config.try_into().unwrap(), None).unwrap());
         let deadline = tokio::time::Instant::now() + std::time::Duration::from_secs(60);
         client.cache.wait_for(deadline, |cache| !cache.is_starting()).await;
         client

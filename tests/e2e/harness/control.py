@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -14,6 +15,9 @@ from sandbox.operator_process import DEFAULT_ARGS
 
 alone = False
 """Whether the running test is marked `exclusive`."""
+
+NO_RESYNC = tuple("1000h" if flag == "--resync" else each for flag, each in pairwise(("", *DEFAULT_ARGS)))
+"""Arguments under which the operator acts only on what it is told of."""
 
 _DISTURBS_EVERYONE = (
     "POST /operator/kill",

@@ -46,6 +46,13 @@ pub(in crate::plan::access) struct Claim {
     pub owner: String,
 }
 
+impl Record {
+    /// What a repair writes.
+    pub fn entry(&self, role: &str) -> Entry {
+        self.original.clone().unwrap_or_else(|| Entry::new(role, self.usage))
+    }
+}
+
 impl Claim {
     pub fn of(identity: &Identity) -> Self {
         Self { object: identity.object.to_string(), owner: identity.owner.clone() }

@@ -45,7 +45,7 @@ impl<'a> Draft<'a> {
         }
 
         if !works {
-            let wanted = record.original.clone().unwrap_or_else(|| Entry::new(key, record.usage));
+            let wanted = record.entry(key);
             if !wanted.serves(need.usage) {
                 return Err(conflict::mixed_use(&need.role, record.usage, need.usage));
             }
@@ -68,6 +68,19 @@ impl<'a> Draft<'a> {
         self.records.0.insert(key.to_owned(), record);
         // The claim comes before the group, or the entry that EKS writes for it could not be told from an older one.
         Ok(works && (claimed || need.is_live()))
+    }
+
+    /// Puts back a mapping that the annotation knows, if it no longer works.
+    pub fn restore(&mut self, role: &RoleArn) -> Result<(), Stall> {
+        let key = role.key();
+        let Some(record) = self.records.0.get(key) else { return Ok(()) };
+        if !self.roles.of_role(key).last().is_some_and(|(_, entry)| entry.serves(record.usage)) {
+            self.roles =
+                self.with_entry(key, &record.entry(key), record.usage).map_err(|_| cannot_edit(role, "add"))?;
+            self.repair = true;
+            self.done.push(format!("restored the mapping of role {}", role.name()));
+        }
+        Ok(())
     }
 
     fn first_record(&self, need: &Need, in_force: Option<&Entry>) -> Result<Record, Stall> {
@@ -118,7 +131,12 @@ impl<'a> Draft<'a> {
         let mapped = roles.of_role(key).next().is_some();
         let mut outcome = "stopped using";
         match &record {
-            Some(record) if !record.claims.is_empty() => {}
+            Some(record) if !record.claims.is_empty() && mapped => {}
+            // The claim may be a retained group's, which has no object left to repair it.
+            Some(record) if !record.claims.is_empty() => {
+                roles.add(&record.entry(key)).map_err(|_| cannot_edit(role, "add"))?;
+                outcome = "restored the mapping of, and stopped using,";
+            }
             _ if made_by_drover && unused => {
                 while let Some(index) = roles.of_role(key).map(|(index, _)| index).last() {
                     roles.remove(index).map_err(|_| cannot_edit(role, "remove"))?;
@@ -135,9 +153,8 @@ impl<'a> Draft<'a> {
             // The record outlives its claims, so that whichever object uses the role last removes the entry.
             Some(Record { origin: Origin::Added, .. }) if mapped => {}
             // EKS took the entry with its last managed group, though something else needs it or had it first (AUTH-1).
-            Some(Record { origin, original, usage, .. }) if !mapped && (*origin == Origin::Found || !unused) => {
-                let entry = original.clone().unwrap_or_else(|| Entry::new(key, *usage));
-                roles.add(&entry).map_err(|_| cannot_edit(role, "add"))?;
+            Some(known) if !mapped && (known.origin == Origin::Found || !unused) => {
+                roles.add(&known.entry(key)).map_err(|_| cannot_edit(role, "add"))?;
                 outcome = "restored the mapping of, and stopped using,";
                 record.take_if(|record| record.origin != Origin::Added);
             }

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::api::iam_name;
 use crate::api::{
     self, AuthenticationMode, CapacityType, ClusterInfo, FleetPolicy, GroupObject, Kind, NodeAuth, Policy, Tags,
 };
-use crate::plan::access::arn::{RoleArn, name_in};
+use crate::plan::access::arn::RoleArn;
 use crate::plan::access::{self, AccessPlan, MAPPED_ROLES, Want};
 use crate::plan::ownership::own_revisions;
 use crate::plan::world::*;
@@ -56,6 +57,7 @@ impl Account {
         let object = GroupObject::new(kind, metadata, serde_json::from_value(spec).unwrap());
         let cluster_arn = self.cloud.cluster.arn.clone();
         Request {
+            max_nodes: None,
             identity: Identity { owner: "drover".into(), cluster_arn, object: object.object_ref() },
             policy: Policy::default(),
             spec: Ok(api::resolve(&object, None).unwrap()),
@@ -94,10 +96,13 @@ impl Account {
         let mut cloud = self.cloud.clone();
         cloud.revisions.retain(|revision| request.identity.is_named_by(&revision.tags));
         for role in access::roles_to_release(request, &cloud, self.aws_auth.as_ref()) {
-            let groups = self.cloud.revisions.iter().filter(|it| it.role_arn.as_deref().map(name_in) == Some(&role));
-            let groups = groups.map(|it| RoleUser { resource: it.name.clone(), tags: it.tags.clone() });
+            let groups = self.cloud.revisions.iter().filter(|it| it.role_arn.as_deref().map(iam_name) == Some(&role));
+            let groups = groups.map(|it| RoleUser { resource: it.name.clone(), profile: None, tags: it.tags.clone() });
             let strangers = self.strangers.iter().filter(|(name, _)| *name == role).map(|(_, user)| user.clone());
-            cloud.access.uses.insert(role.clone(), groups.chain(strangers).collect());
+            let holders =
+                self.cloud.access.profiles.iter().filter(|it| it.role_arn.as_deref().map(iam_name) == Some(&role));
+            let profiles = holders.map(|it| it.name.clone()).collect();
+            cloud.access.uses.insert(role.clone(), RoleUses { users: groups.chain(strangers).collect(), profiles });
         }
         let (nodes, pods, pending) = Default::default();
         let target = Target { reachable_since: request.now, nodes, pods, pending, aws_auth: self.aws_auth.clone() };
@@ -251,7 +256,7 @@ impl Account {
     }
 
     fn create_role(&mut self, resource: &str, trust_policy: Value, boundary: Option<String>, tags: Tags) -> String {
-        let (name, arn) = (name_in(resource).to_owned(), self.arn(&format!("role{resource}")));
+        let (name, arn) = (iam_name(resource).to_owned(), self.arn(&format!("role{resource}")));
         assert!(self.cloud.access.roles.iter().all(|role| role.name != name), "IAM-6");
         self.cloud.access.roles.push(Role {
             name,

@@ -128,7 +128,7 @@ fn access_ends_only_after_the_last_instance() {
     assert!(!account.settle(&deleting(&object)).ready);
 
     let tags = [("aws:autoscaling:groupName".to_owned(), account.cloud.revisions[0].name.clone())].into();
-    account.strangers.push(("nodes".into(), RoleUser { resource: "i-0abc".into(), tags }));
+    account.strangers.push(("nodes".into(), RoleUser { resource: "i-0abc".into(), profile: None, tags }));
     assert!(!account.delete(&object).ready);
     assert_eq!((account.mappings(ROLE).len(), account.cloud.access.profiles.len()), (1, 1));
 
@@ -213,4 +213,30 @@ fn an_unreachable_cluster_holds_both_creation_and_deletion() {
     account.cloud.cluster_gone = true;
     assert!(account.delete(&old).ready);
     assert_eq!(account.cloud.access.roles.len(), 1);
+}
+
+#[test]
+fn a_mapping_that_eks_drops_comes_back_for_a_group_whose_object_has_gone() {
+    let mut account = account(ConfigMap);
+    let (retained, managed) = (account.on_role(SELF_MANAGED, "s"), account.on_role(MANAGED, "m"));
+    account.create(&retained);
+    account.create(&managed);
+    account.edit("mapRoles", ADMIN);
+    assert!(account.delete(&managed).ready);
+    assert_eq!(account.mappings(ROLE).len(), 1);
+}
+
+#[test]
+fn a_claimed_mapping_can_be_restored_with_no_word_from_aws() {
+    use crate::plan::{Mappings, check_mappings};
+    let mut account = account(ConfigMap);
+    let object = account.on_role(SELF_MANAGED, "a");
+    let check = |account: &Account| check_mappings(&object.identity, account.aws_auth.as_ref());
+    assert_eq!(check(&account), Mappings::Unknown);
+    account.create(&object);
+    let sound = account.map_roles().to_owned();
+    account.edit("mapRoles", ADMIN);
+    let Mappings::Broken(step) = check(&account) else { panic!("no repair") };
+    account.execute(step);
+    assert_eq!((check(&account), account.map_roles()), (Mappings::Sound, &*sound));
 }

@@ -64,7 +64,8 @@ impl Account {
     }
 
     fn add_stranger(&mut self, role: &str, resource: &str) {
-        self.strangers.push((role.to_owned(), RoleUser { resource: resource.to_owned(), tags: [].into() }));
+        self.strangers
+            .push((role.to_owned(), RoleUser { resource: resource.to_owned(), profile: None, tags: [].into() }));
     }
 
     /// The object stalls, and has changed no mapping.

@@ -1,9 +1,9 @@
 use super::account::deleting;
 use super::*;
 use crate::api::AuthenticationMode::{ApiAndConfigMap, ConfigMap};
-use crate::plan::access::arn::name_in;
+use crate::api::iam_name;
 use crate::plan::tags;
-use crate::plan::world::Access;
+use crate::plan::world::{Access, InstanceProfile};
 
 const PULL: &str = "AmazonEC2ContainerRegistryPullOnly";
 const WORKER: &str = "AmazonEKSWorkerNodePolicy";
@@ -22,7 +22,7 @@ fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
         let object = account.object(kind, "a", json!({"iam": iam}));
         account.create(&object);
         let Access { roles, profiles, .. } = &account.cloud.access;
-        assert_eq!(roles[0].attached_policies.iter().map(|arn| name_in(arn)).collect::<Vec<_>>(), attached);
+        assert_eq!(roles[0].attached_policies.iter().map(|arn| iam_name(arn)).collect::<Vec<_>>(), attached);
         assert_eq!(roles[0].inline_policies.keys().collect::<Vec<_>>(), inline);
         assert_eq!(profiles.len(), usize::from(kind == SELF_MANAGED));
 
@@ -109,7 +109,7 @@ fn a_made_role_stays_for_a_retained_group_or_for_someone_elses_machine() {
             account.cloud.revisions[0].tags.insert(tags::RETAINED.into(), "true".into());
         } else {
             account.cloud.revisions.clear();
-            account.add_stranger(name_in(&role), "i-0abc");
+            account.add_stranger(iam_name(&role), "i-0abc");
         }
         assert!(account.settle(&deleting(&object)).ready);
         let Access { roles, profiles, entries, .. } = &account.cloud.access;
@@ -129,4 +129,27 @@ fn a_kill_after_any_step_of_a_life_loses_nothing() {
         assert!(account.plan(&request).ready);
     }
     assert_eq!((account.map_roles(), &account.cloud.access), (ADMIN, &before));
+}
+
+#[test]
+fn a_made_profile_stays_for_someone_elses_machine_that_runs_on_it() {
+    let mut account = account(ApiAndConfigMap);
+    let object = account.on_role(SELF_MANAGED, "a");
+    account.create(&object);
+    account.add_stranger("nodes", "i-0abc");
+    account.strangers[0].1.profile = Some(account.cloud.access.profiles[0].name.clone());
+    assert!(account.delete(&object).ready);
+    assert_eq!(account.cloud.access.profiles[0].role_arn.as_deref(), Some(ROLE));
+}
+
+#[test]
+fn a_made_role_stays_whole_while_someone_elses_profile_holds_it() {
+    let mut account = Account::new(ConfigMap);
+    let object = account.object(MANAGED, "a", json!({}));
+    let role = account.create(&object);
+    let (name, arn) = ("theirs".to_owned(), "arn:aws:iam::123456789012:instance-profile/theirs".to_owned());
+    account.cloud.access.profiles.push(InstanceProfile { name, arn, tags: [].into(), role_arn: Some(role.clone()) });
+    let before = account.cloud.access.clone();
+    assert!(account.delete(&object).ready);
+    assert_eq!((&account.cloud.access, account.mappings(&role).len()), (&before, 1));
 }

@@ -23,7 +23,7 @@ pub fn zone(letter: &str) -> String {
     format!("us-east-1{letter}")
 }
 
-pub(super) fn cloud() -> Cloud {
+pub fn cloud() -> Cloud {
     let subnet = |letter: &str, public: bool| Subnet {
         id: format!("subnet-{letter}{}", u8::from(public)),
         zone: zone(letter),
@@ -150,13 +150,18 @@ impl Model {
             }
         }
         let kind = self.kind();
-        let member =
-            |it: &Revision| FleetMember { kind, name: it.name.clone(), state: it.state, tags: it.tags.clone() };
+        let member = |it: &Revision| FleetMember {
+            kind,
+            name: it.name.clone(),
+            state: it.state,
+            max: it.sizes().max,
+            tags: it.tags.clone(),
+        };
         self.cloud.fleet = self.cloud.revisions.iter().map(member).chain(self.neighbours.clone()).collect();
         self.cloud.access.uses.clear();
         for role in roles_to_release(&self.request, &self.cloud, self.target.aws_auth.as_ref()) {
             let users = self.users_of(&role);
-            self.cloud.access.uses.insert(role, users);
+            self.cloud.access.uses.insert(role, RoleUses { users, profiles: Vec::new() });
         }
     }
 
@@ -171,12 +176,14 @@ impl Model {
         let mut users = Vec::new();
         for revision in &self.cloud.revisions {
             if is_it(revision.role_arn.clone()) {
-                users.push(RoleUser { resource: revision.name.clone(), tags: revision.tags.clone() });
+                users.push(RoleUser { resource: revision.name.clone(), profile: None, tags: revision.tags.clone() });
             }
             let instances = revision.all_instances().filter(|instance| is_it(self.role_of(instance.template.as_ref())));
-            users.extend(
-                instances.map(|it| RoleUser { resource: it.id.clone(), tags: it.machine.clone().unwrap().tags }),
-            );
+            users.extend(instances.map(|it| RoleUser {
+                resource: it.id.clone(),
+                profile: None,
+                tags: it.machine.clone().unwrap().tags,
+            }));
         }
         users
     }

@@ -8,7 +8,7 @@ use crate::api::Tags;
 use crate::plan::world::*;
 use crate::plan::{AwsStep, IamStep, NewManagedGroup, Resize, Taggable};
 
-pub(super) fn scaling_group(revision: &mut Revision) -> Option<&mut ScalingGroup> {
+pub fn scaling_group(revision: &mut Revision) -> Option<&mut ScalingGroup> {
     match &mut revision.detail {
         Detail::Managed(group) => group.scaling_group.as_mut(),
         Detail::SelfManaged(group) => Some(group),

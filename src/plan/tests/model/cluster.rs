@@ -99,7 +99,12 @@ impl Model {
                 let data = write.map_roles.iter().map(|text| ("mapRoles".to_owned(), text.clone())).collect();
                 let annotations =
                     write.mapped_roles.iter().map(|text| ("drover.dev/mapped-roles".to_owned(), text.clone()));
-                self.target.aws_auth = Some(AwsAuthMap { resource_version, data, annotations: annotations.collect() });
+                self.target.aws_auth = Some(AwsAuthMap {
+                    resource_version,
+                    data,
+                    annotations: annotations.collect(),
+                    ..Default::default()
+                });
                 if self.cloud.revisions.iter().any(|it| it.instances().any(|instance| !self.is_mapped(it, instance))) {
                     self.fail("a live node loses its mapping");
                 }

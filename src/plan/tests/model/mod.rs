@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 pub use self::account::*;
+pub use self::aws::scaling_group;
 use self::cluster::Workload;
 use crate::api::{self, FleetPolicy, GroupObject, Kind, TargetCluster, TargetClusterSpec};
 use crate::plan::world::{Cloud, FleetMember, Instance, Revision, Target};
@@ -50,6 +51,7 @@ impl Model {
             identity: Identity { owner: "drover".to_owned(), cluster_arn: cloud.cluster.arn.clone(), object },
             policy: api::Policy::default(),
             spec: Err(plan::Stall::new(Reason::InvalidSpec, "")),
+            max_nodes: None,
             fleet: FleetPolicy::default(),
             node_auth: api::NodeAuth::Auto,
             roll: None,

@@ -1,0 +1,34 @@
+//! A grant's `maxNodes` against what runs in AWS, where groups that are refused, retained or without an object count.
+
+use std::collections::BTreeMap;
+
+use super::world::State;
+use super::{Context, Reason, Stall, tags};
+use crate::api::Group;
+
+/// Refuses growth alone: what already runs is never put in question.
+pub fn check(cx: &Context<'_>, group: &Group) -> Result<(), Stall> {
+    let (Some(limit), Some(machines)) = (cx.request.max_nodes, group.machines()) else { return Ok(()) };
+    let identity = &cx.request.identity;
+    let own = cx.cloud.revisions.iter().filter(|revision| identity.is_named_by(&revision.tags));
+    if own.map(|revision| revision.sizes().max).max() >= Some(machines.size.max) {
+        return Ok(());
+    }
+    let mut by_object = BTreeMap::<&str, i32>::new();
+    for member in cx.cloud.fleet.iter().filter(|it| it.state != State::Deleting && !identity.is_named_by(&it.tags)) {
+        let object = member.tags.get(tags::OBJECT);
+        if let Some(object) = object.filter(|object| object.split('/').nth(1) == Some(&identity.object.namespace)) {
+            let max = by_object.entry(object).or_default();
+            *max = member.max.max(*max);
+        }
+    }
+    let total = by_object.values().fold(machines.size.max, |total, max| total.saturating_add(*max));
+    if total <= limit {
+        return Ok(());
+    }
+    let message = format!(
+        "spec.scaling.max: with its other groups in AWS, retained ones too, the namespace could reach {total} nodes, \
+         and it is granted {limit}; lower it, or ask the owner of the TargetCluster to extend the grant's maxNodes"
+    );
+    Err(Stall::new(Reason::NotGranted, message))
+}

@@ -1,0 +1,229 @@
+//! Edits and failures that arrive at an awkward moment of a change.
+
+use serde_json::{Value, json};
+
+use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, reason, scaling_group};
+use crate::api::Kind::{NodeGroup, SelfManagedNodeGroup};
+use crate::api::{Kind, Tags, VersionChoice};
+use crate::plan::record::{Phase, Previous, Rollout};
+use crate::plan::world::{FleetMember, State};
+use crate::plan::{Reason, Stall, drain, tags};
+
+fn group(kind: Kind, spec: Value) -> Model {
+    let mut model = Model::new(kind, json!({"scaling": {"min": 1, "max": 9, "desired": 3}}));
+    model.edit(spec);
+    model.settle_ready();
+    model
+}
+
+fn rollout(model: &Model) -> Option<Rollout> {
+    Rollout::of(&model.cloud.revisions[0].tags)
+}
+
+fn until_phase(model: &mut Model, phase: Phase) {
+    model.until("the phase", |model, _| rollout(model).is_some_and(|rollout| rollout.phase == phase));
+}
+
+fn no_execute() -> Value {
+    json!({"taints": [{"key": "a", "effect": "NoExecute"}]})
+}
+
+fn approve(model: &mut Model) {
+    let plan = model.settle();
+    assert_eq!(reason(&plan), Reason::AwaitingApproval);
+    model.request.approved.extend(plan.preview.id);
+}
+
+#[test]
+fn a_deletion_needs_approval_while_an_old_revision_is_still_going() {
+    let mut model = group(NodeGroup, json!({"rollout": {"approval": "Manual"}}));
+    model.edit(json!({"capacityType": "SPOT"}));
+    approve(&mut model);
+    model.until("the old one to go", |model, _| model.cloud.revisions[0].state == State::Deleting);
+    let serving = model.cloud.revisions[1].name.clone();
+    model.delete();
+    assert_eq!(reason(&model.plan()), Reason::AwaitingApproval);
+    approve(&mut model);
+    assert_eq!(model.revision().name, serving);
+    model.until("the end", |model, _| model.cloud.revisions.is_empty());
+}
+
+#[test]
+fn an_approval_that_was_never_used_does_not_outlast_a_revert() {
+    let mut model = group(SelfManagedNodeGroup, json!({"rollout": {"approval": "Manual"}}));
+    model.edit_cluster(json!({"disruption": {"windows": [{"schedule": "0 0 1 7 *", "duration": "1h"}]}}));
+    model.edit(json!({"diskSize": 80}));
+    approve(&mut model);
+    assert_eq!(reason(&model.settle()), Reason::AwaitingWindow);
+    model.edit(json!({"diskSize": null}));
+    model.settle_ready();
+    model.edit(json!({"diskSize": 80}));
+    assert_eq!(reason(&model.settle()), Reason::AwaitingApproval);
+}
+
+#[test]
+fn a_taint_that_the_template_kept_is_gated_when_it_comes_back() {
+    let mut model = Model::new(NodeGroup, json!({"amiID": "ami-1", "rollout": {"approval": "Manual"}}));
+    model.edit(no_execute());
+    model.settle_ready();
+    model.edit(json!({"taints": null}));
+    model.settle_ready();
+    model.edit(no_execute());
+    approve(&mut model);
+    model.settle_ready();
+}
+
+#[test]
+fn a_taint_added_during_a_roll_needs_an_approval_of_its_own() {
+    let mut model = group(SelfManagedNodeGroup, json!({"rollout": {"approval": "Manual"}}));
+    model.edit(json!({"diskSize": 80}));
+    approve(&mut model);
+    until_phase(&mut model, Phase::Proven);
+    model.edit(no_execute());
+    approve(&mut model);
+    assert!(model.target.nodes.values().all(|node| node.taints.is_empty()));
+    model.settle_ready();
+}
+
+#[test]
+fn one_failed_launch_late_in_a_change_is_no_reason_to_go_back() {
+    for (kind, edit) in [(SelfManagedNodeGroup, json!({"diskSize": 80})), (NodeGroup, json!({"capacityType": "SPOT"}))]
+    {
+        let mut model = group(kind, json!({"rollout": {"drainTimeout": "5h"}}));
+        model.workload.frozen = true;
+        model.edit(edit);
+        until_phase(&mut model, Phase::Proven);
+        (0..30).for_each(|_| _ = model.pass());
+
+        let newest = scaling_group(model.cloud.revisions.last_mut().unwrap()).unwrap();
+        newest.instances.pop();
+        newest.launch_failure = Some("no capacity".to_owned());
+        model.pass();
+        model.workload.frozen = false;
+        model.settle_ready();
+    }
+}
+
+#[test]
+fn without_a_surge_a_slow_first_drain_does_not_count_against_the_first_launch() {
+    let mut model = group(SelfManagedNodeGroup, json!({"rollout": {"maxSurge": 0, "drainTimeout": "5h"}}));
+    model.workload.frozen = true;
+    model.edit(json!({"diskSize": 80}));
+    (0..30).for_each(|_| _ = model.pass());
+    model.workload.frozen = false;
+    let before = model.instance_ids();
+    model.until("the first termination", |model, _| model.instance_ids() != before);
+
+    scaling_group(&mut model.cloud.revisions[0]).unwrap().instances.retain(|it| before.contains(&it.id));
+    assert_eq!(reason(&model.plan()), Reason::RollingOut);
+}
+
+#[test]
+fn a_way_back_without_capacity_stalls_and_the_successor_can_be_asked_for_again() {
+    let mut model = group(NodeGroup, json!({}));
+    model.workload.frozen = true;
+    model.edit(json!({"instanceTypes": ["m5.large"]}));
+    until_phase(&mut model, Phase::Proven);
+    let crate::plan::world::Detail::Managed(old) = &mut model.cloud.revisions[0].detail else { panic!() };
+    old.instance_types = vec![SCARCE_TYPE.to_owned()];
+    model.lose_an_instance();
+    model.edit(json!({"instanceTypes": ["t3.nano"]}));
+    assert_eq!(reason(&model.settle()), Reason::NodesNotJoining);
+    model.until("its place to be free", |model, _| rollout(model).unwrap().yielded);
+
+    model.workload.frozen = false;
+    model.edit(json!({"instanceTypes": ["m5.large"]}));
+    model.settle_ready();
+}
+
+#[test]
+fn a_revert_after_a_failed_update_replaces_the_nodes_that_it_left() {
+    let mut model = group(NodeGroup, json!({"amiID": "ami-1"}));
+    model.edit(json!({"amiID": BAD_IMAGE}));
+    assert_eq!(reason(&model.settle()), Reason::RolloutFailed);
+    let stray = &mut scaling_group(&mut model.cloud.revisions[0]).unwrap().instances[2];
+    stray.template.as_mut().unwrap().1 += 7;
+    let stray = stray.id.clone();
+
+    model.edit(json!({"amiID": "ami-1"}));
+    model.settle_ready();
+    assert!(!model.instance_ids().contains(&stray));
+}
+
+#[test]
+fn a_successor_that_shows_up_after_its_change_was_called_off_does_not_take_over() {
+    let mut model = group(NodeGroup, json!({}));
+    let before = model.instance_ids();
+    model.edit(json!({"capacityType": "SPOT"}));
+    model.until("the successor", |model, _| model.cloud.revisions.len() == 2);
+    model.edit(json!({"capacityType": null}));
+    model.cloud.revisions[0].tags.remove(tags::ROLLOUT);
+    model.settle_ready();
+    assert_eq!(model.instance_ids(), before);
+}
+
+#[test]
+fn under_latest_the_way_back_is_the_version_that_the_nodes_run() {
+    let mut model = Model::new(SelfManagedNodeGroup, json!({"launchTemplate": {"id": "lt-1", "version": 1}}));
+    model.complete_user_templates();
+    model.settle_ready();
+    let launch = scaling_group(&mut model.cloud.revisions[0]).unwrap().launch.as_mut().unwrap();
+    launch.template.version = VersionChoice::Latest;
+    model.edit(json!({"launchTemplate": {"version": "$Latest"}}));
+    until_phase(&mut model, Phase::Start);
+    assert_eq!(Previous::of(model.revision()).unwrap().version, 1);
+}
+
+#[test]
+fn a_group_that_gave_up_its_place_begins_no_further_drain() {
+    for edit in [json!({"diskSize": 80}), json!({"capacityType": "SPOT"}), no_execute()] {
+        let mut model = group(SelfManagedNodeGroup, json!({}));
+        model.workload.frozen = true;
+        model.edit(edit);
+        assert_eq!(reason(&model.settle()), Reason::DrainBlocked);
+        model.until("its place to be free", |model, _| rollout(model).unwrap().yielded);
+        model.edit(json!({"rollout": {"maxUnavailable": 3}}));
+        model.settle();
+        assert_eq!(
+            model.target.nodes.values().filter(|node| node.annotations.contains_key(drain::DRAINING)).count(),
+            1
+        );
+    }
+}
+
+#[test]
+fn a_spec_that_turns_invalid_does_not_keep_the_fleet_waiting() {
+    let mut model = group(SelfManagedNodeGroup, json!({}));
+    model.edit(json!({"diskSize": 80}));
+    until_phase(&mut model, Phase::Proven);
+    model.request.spec = Err(Stall::new(Reason::InvalidSpec, "a typo"));
+    model.until("its place to be free", |model, _| rollout(model).unwrap().yielded);
+    model.edit(json!({}));
+    model.settle_ready();
+}
+
+#[test]
+fn zones_that_are_widened_during_a_roll_are_applied_after_it() {
+    let mut model = group(SelfManagedNodeGroup, json!({"zones": ["us-east-1a"]}));
+    model.edit(json!({"diskSize": 80}));
+    until_phase(&mut model, Phase::Proven);
+    model.edit(json!({"zones": ["us-east-1a", "us-east-1b"]}));
+    model.settle_ready();
+    assert_eq!(model.revision().subnet_ids.len(), 2);
+}
+
+#[test]
+fn max_nodes_counts_what_the_namespace_runs_in_aws_and_refuses_only_growth() {
+    let mut model = group(NodeGroup, json!({}));
+    let neighbour = |object: &str, max| {
+        let tags = Tags::from([(tags::OBJECT.to_owned(), object.to_owned())]);
+        FleetMember { kind: NodeGroup, name: object.to_owned(), state: State::Active, max, tags }
+    };
+    model.neighbours = vec![neighbour("NodeGroup/default/retained", 5), neighbour("NodeGroup/other/web", 50)];
+    model.request.max_nodes = Some(12);
+    model.settle_ready();
+    model.edit(json!({"scaling": {"max": 10}}));
+    assert_eq!((reason(&model.settle()), model.revision().sizes().max), (Reason::NotGranted, 9));
+    model.request.max_nodes = Some(15);
+    model.settle_ready();
+}

@@ -11,10 +11,9 @@ TARGET := $(abspath $(CARGO_TARGET_DIR))
 DROVER := $(TARGET)/debug/drover
 TOOLS := tests/sandbox/tools --
 SANDBOX := DROVER_BIN="$(DROVER)" tests/sandbox/run --
-CHAOS := accidents.py leadership.py outages.py sweeps.py
 scripts_in = $(shell grep -rlIE '^.!/usr/bin/env $(1)' .ci examples scripts tests)
 
-.PHONY: help build test chaos lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
+.PHONY: help build test test-slow chaos lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
 .PHONY: bench demo sandbox crds fuzz simulate image check-install
 
 help: ## List the targets
@@ -26,8 +25,12 @@ build: ## Build a debug binary
 test: ## Run every test; STAGES="unit offline install e2e fleet" picks some
 	@CARGO="$(CARGO)" DROVER_BIN="$(DROVER)" scripts/run_tests.py $(STAGES)
 
-chaos: build ## Kill drover at every write and fail every call, and run the slow accidents
-	DROVER_BIN="$(DROVER)" tests/e2e/run -n0 --slow $(addprefix tests/e2e/test_,$(CHAOS))
+test-slow: build ## Run the end-to-end tests that are too slow for `make test`, but for the sweeps
+	DROVER_BIN="$(DROVER)" tests/e2e/run --slow -m slow --ignore tests/e2e/test_sweeps.py
+	DROVER_BIN="$(DROVER)" tests/sandbox/run --no-operator -- python -m pytest -s -m slow tests/bench
+
+chaos: build ## Kill drover between every two writes, and fail every call in every way
+	DROVER_BIN="$(DROVER)" tests/e2e/run -n0 --slow -m slow tests/e2e/test_sweeps.py
 
 lint: lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies ## Run every static check
 

@@ -222,8 +222,9 @@ def test_a_change_keeps_the_budget_and_the_capacity(scene, name):
     (SCENARIOS | VARIANTS)[name](scene)
 
 
+@pytest.mark.slow
 @pytest.mark.exclusive
-@pytest.mark.parametrize("scenarios", [SCENARIOS, pytest.param(VARIANTS, marks=pytest.mark.slow)], ids=["main", "more"])
+@pytest.mark.parametrize("scenarios", [SCENARIOS, VARIANTS], ids=["main", "more"])
 def test_the_same_holds_while_drover_is_killed_again_and_again(scenarios):
     over, kills = threading.Event(), []
 

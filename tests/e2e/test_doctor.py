@@ -154,8 +154,12 @@ def test_an_instance_type_that_has_run_out(scene):
 
 
 def test_a_group_that_launches_nothing_does_not_pass(scene):
-    group = scene.group(NODE, autoScalingGroup={"suspendedProcesses": ["Launch"]}, scaling={"min": 0, "desired": 0})
+    group = scene.group(NODE, mode="Manage", scaling={"min": 0, "desired": 0})
+    name = group.wait_ready()["awsName"]
+    group.patch(mode="Observe")
     group.wait_ready()
+    aws("autoscaling").suspend_processes(AutoScalingGroupName=name, ScalingProcesses=["Launch"])
+    scene.defer(lambda: group.patch(mode="Manage"))
     group.autoscale(1)
     assert "Launch is not suspended" in named(scene, group, "Launch")
 

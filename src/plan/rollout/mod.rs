@@ -35,13 +35,7 @@ pub fn start(
         let message = format!("the change {what}: {}; edit the spec, or run `drover roll` to try again", failure.cause);
         return Err(Stall::new(reason, message));
     }
-    if !revision.takes_updates() && revision.state != State::CreateFailed {
-        return Ok(Verdict::Working(
-            Reason::Updating,
-            format!("the change waits until EKS is done with {}", revision.name),
-        ));
-    }
-    if let Some(verdict) = gates.all(draft).or_else(|| cx.reachable_target().err().map(Verdict::Stalled)) {
+    if let Some(verdict) = gates.all(draft).or_else(|| obstacle(cx, revision)) {
         if gates.is_approved() {
             draft.remember(revision, [(tags::APPROVED, Some(gates.id.clone()))]);
         }
@@ -59,6 +53,13 @@ pub fn start(
     }
     echo_roll_request(draft, goal, revision);
     Ok(Verdict::Working(Reason::RollingOut, format!("starting plan {}", gates.id)))
+}
+
+fn obstacle(cx: &Context<'_>, revision: &Revision) -> Option<Verdict> {
+    if revision.takes_updates() || revision.state == State::CreateFailed {
+        return cx.reachable_target().err().map(Verdict::Stalled);
+    }
+    Some(Verdict::Working(Reason::Updating, format!("the change waits until EKS is done with {}", revision.name)))
 }
 
 /// Under `$Latest` or `$Default` the group already launches the new version, and only its nodes tell the old one.

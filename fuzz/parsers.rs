@@ -85,6 +85,7 @@ fn new_profile() -> (Request, Cloud) {
         identity: Identity { owner: "drover".into(), cluster_arn: cluster.arn.clone(), object: object.object_ref() },
         policy: api::Policy::default(),
         spec: Ok(api::resolve(&object, None).unwrap()),
+        max_nodes: None,
         fleet: api::FleetPolicy::default(),
         node_auth: api::NodeAuth::Auto,
         roll: None,

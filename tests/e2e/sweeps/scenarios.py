@@ -7,6 +7,7 @@ from harness import GROUP_KINDS, NODE_KINDS, Group, Scene, size, taint
 from harness.changes import new_ami
 from harness.outsider import Outsider, imported
 from harness.waiting import PATIENCE
+from harness.workload import serves
 
 Act = Callable[[], Group]
 Scenario = Callable[[Scene], Act]
@@ -81,8 +82,19 @@ def adoption(kind: str, scene: Scene) -> Act:
 
 def delete(kind: str, scene: Scene) -> Act:
     group = _settled(scene.group(kind))
-    scene.workload(group, replicas=1)
+    if kind == FARGATE:
+        _lone_pod(scene, group)
+    else:
+        scene.workload(group, replicas=1)
     return partial(_deleted, group)
+
+
+def _lone_pod(scene: Scene, profile: Group) -> None:
+    """A profile cannot be cordoned, so a Deployment's next pod would land on it again and end with it."""
+    kube, namespace = scene.cluster.kube, scene.target_namespace("", scene.cluster)
+    metadata = {"name": "app", "namespace": namespace, "labels": profile.get()["spec"]["selectors"][0]["labels"]}
+    kube.apply({"kind": "Pod", "metadata": metadata, "spec": {"containers": [{"name": "app", "image": "app"}]}})
+    profile.until("its pod", lambda: all(map(serves, kube.items("Pod", namespace))))
 
 
 def _in_aws_auth(scenario: Scenario, scene: Scene) -> Act:

@@ -147,7 +147,7 @@ fn managed_group(
         labels: nodes.labels_for_eks(),
         taints: spec.taints.clone(),
         max_unavailable: cx.request.policy.rollout.max_unavailable,
-        node_repair: spec.node_repair.clone(),
+        node_repair: spec.node_repair,
         tags,
     }
 }

@@ -93,7 +93,7 @@ pub enum Mappings {
     /// It claims none, or aws-auth cannot be read or edited.
     Unknown,
     Sound,
-    Broken(Step),
+    Broken(Box<Step>),
 }
 
 pub fn check_mappings(identity: &Identity, aws_auth: Option<&AwsAuthMap>) -> Mappings {
@@ -103,7 +103,7 @@ pub fn check_mappings(identity: &Identity, aws_auth: Option<&AwsAuthMap>) -> Map
         return Mappings::Unknown;
     };
     match claimed.iter().try_for_each(|role| draft.restore(role)) {
-        Ok(()) => draft.step().map_or(Mappings::Sound, Mappings::Broken),
+        Ok(()) => draft.step().map(Box::new).map_or(Mappings::Sound, Mappings::Broken),
         Err(_) => Mappings::Unknown,
     }
 }

@@ -40,9 +40,9 @@ pub fn keep(
     let max_unavailable = cx.request.policy.rollout.max_unavailable.or(built_in).filter(|amount| !amount.is_zero());
     change.max_unavailable =
         max_unavailable.filter(|wanted| group.max_unavailable.unwrap_or(Amount::Count(1)) != *wanted);
-    let live_repair = group.node_repair.clone().unwrap_or_default();
-    let repair = nodes.spec.node_repair.clone().or_else(|| is_ours(NODE_REPAIR.to_owned()).then(NodeRepair::default));
-    change.node_repair = repair.map(spelt_out).filter(|wanted| *wanted != spelt_out(live_repair.clone()));
+    let live_repair = group.node_repair.unwrap_or_default();
+    let repair = nodes.spec.node_repair.or_else(|| is_ours(NODE_REPAIR.to_owned()).then(NodeRepair::default));
+    change.node_repair = repair.map(spelt_out).filter(|wanted| *wanted != spelt_out(live_repair));
 
     let change = change.clone();
     let mut show = |field: &str, from: Option<String>, to: Option<String>| {

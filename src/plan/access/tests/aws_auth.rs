@@ -237,6 +237,6 @@ fn a_claimed_mapping_can_be_restored_with_no_word_from_aws() {
     let sound = account.map_roles().to_owned();
     account.edit("mapRoles", ADMIN);
     let Mappings::Broken(step) = check(&account) else { panic!("no repair") };
-    account.execute(step);
+    account.execute(*step);
     assert_eq!((check(&account), account.map_roles()), (Mappings::Sound, &*sound));
 }

@@ -22,7 +22,9 @@ help: ## List the targets
 build: ## Build a debug binary
 	$(CARGO) build --locked
 
-test: ## Run every test; STAGES="unit offline install e2e fleet" picks some
+test: build ## Run every test; STAGES="e2e exclusive fleet install offline unit" picks some
+	$(CARGO) test --locked --no-run
+	@$(TOOLS) true
 	@CARGO="$(CARGO)" DROVER_BIN="$(DROVER)" scripts/run_tests.py $(STAGES)
 
 test-slow: build ## Run the end-to-end tests that are too slow for `make test`, but for the sweeps

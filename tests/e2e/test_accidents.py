@@ -242,7 +242,7 @@ def test_a_deletion_names_the_secret_or_the_permission_that_it_lacks_and_then_re
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("order", map(" ".join, itertools.permutations(("group", "cluster", "secret"))))
+@pytest.mark.parametrize("order", [" ".join(each) for each in itertools.permutations(("group", "cluster", "secret"))])
 def test_a_group_its_cluster_and_its_credentials_can_be_deleted_in_any_order(scene, order):
     """Reported: cleanup neither finished nor said why."""
     cluster, secret, group = behind_a_secret(scene)

@@ -16,7 +16,7 @@ from sandbox.operator_process import DEFAULT_ARGS
 alone = False
 """Whether the running test is marked `exclusive`."""
 
-NO_RESYNC = tuple("1000h" if flag == "--resync" else each for flag, each in pairwise(("", *DEFAULT_ARGS)))
+NO_RESYNC = tuple("168h" if flag == "--resync" else each for flag, each in pairwise(("", *DEFAULT_ARGS)))
 """Arguments under which the operator acts only on what it is told of."""
 
 _DISTURBS_EVERYONE = (

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
 
@@ -16,6 +17,8 @@ use crate::target::{Change, TargetClient};
 const MANAGED_GROUP_LABEL: &str = "eks.amazonaws.com/nodegroup";
 /// Nodes of Karpenter, Fargate and Auto Mode belong to no Auto Scaling group.
 const FOREIGN_LABELS: [&str; 2] = ["karpenter.sh/nodepool", "eks.amazonaws.com/compute-type"];
+/// How long a repair of aws-auth has the processor, before all the cluster's groups look at the map.
+const HEAD_START: Duration = Duration::from_millis(200);
 
 struct Follower {
     operator: Arc<Operator>,
@@ -58,10 +61,14 @@ impl Follower {
         if let Ok(map) = target.aws_auth().await {
             let now = map.and_then(|mut map| map.data.remove("mapRoles")).unwrap_or_default();
             let before = std::mem::replace(&mut self.map_roles, now);
-            self.wake(Wake::Refresh, |group| {
+            let is_unmapped = |group: &StoredGroup| {
                 let role = group.status.facts.role_arn.as_deref().map(iam_name);
-                role.is_some_and(|role| before.contains(role) && !self.map_roles.contains(role))
-            });
+                role.is_some_and(|role| !self.map_roles.contains(role) && before.contains(role))
+            };
+            if self.operator.groups_of(&self.cluster).iter().any(|group| is_unmapped(group)) {
+                self.wake(Wake::Refresh, is_unmapped);
+                tokio::time::sleep(HEAD_START).await;
+            }
         }
         // One that is being created polls anyway, and each look costs it a fresh read of AWS. With many made together,
         // every new mapping would cost all the others one.

@@ -39,7 +39,9 @@ impl Identity {
 
     /// The tags name this object and cluster, under this owner or another.
     pub fn is_named_by(&self, tags: &Tags) -> bool {
-        tags.get(CLUSTER) == Some(&self.cluster_arn) && tags.get(OBJECT) == Some(&self.object.to_string())
+        // The name alone rules out most of a cluster's resources, with no allocation.
+        let is_this = |object: &String| object.ends_with(&self.object.name) && *object == self.object.to_string();
+        tags.get(OBJECT).is_some_and(is_this) && tags.get(CLUSTER) == Some(&self.cluster_arn)
     }
 
     pub fn owns(&self, tags: &Tags) -> bool {

@@ -5,7 +5,7 @@ mod scan;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -74,7 +74,8 @@ impl Listing {
 }
 
 type Groups = Resources<GroupRecord>;
-type Versions = Arc<BTreeMap<i64, TemplateVersion>>;
+/// Not a map, which takes room for eleven however few it holds.
+type Versions = Arc<[(i64, TemplateVersion)]>;
 
 /// Declares a set of memos, so that none can be left out of `sweep`.
 macro_rules! memos {

@@ -89,7 +89,7 @@ impl Reader<'_> {
                 let tagged = group.revision.tags.get(tags::CLUSTER).is_some_and(|arn| arn == cluster_arn);
                 kind != Kind::SelfManagedNodeGroup || (tagged && is_self_managed(group))
             };
-            fleet.extend(groups.values().filter(in_cluster).map(|group| self.member(kind, group)));
+            fleet.extend(groups.values().filter(in_cluster).filter_map(|group| self.member(request, kind, group)));
         }
         Ok((own, fleet))
     }
@@ -164,16 +164,19 @@ impl Reader<'_> {
     }
 
     /// With the place in `maxGroups` that this process has just taken for it, which the read may not show yet.
-    fn member(&self, kind: Kind, group: &GroupRecord) -> FleetMember {
+    fn member(&self, request: &Request, kind: Kind, group: &GroupRecord) -> Option<FleetMember> {
         let (cache, revision) = (&self.aws.cache, &group.revision);
-        let mut tags = revision.tags.clone();
         let key = if kind == Kind::SelfManagedNodeGroup { &revision.name } else { &revision.arn };
-        if let Some((written, Some(rollout))) = cache.rollouts_written.last(key)
-            && cache.groups(kind).last(&revision.name).is_some_and(|(read, _)| read < written.plus(TAG_LAG))
-        {
-            tags.insert(tags::ROLLOUT.to_owned(), rollout);
-        }
-        FleetMember { kind, name: revision.name.clone(), state: revision.state, max: revision.sizes().max, tags }
+        let unseen = cache.rollouts_written.last(key).and_then(|(written, rollout)| {
+            let (read, _) = cache.groups(kind).last(&revision.name)?;
+            rollout.filter(|_| read < written.plus(TAG_LAG))
+        });
+        let at_rest = revision.state == State::Active && unseen.is_none() && !revision.tags.contains_key(tags::ROLLOUT);
+        (!at_rest || request.max_nodes.is_some()).then(|| {
+            let mut tags = revision.tags.clone();
+            tags.extend(unseen.map(|rollout| (tags::ROLLOUT.to_owned(), rollout)));
+            FleetMember { kind, name: revision.name.clone(), state: revision.state, max: revision.sizes().max, tags }
+        })
     }
 }
 

@@ -59,8 +59,8 @@ impl Reader<'_> {
             let latest = template.latest_version;
             let unchanged = cache.all_versions.last(id).is_some_and(|(_, (held, _))| held == latest);
             let since = if unchanged { self.due_or_fresh(id) } else { Moment::now() };
-            let read = async { Ok((latest, Arc::new(aws.read_versions(id, None).await?))) };
-            template.versions = Arc::unwrap_or_clone(cache.all_versions.get(id, since, read).await?.1);
+            let read = async { Ok((latest, aws.read_versions(id, None).await?.into_iter().collect())) };
+            template.versions = cache.all_versions.get(id, since, read).await?.1.iter().cloned().collect();
             return Ok(Some(template));
         }
         let numbers: BTreeSet<_> =

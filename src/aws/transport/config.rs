@@ -6,10 +6,19 @@ use aws_config::identity::IdentityCache;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
+use aws_smithy_http_client::proxy::ProxyConfig;
+use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnectorSettings, SharedHttpClient, SharedHttpConnector, http_client_fn,
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// An idle connection keeps a buffer as large as the largest reply that it has read.
+const IDLE_CONNECTIONS_PER_HOST: usize = 8;
 
 pub async fn load_config() -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
-        .connect_timeout(Duration::from_secs(5))
+        .connect_timeout(CONNECT_TIMEOUT)
         .operation_attempt_timeout(Duration::from_secs(15))
         .operation_timeout(Duration::from_secs(45))
         .build();
@@ -23,5 +32,17 @@ pub async fn load_config() -> SdkConfig {
         .retry_config(retries)
         // `Session` holds the credentials, so that none is used unchecked.
         .identity_cache(IdentityCache::no_cache());
-    loader.load().await
+    // Set afterwards, so that the credential providers keep their own timeouts.
+    loader.load().await.into_builder().http_client(one_pool()).build()
+}
+
+/// By default, each service of each cluster has a pool and a copy of the root certificates.
+fn one_pool() -> SharedHttpClient {
+    let connector = aws_smithy_http_client::Connector::builder()
+        .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
+        .connector_settings(HttpConnectorSettings::builder().connect_timeout(CONNECT_TIMEOUT).build())
+        .proxy_config(ProxyConfig::from_env())
+        .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST);
+    let connector = SharedHttpConnector::new(connector.build());
+    http_client_fn(move |_, _| connector.clone())
 }

@@ -28,7 +28,8 @@ pub struct Cloud {
     /// Templates with the object's tags under any owner or with its generated name, the one that the spec names,
     /// and those that the revisions use.
     pub templates: Vec<Template>,
-    /// Every managed group, Fargate profile and drover-tagged Auto Scaling group of the cluster, this object's too.
+    /// The cluster's managed groups, Fargate profiles and drover-tagged Auto Scaling groups, this object's too. Those
+    /// that are active and have no rollout may be left out, unless the request has `max_nodes`.
     pub fleet: Vec<FleetMember>,
     pub access: Access,
     pub catalog: Catalog,

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bench import report
-from bench.fleet import GROUPS, NODES, Fleet
+from bench.fleet import GROUPS, NODES, Fleet, short_resync
 from bench.plot import plot
 from bench.reaction import edit_ms, repair_ms
 from bench.report import Point
@@ -34,8 +34,7 @@ def measure(fleet: Fleet, counts: dict[str, int]) -> Point:
     fleet.create(counts)
     say("launching their nodes")
     fleet.launch(fleet.groups(), NODES)
-    # As short as leaves the sandbox time to answer one check before the next.
-    resync = 3 + 0.03 * groups
+    resync = short_resync(groups)
     say(f"measuring drift checks, one in {resync:.0f} s")
     rest, process = measure_rest(fleet, resync)
     say("measuring edits and repairs")

@@ -16,6 +16,11 @@ def group_name(kind: str, number: int) -> str:
     return f"{kind.lower()}-{number}"
 
 
+def short_resync(groups: int) -> float:
+    """As short as leaves the sandbox time to answer one check before the next."""
+    return 3 + 0.03 * groups
+
+
 def _manifest(cluster: str, kind: str, number: int, nodes: int) -> Object:
     name = group_name(kind, number)
     spec: Object = {"cluster": cluster, "tags": _TAGS}
@@ -65,7 +70,7 @@ class Fleet:
             for kind, count in counts.items():
                 for number in range(count):
                     management().apply(_manifest(cluster.name, kind, number, nodes))
-        self._settle({})
+        self._settle({}, resync=300)
 
     def launch(self, groups: list[Object], nodes: int) -> None:
         """Grows groups as an autoscaler does. The operator is stopped meanwhile, which saves a pass for each node."""
@@ -79,9 +84,10 @@ class Fleet:
             return bool(ready >= nodes * len(scaling_groups))
 
         wait_for("the nodes to join", joined, self.patience, every=len(self.clusters))
-        self._settle(dict.fromkeys(scaling_groups, nodes))
+        # A new operator comes to each group at rest within one period.
+        self._settle(dict.fromkeys(scaling_groups, nodes), short_resync(len(groups)))
 
-    def _settle(self, nodes: dict[str, int]) -> None:
+    def _settle(self, nodes: dict[str, int], resync: float) -> None:
         """Runs an operator until every group is settled, with at least the `nodes` of its Auto Scaling group."""
 
         def is_done(group: Object) -> bool:
@@ -92,7 +98,7 @@ class Fleet:
         def pending() -> Counter[str]:
             return Counter(condition(each, "Ready").get("reason", "") for each in self.groups() if not is_done(each))
 
-        process = Process()
+        process = Process(resync)
 
         def all_done() -> bool:
             waiting = pending()

@@ -15,7 +15,7 @@ _GROUP_PASSES = re.compile(r'^drover_reconciles_total\{kind="(?!TargetCluster).*
 class Process:
     """Starts an operator in place of the running one."""
 
-    def __init__(self, resync: float = 300) -> None:
+    def __init__(self, resync: float) -> None:
         self.resync = resync
         with socket.create_server(("127.0.0.1", 0)) as unused:
             self._address = f"127.0.0.1:{unused.getsockname()[1]}"

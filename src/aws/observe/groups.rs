@@ -60,7 +60,9 @@ impl Reader<'_> {
         interest: &(dyn Fn(&str, Option<&GroupRecord>) -> Interest + Sync),
     ) -> Result<Records> {
         let (aws, memo) = (self.aws, self.aws.cache.groups(kind));
-        let expected = memo.expected(|_, group| kind != Kind::SelfManagedNodeGroup || is_self_managed(group));
+        let expected = memo.expected(|name, group| {
+            !listing.names.contains(name) && (kind != Kind::SelfManagedNodeGroup || is_self_managed(group))
+        });
         let names = listing.names.iter().cloned().chain(expected).chain(more).collect();
         let read = |name: String| async move { aws.read_group(kind, &name).await }.boxed();
         Scan { memo, listing, interest, read: &read }.run(names).await
@@ -85,11 +87,11 @@ impl Reader<'_> {
                 let listing = self.group_names(kind, cluster_arn, since).await?;
                 self.scan_groups(kind, &listing, Vec::new(), &|_, _| Interest::Other(since)).await?
             };
-            let in_cluster = |group: &&Arc<GroupRecord>| {
-                let tagged = group.revision.tags.get(tags::CLUSTER).is_some_and(|arn| arn == cluster_arn);
-                kind != Kind::SelfManagedNodeGroup || (tagged && is_self_managed(group))
+            let in_cluster = |member: &FleetMember| {
+                let tagged = member.tags.get(tags::CLUSTER).is_some_and(|arn| arn == cluster_arn);
+                kind != Kind::SelfManagedNodeGroup || (tagged && !member.tags.contains_key(MANAGED_BY))
             };
-            fleet.extend(groups.values().filter(in_cluster).filter_map(|group| self.member(request, kind, group)));
+            fleet.extend(groups.values().filter_map(|group| self.member(request, kind, group)).filter(in_cluster));
         }
         Ok((own, fleet))
     }
@@ -185,5 +187,5 @@ pub fn tagged(key: &str, value: &str) -> (String, String) {
 }
 
 fn is_self_managed(group: &GroupRecord) -> bool {
-    group.revision.tags.contains_key(tags::CLUSTER) && !group.revision.tags.contains_key(MANAGED_BY)
+    !group.revision.tags.contains_key(MANAGED_BY) && group.revision.tags.contains_key(tags::CLUSTER)
 }

@@ -76,6 +76,7 @@ def outlive_a_managed_group(scene, mode):
     assert role not in cluster.access_entries()
 
 
+@pytest.mark.slow
 def test_two_groups_made_together_share_an_access_entry_and_a_lent_profile_outlives_its_maker(scene):
     """Reported: both made the entry, and the first to go took it along."""
     scene.waive("leaks")

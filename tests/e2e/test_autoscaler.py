@@ -38,6 +38,7 @@ def test_during_a_replacement_it_can_neither_remove_new_nodes_nor_grow_the_old_g
     assert (sizes(group.auto_scaling_group()), marked(group)) == ([1, 3, 6], [])
 
 
+@pytest.mark.slow
 def test_during_a_roll_the_new_node_is_protected_and_growth_is_kept(scene):
     group, app = loaded(scene, SELF_MANAGED, min_available=3)
     old = {node["metadata"]["name"] for node in group.nodes()}

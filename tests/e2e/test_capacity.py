@@ -199,11 +199,9 @@ replace_strategy = partial(custom_ami, rollout={"strategy": "Replace"})
 
 SCENARIOS = {
     **of_kind(MANAGED, bad_ami=partial(bad_ami, strategy="Replace"), grown=grown_by_the_autoscaler),
-    **of_both_kinds(upgrade=version_upgrade, no_execute=no_execute_taint),
-    **of_kind(MANAGED, newer_release=newer_release, older_release=older_release, lower_desired=lower_desired),
-    **of_kind(MANAGED, capacity_type=capacity_type, subnets=subnets, role=role, ami_type=ami_type),
+    **of_kind(MANAGED, upgrade=version_upgrade, newer_release=newer_release, lower_desired=lower_desired),
+    **of_kind(MANAGED, capacity_type=capacity_type, role=role, no_execute=no_execute_taint),
     **of_kind(SELF_MANAGED, custom_ami=custom_ami, lower_max=lower_max, bad_ami=partial(bad_ami, strategy="Rolling")),
-    "template_source": template_source,
     "spot_share": spot_share,
     "fargate_selector": fargate_selector,
 }
@@ -211,8 +209,10 @@ VARIANTS = {
     **of_both_kinds(instance_types=instance_types, replace_strategy=replace_strategy),
     **of_kind(MANAGED, custom_ami=custom_ami, lower_max=lower_max),
     **of_kind(MANAGED, bad_ami_under_eks=partial(bad_ami, strategy="Rolling")),
-    **of_kind(SELF_MANAGED, newer_release=newer_release, older_release=older_release, lower_desired=lower_desired),
-    **of_kind(SELF_MANAGED, capacity_type=capacity_type, subnets=subnets, role=role, ami_type=ami_type),
+    **of_both_kinds(older_release=older_release, subnets=subnets, ami_type=ami_type),
+    **of_kind(SELF_MANAGED, upgrade=version_upgrade, newer_release=newer_release, lower_desired=lower_desired),
+    **of_kind(SELF_MANAGED, capacity_type=capacity_type, role=role, no_execute=no_execute_taint),
+    "template_source": template_source,
     **of_kind(SELF_MANAGED, grown=grown_by_the_autoscaler, bad_successor=partial(bad_ami, strategy="Replace")),
 }
 

@@ -30,7 +30,7 @@ def is_changing(group):
     return "drover.dev/rollout" in tags_of(group.describe())
 
 
-@pytest.mark.parametrize("kind", NODE_KINDS)
+@pytest.mark.parametrize("kind", ["NodeGroup", pytest.param("SelfManagedNodeGroup", marks=pytest.mark.slow)])
 def test_a_held_plan_keeps_its_id_and_holds_up_nothing_harmless(scene, kind):
     group = scene.group(kind, rollout=MANUAL)
     group.wait_ready()
@@ -68,7 +68,7 @@ def test_a_held_plan_keeps_its_id_and_holds_up_nothing_harmless(scene, kind):
     assert disks(group) == [40, 40]
 
 
-@pytest.mark.parametrize("kind", NODE_KINDS)
+@pytest.mark.parametrize("kind", ["SelfManagedNodeGroup", pytest.param("NodeGroup", marks=pytest.mark.slow)])
 def test_an_approval_of_a_to_b_does_not_approve_it_again_after_a_revert(scene, kind):
     group = scene.group(kind, rollout=MANUAL)
     group.wait_ready()

@@ -94,7 +94,9 @@ def test_a_call_that_is_never_answered_times_out_and_is_sent_again(scene):
 
 @pytest.mark.exclusive
 def test_a_restart_leaves_groups_at_rest_to_their_beat_and_still_acts_on_an_edit(scene):
-    resting, edited = groups = [scene.group(kind, kind.lower(), scaling=size(1)) for kind in NODE_KINDS]
+    resting, edited = groups = [
+        scene.group(kind, name, scaling=size(1)) for kind, name in zip(NODE_KINDS, ("resting", "edited"), strict=True)
+    ]
     for group in groups:
         group.wait_ready()
     operator.kill()

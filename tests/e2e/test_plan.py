@@ -6,7 +6,7 @@ import time
 import pytest
 import yaml
 
-from harness import GROUP_KINDS, NODE_KINDS, REPOSITORY, labels_of, size, tags_of, taint, taints_of
+from harness import GROUP_KINDS, REPOSITORY, labels_of, size, tags_of, taint, taints_of
 from harness.plans import changes, in_git, plans, run_plan
 
 MANUAL = {"approval": "Manual"}
@@ -68,7 +68,7 @@ def test_creation_and_deletion(scene, kind):
     assert group.instances() == []
 
 
-@pytest.mark.parametrize("kind", NODE_KINDS)
+@pytest.mark.parametrize("kind", ["NodeGroup", pytest.param("SelfManagedNodeGroup", marks=pytest.mark.slow)])
 def test_an_edit_in_place_names_each_field_and_needs_no_approval(scene, kind):
     group = scene.group(kind, scaling=size(1), labels={"tier": "old"}, rollout=MANUAL)
     group.wait_ready()
@@ -99,7 +99,7 @@ def test_an_edit_in_place_names_each_field_and_needs_no_approval(scene, kind):
     assert plan_of(group)["steps"] == []
 
 
-@pytest.mark.parametrize("kind", NODE_KINDS)
+@pytest.mark.parametrize("kind", ["SelfManagedNodeGroup", pytest.param("NodeGroup", marks=pytest.mark.slow)])
 def test_shrink_then_evict(scene, kind):
     group = scene.group(kind, scaling=size(3), rollout=MANUAL)
     group.wait_ready()
@@ -118,7 +118,7 @@ def test_shrink_then_evict(scene, kind):
     assert group.instance_ids() == left
 
 
-@pytest.mark.parametrize("kind", NODE_KINDS)
+@pytest.mark.parametrize("kind", ["NodeGroup", pytest.param("SelfManagedNodeGroup", marks=pytest.mark.slow)])
 def test_roll_then_replace(scene, kind):
     group = scene.group(kind, bootstrap={"preUserData": "echo old\n"}, rollout=MANUAL)
     name, first = group.wait_ready()["awsName"], group.instance_ids()

@@ -78,6 +78,7 @@ def test_a_type_without_capacity_is_rolled_back_with_the_reason(scene, kind):
     assert app.least_ready_pods == 3
 
 
+@slow
 def test_a_roll_that_fails_halfway_brings_back_old_capacity_before_the_new_goes(scene):
     scarce = "r5d.large"
     group, app = loaded(scene, SELF_MANAGED, min_available=3)
@@ -96,6 +97,7 @@ def test_a_roll_that_fails_halfway_brings_back_old_capacity_before_the_new_goes(
     assert app.least_ready_pods >= 2
 
 
+@slow
 def test_time_in_which_the_cluster_is_unreachable_does_not_count(scene):
     # An API server that is starting forbids everything until it has read its RBAC.
     scene.waive("permitted")
@@ -137,8 +139,8 @@ def test_a_revert_midway_ends_on_the_old_nodes(scene, kind, strategy):
 @pytest.mark.parametrize(
     ("kind", "first", "second"),
     [
-        (MANAGED, {"instanceTypes": ["c5.large"]}, {}),
-        (SELF_MANAGED, {"instanceTypes": ["c5.large"]}, {}),
+        pytest.param(MANAGED, {"instanceTypes": ["c5.large"]}, {}, marks=slow),
+        pytest.param(SELF_MANAGED, {"instanceTypes": ["c5.large"]}, {}, marks=slow),
         (SELF_MANAGED, {"instanceTypes": ["c5.large"]}, {"capacityType": "SPOT"}),
         pytest.param(SELF_MANAGED, {"capacityType": "SPOT"}, {"capacityType": None}, marks=slow),
     ],

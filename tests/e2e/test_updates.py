@@ -117,6 +117,7 @@ def test_observe_reports_drift_and_plans_and_writes_nothing_even_on_delete(scene
     assert [labels_of(group.nodes()[0])["tier"] for group in groups] == ["drifted"] * 2
 
 
+@pytest.mark.slow
 def test_a_group_that_leaves_observe_does_what_it_showed(scene):
     group = scene.group("SelfManagedNodeGroup", mode="Observe")
     group.wait_reason("Observing")

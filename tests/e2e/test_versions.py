@@ -63,6 +63,7 @@ def test_version_skew_is_checked_before_anything_is_written(scene, kind):
     assert group.writes(since) == []
 
 
+@slow
 def test_a_newer_image_is_shown_and_rolls_only_the_groups_that_follow_it(scene):
     """Reported: a newer recommended image appears while the spec is unchanged."""
     scene.new_cluster({"region": "eu-north-1"}, disruption={"maxGroups": 2})
@@ -82,6 +83,7 @@ def test_a_newer_image_is_shown_and_rolls_only_the_groups_that_follow_it(scene):
         assert group.writes(since) == []
 
 
+@slow
 def test_a_template_named_by_name_moves_to_its_next_version_in_one_update(scene):
     """Reported: EKS echoes both id and name; and `$Latest` names the version that EKS reports."""
     name = own_template(scene)
@@ -100,7 +102,7 @@ def test_a_template_named_by_name_moves_to_its_next_version_in_one_update(scene)
 
 
 @slow
-@pytest.mark.parametrize("kind", NODE_KINDS)
+@pytest.mark.parametrize("kind", ["NodeGroup", pytest.param("SelfManagedNodeGroup", marks=pytest.mark.slow)])
 def test_default_follows_the_templates_default_version_and_then_rests(scene, kind):
     """Reported: the spec says `$Default`."""
     donor = scene.group(SELF_MANAGED, "donor")
@@ -138,6 +140,7 @@ def test_a_custom_image_rolls_once_with_no_version_in_the_call_or_the_spec(scene
     assert group.get()["spec"] == applied["spec"]
 
 
+@slow
 def test_a_disk_size_under_eks_own_template_is_a_replacement_that_names_the_field(scene):
     """Reported: from 20 to 80."""
     group = scene.group(MANAGED, launchTemplate={"source": "EKS"}, diskSize=20)

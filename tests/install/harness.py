@@ -78,9 +78,9 @@ def nodes():
     return {each["metadata"]["uid"]: condition(each, "Ready").get("status") for each in found}
 
 
-def helm(verb, chart=CHART, release="drover", **values):
+def helm(verb, chart=CHART, release="drover", flags=(), **values):
     quick = {"resync": "5s", "settle": "1s", "poll": "500ms"}
-    return run("helm", verb, release, chart, "-n", NAMESPACE, "-f", "-", stdin=json.dumps({**quick, **values}))
+    return run("helm", verb, release, chart, *flags, "-n", NAMESPACE, "-f", "-", stdin=json.dumps(quick | values))
 
 
 def free_port():

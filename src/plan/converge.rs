@@ -5,7 +5,7 @@ use super::compare::{self, Assessment};
 use super::draft::Draft;
 use super::gate::Gates;
 use super::goal::Goal;
-use super::record::{Adoption, Rollout, epoch, next_epoch};
+use super::record::{Adoption, Config, Rollout, epoch};
 use super::taints::{self, NoExecute};
 use super::world::{Revision, Sizes, State, capacity, describe_issues};
 use super::{
@@ -142,8 +142,9 @@ fn rest(
     if revision.state != State::Updating {
         let confirmed = Adoption::of(revision).map(|adoption| Adoption { unconfirmed: false, ..adoption }.to_string());
         // A plan that was approved and then reverted must not find its approval again.
-        let withdrawn = u32::from(revision.tags.contains_key(tags::APPROVED));
-        let config = Some(goal.config(epoch(revision).wrapping_add(withdrawn)).to_string());
+        let withdrawn = revision.tags.get(tags::APPROVED);
+        let config = goal.config(epoch(revision));
+        let config = Some(withdrawn.into_iter().fold(config, |config, id| config.after(revision, id)).to_string());
         draft.remember(revision, [(tags::CONFIG, config), (tags::ADOPTED, confirmed), (tags::ROLL, goal.roll.clone())]);
         draft.remember(revision, [(tags::APPROVED, None)]);
     }
@@ -174,7 +175,8 @@ fn resize(
     let applies_desired = sizing::newly_desired(size, revision).is_some() && revision.sizes().desired == to.desired;
     // The next shrink must have another plan id than the one that may just have ended.
     if is_last && (applies_desired || to.max < revision.sizes().max) {
-        draft.remember(revision, [(tags::CONFIG, next_epoch(revision))]);
+        let config = Config::of(revision).map(|config| config.after(revision, &(to.max, size.desired)));
+        draft.remember(revision, [(tags::CONFIG, config.as_ref().map(Config::to_string))]);
     }
     if revision.sizes().desired == to.desired {
         sizing::record(draft, size, revision);

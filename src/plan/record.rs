@@ -6,7 +6,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
+use serde::Serialize;
 
+use super::digest::digest;
 use super::tags;
 use super::world::{Cloud, Revision, TemplateRef};
 use crate::api::{AmiType, Disruption, KubernetesVersion, MAX_TAG_VALUE, Tags};
@@ -74,6 +76,8 @@ pub struct Config {
     pub subnets: String,
     /// Counts finished disruptions, so that the same edit made again has another plan id.
     pub epoch: u32,
+    /// A hash of what the epoch last counted, until the group is at rest. A repeated pass must not count it again.
+    pub counted: Option<String>,
     pub pin: Option<Pin>,
 }
 
@@ -84,14 +88,17 @@ impl Config {
             machine: words.get("machine")?,
             subnets: words.get("subnets").unwrap_or_default(),
             epoch: words.get("epoch").unwrap_or_default(),
+            counted: words.get("counted"),
             pin: Pin::read(&words),
         })
     }
-}
 
-/// The `config` tag of a revision whose disruption has ended without changing its settings.
-pub fn next_epoch(revision: &Revision) -> Option<String> {
-    Config::of(revision).map(|config| Config { epoch: config.epoch.wrapping_add(1), ..config }.to_string())
+    /// These settings, in the epoch that `event` begins for the revision.
+    pub fn after(self, revision: &Revision, event: &impl Serialize) -> Self {
+        let counted = Some(digest(event, 8));
+        let is_new = Self::of(revision).is_none_or(|live| live.counted != counted);
+        Self { epoch: epoch(revision).wrapping_add(is_new.into()), counted, ..self }
+    }
 }
 
 pub fn epoch(revision: &Revision) -> u32 {
@@ -101,6 +108,7 @@ pub fn epoch(revision: &Revision) -> u32 {
 impl fmt::Display for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "machine={} subnets={} epoch={}", self.machine, self.subnets, self.epoch)?;
+        word(f, "counted", self.counted.as_ref())?;
         pin_words(f, self.pin.as_ref())
     }
 }

@@ -96,7 +96,8 @@ impl<'a> Goal<'a> {
     }
 
     pub fn config(&self, epoch: u32) -> Config {
-        Config { machine: self.machine.clone(), subnets: self.subnet_choice.clone(), epoch, pin: self.own_pin() }
+        let (machine, subnets) = (self.machine.clone(), self.subnet_choice.clone());
+        Config { machine, subnets, epoch, counted: None, pin: self.own_pin() }
     }
 
     /// A hash of what the spec asks of the machines. An image that drover chose counts only under `autoUpdate`, so

@@ -4,7 +4,6 @@ use super::Flight;
 use crate::plan::digest::digest;
 use crate::plan::draft::Draft;
 use crate::plan::goal::Goal;
-use crate::plan::record::next_epoch;
 use crate::plan::taints::{self, NoExecute};
 use crate::plan::world::capacity;
 use crate::plan::{Stall, Verdict, sizing, tags};
@@ -16,7 +15,7 @@ pub fn intent(goal: &Goal<'_>) -> String {
 pub fn advance(flight: &Flight<'_>, draft: &mut Draft) -> Result<Verdict, Stall> {
     let Flight { cx, goal, revision, rollout, .. } = flight;
     if intent(goal) != rollout.intent {
-        return Ok(flight.end(draft, next_epoch(revision)));
+        return Ok(flight.end(draft, None));
     }
     let is_last = flight.assess(draft).map_or(true, |(assessment, _)| assessment.change.is_empty());
     NoExecute::of(cx, goal, revision).show(draft, revision);
@@ -34,5 +33,5 @@ pub fn advance(flight: &Flight<'_>, draft: &mut Draft) -> Result<Verdict, Stall>
         return Ok(verdict);
     }
     draft.remember(revision, [(tags::NO_EXECUTE, taints::tag(wanted))]);
-    Ok(if is_last { flight.end(draft, next_epoch(revision)) } else { flight.abandon(draft) })
+    Ok(if is_last { flight.end(draft, None) } else { flight.abandon(draft) })
 }

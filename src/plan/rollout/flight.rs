@@ -5,7 +5,7 @@ use crate::plan::compare::{self, Assessment};
 use crate::plan::draft::Draft;
 use crate::plan::gate::{self, Gates};
 use crate::plan::goal::Goal;
-use crate::plan::record::{Failure, Phase, Rollout};
+use crate::plan::record::{Config, Failure, Phase, Rollout};
 use crate::plan::world::{Instance, Revision};
 use crate::plan::{Context, Reason, Stall, Verdict, drain, health, sizing, tags};
 
@@ -32,17 +32,19 @@ impl<'a> Flight<'a> {
         self.note(draft, self.rollout.entering(phase, self.now()));
     }
 
-    /// Ends the change. The settings that now run are recorded first, so that a kill forgets nothing.
-    pub fn end(&self, draft: &mut Draft, config: Option<String>) -> Verdict {
-        draft.remember(self.revision, [(tags::CONFIG, config)]);
-        draft.remember(self.revision, [(tags::ROLLOUT, None), (tags::PREVIOUS, None)]);
-        let reason = if self.rollout.phase == Phase::Back { Reason::RollingBack } else { Reason::RollingOut };
-        Verdict::Working(reason, "ending the change".to_owned())
+    /// Ends the change. The settings that now run, if they are new, are recorded first, so that a kill forgets nothing.
+    pub fn end(&self, draft: &mut Draft, config: Option<Config>) -> Verdict {
+        let event = (&self.rollout.intent, self.rollout.started.as_second());
+        let config = config.or_else(|| Config::of(self.revision)).map(|config| config.after(self.revision, &event));
+        draft.remember(self.revision, [(tags::CONFIG, config.as_ref().map(Config::to_string))]);
+        self.abandon(draft)
     }
 
     /// Ends a change that has done nothing yet.
     pub fn abandon(&self, draft: &mut Draft) -> Verdict {
-        self.end(draft, self.revision.tags.get(tags::CONFIG).cloned())
+        draft.remember(self.revision, [(tags::ROLLOUT, None), (tags::PREVIOUS, None)]);
+        let reason = if self.rollout.phase == Phase::Back { Reason::RollingBack } else { Reason::RollingOut };
+        Verdict::Working(reason, "ending the change".to_owned())
     }
 
     pub fn record_failure(&self, draft: &mut Draft, cause: String, rolled_back: bool) {

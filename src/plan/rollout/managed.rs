@@ -7,7 +7,7 @@ use crate::api::DrainTimeoutAction;
 use crate::plan::digest::digest;
 use crate::plan::draft::Draft;
 use crate::plan::goal::Provided;
-use crate::plan::record::{Phase, Rollout, epoch, next_epoch};
+use crate::plan::record::{Phase, Rollout, epoch};
 use crate::plan::world::{Machine, Update, UpdateStatus, describe_issues};
 use crate::plan::{AwsStep, ManagedVersionChange, Reason, Stall, Verdict, gate, tags};
 
@@ -80,12 +80,11 @@ fn follow(flight: &Flight<'_>, draft: &mut Draft, update: &Update) -> Verdict {
                 format!("EKS stopped with {counts}: {}", describe_issues(&update.errors)),
                 false,
             );
-            flight.end(draft, next_epoch(revision))
+            flight.end(draft, None)
         }
         UpdateStatus::Successful if revision.takes_updates() => {
             draft.remember(revision, [(tags::FAILED, None)]);
-            let config = arrived.then(|| goal.config(epoch(revision).wrapping_add(1)).to_string());
-            flight.end(draft, config.or_else(|| next_epoch(revision)))
+            flight.end(draft, arrived.then(|| goal.config(epoch(revision))))
         }
         _ => Verdict::Working(Reason::RollingOut, format!("EKS is replacing the nodes: {counts}")),
     }

@@ -6,7 +6,7 @@ use crate::plan::create::{self, Blueprint};
 use crate::plan::draft::Draft;
 use crate::plan::drain::{self, Purpose, Tenants};
 use crate::plan::goal::Goal;
-use crate::plan::record::{Failure, Phase, Rollout, next_epoch};
+use crate::plan::record::{Failure, Phase, Rollout};
 use crate::plan::world::{Detail, Revision, Sizes, State, describe_issues};
 use crate::plan::{Context, Identity, Reason, Stall, Verdict, compare, delete, health, sizing, tags};
 
@@ -190,7 +190,7 @@ fn go_back(flight: &Flight<'_>, draft: &mut Draft, successor: Option<&Revision>)
         if let Some(name) = abandoned_profile(&cx.request.identity, revision) {
             drain::evict_stranded(cx, draft, &name)?;
         }
-        return await_departure(flight, draft).unwrap_or_else(|| Ok(flight.end(draft, next_epoch(revision))));
+        return await_departure(flight, draft).unwrap_or_else(|| Ok(flight.end(draft, None)));
     };
     draft.outdated = successor.instances().map(|instance| instance.id.clone()).collect();
 

@@ -8,7 +8,7 @@ use crate::plan::compare::Mold;
 use crate::plan::draft::Draft;
 use crate::plan::drain::{self, Purpose};
 use crate::plan::goal::{NodeGoal, Provided};
-use crate::plan::record::{Config, Phase, Previous, Rollout, epoch, next_epoch};
+use crate::plan::record::{Config, Phase, Previous, Rollout, epoch};
 use crate::plan::world::{Instance, Launch, Mix, TemplateRef};
 use crate::plan::{AwsStep, Reason, Resize, Stall, Verdict, health, sizing, tags, taints};
 
@@ -130,7 +130,9 @@ fn roll(
         back && health::is_short(revision) && (overdue || (switching && health::launch_failure(revision).is_some()));
     let desired = if calls_off { present.max(size).min(live.desired) } else { live.desired.max(wanted) };
     let max = (nodes.spec.size.max.max(size) + surge).max(desired);
-    if switching || (live.min, live.max, live.desired) != (size, max, desired) {
+    // `finish` restores the bounds before it removes the tag.
+    let finishing = rollout.phase != Phase::Start && old.is_empty() && desired == wanted;
+    if switching || live.desired != desired || (!finishing && (live.min, live.max) != (size, max)) {
         let verdict = wait(flight, draft, "launching new nodes");
         let sizes = Some(Resize { min: size, max, desired: (desired != live.desired).then_some(desired) });
         let name = revision.name.clone();
@@ -217,11 +219,11 @@ fn finish(flight: &Flight<'_>, draft: &mut Draft, nodes: &NodeGoal<'_>) -> Verdi
     let (size, live) = (nodes.spec.size, revision.sizes().desired);
     draft.resize(revision, size.min.min(live), size.max.max(live), live);
     if rollout.phase == Phase::Back {
-        return flight.end(draft, next_epoch(revision));
+        return flight.end(draft, None);
     }
     draft.remember(revision, [(tags::NO_EXECUTE, taints::tag(goal.no_execute_taints()))]);
-    let mut config = goal.config(epoch(revision).wrapping_add(1));
+    let mut config = goal.config(epoch(revision));
     // A roll does not move subnets, so an edit of them is still to be applied.
     config.subnets = Config::of(revision).map_or(config.subnets, |before| before.subnets);
-    flight.end(draft, Some(config.to_string()))
+    flight.end(draft, Some(config))
 }

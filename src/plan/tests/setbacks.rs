@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, reason, scaling_group};
 use crate::api::Kind::{NodeGroup, SelfManagedNodeGroup};
 use crate::api::{Kind, Tags, VersionChoice};
-use crate::plan::record::{Phase, Previous, Rollout};
+use crate::plan::record::{Phase, Previous, Rollout, epoch};
 use crate::plan::world::{FleetMember, State};
 use crate::plan::{Reason, Stall, drain, tags};
 
@@ -226,4 +226,31 @@ fn max_nodes_counts_what_the_namespace_runs_in_aws_and_refuses_only_growth() {
     assert_eq!((reason(&model.settle()), model.revision().sizes().max), (Reason::NotGranted, 9));
     model.request.max_nodes = Some(15);
     model.settle_ready();
+}
+
+#[test]
+fn a_change_ends_in_the_same_epoch_when_every_pass_is_killed_after_one_step() {
+    let edits = [
+        json!({"scaling": {"max": 5}}),
+        json!({"scaling": {"max": 2, "desired": 2}}),
+        no_execute(),
+        json!({"diskSize": 80}),
+        json!({"capacityType": "SPOT"}),
+        json!({"amiID": BAD_IMAGE}),
+    ];
+    for (kind, edit) in
+        [NodeGroup, SelfManagedNodeGroup].into_iter().flat_map(|kind| edits.clone().map(|it| (kind, it)))
+    {
+        let mut calm = group(kind, json!({"rollout": {"readyTimeout": "1h", "drainTimeout": "1h"}}));
+        calm.edit(edit.clone());
+        let mut killed = calm.clone();
+        let end = reason(&calm.settle());
+        (0..200).for_each(|_| _ = killed.pass_up_to(1));
+
+        let plan = killed.plan();
+        if !plan.steps.is_empty() || reason(&plan) != end {
+            killed.fail("it never comes to rest");
+        }
+        assert_eq!(epoch(killed.revision()), epoch(calm.revision()), "{kind} {edit}");
+    }
 }

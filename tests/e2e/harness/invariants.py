@@ -166,7 +166,12 @@ def permitted(evidence: Evidence) -> Iterator[str]:
     def is_nobody_elses(record: object) -> bool:
         return mentions(record, evidence.needles) or not ANY_ID.search(json.dumps(record))
 
+    # A delete whose reply was lost is sent again, and what is gone no longer has the tag that the policy asks for.
+    lost = [call for call in evidence.calls if call["fault"] == "lose-reply" and not call["error"]]
+    deleted = [(call["action"], call["params"]) for call in lost if call["action"].startswith("Delete")]
     for call in evidence.calls:
+        if (call["action"], call["params"]) in deleted:
+            continue
         denied = str(call["error"]).startswith(("AccessDenied", "UnauthorizedOperation")) and not call["fault"]
         if denied and (mentions(call["params"], evidence.needles) if call["write"] else is_nobody_elses(call)):
             yield f"AWS denied {call['action']}: {call['message']}"

@@ -19,6 +19,7 @@ _BY_CHANCE = re.compile(
             r"AROA\w+",
             r"(?<=spare-)\d",
             r"ip(-\d+){4}",
+            r"(?<=at=)[-\dT:.]+Z",
             # A failure's cause is quoted as AWS gave it at that moment.
             r'(?<= cause=)[^"]*',
         ]
@@ -34,7 +35,9 @@ def _facts(scene: Scene, group: Group) -> Iterator[tuple[str, object]]:
     for kind, rows in scene.inventory().items():
         for row in rows:
             yield kind, row["name"]
-            yield from ((f"{kind} {row['name']} tag {key}", value) for key, value in tags_of(row).items())
+            for key, value in tags_of(row).items():
+                # Some of the keys that it hashes hold the name of whichever cluster was borrowed.
+                yield f"{kind} {row['name']} tag {key}", len(value) if key == "drover.dev/tag-keys" else value
             yield from _contents(scene, kind, row)
     yield "instances ever launched", len(group.instances(ended=True))
     yield "aws-auth", [each for each in scene.cluster.role_entries() if scene.id in json.dumps(each)]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from harness import Scene, restore_sandbox, together, wait_for
+from harness import Scene, restore_sandbox, sandbox, together, wait_for
 from sweeps.end_state import end_state
 from sweeps.scenarios import SCENARIOS
 
@@ -30,6 +30,7 @@ class Stage:
     def play(self, disturb: Callable[["Stage"], None]) -> None:
         """`disturb` is called when every scene is set. It calls `begin`, and returns when none is acting."""
         __tracebackhide__ = True
+        sandbox("POST", "/timings", terminated_visible=3600)
         with ThreadPoolExecutor(1) as pool:
             played = pool.submit(together, {name: partial(self._play, name) for name in self.names}, len(self.names))
             try:
@@ -59,6 +60,8 @@ class Stage:
         self._begun.wait()
         try:
             group = act()
+            # The scene remembers them, for when AWS no longer does.
+            group.instances(ended=True)
         finally:
             del self.acting[scene.id]
         self._over.wait()

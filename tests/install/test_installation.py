@@ -101,8 +101,10 @@ def test_upgrade_renews_the_crds_and_takes_over_the_target_clusters(tmp_path):
     crd = yaml.load(path.read_text(), yaml.CSafeLoader)
     columns = crd["spec"]["versions"][0].pop("additionalPrinterColumns")
     path.write_text(json.dumps(crd))
-    # Only --wait holds the hook back until its CRD is served. No pod can start here, so there is none to wait for.
-    helm("install", older, flags=["--wait"], replicas=0, targetClusters={"default": {"spec": {"eksName": "demo"}}})
+    # Only --wait holds the hook back until its CRD is served. No Deployment turns ready here, so this chart has none.
+    (older / "templates/deployment.yaml").unlink()
+    clusters = {"default": {"spec": {"eksName": "demo"}}}
+    helm("install", older, flags=["--wait"], podDisruptionBudget={"enabled": False}, targetClusters=clusters)
     first = get("targetcluster/default")
 
     helm("upgrade", replicas=3, targetClusters={"default": {"spec": {"eksName": "demo", "mode": "Observe"}}})

@@ -167,9 +167,17 @@ class Scene:
 
     def kube_writes(self, since: float = 0) -> list[Object]:
         """The operator's writes to the scene's objects, nodes and pods, and to any cluster of its own."""
-        needles = self._ledger.all_needles() | {f'"{each.eks_name}"' for each in self._clusters[1:]}
-        requests = kube_requests(max(since, self._ledger.began))
-        return [each for each in requests if each["write"] and mentions(each, needles)]
+        ledger, own = self._ledger, {each.eks_name for each in self._clusters[1:]}
+        needles, requests = ledger.all_needles(), kube_requests(max(since, ledger.began))
+        # Nodes of two clusters can have one name.
+        nodes = {(event["cluster"], event["node"]) for event in ledger.node_events(ledger.instances())}
+
+        def is_own(write: Object) -> bool:
+            return (
+                (write["cluster"], write["name"]) in nodes if write["resource"] == "nodes" else mentions(write, needles)
+            )
+
+        return [each for each in requests if each["write"] and (each["cluster"] in own or is_own(each))]
 
     def __enter__(self) -> "Scene":
         return self

@@ -11,13 +11,12 @@ from sandbox.aws.moto_bridge import Moto
 
 _RESERVED_ADDRESSES = 4
 _API_PORT = 443
-_ADDRESSES: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
-"""By CIDR block, across VPCs and accounts, so that a node's name says whose it is in the records of all clusters."""
 
 
 class Network:
     def __init__(self, account: str, region: str) -> None:
         self.moto = Moto("ec2", account, region)
+        self._addresses: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
 
     def zones(self) -> dict[str, str]:
         """Ids by name."""
@@ -64,4 +63,4 @@ class Network:
     def next_address(self, subnet: Json) -> str:
         block = ipaddress.ip_network(subnet["CidrBlock"])
         usable = block.num_addresses - _RESERVED_ADDRESSES - 1
-        return str(block[_RESERVED_ADDRESSES + next(_ADDRESSES[subnet["CidrBlock"]]) % usable])
+        return str(block[_RESERVED_ADDRESSES + next(self._addresses[subnet["SubnetId"]]) % usable])

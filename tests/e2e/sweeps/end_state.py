@@ -37,7 +37,8 @@ def _facts(scene: Scene, group: Group) -> Iterator[tuple[str, object]]:
             yield kind, row["name"]
             for key, value in tags_of(row).items():
                 # Some of the keys that it hashes hold the name of whichever cluster was borrowed.
-                yield f"{kind} {row['name']} tag {key}", len(value) if key == "drover.dev/tag-keys" else value
+                varies = key == "drover.dev/tag-keys" and scene.cluster.eks_name.startswith("spare-")
+                yield f"{kind} {row['name']} tag {key}", len(value) if varies else value
             yield from _contents(scene, kind, row)
     yield "instances ever launched", len(group.instances(ended=True))
     yield "aws-auth", [each for each in scene.cluster.role_entries() if scene.id in json.dumps(each)]

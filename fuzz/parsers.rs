@@ -81,22 +81,8 @@ fn new_profile() -> (Request, Cloud) {
         security_group_id: None,
         authentication_mode: api::AuthenticationMode::ConfigMap,
     };
-    let request = Request {
-        identity: Identity { owner: "drover".into(), cluster_arn: cluster.arn.clone(), object: object.object_ref() },
-        policy: api::Policy::default(),
-        spec: Ok(api::resolve(&object, None).unwrap()),
-        max_nodes: None,
-        fleet: api::FleetPolicy::default(),
-        node_auth: api::NodeAuth::Auto,
-        roll: None,
-        approved: Vec::new(),
-        approved_by_cluster: Vec::new(),
-        deletion: None,
-        was_ready: false,
-        last_plan: None,
-        settle: Default::default(),
-        now: Default::default(),
-    };
+    let identity = Identity { owner: "drover".into(), cluster_arn: cluster.arn.clone(), object: object.object_ref() };
+    let request = Request::new(identity, Ok(api::resolve(&object, None).unwrap()), Default::default());
     let (id, zone, tags) = Default::default();
     let subnets = vec![Subnet { id, zone, public: false, maps_public_ip: false, tags }];
     let (revisions, templates, fleet, access) = Default::default();

@@ -142,9 +142,11 @@ fn rest(
     if revision.state != State::Updating {
         let confirmed = Adoption::of(revision).map(|adoption| Adoption { unconfirmed: false, ..adoption }.to_string());
         // A plan that was approved and then reverted must not find its approval again.
-        let withdrawn = revision.tags.get(tags::APPROVED);
-        let config = goal.config(epoch(revision));
-        let config = Some(withdrawn.into_iter().fold(config, |config, id| config.after(revision, id)).to_string());
+        let mut config = goal.config(epoch(revision));
+        if let Some(withdrawn) = revision.tags.get(tags::APPROVED) {
+            config = config.after(revision, withdrawn);
+        }
+        let config = Some(config.to_string());
         draft.remember(revision, [(tags::CONFIG, config), (tags::ADOPTED, confirmed), (tags::ROLL, goal.roll.clone())]);
         draft.remember(revision, [(tags::APPROVED, None)]);
     }

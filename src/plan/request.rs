@@ -29,6 +29,28 @@ pub struct Request {
     pub now: Timestamp,
 }
 
+impl Request {
+    /// For an object with the built-in policies, no annotations and no past.
+    pub fn new(identity: Identity, spec: Result<Group, Stall>, now: Timestamp) -> Self {
+        Self {
+            identity,
+            policy: Policy::default(),
+            spec,
+            max_nodes: None,
+            fleet: FleetPolicy::default(),
+            node_auth: NodeAuth::Auto,
+            roll: None,
+            approved: Vec::new(),
+            approved_by_cluster: Vec::new(),
+            deletion: None,
+            was_ready: false,
+            last_plan: None,
+            settle: SignedDuration::ZERO,
+            now,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Deletion {
     pub since: Timestamp,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::FutureExt;
 
 use super::Reader;
-use crate::api::Kind;
+use crate::api::{Kind, Tags};
 use crate::aws::cache::{Interest, Listing, Moment, Scan};
 use crate::aws::convert::GroupRecord;
 use crate::aws::{AwsError, ErrorKind, Result};
@@ -61,7 +61,8 @@ impl Reader<'_> {
     ) -> Result<Records> {
         let (aws, memo) = (self.aws, self.aws.cache.groups(kind));
         let expected = memo.expected(|name, group| {
-            !listing.names.contains(name) && (kind != Kind::SelfManagedNodeGroup || is_self_managed(group))
+            !listing.names.contains(name)
+                && (kind != Kind::SelfManagedNodeGroup || is_self_managed(&group.revision.tags))
         });
         let names = listing.names.iter().cloned().chain(expected).chain(more).collect();
         let read = |name: String| async move { aws.read_group(kind, &name).await }.boxed();
@@ -89,7 +90,7 @@ impl Reader<'_> {
             };
             let in_cluster = |member: &FleetMember| {
                 let tagged = member.tags.get(tags::CLUSTER).is_some_and(|arn| arn == cluster_arn);
-                kind != Kind::SelfManagedNodeGroup || (tagged && !member.tags.contains_key(MANAGED_BY))
+                kind != Kind::SelfManagedNodeGroup || (tagged && is_self_managed(&member.tags))
             };
             fleet.extend(groups.values().filter_map(|group| self.member(request, kind, group)).filter(in_cluster));
         }
@@ -186,6 +187,6 @@ pub fn tagged(key: &str, value: &str) -> (String, String) {
     (format!("tag:{key}"), value.to_owned())
 }
 
-fn is_self_managed(group: &GroupRecord) -> bool {
-    !group.revision.tags.contains_key(MANAGED_BY) && group.revision.tags.contains_key(tags::CLUSTER)
+fn is_self_managed(tags: &Tags) -> bool {
+    !tags.contains_key(MANAGED_BY) && tags.contains_key(tags::CLUSTER)
 }

@@ -40,7 +40,7 @@ impl<'a> Flight<'a> {
         self.abandon(draft)
     }
 
-    /// Ends a change that has done nothing yet.
+    /// Forgets the change without counting it, which alone suits one that has done nothing yet.
     pub fn abandon(&self, draft: &mut Draft) -> Verdict {
         draft.remember(self.revision, [(tags::ROLLOUT, None), (tags::PREVIOUS, None)]);
         let reason = if self.rollout.phase == Phase::Back { Reason::RollingBack } else { Reason::RollingOut };

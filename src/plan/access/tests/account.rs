@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::api::iam_name;
-use crate::api::{
-    self, AuthenticationMode, CapacityType, ClusterInfo, FleetPolicy, GroupObject, Kind, NodeAuth, Policy, Tags,
-};
+use crate::api::{self, AuthenticationMode, CapacityType, ClusterInfo, GroupObject, Kind, NodeAuth, Tags};
 use crate::plan::access::arn::RoleArn;
 use crate::plan::access::{self, AccessPlan, MAPPED_ROLES, Want};
 use crate::plan::ownership::own_revisions;
@@ -56,22 +54,9 @@ impl Account {
         }
         let object = GroupObject::new(kind, metadata, serde_json::from_value(spec).unwrap());
         let cluster_arn = self.cloud.cluster.arn.clone();
-        Request {
-            max_nodes: None,
-            identity: Identity { owner: "drover".into(), cluster_arn, object: object.object_ref() },
-            policy: Policy::default(),
-            spec: Ok(api::resolve(&object, None).unwrap()),
-            fleet: FleetPolicy::default(),
-            node_auth: self.node_auth,
-            roll: None,
-            approved: Vec::new(),
-            approved_by_cluster: Vec::new(),
-            deletion: None,
-            was_ready: false,
-            last_plan: None,
-            settle: SignedDuration::ZERO,
-            now: Timestamp::UNIX_EPOCH,
-        }
+        let identity = Identity { owner: "drover".into(), cluster_arn, object: object.object_ref() };
+        let spec = Ok(api::resolve(&object, None).unwrap());
+        Request { node_auth: self.node_auth, ..Request::new(identity, spec, Timestamp::UNIX_EPOCH) }
     }
 
     /// A role of the user's.

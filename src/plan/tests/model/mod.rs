@@ -47,22 +47,9 @@ impl Model {
         let now: Timestamp = "2026-01-05T12:00:00Z".parse().unwrap();
         let cloud = account::cloud();
         let object = api::ObjectRef { kind, namespace: "default".to_owned(), name: "web".to_owned() };
-        let request = Request {
-            identity: Identity { owner: "drover".to_owned(), cluster_arn: cloud.cluster.arn.clone(), object },
-            policy: api::Policy::default(),
-            spec: Err(plan::Stall::new(Reason::InvalidSpec, "")),
-            max_nodes: None,
-            fleet: FleetPolicy::default(),
-            node_auth: api::NodeAuth::Auto,
-            roll: None,
-            approved: Vec::new(),
-            approved_by_cluster: Vec::new(),
-            deletion: None,
-            was_ready: false,
-            last_plan: None,
-            settle: SignedDuration::from_secs(10),
-            now,
-        };
+        let identity = Identity { owner: "drover".to_owned(), cluster_arn: cloud.cluster.arn.clone(), object };
+        let unset = Err(plan::Stall::new(Reason::InvalidSpec, ""));
+        let request = Request { settle: SignedDuration::from_secs(10), ..Request::new(identity, unset, now) };
         let target = Target {
             reachable_since: now,
             nodes: BTreeMap::new(),

@@ -172,15 +172,16 @@ fn check_matches_spec(model: &Model) {
     }
 }
 
-/// `DROVER_HISTORIES` sets how many there are of each kind.
+/// `DROVER_HISTORIES` sets how many there are of each kind, and `DROVER_SEED` picks them.
 fn simulate(kind: Kind) {
-    let cases = std::env::var("DROVER_HISTORIES").ok().and_then(|count| count.parse().ok()).unwrap_or(25);
-    let config = Config { cases, rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Config::default() };
+    let cases = std::env::var("DROVER_HISTORIES").map_or(25, |count| count.parse().unwrap());
+    let seed = std::env::var("DROVER_SEED").map_or(9, |seed| seed.parse().unwrap());
+    let config = Config { cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
     let outcome = TestRunner::new(config).run(&prop::collection::vec(event(kind), 0..30), |history| {
         live_through(kind, &history);
         Ok(())
     });
-    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    outcome.unwrap_or_else(|failure| panic!("DROVER_SEED={seed}: {failure}"));
 }
 
 #[test]

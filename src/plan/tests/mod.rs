@@ -8,3 +8,4 @@ mod reference;
 mod setbacks;
 mod snapshots;
 mod stored;
+mod upgrades;

@@ -65,8 +65,8 @@ fn exchange(model: &mut Model, mut stored: Option<Stored>) -> Stored {
 #[test]
 fn every_released_format_is_taken_over_with_no_write() {
     let mut checked = 0;
-    for file in std::fs::read_dir(FOLDER).unwrap() {
-        let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
+    for path in std::fs::read_dir(FOLDER).unwrap().map(|file| file.unwrap().path()).filter(|path| path.is_file()) {
+        let text = std::fs::read_to_string(path).unwrap();
         let mut by_kind: BTreeMap<String, Stored> = serde_json::from_str(&text).unwrap();
         for kind in Kind::ALL {
             let stored = by_kind.remove(&kind.to_string()).unwrap();

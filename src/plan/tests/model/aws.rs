@@ -21,7 +21,7 @@ pub(super) fn managed(revision: &mut Revision) -> &mut ManagedGroup {
     group
 }
 
-fn empty_group(name: String, sizes: Sizes, launch: Launch) -> ScalingGroup {
+pub(super) fn empty_group(name: String, sizes: Sizes, launch: Launch) -> ScalingGroup {
     let options = Default::default();
     ScalingGroup {
         name,

@@ -22,11 +22,11 @@ pub struct Workload {
     /// New nodes are too small for the pods.
     pub avoided: BTreeSet<String>,
     pub(super) user_data: BTreeMap<String, String>,
-    pods: Vec<Replica>,
+    pub(super) pods: Vec<Replica>,
 }
 
-#[derive(Clone)]
-struct Replica {
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub(super) struct Replica {
     name: String,
     /// An instance or a profile.
     place: Option<String>,

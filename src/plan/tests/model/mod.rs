@@ -5,6 +5,7 @@ mod account;
 mod aws;
 mod cluster;
 mod engine;
+mod saved;
 
 use std::collections::BTreeMap;
 
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 pub use self::account::*;
 pub use self::aws::scaling_group;
 use self::cluster::Workload;
+pub use self::saved::SavedModel;
 use crate::api::{self, FleetPolicy, GroupObject, Kind, TargetCluster, TargetClusterSpec};
 use crate::plan::world::{Cloud, FleetMember, Instance, Revision, Target};
 use crate::plan::{self, Deletion, Identity, Plan, Reason, Request, Step, Verdict};
@@ -130,7 +132,7 @@ impl Model {
     /// A pass that is killed, or meets an error, after `limit` steps.
     pub fn pass_up_to(&mut self, limit: usize) -> Plan {
         let plan = self.plan();
-        let verdict = format!("{:?}", plan.verdict);
+        let verdict = story_line(&plan.verdict);
         if self.story.iter().rfind(|line| !line.starts_with(' ')) != Some(&verdict) {
             self.story.push(verdict);
         }
@@ -199,6 +201,19 @@ impl Model {
     pub fn fail(&self, problem: &str) -> ! {
         let recent = &self.story[self.story.len().saturating_sub(60)..];
         panic!("{} {}: {problem}\n{}", self.kind(), self.spec, recent.join("\n"))
+    }
+}
+
+/// A verdict as the story snapshots spell it, whatever the Rust types are called.
+fn story_line(verdict: &Verdict) -> String {
+    match verdict {
+        Verdict::Ready(message) => format!("Ready({message:?})"),
+        Verdict::Working(reason, message) => format!("Working({reason}, {message:?})"),
+        Verdict::Held { reason, message, serving } => format!("Held({reason}, {message:?}, serving: {serving})"),
+        Verdict::Stalled(plan::Stall { reason, message }) => {
+            format!("Stalled(Stall {{ reason: {reason}, message: {message:?} }})")
+        }
+        Verdict::Released => "Released".to_owned(),
     }
 }
 

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use drover::api::{self, Bootstrap, ClusterInfo, Os};
-use drover::plan::world::{AwsAuthMap, Catalog, Cloud, Subnet, Target};
-use drover::plan::{self, Identity, Request, Step, TargetStep};
-use drover::{bootstrap, import, manifest};
+use drover::model::{AwsAuthMap, Catalog, Cloud, Identity, Step, Subnet, Target, TargetStep};
+use drover::plan::{self, Request};
+use drover::{bootstrap, import, manifest, resolve};
 use serde_json::{Value, json};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
@@ -51,7 +51,7 @@ fn aws_auth(text: &str) {
         nodes: BTreeMap::new(),
         pods: BTreeMap::new(),
         pending: Vec::new(),
-        aws_auth: Some(AwsAuthMap { data, ..AwsAuthMap::default() }),
+        aws_auth: Some(AwsAuthMap::parse(String::new(), data, BTreeMap::new())),
     };
     let entries = |text: &str| serde_saphyr::from_str::<Option<Vec<Value>>>(text).map(Option::unwrap_or_default);
     for step in plan::plan(request, cloud, Some(&target)).steps {
@@ -82,7 +82,7 @@ fn new_profile() -> (Request, Cloud) {
         authentication_mode: api::AuthenticationMode::ConfigMap,
     };
     let identity = Identity { owner: "drover".into(), cluster_arn: cluster.arn.clone(), object: object.object_ref() };
-    let request = Request::new(identity, Ok(api::resolve(&object, None).unwrap()), Default::default());
+    let request = Request::new(identity, Ok(resolve::resolve(&object, None).unwrap()), Default::default());
     let (id, zone, tags) = Default::default();
     let subnets = vec![Subnet { id, zone, public: false, maps_public_ip: false, tags }];
     let (revisions, templates, fleet, access) = Default::default();

@@ -9,8 +9,11 @@ pub mod cli;
 pub mod doctor;
 pub mod import;
 pub mod manifest;
+pub mod model;
 #[cfg(feature = "edges")]
 pub mod operator;
 pub mod plan;
+pub mod resolve;
+pub mod status;
 #[cfg(feature = "edges")]
 pub mod target;

@@ -23,13 +23,13 @@ const EKS_TEMPLATE_FIELDS: &[&str] = &["diskSize", "keyName"];
 const IMAGE_FIELDS: &[&str] = &["kubernetesVersion", "releaseVersion", "autoUpdate"];
 
 impl LaunchTemplateChoice {
-    pub(super) fn is_named(&self) -> bool {
+    pub fn is_named(&self) -> bool {
         self.id.is_some() || self.name.is_some()
     }
 }
 
 impl Settings {
-    pub(super) fn source(&self) -> SourceName {
+    pub fn source(&self) -> SourceName {
         match &self.launch_template {
             Some(LaunchTemplateChoice { source: Some(source), .. }) => *source,
             Some(template) if template.is_named() => SourceName::Existing,
@@ -37,24 +37,24 @@ impl Settings {
         }
     }
 
-    pub(super) fn types(&self) -> &[String] {
+    pub fn types(&self) -> &[String] {
         self.instance_types.as_deref().unwrap_or_default()
     }
 
-    pub(super) fn architecture_of_types(&self) -> Option<Architecture> {
+    pub fn architecture_of_types(&self) -> Option<Architecture> {
         self.types().first().map(|name| Architecture::of_instance_type(name))
     }
 
-    pub(super) fn effective_ami_type(&self) -> AmiType {
+    pub fn effective_ami_type(&self) -> AmiType {
         self.ami_type.or(self.architecture_of_types().map(AmiType::standard)).unwrap_or_default()
     }
 
-    pub(super) fn follows_images(&self) -> bool {
+    pub fn follows_images(&self) -> bool {
         self.auto_update.is_some_and(|update| update != AutoUpdate::None)
     }
 
     /// The fields that are set, though a template from `source` leaves them no effect.
-    pub(super) fn fields_without_effect(&self, source: SourceName, kind: Kind) -> Vec<&'static str> {
+    pub fn fields_without_effect(&self, source: SourceName, kind: Kind) -> Vec<&'static str> {
         let fields = match (source, kind) {
             (SourceName::Generated, _) => return Vec::new(),
             (SourceName::Eks, _) => TEMPLATE_FIELDS.to_vec(),
@@ -72,13 +72,13 @@ impl Settings {
     }
 
     /// The entry of `ec2.blockDeviceMappings` for the disk that `diskSize` and `diskType` are about.
-    pub(super) fn image_volume(&self, os: Os) -> Option<&Ebs> {
+    pub fn image_volume(&self, os: Os) -> Option<&Ebs> {
         self.ec2.block_device_mappings.iter().find(|mapping| mapping.holds_images(os))?.ebs.as_ref()
     }
 }
 
 impl BlockDeviceMapping {
-    pub(super) fn holds_images(&self, os: Os) -> bool {
+    pub fn holds_images(&self, os: Os) -> bool {
         self.device_name == os.image_device()
     }
 }

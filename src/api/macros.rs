@@ -69,7 +69,7 @@ macro_rules! choice {
     )*};
 }
 
-pub(super) use {choice, record};
+pub(crate) use {choice, record};
 
 pub(super) fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -1,46 +1,38 @@
-//! The Kubernetes API: manifests in, a resolved group out. Nothing here does I/O.
+//! The Kubernetes API: the four kinds, their schemas, and a group once it is resolved. Nothing here does I/O.
 
 mod ami;
 mod arn;
 mod auto_scaling;
-mod check;
 mod choices;
 mod cluster_info;
 mod derived;
+mod disruption;
 mod ec2;
 mod error;
-mod fit;
-mod fleet;
-mod grants;
 mod groups;
-mod layers;
-mod macros;
-mod resolve;
+pub(crate) mod macros;
 mod resolved;
 mod schema;
 mod settings;
 mod status;
+mod syntax;
 mod target_cluster;
-#[cfg(test)]
-mod tests;
 mod values;
 
 pub use ami::*;
 pub use arn::*;
 pub use auto_scaling::*;
-pub use check::{MAX_TAG_KEY, MAX_TAG_VALUE, TAG_ROOM, is_in_domain, label_fault, validate_cluster};
 pub use choices::*;
 pub use cluster_info::*;
+pub use disruption::*;
 pub use ec2::*;
 pub use error::*;
-pub use fleet::*;
-pub use grants::{check_grants, max_nodes};
 pub use groups::*;
-pub use resolve::{BUILT_IN_SIZE, policy, resolve, resolved_spec};
 pub use resolved::*;
 pub use schema::{Definition, QUOTE_IT, conform, nearest};
 pub use settings::*;
 pub use status::*;
+pub use syntax::*;
 pub use target_cluster::*;
 pub use values::*;
 

@@ -10,10 +10,9 @@ use super::observe::{Reader, Wanted, references, tagged};
 use super::read::tag_filter;
 use super::transport::try_gather;
 use super::{AwsError, ErrorKind, Owned, ResourceKind, Result, Survey};
-use crate::api::iam_name;
-use crate::api::{AuthenticationMode, Kind, Tags, VersionChoice};
-use crate::plan::tags::{self, MANAGED_BY};
-use crate::plan::world::{Cloud, Revision, RoleUser, RoleUses, TemplateRef};
+use crate::api::{AuthenticationMode, Kind, Tags, VersionChoice, iam_name};
+use crate::model::tags::{self, MANAGED_BY};
+use crate::model::{Cloud, Revision, RoleUser, RoleUses, TemplateRef};
 
 const ROLE_PREFIX: &str = "drover-";
 

@@ -4,9 +4,9 @@
 //! read began. An observation names the oldest read that it accepts, so cached and fresh ones run the same code.
 
 mod cache;
-mod checkup;
 mod connect;
 mod convert;
+mod diagnostics;
 mod error;
 mod execute;
 mod inventory;
@@ -25,8 +25,8 @@ use self::connect::Connection;
 pub use self::connect::Connector;
 pub use self::error::{AwsError, ErrorKind, is_throttle};
 use crate::api::{AssumeRole, ClusterInfo, Tags};
-use crate::plan::world::{Cloud, Revision, RoleUses, Subnet, Template};
-use crate::plan::{AwsStep, IamStep, Request};
+use crate::model::{AwsStep, Cloud, IamStep, Revision, RoleUses, Subnet, Template};
+use crate::plan::Request;
 
 type Result<T, E = AwsError> = std::result::Result<T, E>;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::lift::misspelt;
+use super::extract::misspelt;
 use super::mime::{self, Part};
 use super::{Node, Registration, refusal, sets_cluster, words};
 use crate::api::{FieldError, Os};

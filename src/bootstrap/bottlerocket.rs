@@ -2,7 +2,7 @@
 
 use toml::{Table, Value};
 
-use super::lift::misspelt;
+use super::extract::misspelt;
 use super::{Node, Registration, refusal, sets_cluster};
 use crate::api::FieldError;
 

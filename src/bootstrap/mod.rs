@@ -8,8 +8,8 @@ mod al2023;
 mod bottlerocket;
 mod check;
 mod decode;
+mod extract;
 mod inspect;
-mod lift;
 mod mime;
 mod registration;
 mod script;
@@ -24,8 +24,8 @@ use ipnet::IpNet;
 
 pub use check::{check, fits};
 pub use decode::decode;
+pub use extract::{Lifted, lift};
 pub use inspect::{Inspection, check_existing, inspect};
-pub use lift::{Lifted, lift};
 use registration::Registration;
 pub use registration::{eks_accepts_label, kubelet_may_set};
 

@@ -8,16 +8,15 @@ use kube::api::DynamicObject;
 use kube::{Api, Client};
 
 use super::connection::Connection;
-use super::live;
-use super::output;
 use super::plan::show::{self, Entry};
 use super::selection::Selection;
+use super::{live, output};
 use crate::api::{APPROVE_ANNOTATION, Approval};
 use crate::operator::management::{self, CALL_TIMEOUT, within};
 use crate::operator::objects::{StoredCluster, StoredGroup, cluster_resource};
 use crate::operator::request::approvals;
 use crate::plan::Reason;
-use crate::plan::status::{READY, find};
+use crate::status::{READY, find};
 
 /// A TargetCluster holds the approvals of all its groups. An id never comes back, so old ones are only clutter.
 const KEPT_ON_A_CLUSTER: usize = 1000;

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::output;
 use super::validate::Files;
-use crate::api::{self, ClusterInfo, FieldError, GroupSpec, ObjectRef, TargetCluster};
-use crate::bootstrap;
+use crate::api::{ClusterInfo, FieldError, GroupSpec, ObjectRef, TargetCluster};
 use crate::manifest::{self, LoadedGroup, Problems};
+use crate::{bootstrap, resolve};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -77,5 +77,5 @@ fn render(loaded: &LoadedGroup, cluster: Option<&TargetCluster>, info: &ClusterI
         }
         user_data = bootstrap::user_data(object.kind(), machines, info)?;
     }
-    Ok(Rendered { object: group.object.clone(), spec: api::resolved_spec(object, cluster, group), user_data })
+    Ok(Rendered { object: group.object.clone(), spec: resolve::resolved_spec(object, cluster, group), user_data })
 }

@@ -16,7 +16,7 @@ use tracing_subscriber::{EnvFilter, Layer};
 use super::connection::Connection;
 use super::owner::Owner;
 use crate::operator::{self, Options};
-use crate::plan::status::Pace;
+use crate::status::Pace;
 
 const LONGEST: Duration = Duration::from_hours(24 * 7);
 

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Births, Check, Finding, Network, Outcome, launch, network, user_data};
-use crate::plan::world::{Instance, Revision, TemplateData, TemplateRef};
+use crate::model::{Instance, Revision, TemplateData, TemplateRef};
 use crate::plan::{Admission, Context, admissions, is_short};
 
 /// What was read because of the `suspects`.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Check, Finding};
 use crate::api::Definition;
-use crate::plan::status::{STALLED, find};
+use crate::status::{STALLED, find};
 
 const INSTALL: &str = "upgrade the chart, or run `drover crds | kubectl apply --server-side -f -`";
 

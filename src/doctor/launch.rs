@@ -1,7 +1,7 @@
 //! Why Auto Scaling launches no instance, from what it says (ASG-22).
 
 use super::{Check, Finding};
-use crate::plan::world::TemplateData;
+use crate::model::TemplateData;
 
 const KEY: &[&str] = &["invalidkmskey", "kms key", "client error on launch"];
 const SHORTAGES: &[(&[&str], &str)] = &[

@@ -6,7 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
 use super::Warnings;
-use crate::api::{AmiType, Architecture, BUILT_IN_SIZE, GroupObject, GroupSpec, Kind, Os, Scaling, resolve};
+use crate::api::{AmiType, Architecture, GroupObject, GroupSpec, Kind, Os, Scaling};
+use crate::resolve::{BUILT_IN_SIZE, resolve};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cluster {

@@ -6,7 +6,7 @@ use super::draft::Cluster;
 use super::observed::{EKSCTL_GROUP_TAG, Observed};
 use super::{Import, Warnings};
 use crate::api::ClusterInfo;
-use crate::plan::world::{Detail, Revision, Subnet, Template};
+use crate::model::{Detail, Revision, Subnet, Template};
 
 const STACK_TAG: &str = "aws:cloudformation:stack-name";
 

@@ -22,7 +22,8 @@ pub use self::eksctl::from_eksctl;
 pub use self::live::from_live;
 pub use self::names::is_name;
 pub use self::terraform::{SCRIPT_HEADER, from_terraform};
-use crate::api::{GroupObject, TargetCluster, TargetClusterSpec, validate_cluster};
+use crate::api::{GroupObject, TargetCluster, TargetClusterSpec};
+use crate::resolve::validate_cluster;
 
 /// Input that cannot be read. The message never quotes a value, since any might be a secret.
 #[derive(Debug, thiserror::Error)]

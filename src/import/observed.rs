@@ -7,8 +7,7 @@ use crate::api::{
     SourceName, Tags, VersionChoice,
 };
 use crate::bootstrap::{Inspection, inspect};
-use crate::plan::tags;
-use crate::plan::world::{Detail, ManagedGroup, Revision, State, Template, TemplateData, TemplateRef};
+use crate::model::{Detail, ManagedGroup, Revision, State, Template, TemplateData, TemplateRef, tags};
 
 pub const EKSCTL_GROUP_TAG: &str = "alpha.eksctl.io/nodegroup-name";
 /// Other tools' bookkeeping. These tags stay on the group, since drover removes only its own.

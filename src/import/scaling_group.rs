@@ -4,8 +4,8 @@ use super::Warnings;
 use super::draft::{self, unless};
 use super::observed::{Observed, user_tags};
 use crate::api::{AutoScalingSettings, CapacityType, Iam, LifecycleHook, Settings, Spot, Tags};
-use crate::plan::tags::{MANAGED_BY, SERVES};
-use crate::plan::world::{Mix, ScalingGroup};
+use crate::model::tags::{MANAGED_BY, SERVES};
+use crate::model::{Mix, ScalingGroup};
 
 const AUTOSCALER: &str = "k8s.io/cluster-autoscaler/";
 

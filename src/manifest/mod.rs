@@ -16,7 +16,8 @@ pub use problem::{Origin, Problem, Problems};
 pub use text::{name_of, read_text};
 pub use yaml::read_documents;
 
-use crate::api::{self, FieldError, Group, GroupObject, TargetCluster};
+use crate::api::{FieldError, Group, GroupObject, TargetCluster};
+use crate::resolve;
 
 /// Objects that passed every check that needs no AWS.
 #[derive(Debug, Default)]
@@ -56,7 +57,7 @@ pub fn load(paths: &[PathBuf], namespace: &str) -> Result<Manifests, Problems> {
             Object::Group(object) => groups.push((origin, *object)),
             Object::Cluster(cluster) => {
                 let name = cluster.metadata.name.clone().unwrap_or_default();
-                let errors = api::validate_cluster(&cluster);
+                let errors = resolve::validate_cluster(&cluster);
                 if errors.is_empty() {
                     manifests.clusters.insert(name, *cluster);
                 } else {
@@ -95,8 +96,8 @@ impl Manifests {
         for (origin, object) in groups {
             let cluster = self.cluster_of(&object);
             let taken = nodes.entry((object.cluster().to_owned(), object.object_ref().namespace)).or_default();
-            let admitted = api::resolve(&object, cluster).and_then(|group| {
-                let errors = cluster.map(|it| api::check_grants(&object, &group, it, *taken)).unwrap_or_default();
+            let admitted = resolve::resolve(&object, cluster).and_then(|group| {
+                let errors = cluster.map(|it| resolve::check_grants(&object, &group, it, *taken)).unwrap_or_default();
                 if errors.is_empty() { Ok(group) } else { Err(errors) }
             });
             match admitted {

@@ -15,10 +15,11 @@ use super::management::{CallError, Handle};
 use super::objects::{PIN_ANNOTATION, StoredCluster, cluster_resource, has_finalizer};
 use super::roster::{Seat, Wake, is_edit};
 use super::{Operator, events, request, target_changes, watches};
-use crate::api::{self, ClusterInfo, GroupCounts, TargetClusterStatus};
+use crate::api::{ClusterInfo, GroupCounts, TargetClusterStatus};
 use crate::aws::{Aws, ClusterAddress, Freshness};
-use crate::plan::status::{self, Failure, Moment, is_true};
 use crate::plan::{Reason, Verdict};
+use crate::resolve;
+use crate::status::{self, Failure, Moment, is_true};
 use crate::target::{TargetClient, TargetError};
 
 /// Groups turn Ready in bursts, and each changes the counts.
@@ -207,7 +208,7 @@ impl Worker {
 
 async fn health(cluster: &StoredCluster, contact: Result<Link, Failure>) -> Result<(), Failure> {
     if cluster.flaw.is_none() {
-        let invalid = request::refuse(Reason::InvalidSpec, &api::validate_cluster(&cluster.object));
+        let invalid = request::refuse(Reason::InvalidSpec, &resolve::validate_cluster(&cluster.object));
         invalid.map_err(|stall| Failure { stall, passing: false })?;
     }
     // The client has waited for its watches already.

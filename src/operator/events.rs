@@ -5,8 +5,8 @@ use tracing::{info, warn};
 
 use super::management::{Handle, Notice};
 use super::metrics::Metrics;
-use crate::plan::status::{READY, STALLED, find, is_true};
-use crate::plan::{AwsStep, Step, TargetStep};
+use crate::model::{AwsStep, Step, TargetStep};
+use crate::status::{READY, STALLED, find, is_true};
 
 /// Tags, pods and the upkeep of single nodes are too many, and go to the log alone.
 pub fn of_step(step: &Step) -> Option<Notice> {

@@ -6,9 +6,9 @@ use jiff::tz::TimeZone;
 
 use super::link::Link;
 use crate::aws::Freshness;
-use crate::plan::status::Failure;
-use crate::plan::world::{AwsAuthMap, Cloud, Target};
+use crate::model::{AwsAuthMap, Cloud, Target};
 use crate::plan::{self, Plan, Reason, Request, Verdict};
+use crate::status::Failure;
 
 pub struct Examined {
     pub plan: Plan,

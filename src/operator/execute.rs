@@ -11,8 +11,9 @@ use super::group::Worker;
 use super::objects::{cluster_resource, has_finalizer, trim};
 use super::pass::{Scene, turns_of};
 use super::roster::is_edit;
-use crate::plan::status::Failure;
-use crate::plan::{Plan, Reason, Request, Step, TargetStep, Turn};
+use crate::model::{Step, TargetStep, Turn};
+use crate::plan::{Plan, Reason, Request};
+use crate::status::Failure;
 
 const RECENT_STEPS: usize = 256;
 /// Races for aws-auth that one pass may lose before it lets other groups have a go.

@@ -6,7 +6,7 @@ use super::leadership::NotLeading;
 use super::management::CallError;
 use crate::aws::{AwsError, ErrorKind};
 use crate::plan::Reason;
-use crate::plan::status::{Failure, Streak};
+use crate::status::{Failure, Streak};
 use crate::target::{TargetError, TargetErrorKind};
 
 impl From<AwsError> for Failure {

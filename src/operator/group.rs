@@ -18,8 +18,9 @@ use super::pass::Ending;
 use super::roster::{Seat, Wake, is_edit};
 use super::{Operator, events, watches};
 use crate::api::{GroupStatus, ObjectRef};
-use crate::plan::status::{self, Failure, Moment, Outcome, READY, UP_TO_DATE, is_true};
-use crate::plan::{Reason, Turn};
+use crate::model::Turn;
+use crate::plan::Reason;
+use crate::status::{self, Failure, Moment, Outcome, READY, UP_TO_DATE, is_true};
 
 /// Changes to nodes come in bursts, and one pass will do for each.
 const DEBOUNCE: Duration = Duration::from_millis(200);

@@ -11,7 +11,7 @@ use super::objects::{PIN_ANNOTATION, annotation};
 use crate::api::{ClusterInfo, TargetCluster};
 use crate::aws::{Aws, ClusterAddress};
 use crate::plan::Reason;
-use crate::plan::status::Failure;
+use crate::status::Failure;
 use crate::target::TargetClient;
 
 #[derive(Clone)]

@@ -13,7 +13,7 @@ use tracing::warn;
 
 use super::leadership::{Leadership, NotLeading};
 use crate::api::{FINALIZER, SecretRef};
-use crate::plan::status::clip;
+use crate::status::clip;
 
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 pub const INSTALL_CRDS: &str = "run `drover crds | kubectl apply --server-side -f -`";

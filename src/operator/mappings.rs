@@ -5,8 +5,10 @@ use tracing::info;
 use super::events;
 use super::group::Worker;
 use super::pass::Scene;
-use crate::api::{self, AuthenticationMode, Mode, NodeAuth};
-use crate::plan::{self, Identity, Mappings};
+use crate::api::{AuthenticationMode, Mode, NodeAuth};
+use crate::model::Identity;
+use crate::plan::{self, Mappings};
+use crate::resolve;
 
 impl Worker {
     pub async fn is_surely_mapped(&self, scene: &Scene) -> bool {
@@ -17,7 +19,7 @@ impl Worker {
     /// it fails the next pass tries again.
     pub async fn restore_mappings(&self, scene: &Scene) {
         let object = &scene.group.object;
-        let manages = || api::policy(object, Some(&scene.cluster.object)).mode != Mode::Observe;
+        let manages = || resolve::policy(object, Some(&scene.cluster.object)).mode != Mode::Observe;
         if uses_aws_auth(scene)
             && object.meta().deletion_timestamp.is_none()
             && let Mappings::Broken(step) = self.mappings(scene).await

@@ -11,7 +11,7 @@ use prometheus_client::registry::Registry;
 
 use crate::api::{Disruption, GroupStatus, ObjectRef};
 use crate::aws::Call;
-use crate::plan::status::{READY, RECONCILING, STALLED, UP_TO_DATE, find, is_true};
+use crate::status::{READY, RECONCILING, STALLED, UP_TO_DATE, find, is_true};
 
 type Labels = Vec<(&'static str, String)>;
 type Timings = Family<Labels, Histogram, fn() -> Histogram>;

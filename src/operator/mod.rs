@@ -42,7 +42,7 @@ use self::roster::{Roster, Wake};
 use self::site::Site;
 use crate::api::ObjectRef;
 use crate::aws::Connector;
-use crate::plan::status::Pace;
+use crate::status::Pace;
 
 #[derive(Clone, Debug)]
 pub struct Options {

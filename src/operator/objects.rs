@@ -9,8 +9,8 @@ use crate::api::{
     DEFAULT_NAME, FINALIZER, FargateProfile, GroupObject, GroupSpec, GroupStatus, Kind, Mode, NodeGroup,
     SelfManagedNodeGroup, TargetCluster, TargetClusterSpec, TargetClusterStatus,
 };
-use crate::plan::status::{READY, is_true};
-use crate::plan::tags::PREFIX;
+use crate::model::tags::PREFIX;
+use crate::status::{READY, is_true};
 
 /// On a TargetCluster: the ARN that it led to on first contact.
 pub const PIN_ANNOTATION: &str = "drover.dev/cluster-arn";

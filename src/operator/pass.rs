@@ -15,11 +15,12 @@ use super::objects::{StoredCluster, StoredGroup, has_finalizer};
 use super::request::Setting;
 use super::roster::Wake;
 use super::site::Site;
-use crate::api::{self, Access, DeletionPolicy};
+use crate::api::{Access, DeletionPolicy};
 use crate::aws::Freshness;
-use crate::plan::status::{self, Failure, Outcome};
-use crate::plan::world::{Cloud, Detail};
-use crate::plan::{Plan, Reason, Request, Turn, Verdict};
+use crate::model::{Cloud, Detail, Turn};
+use crate::plan::{Plan, Reason, Request, Verdict};
+use crate::resolve;
+use crate::status::{self, Failure, Outcome};
 
 pub enum Ending {
     /// The object is another shard's, or has been let go.
@@ -124,7 +125,7 @@ impl Worker {
         let cluster = cluster.map(|cluster| &cluster.object);
         if group.object.meta().deletion_timestamp.is_some()
             && why.stall.reason == Reason::ClusterNotFound
-            && api::policy(&group.object, cluster).deletion != Some(DeletionPolicy::AlwaysDelete)
+            && resolve::policy(&group.object, cluster).deletion != Some(DeletionPolicy::AlwaysDelete)
             && self.handle(group).is_swept_away().await.unwrap_or(false)
             && self.release(group).await.is_ok()
         {

@@ -6,9 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use kube::api::ObjectMeta;
 
 use super::objects::{StoredGroup, annotation};
-use crate::api::{self, APPROVE_ANNOTATION, Access, FieldError, FleetPolicy, Group, ROLL_ANNOTATION, TargetCluster};
-use crate::plan::status::{STALLED, find};
-use crate::plan::{Deletion, Identity, Reason, Request, Stall};
+use crate::api::{APPROVE_ANNOTATION, Access, FieldError, FleetPolicy, Group, ROLL_ANNOTATION, TargetCluster};
+use crate::model::Identity;
+use crate::plan::{Deletion, Reason, Request, Stall};
+use crate::resolve;
+use crate::status::{STALLED, find};
 
 /// What all the groups of one TargetCluster are planned against.
 #[derive(Clone, Copy)]
@@ -31,9 +33,9 @@ impl Setting<'_> {
                 cluster_arn: self.cluster_arn.to_owned(),
                 object: object.object_ref(),
             },
-            policy: api::policy(object, Some(cluster)),
+            policy: resolve::policy(object, Some(cluster)),
             spec: self.spec(group),
-            max_nodes: api::max_nodes(object, cluster),
+            max_nodes: resolve::max_nodes(object, cluster),
             fleet: FleetPolicy::from(cluster),
             node_auth: cluster.spec.node_auth,
             roll: annotation(meta, ROLL_ANNOTATION).map(str::to_owned),
@@ -52,11 +54,11 @@ impl Setting<'_> {
             return Err(Stall::new(Reason::InvalidSpec, flaw));
         }
         let name = group.object.cluster();
-        refuse(Reason::InvalidSpec, &api::validate_cluster(self.cluster))
+        refuse(Reason::InvalidSpec, &resolve::validate_cluster(self.cluster))
             .map_err(|stall| Stall::new(stall.reason, format!("TargetCluster {name}: {}", stall.message)))?;
-        let resolved =
-            api::resolve(&group.object, Some(self.cluster)).map_err(|errors| stall(Reason::InvalidSpec, &errors))?;
-        let refused = api::check_grants(&group.object, &resolved, self.cluster, self.nodes_ahead_of(group));
+        let resolved = resolve::resolve(&group.object, Some(self.cluster))
+            .map_err(|errors| stall(Reason::InvalidSpec, &errors))?;
+        let refused = resolve::check_grants(&group.object, &resolved, self.cluster, self.nodes_ahead_of(group));
         refuse(Reason::NotGranted, &refused).map(|()| resolved)
     }
 
@@ -86,7 +88,7 @@ impl Setting<'_> {
         if was_refused(group) && !is_running(group) {
             return 0;
         }
-        let resolved = api::resolve(&group.object, Some(self.cluster)).ok();
+        let resolved = resolve::resolve(&group.object, Some(self.cluster)).ok();
         let asked = resolved.and_then(|it| Some(it.machines()?.size.max)).or(group.object.spec().settings.scaling.max);
         asked.max(group.status.facts.nodes.map(|nodes| nodes.desired)).unwrap_or(0).max(0)
     }

@@ -10,8 +10,8 @@ use tokio::sync::{OwnedMutexGuard, Semaphore, watch};
 use super::link::Link;
 use super::objects::StoredCluster;
 use crate::api::ObjectRef;
-use crate::plan::Turn;
-use crate::plan::status::Failure;
+use crate::model::Turn;
+use crate::status::Failure;
 
 const URGENT_PASSES: usize = 16;
 const DRIFT_CHECKS: usize = 4;

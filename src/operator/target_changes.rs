@@ -11,7 +11,7 @@ use super::objects::StoredGroup;
 use super::roster::Wake;
 use crate::api::{Kind, Labels, iam_name};
 use crate::plan::Reason;
-use crate::plan::status::{RECONCILING, find};
+use crate::status::{RECONCILING, find};
 use crate::target::{Change, TargetClient};
 
 const MANAGED_GROUP_LABEL: &str = "eks.amazonaws.com/nodegroup";
@@ -59,7 +59,7 @@ impl Follower {
     /// Any group may be concerned, but one whose role has just left the map goes first.
     async fn on_aws_auth(&mut self, target: &TargetClient) {
         if let Ok(map) = target.aws_auth().await {
-            let now = map.and_then(|mut map| map.data.remove("mapRoles")).unwrap_or_default();
+            let now = map.and_then(|map| map.data().get("mapRoles").cloned()).unwrap_or_default();
             let before = std::mem::replace(&mut self.map_roles, now);
             let is_unmapped = |group: &StoredGroup| {
                 let role = group.status.facts.role_arn.as_deref().map(iam_name);

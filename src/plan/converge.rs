@@ -1,17 +1,17 @@
 //! The way from the world to the spec, for an object that is not being deleted.
 
 use super::access::Want;
-use super::compare::{self, Assessment};
-use super::draft::Draft;
-use super::gate::Gates;
-use super::goal::Goal;
-use super::record::{Adoption, Config, Rollout, epoch};
+use super::builder::Draft;
+use super::desired::Goal;
+use super::diff::{self, Assessment};
+use super::gates::Gates;
 use super::taints::{self, NoExecute};
-use super::world::{Revision, Sizes, State, capacity, describe_issues};
 use super::{
-    Context, Reason, Stall, Verdict, create, delete, drain, health, ownership, quota, rollout, sizing, tags, upkeep,
+    Context, Reason, Stall, Verdict, create, delete, health, in_place, nodes, ownership, quota, resize, rollout,
 };
 use crate::api::{Disruption, Group, Size};
+use crate::model::state::{Adoption, Config, Rollout, epoch};
+use crate::model::{Revision, Sizes, State, capacity, describe_issues, tags};
 
 /// Causes of `CREATE_FAILED` that say nothing against the spec (RATE-8).
 const PASSING_ISSUES: [&str; 3] = ["IamThrottling", "AutoScalingGroupRateLimitExceeded", "InternalFailure"];
@@ -33,7 +33,7 @@ pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision]) -> Result<Ve
     let Some(oldest) = live.first() else { return create::first(cx, draft, &goal, own) };
     draft.available_release = goal.nodes.as_ref().and_then(|nodes| nodes.image.newer_release(cx.cloud));
 
-    live.iter().for_each(|revision| upkeep::settings(cx, draft, &goal, revision));
+    live.iter().for_each(|revision| in_place::settings(cx, draft, &goal, revision));
     let verdict = if live.len() > 1 || Rollout::of(&oldest.tags).is_some() {
         rollout::advance(cx, draft, &goal, own, oldest)
     } else if let Some(going) = going.first() {
@@ -42,10 +42,10 @@ pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision]) -> Result<Ve
         steady(cx, draft, &goal, oldest)
     };
     if verdict.is_err() && draft.cordoned.is_empty() && Rollout::of(&oldest.tags).is_some() {
-        live.iter().for_each(|revision| drain::hold(cx, draft, revision));
+        live.iter().for_each(|revision| nodes::hold(cx, draft, revision));
     }
-    live.iter().for_each(|revision| upkeep::nodes(cx, draft, &goal, revision));
-    upkeep::template_tags(cx, draft, &goal, own);
+    live.iter().for_each(|revision| nodes::sync(cx, draft, &goal, revision));
+    in_place::template_tags(cx, draft, &goal, own);
     if !draft.has_planned_access() {
         draft.access(cx, own, Want::Later(group));
     }
@@ -77,12 +77,12 @@ fn steady(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revis
     let size = goal.nodes.as_ref().map(|nodes| nodes.spec.size);
     // EKS raises the sizes while it rolls (EKS-21).
     let sizes =
-        size.filter(|_| revision.takes_updates()).map(|size| sizing::wanted(size, revision, revision.sizes().desired));
-    let surplus = sizes.map_or(0, |to| sizing::surplus(revision, to));
+        size.filter(|_| revision.takes_updates()).map(|size| resize::wanted(size, revision, revision.sizes().desired));
+    let surplus = sizes.map_or(0, |to| resize::surplus(revision, to));
     if let Some(to) = sizes {
-        sizing::show(draft, revision, to);
+        resize::show(draft, revision, to);
     }
-    let assessment = compare::assess(cx, goal, &own, revision).and_then(|assessment| {
+    let assessment = diff::assess(cx, goal, &own, revision).and_then(|assessment| {
         assessment.change.show(draft);
         if !assessment.change.is_empty() {
             assessment.goal.preflight(cx)?;
@@ -90,10 +90,10 @@ fn steady(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revis
         Ok(assessment)
     });
     let Assessment { change, goal: next, forces_upgrade } = assessment.inspect_err(|_| {
-        sizes.into_iter().for_each(|to| _ = sizing::widen(draft, revision, to));
+        sizes.into_iter().for_each(|to| _ = resize::widen(draft, revision, to));
     })?;
     if revision.state == State::CreateFailed && !revision.instances().any(|instance| cx.is_ready(instance)) {
-        return recreate(cx, draft, revision, !change.is_empty() || upkeep::registration_differs(goal, revision));
+        return recreate(cx, draft, revision, !change.is_empty() || in_place::registration_differs(goal, revision));
     }
 
     // Nodes that drover replaces itself need no taint first.
@@ -115,14 +115,14 @@ fn steady(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revis
     if change.is_empty() {
         draft.remember(revision, [(tags::FAILED, None), (tags::PREVIOUS, None), (tags::ROLLOUT, None)]);
     }
-    let in_place = upkeep::launch(cx, draft, goal, revision, change.is_empty() && !evicts);
+    let in_place = in_place::launch(cx, draft, goal, revision, change.is_empty() && !evicts);
 
     if let Some((size, to)) = size.zip(sizes) {
         if let Some(verdict) = resize(draft, &gates, size, to, only_shrinks)? {
             return Ok(verdict);
         }
     } else if revision.state == State::Updating {
-        drain::hold(cx, draft, revision);
+        nodes::hold(cx, draft, revision);
     }
     in_place?;
     if !only_shrinks {
@@ -150,7 +150,7 @@ fn rest(
         draft.remember(revision, [(tags::CONFIG, config), (tags::ADOPTED, confirmed), (tags::ROLL, goal.roll.clone())]);
         draft.remember(revision, [(tags::APPROVED, None)]);
     }
-    upkeep::prune(cx, draft, goal, revision);
+    in_place::prune(cx, draft, goal, revision);
     match taints::spread(cx, draft, revision, &no_execute.applied)? {
         Some(verdict) if matches!(verdict, Verdict::Stalled(_)) || !cx.request.was_ready => Ok(verdict),
         _ if revision.state == State::CreateFailed => Err(create_failed(revision)),
@@ -167,21 +167,21 @@ fn resize(
     is_last: bool,
 ) -> Result<Option<Verdict>, Stall> {
     let (cx, revision) = (gates.cx, gates.revision);
-    if let Some(verdict) = gates.approval().filter(|_| sizing::surplus(revision, to) > 0) {
-        sizing::widen(draft, revision, to);
+    if let Some(verdict) = gates.approval().filter(|_| resize::surplus(revision, to) > 0) {
+        resize::widen(draft, revision, to);
         return Ok(Some(verdict));
     }
-    if let Some(verdict) = sizing::shrink(cx, draft, revision, to)? {
+    if let Some(verdict) = resize::shrink(cx, draft, revision, to)? {
         return Ok(Some(verdict));
     }
-    let applies_desired = sizing::newly_desired(size, revision).is_some() && revision.sizes().desired == to.desired;
+    let applies_desired = resize::newly_desired(size, revision).is_some() && revision.sizes().desired == to.desired;
     // The next shrink must have another plan id than the one that may just have ended.
     if is_last && (applies_desired || to.max < revision.sizes().max) {
         let config = Config::of(revision).map(|config| config.after(revision, &(to.max, size.desired)));
         draft.remember(revision, [(tags::CONFIG, config.as_ref().map(Config::to_string))]);
     }
     if revision.sizes().desired == to.desired {
-        sizing::record(draft, size, revision);
+        resize::record(draft, size, revision);
     }
     let done = draft.resize(revision, to.min, to.max, to.desired) && !applies_desired;
     Ok((!done).then(|| Verdict::Working(Reason::Updating, "resizing the group".to_owned())))
@@ -193,7 +193,7 @@ fn recreate(cx: &Context<'_>, draft: &mut Draft, revision: &Revision, spec_diffe
     if !spec_differs && !passing {
         return Err(create_failed(revision));
     }
-    match drain::nodes(cx, draft, &revision.instances().collect::<Vec<_>>(), drain::Purpose::Removal)?.waiting {
+    match nodes::drain(cx, draft, &revision.instances().collect::<Vec<_>>(), nodes::Purpose::Removal)?.waiting {
         Some(verdict) => Ok(verdict),
         None => delete::remove(cx, draft, revision),
     }

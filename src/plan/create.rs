@@ -1,15 +1,15 @@
 //! Makes a revision: a group's first, or the successor in a replacement.
 
 use super::access::Want;
-use super::draft::{Draft, action, edit, list};
-use super::goal::{Goal, NodeGoal, Provided, Source};
-use super::record::{epoch, revision_number};
-use super::world::{Launch, Revision, Sizes, State, TemplateRef};
-use super::{
-    AwsStep, Context, NewFargateProfile, NewManagedGroup, NewScalingGroup, Reason, Stall, Turn, Verdict, sizing, tags,
-    taints, upkeep,
-};
+use super::builder::{Draft, action, edit};
+use super::desired::{Goal, NodeGoal, Provided, Source};
+use super::{Context, Reason, Stall, Verdict, in_place, resize, taints};
 use crate::api::{Disruption, Kind, PlanStep, Tags};
+use crate::model::state::{epoch, revision_number};
+use crate::model::{
+    AwsStep, Launch, NewFargateProfile, NewManagedGroup, NewScalingGroup, Revision, Sizes, State, TemplateRef, Turn,
+    list, tags,
+};
 
 /// A group that has no live revision. `own` are those on their way out.
 pub fn first(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, own: &[&Revision]) -> Result<Verdict, Stall> {
@@ -24,7 +24,7 @@ pub fn first(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, own: &[&Revis
         draft.show(PlanStep { action: "Create".to_owned(), ..line });
     }
     draft.preview.user_data = goal.template_data(cx)?.and_then(|data| data.user_data).map(|text| (String::new(), text));
-    let memory = size.map(|size| (tags::DESIRED.to_owned(), sizing::desired_tag(size))).into_iter().collect();
+    let memory = size.map(|size| (tags::DESIRED.to_owned(), resize::desired_tag(size))).into_iter().collect();
     revision(cx, draft, goal, own, Blueprint { name, sizes, tags: memory })
 }
 
@@ -74,14 +74,14 @@ pub fn revision(
     };
 
     let kind = goal.group.object.kind;
-    let mut tags = cx.request.identity.tags_at_creation(&upkeep::group_tags(cx, goal, true));
+    let mut tags = cx.request.identity.tags_at_creation(&in_place::group_tags(cx, goal, true));
     tags.extend(memory);
     let remembered = [
         (tags::REVISION, Some(next_number(own).to_string())),
         (tags::CONFIG, Some(goal.config(own.first().map_or(0, |old| epoch(old).wrapping_add(1))).to_string())),
         (tags::ROLL, goal.roll.clone()),
         (tags::NO_EXECUTE, taints::tag(goal.no_execute_taints())),
-        (tags::OPTION_KEYS, upkeep::option_keys(goal, true)),
+        (tags::OPTION_KEYS, in_place::option_keys(goal, true)),
     ];
     tags.extend(remembered.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
 
@@ -102,7 +102,7 @@ pub fn revision(
         }
         (Some(nodes), Some((id, version))) if kind == Kind::SelfManagedNodeGroup => {
             let launch = Launch { template: TemplateRef::at(&id, version), mix: nodes.mix(None) };
-            let options = upkeep::wanted_options(nodes, true);
+            let options = in_place::wanted_options(nodes, true);
             AwsStep::CreateScalingGroup(Box::new(NewScalingGroup {
                 name: name.clone(),
                 subnet_ids,

@@ -1,12 +1,12 @@
 //! The end of an object: its capacity is drained and removed, or left running.
 
 use super::access::Want;
-use super::draft::{Draft, action};
-use super::drain::{self, Purpose};
-use super::gate::{self, Gates};
-use super::world::{Detail, Revision, State, capacity, describe_issues};
-use super::{AwsStep, Context, Deletion, Reason, Stall, Verdict, create, rollout, tags, upkeep};
+use super::builder::{Draft, action};
+use super::gates::{self, Gates};
+use super::nodes::{self, Purpose};
+use super::{Context, Deletion, Reason, Stall, Verdict, create, rollout};
 use crate::api::{DeletionPolicy, Disruption, Mode};
+use crate::model::{AwsStep, Detail, Revision, State, capacity, describe_issues, tags};
 
 pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision], deletion: Deletion) -> Result<Verdict, Stall> {
     let policy = &cx.request.policy;
@@ -34,7 +34,7 @@ pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision], deletion: De
     let live: Vec<_> = own.iter().copied().filter(|revision| !revision.is_going()).collect();
     // The newest is deleted last, so the id holds to the end.
     let revision = live.last().unwrap_or(oldest);
-    let gates = Gates { cx, revision, id: gate::deletion_id(cx, revision), caution: None };
+    let gates = Gates { cx, revision, id: gates::deletion_id(cx, revision), caution: None };
     draft.preview.id = Some(gates.id.clone());
     if let Some(verdict) = gates.approval().filter(|_| !live.is_empty() && !cx.cloud.cluster_gone) {
         rollout::stand_aside(cx, draft, own);
@@ -47,13 +47,13 @@ pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision], deletion: De
     for revision in live.iter().filter(|_| !cx.cloud.cluster_gone) {
         let verdict = if revision.has_machines() {
             freeze(draft, revision);
-            drain::nodes(cx, draft, &revision.instances().collect::<Vec<_>>(), Purpose::Removal)?.waiting
+            nodes::drain(cx, draft, &revision.instances().collect::<Vec<_>>(), Purpose::Removal)?.waiting
         } else if revision.state == State::Active {
-            drain::profile(cx, draft, revision, None, deletion.since)?
+            nodes::profile(cx, draft, revision, None, deletion.since)?
         } else {
             None
         };
-        upkeep::mark_nodes(cx, draft, revision);
+        nodes::mark_nodes(cx, draft, revision);
         waiting = waiting.or(verdict);
     }
     if let Some(verdict) = waiting {
@@ -124,7 +124,7 @@ fn remove_leftovers(cx: &Context<'_>, draft: &mut Draft) -> Verdict {
 
 fn retain(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision]) -> Verdict {
     for revision in own.iter().filter(|revision| !revision.is_going()) {
-        upkeep::mark_nodes(cx, draft, revision);
+        nodes::mark_nodes(cx, draft, revision);
         draft.show(action("Retain", &revision.name, Disruption::None));
         draft.remember(revision, [(tags::RETAINED, Some("true".to_owned()))]);
     }

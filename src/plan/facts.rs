@@ -1,10 +1,10 @@
 //! What status reports of the live group.
 
 use super::Context;
-use super::draft::Draft;
-use super::record::{Config, Rollout};
-use super::world::{Instance, Revision, capacity};
+use super::builder::Draft;
 use crate::api::{GroupFacts, NodeCounts, TemplateStatus};
+use crate::model::state::{Config, Rollout};
+use crate::model::{Instance, Revision, capacity};
 
 /// During a replacement these are the old revision's, but for the nodes of both.
 pub fn gather(cx: &Context<'_>, own: &[&Revision], draft: &Draft) -> GroupFacts {

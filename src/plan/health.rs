@@ -1,29 +1,9 @@
 //! Whether a revision's nodes have joined, and if not, why.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::world::{Detail, Instance, Node, Revision, State, Target, capacity, describe_issues};
 use super::{Context, Reason, Stall, Verdict, access};
-
-impl<'a> Context<'a> {
-    pub fn node(&self, instance: &Instance) -> Option<&'a Node> {
-        self.target?.nodes.get(&instance.id)
-    }
-
-    pub fn is_ready(&self, instance: &Instance) -> bool {
-        self.node(instance).is_some_and(|node| node.ready)
-    }
-
-    pub fn reachable_target(&self) -> Result<&'a Target, Stall> {
-        let message = "the cluster's API cannot be reached; see the TargetCluster's status";
-        self.target.ok_or_else(|| Stall::new(Reason::TargetUnreachable, message))
-    }
-
-    /// Time in which the cluster could not be seen does not count.
-    pub fn is_overdue(&self, since: Timestamp, limit: SignedDuration) -> bool {
-        self.target.is_some_and(|target| self.request.now.duration_since(since.max(target.reachable_since)) > limit)
-    }
-}
+use crate::model::{Detail, Instance, Revision, State, capacity, describe_issues};
 
 pub fn ready_capacity(cx: &Context<'_>, revision: &Revision) -> i32 {
     capacity(revision.instances().filter(|instance| cx.is_ready(instance)))

@@ -2,57 +2,40 @@
 //! keeps no state, so any pass may be the first after a crash.
 
 mod access;
-mod compare;
+mod builder;
+mod context;
 mod converge;
 mod create;
 mod delete;
-mod describe;
-mod digest;
-mod draft;
-mod drain;
+mod desired;
+mod diff;
 mod facts;
-mod gate;
-mod goal;
+mod gates;
 mod health;
-mod names;
+mod in_place;
+mod nodes;
 mod outcome;
 mod ownership;
 mod quota;
-mod record;
 mod request;
+mod resize;
 mod rollout;
-mod sizing;
-pub mod status;
-mod step;
-pub mod tags;
 mod taints;
 #[cfg(test)]
 pub(crate) mod tests;
-mod upkeep;
-pub mod world;
 
 pub use access::{
-    Admission, MAPPED_ROLES, Mappings, ParsedAwsAuth, admissions, check_mappings, delete_profile, delete_role,
-    is_in_aws_auth, roles_to_release,
+    Admission, Mappings, admissions, check_mappings, delete_profile, delete_role, is_in_aws_auth, roles_to_release,
 };
-pub use drain::CORDONED;
-pub use goal::needs;
+pub use context::Context;
+pub use desired::needs;
 pub use health::is_short;
-pub use names::Identity;
+pub use nodes::CORDONED;
 pub use outcome::*;
 pub use request::*;
-pub use step::*;
 
-use self::draft::Draft;
-use self::world::{Cloud, Detail, Revision, Target};
-
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub request: &'a Request,
-    pub cloud: &'a Cloud,
-    /// `None` when the cluster's API cannot be reached, or was not asked.
-    pub target: Option<&'a Target>,
-}
+use self::builder::Draft;
+use crate::model::{Cloud, Detail, Revision, Target, tags};
 
 pub fn plan(request: &Request, cloud: &Cloud, target: Option<&Target>) -> Plan {
     let cx = Context { request, cloud, target };

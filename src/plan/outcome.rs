@@ -5,8 +5,8 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{Step, Turn};
 use crate::api::{Disruption, GroupFacts, PlanStep};
+use crate::model::{Step, Turn};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {

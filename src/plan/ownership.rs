@@ -1,11 +1,11 @@
 //! Which live resources are an object's own, and how one becomes so.
 
-use super::draft::{Draft, action, taggable};
-use super::record::{Adoption, revision_number};
-use super::tags::{self, TagEdit};
-use super::world::{Cloud, Detail, Revision};
-use super::{Context, Reason, Stall, Turn};
+use super::builder::{Draft, action, taggable};
+use super::{Context, Reason, Stall};
 use crate::api::Disruption;
+use crate::model::state::{Adoption, revision_number};
+use crate::model::tags::{self, TagEdit};
+use crate::model::{Cloud, Detail, Revision, Turn};
 
 /// Oldest first. A retained group is nobody's until it is adopted again.
 pub fn own_revisions<'a>(cx: &Context<'a>) -> Vec<&'a Revision> {

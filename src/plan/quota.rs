@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::world::State;
-use super::{Context, Reason, Stall, tags};
+use super::{Context, Reason, Stall};
 use crate::api::Group;
+use crate::model::{State, tags};
 
 /// Refuses growth alone: what already runs is never put in question.
 pub fn check(cx: &Context<'_>, group: &Group) -> Result<(), Stall> {

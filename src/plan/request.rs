@@ -2,8 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Identity, Stall};
+use super::Stall;
 use crate::api::{FleetPolicy, Group, NodeAuth, Policy};
+use crate::model::Identity;
 
 #[derive(Clone, Debug)]
 pub struct Request {

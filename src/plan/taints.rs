@@ -1,14 +1,14 @@
 //! `NoExecute` taints, which evict without asking a budget. A node gets one only once it holds no pod that it would hit.
 
-use super::digest::KeySet;
-use super::draft::{Draft, edit, list};
-use super::drain::{self, Purpose};
-use super::goal::Goal;
-use super::record::{Config, Rollout};
-use super::world::{Instance, Revision};
-use super::{Context, Reason, Stall, Verdict, sizing, tags};
+use super::builder::{Draft, edit};
+use super::desired::Goal;
+use super::nodes::{self, Purpose};
+use super::{Context, Reason, Stall, Verdict, resize};
 use crate::api::{Disruption, Taint};
 use crate::bootstrap;
+use crate::model::digest::KeySet;
+use crate::model::state::{Config, Rollout};
+use crate::model::{Instance, Revision, list, tags};
 
 pub fn tag<'a>(taints: impl IntoIterator<Item = &'a Taint>) -> Option<String> {
     KeySet::of(taints.into_iter().map(ToString::to_string)).tag_value()
@@ -65,11 +65,11 @@ pub fn spread(
         return Ok(None);
     }
     let weight = lacking.iter().map(|instance| instance.weight).max().unwrap_or(1);
-    let mut batch = drain::victims(cx, &lacking, sizing::batch_size(cx, revision.sizes().desired).max(weight));
+    let mut batch = nodes::victims(cx, &lacking, resize::batch_size(cx, revision.sizes().desired).max(weight));
     if Rollout::of(&revision.tags).is_some_and(|rollout| rollout.yielded) {
-        batch.retain(|instance| drain::is_started(cx, instance));
+        batch.retain(|instance| nodes::is_started(cx, instance));
     }
-    let drained = drain::nodes(cx, draft, &batch, Purpose::Taints(taints))?;
+    let drained = nodes::drain(cx, draft, &batch, Purpose::Taints(taints))?;
     for instance in drained.empty {
         draft.cordoned.remove(&instance.id);
         draft.draining.remove(&instance.id);

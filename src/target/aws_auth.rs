@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::api::Query;
-use crate::plan::world::AwsAuthMap;
+use crate::model::AwsAuthMap;
 
 pub(super) const NAME: &str = "aws-auth";
 pub(super) const PATH: &str = "/api/v1/namespaces/kube-system/configmaps";
@@ -14,10 +14,9 @@ pub(super) fn query() -> Query {
 }
 
 pub(super) fn trim(map: ConfigMap) -> AwsAuthMap {
-    AwsAuthMap {
-        resource_version: map.metadata.resource_version.unwrap_or_default(),
-        data: map.data.unwrap_or_default(),
-        annotations: map.metadata.annotations.unwrap_or_default(),
-        ..AwsAuthMap::default()
-    }
+    AwsAuthMap::parse(
+        map.metadata.resource_version.unwrap_or_default(),
+        map.data.unwrap_or_default(),
+        map.metadata.annotations.unwrap_or_default(),
+    )
 }

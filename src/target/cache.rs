@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::node::Nodes;
 use super::{Change, TargetError};
-use crate::plan::world::{AwsAuthMap, Node};
+use crate::model::{AwsAuthMap, Node};
 
 /// A reader that falls further behind is told that anything may have changed.
 const BACKLOG: usize = 1024;

@@ -4,11 +4,11 @@ mod api;
 mod aws_auth;
 mod cache;
 mod connect;
-mod contest;
 mod error;
 mod node;
 mod pods;
 mod read;
+mod repair_backoff;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -30,8 +30,7 @@ use self::cache::Cache;
 pub use self::error::{TargetError, TargetErrorKind};
 pub use self::token::TokenSource;
 use crate::api::ClusterInfo;
-use crate::plan::TargetStep;
-use crate::plan::world::{AwsAuthMap, Target};
+use crate::model::{AwsAuthMap, Target, TargetStep};
 
 /// How long after its start a client waits for its first lists before it calls the cluster unreachable.
 const FIRST_SYNC: Duration = Duration::from_secs(5);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::api::Query;
 use crate::api::{Labels, Taint};
-use crate::plan::world::Node;
+use crate::model::Node;
 
 pub(super) const PATH: &str = "/api/v1/nodes";
 const KEPT_ANNOTATIONS: [&str; 2] = ["drover.dev/", "cluster-autoscaler.kubernetes.io/"];

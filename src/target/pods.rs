@@ -14,7 +14,7 @@ use super::TargetError;
 use super::api::{AT_ONCE, Api, Query};
 use super::node::Condition;
 use crate::api::Labels;
-use crate::plan::world::{PendingPod, Pod, PodId, Toleration};
+use crate::model::{PendingPod, Pod, PodId, Toleration};
 
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const PROFILE_LABEL: &str = "eks.amazonaws.com/fargate-profile";

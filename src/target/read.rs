@@ -9,8 +9,8 @@ use super::api::{AT_ONCE, Api};
 use super::node::{self, Nodes, WireNode};
 use super::pods::{self, Host};
 use super::{TargetError, aws_auth};
+use crate::model::{AwsAuthMap, Node, Target};
 use crate::plan::CORDONED;
-use crate::plan::world::{AwsAuthMap, Node, Target};
 
 /// Past this many nodes, listing them all takes fewer requests than asking for each.
 const MOST_BY_NAME: usize = 50;

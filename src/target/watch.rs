@@ -15,7 +15,7 @@ use super::api::{Api, CALL_TIMEOUT, Query};
 use super::cache::{Cache, Feed};
 use super::node::{self, Nodes, WireNode};
 use super::{TargetError, aws_auth};
-use crate::plan::world::AwsAuthMap;
+use crate::model::AwsAuthMap;
 
 /// Short, since a watch that the server does not end on time is the only sign of a dead connection.
 const WATCH_SECONDS: u32 = 60;

@@ -13,12 +13,12 @@ use tokio::time::{Instant, sleep_until};
 
 use super::api::Api;
 use super::cache::Cache;
-use super::contest::Contest;
 use super::node::{self, WireNode};
+use super::repair_backoff::Contest;
 use super::{Change, TargetError, TargetErrorKind, aws_auth};
 use crate::api::Taint;
-use crate::plan::world::PodId;
-use crate::plan::{AwsAuthWrite, MAPPED_ROLES, NodePatch};
+use crate::model::aws_auth::MAPPED_ROLES;
+use crate::model::{AwsAuthWrite, NodePatch, PodId};
 
 const FIELD_MANAGER: &str = "drover";
 /// How long a write waits for the watch to show it.

@@ -15,9 +15,9 @@ pub use self::scan::{Interest, Resources, Scan};
 use super::Result;
 use super::convert::GroupRecord;
 use super::convert::eks::UpdateRecord;
-use super::convert::machine::MachineRecord;
+use super::convert::instance::MachineRecord;
 use crate::api::{ClusterInfo, Kind, LifecycleHook, Tags};
-use crate::plan::world::{
+use crate::model::{
     AccessEntry, Image, InstanceProfile, InstanceType, Release, ReleaseQuery, Role, Subnet, Template, TemplateVersion,
 };
 

@@ -5,7 +5,7 @@ use aws_sdk_ec2::types as ec2;
 use super::{required, template};
 use crate::api::{AmiType, Architecture, Os};
 use crate::aws::Result;
-use crate::plan::world::{Image, ReleaseQuery, Subnet};
+use crate::model::{Image, ReleaseQuery, Subnet};
 
 /// In a Windows image's name, the release follows this (AMI-4, AMI-6).
 pub const BEFORE_WINDOWS_RELEASE: &str = "EKS_Optimized-";

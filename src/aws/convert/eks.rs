@@ -6,15 +6,13 @@ use aws_sdk_eks::types as eks;
 use jiff::Timestamp;
 
 use super::{GroupRecord, required, template_ref, timestamp, unless_empty};
-use crate::api::Arn;
 use crate::api::{
-    Amount, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, NodeRepair, Tags, Taint, TaintEffect,
+    Amount, Arn, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, NodeRepair, Tags, Taint, TaintEffect,
 };
 use crate::aws::error::scrub;
 use crate::aws::{AwsError, ErrorKind, Result};
-use crate::plan::Resize;
-use crate::plan::world::{
-    AccessEntry, Detail, Issue, ManagedGroup, RemoteAccess, Revision, Sizes, State, Update, UpdateStatus,
+use crate::model::{
+    AccessEntry, Detail, Issue, ManagedGroup, RemoteAccess, Resize, Revision, Sizes, State, Update, UpdateStatus,
 };
 
 const NAMED_CULPRITS: usize = 2;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{required, unless_empty};
 use crate::api::Tags;
 use crate::aws::Result;
-use crate::plan::world::{InstanceProfile, Role};
+use crate::model::{InstanceProfile, Role};
 
 fn tags(tags: Option<Vec<iam::Tag>>) -> Tags {
     tags.into_iter().flatten().map(|tag| (tag.key, tag.value)).collect()

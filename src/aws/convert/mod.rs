@@ -3,7 +3,7 @@
 pub mod catalog;
 pub mod eks;
 pub mod iam;
-pub mod machine;
+pub mod instance;
 mod mirror;
 pub mod options;
 pub mod scaling;
@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 use super::{AwsError, Result};
 use crate::api::VersionChoice;
-use crate::plan::world::{Revision, TemplateRef};
+use crate::model::{Revision, TemplateRef};
 
 /// What one describe call says of a managed group, an Auto Scaling group or a Fargate profile.
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use aws_sdk_autoscaling::types as asg;
 use super::{GroupRecord, options, required, template_ref, timestamp};
 use crate::aws::Result;
 use crate::aws::error::scrub;
-use crate::plan::world::{Detail, Instance, Launch, Mix, Revision, ScalingGroup, Sizes, State};
+use crate::model::{Detail, Instance, Launch, Mix, Revision, ScalingGroup, Sizes, State};
 
 const LOWEST_PRICE: &str = "lowest-price";
 

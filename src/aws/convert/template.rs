@@ -11,7 +11,7 @@ use super::{required, unless_empty};
 use crate::api::Tags;
 use crate::aws::Result;
 use crate::bootstrap::decode;
-use crate::plan::world::{Template, TemplateData, TemplateVersion};
+use crate::model::{Template, TemplateData, TemplateVersion};
 
 pub fn tags(tags: Option<Vec<ec2::Tag>>) -> Tags {
     tags.into_iter().flatten().filter_map(|tag| Some((tag.key?, tag.value.unwrap_or_default()))).collect()

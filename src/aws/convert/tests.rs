@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use super::mirror::Cast;
 use super::*;
 use crate::api::{Amount, AutoScalingSettings, Ec2Settings, NodeRepair, Tags, Taint};
-use crate::plan::Resize;
-use crate::plan::world::{Launch, Mix, ReleaseQuery, Sizes, State, TemplateData};
+use crate::model::{Launch, Mix, ReleaseQuery, Resize, Sizes, State, TemplateData};
 
 /// A value with every field of the schema set, each to something of its own, so that a new field is covered unasked.
 fn filled<T: schemars::JsonSchema + serde::de::DeserializeOwned>() -> T {

@@ -12,8 +12,7 @@ use crate::aws::cache::Moment;
 use crate::aws::connect::Connection;
 use crate::aws::convert::{GroupRecord, eks, unless_empty};
 use crate::aws::transport::call;
-use crate::plan::world::Sizes;
-use crate::plan::{ManagedConfigChange, ManagedVersionChange, NewFargateProfile, NewManagedGroup, Resize};
+use crate::model::{ManagedConfigChange, ManagedVersionChange, NewFargateProfile, NewManagedGroup, Resize, Sizes};
 
 impl Connection {
     pub(super) async fn create_managed_group(&self, group: &NewManagedGroup) -> Result<()> {

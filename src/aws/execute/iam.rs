@@ -5,7 +5,7 @@ use crate::aws::connect::Connection;
 use crate::aws::convert::{eks, iam};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::call;
-use crate::plan::IamStep;
+use crate::model::IamStep;
 
 async fn done<T>(call: impl Future<Output = Result<T>>) -> Result<()> {
     call.await.map(drop)

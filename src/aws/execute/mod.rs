@@ -11,7 +11,7 @@ use super::connect::Connection;
 use super::error::OrAbsent;
 use super::{ErrorKind, Result};
 use crate::api::Kind;
-use crate::plan::{AwsStep, IamStep, Taggable};
+use crate::model::{AwsStep, IamStep, Taggable};
 
 /// Runs when dropped, and so also when the step is cancelled.
 struct Afterwards<F: Fn()>(F);

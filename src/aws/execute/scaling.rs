@@ -8,8 +8,7 @@ use crate::aws::Result;
 use crate::aws::connect::Connection;
 use crate::aws::convert::{options, scaling, unless_empty};
 use crate::aws::transport::call;
-use crate::plan::world::Launch;
-use crate::plan::{NewScalingGroup, Resize, tags};
+use crate::model::{Launch, NewScalingGroup, Resize, tags};
 
 fn joined(subnets: &BTreeSet<String>) -> String {
     Vec::from_iter(subnets.iter().map(String::as_str)).join(",")

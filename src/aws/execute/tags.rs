@@ -12,8 +12,8 @@ use crate::aws::cache::Moment;
 use crate::aws::connect::Connection;
 use crate::aws::convert::{GroupRecord, eks, iam, template};
 use crate::aws::transport::call;
-use crate::plan::Taggable;
-use crate::plan::tags::{ROLLOUT, TAG_KEYS};
+use crate::model::Taggable;
+use crate::model::tags::{ROLLOUT, TAG_KEYS};
 
 /// ASG-15.
 pub const SCALING_TAGS_A_CALL: usize = 25;
@@ -27,7 +27,7 @@ fn scaling_tag(group: &str, key: &str) -> asg::builders::TagBuilder {
 pub fn scaling_tags(group: &str, tags: &Tags, live: Option<&GroupRecord>) -> Vec<asg::Tag> {
     let propagates = |key: &String| match live.filter(|live| live.revision.tags.contains_key(key)) {
         Some(live) => live.propagated.contains(key),
-        None => key.starts_with(crate::plan::tags::SERVES),
+        None => key.starts_with(crate::model::tags::SERVES),
     };
     let tag = |(key, value)| {
         scaling_tag(group, String::as_str(key)).value(value).propagate_at_launch(propagates(key)).build()

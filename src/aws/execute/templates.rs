@@ -9,7 +9,7 @@ use crate::aws::convert::template;
 use crate::aws::error::scrub;
 use crate::aws::transport::call;
 use crate::aws::{AwsError, ErrorKind, Result};
-use crate::plan::world::TemplateData;
+use crate::model::TemplateData;
 
 /// LT-19.
 const VERSIONS_A_CALL: usize = 200;

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use futures::FutureExt;
 
 use super::Reader;
-use crate::api::iam_name;
-use crate::api::{AuthenticationMode, Kind, Tags};
+use crate::api::{AuthenticationMode, Kind, Tags, iam_name};
 use crate::aws::Result;
 use crate::aws::cache::{Interest, Listing, Moment, Resources, Scan};
-use crate::plan::world::{Access, AccessEntry, Cloud, Detail, InstanceProfile, Revision, Role, Template};
-use crate::plan::{Identity, Request};
+use crate::model::{Access, AccessEntry, Cloud, Detail, Identity, InstanceProfile, Revision, Role, Template};
+use crate::plan::Request;
 
 /// Which resources of one kind to look for.
 pub struct Wanted<'a> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Reader;
 use crate::aws::Result;
 use crate::aws::cache::{Listing, Memo, Moment};
-use crate::plan::world::{Catalog, Cloud, Subnet};
+use crate::model::{Catalog, Cloud, Subnet};
 use crate::plan::{Request, needs};
 
 impl Reader<'_> {

@@ -11,9 +11,9 @@ use crate::api::{Kind, Tags};
 use crate::aws::cache::{Interest, Listing, Moment, Scan};
 use crate::aws::convert::GroupRecord;
 use crate::aws::{AwsError, ErrorKind, Result};
-use crate::plan::tags::MANAGED_BY;
-use crate::plan::world::{FleetMember, State};
-use crate::plan::{Request, tags};
+use crate::model::tags::{self, MANAGED_BY};
+use crate::model::{FleetMember, State};
+use crate::plan::Request;
 
 /// How many revisions' names are tried when an object has no Auto Scaling group with its tags.
 const PROBED_REVISIONS: u32 = 50;

@@ -20,10 +20,9 @@ pub use self::templates::references;
 use super::cache::Moment;
 use super::connect::Connection;
 use super::{AwsError, ErrorKind, Freshness, Result};
-use crate::api::Arn;
-use crate::api::{AuthenticationMode, ClusterInfo, Kind, KubernetesVersion};
+use crate::api::{Arn, AuthenticationMode, ClusterInfo, Kind, KubernetesVersion};
+use crate::model::{Access, Catalog, Cloud};
 use crate::plan::Request;
-use crate::plan::world::{Access, Catalog, Cloud};
 
 /// The cycle's bounds, in periods. Between them it is two for each group, which costs about three calls a period.
 const SHORTEST_CYCLE: u32 = 4;

@@ -8,8 +8,7 @@ use crate::aws::Result;
 use crate::aws::cache::{LAG, Moment};
 use crate::aws::convert::GroupRecord;
 use crate::aws::transport::try_gather;
-use crate::plan::tags;
-use crate::plan::world::{Detail, Machine, Revision, ScalingGroup, Update, UpdateStatus, capacity};
+use crate::model::{Detail, Machine, Revision, ScalingGroup, Update, UpdateStatus, capacity, tags};
 
 /// Volumes' tags are read once in this many periods.
 const VOLUME_CYCLE: u32 = 4;

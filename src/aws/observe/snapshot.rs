@@ -9,7 +9,7 @@ use crate::aws::Result;
 use crate::aws::cache::{Interest, Moment};
 use crate::aws::connect::Connection;
 use crate::aws::convert::GroupRecord;
-use crate::plan::tags;
+use crate::model::tags;
 
 /// What nobody has asked for in this long, beyond three periods, is forgotten.
 const KEEP: Duration = Duration::from_secs(10 * 60);

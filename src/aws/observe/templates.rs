@@ -11,8 +11,8 @@ use crate::aws::Result;
 use crate::aws::cache::{Listing, Moment};
 use crate::aws::read::tag_filter;
 use crate::aws::transport::try_gather;
-use crate::plan::world::{Detail, Revision, Template, TemplateRef};
-use crate::plan::{Request, tags};
+use crate::model::{Detail, Revision, Template, TemplateRef, tags};
+use crate::plan::Request;
 
 impl Reader<'_> {
     pub(super) async fn own_templates(&self, request: &Request, revisions: &[Revision]) -> Result<Vec<Template>> {

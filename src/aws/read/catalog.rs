@@ -11,7 +11,7 @@ use crate::aws::connect::Connection;
 use crate::aws::convert::catalog::{self, BEFORE_WINDOWS_RELEASE};
 use crate::aws::convert::required;
 use crate::aws::transport::{call, pages};
-use crate::plan::world::{Image, InstanceType, Release, ReleaseQuery, Subnet};
+use crate::model::{Image, InstanceType, Release, ReleaseQuery, Subnet};
 
 impl Connection {
     pub async fn read_subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>> {

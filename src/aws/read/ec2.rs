@@ -10,11 +10,11 @@ use super::FILTER_VALUES;
 use crate::api::{Tags, VersionChoice};
 use crate::aws::Result;
 use crate::aws::connect::Connection;
-use crate::aws::convert::machine::{MachineRecord, TagPool};
+use crate::aws::convert::instance::{MachineRecord, TagPool};
 use crate::aws::convert::{required, template};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::pages;
-use crate::plan::world::{Template, TemplateVersion};
+use crate::model::{Template, TemplateVersion};
 
 pub fn filter<T: Into<String>>(name: &str, values: impl IntoIterator<Item = T>) -> Filter {
     Filter::builder().name(name).set_values(Some(values.into_iter().map(Into::into).collect())).build()

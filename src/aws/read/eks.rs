@@ -9,7 +9,7 @@ use crate::aws::convert::{GroupRecord, required};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::{call, pages};
 use crate::aws::{AwsError, ErrorKind, Result};
-use crate::plan::world::AccessEntry;
+use crate::model::AccessEntry;
 
 impl Connection {
     /// A cluster that is gone frees its objects without a drain, so two calls must say so.

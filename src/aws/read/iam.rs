@@ -7,8 +7,7 @@ use crate::aws::connect::Connection;
 use crate::aws::convert::{iam, required};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::{call, pages};
-use crate::plan::tags;
-use crate::plan::world::{InstanceProfile, Role};
+use crate::model::{InstanceProfile, Role, tags};
 
 impl Connection {
     pub async fn list_roles(&self) -> Result<BTreeSet<String>> {

@@ -15,8 +15,8 @@ use crate::doctor::{self, Check, Evidence, Finding, rbac};
 use crate::operator::link::Link;
 use crate::operator::objects::{StoredCluster, StoredGroup};
 use crate::operator::request::Setting;
-use crate::plan::status::{STALLED, find};
 use crate::plan::{Context, Request};
+use crate::status::{STALLED, find};
 use crate::target::{TargetClient, TargetErrorKind};
 
 const GROUPS_AT_ONCE: usize = 8;

@@ -9,14 +9,14 @@ use anyhow::{Context, bail};
 use serde_json::json;
 
 use super::connection::Connection;
-use super::output::Format;
+use super::live;
+use super::output::{self, Format};
 use super::owner::Owner;
-use super::{live, output};
 use crate::api::{TargetCluster, TargetClusterSpec};
 use crate::aws::{Connector, Owned};
+use crate::model::tags;
 use crate::operator::link::Link;
 use crate::operator::objects::{StoredCluster, StoredGroup};
-use crate::plan::tags;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

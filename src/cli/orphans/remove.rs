@@ -8,9 +8,9 @@ use super::{Found, Orphan};
 use crate::api::{AuthenticationMode, iam_name};
 use crate::aws::{Freshness, ResourceKind};
 use crate::cli::output;
+use crate::model::{AwsStep, Cloud, IamStep, Step};
 use crate::operator::request::Setting;
-use crate::plan::world::Cloud;
-use crate::plan::{self, AwsStep, IamStep, Step};
+use crate::plan;
 
 enum Removal {
     Aws(AwsStep),

@@ -8,7 +8,7 @@ use crate::api::{Disruption, GroupFacts, NodeCounts, ObjectRef, PlanStatus};
 use crate::cli::output::{self, BOLD, RED, YELLOW, printable};
 use crate::operator::objects::{StoredCluster, StoredGroup};
 use crate::plan::Reason;
-use crate::plan::status::{READY, STALLED, find, is_true};
+use crate::status::{READY, STALLED, find, is_true};
 
 const BAR_WIDTH: i64 = 12;
 const NONE: &str = "-";

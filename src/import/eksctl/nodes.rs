@@ -9,7 +9,7 @@ use crate::api::{
 use crate::import::draft::{self, unless};
 use crate::import::fields::Fields;
 use crate::import::scaling_group::purchase;
-use crate::plan::world::Mix;
+use crate::model::Mix;
 
 const DEFAULT_SIZE: i32 = 2;
 const DEFAULT_TYPE: &str = "m5.large";

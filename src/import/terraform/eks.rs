@@ -4,7 +4,7 @@ use super::state::Resource;
 use super::{Found, Related, hide_sensitive_tags, scaling_group, template};
 use crate::api::{Amount, FargateSelector, Kind, NodeRepair, Tags, Taint};
 use crate::import::fields::Fields;
-use crate::plan::world::{Detail, ManagedGroup, RemoteAccess, Sizes};
+use crate::model::{Detail, ManagedGroup, RemoteAccess, Sizes};
 
 pub fn node_group(
     resource: &Resource,

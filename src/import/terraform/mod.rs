@@ -18,7 +18,7 @@ use super::fields::Fields;
 use super::observed::Observed;
 use super::{Import, ImportError, Warnings};
 use crate::api::Tags;
-use crate::plan::world::{Detail, Revision, State};
+use crate::model::{Detail, Revision, State};
 
 /// What a group's resource may refer to, or be referred to by.
 struct Related<'a> {

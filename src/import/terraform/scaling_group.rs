@@ -4,8 +4,8 @@ use super::state::Resource;
 use super::{Found, Related, hide_sensitive_tags, template};
 use crate::api::{AutoScalingSettings, Kind, LifecycleHook, Tags};
 use crate::import::fields::Fields;
-use crate::plan::tags::SERVES;
-use crate::plan::world::{Detail, Launch, Mix, ScalingGroup, Sizes};
+use crate::model::tags::SERVES;
+use crate::model::{Detail, Launch, Mix, ScalingGroup, Sizes};
 
 /// What AWS works out, and what only tells Terraform how to behave.
 const NOT_SETTINGS: &[&str] = &[

@@ -5,7 +5,7 @@ use super::state::Resource;
 use crate::api::VersionChoice;
 use crate::bootstrap;
 use crate::import::fields::Fields;
-use crate::plan::world::{Template, TemplateData, TemplateRef, TemplateVersion};
+use crate::model::{Template, TemplateData, TemplateRef, TemplateVersion};
 
 /// Reads `{prefix}id`, `{prefix}name` and the `version` beside them.
 pub fn reference(fields: &mut Fields, prefix: &str, related: &Related<'_>) -> Result<Option<TemplateRef>, String> {

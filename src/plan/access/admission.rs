@@ -1,10 +1,10 @@
 //! Whether the cluster admits a revision's roles as things stand, whoever is meant to map them.
 
-use super::need::{self, Need};
+use super::required::{self, Need};
 use super::view::View;
 use crate::api::AuthenticationMode;
+use crate::model::Revision;
 use crate::plan::Context;
-use crate::plan::world::Revision;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Admission {
@@ -20,7 +20,10 @@ pub enum Admission {
 /// For each role that the revision runs on, by its ARN.
 pub fn admissions<'a>(cx: &Context<'a>, revision: &'a Revision) -> Vec<(String, Admission)> {
     let view = View::of(cx);
-    need::live(&view, &[revision]).iter().map(|need| (need.role.full().to_owned(), admission(&view, need))).collect()
+    required::live(&view, &[revision])
+        .iter()
+        .map(|need| (need.role.full().to_owned(), admission(&view, need)))
+        .collect()
 }
 
 fn admission(view: &View, Need { role, usage, .. }: &Need) -> Admission {

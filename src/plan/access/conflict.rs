@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::arn::RoleArn;
-use super::usage::Usage;
-use crate::plan::world::{AccessEntry, Role};
+use crate::model::aws_auth::Usage;
+use crate::model::{AccessEntry, Role};
 use crate::plan::{Reason, Stall};
 
 const FIX: &str = "name another role in spec.iam, or name none and drover makes one";

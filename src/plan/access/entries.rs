@@ -1,15 +1,14 @@
 //! Access entries. One that drover made is held by one object at a time, whose ownership tags it carries.
 
 use super::arn::RoleArn;
-use super::aws_auth::Claim;
 use super::conflict;
-use super::need::{Need, Standing};
-use super::usage::Usage;
+use super::required::{Need, Standing};
 use super::view::View;
 use crate::api::Tags;
-use crate::plan::tags::{self, TagEdit};
-use crate::plan::world::AccessEntry;
-use crate::plan::{IamStep, Stall, Step, Taggable};
+use crate::model::aws_auth::{Claim, Usage};
+use crate::model::tags::{self, TagEdit};
+use crate::model::{AccessEntry, IamStep, Step, Taggable};
+use crate::plan::Stall;
 
 /// The unique id of the role that the entry was made for (AUTH-10). It also marks the entry as drover's.
 pub const ROLE_ID: &str = "drover.dev/role-id";

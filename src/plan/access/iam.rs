@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::arn::RoleArn;
-use super::choice::{Choice, path};
 use super::policies::{Policies, same_policy};
+use super::selected::{Choice, path};
 use super::view::View;
-use crate::api::iam_name;
-use crate::api::{Group, Tags};
-use crate::plan::tags::{self, TagEdit};
-use crate::plan::world::{InstanceProfile, Revision, Role};
-use crate::plan::{IamStep, Step, Taggable};
+use crate::api::{Group, Tags, iam_name};
+use crate::model::tags::{self, TagEdit};
+use crate::model::{IamStep, InstanceProfile, Revision, Role, Step, Taggable};
 
 /// What stands between the chosen role and profile and the spec. Without `create`, what is missing stays so.
 pub(super) fn converge(view: &View, group: &Group, choice: &Choice, create: bool) -> Vec<IamStep> {

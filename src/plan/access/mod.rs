@@ -3,34 +3,32 @@
 mod admission;
 mod arn;
 mod aws_auth;
-mod choice;
 mod conflict;
 mod entries;
 mod iam;
-mod need;
 mod policies;
 mod release;
+mod required;
+mod selected;
 #[cfg(test)]
 mod tests;
-mod usage;
 mod view;
 
 use std::collections::BTreeSet;
 
 pub use self::admission::{Admission, admissions};
 pub(super) use self::arn::RoleArn;
-use self::aws_auth::{AwsAuth, Claim, Draft};
-pub use self::aws_auth::{MAPPED_ROLES, ParsedAwsAuth};
-use self::choice::Choice;
+use self::aws_auth::{AwsAuth, Draft};
 pub use self::iam::{delete_profile, delete_role};
-use self::need::{Need, Standing};
 use self::release::Surplus;
-use self::usage::Usage;
+use self::required::{Need, Standing};
+use self::selected::Choice;
 use self::view::View;
 use super::ownership::own_revisions;
-use super::world::{AwsAuthMap, Cloud, Revision, RoleUses};
-use super::{Context, Identity, Reason, Request, Stall, Step, Turn};
+use super::{Context, Reason, Request, Stall};
 use crate::api::{Group, iam_name};
+use crate::model::aws_auth::{Claim, Usage};
+use crate::model::{AwsAuthMap, Cloud, Identity, Revision, RoleUses, Step, Turn};
 
 /// The roles of the object's revisions stay mapped under each of these.
 #[derive(Clone, Copy, Debug)]
@@ -135,7 +133,7 @@ pub fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], want: Want) -> AccessPla
     let provide = matches!(want, Want::Provide(_)) && plan.stall.is_none();
     let surplus = if deleting || choice.is_some() { Surplus::of(&view, own, choice) } else { Surplus::default() };
 
-    let mut needs = need::live(&view, own);
+    let mut needs = required::live(&view, own);
     let (releasable, mut settled) = sort_surplus(&view, &surplus, &mut needs);
     if let Some((group, choice)) = spec.filter(|(_, choice)| provide && !view.runs_on_role(own, &choice.role)) {
         needs.push(new_need(&view, group, choice));
@@ -225,7 +223,7 @@ fn sort_surplus<'a, 's>(
     for role in &surplus.roles {
         match release::uses(view, role) {
             Some(uses) if release::departing(view, &uses.users) => {
-                needs.push(Need::new(view, role.clone(), need::likely_usage(view, role), Standing::Live));
+                needs.push(Need::new(view, role.clone(), required::likely_usage(view, role), Standing::Live));
             }
             Some(uses) => releasable.push((role, uses)),
             None => {}

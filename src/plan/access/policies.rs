@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::usage::Usage;
 use crate::api::{ClusterInfo, Iam};
+use crate::model::aws_auth::Usage;
 
 const VERSION: &str = "2012-10-17";
 const IPV6_CNI_POLICY: &str = "drover-cni-ipv6";

@@ -1,13 +1,13 @@
 //! Letting go of roles, profiles and mappings that the object holds and no longer needs.
 
 use super::arn::RoleArn;
-use super::aws_auth::{Claim, Draft};
-use super::choice::Choice;
+use super::aws_auth::Draft;
+use super::selected::Choice;
 use super::view::View;
 use super::{AccessPlan, entries, iam};
-use crate::plan::tags::{self, TagEdit};
-use crate::plan::world::{InstanceProfile, Revision, RoleUser, RoleUses};
-use crate::plan::{Step, Taggable, Turn};
+use crate::model::aws_auth::Claim;
+use crate::model::tags::{self, TagEdit};
+use crate::model::{InstanceProfile, Revision, RoleUser, RoleUses, Step, Taggable, Turn};
 
 /// What the object holds and neither its revisions nor its spec needs.
 #[derive(Default)]

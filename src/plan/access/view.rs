@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use super::arn::RoleArn;
 use super::aws_auth::AwsAuth;
-use crate::api::{Arn, iam_name};
-use crate::api::{AuthenticationMode, Kind, NodeAuth};
-use crate::plan::world::{AccessEntry, Cloud, Detail, InstanceProfile, Revision, Role, TemplateData, TemplateRef};
-use crate::plan::{Context, Identity, Reason, Request, Stall};
+use crate::api::{Arn, AuthenticationMode, Kind, NodeAuth, iam_name};
+use crate::model::{AccessEntry, Cloud, Detail, Identity, InstanceProfile, Revision, Role, TemplateData, TemplateRef};
+use crate::plan::{Context, Reason, Request, Stall};
 
 pub(super) struct View<'a> {
     pub request: &'a Request,

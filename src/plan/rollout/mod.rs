@@ -1,21 +1,21 @@
 //! Changes that take more than one pass. The `rollout` tag is written first and removed last, and says where one stands.
 
-mod evict;
-mod flight;
-mod managed;
-mod replace;
-mod self_managed;
+mod active;
+mod blue_green;
+mod eks_update;
+mod rolling;
+mod taint;
 
-use self::flight::Flight;
-pub use self::replace::abandoned_profile;
-use super::digest::digest;
-use super::draft::{Draft, action};
-use super::gate::Gates;
-use super::goal::Goal;
-use super::record::{Failure, Phase, Previous, Rollout};
-use super::world::{Revision, State};
-use super::{Context, Reason, Stall, Verdict, tags};
+use self::active::Flight;
+pub use self::blue_green::abandoned_profile;
+use super::builder::{Draft, action};
+use super::desired::Goal;
+use super::gates::Gates;
+use super::{Context, Reason, Stall, Verdict};
 use crate::api::{Disruption, VersionChoice};
+use crate::model::digest::digest;
+use crate::model::state::{Failure, Phase, Previous, Rollout};
+use crate::model::{Revision, State, tags};
 
 /// Takes a place in the fleet's budget, once every gate is open. Nothing else happens in that pass.
 pub fn start(
@@ -42,7 +42,7 @@ pub fn start(
         return Ok(verdict);
     }
     draft.remember(revision, [(tags::APPROVED, None)]);
-    let intent = if kind == Disruption::Evict { evict::intent(goal) } else { goal.intent() };
+    let intent = if kind == Disruption::Evict { taint::intent(goal) } else { goal.intent() };
     let rollout = Rollout::starting(kind, intent, revision.sizes().desired, cx.request.now);
     let rolls_here = kind == Disruption::Roll && revision.managed().is_none();
     let previous = way_back(cx, revision).filter(|_| rolls_here).map(|previous| previous.to_string());
@@ -117,14 +117,14 @@ pub fn advance(
         {
             rollout
         }
-        _ => return Ok(replace::resume(cx, draft, revision, successor)),
+        _ => return Ok(blue_green::resume(cx, draft, revision, successor)),
     };
     let flight = Flight { cx, goal, own, revision, rollout };
     let verdict = match flight.rollout.kind {
-        Disruption::Evict => evict::advance(&flight, draft),
-        Disruption::Replace => replace::advance(&flight, draft, successor),
-        _ if revision.managed().is_some() => managed::advance(&flight, draft),
-        _ => self_managed::advance(&flight, draft),
+        Disruption::Evict => taint::advance(&flight, draft),
+        Disruption::Replace => blue_green::advance(&flight, draft, successor),
+        _ if revision.managed().is_some() => eks_update::advance(&flight, draft),
+        _ => rolling::advance(&flight, draft),
     };
     if draft.preview.disruption < flight.rollout.kind && flight.rollout.phase != Phase::Successor {
         let verb = if flight.rollout.phase == Phase::Back { "Restore" } else { "Finish" };

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::model::{BAD_IMAGE, Model, reason};
 use crate::api::Kind::{NodeGroup, SelfManagedNodeGroup};
 use crate::api::{Disruption, Tags};
-use crate::plan::record::Rollout;
-use crate::plan::world::{FleetMember, State};
-use crate::plan::{Reason, Verdict, tags};
+use crate::model::state::Rollout;
+use crate::model::{FleetMember, State, tags};
+use crate::plan::{Reason, Verdict};
 
 fn group(spec: Value) -> Model {
     let mut model = Model::new(SelfManagedNodeGroup, json!({"scaling": {"min": 1, "max": 9, "desired": 3}}));

@@ -135,7 +135,7 @@ fn live_through(kind: Kind, history: &[Event]) {
 
     model.delete();
     let released = model.settle().verdict == Verdict::Released;
-    let mapped = model.target.aws_auth.iter().flat_map(|map| map.data.values()).any(|text| text.contains("rolearn"));
+    let mapped = model.target.aws_auth.iter().flat_map(|map| map.data().values()).any(|text| text.contains("rolearn"));
     let cloud = &model.cloud;
     let mut tags = cloud.templates.iter().map(|it| &it.tags).chain(cloud.access.roles.iter().map(|it| &it.tags));
     if !released

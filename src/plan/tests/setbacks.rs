@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, reason, scaling_group};
-use crate::api::Kind::{NodeGroup, SelfManagedNodeGroup};
-use crate::api::{Kind, Tags, VersionChoice};
-use crate::plan::record::{Phase, Previous, Rollout, epoch};
-use crate::plan::world::{FleetMember, State};
-use crate::plan::{Reason, Stall, drain, tags};
+use crate::api::Kind::{self, NodeGroup, SelfManagedNodeGroup};
+use crate::api::{Tags, VersionChoice};
+use crate::model::state::{Phase, Previous, Rollout, epoch};
+use crate::model::{FleetMember, State, tags};
+use crate::plan::{Reason, Stall, nodes};
 
 fn group(kind: Kind, spec: Value) -> Model {
     let mut model = Model::new(kind, json!({"scaling": {"min": 1, "max": 9, "desired": 3}}));
@@ -124,7 +124,7 @@ fn a_way_back_without_capacity_stalls_and_the_successor_can_be_asked_for_again()
     model.workload.frozen = true;
     model.edit(json!({"instanceTypes": ["m5.large"]}));
     until_phase(&mut model, Phase::Proven);
-    let crate::plan::world::Detail::Managed(old) = &mut model.cloud.revisions[0].detail else { panic!() };
+    let crate::model::Detail::Managed(old) = &mut model.cloud.revisions[0].detail else { panic!() };
     old.instance_types = vec![SCARCE_TYPE.to_owned()];
     model.lose_an_instance();
     model.edit(json!({"instanceTypes": ["t3.nano"]}));
@@ -185,7 +185,7 @@ fn a_group_that_gave_up_its_place_begins_no_further_drain() {
         model.edit(json!({"rollout": {"maxUnavailable": 3}}));
         model.settle();
         assert_eq!(
-            model.target.nodes.values().filter(|node| node.annotations.contains_key(drain::DRAINING)).count(),
+            model.target.nodes.values().filter(|node| node.annotations.contains_key(nodes::DRAINING)).count(),
             1
         );
     }

@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 
 use super::model::{Model, reason};
 use crate::api::{Kind, Tags};
+use crate::model::state::{Adoption, Failure, Previous, Rollout};
+use crate::model::{AwsAuthMap, Detail, tags};
 use crate::plan::Reason;
-use crate::plan::record::{Adoption, Failure, Previous, Rollout};
-use crate::plan::tags;
-use crate::plan::world::Detail;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/plan/tests/stored");
 
@@ -48,9 +47,11 @@ fn exchange(model: &mut Model, mut stored: Option<Stored>) -> Stored {
     model.cloud.access.roles.iter_mut().for_each(|role| swap(format!("role {}", role.name), &mut role.tags));
     model.cloud.access.profiles.iter_mut().for_each(|it| swap(format!("profile {}", it.name), &mut it.tags));
     model.target.nodes.values_mut().for_each(|node| swap("node".to_owned(), &mut node.annotations));
-    let aws_auth = model.target.aws_auth.as_mut().unwrap();
-    swap("aws-auth".to_owned(), &mut aws_auth.data);
-    swap("aws-auth's annotations".to_owned(), &mut aws_auth.annotations);
+    let aws_auth = model.target.aws_auth.take().unwrap();
+    let (mut data, mut annotations) = (aws_auth.data().clone(), aws_auth.annotations().clone());
+    swap("aws-auth".to_owned(), &mut data);
+    swap("aws-auth's annotations".to_owned(), &mut annotations);
+    model.target.aws_auth = Some(AwsAuthMap::parse(aws_auth.resource_version, data, annotations));
     for template in model.cloud.templates.iter_mut().filter(|template| !template.tags.is_empty()) {
         swap(format!("template {}", template.name), &mut template.tags);
         let version = template.versions.get_mut(&1).unwrap();

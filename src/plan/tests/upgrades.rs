@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, SavedModel, reason};
 use crate::api::Kind::{self, FargateProfile, NodeGroup, SelfManagedNodeGroup};
 use crate::api::Tags;
-use crate::plan::{Reason, Step};
+use crate::model::Step;
+use crate::plan::Reason;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/plan/tests/stored/changes");
 

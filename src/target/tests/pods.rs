@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::server::Server;
 use super::{NODES, NONE, node, set};
-use crate::plan::world::{Target, Toleration};
+use crate::model::{Target, Toleration};
 
 fn pod(name: &str, patch: Value) -> Value {
     let mut pod = json!({

@@ -6,9 +6,8 @@ use tokio::time::Instant;
 use super::server::Server;
 use super::{CONFIG_MAPS, NODES, NONE, aws_auth, next, node, set};
 use crate::api::{Taint, TaintEffect};
-use crate::plan::world::PodId;
-use crate::plan::{AwsAuthWrite, NodePatch, TargetStep};
-use crate::target::contest::{Contest, FREE_REPAIRS};
+use crate::model::{AwsAuthWrite, NodePatch, PodId, TargetStep};
+use crate::target::repair_backoff::{Contest, FREE_REPAIRS};
 use crate::target::{Change, TargetErrorKind};
 
 fn write(version: Option<&str>, summary: &str, repair: bool) -> TargetStep {

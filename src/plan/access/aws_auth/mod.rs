@@ -1,41 +1,26 @@
 //! aws-auth: what it says of a role, and the one write that a pass makes to it.
 
-mod claims;
-mod draft;
-mod entry;
-mod map_roles;
-mod parsed;
-mod splice;
+mod editor;
 
-use std::cell::OnceCell;
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-pub(super) use self::claims::Claim;
-pub use self::claims::MAPPED_ROLES;
-use self::claims::Records;
-pub(super) use self::draft::Draft;
-use self::entry::Entry;
-use self::map_roles::{MapRoles, parse_list};
-pub use self::parsed::ParsedAwsAuth;
+pub(super) use self::editor::Draft;
 use super::arn::RoleArn;
 use super::conflict;
-use super::usage::Usage;
-use crate::plan::world::AwsAuthMap;
+use crate::model::AwsAuthMap;
+use crate::model::aws_auth::{Claim, Entry, InvalidKey, MapRoles, Records, Usage};
 use crate::plan::{Reason, Stall};
+
+static NO_RECORDS: Records = Records(std::collections::BTreeMap::new());
+static NO_ROLES: MapRoles = MapRoles::NONE;
 
 /// The ConfigMap as observed. A missing one reads as empty.
 pub(super) struct AwsAuth<'a> {
     map: Option<&'a AwsAuthMap>,
-    records: Arc<Records>,
-    /// Parsed on first use: most questions need the annotation alone.
-    roles: OnceCell<Arc<Result<MapRoles, Stall>>>,
+    records: &'a Records,
 }
 
 impl<'a> AwsAuth<'a> {
     pub fn new(map: Option<&'a AwsAuthMap>) -> Self {
-        let records = map.map(|map| map.parsed.records.of(&map.annotations, Records::read)).unwrap_or_default();
-        Self { map, records, roles: OnceCell::new() }
+        Self { map, records: map.map_or(&NO_RECORDS, AwsAuthMap::records) }
     }
 
     pub fn claimed_by(&self, claim: &Claim) -> impl Iterator<Item = RoleArn> {
@@ -90,27 +75,14 @@ impl<'a> AwsAuth<'a> {
     }
 
     fn roles(&self) -> Result<&MapRoles, Stall> {
-        let read = || match self.map {
-            Some(map) => map.parsed.roles.of(&map.data, parse),
-            None => Arc::new(parse(&BTreeMap::new())),
-        };
-        self.roles.get_or_init(read).as_ref().as_ref().map_err(Stall::clone)
-    }
-}
-
-fn parse(data: &BTreeMap<String, String>) -> Result<MapRoles, Stall> {
-    let text = |key: &str| data.get(key).map(String::as_str);
-    let invalid = |key: &str, fault: String| {
-        let message = format!(
-            "{key} in the ConfigMap kube-system/aws-auth does not parse ({fault}); \
+        self.map.map_or(Ok(&NO_ROLES), AwsAuthMap::roles).map_err(|InvalidKey { key, fault }| {
+            let message = format!(
+                "{key} in the ConfigMap kube-system/aws-auth does not parse ({fault}); \
                  drover leaves the ConfigMap alone until you correct it"
-        );
-        Stall::new(Reason::AwsAuthInvalid, message)
-    };
-    for key in ["mapUsers", "mapAccounts"] {
-        text(key).map(parse_list).transpose().map_err(|fault| invalid(key, fault))?;
+            );
+            Stall::new(Reason::AwsAuthInvalid, message)
+        })
     }
-    MapRoles::parse(text("mapRoles")).map_err(|fault| invalid("mapRoles", fault))
 }
 
 /// The stall for someone else's entry that does not serve.

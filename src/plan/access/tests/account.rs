@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::api::iam_name;
-use crate::api::{self, AuthenticationMode, CapacityType, ClusterInfo, GroupObject, Kind, NodeAuth, Tags};
+use crate::api::{self, AuthenticationMode, CapacityType, ClusterInfo, GroupObject, Kind, NodeAuth, Tags, iam_name};
+use crate::model::aws_auth::MAPPED_ROLES;
+use crate::model::{AwsStep, IamStep, Identity, Step, Taggable, TargetStep, tags, *};
 use crate::plan::access::arn::RoleArn;
-use crate::plan::access::{self, AccessPlan, MAPPED_ROLES, Want};
+use crate::plan::access::{self, AccessPlan, Want};
 use crate::plan::ownership::own_revisions;
-use crate::plan::world::*;
-use crate::plan::{AwsStep, Context, Deletion, IamStep, Identity, Request, Step, Taggable, TargetStep, tags};
+use crate::plan::{Context, Deletion, Request};
+use crate::resolve;
 
 pub struct Account {
     pub cloud: Cloud,
@@ -55,7 +56,7 @@ impl Account {
         let object = GroupObject::new(kind, metadata, serde_json::from_value(spec).unwrap());
         let cluster_arn = self.cloud.cluster.arn.clone();
         let identity = Identity { owner: "drover".into(), cluster_arn, object: object.object_ref() };
-        let spec = Ok(api::resolve(&object, None).unwrap());
+        let spec = Ok(resolve::resolve(&object, None).unwrap());
         Request { node_auth: self.node_auth, ..Request::new(identity, spec, Timestamp::UNIX_EPOCH) }
     }
 
@@ -66,14 +67,20 @@ impl Account {
     }
 
     pub fn map_roles(&self) -> &str {
-        self.aws_auth.as_ref().and_then(|map| map.data.get("mapRoles")).map_or("", String::as_str)
+        self.aws_auth.as_ref().and_then(|map| map.data().get("mapRoles")).map_or("", String::as_str)
     }
 
     /// As another writer would.
     pub fn edit(&mut self, key: &str, text: &str) {
-        let map = self.aws_auth.get_or_insert_default();
-        map.resource_version.push('1');
-        map.data.insert(key.to_owned(), text.to_owned());
+        self.write_aws_auth(|data, _| _ = data.insert(key.to_owned(), text.to_owned()));
+    }
+
+    /// Changes the ConfigMap's data and annotations.
+    pub fn write_aws_auth(&mut self, change: impl FnOnce(&mut Tags, &mut Tags)) {
+        let parts = |map: AwsAuthMap| (map.data().clone(), map.annotations().clone(), map.resource_version);
+        let (mut data, mut annotations, version) = self.aws_auth.take().map(parts).unwrap_or_default();
+        change(&mut data, &mut annotations);
+        self.aws_auth = Some(AwsAuthMap::parse(version + "1", data, annotations));
     }
 
     /// Plans one pass, and carries out nothing.
@@ -167,14 +174,14 @@ impl Account {
             Step::Iam(step) => self.execute_iam(step),
             Step::Target(TargetStep::WriteAwsAuth(write)) => {
                 assert_eq!(write.resource_version.as_ref(), self.aws_auth.as_ref().map(|map| &map.resource_version));
-                let map = self.aws_auth.get_or_insert_default();
-                map.resource_version.push('1');
                 let put = |keys: &mut BTreeMap<_, _>, key: &str, value| match value {
                     Some(value) => keys.insert(key.to_owned(), value),
                     None => keys.remove(key),
                 };
-                put(&mut map.data, "mapRoles", write.map_roles);
-                put(&mut map.annotations, MAPPED_ROLES, write.mapped_roles);
+                self.write_aws_auth(|data, annotations| {
+                    put(data, "mapRoles", write.map_roles);
+                    put(annotations, MAPPED_ROLES, write.mapped_roles);
+                });
             }
             Step::Aws(AwsStep::Tag { resource, set, remove }) => {
                 let tags = match &resource {

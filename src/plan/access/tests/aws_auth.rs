@@ -1,7 +1,8 @@
 use super::account::deleting;
 use super::*;
 use crate::api::AuthenticationMode::ConfigMap;
-use crate::plan::{Stall, Step, TargetStep, Turn};
+use crate::model::{Step, TargetStep, Turn};
+use crate::plan::Stall;
 
 #[test]
 fn each_use_gets_its_entry_in_a_config_map_that_is_made_if_missing() {
@@ -21,7 +22,7 @@ fn each_use_gets_its_entry_in_a_config_map_that_is_made_if_missing() {
 
         assert!(account.delete(&object).ready);
         let map = account.aws_auth.unwrap();
-        assert!(map.data.is_empty() && map.annotations.is_empty(), "{map:?}");
+        assert!(map.data().is_empty() && map.annotations().is_empty(), "{map:?}");
     }
 }
 
@@ -59,7 +60,7 @@ fn a_mapping_that_was_there_first_is_never_changed() {
         account.create(&object);
         assert!(account.delete(&object).ready);
         assert_eq!(account.map_roles(), text);
-        assert!(account.aws_auth.unwrap().annotations.is_empty());
+        assert!(account.aws_auth.unwrap().annotations().is_empty());
     }
 }
 
@@ -159,7 +160,7 @@ fn without_its_annotation_drover_removes_only_the_entries_of_its_own_roles() {
     let mut account = account(ConfigMap);
     let objects = [account.on_role(SELF_MANAGED, "given"), account.object(SELF_MANAGED, "made", json!({}))];
     let roles = objects.each_ref().map(|object| account.create(object));
-    account.aws_auth.as_mut().unwrap().annotations.values_mut().for_each(|text| *text = "{".to_owned());
+    account.write_aws_auth(|_, annotations| annotations.values_mut().for_each(|text| *text = "{".to_owned()));
     for object in &objects {
         assert!(account.settle(object).ready && account.delete(object).ready);
     }

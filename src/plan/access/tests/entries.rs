@@ -1,8 +1,9 @@
 use super::*;
 use crate::api::AuthenticationMode::{Api, ApiAndConfigMap, ConfigMap};
 use crate::api::NodeAuth;
+use crate::model::{IamStep, Step, tags};
+use crate::plan::Context;
 use crate::plan::access::join_hint;
-use crate::plan::{Context, IamStep, Step, tags};
 
 #[test]
 fn the_mode_and_node_auth_choose_the_mechanisms() {

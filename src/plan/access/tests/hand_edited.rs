@@ -91,7 +91,7 @@ proptest! {
             prop_assert_eq!(&theirs(&account), &meaning);
         }
         let after = account.aws_auth.unwrap();
-        prop_assert_eq!((after.data, after.annotations), (before.data, before.annotations));
+        prop_assert_eq!((after.data(), after.annotations()), (before.data(), before.annotations()));
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use self::account::Account;
 use crate::api::{AuthenticationMode, Kind};
-use crate::plan::world::{AccessEntry, RoleUser};
+use crate::model::{AccessEntry, RoleUser};
 use crate::plan::{Reason, Request};
 
 const MANAGED: Kind = Kind::NodeGroup;

@@ -2,8 +2,7 @@ use super::account::deleting;
 use super::*;
 use crate::api::AuthenticationMode::{ApiAndConfigMap, ConfigMap};
 use crate::api::iam_name;
-use crate::plan::tags;
-use crate::plan::world::{Access, InstanceProfile};
+use crate::model::{Access, InstanceProfile, tags};
 
 const PULL: &str = "AmazonEC2ContainerRegistryPullOnly";
 const WORKER: &str = "AmazonEKSWorkerNodePolicy";

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::Model;
 use crate::api::{Architecture, AuthenticationMode, ClusterInfo, KubernetesVersion, Tags};
-use crate::plan::digest::digest;
-use crate::plan::world::*;
+use crate::model::digest::digest;
+use crate::model::*;
 use crate::plan::{needs, roles_to_release};
 
 /// Its instances never join.

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Model;
 use super::engine::Job;
 use crate::api::Tags;
-use crate::plan::world::*;
-use crate::plan::{AwsStep, IamStep, NewManagedGroup, Resize, Taggable};
+use crate::model::{AwsStep, IamStep, NewManagedGroup, Resize, Taggable, *};
 
 pub fn scaling_group(revision: &mut Revision) -> Option<&mut ScalingGroup> {
     match &mut revision.detail {

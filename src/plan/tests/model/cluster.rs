@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use super::{BAD_IMAGE, Model, TICK};
 use crate::api::{Disruption, DrainTimeoutAction, Kind, Taint, TaintEffect};
 use crate::bootstrap;
-use crate::plan::record::{Phase, Rollout};
-use crate::plan::world::*;
-use crate::plan::{NodePatch, TargetStep, drain, profiles_to_drain};
+use crate::model::state::{Phase, Rollout};
+use crate::model::{NodePatch, TargetStep, *};
+use crate::plan::{nodes, profiles_to_drain};
 
 const REPLICAS: usize = 3;
 
@@ -99,12 +99,7 @@ impl Model {
                 let data = write.map_roles.iter().map(|text| ("mapRoles".to_owned(), text.clone())).collect();
                 let annotations =
                     write.mapped_roles.iter().map(|text| ("drover.dev/mapped-roles".to_owned(), text.clone()));
-                self.target.aws_auth = Some(AwsAuthMap {
-                    resource_version,
-                    data,
-                    annotations: annotations.collect(),
-                    ..Default::default()
-                });
+                self.target.aws_auth = Some(AwsAuthMap::parse(resource_version, data, annotations.collect()));
                 if self.cloud.revisions.iter().any(|it| it.instances().any(|instance| !self.is_mapped(it, instance))) {
                     self.fail("a live node loses its mapping");
                 }
@@ -135,7 +130,7 @@ impl Model {
         } else {
             self.role_of(instance.template.as_ref())
         };
-        let mappings = self.target.aws_auth.as_ref().and_then(|map| map.data.get("mapRoles"));
+        let mappings = self.target.aws_auth.as_ref().and_then(|map| map.data().get("mapRoles"));
         role.zip(mappings)
             .is_some_and(|(role, text)| text.contains(&format!("role/{}\n", role.rsplit('/').next().unwrap())))
     }
@@ -209,7 +204,7 @@ impl Model {
             tolerations: Vec::new(),
             blocked_by: blocked_by.clone(),
         };
-        let cordoned = self.target.nodes.values().filter(|node| node.annotations.contains_key(drain::CORDONED));
+        let cordoned = self.target.nodes.values().filter(|node| node.annotations.contains_key(nodes::CORDONED));
         let places = cordoned.map(|node| node.name.clone()).chain(profiles_to_drain(&self.request, &self.cloud));
         let on =
             |place: &String| self.workload.pods.iter().filter(|it| it.place.as_ref() == Some(place)).map(pod).collect();

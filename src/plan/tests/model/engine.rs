@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use super::aws::{managed, scaling_group};
 use super::{BAD_IMAGE, Model, SCARCE_TYPE, TICK, zone};
 use crate::api::TaintEffect;
-use crate::plan::world::*;
-use crate::plan::{ManagedConfigChange, ManagedVersionChange};
+use crate::model::{ManagedConfigChange, ManagedVersionChange, *};
 
 const EKS_PATIENCE_IN_TICKS: i32 = 10;
 

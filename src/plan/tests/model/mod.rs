@@ -17,8 +17,9 @@ pub use self::aws::scaling_group;
 use self::cluster::Workload;
 pub use self::saved::SavedModel;
 use crate::api::{self, FleetPolicy, GroupObject, Kind, TargetCluster, TargetClusterSpec};
-use crate::plan::world::{Cloud, FleetMember, Instance, Revision, Target};
-use crate::plan::{self, Deletion, Identity, Plan, Reason, Request, Step, Verdict};
+use crate::model::{Cloud, FleetMember, Identity, Instance, Revision, Step, Target};
+use crate::plan::{self, Deletion, Plan, Reason, Request, Verdict};
+use crate::resolve;
 
 pub const TICK: SignedDuration = SignedDuration::from_secs(60);
 const PATIENCE: usize = 400;
@@ -97,8 +98,8 @@ impl Model {
         json_patch::merge(&mut spec, patch);
         let metadata = serde_json::from_value(json!({"name": "web"})).unwrap();
         let object = GroupObject::new(self.kind(), metadata, serde_json::from_value(spec.clone()).unwrap());
-        self.request.spec = Ok(api::resolve(&object, Some(&self.cluster))?);
-        self.request.policy = api::policy(&object, Some(&self.cluster));
+        self.request.spec = Ok(resolve::resolve(&object, Some(&self.cluster))?);
+        self.request.policy = resolve::policy(&object, Some(&self.cluster));
         self.request.was_ready = false;
         self.spec = spec;
         Ok(())

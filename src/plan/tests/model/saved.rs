@@ -14,8 +14,8 @@ use crate::api::{
     AmiType, Amount, AutoScalingSettings, CapacityType, Ec2Settings, FargateSelector, KubernetesVersion, Labels, Tags,
     Taint,
 };
-use crate::plan::world::*;
-use crate::plan::{Deletion, ManagedVersionChange};
+use crate::model::{ManagedVersionChange, *};
+use crate::plan::Deletion;
 
 const STATES: [(&str, State); 5] = [
     ("CREATING", State::Creating),

@@ -1,0 +1,44 @@
+//! Kubernetes' syntax for labels and taints, and AWS's limits for tags.
+
+pub const MAX_TAGS: usize = 50;
+pub const MAX_TAG_KEY: usize = 128;
+pub const MAX_TAG_VALUE: usize = 256;
+/// What is left beside ownership and what drover remembers of a change.
+pub const TAG_ROOM: usize = MAX_TAGS - 15;
+
+const NAME_RULE: &str = "use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
+const PREFIX_RULE: &str = "before the '/', use a domain name in lower case, such as example.com";
+
+/// The problem and the fix. Taints follow the same syntax.
+pub fn label_fault(key: &str, value: &str) -> Option<(String, &'static str)> {
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    if !prefix.is_none_or(is_domain) {
+        Some((format!("{key:?} is not a valid key"), PREFIX_RULE))
+    } else if !is_name(name) {
+        Some((format!("{key:?} is not a valid key"), NAME_RULE))
+    } else if !value.is_empty() && !is_name(value) {
+        Some((format!("{value:?} is not a valid value"), NAME_RULE))
+    } else {
+        None
+    }
+}
+
+/// Whether a key's prefix is `domain` or below it.
+pub fn is_in_domain(key: &str, domain: &str) -> bool {
+    let rest = key.split_once('/').and_then(|(prefix, _)| prefix.strip_suffix(domain));
+    rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+fn is_name(text: &str) -> bool {
+    text.len() <= 63 && is_word(text, |c| c.is_ascii_alphanumeric(), "-_.")
+}
+
+/// A DNS subdomain, as Kubernetes takes for names and prefixes.
+fn is_domain(text: &str) -> bool {
+    text.len() <= 253
+        && text.split('.').all(|part| is_word(part, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-"))
+}
+
+fn is_word(text: &str, anywhere: fn(char) -> bool, inside: &str) -> bool {
+    text.starts_with(anywhere) && text.ends_with(anywhere) && text.chars().all(|c| anywhere(c) || inside.contains(c))
+}

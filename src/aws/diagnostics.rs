@@ -1,0 +1,145 @@
+//! The reads that only `drover doctor` makes. None is cached.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aws_sdk_ec2::types as ec2;
+use aws_smithy_types::DateTime;
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use jiff::Timestamp;
+
+use super::convert::catalog::route_table;
+use super::convert::required;
+use super::error::OrAbsent;
+use super::read::filter;
+use super::transport::{call, pages};
+use super::{Aws, AwsError, Result};
+use crate::api::{AuthenticationMode, ClusterInfo};
+use crate::doctor::{Births, Exit, Host, Network, Peer, SecurityGroup};
+use crate::model::Role;
+
+const API_PORT: i32 = 443;
+/// Enough to show a cause, and few enough for one filter.
+const MOST_HOSTS: usize = 100;
+
+impl Aws {
+    /// Tries one page of each list that the operator reads, and gives every failure.
+    pub async fn try_reads(&self, cluster: &ClusterInfo) -> Vec<AwsError> {
+        fn tried<'a, T: 'a>(read: BoxFuture<'a, Result<T>>) -> BoxFuture<'a, Option<AwsError>> {
+            read.map(Result::err).boxed()
+        }
+        let (aws, name) = (&*self.0, &cluster.name);
+        let parameter = format!("/aws/service/eks/optimized-ami/{}/probe", cluster.version);
+        let mut reads = vec![
+            tried(call!(aws.eks.list_nodegroups().cluster_name(name))),
+            tried(call!(aws.eks.list_fargate_profiles().cluster_name(name))),
+            tried(call!(aws.scaling.describe_auto_scaling_groups().max_records(1))),
+            tried(call!(aws.ec2.describe_instances().max_results(5))),
+            tried(call!(aws.ec2.describe_launch_templates().max_results(5))),
+            tried(call!(aws.ec2.describe_route_tables().max_results(5))),
+            tried(call!(aws.ec2.describe_subnets().max_results(5))),
+            tried(call!(aws.ec2.describe_volumes().max_results(5))),
+            tried(call!(aws.iam.list_roles().max_items(1))),
+            tried(call!(aws.iam.list_instance_profiles().max_items(1))),
+            tried(call!(aws.ssm.get_parameters().names(parameter))),
+        ];
+        if cluster.authentication_mode != AuthenticationMode::ConfigMap {
+            reads.push(tried(call!(aws.eks.list_access_entries().cluster_name(name))));
+        }
+        join_all(reads).await.into_iter().flatten().collect()
+    }
+
+    pub async fn network(&self, cluster: &ClusterInfo, instance_ids: &BTreeSet<String>) -> Result<Network> {
+        let aws = &*self.0;
+        let (in_vpc, named) =
+            (filter("vpc-id", [&cluster.vpc_id]), filter("instance-id", instance_ids.iter().take(MOST_HOSTS)));
+        let (described, instances, tables, groups, endpoints) = futures::try_join!(
+            call!(aws.eks.describe_cluster().name(&cluster.name)),
+            pages!(aws.ec2.describe_instances().filters(named.clone())),
+            pages!(aws.ec2.describe_route_tables().filters(in_vpc.clone())),
+            pages!(aws.ec2.describe_security_groups().filters(in_vpc.clone())),
+            pages!(aws.ec2.describe_vpc_endpoints().filters(in_vpc.clone())),
+        )?;
+        let config = required(described.cluster.and_then(|it| it.resources_vpc_config), "the cluster's network")?;
+        let reservations = instances.iter().flat_map(|page| page.reservations());
+        let hosts: Vec<_> = reservations.flat_map(ec2::Reservation::instances).filter_map(host).collect();
+        let tables: Vec<_> = tables.into_iter().flat_map(|page| page.route_tables).flatten().collect();
+        let exit_of = |host: &Host| Some((host.subnet_id.clone(), exit(route_table(&host.subnet_id, &tables)?)?));
+        let ranges = config.public_access_cidrs().iter().filter(|_| config.endpoint_public_access);
+        let endpoints = endpoints.iter().flat_map(|page| page.vpc_endpoints());
+        Ok(Network {
+            exits: hosts.iter().filter_map(exit_of).collect(),
+            hosts,
+            security_groups: groups.iter().flat_map(|page| page.security_groups()).filter_map(security_group).collect(),
+            control_plane_groups: config
+                .security_group_ids()
+                .iter()
+                .chain(&cluster.security_group_id)
+                .cloned()
+                .collect(),
+            private_endpoint: config.endpoint_private_access,
+            public_access: ranges.filter_map(|range| range.parse().ok()).collect(),
+            endpoints: endpoints.filter_map(|endpoint| endpoint.service_name.clone()).collect(),
+        })
+    }
+
+    /// By ARN, for those of the roles that have an access entry.
+    pub async fn births(&self, roles: &[Role]) -> Result<BTreeMap<String, Births>> {
+        let (aws, mut births) = (&*self.0, BTreeMap::new());
+        for role in roles {
+            let entry = call!(aws.eks.describe_access_entry().cluster_name(&aws.name).principal_arn(&role.arn));
+            let Some(entry) = entry.await.or_absent()? else { continue };
+            let found = call!(aws.iam.get_role().role_name(&role.name)).await?;
+            let entry = moment(entry.access_entry.and_then(|entry| entry.created_at))?;
+            births.insert(role.arn.clone(), Births { role: moment(found.role.map(|role| role.create_date))?, entry });
+        }
+        Ok(births)
+    }
+}
+
+/// In whole seconds, which is all that IAM keeps.
+fn moment(time: Option<DateTime>) -> Result<Timestamp> {
+    required(time.and_then(|time| Timestamp::from_second(time.secs()).ok()), "a time of creation")
+}
+
+/// `None` for an instance that has lost its interface, as a terminated one has.
+fn host(instance: &ec2::Instance) -> Option<Host> {
+    Some(Host {
+        subnet_id: instance.subnet_id.clone()?,
+        address: instance.private_ip_address()?.parse().ok()?,
+        // A pending instance may not show its address yet.
+        has_public_address: instance.public_ip_address.is_some()
+            || instance.state().and_then(|state| state.name()) == Some(&ec2::InstanceStateName::Pending),
+        security_group_ids: instance.security_groups().iter().filter_map(|group| group.group_id.clone()).collect(),
+    })
+}
+
+fn exit(table: &ec2::RouteTable) -> Option<Exit> {
+    let route = table.routes().iter().find(|route| route.destination_cidr_block() == Some("0.0.0.0/0"))?;
+    Some(match route.gateway_id() {
+        _ if route.state == Some(ec2::RouteState::Blackhole) => Exit::Blackhole,
+        Some(gateway) if gateway.starts_with("igw-") => Exit::InternetGateway,
+        _ => Exit::Relay,
+    })
+}
+
+fn security_group(group: &ec2::SecurityGroup) -> Option<(String, SecurityGroup)> {
+    let rules =
+        SecurityGroup { inbound: peers(group.ip_permissions()), outbound: peers(group.ip_permissions_egress()) };
+    Some((group.group_id.clone()?, rules))
+}
+
+fn peers(rules: &[ec2::IpPermission]) -> Vec<Peer> {
+    let covers_api = |rule: &&ec2::IpPermission| match rule.ip_protocol() {
+        Some("-1") => true,
+        Some("tcp" | "6") => rule.from_port <= Some(API_PORT) && Some(API_PORT) <= rule.to_port,
+        _ => false,
+    };
+    let mut peers = Vec::new();
+    for rule in rules.iter().filter(covers_api) {
+        peers.extend(rule.user_id_group_pairs().iter().filter_map(|pair| pair.group_id.clone()).map(Peer::Group));
+        peers.extend(rule.ip_ranges().iter().filter_map(|range| range.cidr_ip()?.parse().ok()).map(Peer::Range));
+        peers.extend(rule.prefix_list_ids().iter().map(|_| Peer::PrefixList));
+    }
+    peers
+}

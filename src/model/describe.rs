@@ -1,0 +1,264 @@
+//! Steps in words, for logs, events and previews. User data and policy documents are never shown.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+
+use super::{
+    AwsStep, IamStep, Launch, ManagedConfigChange, NodePatch, PodId, Resize, Sizes, Step, Taggable, TargetStep,
+};
+use crate::api::{AutoScalingSettings, PlanStep};
+
+const TEMPLATE: &str = "launch template";
+const MANAGED_GROUP: &str = "node group";
+const SCALING_GROUP: &str = "Auto Scaling group";
+const FARGATE_PROFILE: &str = "Fargate profile";
+const ROLE: &str = "role";
+const INSTANCE_PROFILE: &str = "instance profile";
+const ACCESS_ENTRY: &str = "access entry";
+
+impl Step {
+    /// The disruption is left at `None`: it belongs to the change that the step serves.
+    pub fn describe(&self) -> PlanStep {
+        match self {
+            Self::Aws(step) => aws(step),
+            Self::Iam(step) => iam(step),
+            Self::Target(step) => target(step),
+        }
+    }
+}
+
+impl Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe().fmt(f)
+    }
+}
+
+impl Display for PlanStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let change = match (&self.from, &self.to) {
+            (Some(from), Some(to)) => Some(format!("{from} -> {to}")),
+            (Some(from), None) => Some(format!("{from} -> (none)")),
+            (None, to) => to.clone(),
+        };
+        let head = format!("{} {}", self.action, self.resource);
+        let line = [Some(head), self.field.clone(), change].into_iter().flatten().collect::<Vec<_>>().join(": ");
+        f.write_str(&line.replace(char::is_control, " "))
+    }
+}
+
+/// The items with commas between them, or `None` if there are none.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> Option<String> {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    (!items.is_empty()).then(|| items.join(", "))
+}
+
+fn step(action: &str, kind: &str, name: impl Display) -> PlanStep {
+    PlanStep { action: action.to_owned(), resource: format!("{kind} {name}"), ..PlanStep::default() }
+}
+
+fn setting(step: PlanStep, field: &str, to: impl Display) -> PlanStep {
+    PlanStep { field: Some(field.to_owned()), to: Some(to.to_string()), ..step }
+}
+
+/// One call can change several settings. Those with no value are left out.
+fn settings<const N: usize>(step: PlanStep, parts: [(&str, Option<String>); N]) -> PlanStep {
+    let parts: Vec<_> = parts.into_iter().filter_map(|(field, to)| Some((field, to?))).collect();
+    match parts.as_slice() {
+        [] => step,
+        [(field, to)] => setting(step, field, to),
+        several => {
+            let each: Vec<_> = several.iter().map(|(field, to)| format!("{field}: {to}")).collect();
+            PlanStep { to: Some(each.join("; ")), ..step }
+        }
+    }
+}
+
+/// In the notation of `kubectl label`.
+fn edits(
+    set: impl IntoIterator<Item = impl Display>,
+    remove: impl IntoIterator<Item = impl Display>,
+) -> Option<String> {
+    list(set.into_iter().map(|item| item.to_string()).chain(remove.into_iter().map(|item| format!("{item}-"))))
+}
+
+fn pair((key, value): (&String, &String)) -> String {
+    format!("{key}={value}")
+}
+
+fn sizes(Sizes { min, max, desired }: Sizes) -> Option<String> {
+    Some(resize(Resize { min, max, desired: Some(desired) }))
+}
+
+fn resize(Resize { min, max, desired }: Resize) -> String {
+    format!("min {min}, max {max}{}", desired.map(|desired| format!(", desired {desired}")).unwrap_or_default())
+}
+
+fn launch(launch: &Launch) -> String {
+    let version = launch.template.version;
+    let types = launch.mix.as_ref().and_then(|mix| list(&mix.instance_types));
+    format!("{} version {version}{}", launch.template.id, types.map(|types| format!(" on {types}")).unwrap_or_default())
+}
+
+fn changed_options(from: &AutoScalingSettings, to: &AutoScalingSettings) -> Option<String> {
+    let [from, to] = [from, to].map(|options| serde_json::to_value(options).unwrap_or_default());
+    let keys: BTreeSet<_> = [&from, &to].into_iter().filter_map(|it| it.as_object()).flat_map(|it| it.keys()).collect();
+    list(keys.into_iter().filter(|key| from.get(key) != to.get(key)))
+}
+
+fn aws(aws: &AwsStep) -> PlanStep {
+    match aws {
+        AwsStep::CreateTemplate { name, .. } => step("Create", TEMPLATE, name),
+        AwsStep::CreateTemplateVersion { id, .. } => step("Create", "a version of launch template", id),
+        AwsStep::PruneTemplate { id, default, versions } => settings(
+            step("Update", TEMPLATE, id),
+            [("default version", Some(default.to_string())), ("deleted versions", list(versions))],
+        ),
+        AwsStep::DeleteTemplate { id } => step("Delete", TEMPLATE, id),
+        AwsStep::CreateManagedGroup(new) => settings(
+            step("Create", MANAGED_GROUP, &new.name),
+            [("scaling", sizes(new.sizes)), ("instanceTypes", list(&new.instance_types))],
+        ),
+        AwsStep::UpdateManagedConfig { name, change } => managed_config(name, change),
+        AwsStep::UpdateManagedVersion { name, change } => settings(
+            step("Roll", MANAGED_GROUP, name),
+            [
+                ("kubernetesVersion", list(change.version)),
+                ("releaseVersion", change.release_version.clone()),
+                ("launchTemplate", change.template.as_ref().map(|(id, version)| format!("{id} version {version}"))),
+                ("force", list(change.force.then_some(true))),
+            ],
+        ),
+        AwsStep::DeleteManagedGroup { name } => step("Delete", MANAGED_GROUP, name),
+        AwsStep::CreateScalingGroup(new) => settings(
+            step("Create", SCALING_GROUP, &new.name),
+            [("scaling", sizes(new.sizes)), ("launchTemplate", Some(launch(&new.launch)))],
+        ),
+        AwsStep::UpdateScalingGroup { name, sizes, launch: new_launch, subnets } => settings(
+            step("Update", SCALING_GROUP, name),
+            [
+                ("scaling", sizes.map(resize)),
+                ("launchTemplate", new_launch.as_ref().map(launch)),
+                ("subnetIDs", subnets.as_ref().and_then(list)),
+            ],
+        ),
+        AwsStep::SetScalingOptions { name, from, to } => {
+            PlanStep { field: changed_options(from, to), ..step("Update", SCALING_GROUP, name) }
+        }
+        AwsStep::DeleteScalingGroup { name } => step("Delete", SCALING_GROUP, name),
+        AwsStep::TerminateInstance { id, .. } => step("Terminate", "instance", id),
+        AwsStep::CreateFargateProfile(new) => settings(
+            step("Create", FARGATE_PROFILE, &new.name),
+            [("selectors", list(new.selectors.iter().map(|selector| &selector.namespace)))],
+        ),
+        AwsStep::DeleteFargateProfile { name } => step("Delete", FARGATE_PROFILE, name),
+        AwsStep::Tag { resource, set, remove } => {
+            let tagging = match resource {
+                Taggable::Eks(arn) => step("Tag", "EKS", arn.rsplit(':').next().unwrap_or(arn)),
+                Taggable::ScalingGroup(name) => step("Tag", SCALING_GROUP, name),
+                Taggable::Ec2(ids) => step("Tag", "EC2", ids.join(", ")),
+                Taggable::Role(name) => step("Tag", ROLE, name),
+                Taggable::InstanceProfile(name) => step("Tag", INSTANCE_PROFILE, name),
+            };
+            settings(tagging, [("tags", edits(set.iter().map(pair), remove))])
+        }
+    }
+}
+
+fn managed_config(name: &str, change: &ManagedConfigChange) -> PlanStep {
+    settings(
+        step("Update", MANAGED_GROUP, name),
+        [
+            ("scaling", change.sizes.map(resize)),
+            ("labels", edits(change.set_labels.iter().map(pair), &change.remove_labels)),
+            ("taints", edits(&change.set_taints, &change.remove_taints)),
+            ("maxUnavailable", list(change.max_unavailable)),
+            ("nodeRepair", change.node_repair.as_ref().and_then(|repair| serde_json::to_string(repair).ok())),
+        ],
+    )
+}
+
+fn iam(iam: &IamStep) -> PlanStep {
+    match iam {
+        IamStep::CreateRole { name, .. } => step("Create", ROLE, name),
+        IamStep::SetTrustPolicy { role, .. } => {
+            PlanStep { field: Some("trust policy".to_owned()), ..step("Update", ROLE, role) }
+        }
+        IamStep::SetBoundary { role, boundary } => {
+            setting(step("Update", ROLE, role), "permissionsBoundary", boundary.as_deref().unwrap_or("(none)"))
+        }
+        IamStep::AttachPolicy { role, policy_arn } => setting(step("Update", ROLE, role), "attach", policy_arn),
+        IamStep::DetachPolicy { role, policy_arn } => setting(step("Update", ROLE, role), "detach", policy_arn),
+        IamStep::PutInlinePolicy { role, name, .. } => setting(step("Update", ROLE, role), "put inline policy", name),
+        IamStep::DeleteInlinePolicy { role, name } => setting(step("Update", ROLE, role), "delete inline policy", name),
+        IamStep::DeleteRole { name } => step("Delete", ROLE, name),
+        IamStep::CreateProfile { name, .. } => step("Create", INSTANCE_PROFILE, name),
+        IamStep::AddRoleToProfile { profile, role } => {
+            setting(step("Update", INSTANCE_PROFILE, profile), "add role", role)
+        }
+        IamStep::RemoveRoleFromProfile { profile, role } => {
+            setting(step("Update", INSTANCE_PROFILE, profile), "remove role", role)
+        }
+        IamStep::DeleteProfile { name } => step("Delete", INSTANCE_PROFILE, name),
+        IamStep::CreateAccessEntry { principal_arn, entry_type, .. } => {
+            setting(step("Create", ACCESS_ENTRY, principal_arn), "type", entry_type)
+        }
+        IamStep::DeleteAccessEntry { principal_arn } => step("Delete", ACCESS_ENTRY, principal_arn),
+    }
+}
+
+fn target(target: &TargetStep) -> PlanStep {
+    let pod = |action, pod: &PodId| step(action, "pod", format!("{}/{}", pod.namespace, pod.name));
+    match target {
+        TargetStep::PatchNode(patch) => node(patch),
+        TargetStep::Evict(id) => pod("Evict", id),
+        TargetStep::DeletePod(id) => pod("Delete", id),
+        TargetStep::WriteAwsAuth(write) => setting(
+            step(if write.repair { "Repair" } else { "Update" }, "ConfigMap", "aws-auth"),
+            "mapRoles",
+            &write.summary,
+        ),
+    }
+}
+
+fn node(patch: &NodePatch) -> PlanStep {
+    let action = match patch.unschedulable {
+        Some(true) => "Cordon",
+        Some(false) => "Uncordon",
+        None => "Update",
+    };
+    let keys = |edits: &std::collections::BTreeMap<String, Option<String>>| {
+        list(edits.iter().map(|(key, value)| value.as_ref().map_or(format!("{key}-"), |value| pair((key, value)))))
+    };
+    settings(
+        step(action, "node", &patch.name),
+        [
+            ("labels", keys(&patch.labels)),
+            ("taints", edits(&patch.set_taints, &patch.remove_taints)),
+            ("annotations", keys(&patch.annotations)),
+        ],
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::TemplateData;
+
+    #[test]
+    fn user_data_is_never_described() {
+        let data = Box::new(TemplateData { user_data: Some("password".into()), ..TemplateData::default() });
+        let step = Step::Aws(AwsStep::CreateTemplateVersion { id: "lt-1".into(), description: "v1".into(), data });
+        assert_eq!(step.to_string(), "Create a version of launch template lt-1");
+    }
+
+    #[test]
+    fn an_update_names_only_what_it_changes_on_one_line() {
+        let change = ManagedConfigChange {
+            set_labels: [("tier".into(), "web\nfront".into())].into(),
+            remove_labels: ["old".into()].into(),
+            ..ManagedConfigChange::default()
+        };
+        let step = Step::Aws(AwsStep::UpdateManagedConfig { name: "web-1".into(), change: Box::new(change) });
+        assert_eq!(step.to_string(), "Update node group web-1: labels: tier=web front, old-");
+    }
+}

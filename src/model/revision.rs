@@ -1,0 +1,180 @@
+//! One live managed group, Auto Scaling group or Fargate profile.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use crate::api::{
+    AmiType, Amount, AutoScalingSettings, CapacityType, FargateSelector, KubernetesVersion, Labels, NodeRepair, Tags,
+    Taint, VersionChoice,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    pub name: String,
+    pub arn: String,
+    pub state: State,
+    pub created: Timestamp,
+    pub tags: Tags,
+    pub subnet_ids: BTreeSet<String>,
+    /// With its path. An Auto Scaling group's is that of its template's instance profile, if it has one.
+    pub role_arn: Option<String>,
+    /// Health issues that EKS reports.
+    pub issues: Vec<Issue>,
+    pub detail: Detail,
+}
+
+/// An Auto Scaling group is `Active` or `Deleting`. A status that drover does not know reads as `Updating`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Creating,
+    Active,
+    Updating,
+    Degraded,
+    Deleting,
+    CreateFailed,
+    DeleteFailed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Issue {
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Detail {
+    Managed(Box<ManagedGroup>),
+    SelfManaged(Box<ScalingGroup>),
+    /// Sorted, without repeats.
+    Fargate(Vec<FargateSelector>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ManagedGroup {
+    /// As EKS reports them; `desired` can lag behind the Auto Scaling group's (EKS-16).
+    pub sizes: Sizes,
+    pub instance_types: Vec<String>,
+    pub capacity_type: CapacityType,
+    /// `None` for `CUSTOM`, and for a type that drover does not know.
+    pub ami_type: Option<AmiType>,
+    pub version: Option<KubernetesVersion>,
+    pub release_version: Option<String>,
+    pub template: Option<TemplateRef>,
+    pub disk_size: Option<i32>,
+    pub remote_access: Option<RemoteAccess>,
+    pub labels: Labels,
+    /// Sorted by key and effect.
+    pub taints: Vec<Taint>,
+    pub max_unavailable: Option<Amount>,
+    pub node_repair: Option<NodeRepair>,
+    /// The newest update of type `VersionUpdate`. Read only while the group has a `rollout` tag.
+    pub last_version_update: Option<Update>,
+    pub scaling_group: Option<ScalingGroup>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RemoteAccess {
+    pub key_name: Option<String>,
+    pub source_security_group_ids: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Update {
+    pub id: String,
+    pub status: UpdateStatus,
+    pub errors: Vec<Issue>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpdateStatus {
+    InProgress,
+    Successful,
+    /// Cancelled too.
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sizes {
+    pub min: i32,
+    pub max: i32,
+    pub desired: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TemplateRef {
+    pub id: String,
+    pub version: VersionChoice,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScalingGroup {
+    pub name: String,
+    pub sizes: Sizes,
+    pub tags: Tags,
+    /// `None` when it runs on a launch configuration.
+    pub launch: Option<Launch>,
+    /// All but `tags` and `instance_weights`, which have their own places. Read for self-managed groups alone.
+    pub options: AutoScalingSettings,
+    pub instances: Vec<Instance>,
+    /// Why the newest launch failed, if it did. Read only while the group is short of instances.
+    pub launch_failure: Option<String>,
+}
+
+/// What an Auto Scaling group launches.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    pub template: TemplateRef,
+    pub mix: Option<Mix>,
+}
+
+/// A mixed instances policy, with AWS's defaults filled in (ASG-2).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mix {
+    pub instance_types: Vec<String>,
+    /// For every type or for none (ASG-4).
+    pub weights: BTreeMap<String, i32>,
+    pub on_demand_base: i32,
+    pub on_demand_percentage: i32,
+    pub spot_strategy: String,
+    /// Only with `lowest-price` (ASG-1).
+    pub spot_pools: Option<i32>,
+    pub spot_max_price: Option<String>,
+}
+
+pub const ALL_ON_DEMAND: (i32, i32) = (0, 100);
+
+impl Mix {
+    /// The on-demand base, and the on-demand percentage above it.
+    pub fn share(mix: Option<&Self>) -> (i32, i32) {
+        mix.map_or(ALL_ON_DEMAND, |mix| on_demand_share(mix.on_demand_base, mix.on_demand_percentage))
+    }
+}
+
+/// At 100%, the base makes no difference.
+pub fn on_demand_share(base: i32, percentage: i32) -> (i32, i32) {
+    if percentage == 100 { ALL_ON_DEMAND } else { (base, percentage) }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instance {
+    pub id: String,
+    pub zone: String,
+    pub instance_type: String,
+    pub weight: i32,
+    /// Terminating or detaching: it no longer counts towards the desired size.
+    pub leaving: bool,
+    /// The template id and version that it was launched from. In a managed group that is EKS's own copy (LT-6).
+    pub template: Option<(String, i64)>,
+    /// `None` while EC2 does not show the instance yet.
+    pub machine: Option<Machine>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Machine {
+    pub image_id: String,
+    pub launched: Timestamp,
+    pub tags: Tags,
+    /// The tags of each volume that lives and dies with the instance, by volume id. Pods' volumes are not among them.
+    pub volumes: BTreeMap<String, Tags>,
+}

@@ -1,0 +1,79 @@
+//! Ownership tags, and keeping the user's tags in step without touching anyone else's.
+
+use std::collections::BTreeSet;
+
+use super::digest::KeySet;
+use super::{AwsStep, Step, Taggable};
+use crate::api::Tags;
+
+pub const PREFIX: &str = "drover.dev/";
+pub const OWNER: &str = "drover.dev/owner";
+pub const CLUSTER: &str = "drover.dev/cluster";
+pub const OBJECT: &str = "drover.dev/object";
+pub const REVISION: &str = "drover.dev/revision";
+pub const ADOPTED: &str = "drover.dev/adopted";
+pub const RETAINED: &str = "drover.dev/retained";
+pub const DESIRED: &str = "drover.dev/desired";
+pub const CONFIG: &str = "drover.dev/config";
+pub const NO_EXECUTE: &str = "drover.dev/no-execute";
+/// Never beside `ROLLOUT`, so the two take the room of one.
+pub const APPROVED: &str = "drover.dev/approved";
+pub const ROLLOUT: &str = "drover.dev/rollout";
+pub const PREVIOUS: &str = "drover.dev/previous";
+pub const FAILED: &str = "drover.dev/failed";
+pub const ROLL: &str = "drover.dev/roll";
+pub const TAG_KEYS: &str = "drover.dev/tag-keys";
+pub const OPTION_KEYS: &str = "drover.dev/option-keys";
+
+/// EKS's, on the Auto Scaling group and the instances of a managed group (CA-2).
+pub const MANAGED_BY: &str = "eks:nodegroup-name";
+/// With a cluster's name after it, on what serves that cluster (BOOT-15).
+pub const SERVES: &str = "kubernetes.io/cluster/";
+
+/// `tags`, and the note of which keys are drover's to remove.
+pub fn with_keys(tags: &Tags) -> Tags {
+    let mut noted = tags.clone();
+    if !tags.is_empty() {
+        noted.insert(TAG_KEYS.to_owned(), KeySet::of(tags.keys()).to_string());
+    }
+    noted
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TagEdit {
+    pub set: Tags,
+    pub remove: BTreeSet<String>,
+}
+
+impl TagEdit {
+    /// Brings `live` to `wanted`, and removes only keys that drover set.
+    pub fn towards(wanted: &Tags, live: &Tags) -> Self {
+        let ours = KeySet::parse(live.get(TAG_KEYS));
+        let wanted = with_keys(wanted);
+        let stale = |key: &&String| !wanted.contains_key(*key) && (ours.contains(key) || *key == TAG_KEYS);
+        let remove = live.keys().filter(stale).cloned().collect();
+        let set = wanted.into_iter().filter(|(key, value)| live.get(key) != Some(value)).collect();
+        Self { set, remove }
+    }
+
+    /// Makes one of drover's own tags read `value`, or go.
+    pub fn record(&mut self, live: &Tags, key: &str, value: Option<String>) {
+        self.set.remove(key);
+        self.remove.remove(key);
+        match value {
+            Some(value) if live.get(key) != Some(&value) => drop(self.set.insert(key.to_owned(), value)),
+            None if live.contains_key(key) => drop(self.remove.insert(key.to_owned())),
+            _ => {}
+        }
+    }
+
+    pub fn apply(&self, tags: &mut Tags) {
+        tags.retain(|key, _| !self.remove.contains(key));
+        tags.extend(self.set.clone());
+    }
+
+    pub fn step(self, resource: Taggable) -> Option<Step> {
+        let Self { set, remove } = self;
+        (!set.is_empty() || !remove.is_empty()).then_some(Step::Aws(AwsStep::Tag { resource, set, remove }))
+    }
+}

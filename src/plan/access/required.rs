@@ -1,0 +1,105 @@
+//! The roles that must be mapped.
+
+use super::arn::RoleArn;
+use super::conflict;
+use super::view::View;
+use crate::api::{AuthenticationMode, Kind};
+use crate::model::aws_auth::Usage;
+use crate::model::{Detail, Revision, State, tags};
+use crate::plan::Stall;
+
+#[derive(Clone, Debug)]
+pub(super) struct Need {
+    pub role: RoleArn,
+    pub usage: Usage,
+    pub standing: Standing,
+    pub made_by_drover: bool,
+    /// Whether drover may give the role a mapping where it knows of none.
+    pub may_be_mapped: Result<(), Stall>,
+    /// EKS makes the access entry, and has not finished making the group, or is taking it down (AUTH-9).
+    pub entry_is_left_to_eks: bool,
+    pub cluster_lacks_entries: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// The spec leads to the role, and nothing runs on it yet.
+    New,
+    /// Capacity that drover made runs on it.
+    Live,
+    /// Capacity that was there before drover runs on it.
+    Adopted,
+}
+
+impl Need {
+    pub fn new(view: &View, role: RoleArn, usage: Usage, standing: Standing) -> Self {
+        let observed = view.role(&role);
+        let adopted = standing == Standing::Adopted;
+        let made_by_drover = observed.map_or_else(
+            || view.identity.could_name_role(role.name()),
+            |role| view.identity.is_named_by(&role.tags) || (role.tags.contains_key(tags::OWNER) && !adopted),
+        );
+        // Every other role was checked before its first instance started.
+        let unchecked = observed.filter(|_| adopted && !made_by_drover);
+        let may_be_mapped = unchecked.map_or(Ok(()), |role| conflict::check_trust(role, usage));
+        Self {
+            role,
+            usage,
+            standing,
+            made_by_drover,
+            may_be_mapped,
+            entry_is_left_to_eks: !view.is_self_managed(),
+            cluster_lacks_entries: view.cloud.cluster.authentication_mode == AuthenticationMode::ConfigMap,
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.standing != Standing::New
+    }
+}
+
+/// One need for each role that these revisions run on.
+pub(super) fn live<'a>(view: &View<'a>, own: &[&'a Revision]) -> Vec<Need> {
+    let mut needs: Vec<Need> = Vec::new();
+    for revision in own {
+        let adopted = revision.tags.contains_key(tags::ADOPTED) || !view.identity.owns(&revision.tags);
+        let standing = if adopted { Standing::Adopted } else { Standing::Live };
+        let settled = matches!(revision.state, State::Active | State::Updating | State::Degraded);
+        for role in view.roles_of(revision) {
+            let is_current = revision.role_arn.as_deref().is_some_and(|arn| role.is(arn));
+            let usage =
+                stated_usage(view, revision).filter(|_| is_current).unwrap_or_else(|| likely_usage(view, &role));
+            let mut need = Need::new(view, role, usage, standing);
+            need.entry_is_left_to_eks &= !settled;
+            match needs.iter_mut().find(|other| other.role == need.role) {
+                Some(other) if adopted => *other = need,
+                Some(other) => other.entry_is_left_to_eks &= need.entry_is_left_to_eks,
+                None => needs.push(need),
+            }
+        }
+    }
+    needs
+}
+
+/// What the revision itself, or its image, says that it runs.
+fn stated_usage(view: &View, revision: &Revision) -> Option<Usage> {
+    match &revision.detail {
+        Detail::Fargate(_) => return Some(Usage::Fargate),
+        Detail::Managed(group) if group.ami_type.is_some() => return group.ami_type.map(Usage::of_ami_type),
+        _ => {}
+    }
+    let template = view.template_versions(revision).into_iter().next()??;
+    let image = view.cloud.catalog.images.get(template.image_id.as_ref()?)?;
+    Some(if image.windows { Usage::Windows } else { Usage::Linux })
+}
+
+/// For machines whose image is unknown: what the role is mapped for, or else what the spec asks for.
+pub(super) fn likely_usage(view: &View, role: &RoleArn) -> Usage {
+    let by_entry = || Usage::of_entry_type(&view.entry(role)?.entry_type);
+    let by_spec = || view.request.spec.as_ref().ok().map(Usage::of_group);
+    let usage = view.aws_auth.as_ref().and_then(|auth| auth.usage(role)).or_else(by_entry).or_else(by_spec);
+    match view.identity.object.kind {
+        Kind::FargateProfile => Usage::Fargate,
+        _ => usage.filter(|usage| *usage != Usage::Fargate).unwrap_or(Usage::Linux),
+    }
+}

@@ -1,0 +1,34 @@
+//! What every part of the planner reads: the request, AWS and the cluster.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Reason, Request, Stall};
+use crate::model::{Cloud, Instance, Node, Target};
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub request: &'a Request,
+    pub cloud: &'a Cloud,
+    /// `None` when the cluster's API cannot be reached, or was not asked.
+    pub target: Option<&'a Target>,
+}
+
+impl<'a> Context<'a> {
+    pub fn node(&self, instance: &Instance) -> Option<&'a Node> {
+        self.target?.nodes.get(&instance.id)
+    }
+
+    pub fn is_ready(&self, instance: &Instance) -> bool {
+        self.node(instance).is_some_and(|node| node.ready)
+    }
+
+    pub fn reachable_target(&self) -> Result<&'a Target, Stall> {
+        let message = "the cluster's API cannot be reached; see the TargetCluster's status";
+        self.target.ok_or_else(|| Stall::new(Reason::TargetUnreachable, message))
+    }
+
+    /// Time in which the cluster could not be seen does not count.
+    pub fn is_overdue(&self, since: Timestamp, limit: SignedDuration) -> bool {
+        self.target.is_some_and(|target| self.request.now.duration_since(since.max(target.reachable_since)) > limit)
+    }
+}

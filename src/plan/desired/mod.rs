@@ -1,0 +1,188 @@
+//! The goal: a resolved group with everything that AWS must tell filled in.
+
+mod image;
+mod launch;
+mod preflight;
+mod subnets;
+mod template;
+
+use std::collections::BTreeSet;
+
+pub use self::image::{Image, is_newer, needs};
+use self::template::Generated;
+pub use self::template::{Provided, generated_template, launch_tags};
+use super::access::{self, NodeIdentity};
+use super::{Context, Reason, Stall};
+use crate::api::{
+    Architecture, AutoUpdate, Capacity, CapacityType, FargateSelector, Group, Kind, Labels, Machines, Os, Taint,
+    TaintEffect, TemplateHandle, TemplateSource,
+};
+use crate::bootstrap;
+use crate::model::digest::digest;
+use crate::model::state::{Config, Pin, tag_value};
+use crate::model::{Revision, TemplateData, tags};
+
+/// Raise this, and keep computing the old hash beside the new, if what it covers ever changes: an upgrade of drover
+/// must not look like an edit.
+const HASH_VERSION: &str = "v1";
+pub const DEFAULT_INSTANCE_TYPE: &str = Architecture::X86_64.built_in_instance_type();
+pub const AZ_REBALANCE: &str = "AZRebalance";
+
+pub struct Goal<'a> {
+    pub group: &'a Group,
+    pub identity: NodeIdentity,
+    pub subnet_ids: BTreeSet<String>,
+    subnet_choice: String,
+    /// The newest request to roll. Removing the annotation withdraws nothing.
+    pub roll: Option<String>,
+    /// The versioned hash of the template settings that need a new machine. The image is compared by itself.
+    pub machine: String,
+    pub nodes: Option<NodeGoal<'a>>,
+}
+
+pub struct NodeGoal<'a> {
+    pub spec: &'a Machines,
+    pub image: Image,
+    /// The types that the group itself lists: none when its template names the type (LT-3).
+    pub instance_types: Vec<String>,
+    pub source: Source<'a>,
+}
+
+pub enum Source<'a> {
+    Generated(Box<Generated>),
+    Eks,
+    Existing { id: &'a str, version: i64, data: &'a TemplateData },
+}
+
+impl<'a> Goal<'a> {
+    /// With `fresh`, the goal is for a revision that does not exist yet, which EKS allows less (EKS-13).
+    pub fn new(cx: &Context<'a>, group: &'a Group, own: &[&Revision], fresh: bool) -> Result<Self, Stall> {
+        let identity = access::node_identity(cx, group)?;
+        let echoed = || own.iter().rev().find_map(|revision| revision.tags.get(tags::ROLL)).cloned();
+        let roll = cx.request.roll.as_deref().map(tag_value).filter(|roll| !roll.is_empty()).or_else(echoed);
+        let nodes = group.machines().map(|spec| NodeGoal::new(cx, group, spec, &identity, own, fresh)).transpose()?;
+        let hash = match nodes.as_ref().map(|nodes| &nodes.source) {
+            Some(Source::Generated(generated)) => digest(&(&generated.settings, &roll), 12),
+            Some(Source::Existing { id, version, .. }) => digest(&(id, version), 12),
+            Some(Source::Eks) | None => digest(&(), 12),
+        };
+        let subnet_choice = subnets::choice_hash(group);
+        let types = nodes.as_ref().map(NodeGoal::launched_types).unwrap_or_default();
+        let subnet_ids = subnets::choose(cx, group, &types, own, &subnet_choice, fresh)?;
+        Ok(Self { group, identity, subnet_ids, subnet_choice, roll, machine: format!("{HASH_VERSION}-{hash}"), nodes })
+    }
+
+    pub fn selectors(&self) -> &[FargateSelector] {
+        match &self.group.capacity {
+            Capacity::Fargate(selectors) => selectors,
+            Capacity::Machines(_) => &[],
+        }
+    }
+
+    /// Whether drover writes the launch template.
+    pub fn generates(&self) -> bool {
+        self.nodes.as_ref().is_some_and(|nodes| matches!(nodes.source, Source::Generated(_)))
+    }
+
+    pub fn no_execute_taints(&self) -> impl Iterator<Item = &Taint> {
+        let taints = self.nodes.iter().flat_map(|nodes| &nodes.spec.taints);
+        taints.filter(|taint| taint.effect == TaintEffect::NoExecute)
+    }
+
+    /// The pin that drover must remember itself, since EKS does so only for its own groups.
+    fn own_pin(&self) -> Option<Pin> {
+        let pin = self.nodes.as_ref().and_then(|nodes| nodes.image.pin());
+        pin.filter(|_| self.group.object.kind == Kind::SelfManagedNodeGroup).cloned()
+    }
+
+    pub fn config(&self, epoch: u32) -> Config {
+        let (machine, subnets) = (self.machine.clone(), self.subnet_choice.clone());
+        Config { machine, subnets, epoch, counted: None, pin: self.own_pin() }
+    }
+
+    /// A hash of what the spec asks of the machines. An image that drover chose counts only under `autoUpdate`, so
+    /// that a new one is no reason to try a failed change again.
+    pub fn intent(&self) -> String {
+        let nodes = self.nodes.as_ref().map(|nodes| {
+            let spec = nodes.spec;
+            let types: BTreeSet<_> = nodes.instance_types.iter().collect();
+            let followed = nodes.image.pin().filter(|_| spec.auto_update != AutoUpdate::None).map(Pin::to_string);
+            let image = (spec.ami_type, &spec.ami_id, spec.kubernetes_version, &spec.release_version, followed);
+            let weights = &spec.auto_scaling_group.instance_weights;
+            let purchase = (spec.capacity_type, nodes.spot_share(), weights);
+            let own_template = matches!(nodes.source, Source::Eks).then_some((nodes.disk_size(), &spec.key_name));
+            (types, image, purchase, own_template)
+        });
+        let role = &self.identity.role_arn;
+        let taints: Vec<_> = self.no_execute_taints().map(ToString::to_string).collect();
+        digest(&(&self.machine, &self.roll, role, &self.subnet_choice, self.selectors(), nodes, taints), 10)
+    }
+
+    /// Checks what would make new machines fail, before any is asked for.
+    pub fn preflight(&self, cx: &Context<'_>) -> Result<(), Stall> {
+        subnets::check(cx, self)?;
+        self.nodes.as_ref().map_or(Ok(()), |nodes| preflight::check(cx, self, nodes))
+    }
+}
+
+impl<'a> NodeGoal<'a> {
+    fn new(
+        cx: &Context<'a>,
+        group: &Group,
+        spec: &'a Machines,
+        identity: &NodeIdentity,
+        own: &[&Revision],
+        fresh: bool,
+    ) -> Result<Self, Stall> {
+        let mut instance_types = spec.instance_types.clone();
+        let source = match &spec.template {
+            TemplateSource::Eks => Source::Eks,
+            TemplateSource::Generated => {
+                if spec.capacity_type == CapacityType::CapacityBlock {
+                    instance_types.clear();
+                }
+                Source::Generated(Box::new(Generated::new(cx, group, spec, identity)))
+            }
+            TemplateSource::Existing { template: TemplateHandle::Id(name) | TemplateHandle::Name(name), .. } => {
+                let (template, version, data) = cx.cloud.existing_template(spec).ok_or_else(|| {
+                    invalid(format!("launchTemplate: {name} does not exist in this region, or has no such version"))
+                })?;
+                if instance_types.is_empty() && data.instance_type.is_none() {
+                    instance_types.push(DEFAULT_INSTANCE_TYPE.to_owned());
+                }
+                Source::Existing { id: &template.id, version, data }
+            }
+        };
+        Ok(Self { spec, image: image::choose(cx, spec, own, fresh)?, instance_types, source })
+    }
+
+    pub fn disk_size(&self) -> i32 {
+        self.spec.disk_size.unwrap_or(self.spec.ami_type.os().built_in_disk_size())
+    }
+
+    /// The others are put on the Node once it has joined (EKS-23).
+    pub fn labels_for_eks(&self) -> Labels {
+        self.spec.labels.clone().into_iter().filter(|(key, value)| bootstrap::eks_accepts_label(key, value)).collect()
+    }
+
+    /// AWS publishes no release for Windows (AMI-5), so one that drover only inferred is left for EKS to choose.
+    pub fn release_for_eks(&self, own: &[&Revision]) -> Option<String> {
+        let pin = self.image.pin()?;
+        let runs =
+            own.iter().filter_map(|revision| revision.managed()).any(|group| group.release_version == pin.release);
+        pin.release.clone().filter(|_| pin.ami_type.os() != Os::Windows || self.spec.release_version.is_some() || runs)
+    }
+
+    /// The types that its instances will have, wherever they are named.
+    pub fn launched_types(&self) -> Vec<String> {
+        match &self.source {
+            _ if !self.instance_types.is_empty() => self.instance_types.clone(),
+            Source::Existing { data, .. } => data.instance_type.iter().cloned().collect(),
+            _ => self.spec.instance_types.clone(),
+        }
+    }
+}
+
+fn invalid(message: String) -> Stall {
+    Stall::new(Reason::InvalidSpec, message)
+}

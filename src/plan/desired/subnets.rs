@@ -1,0 +1,123 @@
+//! Which subnets a group runs in. Discovered ones are pinned until the way of choosing them is edited.
+
+use std::collections::BTreeSet;
+
+use super::{Goal, Source, invalid};
+use crate::api::{Group, Kind};
+use crate::model::digest::digest;
+use crate::model::state::Config;
+use crate::model::{Revision, Subnet, list};
+use crate::plan::{Context, Stall};
+
+fn wants_public(group: &Group) -> bool {
+    group.machines().is_some_and(|machines| machines.public_ip == Some(true))
+}
+
+pub fn choice_hash(group: &Group) -> String {
+    let choice = &group.subnets;
+    let by_default = choice.ids.is_empty() && choice.tags.is_empty();
+    digest(&(&choice.ids, &choice.tags, &choice.zones, by_default && wants_public(group)), 8)
+}
+
+pub fn choose(
+    cx: &Context<'_>,
+    group: &Group,
+    instance_types: &[String],
+    own: &[&Revision],
+    choice_hash: &str,
+    fresh: bool,
+) -> Result<BTreeSet<String>, Stall> {
+    let choice = &group.subnets;
+    let in_zones = |subnet: &&Subnet| choice.zones.is_empty() || choice.zones.contains(&subnet.zone);
+    let tagged = |subnet: &&Subnet| choice.tags.iter().all(|(key, value)| subnet.tags.get(key) == Some(value));
+    let all = || cx.cloud.catalog.subnets.iter();
+    let ids = |subnets: &[&Subnet]| subnets.iter().map(|subnet| subnet.id.clone()).collect::<BTreeSet<_>>();
+
+    if !choice.ids.is_empty() {
+        if let Some(missing) = choice.ids.iter().find(|id| all().all(|subnet| subnet.id != **id)) {
+            let vpc = &cx.cloud.cluster.vpc_id;
+            return Err(invalid(format!("subnetIDs: {missing} is not a subnet of the cluster's VPC {vpc}; remove it")));
+        }
+        let chosen: Vec<_> = all().filter(|subnet| choice.ids.contains(&subnet.id)).filter(in_zones).collect();
+        return some(ids(&chosen), "zones: none of subnetIDs is in these zones; widen either");
+    }
+
+    // An adopted group has no record yet: its subnets stand if the choice allows them all.
+    let pinned = own.iter().find(|revision| match Config::of(revision) {
+        Some(config) => config.subnets == choice_hash,
+        None => all().filter(|subnet| revision.subnet_ids.contains(&subnet.id)).all(|s| in_zones(&s) && tagged(&s)),
+    });
+    let offers = |subnet: &&Subnet| is_offered(cx, instance_types, &subnet.zone);
+    if let Some(revision) = pinned {
+        let usable: Vec<_> = all().filter(|subnet| revision.subnet_ids.contains(&subnet.id)).filter(offers).collect();
+        if !fresh {
+            return Ok(revision.subnet_ids.clone());
+        } else if !usable.is_empty() {
+            return Ok(ids(&usable));
+        }
+    }
+
+    let by_tags = !choice.tags.is_empty();
+    let of_cluster = |subnet: &&Subnet| by_tags || cx.cloud.cluster.subnet_ids.contains(&subnet.id);
+    let mut found: Vec<_> = all().filter(of_cluster).filter(tagged).collect();
+    if group.object.kind == Kind::FargateProfile {
+        found.retain(|subnet| !subnet.public);
+    } else if !by_tags {
+        let public = wants_public(group) || found.iter().all(|subnet| subnet.public);
+        found.retain(|subnet| subnet.public == public);
+    }
+    some(
+        ids(&found),
+        match group.object.kind {
+            _ if by_tags => "subnetTags: no usable subnet of the cluster's VPC has these tags; correct them",
+            Kind::FargateProfile => "subnetIDs: Fargate needs private subnets and the cluster lists none; name some",
+            _ => "subnetIDs: the cluster lists no public subnet for publicIP; name some",
+        },
+    )?;
+    found.retain(in_zones);
+    some(ids(&found), "zones: none of the subnets is in these zones; correct them")?;
+    found.retain(offers);
+    some(ids(&found), "instanceTypes: no zone of the subnets offers any of these types; add a type or a zone")
+}
+
+fn some(ids: BTreeSet<String>, problem: &str) -> Result<BTreeSet<String>, Stall> {
+    if ids.is_empty() { Err(invalid(problem.to_owned())) } else { Ok(ids) }
+}
+
+/// A type that does not exist is reported elsewhere, by name.
+fn is_offered(cx: &Context<'_>, instance_types: &[String], zone: &str) -> bool {
+    let offered = |name| cx.cloud.catalog.instance_types.get(name).is_none_or(|known| known.zones.contains(zone));
+    instance_types.is_empty() || instance_types.iter().any(offered)
+}
+
+pub fn check(cx: &Context<'_>, goal: &Goal<'_>) -> Result<(), Stall> {
+    for subnet in cx.cloud.catalog.subnets.iter().filter(|subnet| goal.subnet_ids.contains(&subnet.id)) {
+        let Subnet { id, zone, .. } = subnet;
+        let Some(nodes) = &goal.nodes else {
+            if subnet.public {
+                return Err(invalid(format!(
+                    "subnetIDs: {id} is public, and Fargate needs private subnets; remove it"
+                )));
+            }
+            continue;
+        };
+        let types = nodes.launched_types();
+        if !is_offered(cx, &types, zone) {
+            let types = list(&types).unwrap_or_default();
+            return Err(invalid(format!(
+                "subnetIDs: {zone}, the zone of {id}, does not offer {types}; remove it or add a type"
+            )));
+        }
+        // Behind an internet gateway only a public address gets out (EKS-35).
+        let interfaces = &nodes.spec.ec2.network_interfaces;
+        let asked = nodes.spec.public_ip.or_else(|| interfaces.iter().find_map(|nic| nic.associate_public_ip_address));
+        let ours = !matches!(nodes.source, Source::Existing { .. });
+        if ours && subnet.public && !asked.unwrap_or(subnet.maps_public_ip) && asked != Some(false) {
+            return Err(invalid(format!(
+                "publicIP: {id} is public but gives no public address, so nodes would have no way out; set publicIP: true, \
+                 or false if they reach AWS through VPC endpoints"
+            )));
+        }
+    }
+    Ok(())
+}

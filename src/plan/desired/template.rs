@@ -1,0 +1,224 @@
+//! The launch template that drover generates.
+
+use super::{Goal, Image, Source, invalid};
+use crate::api::{BlockDeviceMapping, CapacityType, Ec2Settings, Group, Kind, Machines, NetworkInterface, Os, Tags};
+use crate::bootstrap;
+use crate::model::digest::digest;
+use crate::model::state::Stamp;
+use crate::model::{AwsStep, Revision, Template, TemplateData, TemplateVersion};
+use crate::plan::access::NodeIdentity;
+use crate::plan::builder::{Draft, action};
+use crate::plan::{Context, Reason, Stall};
+
+/// A template's contents, less the image, the user data and the tags.
+pub struct Generated {
+    data: TemplateData,
+    /// Hashed as they take effect, so that spelling out a built-in changes nothing.
+    pub settings: String,
+    bootstrap: String,
+}
+
+impl Generated {
+    pub fn new(cx: &Context<'_>, group: &Group, spec: &Machines, identity: &NodeIdentity) -> Self {
+        let mut ec2 = spec.ec2.clone();
+        add_disks(spec, &mut ec2);
+        let metadata = ec2.metadata_options.get_or_insert_default();
+        metadata.http_endpoint.get_or_insert_with(|| "enabled".to_owned());
+        metadata.http_tokens.get_or_insert_with(|| "required".to_owned());
+        metadata.http_put_response_hop_limit.get_or_insert(1);
+
+        let mut security_group_ids = spec.security_group_ids.clone();
+        // Naming any group stops EKS from adding the cluster's (LT-12), so it is always named.
+        security_group_ids
+            .extend(cx.cloud.cluster.security_group_id.clone().filter(|_| spec.attach_cluster_security_group));
+        if spec.public_ip.is_some() || !ec2.network_interfaces.is_empty() {
+            add_interfaces(spec, std::mem::take(&mut security_group_ids).into_iter().collect(), &mut ec2);
+        }
+
+        let block = spec.capacity_type == CapacityType::CapacityBlock;
+        let data = TemplateData {
+            instance_type: spec.instance_types.first().filter(|_| block).cloned(),
+            market_type: block.then(|| "capacity-block".to_owned()),
+            key_name: spec.key_name.clone(),
+            monitoring: spec.monitoring,
+            security_group_ids,
+            instance_profile: identity.profile_arn.clone().filter(|_| group.object.kind == Kind::SelfManagedNodeGroup),
+            ec2,
+            ..TemplateData::default()
+        };
+        let bootstrap = digest(&(os_name(spec.ami_type.os()), &spec.bootstrap), 8);
+        Self { settings: digest(&(&data, &bootstrap), 64), data, bootstrap }
+    }
+}
+
+/// Spelt out, since it is hashed.
+fn os_name(os: Os) -> &'static str {
+    match os {
+        Os::Al2023 => "al2023",
+        Os::Al2 => "al2",
+        Os::Bottlerocket => "bottlerocket",
+        Os::Windows => "windows",
+    }
+}
+
+fn add_disks(spec: &Machines, ec2: &mut Ec2Settings) {
+    let os = spec.ami_type.os();
+    let mappings = &mut ec2.block_device_mappings;
+    let system_disk = (os == Os::Bottlerocket).then_some("/dev/xvda");
+    for device in system_disk.into_iter().chain([os.image_device()]) {
+        if mappings.iter().all(|mapping| mapping.device_name != device) {
+            mappings.push(BlockDeviceMapping { device_name: device.to_owned(), ..BlockDeviceMapping::default() });
+        }
+        let Some(mapping) = mappings.iter_mut().find(|mapping| mapping.device_name == device) else { continue };
+        let ebs = mapping.ebs.get_or_insert_default();
+        if device == os.image_device() {
+            // A snapshot brings its own size, and a custom image may need more than the built-in one.
+            let fallback = (ebs.snapshot_id.is_none() && spec.ami_id.is_none()).then_some(os.built_in_disk_size());
+            ebs.volume_size = ebs.volume_size.or(spec.disk_size).or(fallback);
+            ebs.volume_type = ebs.volume_type.take().or_else(|| spec.disk_type.clone());
+        }
+        ebs.volume_type.get_or_insert_with(|| "gp3".to_owned());
+        ebs.encrypted.get_or_insert(true);
+        ebs.delete_on_termination.get_or_insert(true);
+    }
+    mappings.sort_by(|a, b| a.device_name.cmp(&b.device_name));
+}
+
+/// Beside network interfaces, security groups go on them and not at the top level (LT-12).
+fn add_interfaces(spec: &Machines, groups: Vec<String>, ec2: &mut Ec2Settings) {
+    let place = |nic: &NetworkInterface| (nic.network_card_index.unwrap_or(0), nic.device_index.unwrap_or(0));
+    let interfaces = &mut ec2.network_interfaces;
+    if interfaces.iter().all(|nic| place(nic) != (0, 0)) {
+        interfaces.push(NetworkInterface::default());
+    }
+    interfaces.sort_by_key(place);
+    for nic in interfaces {
+        if place(nic) == (0, 0) {
+            nic.associate_public_ip_address = nic.associate_public_ip_address.or(spec.public_ip);
+        }
+        nic.device_index.get_or_insert(0);
+        nic.delete_on_termination.get_or_insert(true);
+        nic.groups.extend(groups.iter().cloned());
+        nic.groups.sort();
+        nic.groups.dedup();
+    }
+}
+
+/// The user's tags for instances and volumes. A generated template adds a name.
+pub fn launch_tags(cx: &Context<'_>, group: &Group, generated: bool) -> Tags {
+    let mut tags = group.tags.clone();
+    if generated {
+        tags.entry("Name".to_owned()).or_insert_with(|| format!("{}-{}", cx.cloud.cluster.name, group.object.name));
+    }
+    tags
+}
+
+/// The template that drover made for this object: under this owner, or else for a revision that it took over.
+pub fn generated_template<'a>(cx: &Context<'a>, own: &[&Revision]) -> Option<&'a Template> {
+    let identity = &cx.request.identity;
+    let templates = || cx.cloud.templates.iter().filter(|template| identity.is_named_by(&template.tags));
+    let in_use =
+        |template: &&Template| own.iter().filter_map(|revision| revision.template()).any(|used| used.id == template.id);
+    templates().find(in_use).or_else(|| templates().find(|template| identity.owns(&template.tags)))
+}
+
+impl Goal<'_> {
+    fn generated(&self) -> Option<(&Machines, &Image, &Generated)> {
+        let nodes = self.nodes.as_ref()?;
+        match &nodes.source {
+            Source::Generated(generated) => Some((nodes.spec, &nodes.image, generated)),
+            _ => None,
+        }
+    }
+
+    pub fn stamp(&self, cx: &Context<'_>) -> Option<Stamp> {
+        let (spec, _, generated) = self.generated()?;
+        let cluster = (&cx.cloud.cluster.endpoint, &cx.cloud.cluster.certificate_authority);
+        let taints: Vec<_> = spec.taints.iter().map(ToString::to_string).collect();
+        Some(Stamp {
+            machine: self.machine.clone(),
+            bootstrap: generated.bootstrap.clone(),
+            extras: digest(&(&spec.labels, taints, &self.group.tags, cluster), 8),
+            pin: self.own_pin(),
+        })
+    }
+
+    pub fn template_data(&self, cx: &Context<'_>) -> Result<Option<TemplateData>, Stall> {
+        let Some((spec, image, generated)) = self.generated() else { return Ok(None) };
+        let user_data = bootstrap::user_data(self.group.object.kind, spec, &cx.cloud.cluster);
+        let mut data = TemplateData {
+            image_id: image.id().map(str::to_owned),
+            user_data: user_data.map_err(|error| invalid(error.to_string()))?,
+            launch_tags: cx.request.identity.tags_at_creation(&launch_tags(cx, self.group, true)),
+            ..generated.data.clone()
+        };
+        // Under another name than the image's root device, the disk would silently be a second one (LT-15).
+        let root = image.id().and_then(|id| cx.cloud.catalog.images.get(id)?.root_device.as_ref());
+        let os = spec.ami_type.os();
+        if let Some(root) = root.filter(|root| os != Os::Bottlerocket && *root != os.image_device()) {
+            let mappings = &mut data.ec2.block_device_mappings;
+            if mappings.iter().any(|mapping| mapping.device_name == *root) {
+                let given =
+                    |name: &str| spec.ec2.block_device_mappings.iter().any(|mapping| mapping.device_name == name);
+                if spec.disk_size.is_some() || spec.disk_type.is_some() {
+                    return Err(invalid(format!(
+                        "diskSize: ec2.blockDeviceMappings describes the root disk {root}; set it in one place"
+                    )));
+                }
+                mappings.retain(|mapping| given(&mapping.device_name));
+            } else if let Some(disk) = mappings.iter_mut().find(|mapping| mapping.device_name == os.image_device()) {
+                disk.device_name.clone_from(root);
+            }
+        }
+        Ok(Some(data))
+    }
+
+    /// Whether machines launched from `version` are the goal's, whatever labels, taints and tags they boot with.
+    pub fn is_met_by(&self, version: &TemplateVersion) -> bool {
+        let image = self.nodes.as_ref().and_then(|nodes| nodes.image.id());
+        Stamp::parse(&version.description).is_some_and(|stamp| stamp.machine == self.machine)
+            && version.data.image_id.as_deref() == image
+    }
+
+    /// The template id and version to launch from, once they exist. Until then, the step that makes them.
+    pub fn provide_template(&self, cx: &Context<'_>, draft: &mut Draft, own: &[&Revision]) -> Result<Provided, Stall> {
+        let stamp = match self.nodes.as_ref().map(|nodes| &nodes.source) {
+            Some(Source::Existing { id, version, .. }) => return Ok(Provided::Template((*id).to_owned(), *version)),
+            _ => self.stamp(cx),
+        };
+        let Some(stamp) = stamp else { return Ok(Provided::NotNeeded) };
+        let template = generated_template(cx, own);
+        let exact = |version: &TemplateVersion| {
+            self.is_met_by(version) && Stamp::parse(&version.description).as_ref() == Some(&stamp)
+        };
+        if let Some(template) = template
+            && let Some((number, _)) = template.versions.iter().rev().find(|(_, version)| exact(version))
+        {
+            return Ok(Provided::Template(template.id.clone(), *number));
+        }
+
+        let (description, data) = (stamp.to_string(), Box::new(self.template_data(cx)?.unwrap_or_default()));
+        let name = cx.request.identity.template_name();
+        match template {
+            Some(template) => draft.act(AwsStep::CreateTemplateVersion { id: template.id.clone(), description, data }),
+            None if cx.cloud.templates.iter().any(|template| template.name == name) => {
+                let message = format!(
+                    "the launch template {name} exists without this object's tags; delete it, or rename the object"
+                );
+                return Err(Stall::new(Reason::OwnedElsewhere, message));
+            }
+            None => {
+                draft.show(action("Create", &format!("launch template {name}"), crate::api::Disruption::None));
+                let tags = cx.request.identity.tags_at_creation(&self.group.tags);
+                draft.act(AwsStep::CreateTemplate { name, description, data, tags });
+            }
+        }
+        Ok(Provided::Pending)
+    }
+}
+
+pub enum Provided {
+    Template(String, i64),
+    NotNeeded,
+    Pending,
+}

@@ -1,0 +1,88 @@
+//! Names the settings in which two launch template versions differ. Hashes decide whether they do.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::Change;
+use crate::api::Disruption::Roll;
+use crate::model::state::Stamp;
+use crate::model::{Revision, TemplateVersion};
+use crate::plan::desired::{Goal, Source};
+use crate::plan::{Context, Stall};
+
+pub fn explain(
+    cx: &Context<'_>,
+    goal: &Goal<'_>,
+    revision: &Revision,
+    running: Option<&TemplateVersion>,
+    change: &mut Change,
+) -> Result<(), Stall> {
+    let Some(nodes) = &goal.nodes else { return Ok(()) };
+    let wanted = match nodes.source {
+        Source::Existing { data, .. } => data.clone(),
+        _ => goal.template_data(cx)?.unwrap_or_default(),
+    };
+    let (stamp, lines) = (goal.stamp(cx), change.lines.len());
+    if let Some(running) = running {
+        let old = Stamp::parse(&running.description);
+        let pins = [old.as_ref(), stamp.as_ref()].map(|stamp| stamp.and_then(|stamp| stamp.pin.as_ref()));
+        if let [Some(from), Some(to)] = pins {
+            change.add_if_differs("amiType", Some(from.ami_type), Some(to.ami_type), Roll);
+            change.add_if_differs("kubernetesVersion", Some(from.version), Some(to.version), Roll);
+            change.add_if_differs("releaseVersion", from.release.as_ref(), to.release.as_ref(), Roll);
+        }
+        let (from, to) = (flatten(&running.data), flatten(&wanted));
+        let disk = format!("ec2.blockDeviceMappings[{}].ebs.", nodes.spec.ami_type.os().image_device());
+        for path in from.keys().chain(to.keys()).collect::<BTreeSet<_>>() {
+            let field = match path.strip_prefix(&disk) {
+                Some("volumeSize") => "diskSize",
+                Some("volumeType") => "diskType",
+                _ => path,
+            };
+            change.add_if_differs(field, from.get(path), to.get(path), Roll);
+        }
+        let scripts_differ = match (&old, &stamp) {
+            (Some(old), Some(new)) => old.bootstrap != new.bootstrap,
+            _ => running.data.user_data != wanted.user_data,
+        };
+        if scripts_differ {
+            change.add("bootstrap", None::<&str>, Some("other user data"), Roll);
+            change.user_data =
+                Some((running.data.user_data.clone().unwrap_or_default(), wanted.user_data.unwrap_or_default()));
+        }
+    }
+    if let Some(stamp) = stamp {
+        change.add_roll_request(goal, revision, Roll);
+        if change.lines.len() == lines {
+            let old = running.and_then(|running| Stamp::parse(&running.description)).map(|old| old.machine);
+            change.add("launchTemplate", old, Some(stamp.machine), Roll);
+        }
+    }
+    Ok(())
+}
+
+/// Each value by its path. Lists of plain values count as one.
+fn flatten(data: &impl serde::Serialize) -> BTreeMap<String, String> {
+    let mut values = BTreeMap::new();
+    let mut pending = vec![(String::new(), serde_json::to_value(data).unwrap_or_default())];
+    while let Some((path, value)) = pending.pop() {
+        match value {
+            Value::Null => {}
+            Value::Object(fields) => {
+                let dot = if path.is_empty() { "" } else { "." };
+                pending.extend(fields.into_iter().map(|(key, value)| (format!("{path}{dot}{key}"), value)));
+            }
+            Value::Array(items) if items.iter().all(Value::is_object) => {
+                pending.extend(items.into_iter().enumerate().map(|(index, mut item)| {
+                    let name = item.as_object_mut().and_then(|item| item.remove("deviceName"));
+                    let key = name.as_ref().and_then(Value::as_str).map_or_else(|| index.to_string(), str::to_owned);
+                    (format!("{path}[{key}]"), item)
+                }));
+            }
+            Value::String(text) => drop(values.insert(path, text)),
+            other => drop(values.insert(path, other.to_string())),
+        }
+    }
+    values
+}

@@ -1,0 +1,139 @@
+//! One patch for each node: its labels and taints, its cordon, and the annotations that say which of those are drover's.
+
+use std::collections::BTreeSet;
+
+use super::{ALREADY, CORDONED, DRAINING};
+use crate::api::{Disruption, Machines, Taint, TaintEffect};
+use crate::bootstrap::{self, Inspection};
+use crate::model::state::Stamp;
+use crate::model::{Instance, Node, NodePatch, Revision, Step, TargetStep, TemplateRef, list};
+use crate::plan::Context;
+use crate::plan::builder::{Draft, edit};
+use crate::plan::desired::Goal;
+
+const LABELS: &str = "drover.dev/labels";
+const TAINTS: &str = "drover.dev/taints";
+/// Says that the autoscaler's annotation is drover's to remove.
+const PROTECTED: &str = "drover.dev/protected";
+const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+
+pub fn sync(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revision) {
+    patch_each(cx, draft, revision, goal.nodes.as_ref().map(|nodes| nodes.spec));
+}
+
+/// Only cordons and drains, for a group whose spec no longer counts.
+pub fn mark_nodes(cx: &Context<'_>, draft: &mut Draft, revision: &Revision) {
+    patch_each(cx, draft, revision, None);
+}
+
+fn patch_each(cx: &Context<'_>, draft: &mut Draft, revision: &Revision, spec: Option<&Machines>) {
+    for (instance, node) in revision.instances().filter_map(|instance| Some((instance, cx.node(instance)?))) {
+        let mut patch = NodePatch::default();
+        mark(draft, instance, node, &mut patch);
+        if let Some(spec) = spec {
+            let cleared = draft.cleared.get(&instance.id).map_or(&[][..], Vec::as_slice);
+            register(spec, node, || booted_with(cx, spec, revision, instance), cleared, &mut patch);
+            show(draft, revision, node, &patch);
+        }
+        if patch != NodePatch::default() {
+            let patch = NodePatch { name: node.name.clone(), resource_version: node.resource_version.clone(), ..patch };
+            draft.node_patches.push(Step::Target(TargetStep::PatchNode(Box::new(patch))));
+        }
+    }
+}
+
+fn annotate(node: &Node, patch: &mut NodePatch, key: &str, value: Option<&str>) {
+    if node.annotations.get(key).map(String::as_str) != value {
+        patch.annotations.insert(key.to_owned(), value.map(str::to_owned));
+    }
+}
+
+fn mark(draft: &Draft, instance: &Instance, node: &Node, patch: &mut NodePatch) {
+    let cordon = node.annotations.get(CORDONED).map(String::as_str);
+    if draft.cordoned.contains(&instance.id) {
+        annotate(node, patch, CORDONED, if node.unschedulable { cordon.or(Some(ALREADY)) } else { Some("true") });
+        patch.unschedulable = (!node.unschedulable).then_some(true);
+    } else if cordon.is_some() {
+        annotate(node, patch, CORDONED, None);
+        patch.unschedulable = (node.unschedulable && cordon != Some(ALREADY)).then_some(false);
+    }
+    annotate(node, patch, DRAINING, draft.draining.get(&instance.id).map(String::as_str));
+
+    let protect = draft.protected.contains(&instance.id);
+    if node.annotations.contains_key(PROTECTED) || (protect && !node.annotations.contains_key(SCALE_DOWN_DISABLED)) {
+        [PROTECTED, SCALE_DOWN_DISABLED]
+            .into_iter()
+            .for_each(|key| annotate(node, patch, key, protect.then_some("true")));
+    }
+}
+
+fn slot(taint: &Taint) -> String {
+    format!("{}:{}", taint.key, taint.effect)
+}
+
+/// What a node boots with is drover's until the annotations say otherwise.
+fn register(
+    spec: &Machines,
+    node: &Node,
+    booted_with: impl FnOnce() -> Inspection,
+    cleared: &[Taint],
+    patch: &mut NodePatch,
+) {
+    let noted = |key: &str| {
+        node.annotations.get(key).map(|text| text.split_terminator(',').map(str::to_owned).collect::<BTreeSet<_>>())
+    };
+    let (our_labels, our_taints) = match (noted(LABELS), noted(TAINTS)) {
+        (None, None) => {
+            let boot = booted_with();
+            (boot.labels.into_keys().collect(), boot.taints.iter().map(slot).collect())
+        }
+        (labels, taints) => (labels.unwrap_or_default(), taints.unwrap_or_default()),
+    };
+    if our_labels.is_empty() && our_taints.is_empty() && spec.labels.is_empty() && spec.taints.is_empty() {
+        return;
+    }
+
+    let stale = our_labels.into_iter().filter(|key| !spec.labels.contains_key(key) && node.labels.contains_key(key));
+    patch.labels.extend(stale.map(|key| (key, None)));
+    let missing = spec.labels.iter().filter(|(key, value)| node.labels.get(*key) != Some(value));
+    patch.labels.extend(missing.map(|(key, value)| (key.clone(), Some(value.clone()))));
+
+    let slots: Vec<_> = spec.taints.iter().map(slot).collect();
+    let is_stale = |taint: &&Taint| our_taints.contains(&slot(taint)) && !slots.contains(&slot(taint));
+    patch.remove_taints = node.taints.iter().filter(is_stale).cloned().collect();
+    let is_safe = |taint: &&Taint| taint.effect != TaintEffect::NoExecute || cleared.contains(taint);
+    patch.set_taints =
+        spec.taints.iter().filter(|taint| !node.taints.contains(taint)).filter(is_safe).cloned().collect();
+
+    annotate(node, patch, LABELS, Some(&spec.labels.keys().cloned().collect::<Vec<_>>().join(",")));
+    annotate(node, patch, TAINTS, Some(&slots.join(",")));
+}
+
+/// The labels and taints that drover wrote into the instance's user data. Those in the user's scripts are the user's.
+fn booted_with(cx: &Context<'_>, spec: &Machines, revision: &Revision, instance: &Instance) -> Inspection {
+    let reference = match revision.managed() {
+        Some(group) => group.template.clone(),
+        None => instance.template.as_ref().map(|(id, number)| TemplateRef::at(id, *number)),
+    };
+    let version = reference.and_then(|reference| cx.cloud.template_version(&reference)).map(|(_, version)| version);
+    let generated = version.filter(|version| Stamp::parse(&version.description).is_some());
+    let mut found =
+        generated.and_then(|version| version.data.user_data.as_deref()).map(bootstrap::inspect).unwrap_or_default();
+    let scripts = [&spec.bootstrap.pre_user_data, &spec.bootstrap.post_user_data, &spec.bootstrap.user_data];
+    let is_scripted = |key: &str| scripts.into_iter().flatten().any(|script| script.contains(key));
+    found.labels.retain(|key, _| !is_scripted(key));
+    found.taints.retain(|taint| !is_scripted(&taint.key));
+    found
+}
+
+fn show(draft: &mut Draft, revision: &Revision, node: &Node, patch: &NodePatch) {
+    let mut show = |field: &str, from: Option<String>, to: Option<String>| {
+        draft.show(edit(&revision.name, field, from, to, Disruption::None))
+    };
+    for (key, value) in &patch.labels {
+        show(&format!("labels.{key}"), node.labels.get(key).cloned(), value.clone());
+    }
+    if !patch.set_taints.is_empty() || !patch.remove_taints.is_empty() {
+        show("taints", list(&patch.remove_taints), list(&patch.set_taints));
+    }
+}

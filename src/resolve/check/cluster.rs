@@ -1,0 +1,63 @@
+//! Rules for a TargetCluster.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Report, labels, tags};
+use crate::api::{Arn, Definition, FieldError, Grant, Kind, TargetCluster, TargetClusterSpec, conform, nearest};
+use crate::resolve::layers::lift;
+
+/// A default that merely does not fit some groups is no error: those groups skip it.
+pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
+    let spec = &cluster.spec;
+    let mut report = Report::under("spec");
+    let schema = Definition::of_cluster().field("spec");
+    report.errors.extend(schema.into_iter().flat_map(|schema| conform(schema, &json!(spec), "spec")));
+    if !report.errors.is_empty() {
+        return report.errors;
+    }
+    check_account(spec, &mut report);
+    tags::check("defaults.tags", &spec.defaults.tags, &mut report);
+    for kind in Kind::ALL {
+        let mut section = spec.defaults.of(kind).clone();
+        let os = section.effective_ami_type().os();
+        for FieldError { field, problem, fix } in [lift(&mut section, os), super::settings(&section, kind)].concat() {
+            report.refuse(format!("defaults.{}{}", kind.section(), field.trim_start_matches("spec")), problem, fix);
+        }
+    }
+    for (index, window) in spec.disruption.windows.iter().enumerate() {
+        let path = format!("disruption.windows[{index}]");
+        if let Err(FieldError { field, problem, fix }) = window.parse() {
+            report.refuse(format!("{path}.{field}"), problem, fix);
+        } else if window.next_opening(Timestamp::UNIX_EPOCH).is_none() {
+            report.refuse(format!("{path}.schedule"), "no date matches it", "check its day and month");
+        }
+    }
+    report.refuse_repeats("grants", spec.grants.iter().flat_map(|grant| &grant.namespaces));
+    for (index, grant) in spec.grants.iter().enumerate() {
+        check_grant(grant, &format!("grants[{index}]"), &mut report);
+    }
+    report.errors
+}
+
+fn check_account(spec: &TargetClusterSpec, report: &mut Report) {
+    let of_role = spec.assume_role.as_ref().and_then(|role| Some(Arn::parse(&role.arn)?.account));
+    if let Some((wanted, of_role)) = spec.account_id.as_deref().zip(of_role).filter(|(a, b)| a != b) {
+        let problem = format!("the role is in account {of_role}, but accountID is {wanted}");
+        report.refuse("assumeRole.arn", problem, "correct one of the two");
+    }
+}
+
+fn check_grant(grant: &Grant, path: &str, report: &mut Report) {
+    labels::check_taints(&format!("{path}.requiredTaints"), &grant.required_taints, report);
+    let exists =
+        |field: &str| Kind::ALL.iter().any(|kind| Definition::of(*kind).field(&format!("spec.{field}")).is_some());
+    for field in grant.fields.iter().filter(|field| *field != "*" && !exists(field)) {
+        let known = Kind::ALL.map(|kind| Definition::of(kind).spec_fields()).concat();
+        let fix = match nearest(field, known.iter().map(String::as_str)) {
+            Some(meant) => format!("did you mean {meant}?"),
+            None => "give a path below a group's spec, such as bootstrap or ec2.metadataOptions".to_owned(),
+        };
+        report.refuse(format!("{path}.fields"), format!("no group has the field {field:?}"), fix);
+    }
+}

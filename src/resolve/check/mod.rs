@@ -1,0 +1,105 @@
+//! What a schema cannot say: rules between fields, and the syntax of labels and tags.
+
+mod cluster;
+mod ec2;
+mod labels;
+mod nodes;
+mod tags;
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+pub use cluster::validate_cluster;
+use serde_json::json;
+
+use super::duration;
+use crate::api::{Amount, FieldError, Group, Iam, Kind, Rollout, Settings, Strategy};
+
+/// Collects errors, each under a common path.
+struct Report {
+    root: String,
+    errors: Vec<FieldError>,
+}
+
+impl Report {
+    fn under(root: impl Into<String>) -> Self {
+        Self { root: root.into(), errors: Vec::new() }
+    }
+
+    fn refuse(&mut self, field: impl Display, problem: impl Into<String>, fix: impl Into<String>) {
+        self.errors.push(FieldError::new(format!("{}.{field}", self.root), problem, fix));
+    }
+
+    fn refuse_repeats<T: Ord + Display>(&mut self, field: &str, items: impl IntoIterator<Item = T>) {
+        let mut seen = BTreeSet::new();
+        if let Some(repeat) = items.into_iter().find_map(|item| seen.replace(item)) {
+            self.refuse(field, format!("{repeat} is listed twice"), "list it once");
+        }
+    }
+}
+
+/// The rules that hold for settings on their own, and so for a section of defaults too.
+pub fn settings(settings: &Settings, kind: Kind) -> Vec<FieldError> {
+    let mut report = Report::under("spec");
+    if settings.subnet_ids.as_ref().is_some_and(|ids| !ids.is_empty()) && !settings.subnet_tags.is_empty() {
+        report.refuse("subnetTags", "subnetIDs already chooses the subnets", "give one of the two");
+    }
+    let Rollout { ready_timeout, drain_timeout, .. } = &settings.rollout;
+    for (field, timeout) in [("rollout.readyTimeout", ready_timeout), ("rollout.drainTimeout", drain_timeout)] {
+        if timeout.as_deref().is_some_and(|text| duration(text).is_none()) {
+            report.refuse(field, "it leaves no time", "give a length of time such as 15m");
+        }
+    }
+    settings.iam.iter().for_each(|iam| check_iam(iam, &mut report));
+    tags::check("tags", &settings.tags, &mut report);
+    tags::check_for_auto_scaling(&settings.auto_scaling_group.tags, &mut report);
+    labels::check(settings, kind, &mut report);
+    nodes::check_settings(settings, kind, &mut report);
+    ec2::check_settings(settings, &mut report);
+    report.errors
+}
+
+/// The rules that need every layer, since another layer may supply what one lacks.
+pub fn group(settings: &Settings, group: &Group) -> Vec<FieldError> {
+    let mut report = Report::under("spec");
+    let kind = group.object.kind;
+    check_pace(&settings.rollout, kind, &mut report);
+    tags::check_count(group, &mut report);
+    if let Some(machines) = group.machines() {
+        nodes::check_group(settings, machines, kind, &mut report);
+        ec2::check_group(machines, &mut report);
+    }
+    report.errors
+}
+
+fn check_iam(iam: &Iam, report: &mut Report) {
+    if iam.role_arn.is_some() || iam.instance_profile_arn.is_some() {
+        let for_a_new_role = json!(Iam { role_arn: None, instance_profile_arn: None, ..iam.clone() });
+        for (field, _) in for_a_new_role.as_object().into_iter().flatten() {
+            let fix = "remove it and change the role yourself, or let drover make the role";
+            report.refuse(format!("iam.{field}"), "drover never changes a role that you gave", fix);
+        }
+    } else if iam.inline_policy.as_ref().is_some_and(|policy| policy.get("Statement").is_none()) {
+        report.refuse("iam.inlinePolicy", "it has no Statement", "give a whole IAM policy document");
+    }
+}
+
+fn check_pace(rollout: &Rollout, kind: Kind, report: &mut Report) {
+    let none_may_go = rollout.max_unavailable.is_some_and(Amount::is_zero);
+    let field = "rollout.maxUnavailable";
+    if kind == Kind::NodeGroup && rollout.strategy != Some(Strategy::Replace) {
+        if rollout.max_surge.is_some() {
+            let fix = "remove it, or set rollout.strategy to Replace";
+            report.refuse("rollout.maxSurge", "EKS chooses the surge of a managed group's rolling update", fix);
+        }
+        // EKS-20.
+        if none_may_go || matches!(rollout.max_unavailable, Some(Amount::Count(101..))) {
+            let fix = "use a value in that range, or set rollout.strategy to Replace";
+            report.refuse(field, "EKS's rolling update takes 1 to 100 nodes, or 1% to 100%", fix);
+        }
+    } else if none_may_go && kind == Kind::FargateProfile {
+        report.refuse(field, "with 0, no pod could ever move", "use 1 or more");
+    } else if none_may_go && rollout.max_surge.is_some_and(Amount::is_zero) {
+        report.refuse(field, "with this and maxSurge both 0, no node could ever be replaced", "raise one of them");
+    }
+}

@@ -1,0 +1,156 @@
+//! Layered defaults: a group's own settings over those that it inherits.
+
+use serde_json::{Value, json};
+
+use super::defaults;
+use crate::api::{Definition, FieldError, GroupObject, Kind, Os, Settings, TargetCluster, nearest};
+use crate::bootstrap;
+
+const NOT_INHERITED: &[&str] = &["cluster", "adopt", "omitDefaults", "selectors"];
+
+/// In both layers, labels and taints from `bootstrap` have moved to `labels` and `taints`.
+#[derive(Debug)]
+pub(super) struct Layers {
+    pub own: Settings,
+    /// Without what the group omits, replaces whole, or cannot use.
+    pub inherited: Settings,
+    /// Why `bootstrap` could not be read.
+    pub errors: Vec<FieldError>,
+}
+
+impl Layers {
+    pub fn of(object: &GroupObject, cluster: Option<&TargetCluster>) -> Self {
+        let (kind, spec) = (object.kind(), object.spec());
+        let mut own = spec.settings.clone();
+        let offered = cluster.map(|cluster| offered_defaults(cluster, kind)).unwrap_or_default();
+        let mut inherited = without(&offered, &spec.omit_defaults);
+
+        let written_for = offered.effective_ami_type();
+        defaults::choose_image(&mut inherited, &own, written_for);
+        let os = merge(&inherited, &own).effective_ami_type().os();
+        defaults::drop_foreign_documents(&mut inherited, os);
+        let mut errors = lift(&mut inherited, written_for.os());
+        errors.extend(lift(&mut own, os));
+
+        // Again, for the labels and taints that were inside `bootstrap`.
+        let mut inherited = without(&inherited, &spec.omit_defaults);
+        defaults::skip_misfits(&mut inherited, &own, kind, &offered);
+        Self { own, inherited, errors }
+    }
+
+    pub fn merged(&self) -> Settings {
+        merge(&self.inherited, &self.own)
+    }
+}
+
+/// A kind's section of `defaults`, over `defaults.tags`.
+pub(super) fn offered_defaults(cluster: &TargetCluster, kind: Kind) -> Settings {
+    let defaults = &cluster.spec.defaults;
+    let section = defaults.of(kind).clone();
+    Settings { tags: defaults.tags.clone().into_iter().chain(section.tags).collect(), ..section }
+}
+
+/// Maps merge by key and taints by key and effect; other lists and scalars replace.
+pub(super) fn merge(under: &Settings, over: &Settings) -> Settings {
+    fn overlay(under: &mut Value, over: Value) {
+        match (under, over) {
+            (Value::Object(under), Value::Object(over)) => {
+                over.into_iter().for_each(|(key, value)| overlay(under.entry(key).or_insert(Value::Null), value));
+            }
+            (under, over) => *under = over,
+        }
+    }
+    let mut merged = edit(under, |settings| overlay(settings, json!(over)));
+    let kept = under.taints.iter().filter(|taint| over.taints.iter().all(|own| own.slot() != taint.slot()));
+    merged.taints = kept.chain(&over.taints).cloned().collect();
+    merged.taints.sort();
+    merged.taints.dedup();
+    merged
+}
+
+pub(super) fn without(settings: &Settings, paths: &[impl AsRef<str>]) -> Settings {
+    fn remove(value: &mut Value, path: &str) {
+        match value {
+            // A map's key may hold dots, so the whole path is tried first.
+            Value::Object(fields) => {
+                if fields.remove(path).is_none()
+                    && let Some((name, rest)) = path.split_once('.')
+                    && let Some(field) = fields.get_mut(name)
+                {
+                    remove(field, rest);
+                }
+            }
+            Value::Array(taints) => taints.retain(|taint| taint["key"] != path),
+            _ => {}
+        }
+    }
+    edit(settings, |settings| paths.iter().for_each(|path| remove(settings, path.as_ref())))
+}
+
+/// Every field of `Settings` is optional, so it still reads after fields are removed or swapped for their like.
+fn edit(settings: &Settings, change: impl FnOnce(&mut Value)) -> Settings {
+    let mut value = json!(settings);
+    change(&mut value);
+    serde_json::from_value(value).unwrap_or_else(|_| settings.clone())
+}
+
+/// Moves labels and taints out of one layer's `bootstrap`.
+pub(super) fn lift(layer: &mut Settings, os: Os) -> Vec<FieldError> {
+    let given = &layer.bootstrap;
+    let sources = [
+        ("kubeletExtraArgs", given.kubelet_extra_args.is_some()),
+        ("extraArgs", given.extra_args.is_some()),
+        ("nodeConfig", given.node_config.is_some()),
+        ("bottlerocket", given.bottlerocket.is_some()),
+    ];
+    let lifted = match bootstrap::lift(os, given) {
+        Ok(lifted) => lifted,
+        Err(errors) => return errors,
+    };
+    let source = sources.iter().find(|(_, given)| *given).map_or("", |(name, _)| name);
+    let conflict = |what: &str, key: &str| {
+        let problem = format!("{what} {key} has one value in bootstrap and another under {what}s");
+        FieldError::new(format!("spec.bootstrap.{source}"), problem, format!("give it once, under {what}s"))
+    };
+    let mut errors = Vec::new();
+    for (key, value) in lifted.labels {
+        if *layer.labels.entry(key.clone()).or_insert_with(|| value.clone()) != value {
+            errors.push(conflict("label", &key));
+        }
+    }
+    for taint in lifted.taints {
+        match layer.taints.iter().find(|declared| declared.slot() == taint.slot()) {
+            Some(declared) if *declared != taint => errors.push(conflict("taint", &taint.key)),
+            Some(_) => {}
+            None => layer.taints.push(taint),
+        }
+    }
+    layer.bootstrap = lifted.bootstrap;
+    errors
+}
+
+/// A misspelt entry would let the default through unnoticed.
+pub(super) fn check_omissions(object: &GroupObject) -> Vec<FieldError> {
+    let definition = Definition::of(object.kind());
+    let takes_keys = |path: &str| {
+        let is_map = |schema: &Value| schema.get("additionalProperties").is_some();
+        path == "taints"
+            || path == "bootstrap.nodeConfig"
+            || definition.field(&format!("spec.{path}")).is_some_and(is_map)
+    };
+    let is_known = |path: &str| {
+        let mut parents = path.match_indices('.').filter_map(|(end, _)| path.get(..end));
+        let inherited = !NOT_INHERITED.contains(&path.split('.').next().unwrap_or_default());
+        inherited && (definition.field(&format!("spec.{path}")).is_some() || parents.any(takes_keys))
+    };
+    let unknown = object.spec().omit_defaults.iter().enumerate().filter(|(_, path)| !is_known(path));
+    let refuse = |(index, path): (usize, &String)| {
+        let fields = definition.spec_fields();
+        let fix = match nearest(path, fields.iter().map(String::as_str).filter(|field| is_known(field))) {
+            Some(meant) => format!("did you mean {meant}?"),
+            None => "name a field, or one key of it, as in taints or labels.tier".to_owned(),
+        };
+        FieldError::new(format!("spec.omitDefaults[{index}]"), format!("{path:?} is not an inheritable field"), fix)
+    };
+    unknown.map(refuse).collect()
+}

@@ -1,0 +1,221 @@
+//! From an object and its TargetCluster to the group that the planner works with.
+
+mod check;
+mod defaults;
+mod grants;
+mod layers;
+#[cfg(test)]
+mod tests;
+
+use jiff::SignedDuration;
+use serde_json::json;
+
+pub use self::check::validate_cluster;
+pub use self::grants::{check_grants, max_nodes};
+use self::layers::{Layers, check_omissions, offered_defaults};
+use crate::api::{
+    Approval, Capacity, Definition, DeletionPolicy, FieldError, Group, GroupObject, GroupSpec, Kind,
+    LaunchTemplateChoice, Machines, Mode, NodeRepair, NumberOrText, Policy, Rollout, RolloutPolicy, Scaling, Settings,
+    Size, SourceName, SubnetChoice, TargetCluster, TemplateHandle, TemplateSource, VersionChoice, conform,
+};
+use crate::bootstrap;
+
+pub const BUILT_IN_SIZE: Size = Size { min: 1, max: 3, initial: 1, desired: None, enforce: false };
+
+/// Applies defaults and built-ins, and refuses what cannot work. What needs AWS to tell is the planner's to refuse.
+pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<Group, Vec<FieldError>> {
+    let kind = object.kind();
+    let schema = Definition::of(kind).field("spec");
+    let mut errors = schema.map(|schema| conform(schema, &json!(object.spec()), "spec")).unwrap_or_default();
+    errors.extend(check_omissions(object));
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+
+    let layers = Layers::of(object, cluster);
+    let settings = layers.merged();
+    let group = build(object, &layers, settings.clone());
+    // Sizes are checked as given: inherited ones move to fit them.
+    let given = Settings { scaling: layers.own.scaling, ..settings };
+    errors.extend(layers.errors.iter().cloned());
+    errors.extend(check::settings(&given, kind));
+    errors.extend(check::group(&given, &group));
+    if errors.is_empty() {
+        errors.extend(group.machines().into_iter().flat_map(|machines| bootstrap::check(kind, machines)));
+    }
+    if errors.is_empty() {
+        return Ok(group);
+    }
+    Err(errors.into_iter().map(|error| blame(error, object, &layers.inherited)).collect())
+}
+
+/// Says so when the field at fault is not in the object's own spec.
+fn blame(mut error: FieldError, object: &GroupObject, inherited: &Settings) -> FieldError {
+    let field = error.field.split(['.', '[']).nth(1).unwrap_or_default();
+    if json!(object.spec()).get(field).is_none() && json!(inherited).get(field).is_some() {
+        error.problem += &format!(" (inherited from TargetCluster {})", object.cluster());
+    }
+    error
+}
+
+/// Never fails, so that an object with an invalid spec can still be deleted. A value that does not read is skipped.
+pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
+    let granted = |field| cluster.is_none_or(|cluster| grants::allows_field(object, cluster, field));
+    let mut layers = Layers::of(object, cluster);
+    // A refused object can still be deleted, and must neither reach others' pods nor shed a safeguard that way.
+    // What it says to keep its nodes still counts, or withdrawing a grant could cost them.
+    let own = &mut layers.own;
+    own.rollout.on_drain_timeout.take_if(|_| !granted("rollout.onDrainTimeout"));
+    own.rollout.approval.take_if(|approval| *approval != Approval::Manual && !granted("rollout.approval"));
+    own.deletion_policy.take_if(|policy| *policy != DeletionPolicy::Retain && !granted("deletionPolicy"));
+    own.mode.take_if(|mode| *mode != Mode::Observe && !granted("mode"));
+    if let Some(cluster) = cluster.filter(|_| !object.spec().omit_defaults.is_empty() && !granted("omitDefaults")) {
+        layers.inherited = offered_defaults(cluster, object.kind());
+    }
+    let Settings { rollout, mode, deletion_policy, .. } = layers.merged();
+    let observed = cluster.is_some_and(|cluster| cluster.spec.mode == Mode::Observe);
+    let built_in = RolloutPolicy::default();
+    Policy {
+        mode: if observed { Mode::Observe } else { mode.unwrap_or_default() },
+        deletion: deletion_policy,
+        adopt: object.spec().adopt.clone().filter(|_| granted("adopt.name")),
+        rollout: RolloutPolicy {
+            strategy: rollout.strategy.unwrap_or(built_in.strategy),
+            max_unavailable: rollout.max_unavailable,
+            max_surge: rollout.max_surge.unwrap_or(built_in.max_surge),
+            ready_timeout: rollout.ready_timeout.as_deref().and_then(duration).unwrap_or(built_in.ready_timeout),
+            drain_timeout: rollout.drain_timeout.as_deref().and_then(duration).unwrap_or(built_in.drain_timeout),
+            on_drain_timeout: rollout.on_drain_timeout.unwrap_or(built_in.on_drain_timeout),
+            approval: rollout.approval.unwrap_or(built_in.approval),
+        },
+    }
+}
+
+fn duration(text: &str) -> Option<SignedDuration> {
+    text.parse().ok().filter(SignedDuration::is_positive)
+}
+
+/// The spec of a resolved group in a manifest's spelling, with defaults and built-ins written out.
+pub fn resolved_spec(object: &GroupObject, cluster: Option<&TargetCluster>, group: &Group) -> GroupSpec {
+    let mut settings = Layers::of(object, cluster).merged();
+    let Policy { mode, adopt, rollout, .. } = policy(object, cluster);
+    let spell = |duration: SignedDuration| format!("{duration:#}").replace(' ', "");
+    settings.mode = Some(mode);
+    settings.rollout = Rollout {
+        strategy: group.machines().map(|_| rollout.strategy),
+        ready_timeout: Some(spell(rollout.ready_timeout)),
+        drain_timeout: Some(spell(rollout.drain_timeout)),
+        on_drain_timeout: Some(rollout.on_drain_timeout),
+        approval: Some(rollout.approval),
+        ..settings.rollout
+    };
+    if let Some(machines) = group.machines() {
+        let Size { min, max, initial, enforce, .. } = machines.size;
+        settings.scaling = Scaling { min: Some(min), max: Some(max), desired: Some(initial), enforce: Some(enforce) };
+        settings.instance_types = Some(machines.instance_types.clone());
+        settings.capacity_type = Some(machines.capacity_type);
+        settings.ami_type = Some(machines.ami_type);
+        settings.node_repair = machines.node_repair;
+        let source = settings.source();
+        settings.launch_template.get_or_insert_default().source = Some(source);
+    }
+    GroupSpec { cluster: Some(object.cluster().to_owned()), settings, adopt, omit_defaults: Vec::new() }
+}
+
+fn build(object: &GroupObject, layers: &Layers, mut settings: Settings) -> Group {
+    let mut iam = settings.iam.take().unwrap_or_default();
+    iam.additional_policies = sorted(iam.additional_policies);
+    Group {
+        object: object.object_ref(),
+        subnets: SubnetChoice {
+            ids: settings.subnet_ids.iter().flatten().cloned().collect(),
+            tags: settings.subnet_tags.clone(),
+            zones: settings.zones.iter().flatten().cloned().collect(),
+        },
+        tags: settings.tags.clone(),
+        iam,
+        capacity: match object.kind() {
+            Kind::FargateProfile => Capacity::Fargate(sorted(settings.selectors)),
+            _ => Capacity::Machines(Box::new(machines(settings, size(layers)))),
+        },
+    }
+}
+
+fn machines(settings: Settings, size: Size) -> Machines {
+    let ami_type = settings.effective_ami_type();
+    let template = template(&settings);
+    let mut instance_types = settings.types().to_vec();
+    if instance_types.is_empty() && settings.source() != SourceName::Existing {
+        instance_types.push(ami_type.architecture().built_in_instance_type().to_owned());
+    }
+    // Order means nothing in these lists, so an edit of it must not look like a change.
+    let (mut ec2, mut auto_scaling_group) = (settings.ec2, settings.auto_scaling_group);
+    ec2.block_device_mappings.sort();
+    ec2.network_interfaces.iter_mut().for_each(|interface| interface.groups.sort());
+    ec2.network_interfaces.sort_by_key(|it| (it.network_card_index.unwrap_or(0), it.device_index.unwrap_or(0)));
+    ec2.license_specifications.sort();
+    auto_scaling_group.suspended_processes = auto_scaling_group.suspended_processes.map(sorted);
+    auto_scaling_group.enabled_metrics = auto_scaling_group.enabled_metrics.map(sorted);
+    auto_scaling_group.target_group_arns = auto_scaling_group.target_group_arns.map(sorted);
+    auto_scaling_group.load_balancer_names = auto_scaling_group.load_balancer_names.map(sorted);
+    auto_scaling_group.lifecycle_hooks = auto_scaling_group.lifecycle_hooks.map(sorted);
+    Machines {
+        size,
+        instance_types,
+        capacity_type: settings.capacity_type.unwrap_or_default(),
+        spot: settings.spot,
+        ami_type,
+        ami_type_given: settings.ami_type.is_some(),
+        ami_id: settings.ami_id,
+        kubernetes_version: settings.kubernetes_version,
+        release_version: settings.release_version,
+        auto_update: settings.auto_update.unwrap_or_default(),
+        labels: settings.labels,
+        taints: settings.taints,
+        template,
+        disk_size: settings.disk_size,
+        disk_type: settings.disk_type,
+        key_name: settings.key_name,
+        monitoring: settings.monitoring.unwrap_or(false),
+        public_ip: settings.public_ip,
+        security_group_ids: settings.security_group_ids.into_iter().flatten().collect(),
+        attach_cluster_security_group: settings.attach_cluster_security_group.unwrap_or(true),
+        ec2,
+        auto_scaling_group,
+        node_repair: settings.node_repair.map(|it| NodeRepair { enabled: it.enabled.or(Some(true)), ..it }),
+        bootstrap: settings.bootstrap,
+    }
+}
+
+/// Each layer sets what it gives, and moves the rest just enough to fit.
+fn size(layers: &Layers) -> Size {
+    let apply = |under: Size, given: Scaling| {
+        let min =
+            given.min.unwrap_or_else(|| [given.max, given.desired].into_iter().flatten().fold(under.min, i32::min));
+        let max =
+            given.max.unwrap_or_else(|| [given.min, given.desired].into_iter().flatten().fold(under.max, i32::max));
+        let initial = given.desired.unwrap_or(under.initial).min(max).max(min);
+        Size { min, max, initial, desired: given.desired, enforce: given.enforce.unwrap_or(under.enforce) }
+    };
+    apply(apply(BUILT_IN_SIZE, layers.inherited.scaling), layers.own.scaling)
+}
+
+fn template(settings: &Settings) -> TemplateSource {
+    let LaunchTemplateChoice { id, name, version, .. } = settings.launch_template.clone().unwrap_or_default();
+    let version = match version {
+        Some(NumberOrText::Number(number)) => VersionChoice::Number(number),
+        Some(NumberOrText::Text(text)) => VersionChoice::parse(Some(&text)).unwrap_or(VersionChoice::Default),
+        None => VersionChoice::Default,
+    };
+    match (settings.source(), id.map(TemplateHandle::Id).or(name.map(TemplateHandle::Name))) {
+        (SourceName::Existing, Some(template)) => TemplateSource::Existing { template, version },
+        (SourceName::Eks, _) => TemplateSource::Eks,
+        _ => TemplateSource::Generated,
+    }
+}
+
+fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items.dedup();
+    items
+}

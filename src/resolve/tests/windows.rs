@@ -1,0 +1,55 @@
+use super::{cluster, fields, parse};
+use crate::api::Window;
+use crate::resolve::validate_cluster;
+
+fn is_open(window: &str, at: &str) -> bool {
+    parse::<Window>(window).is_open(at.parse().unwrap())
+}
+
+#[test]
+fn a_window_is_open_from_its_start_until_its_end() {
+    let window = "schedule: '0 22 * * sat', duration: 4h";
+    assert!(!is_open(window, "2026-01-03T21:59:59Z"));
+    assert!(is_open(window, "2026-01-03T22:00:00Z"));
+    assert!(is_open(window, "2026-01-04T01:59:59Z"));
+    assert!(!is_open(window, "2026-01-04T02:00:00Z"));
+    assert!(!is_open(window, "2026-01-04T22:30:00Z"));
+}
+
+#[test]
+fn a_window_keeps_to_local_time_across_daylight_saving() {
+    let window = "schedule: '0 4 * * *', duration: 1h, timeZone: Europe/Berlin";
+    assert!(is_open(window, "2026-03-28T03:30:00Z"));
+    assert!(is_open(window, "2026-03-29T02:30:00Z"));
+    assert!(!is_open(window, "2026-03-29T03:30:00Z"));
+    assert!(!is_open(window, "2026-10-25T02:30:00Z"));
+    assert!(is_open(window, "2026-10-25T03:30:00Z"));
+}
+
+#[test]
+fn a_start_that_the_clocks_skip_is_missed_and_one_that_they_repeat_is_not() {
+    let window: Window = parse("schedule: '30 2 * * *', duration: 10m, timeZone: Europe/Berlin");
+    let next = |after: &str| window.next_opening(after.parse().unwrap()).unwrap().to_string();
+    assert_eq!(next("2026-03-28T12:00:00Z"), "2026-03-30T00:30:00Z");
+    assert_eq!(next("2026-10-24T12:00:00Z"), "2026-10-25T00:30:00Z");
+    assert!(next("2026-10-25T01:10:00Z").as_str() > "2026-10-25T01:10:00Z");
+}
+
+#[test]
+fn a_window_that_does_not_parse_is_refused_and_never_opens() {
+    for (window, field) in [
+        ("schedule: weekends, duration: 24h", "schedule"),
+        ("schedule: '', duration: 24h", "schedule"),
+        ("schedule: '* * * * * *', duration: 24h", "schedule"),
+        ("schedule: '61 * * * *', duration: 24h", "schedule"),
+        ("schedule: '*/0 * * * *', duration: 24h", "schedule"),
+        ("schedule: '0 0 31 2 *', duration: 24h", "schedule"),
+        ("schedule: '* * * * *', duration: 0h", "duration"),
+        ("schedule: '* * * * *', duration: soon", "duration"),
+        ("schedule: '* * * * *', duration: 24h, timeZone: Berlin", "timeZone"),
+    ] {
+        let errors = validate_cluster(&cluster(&format!("disruption: {{windows: [{{{window}}}]}}")));
+        assert_eq!(fields(&errors), [format!("spec.disruption.windows[0].{field}")], "{window}");
+        assert!(!is_open(window, "2026-01-03T12:00:00Z"), "{window}");
+    }
+}

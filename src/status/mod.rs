@@ -1,0 +1,215 @@
+//! From the outcome of a pass to the object's status, which follows kstatus, and to the time of the next pass.
+
+mod requeue;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use self::requeue::requeue;
+pub use self::requeue::{Pace, is_in_flight};
+use crate::api::{Disruption, GroupStatus, PlanStatus, PlanStep};
+use crate::plan::{Plan, Preview, Reason, Stall, Verdict};
+
+pub const READY: &str = "Ready";
+pub const UP_TO_DATE: &str = "UpToDate";
+pub const RECONCILING: &str = "Reconciling";
+pub const STALLED: &str = "Stalled";
+
+/// How long a passing error may last before it is reported as a stall.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+const MAX_STEPS: usize = 40;
+const MAX_VALUE: usize = 256;
+const MAX_MESSAGE: usize = 2000;
+
+/// Why a pass could not observe, or could not finish its steps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub stall: Stall,
+    /// It tends to pass by itself, as throttling or a conflict does.
+    pub passing: bool,
+}
+
+impl Failure {
+    pub fn passing(reason: Reason, message: impl Into<String>) -> Self {
+        Self { stall: Stall::new(reason, message), passing: true }
+    }
+
+    pub fn lasting(reason: Reason, message: impl Into<String>) -> Self {
+        Self { stall: Stall::new(reason, message), passing: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Outcome<'a> {
+    /// The plan's steps all ran. `progressed` when they did something that recent passes had not.
+    Done { plan: &'a Plan, progressed: bool },
+    /// With the plan, if it was one of its steps that failed.
+    Failed { failure: &'a Failure, streak: Streak, plan: Option<&'a Plan> },
+}
+
+/// The failures in a row before this one, and how long ago the first was.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Streak {
+    pub count: u32,
+    pub lasted: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub generation: Option<i64>,
+    pub cluster_generation: Option<i64>,
+    pub now: Timestamp,
+    /// A random number from 0 to 1.
+    pub jitter: f64,
+}
+
+/// The status after a pass, and how long to wait for the next.
+pub fn conclude(previous: &GroupStatus, outcome: Outcome<'_>, pace: Pace, at: Moment) -> (GroupStatus, Duration) {
+    let (plan, verdict, wait) = match outcome {
+        Outcome::Done { plan, progressed } => {
+            (Some(plan), Some(plan.verdict.clone()), requeue(plan, progressed, pace, at))
+        }
+        Outcome::Failed { failure, streak, plan } => {
+            let under_way =
+                plan.map(|plan| &plan.verdict).filter(|it| !matches!(it, Verdict::Ready(_) | Verdict::Released));
+            let known = previous.observed_generation == at.generation && !previous.conditions.is_empty();
+            // What was stalled stays so: an error is no sign of recovery.
+            let under_way = under_way
+                .filter(|it| matches!(it, Verdict::Stalled(_)) || !known || !is_true(&previous.conditions, STALLED));
+            let verdict = match under_way {
+                Some(verdict) if failure.is_tolerated(streak) => Some(verdict.clone()),
+                _ => failure.verdict(streak, known),
+            };
+            (plan, verdict, pace.backoff(streak, at.jitter))
+        }
+    };
+    let Some(verdict) = verdict else { return (previous.clone(), wait) };
+
+    let mut conditions = conditions(&previous.conditions, &verdict, at);
+    conditions.insert(1, up_to_date(previous, plan, &verdict, at));
+    let same_spec = previous.observed_generation == at.generation;
+    let status = GroupStatus {
+        observed_generation: at.generation,
+        observed_cluster_generation: at.cluster_generation,
+        conditions,
+        facts: plan.map_or(&previous.facts, |plan| &plan.facts).clone(),
+        plan: match plan {
+            Some(plan) => plan_status(&plan.preview),
+            None => previous.plan.clone().filter(|_| same_spec),
+        },
+    };
+    (status, wait)
+}
+
+impl Failure {
+    fn is_tolerated(&self, streak: Streak) -> bool {
+        self.passing && streak.lasted < PATIENCE
+    }
+
+    /// `None` leaves the status as it is. `known` when that status describes the present spec.
+    pub fn verdict(&self, streak: Streak, known: bool) -> Option<Verdict> {
+        if self.is_tolerated(streak) {
+            (!known).then(|| Verdict::Working(Reason::Retrying, self.stall.message.clone()))
+        } else {
+            Some(Verdict::Stalled(self.stall.clone()))
+        }
+    }
+}
+
+fn reason_and_message(verdict: &Verdict) -> (Reason, &str) {
+    match verdict {
+        Verdict::Ready(message) => (Reason::Ready, message),
+        Verdict::Working(reason, message)
+        | Verdict::Held { reason, message, .. }
+        | Verdict::Stalled(Stall { reason, message }) => (*reason, message),
+        Verdict::Released => (Reason::Deleting, "drover has let go of this object"),
+    }
+}
+
+/// `Ready`, then `Reconciling` or `Stalled` if one of them is true.
+pub fn conditions(previous: &[Condition], verdict: &Verdict, at: Moment) -> Vec<Condition> {
+    let (ready, abnormal) = match verdict {
+        Verdict::Ready(_) | Verdict::Held { serving: true, .. } => (true, None),
+        Verdict::Working(..) | Verdict::Held { serving: false, .. } | Verdict::Released => (false, Some(RECONCILING)),
+        Verdict::Stalled(_) => (false, Some(STALLED)),
+    };
+    let why = reason_and_message(verdict);
+    let abnormal = abnormal.map(|kind| condition(previous, kind, Some(true), why, at));
+    [condition(previous, READY, Some(ready), why, at)].into_iter().chain(abnormal).collect()
+}
+
+fn up_to_date(previous: &GroupStatus, plan: Option<&Plan>, verdict: &Verdict, at: Moment) -> Condition {
+    let last = find(&previous.conditions, UP_TO_DATE).filter(|_| previous.observed_generation == at.generation);
+    let holds = match (plan, last) {
+        (None, Some(last)) => return last.clone(),
+        (plan, _) => plan.map(|plan| plan.up_to_date && !matches!(plan.verdict, Verdict::Held { .. })),
+    };
+    let why =
+        if holds == Some(true) { (Reason::Ready, "every node matches the spec") } else { reason_and_message(verdict) };
+    let why = if holds != Some(true) && why.0 == Reason::Ready { (Reason::Updating, why.1) } else { why };
+    condition(&previous.conditions, UP_TO_DATE, holds, why, at)
+}
+
+fn condition(previous: &[Condition], kind: &str, holds: Option<bool>, why: (Reason, &str), at: Moment) -> Condition {
+    let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+    let unchanged = find(previous, kind).filter(|last| last.status == status);
+    // The API keeps whole seconds.
+    let now = Timestamp::from_second(at.now.as_second()).unwrap_or(at.now);
+    Condition {
+        type_: kind.to_owned(),
+        status: status.to_owned(),
+        reason: why.0.to_string(),
+        message: clip(why.1, MAX_MESSAGE),
+        observed_generation: at.generation,
+        last_transition_time: unchanged.map_or(Time(now), |last| last.last_transition_time.clone()),
+    }
+}
+
+fn plan_status(preview: &Preview) -> Option<PlanStatus> {
+    if preview.changes.is_empty() && preview.id.is_none() {
+        return None;
+    }
+    // An approver must see the disruptive steps, so those are the last to be left out.
+    let mut kept: Vec<_> = preview.changes.iter().enumerate().collect();
+    kept.sort_by_key(|(_, step)| step.disruption == Disruption::None);
+    let left_out = kept.split_off(MAX_STEPS.min(kept.len()));
+    kept.sort_by_key(|(position, _)| *position);
+
+    let short = |text: &Option<String>| text.as_deref().map(|text| clip(text, MAX_VALUE));
+    let steps = kept.into_iter().map(|(_, step)| PlanStep {
+        action: step.action.clone(),
+        resource: clip(&step.resource, MAX_VALUE),
+        field: short(&step.field),
+        from: short(&step.from),
+        to: short(&step.to),
+        disruption: step.disruption,
+    });
+    let rest = left_out.iter().map(|(_, step)| step.disruption).max().map(|disruption| PlanStep {
+        action: "Make".to_owned(),
+        resource: format!("{} more changes, which `drover plan` lists", left_out.len()),
+        disruption,
+        ..PlanStep::default()
+    });
+    Some(PlanStatus { id: preview.id.clone(), disruption: preview.disruption, steps: steps.chain(rest).collect() })
+}
+
+/// At most `bytes` long.
+pub fn clip(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}...", text.get(..text.floor_char_boundary(bytes.saturating_sub(3))).unwrap_or_default())
+}
+
+pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_ == kind)
+}
+
+pub fn is_true(conditions: &[Condition], kind: &str) -> bool {
+    find(conditions, kind).is_some_and(|condition| condition.status == "True")
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,139 @@
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+
+use super::*;
+use crate::api::GroupFacts;
+use crate::model::{AwsStep, Step};
+
+const PACE: Pace = Pace { poll: Duration::from_secs(10), resync: Duration::from_secs(300) };
+
+fn at(generation: i64, second: i64) -> Moment {
+    let now = Timestamp::new(second, 500).unwrap();
+    Moment { generation: Some(generation), cluster_generation: Some(1), now, jitter: 0.0 }
+}
+
+fn plan(verdict: Verdict) -> Plan {
+    Plan {
+        steps: Vec::new(),
+        turns: BTreeSet::new(),
+        preview: Preview::default(),
+        up_to_date: matches!(verdict, Verdict::Ready(_)),
+        verdict,
+        facts: GroupFacts { aws_name: Some("web-1".into()), ..GroupFacts::default() },
+        wake: None,
+    }
+}
+
+fn ready() -> Plan {
+    plan(Verdict::Ready("3 nodes".into()))
+}
+
+fn done(previous: &GroupStatus, plan: &Plan, at: Moment) -> (GroupStatus, Duration) {
+    conclude(previous, Outcome::Done { plan, progressed: false }, PACE, at)
+}
+
+fn summary(status: &GroupStatus) -> String {
+    let words: Vec<_> =
+        status.conditions.iter().map(|it| format!("{}={}/{}", it.type_, it.status, it.reason)).collect();
+    words.join(" ")
+}
+
+#[test]
+fn each_verdict_has_its_conditions_and_its_wait() {
+    let held = |reason, serving| Verdict::Held { reason, message: "held".into(), serving };
+    let stalled = |reason| Verdict::Stalled(Stall::new(reason, "stalled"));
+    let table = [
+        (Verdict::Ready("ok".into()), "Ready=True/Ready UpToDate=True/Ready", 300),
+        (Verdict::Working(Reason::Creating, "new".into()), "Ready=False/_ UpToDate=False/_ Reconciling=True/_", 10),
+        (held(Reason::AwaitingApproval, true), "Ready=True/_ UpToDate=False/_", 300),
+        (held(Reason::AwaitingBudget, true), "Ready=True/_ UpToDate=False/_", 60),
+        (held(Reason::AwaitingWindow, false), "Ready=False/_ UpToDate=False/_ Reconciling=True/_", 300),
+        (stalled(Reason::InvalidSpec), "Ready=False/_ UpToDate=False/_ Stalled=True/_", 300),
+        (stalled(Reason::DrainBlocked), "Ready=False/_ UpToDate=False/_ Stalled=True/_", 10),
+        (Verdict::Released, "Ready=False/_ UpToDate=False/_ Reconciling=True/_", 10),
+    ];
+    for (verdict, conditions, seconds) in table {
+        let conditions = conditions.replace('_', &reason_and_message(&verdict).0.to_string());
+        let (status, wait) = done(&GroupStatus::default(), &plan(verdict), at(1, 0));
+        assert_eq!((summary(&status), wait.as_secs()), (conditions, seconds));
+        assert_eq!((status.observed_generation, status.plan), (Some(1), None));
+    }
+}
+
+#[test]
+fn each_failure_of_a_ready_group_has_its_conditions_and_keeps_the_facts() {
+    let was_ready = done(&GroupStatus::default(), &ready(), at(1, 0)).0;
+    let throttled = Failure::passing(Reason::AwsError, "Rate exceeded");
+    let denied = Failure::lasting(Reason::AccessDenied, "not authorized");
+    let (repairing, creating) = (ready(), plan(Verdict::Working(Reason::Creating, "new".into())));
+    let table = [
+        (&throttled, 119, 1, None, "Ready=True/Ready UpToDate=True/Ready"),
+        (&throttled, 0, 1, Some(&repairing), "Ready=True/Ready UpToDate=True/Ready"),
+        (&throttled, 0, 1, Some(&creating), "Ready=False/Creating UpToDate=False/Creating Reconciling=True/Creating"),
+        (&throttled, 0, 2, None, "Ready=False/Retrying UpToDate=Unknown/Retrying Reconciling=True/Retrying"),
+        (&throttled, 120, 1, None, "Ready=False/AwsError UpToDate=True/Ready Stalled=True/AwsError"),
+        (&denied, 0, 1, None, "Ready=False/AccessDenied UpToDate=True/Ready Stalled=True/AccessDenied"),
+    ];
+    for (failure, seconds, generation, plan, conditions) in table {
+        let streak = Streak { count: 3, lasted: Duration::from_secs(seconds) };
+        let (status, wait) = conclude(&was_ready, Outcome::Failed { failure, streak, plan }, PACE, at(generation, 9));
+        assert_eq!((summary(&status).as_str(), wait.as_secs()), (conditions, 4));
+        assert_eq!(status.facts, was_ready.facts);
+    }
+}
+
+#[test]
+fn a_passing_error_does_not_lift_a_stall() {
+    let stalled = done(&GroupStatus::default(), &plan(Verdict::Stalled(Stall::new(Reason::AwsError, "x"))), at(1, 0)).0;
+    let failure = &Failure::passing(Reason::AwsError, "Rate exceeded");
+    let plan = Some(&plan(Verdict::Working(Reason::Creating, "new".into())));
+    assert_eq!(
+        conclude(&stalled, Outcome::Failed { failure, streak: Streak::default(), plan }, PACE, at(1, 9)).0,
+        stalled
+    );
+}
+
+#[test]
+fn backoff_doubles_with_jitter_up_to_the_resync_period() {
+    let wait = |count, jitter| PACE.backoff(Streak { count, ..Streak::default() }, jitter).as_millis();
+    assert_eq!([wait(0, 0.0), wait(1, 0.0), wait(1, 1.0), wait(u32::MAX, 0.0)], [500, 1000, 500, 300_000]);
+}
+
+#[test]
+fn progress_is_followed_up_at_once_but_repeated_steps_are_not() {
+    let plan = &Plan { steps: vec![Step::Aws(AwsStep::DeleteTemplate { id: "lt-1".into() })], ..ready() };
+    let wait = |progressed| conclude(&GroupStatus::default(), Outcome::Done { plan, progressed }, PACE, at(1, 0)).1;
+    assert_eq!([wait(true), wait(false)], [requeue::PROMPTLY, PACE.poll]);
+}
+
+#[test]
+fn the_plan_names_its_own_time_and_a_past_one_makes_no_hot_loop() {
+    for (offset, seconds) in [(42, 42), (9000, 300), (-5, 10)] {
+        let plan = Plan { wake: Some(at(1, 0).now + SignedDuration::from_secs(offset)), ..ready() };
+        assert_eq!(done(&GroupStatus::default(), &plan, at(1, 0)).1.as_secs(), seconds);
+    }
+}
+
+#[test]
+fn a_stored_status_is_unchanged_by_a_later_pass_and_times_move_only_with_the_status() {
+    let first = done(&GroupStatus::default(), &ready(), at(1, 0)).0;
+    let stored: GroupStatus = serde_json::from_value(serde_json::to_value(&first).unwrap()).unwrap();
+    assert_eq!(done(&stored, &ready(), at(1, 600)).0, first);
+
+    let held = plan(Verdict::Held { reason: Reason::Settling, message: "soon".into(), serving: true });
+    let times =
+        done(&stored, &held, at(2, 700)).0.conditions.into_iter().map(|it| it.last_transition_time.0.as_second());
+    assert_eq!(times.collect::<Vec<_>>(), [0, 700]);
+}
+
+#[test]
+fn a_long_plan_is_cut_but_keeps_its_disruptive_steps() {
+    let harmless = PlanStep { action: "Tag".into(), to: Some("é".repeat(5000)), ..PlanStep::default() };
+    let mut changes = vec![harmless; 500];
+    changes.push(PlanStep { action: "Roll".into(), disruption: Disruption::Roll, ..PlanStep::default() });
+    let shown = plan_status(&Preview { changes, ..Preview::default() }).unwrap();
+    assert_eq!(shown.steps[MAX_STEPS - 1].action, "Roll");
+    assert!(shown.steps[MAX_STEPS].resource.starts_with("461 more"));
+    assert!(serde_json::to_string(&shown).unwrap().len() < 16_000);
+}

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use drover::api::{self, Bootstrap, ClusterInfo, Os};
-use drover::model::{AwsAuthMap, Catalog, Cloud, Identity, Step, Subnet, Target, TargetStep};
+use drover::model::{AwsAuthMap, AwsState, Catalog, ClusterState, Identity, Step, Subnet, TargetStep};
 use drover::plan::{self, Request};
 use drover::{bootstrap, import, manifest, resolve};
 use serde_json::{Value, json};
@@ -35,18 +35,18 @@ fn saved(text: &str) -> PathBuf {
 fn kubelet_arguments(text: &str) {
     let given = Bootstrap { kubelet_extra_args: Some(text.to_owned()), ..Bootstrap::default() };
     for os in Os::ALL {
-        let Ok(lifted) = bootstrap::lift(*os, &given) else { continue };
-        let again = bootstrap::lift(*os, &lifted.bootstrap).unwrap();
+        let Ok(extracted) = bootstrap::extract_labels_and_taints(*os, &given) else { continue };
+        let again = bootstrap::extract_labels_and_taints(*os, &extracted.bootstrap).unwrap();
         assert!(again.labels.is_empty() && again.taints.is_empty());
     }
 }
 
 /// Whatever drover writes keeps every entry that was there, in order.
 fn aws_auth(text: &str) {
-    static NEW_PROFILE: LazyLock<(Request, Cloud)> = LazyLock::new(new_profile);
-    let (request, cloud) = &*NEW_PROFILE;
+    static NEW_PROFILE: LazyLock<(Request, AwsState)> = LazyLock::new(new_profile);
+    let (request, aws_state) = &*NEW_PROFILE;
     let data = BTreeMap::from([("mapRoles".to_owned(), text.to_owned())]);
-    let target = Target {
+    let target = ClusterState {
         reachable_since: request.now,
         nodes: BTreeMap::new(),
         pods: BTreeMap::new(),
@@ -54,7 +54,7 @@ fn aws_auth(text: &str) {
         aws_auth: Some(AwsAuthMap::parse(String::new(), data, BTreeMap::new())),
     };
     let entries = |text: &str| serde_saphyr::from_str::<Option<Vec<Value>>>(text).map(Option::unwrap_or_default);
-    for step in plan::plan(request, cloud, Some(&target)).steps {
+    for step in plan::plan(request, aws_state, Some(&target)).steps {
         if let (Step::Target(TargetStep::WriteAwsAuth(write)), Ok(before)) = (step, entries(text)) {
             let after = entries(&write.map_roles.unwrap()).unwrap();
             assert!(after.starts_with(&before) && after.len() == before.len() + 1);
@@ -62,7 +62,7 @@ fn aws_auth(text: &str) {
     }
 }
 
-fn new_profile() -> (Request, Cloud) {
+fn new_profile() -> (Request, AwsState) {
     let metadata = serde_json::from_value(json!({"name": "jobs"})).unwrap();
     let spec = serde_json::from_value(json!({"selectors": [{"namespace": "jobs"}]})).unwrap();
     let object = api::GroupObject::new(api::Kind::FargateProfile, metadata, spec);
@@ -85,7 +85,7 @@ fn new_profile() -> (Request, Cloud) {
     let request = Request::new(identity, Ok(resolve::resolve(&object, None).unwrap()), Default::default());
     let (id, zone, tags) = Default::default();
     let subnets = vec![Subnet { id, zone, public: false, maps_public_ip: false, tags }];
-    let (revisions, templates, fleet, access) = Default::default();
+    let (revisions, templates, peers, access) = Default::default();
     let catalog = Catalog { subnets, ..Catalog::default() };
-    (request, Cloud { cluster, cluster_gone: false, revisions, templates, fleet, access, catalog })
+    (request, AwsState { cluster, cluster_gone: false, revisions, templates, peers, access, catalog })
 }

@@ -1,9 +1,9 @@
 //! The images that EKS publishes.
 
-use super::macros::choice;
+use super::macros::string_enum;
 use super::{FieldError, KubernetesVersion};
 
-choice! {
+string_enum! {
     pub enum Os {
         Al2023 = "AL2023",
         Al2 = "AL2",

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Tags;
-use super::macros::record;
+use super::macros::api_struct;
 
-record! {
+api_struct! {
     #[derive(Eq)]
     pub struct AutoScalingSettings {
         /// Tags for the Auto Scaling group alone, such as the Cluster Autoscaler's options.

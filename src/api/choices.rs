@@ -1,8 +1,8 @@
 //! Settings that take one of a few words.
 
-use super::macros::choice;
+use super::macros::string_enum;
 
-choice! {
+string_enum! {
     #[derive(Default)]
     pub enum CapacityType {
         #[default]

@@ -4,26 +4,26 @@ use cronexpr::Crontab;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::macros::record;
+use super::macros::api_struct;
 use super::settings::DURATION;
 use super::{Approval, FieldError, TargetCluster};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct FleetPolicy {
+pub struct DisruptionPolicy {
     pub max_groups: i32,
     /// With none, any time will do.
     pub windows: Vec<Window>,
     pub approval: Approval,
 }
 
-impl Default for FleetPolicy {
+impl Default for DisruptionPolicy {
     fn default() -> Self {
         Self { max_groups: 1, windows: Vec::new(), approval: Approval::Automatic }
     }
 }
 
-impl From<&TargetCluster> for FleetPolicy {
+impl From<&TargetCluster> for DisruptionPolicy {
     fn from(cluster: &TargetCluster) -> Self {
         let given = &cluster.spec.disruption;
         Self {
@@ -34,7 +34,7 @@ impl From<&TargetCluster> for FleetPolicy {
     }
 }
 
-record! {
+api_struct! {
     #[derive(Eq)]
     #[schemars(extend("required" = ["schedule", "duration"]))]
     pub struct Window {

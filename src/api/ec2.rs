@@ -1,8 +1,8 @@
 //! Launch template settings, under EC2's names.
 
-use super::macros::record;
+use super::macros::api_struct;
 
-record! {
+api_struct! {
     #[derive(Eq)]
     pub struct Ec2Settings {
         /// Volumes. diskSize and diskType are a short way to set the one that holds images.

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::macros::record;
+use super::macros::api_struct;
 use super::{GroupStatus, Kind, ObjectRef, Settings};
 
 /// The name of the TargetCluster, and of the namespace, when a manifest gives none.
@@ -30,7 +30,7 @@ pub struct GroupSpec {
     pub omit_defaults: Vec<String>,
 }
 
-record! {
+api_struct! {
     #[derive(Eq)]
     #[schemars(extend("required" = ["name"]))]
     pub struct Adopt {

@@ -1,7 +1,7 @@
 //! The two shapes that most manifest types have.
 
 /// A struct whose fields may all be left out, and are left out again when it is written.
-macro_rules! record {
+macro_rules! api_struct {
     ($(
         $(#[$attribute:meta])*
         pub struct $name:ident { $($(#[$field_attribute:meta])* pub $field:ident: $type:ty,)* }
@@ -18,7 +18,7 @@ macro_rules! record {
 }
 
 /// An enum that manifests spell as one of a few words.
-macro_rules! choice {
+macro_rules! string_enum {
     ($(
         $(#[$attribute:meta])*
         pub enum $name:ident { $($(#[$variant_attribute:meta])* $variant:ident = $word:literal $(| $alias:literal)?,)* }
@@ -69,7 +69,7 @@ macro_rules! choice {
     )*};
 }
 
-pub(crate) use {choice, record};
+pub(crate) use {api_struct, string_enum};
 
 pub(super) fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -7,8 +7,9 @@ use jiff::SignedDuration;
 use serde::Serialize;
 
 use super::{
-    Adopt, AmiType, Amount, Approval, AutoScalingSettings, AutoUpdate, Bootstrap, CapacityType, DeletionPolicy,
-    DrainTimeoutAction, Ec2Settings, FargateSelector, Iam, KubernetesVersion, Mode, NodeRepair, Spot, Strategy, Taint,
+    Adopt, AmiType, Approval, AutoScalingSettings, AutoUpdate, Bootstrap, CapacityType, DeletionPolicy,
+    DrainTimeoutAction, Ec2Settings, FargateSelector, Iam, IntOrPercent, KubernetesVersion, Mode, NodeRepair, Spot,
+    Strategy, Taint,
 };
 
 pub type Tags = BTreeMap<String, String>;
@@ -69,8 +70,8 @@ pub struct Policy {
 pub struct RolloutPolicy {
     pub strategy: Strategy,
     /// Unset means one node, or whatever an adopted managed group already has.
-    pub max_unavailable: Option<Amount>,
-    pub max_surge: Amount,
+    pub max_unavailable: Option<IntOrPercent>,
+    pub max_surge: IntOrPercent,
     pub ready_timeout: SignedDuration,
     pub drain_timeout: SignedDuration,
     pub on_drain_timeout: DrainTimeoutAction,
@@ -82,7 +83,7 @@ impl Default for RolloutPolicy {
         Self {
             strategy: Strategy::Rolling,
             max_unavailable: None,
-            max_surge: Amount::Count(1),
+            max_surge: IntOrPercent::Count(1),
             ready_timeout: SignedDuration::from_mins(15),
             drain_timeout: SignedDuration::from_mins(15),
             on_drain_timeout: DrainTimeoutAction::Wait,
@@ -92,7 +93,7 @@ impl Default for RolloutPolicy {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Group {
+pub struct ResolvedGroup {
     pub object: ObjectRef,
     pub subnets: SubnetChoice,
     pub tags: Tags,
@@ -100,10 +101,10 @@ pub struct Group {
     pub capacity: Capacity,
 }
 
-impl Group {
-    pub fn machines(&self) -> Option<&Machines> {
+impl ResolvedGroup {
+    pub fn node_spec(&self) -> Option<&NodeSpec> {
         match &self.capacity {
-            Capacity::Machines(machines) => Some(machines),
+            Capacity::Nodes(node_spec) => Some(node_spec),
             Capacity::Fargate(_) => None,
         }
     }
@@ -119,14 +120,14 @@ pub struct SubnetChoice {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum Capacity {
-    Machines(Box<Machines>),
+    Nodes(Box<NodeSpec>),
     /// Sorted, without repeats.
     Fargate(Vec<FargateSelector>),
 }
 
 /// The settings of a NodeGroup or a SelfManagedNodeGroup.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Machines {
+pub struct NodeSpec {
     pub size: Size,
     /// In the user's order. Empty only beside an existing template, which may name the type.
     pub instance_types: Vec<String>,
@@ -216,7 +217,7 @@ impl VersionChoice {
     }
 }
 
-impl Machines {
+impl NodeSpec {
     /// But for Bottlerocket's, a release starts with its Kubernetes version (AMI-6).
     pub fn version_in_release(&self) -> Option<KubernetesVersion> {
         let release = self.release_version.as_ref().filter(|_| self.ami_type.os() != super::Os::Bottlerocket)?;

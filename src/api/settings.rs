@@ -4,17 +4,17 @@
 
 use serde_json::Value;
 
-use super::macros::{any_object, record};
+use super::macros::{any_object, api_struct};
 use super::{
-    AmiType, Amount, Approval, AutoScalingSettings, AutoUpdate, CapacityType, DeletionPolicy, DrainTimeoutAction,
-    Ec2Settings, KubernetesVersion, Labels, Mode, NumberOrText, SourceName, Strategy, Tags, Taint,
+    AmiType, Approval, AutoScalingSettings, AutoUpdate, CapacityType, DeletionPolicy, DrainTimeoutAction, Ec2Settings,
+    IntOrPercent, KubernetesVersion, Labels, Mode, NumberOrText, SourceName, Strategy, Tags, Taint,
 };
 
 pub(super) const DURATION: &str = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
 pub(super) const ROLE_ARN: &str = r"^arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+$";
 const POLICY_ARN: &str = r"^arn:[a-z-]+:iam::([0-9]{12}|aws):policy/[!-~]+$";
 
-record! {
+api_struct! {
     pub struct Settings {
         /// The group's size. Default: min 1, max 3, desired 1, moved to fit what is given.
         pub scaling: Scaling,
@@ -90,7 +90,7 @@ record! {
         /// What a node runs as it boots. Whoever may set this is root on the node.
         pub bootstrap: Bootstrap,
         /// How changes that need new capacity are carried out.
-        pub rollout: Rollout,
+        pub rollout: RolloutSpec,
         /// Delete removes the capacity when this object is deleted, but not when its namespace or CRD is. AlwaysDelete
         /// removes it then too, and Retain never does. Default: Delete, or Retain for what was adopted.
         pub deletion_policy: Option<DeletionPolicy>,
@@ -225,14 +225,14 @@ record! {
     }
 
     #[derive(Eq)]
-    pub struct Rollout {
+    pub struct RolloutSpec {
         /// Rolling replaces nodes within the group. Replace builds a whole successor group first. Default: Rolling.
         pub strategy: Option<Strategy>,
         /// How many nodes, or on Fargate pods of each workload, may be out of service at once: a number or a
         /// percentage. Default: 1.
-        pub max_unavailable: Option<Amount>,
+        pub max_unavailable: Option<IntOrPercent>,
         /// How many extra nodes may run during a change: a number or a percentage. Default: 1.
-        pub max_surge: Option<Amount>,
+        pub max_surge: Option<IntOrPercent>,
         /// How long new capacity has to become Ready before the change is rolled back. Default: 15m.
         #[schemars(pattern(DURATION), length(min = 2), example = &"1h30m")]
         pub ready_timeout: Option<String>,

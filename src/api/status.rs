@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Disruption;
-use super::macros::record;
+use super::macros::api_struct;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,7 +26,7 @@ pub struct GroupStatus {
     pub plan: Option<PlanStatus>,
 }
 
-record! {
+api_struct! {
     #[derive(Eq)]
     pub struct GroupFacts {
         /// The name in AWS.

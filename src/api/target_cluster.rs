@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::macros::{is_unset, record};
+use super::macros::{api_struct, is_unset};
 use super::settings::ROLE_ARN;
 use super::{Access, Approval, Kind, Mode, NodeAuth, Settings, Tags, Taint, TargetClusterStatus, Window};
 
@@ -53,7 +53,7 @@ pub struct TargetClusterSpec {
     pub mode: Mode,
 }
 
-record! {
+api_struct! {
     #[derive(Eq, Hash)]
     #[schemars(extend("required" = ["arn"]))]
     pub struct AssumeRole {

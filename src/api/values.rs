@@ -7,7 +7,7 @@ use std::str::FromStr;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::macros::choice;
+use super::macros::string_enum;
 
 /// A Kubernetes minor version, such as 1.34.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -86,12 +86,12 @@ impl JsonSchema for NumberOrText {
 /// A number of nodes, or a percentage of a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "NumberOrText", into = "NumberOrText")]
-pub enum Amount {
+pub enum IntOrPercent {
     Count(i32),
     Percent(i32),
 }
 
-impl Amount {
+impl IntOrPercent {
     /// Percentages round up.
     pub fn of(self, total: i32) -> i32 {
         match self {
@@ -107,7 +107,7 @@ impl Amount {
     }
 }
 
-impl fmt::Display for Amount {
+impl fmt::Display for IntOrPercent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Count(count) => write!(f, "{count}"),
@@ -116,7 +116,7 @@ impl fmt::Display for Amount {
     }
 }
 
-impl TryFrom<NumberOrText> for Amount {
+impl TryFrom<NumberOrText> for IntOrPercent {
     type Error = &'static str;
 
     fn try_from(value: NumberOrText) -> Result<Self, Self::Error> {
@@ -128,16 +128,16 @@ impl TryFrom<NumberOrText> for Amount {
     }
 }
 
-impl From<Amount> for NumberOrText {
-    fn from(amount: Amount) -> Self {
+impl From<IntOrPercent> for NumberOrText {
+    fn from(amount: IntOrPercent) -> Self {
         match amount {
-            Amount::Count(count) => Self::Number(count.into()),
-            Amount::Percent(_) => Self::Text(amount.to_string()),
+            IntOrPercent::Count(count) => Self::Number(count.into()),
+            IntOrPercent::Percent(_) => Self::Text(amount.to_string()),
         }
     }
 }
 
-impl JsonSchema for Amount {
+impl JsonSchema for IntOrPercent {
     fn schema_name() -> Cow<'static, str> {
         "Amount".into()
     }
@@ -153,7 +153,7 @@ impl JsonSchema for Amount {
     }
 }
 
-choice! {
+string_enum! {
     pub enum TaintEffect {
         NoSchedule = "NoSchedule" | "NO_SCHEDULE",
         PreferNoSchedule = "PreferNoSchedule" | "PREFER_NO_SCHEDULE",

@@ -15,7 +15,7 @@ use super::read::filter;
 use super::transport::{call, pages};
 use super::{Aws, AwsError, Result};
 use crate::api::{AuthenticationMode, ClusterInfo};
-use crate::doctor::{Births, Exit, Host, Network, Peer, SecurityGroup};
+use crate::doctor::{CreationTimes, Egress, Host, Network, Peer, SecurityGroup};
 use crate::model::Role;
 
 const API_PORT: i32 = 443;
@@ -68,7 +68,7 @@ impl Aws {
         let ranges = config.public_access_cidrs().iter().filter(|_| config.endpoint_public_access);
         let endpoints = endpoints.iter().flat_map(|page| page.vpc_endpoints());
         Ok(Network {
-            exits: hosts.iter().filter_map(exit_of).collect(),
+            egress: hosts.iter().filter_map(exit_of).collect(),
             hosts,
             security_groups: groups.iter().flat_map(|page| page.security_groups()).filter_map(security_group).collect(),
             control_plane_groups: config
@@ -84,16 +84,19 @@ impl Aws {
     }
 
     /// By ARN, for those of the roles that have an access entry.
-    pub async fn births(&self, roles: &[Role]) -> Result<BTreeMap<String, Births>> {
-        let (aws, mut births) = (&*self.0, BTreeMap::new());
+    pub async fn creation_times(&self, roles: &[Role]) -> Result<BTreeMap<String, CreationTimes>> {
+        let (aws, mut creation_times) = (&*self.0, BTreeMap::new());
         for role in roles {
             let entry = call!(aws.eks.describe_access_entry().cluster_name(&aws.name).principal_arn(&role.arn));
             let Some(entry) = entry.await.or_absent()? else { continue };
             let found = call!(aws.iam.get_role().role_name(&role.name)).await?;
             let entry = moment(entry.access_entry.and_then(|entry| entry.created_at))?;
-            births.insert(role.arn.clone(), Births { role: moment(found.role.map(|role| role.create_date))?, entry });
+            creation_times.insert(
+                role.arn.clone(),
+                CreationTimes { role: moment(found.role.map(|role| role.create_date))?, entry },
+            );
         }
-        Ok(births)
+        Ok(creation_times)
     }
 }
 
@@ -114,12 +117,12 @@ fn host(instance: &ec2::Instance) -> Option<Host> {
     })
 }
 
-fn exit(table: &ec2::RouteTable) -> Option<Exit> {
+fn exit(table: &ec2::RouteTable) -> Option<Egress> {
     let route = table.routes().iter().find(|route| route.destination_cidr_block() == Some("0.0.0.0/0"))?;
     Some(match route.gateway_id() {
-        _ if route.state == Some(ec2::RouteState::Blackhole) => Exit::Blackhole,
-        Some(gateway) if gateway.starts_with("igw-") => Exit::InternetGateway,
-        _ => Exit::Relay,
+        _ if route.state == Some(ec2::RouteState::Blackhole) => Egress::Blackhole,
+        Some(gateway) if gateway.starts_with("igw-") => Egress::InternetGateway,
+        _ => Egress::Relay,
     })
 }
 

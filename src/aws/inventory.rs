@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::cache::{Interest, Moment};
+use super::cache::{Interest, MonotonicTime};
 use super::connect::Connection;
 use super::convert::GroupRecord;
 use super::observe::{Reader, Wanted, references, tagged};
 use super::read::tag_filter;
 use super::transport::try_gather;
-use super::{AwsError, ErrorKind, Owned, ResourceKind, Result, Survey};
+use super::{AwsError, ErrorKind, Inventory, Owned, ResourceKind, Result};
 use crate::api::{AuthenticationMode, Kind, Tags, VersionChoice, iam_name};
 use crate::model::tags::{self, MANAGED_BY};
-use crate::model::{Cloud, Revision, RoleUser, RoleUses, TemplateRef};
+use crate::model::{AwsState, Revision, RoleUser, RoleUses, TemplateRef};
 
 const ROLE_PREFIX: &str = "drover-";
 
@@ -22,7 +22,7 @@ async fn all_groups(reader: &Reader<'_>, kind: Kind, cluster_arn: &str) -> Resul
     Ok(groups.into_values().collect())
 }
 
-pub async fn survey(aws: &Connection) -> Result<Survey> {
+pub async fn inventory(aws: &Connection) -> Result<Inventory> {
     let reader = Reader::fresh(aws);
     let (cluster, false) = reader.cluster().await? else {
         return Err(AwsError::new(ErrorKind::ClusterNotFound, format!("EKS no longer has the cluster {}", aws.name)));
@@ -42,7 +42,7 @@ pub async fn survey(aws: &Connection) -> Result<Survey> {
     let templates = reader.templates(Vec::new(), &references(&revisions)).await?;
     reader.add_roles(&mut revisions, &templates).await?;
     let subnets = reader.subnets(&cluster.vpc_id, reader.since).await?;
-    Ok(Survey { cluster, subnets, revisions, templates })
+    Ok(Inventory { cluster, subnets, revisions, templates })
 }
 
 fn is_owned(tags: &Tags, owner: &str, cluster_arn: &str) -> bool {
@@ -114,17 +114,17 @@ fn has_prefix(name: &str) -> bool {
 
 pub async fn role_uses(
     aws: &Connection,
-    cloud: &Cloud,
+    aws_state: &AwsState,
     role_names: &BTreeSet<String>,
 ) -> Result<BTreeMap<String, RoleUses>> {
     let mut uses = BTreeMap::new();
     for role in role_names {
-        uses.insert(role.clone(), Box::pin(users_of(aws, cloud, role)).await?);
+        uses.insert(role.clone(), Box::pin(users_of(aws, aws_state, role)).await?);
     }
     Ok(uses)
 }
 
-async fn users_of(aws: &Connection, cloud: &Cloud, role: &str) -> Result<RoleUses> {
+async fn users_of(aws: &Connection, aws_state: &AwsState, role: &str) -> Result<RoleUses> {
     let reader = Reader::fresh(aws);
     let user = |revision: &Revision, profile| RoleUser {
         resource: revision.name.clone(),
@@ -136,13 +136,15 @@ async fn users_of(aws: &Connection, cloud: &Cloud, role: &str) -> Result<RoleUse
     };
     // A group's role never changes, but someone else's name may have passed to a new group. drover's do not.
     let interest = |_: &str, last: Option<&GroupRecord>| match last {
-        Some(last) if !has_role(last) && last.revision.tags.contains_key(tags::OWNER) => Interest::Other(Moment::EVER),
+        Some(last) if !has_role(last) && last.revision.tags.contains_key(tags::OWNER) => {
+            Interest::Other(MonotonicTime::EVER)
+        }
         _ => Interest::Own(reader.since),
     };
     let mut users = Vec::new();
-    let eks_kinds: &[Kind] = if cloud.cluster_gone { &[] } else { &[Kind::NodeGroup, Kind::FargateProfile] };
+    let eks_kinds: &[Kind] = if aws_state.cluster_gone { &[] } else { &[Kind::NodeGroup, Kind::FargateProfile] };
     for &kind in eks_kinds {
-        let listing = reader.group_names(kind, &cloud.cluster.arn, reader.since).await?;
+        let listing = reader.group_names(kind, &aws_state.cluster.arn, reader.since).await?;
         let groups = reader.scan_groups(kind, &listing, Vec::new(), &interest).await?;
         users.extend(groups.values().filter(|group| has_role(group)).map(|group| user(&group.revision, None)));
     }
@@ -152,7 +154,7 @@ async fn users_of(aws: &Connection, cloud: &Cloud, role: &str) -> Result<RoleUse
         return Ok(RoleUses { users, profiles });
     }
     let known = |arn: &str| {
-        let mut known = cloud.access.profiles.iter().map(|profile| &profile.name);
+        let mut known = aws_state.access.profiles.iter().map(|profile| &profile.name);
         known.find(|name| name.eq_ignore_ascii_case(iam_name(arn))).cloned()
     };
     let mut groups: Vec<_> = aws.find_scaling_groups(Vec::new()).await?.into_values().collect();
@@ -166,8 +168,8 @@ async fn users_of(aws: &Connection, cloud: &Cloud, role: &str) -> Result<RoleUse
     let mut by_profile = BTreeMap::<_, Vec<String>>::new();
     profiles.iter().for_each(|arn| by_profile.entry(known(arn)).or_default().push(arn.clone()));
     for (profile, arns) in by_profile {
-        for (id, machine) in aws.find_machines("iam-instance-profile.arn", arns).await? {
-            users.push(RoleUser { resource: id, profile: profile.clone(), tags: machine.tags.as_ref().clone() });
+        for (id, ec2) in aws.find_instances("iam-instance-profile.arn", arns).await? {
+            users.push(RoleUser { resource: id, profile: profile.clone(), tags: ec2.tags.as_ref().clone() });
         }
     }
     users.sort_by(|a, b| a.resource.cmp(&b.resource));
@@ -188,7 +190,7 @@ async fn launch_profile(aws: &Connection, template: Option<&TemplateRef>) -> Res
         Ok(found.map(|version| version.data.instance_profile))
     };
     let VersionChoice::Number(number) = version else { return Ok(read.await?.flatten()) };
-    let (memo, key) = (&aws.region_cache.launch_profiles, (id.clone(), *number));
-    let exists = memo.last(&key).is_some_and(|(_, version)| version.is_some());
-    Ok(memo.get(&key, if exists { Moment::EVER } else { Moment::now() }, read).await?.flatten())
+    let (cache, key) = (&aws.region_cache.launch_profiles, (id.clone(), *number));
+    let exists = cache.last(&key).is_some_and(|(_, version)| version.is_some());
+    Ok(cache.get(&key, if exists { MonotonicTime::EVER } else { MonotonicTime::now() }, read).await?.flatten())
 }

@@ -25,7 +25,7 @@ use self::connect::Connection;
 pub use self::connect::Connector;
 pub use self::error::{AwsError, ErrorKind, is_throttle};
 use crate::api::{AssumeRole, ClusterInfo, Tags};
-use crate::model::{AwsStep, Cloud, IamStep, Revision, RoleUses, Subnet, Template};
+use crate::model::{AwsState, AwsStep, IamStep, Revision, RoleUses, Subnet, Template};
 use crate::plan::Request;
 
 type Result<T, E = AwsError> = std::result::Result<T, E>;
@@ -64,7 +64,7 @@ pub type CallHook = Arc<dyn Fn(Call<'_>) + Send + Sync>;
 
 /// All the capacity of a cluster, whoever made it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Survey {
+pub struct Inventory {
     pub cluster: ClusterInfo,
     pub subnets: Vec<Subnet>,
     /// Managed groups, the Auto Scaling groups of no managed group, then Fargate profiles, each sorted by name.
@@ -108,17 +108,21 @@ impl Aws {
     }
 
     /// Everything that bears on one object, but for `Access::uses`.
-    pub async fn observe(&self, request: &Request, freshness: Freshness) -> Result<Cloud> {
+    pub async fn observe(&self, request: &Request, freshness: Freshness) -> Result<AwsState> {
         let observing = Box::pin(observe::observe(&self.0, request, freshness));
         match freshness {
-            Freshness::Cached => transport::routinely(observing).await,
+            Freshness::Cached => transport::low_priority(observing).await,
             Freshness::Fresh => observing.await,
         }
     }
 
     /// Who uses each role now. Every name gets a key.
-    pub async fn role_uses(&self, cloud: &Cloud, role_names: &BTreeSet<String>) -> Result<BTreeMap<String, RoleUses>> {
-        Box::pin(inventory::role_uses(&self.0, cloud, role_names)).await
+    pub async fn role_uses(
+        &self,
+        aws_state: &AwsState,
+        role_names: &BTreeSet<String>,
+    ) -> Result<BTreeMap<String, RoleUses>> {
+        Box::pin(inventory::role_uses(&self.0, aws_state, role_names)).await
     }
 
     pub async fn execute(&self, step: &AwsStep) -> Result<()> {
@@ -134,8 +138,8 @@ impl Aws {
         self.0.token().await
     }
 
-    pub async fn survey(&self) -> Result<Survey> {
-        Box::pin(inventory::survey(&self.0)).await
+    pub async fn inventory(&self) -> Result<Inventory> {
+        Box::pin(inventory::inventory(&self.0)).await
     }
 
     /// Sorted by kind and name.

@@ -63,7 +63,7 @@ fn check(spec: &Object) -> Result<(), FieldError> {
     }
 }
 
-pub(super) fn lift(config: Value, found: &mut Registration) -> Result<Option<Value>, FieldError> {
+pub(super) fn extract_labels_and_taints(config: Value, found: &mut Registration) -> Result<Option<Value>, FieldError> {
     let Value::Object(mut spec) = config else {
         return Err(refusal(
             FIELD,

@@ -42,7 +42,7 @@ pub(super) fn write(node: &Node) -> Result<Option<String>, FieldError> {
     print(document)
 }
 
-pub(super) fn lift(text: &str, found: &mut Registration) -> Result<Option<String>, FieldError> {
+pub(super) fn extract_labels_and_taints(text: &str, found: &mut Registration) -> Result<Option<String>, FieldError> {
     let mut document = parse(text)?;
     let kubernetes = kubernetes(&mut document)?;
     for (key, value) in take_table(kubernetes, "node-labels")? {

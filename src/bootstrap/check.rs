@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 
 use super::{Join, Setting, al2, inspect, refusal, render, script, sets_cluster, windows, words};
-use crate::api::{Bootstrap, FieldError, Kind, Machines, Os, TemplateSource};
+use crate::api::{Bootstrap, FieldError, Kind, NodeSpec, Os, TemplateSource};
 
 /// Whether a field of `bootstrap`, by its manifest name, has an effect on this OS in this setting.
 ///
@@ -43,21 +43,21 @@ fn misfit(field: &str, os: Os, setting: Setting) -> Option<(&'static str, &'stat
 }
 
 /// For settings that have been through [`super::lift`].
-pub fn check(kind: Kind, machines: &Machines) -> Vec<FieldError> {
-    if machines.template != TemplateSource::Generated {
+pub fn check(kind: Kind, node_spec: &NodeSpec) -> Vec<FieldError> {
+    if node_spec.template != TemplateSource::Generated {
         return Vec::new();
     }
-    let setting = Setting::of(kind, machines.ami_id.is_some());
-    let mut errors = match &machines.bootstrap.user_data {
-        Some(whole) => check_whole(whole, machines, setting),
-        None => check_fields(&machines.bootstrap, machines.ami_type.os(), setting),
+    let setting = Setting::of(kind, node_spec.ami_id.is_some());
+    let mut errors = match &node_spec.bootstrap.user_data {
+        Some(whole) => check_whole(whole, node_spec, setting),
+        None => check_fields(&node_spec.bootstrap, node_spec.ami_type.os(), setting),
     };
     if errors.is_empty() {
         // Offline there is no cluster, so the size is taken with values as long as a real one's.
         let (name, endpoint, certificate) = ("n".repeat(40), "e".repeat(80), "c".repeat(1_500));
         let service_cidr = Ipv4Net::from(Ipv4Addr::new(172, 20, 0, 0)).into();
         let join = Join { name: &name, endpoint: &endpoint, certificate_authority: &certificate, service_cidr };
-        errors.extend(render(machines, setting, &join).err());
+        errors.extend(render(node_spec, setting, &join).err());
     }
     errors
 }
@@ -93,7 +93,7 @@ fn check_script(field: &str, text: &str, os: Os, setting: Setting) -> Result<(),
         return Err(refusal(field, "it joins the cluster itself, so the node would join twice", fix));
     }
     let shares_the_joins_shell = os == Os::Windows || (os == Os::Al2 && setting == Setting::DroverJoins);
-    if reading.exits && shares_the_joins_shell && field == "preUserData" {
+    if reading.egress && shares_the_joins_shell && field == "preUserData" {
         return Err(refusal(field, "its `exit` ends the shell before the node joins", "remove the `exit`"));
     }
     if os != Os::Windows && text.starts_with("#!") && text.split('\n').next().is_some_and(|line| line.ends_with('\r')) {
@@ -120,19 +120,19 @@ fn check_kubelet_arguments(field: &str, text: &str, os: Os) -> Result<(), FieldE
     }
 }
 
-fn check_whole(text: &str, machines: &Machines, setting: Setting) -> Vec<FieldError> {
-    let mut errors: Vec<_> = given_fields(&machines.bootstrap)
+fn check_whole(text: &str, node_spec: &NodeSpec, setting: Setting) -> Vec<FieldError> {
+    let mut errors: Vec<_> = given_fields(&node_spec.bootstrap)
         .into_iter()
         .filter(|(field, _)| *field != "userData")
         .map(|(field, _)| refusal(field, "userData replaces it", "move it into userData, or remove userData"))
         .collect();
-    let os = (machines.ami_type_given || machines.ami_id.is_none()).then(|| machines.ami_type.os());
+    let os = (node_spec.ami_type_given || node_spec.ami_id.is_none()).then(|| node_spec.ami_type.os());
     if let Some(fault) = inspect::fault(Some(text), os, setting) {
         errors.push(refusal("userData", fault.problem, fault.fix));
     }
     if setting == Setting::DroverJoins {
         let registered = inspect(text).taints;
-        for taint in machines.taints.iter().filter(|taint| !registered.contains(taint)) {
+        for taint in node_spec.taints.iter().filter(|taint| !registered.contains(taint)) {
             errors.push(refusal(
                 "userData",
                 format!("it does not register {taint} from spec.taints, so pods could land before the taint does"),

@@ -4,7 +4,7 @@ use super::{Registration, al2023, bottlerocket, refusal, words};
 use crate::api::{Bootstrap, FieldError, Labels, Os, Taint};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Lifted {
+pub struct Extracted {
     /// What is left. It is hashed to decide whether nodes roll, so its form must never change: arguments have one
     /// space between them, keys are sorted, and an empty field is `None`.
     pub bootstrap: Bootstrap,
@@ -13,14 +13,18 @@ pub struct Lifted {
     pub taints: Vec<Taint>,
 }
 
-pub fn lift(os: Os, given: &Bootstrap) -> Result<Lifted, Vec<FieldError>> {
+pub fn extract_labels_and_taints(os: Os, given: &Bootstrap) -> Result<Extracted, Vec<FieldError>> {
     let mut found = Registration::default();
     let text = |field: &Option<String>| field.clone().filter(|text| !text.trim().is_empty());
     let arguments = lift_arguments(os, given, &mut found);
-    let node_config = given.node_config.clone().map_or(Ok(None), |config| al2023::lift(config, &mut found));
-    let settings = given.bottlerocket.as_deref().map_or(Ok(None), |toml| bottlerocket::lift(toml, &mut found));
+    let node_config =
+        given.node_config.clone().map_or(Ok(None), |config| al2023::extract_labels_and_taints(config, &mut found));
+    let settings = given
+        .bottlerocket
+        .as_deref()
+        .map_or(Ok(None), |toml| bottlerocket::extract_labels_and_taints(toml, &mut found));
     match (arguments, node_config, settings) {
-        (Ok((extra_args, kubelet_extra_args)), Ok(node_config), Ok(bottlerocket)) => Ok(Lifted {
+        (Ok((extra_args, kubelet_extra_args)), Ok(node_config), Ok(bottlerocket)) => Ok(Extracted {
             bootstrap: Bootstrap {
                 pre_user_data: text(&given.pre_user_data),
                 post_user_data: text(&given.post_user_data),

@@ -33,7 +33,7 @@ pub fn inspect(user_data: &str) -> Inspection {
     let (os, joins) = match bottlerocket_joins(user_data) {
         Some(joins) => {
             // What precedes a malformed entry is still worth reporting.
-            let _ = bottlerocket::lift(user_data, &mut found);
+            let _ = bottlerocket::extract_labels_and_taints(user_data, &mut found);
             (Some(Os::Bottlerocket), joins)
         }
         None => {
@@ -72,7 +72,7 @@ fn read_parts(parts: &[Part], found: &mut Registration) -> (Option<Os>, Option<u
             os = Some(Os::Al2023);
             let has = |key: &&str| spec.get("cluster").and_then(|cluster| cluster.get(key)).is_some();
             cluster_keys.extend(al2023::CLUSTER_KEYS.into_iter().filter(has));
-            let _ = al2023::lift(spec, found);
+            let _ = al2023::extract_labels_and_taints(spec, found);
         }
     }
     // NodeConfigs merge into one (BOOT-7), so together they join once at most.

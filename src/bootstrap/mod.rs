@@ -24,12 +24,12 @@ use ipnet::IpNet;
 
 pub use check::{check, fits};
 pub use decode::decode;
-pub use extract::{Lifted, lift};
+pub use extract::{Extracted, extract_labels_and_taints};
 pub use inspect::{Inspection, check_existing, inspect};
 use registration::Registration;
 pub use registration::{eks_accepts_label, kubelet_may_set};
 
-use crate::api::{Bootstrap, ClusterInfo, FieldError, Kind, Machines, Os, TemplateSource};
+use crate::api::{Bootstrap, ClusterInfo, FieldError, Kind, NodeSpec, Os, TemplateSource};
 
 /// EC2's limit, before base64 (LT-7).
 const MAX_BYTES: usize = 16_384;
@@ -52,8 +52,8 @@ impl Setting {
 }
 
 /// The plain text for a generated launch template, for settings that passed [`check`].
-pub fn user_data(kind: Kind, machines: &Machines, cluster: &ClusterInfo) -> Result<Option<String>, FieldError> {
-    if machines.template != TemplateSource::Generated {
+pub fn user_data(kind: Kind, node_spec: &NodeSpec, cluster: &ClusterInfo) -> Result<Option<String>, FieldError> {
+    if node_spec.template != TemplateSource::Generated {
         return Ok(None);
     }
     let join = Join {
@@ -62,7 +62,7 @@ pub fn user_data(kind: Kind, machines: &Machines, cluster: &ClusterInfo) -> Resu
         certificate_authority: &cluster.certificate_authority,
         service_cidr: cluster.service_cidr.trunc(),
     };
-    render(machines, Setting::of(kind, machines.ami_id.is_some()), &join)
+    render(node_spec, Setting::of(kind, node_spec.ami_id.is_some()), &join)
 }
 
 /// What a node must be told about its cluster.
@@ -91,14 +91,14 @@ struct Node<'a> {
     join: Option<&'a Join<'a>>,
 }
 
-fn render(machines: &Machines, setting: Setting, join: &Join) -> Result<Option<String>, FieldError> {
-    let bootstrap = &machines.bootstrap;
+fn render(node_spec: &NodeSpec, setting: Setting, join: &Join) -> Result<Option<String>, FieldError> {
+    let bootstrap = &node_spec.bootstrap;
     let node = Node {
         bootstrap,
-        registration: Registration::for_user_data(&machines.labels, &machines.taints, setting),
+        registration: Registration::for_user_data(&node_spec.labels, &node_spec.taints, setting),
         join: (setting == Setting::DroverJoins).then_some(join),
     };
-    let text = match (&bootstrap.user_data, machines.ami_type.os()) {
+    let text = match (&bootstrap.user_data, node_spec.ami_type.os()) {
         (Some(whole), _) => Some(whole.clone()),
         (None, Os::Al2023) => al2023::write(&node)?,
         (None, Os::Al2) => al2::write(&node)?,

@@ -76,8 +76,8 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 async fn from_aws(name: &str, region: Option<String>) -> anyhow::Result<Import> {
     let address = ClusterAddress { eks_name: name.to_owned(), region, ..ClusterAddress::default() };
-    let survey = Connector::from_env().await?.connect(&address, Duration::ZERO).await?.survey().await?;
-    Ok(import::from_live(&survey.cluster, &survey.subnets, survey.revisions, &survey.templates))
+    let inventory = Connector::from_env().await?.connect(&address, Duration::ZERO).await?.inventory().await?;
+    Ok(import::from_live(&inventory.cluster, &inventory.subnets, inventory.revisions, &inventory.templates))
 }
 
 /// One slip of the arguments must not overwrite the state itself.

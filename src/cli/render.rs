@@ -69,13 +69,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 fn render(loaded: &LoadedGroup, cluster: Option<&TargetCluster>, info: &ClusterInfo) -> Result<Rendered, FieldError> {
     let LoadedGroup { object, group, .. } = loaded;
     let mut user_data = None;
-    if let Some(machines) = group.machines() {
+    if let Some(node_spec) = group.node_spec() {
         let is_pinned =
-            machines.ami_id.is_some() || machines.kubernetes_version.is_some() || machines.release_version.is_some();
-        if !is_pinned && !machines.ami_type.exists_for(info.version) {
-            return Err(machines.ami_type.missing_for(info.version));
+            node_spec.ami_id.is_some() || node_spec.kubernetes_version.is_some() || node_spec.release_version.is_some();
+        if !is_pinned && !node_spec.ami_type.exists_for(info.version) {
+            return Err(node_spec.ami_type.missing_for(info.version));
         }
-        user_data = bootstrap::user_data(object.kind(), machines, info)?;
+        user_data = bootstrap::user_data(object.kind(), node_spec, info)?;
     }
     Ok(Rendered { object: group.object.clone(), spec: resolve::resolved_spec(object, cluster, group), user_data })
 }

@@ -16,7 +16,7 @@ use tracing_subscriber::{EnvFilter, Layer};
 use super::connection::Connection;
 use super::owner::Owner;
 use crate::operator::{self, Options};
-use crate::status::Pace;
+use crate::status::RequeueIntervals;
 
 const LONGEST: Duration = Duration::from_hours(24 * 7);
 
@@ -64,7 +64,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         owner: args.owner.id.clone(),
         namespaces: args.namespace.iter().cloned().collect(),
         selector: args.selector.clone().filter(|selector| !selector.is_empty()),
-        pace: Pace { poll: args.poll, resync: args.resync },
+        intervals: RequeueIntervals { poll: args.poll, resync: args.resync },
         settle: args.settle,
         metrics_addr: args.metrics_addr,
         leader_elect: args.leader_elect,

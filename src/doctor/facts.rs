@@ -11,7 +11,7 @@ use jiff::Timestamp;
 pub struct Network {
     pub hosts: Vec<Host>,
     /// By subnet id. A subnet with no default route is left out.
-    pub exits: BTreeMap<String, Exit>,
+    pub egress: BTreeMap<String, Egress>,
     /// The hosts' groups and the control plane's, by id.
     pub security_groups: BTreeMap<String, SecurityGroup>,
     pub control_plane_groups: Vec<String>,
@@ -33,7 +33,7 @@ pub struct Host {
 
 /// Where a subnet's default route leads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
+pub enum Egress {
     InternetGateway,
     /// A NAT gateway, a transit gateway or an appliance.
     Relay,
@@ -58,7 +58,7 @@ pub enum Peer {
 
 /// When a role and its access entry were made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Births {
+pub struct CreationTimes {
     pub role: Timestamp,
     pub entry: Timestamp,
 }

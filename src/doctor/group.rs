@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Births, Check, Finding, Network, Outcome, launch, network, user_data};
+use super::{Check, CreationTimes, Finding, Network, Outcome, launch, network, user_data};
 use crate::model::{Instance, Revision, TemplateData, TemplateRef};
 use crate::plan::{Admission, Context, admissions, is_short};
 
@@ -13,13 +13,13 @@ pub struct Evidence {
     /// `None` when it could not be read.
     pub network: Option<Network>,
     /// By the ARN of each role that has an access entry.
-    pub births: BTreeMap<String, Births>,
+    pub creation_times: BTreeMap<String, CreationTimes>,
     /// The message of the object's `Stalled` condition. After a rollback nothing else tells of the failed capacity.
     pub stall: Option<String>,
 }
 
 fn live<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Revision> {
-    cx.cloud.revisions.iter().filter(|revision| !revision.is_going())
+    cx.aws.revisions.iter().filter(|revision| !revision.is_being_deleted())
 }
 
 fn absent<'a>(cx: &Context<'_>, revision: &'a Revision) -> Vec<&'a Instance> {
@@ -41,13 +41,13 @@ pub fn diagnose(cx: &Context<'_>, evidence: &Evidence) -> Vec<Finding> {
     for revision in live(cx) {
         let absent = absent(cx, revision);
         // Fargate has no instance to miss, and only its role can be wrong.
-        if !absent.is_empty() || !revision.has_machines() {
+        if !absent.is_empty() || !revision.has_instances() {
             found.extend(roles(cx, revision, evidence));
         }
         for instance in absent {
             let stock = revision.managed().and_then(|group| group.ami_type);
             let data = template(cx, revision, Some(instance));
-            found.extend(data.and_then(|data| user_data::explain(data.user_data.as_deref(), stock, &cx.cloud.cluster)));
+            found.extend(data.and_then(|data| user_data::explain(data.user_data.as_deref(), stock, &cx.aws.cluster)));
         }
     }
     found.extend(evidence.network.iter().flat_map(network::explain));
@@ -62,8 +62,8 @@ pub fn diagnose(cx: &Context<'_>, evidence: &Evidence) -> Vec<Finding> {
 /// What the instance was launched from where that is known, and otherwise what the group launches.
 fn template<'a>(cx: &Context<'a>, revision: &Revision, instance: Option<&Instance>) -> Option<&'a TemplateData> {
     let launched = instance.and_then(|instance| instance.template.as_ref());
-    let launched = launched.and_then(|(id, version)| cx.cloud.template_version(&TemplateRef::at(id, *version)));
-    launched.or_else(|| cx.cloud.template_version(revision.template()?)).map(|(_, version)| &version.data)
+    let launched = launched.and_then(|(id, version)| cx.aws.template_version(&TemplateRef::at(id, *version)));
+    launched.or_else(|| cx.aws.template_version(revision.template()?)).map(|(_, version)| &version.data)
 }
 
 fn launches(cx: &Context<'_>, revision: &Revision) -> Option<Finding> {
@@ -83,15 +83,19 @@ fn launches(cx: &Context<'_>, revision: &Revision) -> Option<Finding> {
 fn roles(cx: &Context<'_>, revision: &Revision, evidence: &Evidence) -> Vec<Finding> {
     let judge = |(role, admission): (String, Admission)| match admission {
         Admission::ByAwsAuth => None,
-        Admission::ByEntry => evidence.births.get(&role).filter(|births| births.role > births.entry).map(|_| {
-            Check::AccessEntry
+        Admission::ByEntry => {
+            evidence.creation_times.get(&role).filter(|creation_times| creation_times.role > creation_times.entry).map(
+                |_| {
+                    Check::AccessEntry
                 .failed(format!("role {role} was made again after its access entry, which so admits nobody"))
                 .fix(format!(
                     "run `aws eks delete-access-entry --cluster-name {} --principal-arn {role}`; drover makes a new \
                      one unless nodeAuth is None or AwsAuth",
-                    cx.cloud.cluster.name
+                    cx.aws.cluster.name
                 ))
-        }),
+                },
+            )
+        }
         Admission::Refused(why) => Some(Check::Mapping.failed(why)),
         Admission::Unseen => Some(Check::Mapping.skipped(format!("aws-auth cannot be read, to look for role {role}"))),
     };
@@ -106,14 +110,14 @@ fn unexplained(cx: &Context<'_>, evidence: &Evidence) -> Option<Finding> {
     }
     let timeout = cx.request.policy.rollout.ready_timeout;
     let is_late = |instance: &&&Instance| {
-        let since = cx.node(instance).map(|node| node.since).or(instance.machine.as_ref().map(|it| it.launched));
+        let since = cx.node(instance).map(|node| node.since).or(instance.ec2.as_ref().map(|it| it.launched));
         since.is_some_and(|since| cx.request.now.duration_since(since) > timeout)
     };
     let Some(late) = absent.iter().find(is_late) else {
         let ready = live(cx).flat_map(Revision::instances).count().saturating_sub(absent.len());
         return Some(Check::Nodes.passed(match absent.len() {
             _ if live(cx).next().is_none() => return None,
-            _ if !live(cx).any(Revision::has_machines) => "its role is mapped".to_owned(),
+            _ if !live(cx).any(Revision::has_instances) => "its role is mapped".to_owned(),
             0 => format!("{ready} Ready"),
             starting => format!("{ready} Ready, and {starting} within readyTimeout with nothing in their way"),
         }));

@@ -1,6 +1,6 @@
 //! Whether an instance can reach its cluster's API, and AWS's.
 
-use super::{Check, Exit, Finding, Host, Network, Peer};
+use super::{Check, Egress, Finding, Host, Network, Peer};
 
 /// What a node with no route out needs an endpoint for, to name itself and to pull its first images.
 const SERVICES: [&str; 4] = ["ec2", "ecr.api", "ecr.dkr", "s3"];
@@ -21,14 +21,14 @@ pub fn allow_list(network: &Network) -> Option<Finding> {
 }
 
 fn route(network: &Network, host: &Host) -> Option<Finding> {
-    let (fault, fix) = match network.exits.get(&host.subnet_id) {
-        Some(Exit::Relay) => return None,
-        Some(Exit::InternetGateway) if host.has_public_address => return None,
-        Some(Exit::InternetGateway) => (
+    let (fault, fix) = match network.egress.get(&host.subnet_id) {
+        Some(Egress::Relay) => return None,
+        Some(Egress::InternetGateway) if host.has_public_address => return None,
+        Some(Egress::InternetGateway) => (
             "routes to an internet gateway, but its instances have no public address",
             "set spec.publicIP to true, or choose private subnets",
         ),
-        Some(Exit::Blackhole) => ("routes to a gateway that is gone", "route 0.0.0.0/0 to a working NAT gateway"),
+        Some(Egress::Blackhole) => ("routes to a gateway that is gone", "route 0.0.0.0/0 to a working NAT gateway"),
         None => ("has no default route", "route 0.0.0.0/0 to a NAT gateway"),
     };
     let has = |service: &&str| network.endpoints.iter().any(|name| name.ends_with(&format!(".{service}")));

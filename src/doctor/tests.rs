@@ -18,7 +18,7 @@ fn healthy() -> Network {
             has_public_address: false,
             security_group_ids: vec!["sg-nodes".into()],
         }],
-        exits: BTreeMap::from([("subnet-a".into(), Exit::Relay)]),
+        egress: BTreeMap::from([("subnet-a".into(), Egress::Relay)]),
         security_groups: BTreeMap::from([("sg-cluster".into(), cluster), ("sg-nodes".into(), nodes)]),
         control_plane_groups: vec!["sg-cluster".into()],
         private_endpoint: true,
@@ -39,8 +39,8 @@ fn rules<'a>(network: &'a mut Network, id: &str) -> &'a mut SecurityGroup {
 #[test]
 fn a_route_must_lead_somewhere_that_the_instance_can_use() {
     assert_eq!(causes(|_| ()), []);
-    for exit in [Exit::Blackhole, Exit::InternetGateway] {
-        assert_eq!(causes(|it| _ = it.exits.insert("subnet-a".into(), exit)), [Check::Route]);
+    for exit in [Egress::Blackhole, Egress::InternetGateway] {
+        assert_eq!(causes(|it| _ = it.egress.insert("subnet-a".into(), exit)), [Check::Route]);
     }
 }
 
@@ -48,7 +48,7 @@ fn a_route_must_lead_somewhere_that_the_instance_can_use() {
 fn a_private_cluster_needs_every_endpoint_and_no_route() {
     let sealed = |services: &[&str]| {
         causes(|it| {
-            it.exits.clear();
+            it.egress.clear();
             it.endpoints = services.iter().map(|service| format!("com.amazonaws.us-east-1.{service}")).collect();
         })
     };

@@ -6,7 +6,7 @@ use super::draft::Cluster;
 use super::observed::{EKSCTL_GROUP_TAG, Observed};
 use super::{Import, Warnings};
 use crate::api::ClusterInfo;
-use crate::model::{Detail, Revision, Subnet, Template};
+use crate::model::{GroupKind, Revision, Subnet, Template};
 
 const STACK_TAG: &str = "aws:cloudformation:stack-name";
 
@@ -42,14 +42,14 @@ pub fn from_live(
 
 /// A tag of an Auto Scaling group that none of its instances has is taken to be the group's alone.
 fn find_local_tags(revision: &mut Revision) {
-    let (group, managed) = match &mut revision.detail {
-        Detail::Managed(group) => (group.scaling_group.as_mut(), true),
-        Detail::SelfManaged(group) => (Some(&mut **group), false),
-        Detail::Fargate(_) => return,
+    let (group, managed) = match &mut revision.kind {
+        GroupKind::Managed(group) => (group.scaling_group.as_mut(), true),
+        GroupKind::SelfManaged(group) => (Some(&mut **group), false),
+        GroupKind::Fargate(_) => return,
     };
     let Some(group) = group else { return };
-    let machines: Vec<_> = group.instances.iter().filter_map(|instance| instance.machine.as_ref()).collect();
-    let is_local = |key| !machines.is_empty() && machines.iter().all(|machine| !machine.tags.contains_key(key));
+    let node_spec: Vec<_> = group.instances.iter().filter_map(|instance| instance.ec2.as_ref()).collect();
+    let is_local = |key| !node_spec.is_empty() && node_spec.iter().all(|ec2| !ec2.tags.contains_key(key));
     let local = group.tags.iter().filter(|(key, _)| managed || is_local(*key));
     group.options.tags = local.map(|(key, value)| (key.clone(), value.clone())).collect();
 }

@@ -3,11 +3,11 @@
 use super::draft::{self, Cluster, Draft, unless};
 use super::{Warnings, names, scaling_group};
 use crate::api::{
-    Adopt, AmiType, Amount, CapacityType, GroupSpec, Iam, Kind, LaunchTemplateChoice, NumberOrText, Os, Settings,
+    Adopt, AmiType, CapacityType, GroupSpec, Iam, IntOrPercent, Kind, LaunchTemplateChoice, NumberOrText, Os, Settings,
     SourceName, Tags, VersionChoice,
 };
 use crate::bootstrap::{Inspection, inspect};
-use crate::model::{Detail, ManagedGroup, Revision, State, Template, TemplateData, TemplateRef, tags};
+use crate::model::{GroupKind, ManagedGroup, Revision, State, Template, TemplateData, TemplateRef, tags};
 
 pub const EKSCTL_GROUP_TAG: &str = "alpha.eksctl.io/nodegroup-name";
 /// Other tools' bookkeeping. These tags stay on the group, since drover removes only its own.
@@ -22,10 +22,10 @@ pub struct Observed<'a> {
 
 impl Observed<'_> {
     pub fn kind(&self) -> Kind {
-        match self.revision.detail {
-            Detail::Managed(_) => Kind::NodeGroup,
-            Detail::SelfManaged(_) => Kind::SelfManagedNodeGroup,
-            Detail::Fargate(_) => Kind::FargateProfile,
+        match self.revision.kind {
+            GroupKind::Managed(_) => Kind::NodeGroup,
+            GroupKind::SelfManaged(_) => Kind::SelfManagedNodeGroup,
+            GroupKind::Fargate(_) => Kind::FargateProfile,
         }
     }
 
@@ -53,7 +53,7 @@ impl Observed<'_> {
 
     fn settings(&self, warnings: &mut Warnings) -> Result<Settings, String> {
         let revision = self.revision;
-        if revision.is_going() || revision.state == State::CreateFailed {
+        if revision.is_being_deleted() || revision.state == State::CreateFailed {
             return Err("it is being deleted, or failed to be created".to_owned());
         }
         self.check_owner(warnings)?;
@@ -64,10 +64,10 @@ impl Observed<'_> {
             launch_template: revision.template().map(existing),
             ..Settings::default()
         };
-        match &revision.detail {
-            Detail::Managed(group) => Ok(self.managed(group, common, warnings)),
-            Detail::SelfManaged(group) => scaling_group::settings(self, group, common, warnings),
-            Detail::Fargate(selectors) => Ok(Settings { selectors: selectors.clone(), ..common }),
+        match &revision.kind {
+            GroupKind::Managed(group) => Ok(self.managed(group, common, warnings)),
+            GroupKind::SelfManaged(group) => scaling_group::settings(self, group, common, warnings),
+            GroupKind::Fargate(selectors) => Ok(Settings { selectors: selectors.clone(), ..common }),
         }
     }
 
@@ -98,7 +98,8 @@ impl Observed<'_> {
             node_repair: group.node_repair.filter(|repair| repair.enabled == Some(true)),
             ..common
         };
-        settings.rollout.max_unavailable = group.max_unavailable.and_then(|amount| unless(amount, Amount::Count(1)));
+        settings.rollout.max_unavailable =
+            group.max_unavailable.and_then(|amount| unless(amount, IntOrPercent::Count(1)));
         if let Some(scaling_group) = &group.scaling_group {
             settings.auto_scaling_group.tags = scaling_group::own_tags(&scaling_group.options.tags, &settings);
         }

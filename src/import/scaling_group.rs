@@ -5,7 +5,7 @@ use super::draft::{self, unless};
 use super::observed::{Observed, user_tags};
 use crate::api::{AutoScalingSettings, CapacityType, Iam, LifecycleHook, Settings, Spot, Tags};
 use crate::model::tags::{MANAGED_BY, SERVES};
-use crate::model::{Mix, ScalingGroup};
+use crate::model::{MixedInstancesPolicy, ScalingGroup};
 
 const AUTOSCALER: &str = "k8s.io/cluster-autoscaler/";
 
@@ -21,7 +21,8 @@ pub fn settings(
     }
     let launch =
         group.launch.as_ref().ok_or("it runs on a launch configuration; move it to a launch template first")?;
-    let types = launch.mix.as_ref().map(|mix| mix.instance_types.as_slice()).unwrap_or_default();
+    let types =
+        launch.mixed_policy.as_ref().map(|mixed_policy| mixed_policy.instance_types.as_slice()).unwrap_or_default();
     let data = observed.template_data();
     if types.is_empty() && data.is_some_and(|data| data.instance_type.is_none()) {
         return Err("it chooses instance types by their attributes; list the types first".to_owned());
@@ -49,9 +50,9 @@ pub fn settings(
         auto_scaling_group: options(&group.options),
         ..common
     };
-    if let Some(mix) = &launch.mix {
-        settings.auto_scaling_group.instance_weights = mix.weights.clone();
-        purchase(mix, &mut settings);
+    if let Some(mixed_policy) = &launch.mixed_policy {
+        settings.auto_scaling_group.instance_weights = mixed_policy.weights.clone();
+        purchase(mixed_policy, &mut settings);
     }
 
     let is_local = |key: &String| key.starts_with(AUTOSCALER) || group.options.tags.contains_key(key);
@@ -76,16 +77,16 @@ pub fn own_tags(tags: &Tags, settings: &Settings) -> Tags {
     tags
 }
 
-pub fn purchase(mix: &Mix, settings: &mut Settings) {
-    if mix.on_demand_percentage == 100 {
+pub fn purchase(mixed_policy: &MixedInstancesPolicy, settings: &mut Settings) {
+    if mixed_policy.on_demand_percentage == 100 {
         return;
     }
     let spot = Spot {
-        allocation_strategy: unless(mix.spot_strategy.as_str(), "price-capacity-optimized").map(str::to_owned),
-        instance_pools: mix.spot_pools.and_then(|pools| unless(pools, 2)),
-        max_price: mix.spot_max_price.clone(),
-        on_demand_base: unless(mix.on_demand_base, 0),
-        on_demand_percentage: unless(mix.on_demand_percentage, 0),
+        allocation_strategy: unless(mixed_policy.spot_strategy.as_str(), "price-capacity-optimized").map(str::to_owned),
+        instance_pools: mixed_policy.spot_pools.and_then(|pools| unless(pools, 2)),
+        max_price: mixed_policy.spot_max_price.clone(),
+        on_demand_base: unless(mixed_policy.on_demand_base, 0),
+        on_demand_percentage: unless(mixed_policy.on_demand_percentage, 0),
     };
     settings.capacity_type = Some(CapacityType::Spot);
     settings.spot = unless(spot, Spot::default());

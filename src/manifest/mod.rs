@@ -16,7 +16,7 @@ pub use problem::{Origin, Problem, Problems};
 pub use text::{name_of, read_text};
 pub use yaml::read_documents;
 
-use crate::api::{FieldError, Group, GroupObject, TargetCluster};
+use crate::api::{FieldError, GroupObject, ResolvedGroup, TargetCluster};
 use crate::resolve;
 
 /// Objects that passed every check that needs no AWS.
@@ -35,7 +35,7 @@ pub struct LoadedGroup {
     pub origin: Origin,
     pub object: GroupObject,
     /// Resolved against its TargetCluster if the files hold it, and against the built-ins alone if not.
-    pub group: Group,
+    pub group: ResolvedGroup,
 }
 
 /// Reads files, folders and `-`. `namespace` is for groups that name none.
@@ -102,7 +102,7 @@ impl Manifests {
             });
             match admitted {
                 Ok(group) => {
-                    *taken = taken.saturating_add(group.machines().map_or(0, |machines| machines.size.max));
+                    *taken = taken.saturating_add(group.node_spec().map_or(0, |node_spec| node_spec.size.max));
                     self.groups.push(LoadedGroup { origin, object, group });
                 }
                 Err(errors) => problems.extend(errors.into_iter().map(|error| origin.blame(error))),

@@ -8,7 +8,7 @@ use super::AwsAuthMap;
 use crate::api::{Labels, Taint};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Target {
+pub struct ClusterState {
     /// Since when drover has seen the cluster without a break. Time before it counts towards no timeout.
     pub reachable_since: Timestamp,
     /// The nodes of the revisions' instances, by instance id.

@@ -95,7 +95,7 @@ fn resize(Resize { min, max, desired }: Resize) -> String {
 
 fn launch(launch: &Launch) -> String {
     let version = launch.template.version;
-    let types = launch.mix.as_ref().and_then(|mix| list(&mix.instance_types));
+    let types = launch.mixed_policy.as_ref().and_then(|mixed_policy| list(&mixed_policy.instance_types));
     format!("{} version {version}{}", launch.template.id, types.map(|types| format!(" on {types}")).unwrap_or_default())
 }
 

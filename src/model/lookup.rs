@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Cloud, Detail, Instance, Issue, ManagedGroup, Revision, ScalingGroup, Sizes, State, Template, TemplateData,
+    AwsState, GroupKind, Instance, Issue, ManagedGroup, Revision, ScalingGroup, Sizes, State, Template, TemplateData,
     TemplateRef, TemplateVersion,
 };
-use crate::api::{Machines, TemplateHandle, TemplateSource, VersionChoice};
+use crate::api::{NodeSpec, TemplateHandle, TemplateSource, VersionChoice};
 
-impl Cloud {
+impl AwsState {
     pub fn instance_ids(&self) -> BTreeSet<String> {
         self.revisions.iter().flat_map(Revision::all_instances).map(|instance| instance.id.clone()).collect()
     }
@@ -22,8 +22,8 @@ impl Cloud {
     }
 
     /// The user's own template, at the version that the spec chooses.
-    pub fn existing_template(&self, machines: &Machines) -> Option<(&Template, i64, &TemplateData)> {
-        let TemplateSource::Existing { template, version } = &machines.template else { return None };
+    pub fn existing_template(&self, node_spec: &NodeSpec) -> Option<(&Template, i64, &TemplateData)> {
+        let TemplateSource::Existing { template, version } = &node_spec.template else { return None };
         let template = self.templates.iter().find(|candidate| match template {
             TemplateHandle::Id(id) => candidate.id == *id,
             TemplateHandle::Name(name) => candidate.name == *name,
@@ -65,29 +65,29 @@ impl TemplateRef {
 
 impl Revision {
     pub fn managed(&self) -> Option<&ManagedGroup> {
-        match &self.detail {
-            Detail::Managed(group) => Some(group),
+        match &self.kind {
+            GroupKind::Managed(group) => Some(group),
             _ => None,
         }
     }
 
-    pub fn has_machines(&self) -> bool {
-        !matches!(self.detail, Detail::Fargate(_))
+    pub fn has_instances(&self) -> bool {
+        !matches!(self.kind, GroupKind::Fargate(_))
     }
 
     pub fn scaling_group(&self) -> Option<&ScalingGroup> {
-        match &self.detail {
-            Detail::Managed(group) => group.scaling_group.as_ref(),
-            Detail::SelfManaged(group) => Some(group),
-            Detail::Fargate(_) => None,
+        match &self.kind {
+            GroupKind::Managed(group) => group.scaling_group.as_ref(),
+            GroupKind::SelfManaged(group) => Some(group),
+            GroupKind::Fargate(_) => None,
         }
     }
 
     pub fn template(&self) -> Option<&TemplateRef> {
-        match &self.detail {
-            Detail::Managed(group) => group.template.as_ref(),
-            Detail::SelfManaged(group) => group.launch.as_ref().map(|launch| &launch.template),
-            Detail::Fargate(_) => None,
+        match &self.kind {
+            GroupKind::Managed(group) => group.template.as_ref(),
+            GroupKind::SelfManaged(group) => group.launch.as_ref().map(|launch| &launch.template),
+            GroupKind::Fargate(_) => None,
         }
     }
 
@@ -115,7 +115,7 @@ impl Revision {
         matches!(self.state, State::Active | State::Degraded)
     }
 
-    pub fn is_going(&self) -> bool {
+    pub fn is_being_deleted(&self) -> bool {
         matches!(self.state, State::Deleting | State::DeleteFailed)
     }
 }

@@ -29,7 +29,7 @@ use crate::api::{ClusterInfo, Kind, Tags};
 
 /// What AWS holds that bears on one object.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Cloud {
+pub struct AwsState {
     pub cluster: ClusterInfo,
     /// EKS no longer has the cluster. Only its name, ARN, partition, region and account are then meaningful.
     pub cluster_gone: bool,
@@ -41,13 +41,13 @@ pub struct Cloud {
     pub templates: Vec<Template>,
     /// The cluster's managed groups, Fargate profiles and drover-tagged Auto Scaling groups, this object's too. Those
     /// that are active and have no rollout may be left out, unless the request has `max_nodes`.
-    pub fleet: Vec<FleetMember>,
+    pub peers: Vec<PeerGroup>,
     pub access: Access,
     pub catalog: Catalog,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct FleetMember {
+pub struct PeerGroup {
     pub kind: Kind,
     pub name: String,
     pub state: State,

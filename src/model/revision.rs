@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::api::{
-    AmiType, Amount, AutoScalingSettings, CapacityType, FargateSelector, KubernetesVersion, Labels, NodeRepair, Tags,
-    Taint, VersionChoice,
+    AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, KubernetesVersion, Labels, NodeRepair,
+    Tags, Taint, VersionChoice,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,7 @@ pub struct Revision {
     pub role_arn: Option<String>,
     /// Health issues that EKS reports.
     pub issues: Vec<Issue>,
-    pub detail: Detail,
+    pub kind: GroupKind,
 }
 
 /// An Auto Scaling group is `Active` or `Deleting`. A status that drover does not know reads as `Updating`.
@@ -43,7 +43,7 @@ pub struct Issue {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Detail {
+pub enum GroupKind {
     Managed(Box<ManagedGroup>),
     SelfManaged(Box<ScalingGroup>),
     /// Sorted, without repeats.
@@ -66,7 +66,7 @@ pub struct ManagedGroup {
     pub labels: Labels,
     /// Sorted by key and effect.
     pub taints: Vec<Taint>,
-    pub max_unavailable: Option<Amount>,
+    pub max_unavailable: Option<IntOrPercent>,
     pub node_repair: Option<NodeRepair>,
     /// The newest update of type `VersionUpdate`. Read only while the group has a `rollout` tag.
     pub last_version_update: Option<Update>,
@@ -125,12 +125,12 @@ pub struct ScalingGroup {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Launch {
     pub template: TemplateRef,
-    pub mix: Option<Mix>,
+    pub mixed_policy: Option<MixedInstancesPolicy>,
 }
 
 /// A mixed instances policy, with AWS's defaults filled in (ASG-2).
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mix {
+pub struct MixedInstancesPolicy {
     pub instance_types: Vec<String>,
     /// For every type or for none (ASG-4).
     pub weights: BTreeMap<String, i32>,
@@ -144,10 +144,12 @@ pub struct Mix {
 
 pub const ALL_ON_DEMAND: (i32, i32) = (0, 100);
 
-impl Mix {
+impl MixedInstancesPolicy {
     /// The on-demand base, and the on-demand percentage above it.
-    pub fn share(mix: Option<&Self>) -> (i32, i32) {
-        mix.map_or(ALL_ON_DEMAND, |mix| on_demand_share(mix.on_demand_base, mix.on_demand_percentage))
+    pub fn share(mixed_policy: Option<&Self>) -> (i32, i32) {
+        mixed_policy.map_or(ALL_ON_DEMAND, |mixed_policy| {
+            on_demand_share(mixed_policy.on_demand_base, mixed_policy.on_demand_percentage)
+        })
     }
 }
 
@@ -167,11 +169,11 @@ pub struct Instance {
     /// The template id and version that it was launched from. In a managed group that is EKS's own copy (LT-6).
     pub template: Option<(String, i64)>,
     /// `None` while EC2 does not show the instance yet.
-    pub machine: Option<Machine>,
+    pub ec2: Option<Ec2Instance>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Machine {
+pub struct Ec2Instance {
     pub image_id: String,
     pub launched: Timestamp,
     pub tags: Tags,

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Launch, PodId, Sizes, TemplateData};
 use crate::api::{
-    AmiType, Amount, AutoScalingSettings, CapacityType, FargateSelector, KubernetesVersion, Labels, NodeRepair, Tags,
-    Taint,
+    AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, KubernetesVersion, Labels, NodeRepair,
+    Tags, Taint,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -128,7 +128,7 @@ pub struct NewManagedGroup {
     pub key_name: Option<String>,
     pub labels: Labels,
     pub taints: Vec<Taint>,
-    pub max_unavailable: Option<Amount>,
+    pub max_unavailable: Option<IntOrPercent>,
     pub node_repair: Option<NodeRepair>,
     pub tags: Tags,
 }
@@ -141,7 +141,7 @@ pub struct ManagedConfigChange {
     pub remove_labels: BTreeSet<String>,
     pub set_taints: Vec<Taint>,
     pub remove_taints: Vec<Taint>,
-    pub max_unavailable: Option<Amount>,
+    pub max_unavailable: Option<IntOrPercent>,
     pub node_repair: Option<NodeRepair>,
 }
 
@@ -233,9 +233,9 @@ pub struct AwsAuthWrite {
 /// Something that objects of one cluster must not do at the same time. Whoever is to execute a plan takes its turns,
 /// then observes and plans again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Turn {
+pub enum ClusterLock {
     /// Taking a place in `maxGroups`, or adopting a resource.
-    Fleet,
+    Budget,
     /// EKS runs one profile operation at a time (FG-1, FG-3).
     Fargate,
     /// Starting or ending the use of a role, by name.

@@ -17,9 +17,9 @@ use super::roster::{Seat, Wake, is_edit};
 use super::{Operator, events, request, target_changes, watches};
 use crate::api::{ClusterInfo, GroupCounts, TargetClusterStatus};
 use crate::aws::{Aws, ClusterAddress, Freshness};
-use crate::plan::{Reason, Verdict};
+use crate::plan::{GroupHealth, Reason};
 use crate::resolve;
-use crate::status::{self, Failure, Moment, is_true};
+use crate::status::{self, ReconcileError, StatusContext, is_true};
 use crate::target::{TargetClient, TargetError};
 
 /// Groups turn Ready in bursts, and each changes the counts.
@@ -41,27 +41,27 @@ pub async fn work(operator: Arc<Operator>, name: String, seat: Arc<Seat<StoredCl
     loop {
         worker.seat.take_wake();
         let Some(cluster) = worker.operator.clusters.next(&name) else { return };
-        let pace = worker.operator.options.pace;
+        let intervals = worker.operator.options.intervals;
         let wait = if worker.operator.is_in_shard(&name) {
             Box::pin(worker.reconcile(cluster)).instrument(span.clone()).await.unwrap_or_else(|error| {
                 if !error.is_conflict() && error.code() != Some(404) {
                     span.in_scope(|| warn!(%error, "cannot write to the management cluster"));
                 }
-                if error.is_conflict() { DEBOUNCE } else { pace.poll }
+                if error.is_conflict() { DEBOUNCE } else { intervals.poll }
             })
         } else {
             worker.operator.sites.lock().remove(&name);
             (worker.aws, worker.target) = (None, None);
-            pace.resync
+            intervals.resync
         };
-        worker.seat.rest(wait, if worker.failures.any() { pace.poll } else { DEBOUNCE }).await;
+        worker.seat.rest(wait, if worker.failures.any() { intervals.poll } else { DEBOUNCE }).await;
     }
 }
 
 impl Worker {
     /// Returns how long to wait for the next.
     async fn reconcile(&mut self, mut cluster: Arc<StoredCluster>) -> Result<Duration, CallError> {
-        let (pace, started) = (self.operator.options.pace, Instant::now());
+        let (intervals, started) = (self.operator.options.intervals, Instant::now());
         let groups = self.operator.groups_of(cluster.name());
         let deleting = cluster.object.metadata.deletion_timestamp.is_some();
         // A finalizer cannot be added once deletion has begun.
@@ -69,7 +69,7 @@ impl Worker {
             cluster = self.remember(&cluster, self.handle(&cluster).set_finalizer(!groups.is_empty()).await?);
         }
         if deleting && groups.is_empty() {
-            return Ok(pace.resync);
+            return Ok(intervals.resync);
         }
 
         let contact = self.contact(&cluster).await;
@@ -80,7 +80,8 @@ impl Worker {
         }
         let site = self.operator.site(cluster.name());
         // A passing error is no reason to take a working link from the groups.
-        let keep = contact.as_ref().is_err_and(|failure| failure.passing) && matches!(site.link(&cluster), Some(Ok(_)));
+        let keep =
+            contact.as_ref().is_err_and(|failure| failure.transient) && matches!(site.link(&cluster), Some(Ok(_)));
         if !keep && site.offer(&cluster, contact.clone()) {
             self.operator.wake_groups(cluster.name(), Wake::Look);
         }
@@ -88,22 +89,22 @@ impl Worker {
         let health = health(&cluster, contact).await;
         self.operator.metrics.reconciled("TargetCluster", health.is_err(), started.elapsed());
         let generation = cluster.object.metadata.generation;
-        let at = Moment { generation, cluster_generation: None, now: Timestamp::now(), jitter: rand::random() };
-        let (verdict, wait) = match health {
+        let at = StatusContext { generation, cluster_generation: None, now: Timestamp::now(), jitter: rand::random() };
+        let (health, wait) = match health {
             Ok(()) => {
                 self.failures.clear();
-                (Some(Verdict::Ready("the cluster can be reached".to_owned())), pace.resync)
+                (Some(GroupHealth::Ready("the cluster can be reached".to_owned())), intervals.resync)
             }
             Err(failure) => {
                 let streak = self.failures.add();
                 let known = cluster.status.observed_generation == generation && !cluster.status.conditions.is_empty();
-                (failure.verdict(streak, known), pace.backoff(streak, at.jitter))
+                (failure.health(streak, known), intervals.backoff(streak, at.jitter))
             }
         };
         let held = format!("it goes once the {} group(s) that refer to it are deleted", groups.len());
-        let verdict = match verdict {
-            Some(Verdict::Ready(_)) if deleting => Some(Verdict::Working(Reason::Deleting, held)),
-            verdict => verdict,
+        let health = match health {
+            Some(GroupHealth::Ready(_)) if deleting => Some(GroupHealth::Progressing(Reason::Deleting, held)),
+            health => health,
         };
 
         let count = |count: usize| i32::try_from(count).unwrap_or(i32::MAX);
@@ -113,8 +114,8 @@ impl Worker {
             groups: Some(GroupCounts { total: count(groups.len()), ready: count(ready) }),
             ..cluster.status.clone()
         };
-        if let Some(verdict) = verdict {
-            new.conditions = status::conditions(&cluster.status.conditions, &verdict, at);
+        if let Some(health) = health {
+            new.conditions = status::conditions(&cluster.status.conditions, &health, at);
         }
         if let Some(info) = &self.info {
             new.arn = Some(info.arn.clone());
@@ -130,9 +131,9 @@ impl Worker {
         Ok(wait)
     }
 
-    async fn contact(&mut self, cluster: &StoredCluster) -> Result<Link, Failure> {
+    async fn contact(&mut self, cluster: &StoredCluster) -> Result<Link, ReconcileError> {
         if let Some(flaw) = &cluster.flaw {
-            return Err(Failure::lasting(Reason::InvalidSpec, flaw));
+            return Err(ReconcileError::permanent(Reason::InvalidSpec, flaw));
         }
         let aws = self.connect(link::address(&cluster.object)).await?;
         let freshness = if self.failures.any() { Freshness::Fresh } else { Freshness::Cached };
@@ -150,13 +151,13 @@ impl Worker {
         Ok(Link { arn, aws, target })
     }
 
-    async fn connect(&mut self, address: ClusterAddress) -> Result<Aws, Failure> {
+    async fn connect(&mut self, address: ClusterAddress) -> Result<Aws, ReconcileError> {
         if let Some((_, aws)) = self.aws.as_ref().filter(|(held, _)| *held == address) {
             return Ok(aws.clone());
         }
         (self.aws, self.info, self.target) = (None, None, None);
         // No longer than a group's rest, so that every drift check sees a newer read than the last.
-        let aws = self.operator.connector.connect(&address, self.operator.options.pace.resync).await?;
+        let aws = self.operator.connector.connect(&address, self.operator.options.intervals.resync).await?;
         self.aws = Some((address, aws.clone()));
         Ok(aws)
     }
@@ -166,11 +167,11 @@ impl Worker {
         cluster: &StoredCluster,
         aws: &Aws,
         info: &ClusterInfo,
-    ) -> Result<Arc<TargetClient>, Failure> {
+    ) -> Result<Arc<TargetClient>, ReconcileError> {
         let found = Door::find(&cluster.object, info, Some(&self.operator.management.client)).await;
         let door = match (found, &self.target) {
             (Ok(door), Some((held, target))) if held.is_same(&door) => return Ok(target.clone()),
-            (Err(failure), Some((_, target))) if failure.passing => return Ok(target.clone()),
+            (Err(failure), Some((_, target))) if failure.transient => return Ok(target.clone()),
             (found, _) => found?,
         };
         let target = door.open(aws).await?;
@@ -180,7 +181,7 @@ impl Worker {
     }
 
     /// The one that pinned the ARN first keeps it. If two did so at once, the older does.
-    fn refuse_duplicate(&mut self, cluster: &StoredCluster, arn: &str) -> Result<(), Failure> {
+    fn refuse_duplicate(&mut self, cluster: &StoredCluster, arn: &str) -> Result<(), ReconcileError> {
         let rank = |it: &StoredCluster| {
             (it.pin().is_none(), it.object.metadata.creation_timestamp.clone(), it.name().to_owned())
         };
@@ -188,7 +189,7 @@ impl Worker {
         let Some((first, _)) = rivals.iter().find(|(_, other)| rank(other) < rank(cluster)) else { return Ok(()) };
         self.target = None;
         let message = format!("TargetCluster {first} already stands for {arn}; use that one and delete this one");
-        Err(Failure::lasting(Reason::DuplicateCluster, message))
+        Err(ReconcileError::permanent(Reason::DuplicateCluster, message))
     }
 
     fn handle<'a>(&'a self, cluster: &'a StoredCluster) -> Handle<'a> {
@@ -206,12 +207,12 @@ impl Worker {
     }
 }
 
-async fn health(cluster: &StoredCluster, contact: Result<Link, Failure>) -> Result<(), Failure> {
+async fn health(cluster: &StoredCluster, contact: Result<Link, ReconcileError>) -> Result<(), ReconcileError> {
     if cluster.flaw.is_none() {
         let invalid = request::refuse(Reason::InvalidSpec, &resolve::validate_cluster(&cluster.object));
-        invalid.map_err(|stall| Failure { stall, passing: false })?;
+        invalid.map_err(|stall| ReconcileError { stall, transient: false })?;
     }
     // The client has waited for its watches already.
-    let lasting = |error: TargetError| Failure { passing: false, ..error.into() };
-    contact?.target?.reachable_since().await.map(drop).map_err(lasting)
+    let permanent = |error: TargetError| ReconcileError { transient: false, ..error.into() };
+    contact?.target?.reachable_since().await.map(drop).map_err(permanent)
 }

@@ -9,11 +9,11 @@ use super::events;
 use super::examine::Examined;
 use super::group::Worker;
 use super::objects::{cluster_resource, has_finalizer, trim};
-use super::pass::{Scene, turns_of};
+use super::pass::{Scene, locks_of};
 use super::roster::is_edit;
-use crate::model::{Step, TargetStep, Turn};
+use crate::model::{ClusterLock, Step, TargetStep};
 use crate::plan::{Plan, Reason, Request};
-use crate::status::Failure;
+use crate::status::ReconcileError;
 
 const RECENT_STEPS: usize = 256;
 /// Races for aws-auth that one pass may lose before it lets other groups have a go.
@@ -22,10 +22,10 @@ const SWAP_RETRIES: usize = 8;
 pub enum Halt {
     /// The object or its TargetCluster is no longer as the plan assumed.
     Outdated,
-    Failed(Failure),
+    Failed(ReconcileError),
 }
 
-impl<E: Into<Failure>> From<E> for Halt {
+impl<E: Into<ReconcileError>> From<E> for Halt {
     fn from(error: E) -> Self {
         Self::Failed(error.into())
     }
@@ -38,10 +38,10 @@ impl Worker {
         scene: &Scene,
         request: &Request,
         examined: &mut Examined,
-        turns: &BTreeSet<Turn>,
+        locks: &BTreeSet<ClusterLock>,
     ) -> (bool, Option<Halt>) {
         let mut halt = match aws_auth_write(&examined.plan) {
-            Some(_) => self.swap_aws_auth(scene, request, examined, turns).await.err(),
+            Some(_) => self.swap_aws_auth(scene, request, examined, locks).await.err(),
             None if examined.plan.steps.is_empty() => None,
             None => self.confirm(scene).await.err(),
         };
@@ -74,7 +74,7 @@ impl Worker {
         scene: &Scene,
         request: &Request,
         examined: &mut Examined,
-        turns: &BTreeSet<Turn>,
+        locks: &BTreeSet<ClusterLock>,
     ) -> Result<(), Halt> {
         let target = scene.link.target.clone()?;
         let _alone = scene.site.aws_auth.lock().await;
@@ -82,7 +82,7 @@ impl Worker {
         let mut retries = 0..SWAP_RETRIES;
         loop {
             examined.replan(request, target.aws_auth_fresh().await?);
-            if !turns_of(&examined.plan).is_subset(turns) {
+            if !locks_of(&examined.plan).is_subset(locks) {
                 return Err(Halt::Outdated);
             }
             let Some(write) = aws_auth_write(&examined.plan) else { return Ok(()) };
@@ -110,7 +110,7 @@ impl Worker {
     async fn may_go_on(&self, scene: &Scene, request: &Request) -> Result<(), Halt> {
         let (group, cluster) = (self.seat.object(), self.operator.clusters.get(&scene.cluster.name().to_owned()));
         holds(scene, group.as_deref().map(AsRef::as_ref), cluster.as_deref().map(AsRef::as_ref))?;
-        let chosen_deletion = request.deletion.is_some_and(|deletion| !deletion.collateral);
+        let chosen_deletion = request.deletion.is_some_and(|deletion| !deletion.cascading);
         if !self.operator.is_in_shard(scene.cluster.name())
             || (chosen_deletion && self.handle(&scene.group).is_swept_away().await?)
         {

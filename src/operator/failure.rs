@@ -6,10 +6,10 @@ use super::leadership::NotLeading;
 use super::management::CallError;
 use crate::aws::{AwsError, ErrorKind};
 use crate::plan::Reason;
-use crate::status::{Failure, Streak};
+use crate::status::{ReconcileError, Streak};
 use crate::target::{TargetError, TargetErrorKind};
 
-impl From<AwsError> for Failure {
+impl From<AwsError> for ReconcileError {
     fn from(error: AwsError) -> Self {
         let reason = match error.kind {
             ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::Invalid => Reason::AwsError,
@@ -18,38 +18,38 @@ impl From<AwsError> for Failure {
             ErrorKind::ClusterNotFound => Reason::ClusterNotFound,
             ErrorKind::ClusterMismatch => Reason::ClusterMismatch,
         };
-        Self { passing: error.is_passing(), ..Self::lasting(reason, error.to_string()) }
+        Self { transient: error.is_passing(), ..Self::permanent(reason, error.to_string()) }
     }
 }
 
-impl From<TargetError> for Failure {
+impl From<TargetError> for ReconcileError {
     fn from(error: TargetError) -> Self {
         match error.kind {
-            TargetErrorKind::Unreachable => Self::passing(Reason::TargetUnreachable, error.message),
-            TargetErrorKind::Conflict => Self::passing(Reason::Retrying, error.message),
-            TargetErrorKind::InvalidConfig => Self::lasting(Reason::TargetUnreachable, error.message),
-            TargetErrorKind::Denied | TargetErrorKind::Rejected => Self::lasting(Reason::AccessDenied, error.message),
-            TargetErrorKind::Contested => Self::lasting(Reason::AwsAuthContested, error.message),
+            TargetErrorKind::Unreachable => Self::transient(Reason::TargetUnreachable, error.message),
+            TargetErrorKind::Conflict => Self::transient(Reason::Retrying, error.message),
+            TargetErrorKind::InvalidConfig => Self::permanent(Reason::TargetUnreachable, error.message),
+            TargetErrorKind::Denied | TargetErrorKind::Rejected => Self::permanent(Reason::AccessDenied, error.message),
+            TargetErrorKind::Contested => Self::permanent(Reason::AwsAuthContested, error.message),
         }
     }
 }
 
-impl From<CallError> for Failure {
+impl From<CallError> for ReconcileError {
     fn from(error: CallError) -> Self {
         match error.code() {
-            Some(403) => Self::lasting(Reason::AccessDenied, format!("the management cluster refuses: {error}")),
-            _ => Self::passing(Reason::Retrying, format!("a call to the management cluster failed: {error}")),
+            Some(403) => Self::permanent(Reason::AccessDenied, format!("the management cluster refuses: {error}")),
+            _ => Self::transient(Reason::Retrying, format!("a call to the management cluster failed: {error}")),
         }
     }
 }
 
-impl From<NotLeading> for Failure {
+impl From<NotLeading> for ReconcileError {
     fn from(error: NotLeading) -> Self {
-        Self::passing(Reason::Retrying, error.to_string())
+        Self::transient(Reason::Retrying, error.to_string())
     }
 }
 
-impl std::fmt::Display for Failure {
+impl std::fmt::Display for ReconcileError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.stall.message)
     }

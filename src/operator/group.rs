@@ -18,9 +18,9 @@ use super::pass::Ending;
 use super::roster::{Seat, Wake, is_edit};
 use super::{Operator, events, watches};
 use crate::api::{GroupStatus, ObjectRef};
-use crate::model::Turn;
+use crate::model::ClusterLock;
 use crate::plan::Reason;
-use crate::status::{self, Failure, Moment, Outcome, READY, UP_TO_DATE, is_true};
+use crate::status::{self, Outcome, READY, ReconcileError, StatusContext, UP_TO_DATE, is_true};
 
 /// Changes to nodes come in bursts, and one pass will do for each.
 const DEBOUNCE: Duration = Duration::from_millis(200);
@@ -45,7 +45,7 @@ pub struct Memory {
     pub image_made: Option<Timestamp>,
     pub last_plan: Option<(String, Timestamp)>,
     /// The turns that the last steps needed, as the next ones are likely to.
-    pub turns: BTreeSet<Turn>,
+    pub locks: BTreeSet<ClusterLock>,
     /// Steps of the change in flight, to tell progress from repetition.
     pub recent_steps: VecDeque<String>,
     /// The role of each managed group or profile that the last pass saw, by its name.
@@ -87,11 +87,11 @@ pub async fn work(operator: Arc<Operator>, key: ObjectRef, seat: Arc<Seat<Stored
     let mut worker = Worker { operator, key, seat, memory: Memory::default() };
     while let Some(group) = worker.operator.groups.next(&worker.key) {
         if worker.memory.uid != group.object.meta().uid {
-            worker.memory = Memory::of(&group, worker.operator.options.pace.resync);
+            worker.memory = Memory::of(&group, worker.operator.options.intervals.resync);
         }
         drop(group);
         let wait = Box::pin(worker.reconcile()).instrument(span.clone()).await;
-        let poll = worker.operator.options.pace.poll;
+        let poll = worker.operator.options.intervals.poll;
         worker.seat.rest(wait, if worker.memory.failures.any() { poll } else { DEBOUNCE }).await;
     }
     worker.operator.metrics.forget_group(&worker.key);
@@ -101,18 +101,18 @@ pub async fn work(operator: Arc<Operator>, key: ObjectRef, seat: Arc<Seat<Stored
 impl Worker {
     /// Returns how long to wait for the next.
     async fn reconcile(&mut self) -> Duration {
-        let (pace, started) = (self.operator.options.pace, Instant::now());
+        let (intervals, started) = (self.operator.options.intervals, Instant::now());
         // A fault in drover that one object brings out must not go unseen, nor stop the others.
         let ending = AssertUnwindSafe(self.pass()).catch_unwind().await.unwrap_or_else(|_| {
-            let failure = Failure::lasting(Reason::Retrying, "drover met a fault of its own; see its log");
+            let failure = ReconcileError::permanent(Reason::Retrying, "drover met a fault of its own; see its log");
             self.seat.object().map_or(Ending::Again, |group| Ending::failed(&group, None, failure))
         });
         let report = match ending {
-            Ending::Again => return pace.poll,
+            Ending::Again => return intervals.poll,
             Ending::Later(wait) => return wait,
             Ending::Idle => {
                 self.operator.metrics.forget_group(&self.key);
-                return pace.resync;
+                return intervals.resync;
             }
             Ending::Report(report) => report,
         };
@@ -142,15 +142,19 @@ impl Worker {
         }
         let group = self.seat.object().filter(|now| now.object.meta().uid == report.group.object.meta().uid);
         let Some(group) = group else { return Duration::ZERO };
-        let (status, wait) =
-            status::conclude(&group.status, outcome, pace, moment(&report.group, report.cluster_generation));
+        let (status, wait) = status::conclude(
+            &group.status,
+            outcome,
+            intervals,
+            status_context(&report.group, report.cluster_generation),
+        );
         self.operator.metrics.show_group(&self.key, &status, self.memory.image_made);
         match self.write_status(&group, &status).await {
             Ok(()) if self.memory.in_flight || self.memory.failures.any() => wait,
-            Ok(()) => wait.min(self.memory.until_next_check(pace.resync)),
+            Ok(()) => wait.min(self.memory.until_next_check(intervals.resync)),
             Err(error) => {
                 warn!(%error, "cannot write the status");
-                wait.min(pace.poll)
+                wait.min(intervals.poll)
             }
         }
     }
@@ -185,8 +189,8 @@ impl Worker {
     }
 }
 
-pub fn moment(group: &StoredGroup, cluster_generation: Option<i64>) -> Moment {
-    Moment {
+pub fn status_context(group: &StoredGroup, cluster_generation: Option<i64>) -> StatusContext {
+    StatusContext {
         generation: group.object.meta().generation,
         cluster_generation,
         now: Timestamp::now(),

@@ -11,7 +11,7 @@ use super::objects::{PIN_ANNOTATION, annotation};
 use crate::api::{ClusterInfo, TargetCluster};
 use crate::aws::{Aws, ClusterAddress};
 use crate::plan::Reason;
-use crate::status::Failure;
+use crate::status::ReconcileError;
 use crate::target::TargetClient;
 
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub struct Link {
     pub arn: String,
     pub aws: Aws,
     /// AWS can be read, and some of it changed, without the cluster's own API.
-    pub target: Result<Arc<TargetClient>, Failure>,
+    pub target: Result<Arc<TargetClient>, ReconcileError>,
 }
 
 pub fn address(cluster: &TargetCluster) -> ClusterAddress {
@@ -45,7 +45,7 @@ impl Door {
         cluster: &TargetCluster,
         info: &ClusterInfo,
         management: Option<&Client>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, ReconcileError> {
         let Some(at) = &cluster.spec.kubeconfig_secret_ref else { return Ok(Self::Token(Box::new(info.clone()))) };
         let kubeconfig = match management {
             Some(client) => management::secret(client, at).await?,
@@ -54,7 +54,7 @@ impl Door {
         kubeconfig.map(|kubeconfig| Self::Kubeconfig(kubeconfig, Box::new(info.clone()))).ok_or_else(|| {
             let (namespace, name, key) = (&at.namespace, &at.name, at.key());
             let message = format!("spec.kubeconfigSecretRef: there is no Secret {namespace}/{name} with the key {key}");
-            Failure::lasting(Reason::TargetUnreachable, message)
+            ReconcileError::permanent(Reason::TargetUnreachable, message)
         })
     }
 
@@ -68,7 +68,7 @@ impl Door {
         }
     }
 
-    pub async fn open(&self, aws: &Aws) -> Result<Arc<TargetClient>, Failure> {
+    pub async fn open(&self, aws: &Aws) -> Result<Arc<TargetClient>, ReconcileError> {
         let client = match self {
             Self::Kubeconfig(kubeconfig, info) => TargetClient::from_kubeconfig(kubeconfig, info).await,
             Self::Token(info) => {
@@ -84,8 +84,8 @@ async fn sign(aws: Aws) -> Result<String, String> {
     aws.token().await.map(|token| token.expose_secret().to_owned()).map_err(|error| error.to_string())
 }
 
-pub fn cluster_gone(arn: &str) -> Failure {
-    Failure::lasting(
+pub fn cluster_gone(arn: &str) -> ReconcileError {
+    ReconcileError::permanent(
         Reason::ClusterNotFound,
         format!("EKS no longer has {arn}; delete its groups and its TargetCluster"),
     )

@@ -42,7 +42,7 @@ use self::roster::{Roster, Wake};
 use self::site::Site;
 use crate::api::ObjectRef;
 use crate::aws::Connector;
-use crate::status::Pace;
+use crate::status::RequeueIntervals;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -51,7 +51,7 @@ pub struct Options {
     pub namespaces: BTreeSet<String>,
     /// Picks this shard's TargetClusters by label.
     pub selector: Option<String>,
-    pub pace: Pace,
+    pub intervals: RequeueIntervals,
     pub settle: Duration,
     pub metrics_addr: SocketAddr,
     pub leader_elect: bool,

@@ -9,7 +9,7 @@ use tracing::info;
 
 use super::examine::{Examined, examine};
 use super::execute::Halt;
-use super::group::{Worker, moment};
+use super::group::{Worker, status_context};
 use super::link::Link;
 use super::objects::{StoredCluster, StoredGroup, has_finalizer};
 use super::request::Setting;
@@ -17,10 +17,10 @@ use super::roster::Wake;
 use super::site::Site;
 use crate::api::{Access, DeletionPolicy};
 use crate::aws::Freshness;
-use crate::model::{Cloud, Detail, Turn};
-use crate::plan::{Plan, Reason, Request, Verdict};
+use crate::model::{AwsState, ClusterLock, GroupKind};
+use crate::plan::{GroupHealth, Plan, Reason, Request};
 use crate::resolve;
-use crate::status::{self, Failure, Outcome};
+use crate::status::{self, Outcome, ReconcileError};
 
 pub enum Ending {
     /// The object is another shard's, or has been let go.
@@ -37,12 +37,12 @@ pub struct Report {
     pub group: Arc<StoredGroup>,
     pub cluster_generation: Option<i64>,
     /// A failure comes with the plan, if it was one of its steps that failed.
-    pub result: Result<Plan, (Failure, Option<Plan>)>,
+    pub result: Result<Plan, (ReconcileError, Option<Plan>)>,
     pub progressed: bool,
 }
 
 impl Ending {
-    pub fn failed(group: &Arc<StoredGroup>, cluster_generation: Option<i64>, failure: Failure) -> Self {
+    pub fn failed(group: &Arc<StoredGroup>, cluster_generation: Option<i64>, failure: ReconcileError) -> Self {
         let result = Err((failure, None));
         Self::Report(Box::new(Report { group: group.clone(), cluster_generation, result, progressed: false }))
     }
@@ -57,7 +57,7 @@ pub struct Scene {
 }
 
 impl Scene {
-    fn report(&self, result: Result<Plan, (Failure, Option<Plan>)>, progressed: bool) -> Ending {
+    fn report(&self, result: Result<Plan, (ReconcileError, Option<Plan>)>, progressed: bool) -> Ending {
         let cluster_generation = self.cluster.object.metadata.generation;
         Ending::Report(Box::new(Report { group: self.group.clone(), cluster_generation, result, progressed }))
     }
@@ -73,7 +73,9 @@ impl Worker {
         }
         let Some(cluster) = self.operator.clusters.get(&name) else {
             let message = format!("there is no TargetCluster {name}; apply one, and this object carries on");
-            return self.without_cluster(&group, None, Failure::lasting(Reason::ClusterNotFound, message)).await;
+            return self
+                .without_cluster(&group, None, ReconcileError::permanent(Reason::ClusterNotFound, message))
+                .await;
         };
         if !self.operator.is_in_shard(&name) {
             return Ending::Idle;
@@ -87,7 +89,7 @@ impl Worker {
                 return self.without_cluster(&group, Some(&cluster), failure).await;
             }
             None => {
-                timeout(self.operator.options.pace.poll, offer).await.ok();
+                timeout(self.operator.options.intervals.poll, offer).await.ok();
                 self.seat.wake(wake.unwrap_or(Wake::Look));
                 return Ending::Again;
             }
@@ -121,7 +123,12 @@ impl Worker {
 
     /// A namespace that is being deleted would keep the nodes anyway, so it is not held up for a cluster that is not
     /// to be had.
-    async fn without_cluster(&self, group: &Arc<StoredGroup>, cluster: Option<&StoredCluster>, why: Failure) -> Ending {
+    async fn without_cluster(
+        &self,
+        group: &Arc<StoredGroup>,
+        cluster: Option<&StoredCluster>,
+        why: ReconcileError,
+    ) -> Ending {
         let cluster = cluster.map(|cluster| &cluster.object);
         if group.object.meta().deletion_timestamp.is_some()
             && why.stall.reason == Reason::ClusterNotFound
@@ -134,7 +141,7 @@ impl Worker {
         Ending::failed(group, cluster.and_then(|cluster| cluster.metadata.generation), why)
     }
 
-    async fn converge(&mut self, scene: &mut Scene, urgent: bool) -> Result<Ending, Failure> {
+    async fn converge(&mut self, scene: &mut Scene, urgent: bool) -> Result<Ending, ReconcileError> {
         if !has_finalizer(scene.group.object.meta()) {
             match self.handle(&scene.group).set_finalizer(true).await {
                 Ok(written) => scene.group = self.remember(&scene.group, written),
@@ -143,30 +150,30 @@ impl Worker {
             }
         }
         let mut request = self.request(scene).await?;
-        let mut turns = std::mem::take(&mut self.memory.turns);
+        let mut locks = std::mem::take(&mut self.memory.locks);
         if !urgent {
             let plan = self.plan(scene, &mut request, Freshness::Cached).await?.plan;
             if self.changes_nothing(scene, &plan) {
                 return Ok(scene.report(Ok(plan), false));
             }
-            turns = turns_of(&plan);
+            locks = locks_of(&plan);
         }
         let (mut examined, _held) = loop {
-            let held = scene.site.take(&turns).await;
+            let held = scene.site.take(&locks).await;
             let examined = self.plan(scene, &mut request, Freshness::Fresh).await?;
-            self.memory.turns = turns_of(&examined.plan);
-            if self.memory.turns.is_subset(&turns) {
+            self.memory.locks = locks_of(&examined.plan);
+            if self.memory.locks.is_subset(&locks) {
                 break (examined, held);
             }
-            turns.extend(examined.plan.turns);
+            locks.extend(examined.plan.locks);
         };
 
-        let (progressed, halt) = self.execute(scene, &request, &mut examined, &turns).await;
+        let (progressed, halt) = self.execute(scene, &request, &mut examined, &locks).await;
         let plan = examined.plan;
         Ok(match halt {
             Some(Halt::Outdated) => Ending::Again,
             Some(Halt::Failed(failure)) => scene.report(Err((failure, Some(plan))), progressed),
-            None if plan.verdict == Verdict::Released => {
+            None if plan.health == GroupHealth::Finalized => {
                 self.release(&scene.group).await?;
                 Ending::Idle
             }
@@ -174,7 +181,7 @@ impl Worker {
         })
     }
 
-    pub async fn request(&self, scene: &Scene) -> Result<Request, Failure> {
+    pub async fn request(&self, scene: &Scene) -> Result<Request, ReconcileError> {
         let (options, cluster) = (&self.operator.options, &scene.cluster.object);
         let shares_grants = cluster.spec.access == Access::Granted;
         let groups = if shares_grants { self.operator.groups_of(scene.cluster.name()) } else { Vec::new() };
@@ -182,22 +189,27 @@ impl Worker {
         let mut request = setting.request(&scene.group);
         request.settle = SignedDuration::try_from(options.settle).unwrap_or(SignedDuration::MAX);
         if let Some(deletion) = &mut request.deletion {
-            deletion.collateral = self.handle(&scene.group).is_swept_away().await?;
+            deletion.cascading = self.handle(&scene.group).is_swept_away().await?;
         }
         Ok(request)
     }
 
-    async fn plan(&mut self, scene: &Scene, request: &mut Request, freshness: Freshness) -> Result<Examined, Failure> {
+    async fn plan(
+        &mut self,
+        scene: &Scene,
+        request: &mut Request,
+        freshness: Freshness,
+    ) -> Result<Examined, ReconcileError> {
         (request.now, request.last_plan) = (Timestamp::now(), self.memory.last_plan.clone());
         let examined = examine(&scene.link, request, freshness).await?;
-        self.wake_role_sharers(scene, &examined.cloud);
+        self.wake_role_sharers(scene, &examined.aws_state);
         // A cluster that comes back wakes its groups, but one failed read of a cluster that is up must be retried.
         if let (Some(failure), Ok(target)) = (&examined.blind, &scene.link.target)
             && target.reachable_since().await.is_ok()
         {
             return Err(failure.clone());
         }
-        scene.site.note_instances(&self.key, examined.cloud.instance_ids());
+        scene.site.note_instances(&self.key, examined.aws_state.instance_ids());
         self.memory.image_made = examined.image_made();
         self.memory.last_plan = examined.plan.preview.id.clone().map(|id| {
             let unchanged = request.last_plan.clone().filter(|(last, _)| *last == id);
@@ -207,8 +219,9 @@ impl Worker {
     }
 
     /// EKS may take a role's access entry with its last managed group or profile (AUTH-9), and no watch shows that.
-    fn wake_role_sharers(&mut self, scene: &Scene, cloud: &Cloud) {
-        let run_by_eks = cloud.revisions.iter().filter(|revision| !matches!(revision.detail, Detail::SelfManaged(_)));
+    fn wake_role_sharers(&mut self, scene: &Scene, aws_state: &AwsState) {
+        let run_by_eks =
+            aws_state.revisions.iter().filter(|revision| !matches!(revision.kind, GroupKind::SelfManaged(_)));
         let now: BTreeMap<_, _> =
             run_by_eks.filter_map(|revision| Some((revision.name.clone(), revision.role_arn.clone()?))).collect();
         for (_, role) in self.memory.eks_roles.iter().filter(|(name, _)| !now.contains_key(*name)) {
@@ -223,12 +236,14 @@ impl Worker {
 
     /// Neither in AWS nor in the status, which an old read must not set back.
     fn changes_nothing(&self, scene: &Scene, plan: &Plan) -> bool {
-        let (before, at) = (&scene.group.status, moment(&scene.group, scene.cluster.object.metadata.generation));
+        let (before, at) =
+            (&scene.group.status, status_context(&scene.group, scene.cluster.object.metadata.generation));
         let outcome = Outcome::Done { plan, progressed: false };
-        !status::is_in_flight(plan) && status::conclude(before, outcome, self.operator.options.pace, at).0 == *before
+        !status::is_in_flight(plan)
+            && status::conclude(before, outcome, self.operator.options.intervals, at).0 == *before
     }
 
-    async fn release(&self, group: &StoredGroup) -> Result<(), Failure> {
+    async fn release(&self, group: &StoredGroup) -> Result<(), ReconcileError> {
         // The status may have been written since the pass began.
         let latest = self.seat.object().filter(|latest| latest.object.meta().uid == group.object.meta().uid);
         let Some(latest) = latest else { return Ok(()) };
@@ -241,6 +256,6 @@ impl Worker {
 }
 
 /// Only steps need a turn.
-pub fn turns_of(plan: &Plan) -> BTreeSet<Turn> {
-    if plan.steps.is_empty() { BTreeSet::new() } else { plan.turns.clone() }
+pub fn locks_of(plan: &Plan) -> BTreeSet<ClusterLock> {
+    if plan.steps.is_empty() { BTreeSet::new() } else { plan.locks.clone() }
 }

@@ -6,7 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use kube::api::ObjectMeta;
 
 use super::objects::{StoredGroup, annotation};
-use crate::api::{APPROVE_ANNOTATION, Access, FieldError, FleetPolicy, Group, ROLL_ANNOTATION, TargetCluster};
+use crate::api::{
+    APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, ROLL_ANNOTATION, ResolvedGroup, TargetCluster,
+};
 use crate::model::Identity;
 use crate::plan::{Deletion, Reason, Request, Stall};
 use crate::resolve;
@@ -36,12 +38,12 @@ impl Setting<'_> {
             policy: resolve::policy(object, Some(cluster)),
             spec: self.spec(group),
             max_nodes: resolve::max_nodes(object, cluster),
-            fleet: FleetPolicy::from(cluster),
+            disruption: DisruptionPolicy::from(cluster),
             node_auth: cluster.spec.node_auth,
             roll: annotation(meta, ROLL_ANNOTATION).map(str::to_owned),
             approved: approvals(meta),
             approved_by_cluster: approvals(&cluster.metadata),
-            deletion: meta.deletion_timestamp.as_ref().map(|since| Deletion { since: since.0, collateral: false }),
+            deletion: meta.deletion_timestamp.as_ref().map(|since| Deletion { since: since.0, cascading: false }),
             was_ready: group.is_ready() && group.status.observed_cluster_generation == cluster.metadata.generation,
             last_plan: None,
             settle: SignedDuration::ZERO,
@@ -49,7 +51,7 @@ impl Setting<'_> {
         }
     }
 
-    fn spec(&self, group: &StoredGroup) -> Result<Group, Stall> {
+    fn spec(&self, group: &StoredGroup) -> Result<ResolvedGroup, Stall> {
         if let Some(flaw) = &group.flaw {
             return Err(Stall::new(Reason::InvalidSpec, flaw));
         }
@@ -89,7 +91,7 @@ impl Setting<'_> {
             return 0;
         }
         let resolved = resolve::resolve(&group.object, Some(self.cluster)).ok();
-        let asked = resolved.and_then(|it| Some(it.machines()?.size.max)).or(group.object.spec().settings.scaling.max);
+        let asked = resolved.and_then(|it| Some(it.node_spec()?.size.max)).or(group.object.spec().settings.scaling.max);
         asked.max(group.status.facts.nodes.map(|nodes| nodes.desired)).unwrap_or(0).max(0)
     }
 }

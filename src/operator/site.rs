@@ -10,21 +10,21 @@ use tokio::sync::{OwnedMutexGuard, Semaphore, watch};
 use super::link::Link;
 use super::objects::StoredCluster;
 use crate::api::ObjectRef;
-use crate::model::Turn;
-use crate::status::Failure;
+use crate::model::ClusterLock;
+use crate::status::ReconcileError;
 
 const URGENT_PASSES: usize = 16;
 const DRIFT_CHECKS: usize = 4;
 
 pub struct Site {
     /// Written by the TargetCluster's worker, with the version of the object that it holds for.
-    link: watch::Sender<Option<(Stamp, Result<Link, Failure>)>>,
+    link: watch::Sender<Option<(Stamp, Result<Link, ReconcileError>)>>,
     /// Edits and rollouts have a lane of their own, so they never queue behind drift checks.
     pub urgent_lane: Semaphore,
     pub drift_lane: Semaphore,
     /// Held from reading aws-auth until writing it, or groups made together would keep spoiling each other's swaps.
     pub aws_auth: tokio::sync::Mutex<()>,
-    turns: Mutex<BTreeMap<Turn, Weak<tokio::sync::Mutex<()>>>>,
+    locks: Mutex<BTreeMap<ClusterLock, Weak<tokio::sync::Mutex<()>>>>,
     instances: Mutex<HashMap<ObjectRef, BTreeSet<String>>>,
 }
 
@@ -45,7 +45,7 @@ impl Default for Site {
             urgent_lane: Semaphore::new(URGENT_PASSES),
             drift_lane: Semaphore::new(DRIFT_CHECKS),
             aws_auth: tokio::sync::Mutex::default(),
-            turns: Mutex::default(),
+            locks: Mutex::default(),
             instances: Mutex::default(),
         }
     }
@@ -53,8 +53,8 @@ impl Default for Site {
 
 impl Site {
     /// Says whether groups that used the last link would now fare differently.
-    pub fn offer(&self, cluster: &StoredCluster, link: Result<Link, Failure>) -> bool {
-        let gist = |link: &Result<Link, Failure>| match link {
+    pub fn offer(&self, cluster: &StoredCluster, link: Result<Link, ReconcileError>) -> bool {
+        let gist = |link: &Result<Link, ReconcileError>| match link {
             Ok(link) => link.target.as_ref().map(Arc::as_ptr).map_err(Clone::clone),
             Err(failure) => Err(failure.clone()),
         };
@@ -63,7 +63,7 @@ impl Site {
     }
 
     /// `None` until the TargetCluster's worker has seen this version of it.
-    pub fn link(&self, cluster: &StoredCluster) -> Option<Result<Link, Failure>> {
+    pub fn link(&self, cluster: &StoredCluster) -> Option<Result<Link, ReconcileError>> {
         self.link.borrow().as_ref().filter(|(stamp, _)| *stamp == Stamp::of(cluster)).map(|(_, link)| link.clone())
     }
 
@@ -74,19 +74,19 @@ impl Site {
     }
 
     /// Takes them in order, so two groups cannot wait for each other.
-    pub async fn take(&self, turns: &BTreeSet<Turn>) -> Vec<OwnedMutexGuard<()>> {
+    pub async fn take(&self, locks: &BTreeSet<ClusterLock>) -> Vec<OwnedMutexGuard<()>> {
         let mut held = Vec::new();
-        for turn in turns {
+        for turn in locks {
             held.push(self.lock_of(turn).lock_owned().await);
         }
         held
     }
 
-    fn lock_of(&self, turn: &Turn) -> Arc<tokio::sync::Mutex<()>> {
-        let mut turns = self.turns.lock();
-        turns.retain(|_, lock| lock.strong_count() > 0);
-        let lock = turns.get(turn).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(turn.clone(), Arc::downgrade(&lock));
+    fn lock_of(&self, turn: &ClusterLock) -> Arc<tokio::sync::Mutex<()>> {
+        let mut locks = self.locks.lock();
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = locks.get(turn).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(turn.clone(), Arc::downgrade(&lock));
         lock
     }
 
@@ -113,7 +113,7 @@ mod tests {
     #[tokio::test]
     async fn a_turn_is_held_by_one_group_at_a_time() {
         let site = Site::default();
-        let role = |name: &str| BTreeSet::from([Turn::Role(name.to_owned())]);
+        let role = |name: &str| BTreeSet::from([ClusterLock::Role(name.to_owned())]);
         let held = site.take(&role("a")).await;
         assert!(site.take(&role("a")).now_or_never().is_none());
         assert!(site.take(&role("b")).now_or_never().is_some());

@@ -5,16 +5,16 @@ use std::fmt::Display;
 
 use jiff::Timestamp;
 
-use super::access::{self, Want};
-use super::{Context, Plan, Preview, Reason, Stall, Verdict, facts};
+use super::access::{self, AccessMode};
+use super::{Context, GroupHealth, Plan, Preview, Reason, Stall, facts};
 use crate::api::{Disruption, Mode, PlanStep, Taint};
 use crate::model::tags::TagEdit;
-use crate::model::{AwsStep, Detail, ManagedConfigChange, Resize, Revision, State, Step, Taggable, Turn};
+use crate::model::{AwsStep, ClusterLock, GroupKind, ManagedConfigChange, Resize, Revision, State, Step, Taggable};
 
 #[derive(Default)]
-pub struct Draft {
+pub struct PlanBuilder {
     pub preview: Preview,
-    pub turns: BTreeSet<Turn>,
+    pub locks: BTreeSet<ClusterLock>,
     pub wake: Option<Timestamp>,
     /// Instances whose nodes are to be cordoned. Every other cordon of drover's is lifted.
     pub cordoned: BTreeSet<String>,
@@ -33,16 +33,16 @@ pub struct Draft {
     pub node_patches: Vec<Step>,
     pub evictions: Vec<Step>,
     /// Steps that nothing waits for.
-    pub chores: Vec<Step>,
+    pub background_steps: Vec<Step>,
     access: Option<(Vec<Step>, Option<Stall>)>,
     steps: Vec<Step>,
     /// EKS takes one update of a group at a time (EKS-8), so its parts are gathered.
     configs: BTreeMap<String, ManagedConfigChange>,
 }
 
-impl Draft {
+impl PlanBuilder {
     /// Adds a step that the preview already accounts for, or that is mere bookkeeping.
-    pub fn act(&mut self, step: AwsStep) {
+    pub fn push_step(&mut self, step: AwsStep) {
         self.steps.push(Step::Aws(step));
     }
 
@@ -50,7 +50,7 @@ impl Draft {
         self.steps.extend(steps);
     }
 
-    pub fn show(&mut self, change: PlanStep) {
+    pub fn preview(&mut self, change: PlanStep) {
         self.preview.disruption = self.preview.disruption.max(change.disruption);
         if !self.preview.changes.contains(&change) {
             self.preview.changes.push(change);
@@ -58,7 +58,7 @@ impl Draft {
     }
 
     /// Writes some of drover's own tags on a revision, where they differ.
-    pub fn remember<const N: usize>(&mut self, revision: &Revision, values: [(&str, Option<String>); N]) {
+    pub fn set_state_tags<const N: usize>(&mut self, revision: &Revision, values: [(&str, Option<String>); N]) {
         let mut edit = TagEdit::default();
         for (key, value) in values {
             edit.record(&revision.tags, key, value);
@@ -88,25 +88,25 @@ impl Draft {
         let checked = revision.managed().map_or(live.desired, |group| group.sizes.desired);
         let send = desired != live.desired || !(min..=max).contains(&checked);
         let sizes = Some(Resize { min, max, desired: send.then_some(desired) });
-        match &revision.detail {
-            Detail::Managed(_) => self.configure(revision).sizes = sizes,
-            Detail::SelfManaged(_) => {
-                self.act(AwsStep::UpdateScalingGroup {
+        match &revision.kind {
+            GroupKind::Managed(_) => self.configure(revision).sizes = sizes,
+            GroupKind::SelfManaged(_) => {
+                self.push_step(AwsStep::UpdateScalingGroup {
                     name: revision.name.clone(),
                     sizes,
                     launch: None,
                     subnets: None,
                 });
             }
-            Detail::Fargate(_) => return true,
+            GroupKind::Fargate(_) => return true,
         }
         false
     }
 
     /// Plans roles and mappings, once a pass. Says whether what is wanted of them holds.
-    pub fn access(&mut self, cx: &Context<'_>, own: &[&Revision], want: Want<'_>) -> bool {
-        let planned = access::plan(cx, own, want);
-        self.turns.extend(planned.turns);
+    pub fn access(&mut self, cx: &Context<'_>, own: &[&Revision], mode: AccessMode<'_>) -> bool {
+        let planned = access::plan(cx, own, mode);
+        self.locks.extend(planned.locks);
         self.access = Some((planned.steps, planned.stall));
         planned.ready
     }
@@ -115,15 +115,15 @@ impl Draft {
         self.access.is_some()
     }
 
-    pub fn finish(mut self, cx: &Context<'_>, own: &[&Revision], verdict: Verdict) -> Plan {
-        if !self.has_planned_access() && verdict != Verdict::Released {
-            self.access(cx, own, Want::Keep);
+    pub fn finish(mut self, cx: &Context<'_>, own: &[&Revision], health: GroupHealth) -> Plan {
+        if !self.has_planned_access() && health != GroupHealth::Finalized {
+            self.access(cx, own, AccessMode::Keep);
         }
         let (mut steps, access_stall) = self.access.take().unwrap_or_default();
-        steps.iter().for_each(|step| self.show(step.describe()));
+        steps.iter().for_each(|step| self.preview(step.describe()));
         self.configs.retain(|_, change| *change != ManagedConfigChange::default());
         let busy = !steps.is_empty() || !self.steps.is_empty() || !self.configs.is_empty();
-        let correcting = !self.node_patches.is_empty() || !self.chores.is_empty();
+        let correcting = !self.node_patches.is_empty() || !self.background_steps.is_empty();
 
         // Mappings come first and nodes second, so that no failing AWS call holds up their repair.
         steps.append(&mut self.node_patches);
@@ -134,39 +134,42 @@ impl Draft {
                 steps.push(Step::Aws(AwsStep::UpdateManagedConfig { name, change: Box::new(change) }));
             }
         }
-        steps.append(&mut self.chores);
+        steps.append(&mut self.background_steps);
 
-        let mut verdict = match (verdict, access_stall) {
-            (Verdict::Stalled(stall), _) | (_, Some(stall)) => Verdict::Stalled(stall),
-            (Verdict::Ready(_), _) if busy || (correcting && !cx.request.was_ready) => {
-                Verdict::Working(Reason::Updating, "applying changes in place".to_owned())
+        let mut health = match (health, access_stall) {
+            (GroupHealth::Stalled(stall), _) | (_, Some(stall)) => GroupHealth::Stalled(stall),
+            (GroupHealth::Ready(_), _) if busy || (correcting && !cx.request.was_ready) => {
+                GroupHealth::Progressing(Reason::Updating, "applying changes in place".to_owned())
             }
-            (verdict, _) => verdict,
+            (health, _) => health,
         };
         if cx.request.policy.mode == Mode::Observe {
             steps.clear();
-            self.turns.clear();
-            verdict = self.observed(cx, own, verdict);
+            self.locks.clear();
+            health = self.observed(cx, own, health);
         }
         let settled = !self.unfinished && self.preview.changes.is_empty();
         Plan {
             steps,
-            verdict,
-            up_to_date: settled && own.iter().any(|revision| revision.state != State::Creating && !revision.is_going()),
+            health,
+            up_to_date: settled
+                && own.iter().any(|revision| revision.state != State::Creating && !revision.is_being_deleted()),
             facts: facts::gather(cx, own, &self),
-            turns: self.turns,
+            locks: self.locks,
             preview: self.preview,
             wake: self.wake,
         }
     }
 
-    fn observed(&self, cx: &Context<'_>, own: &[&Revision], verdict: Verdict) -> Verdict {
-        let found = if own.is_empty() { cx.cloud.revisions.first() } else { own.first().copied() };
+    fn observed(&self, cx: &Context<'_>, own: &[&Revision], health: GroupHealth) -> GroupHealth {
+        let found = if own.is_empty() { cx.aws.revisions.first() } else { own.first().copied() };
         let serving = found.is_some_and(|revision| super::health::is_serving(cx, revision));
-        match (verdict, self.preview.changes.len()) {
-            (verdict @ (Verdict::Stalled(_) | Verdict::Released), _) | (verdict @ Verdict::Ready(_), 0) => verdict,
-            (_, 0) if serving => Verdict::Ready("observed to match the spec".to_owned()),
-            (_, changes) => Verdict::Held {
+        match (health, self.preview.changes.len()) {
+            (health @ (GroupHealth::Stalled(_) | GroupHealth::Finalized), _) | (health @ GroupHealth::Ready(_), 0) => {
+                health
+            }
+            (_, 0) if serving => GroupHealth::Ready("observed to match the spec".to_owned()),
+            (_, changes) => GroupHealth::Gated {
                 reason: Reason::Observing,
                 message: format!("mode is Observe, so the {changes} change(s) in status.plan are not made"),
                 serving,
@@ -176,8 +179,8 @@ impl Draft {
 }
 
 pub fn taggable(revision: &Revision) -> Taggable {
-    match revision.detail {
-        Detail::SelfManaged(_) => Taggable::ScalingGroup(revision.name.clone()),
+    match revision.kind {
+        GroupKind::SelfManaged(_) => Taggable::ScalingGroup(revision.name.clone()),
         _ => Taggable::Eks(revision.arn.clone()),
     }
 }

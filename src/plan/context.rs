@@ -3,14 +3,14 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Reason, Request, Stall};
-use crate::model::{Cloud, Instance, Node, Target};
+use crate::model::{AwsState, ClusterState, Instance, Node};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub request: &'a Request,
-    pub cloud: &'a Cloud,
+    pub aws: &'a AwsState,
     /// `None` when the cluster's API cannot be reached, or was not asked.
-    pub target: Option<&'a Target>,
+    pub target: Option<&'a ClusterState>,
 }
 
 impl<'a> Context<'a> {
@@ -22,7 +22,7 @@ impl<'a> Context<'a> {
         self.node(instance).is_some_and(|node| node.ready)
     }
 
-    pub fn reachable_target(&self) -> Result<&'a Target, Stall> {
+    pub fn reachable_target(&self) -> Result<&'a ClusterState, Stall> {
         let message = "the cluster's API cannot be reached; see the TargetCluster's status";
         self.target.ok_or_else(|| Stall::new(Reason::TargetUnreachable, message))
     }

@@ -1,100 +1,105 @@
 //! The end of an object: its capacity is drained and removed, or left running.
 
-use super::access::Want;
-use super::builder::{Draft, action};
+use super::access::AccessMode;
+use super::builder::{PlanBuilder, action};
 use super::gates::{self, Gates};
 use super::nodes::{self, Purpose};
-use super::{Context, Deletion, Reason, Stall, Verdict, create, rollout};
+use super::{Context, Deletion, GroupHealth, Reason, Stall, create, rollout};
 use crate::api::{DeletionPolicy, Disruption, Mode};
-use crate::model::{AwsStep, Detail, Revision, State, capacity, describe_issues, tags};
+use crate::model::{AwsStep, GroupKind, Revision, State, capacity, describe_issues, tags};
 
-pub fn plan(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision], deletion: Deletion) -> Result<Verdict, Stall> {
+pub fn plan(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    own: &[&Revision],
+    deletion: Deletion,
+) -> Result<GroupHealth, Stall> {
     let policy = &cx.request.policy;
     let adopted = policy.adopt.is_some() || own.iter().any(|revision| revision.tags.contains_key(tags::ADOPTED));
     let retains = match policy.deletion.unwrap_or(if adopted { DeletionPolicy::Retain } else { DeletionPolicy::Delete })
     {
         DeletionPolicy::Retain => true,
-        DeletionPolicy::Delete => deletion.collateral,
+        DeletionPolicy::Delete => deletion.cascading,
         DeletionPolicy::AlwaysDelete => false,
     };
     // What an earlier object of this name left behind still needs its template and role.
     let left_behind =
-        own.is_empty() && cx.cloud.revisions.iter().any(|revision| cx.request.identity.is_named_by(&revision.tags));
+        own.is_empty() && cx.aws.revisions.iter().any(|revision| cx.request.identity.is_named_by(&revision.tags));
     if policy.mode == Mode::Observe || left_behind {
-        return Ok(Verdict::Released);
+        return Ok(GroupHealth::Finalized);
     }
     if retains {
-        return Ok(retain(cx, draft, own));
+        return Ok(retain(cx, builder, own));
     }
 
-    draft.unfinished = true;
-    let Some(oldest) = own.first() else { return Ok(remove_leftovers(cx, draft)) };
-    own.iter().for_each(|revision| draft.show(action("Delete", &revision.name, Disruption::Delete)));
-    draft.preview.nodes = own.iter().map(|revision| capacity(revision.instances())).sum();
-    let live: Vec<_> = own.iter().copied().filter(|revision| !revision.is_going()).collect();
+    builder.unfinished = true;
+    let Some(oldest) = own.first() else { return Ok(remove_leftovers(cx, builder)) };
+    own.iter().for_each(|revision| builder.preview(action("Delete", &revision.name, Disruption::Delete)));
+    builder.preview.nodes = own.iter().map(|revision| capacity(revision.instances())).sum();
+    let live: Vec<_> = own.iter().copied().filter(|revision| !revision.is_being_deleted()).collect();
     // The newest is deleted last, so the id holds to the end.
     let revision = live.last().unwrap_or(oldest);
     let gates = Gates { cx, revision, id: gates::deletion_id(cx, revision), caution: None };
-    draft.preview.id = Some(gates.id.clone());
-    if let Some(verdict) = gates.approval().filter(|_| !live.is_empty() && !cx.cloud.cluster_gone) {
-        rollout::stand_aside(cx, draft, own);
-        return Ok(verdict);
+    builder.preview.id = Some(gates.id.clone());
+    if let Some(health) = gates.approval().filter(|_| !live.is_empty() && !cx.aws.cluster_gone) {
+        rollout::release_slot_if_stuck(cx, builder, own);
+        return Ok(health);
     }
 
     // A change that was in flight will not go on, so it keeps no other group waiting.
-    live.iter().for_each(|revision| draft.remember(revision, [(tags::ROLLOUT, None)]));
+    live.iter().for_each(|revision| builder.set_state_tags(revision, [(tags::ROLLOUT, None)]));
     let mut waiting = None;
-    for revision in live.iter().filter(|_| !cx.cloud.cluster_gone) {
-        let verdict = if revision.has_machines() {
-            freeze(draft, revision);
-            nodes::drain(cx, draft, &revision.instances().collect::<Vec<_>>(), Purpose::Removal)?.waiting
+    for revision in live.iter().filter(|_| !cx.aws.cluster_gone) {
+        let health = if revision.has_instances() {
+            freeze(builder, revision);
+            nodes::drain(cx, builder, &revision.instances().collect::<Vec<_>>(), Purpose::Removal)?.waiting
         } else if revision.state == State::Active {
-            nodes::profile(cx, draft, revision, None, deletion.since)?
+            nodes::profile(cx, builder, revision, None, deletion.since)?
         } else {
             None
         };
-        nodes::mark_nodes(cx, draft, revision);
-        waiting = waiting.or(verdict);
+        nodes::mark_nodes(cx, builder, revision);
+        waiting = waiting.or(health);
     }
-    if let Some(verdict) = waiting {
-        return Ok(verdict);
+    if let Some(health) = waiting {
+        return Ok(health);
     }
-    let mut verdict = None;
+    let mut health = None;
     for revision in own {
-        verdict = verdict.or(Some(remove(cx, draft, revision)?));
+        health = health.or(Some(remove(cx, builder, revision)?));
     }
-    Ok(verdict.unwrap_or(Verdict::Released))
+    Ok(health.unwrap_or(GroupHealth::Finalized))
 }
 
 /// Keeps the autoscaler from growing a group that is on its way out. Says whether that is done, or cannot be.
-pub fn freeze(draft: &mut Draft, revision: &Revision) -> bool {
+pub fn freeze(builder: &mut PlanBuilder, revision: &Revision) -> bool {
     let live = revision.sizes();
     match revision.state {
         State::CreateFailed => true,
         _ => {
             revision.takes_updates()
-                && draft.resize(revision, live.min.min(live.desired), live.desired.max(1), live.desired)
+                && builder.resize(revision, live.min.min(live.desired), live.desired.max(1), live.desired)
         }
     }
 }
 
 /// Deletes a revision that holds no pods.
-pub fn remove(cx: &Context<'_>, draft: &mut Draft, revision: &Revision) -> Result<Verdict, Stall> {
+pub fn remove(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) -> Result<GroupHealth, Stall> {
     let name = revision.name.clone();
-    let deleting = Verdict::Working(Reason::Deleting, format!("deleting {name}"));
-    if revision.state == State::Deleting || draft.is_configuring(revision) {
+    let deleting = GroupHealth::Progressing(Reason::Deleting, format!("deleting {name}"));
+    if revision.state == State::Deleting || builder.is_configuring(revision) {
         return Ok(deleting);
     }
-    let step = match revision.detail {
-        Detail::Managed(_) if revision.state == State::Updating => return Ok(deleting),
-        Detail::Managed(_) => AwsStep::DeleteManagedGroup { name },
-        Detail::SelfManaged(_) => AwsStep::DeleteScalingGroup { name },
-        Detail::Fargate(_) => match create::fargate_turn(cx, draft) {
-            Some(verdict) => return Ok(verdict),
+    let step = match revision.kind {
+        GroupKind::Managed(_) if revision.state == State::Updating => return Ok(deleting),
+        GroupKind::Managed(_) => AwsStep::DeleteManagedGroup { name },
+        GroupKind::SelfManaged(_) => AwsStep::DeleteScalingGroup { name },
+        GroupKind::Fargate(_) => match create::fargate_lock(cx, builder) {
+            Some(health) => return Ok(health),
             None => AwsStep::DeleteFargateProfile { name },
         },
     };
-    draft.act(step);
+    builder.push_step(step);
     if revision.state == State::DeleteFailed {
         let message = format!(
             "EKS could not delete {}, and drover tries again: {}",
@@ -106,27 +111,27 @@ pub fn remove(cx: &Context<'_>, draft: &mut Draft, revision: &Revision) -> Resul
     Ok(deleting)
 }
 
-fn remove_leftovers(cx: &Context<'_>, draft: &mut Draft) -> Verdict {
+fn remove_leftovers(cx: &Context<'_>, builder: &mut PlanBuilder) -> GroupHealth {
     let templates: Vec<_> =
-        cx.cloud.templates.iter().filter(|template| cx.request.identity.owns(&template.tags)).collect();
+        cx.aws.templates.iter().filter(|template| cx.request.identity.owns(&template.tags)).collect();
     for template in &templates {
-        draft.show(action("Delete", &format!("launch template {}", template.name), Disruption::None));
-        draft.act(AwsStep::DeleteTemplate { id: template.id.clone() });
+        builder.preview(action("Delete", &format!("launch template {}", template.name), Disruption::None));
+        builder.push_step(AwsStep::DeleteTemplate { id: template.id.clone() });
     }
-    if draft.access(cx, &[], Want::Nothing) && templates.is_empty() {
-        return Verdict::Released;
+    if builder.access(cx, &[], AccessMode::Nothing) && templates.is_empty() {
+        return GroupHealth::Finalized;
     }
     match cx.reachable_target() {
-        Err(stall) if !cx.cloud.cluster_gone => Verdict::Stalled(stall),
-        _ => Verdict::Working(Reason::Deleting, "removing the template, the mapping and the role".to_owned()),
+        Err(stall) if !cx.aws.cluster_gone => GroupHealth::Stalled(stall),
+        _ => GroupHealth::Progressing(Reason::Deleting, "removing the template, the mapping and the role".to_owned()),
     }
 }
 
-fn retain(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision]) -> Verdict {
-    for revision in own.iter().filter(|revision| !revision.is_going()) {
-        nodes::mark_nodes(cx, draft, revision);
-        draft.show(action("Retain", &revision.name, Disruption::None));
-        draft.remember(revision, [(tags::RETAINED, Some("true".to_owned()))]);
+fn retain(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> GroupHealth {
+    for revision in own.iter().filter(|revision| !revision.is_being_deleted()) {
+        nodes::mark_nodes(cx, builder, revision);
+        builder.preview(action("Retain", &revision.name, Disruption::None));
+        builder.set_state_tags(revision, [(tags::RETAINED, Some("true".to_owned()))]);
     }
-    Verdict::Released
+    GroupHealth::Finalized
 }

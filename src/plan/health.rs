@@ -2,22 +2,22 @@
 
 use jiff::Timestamp;
 
-use super::{Context, Reason, Stall, Verdict, access};
-use crate::model::{Detail, Instance, Revision, State, capacity, describe_issues};
+use super::{Context, GroupHealth, Reason, Stall, access};
+use crate::model::{GroupKind, Instance, Revision, State, capacity, describe_issues};
 
 pub fn ready_capacity(cx: &Context<'_>, revision: &Revision) -> i32 {
     capacity(revision.instances().filter(|instance| cx.is_ready(instance)))
 }
 
 pub fn is_serving(cx: &Context<'_>, revision: &Revision) -> bool {
-    match revision.detail {
-        Detail::Fargate(_) => revision.state == State::Active,
+    match revision.kind {
+        GroupKind::Fargate(_) => revision.state == State::Active,
         _ => ready_capacity(cx, revision) >= revision.sizes().min,
     }
 }
 
 /// Why `instances`, asked for at `since`, have missed `readyTimeout`, if they have.
-pub fn lateness<'a>(
+pub fn ready_timeout_cause<'a>(
     cx: &Context<'_>,
     revision: &Revision,
     instances: impl IntoIterator<Item = &'a Instance>,
@@ -25,9 +25,9 @@ pub fn lateness<'a>(
 ) -> Option<String> {
     let timeout = cx.request.policy.rollout.ready_timeout;
     let is_late = |instance: &&Instance| {
-        let Some(machine) = &instance.machine else { return false };
-        let changed = cx.node(instance).map_or(machine.launched, |node| node.since);
-        !cx.is_ready(instance) && cx.is_overdue(since.max(machine.launched).max(changed), timeout)
+        let Some(ec2) = &instance.ec2 else { return false };
+        let changed = cx.node(instance).map_or(ec2.launched, |node| node.since);
+        !cx.is_ready(instance) && cx.is_overdue(since.max(ec2.launched).max(changed), timeout)
     };
     let late = instances.into_iter().filter(is_late).min_by_key(|instance| &instance.id)?;
     let what = if cx.node(late).is_some() { "was not Ready" } else { "did not join the cluster" };
@@ -51,21 +51,21 @@ pub fn not_joining(cause: &str) -> Stall {
 }
 
 /// The verdict on a revision that needs no change.
-pub fn judge(cx: &Context<'_>, revision: &Revision) -> Result<Verdict, Stall> {
+pub fn evaluate(cx: &Context<'_>, revision: &Revision) -> Result<GroupHealth, Stall> {
     let name = &revision.name;
     if revision.state == State::Degraded {
         return Err(Stall::new(Reason::Degraded, format!("{name} is degraded: {}", describe_issues(&revision.issues))));
     }
-    if let Detail::Fargate(_) = revision.detail {
+    if let GroupKind::Fargate(_) = revision.kind {
         return Ok(match revision.state {
-            State::Active => Verdict::Ready("the profile is active".to_owned()),
-            _ => Verdict::Working(Reason::Creating, format!("EKS is creating {name}")),
+            State::Active => GroupHealth::Ready("the profile is active".to_owned()),
+            _ => GroupHealth::Progressing(Reason::Creating, format!("EKS is creating {name}")),
         });
     }
 
     cx.reachable_target()?;
     let (ready, sizes) = (ready_capacity(cx, revision), revision.sizes());
-    if let Some(cause) = lateness(cx, revision, revision.instances(), revision.created) {
+    if let Some(cause) = ready_timeout_cause(cx, revision, revision.instances(), revision.created) {
         return Err(not_joining(&cause));
     }
     // Above the minimum, nodes that come and go are the autoscaler's business.
@@ -74,17 +74,17 @@ pub fn judge(cx: &Context<'_>, revision: &Revision) -> Result<Verdict, Stall> {
         return Err(not_joining(&cause));
     }
     Ok(match revision.state {
-        State::Creating => Verdict::Working(Reason::Creating, format!("EKS is creating {name}")),
-        _ if stays_ready => Verdict::Ready("the nodes have joined".to_owned()),
-        State::Updating => Verdict::Working(Reason::Updating, format!("EKS is updating {name}")),
+        State::Creating => GroupHealth::Progressing(Reason::Creating, format!("EKS is creating {name}")),
+        _ if stays_ready => GroupHealth::Ready("the nodes have joined".to_owned()),
+        State::Updating => GroupHealth::Progressing(Reason::Updating, format!("EKS is updating {name}")),
         _ if ready < sizes.desired => waiting_for_nodes(ready, sizes.desired),
         _ if revision.all_instances().any(|instance| instance.leaving) => {
-            Verdict::Working(Reason::WaitingForNodes, "waiting for instances to terminate".to_owned())
+            GroupHealth::Progressing(Reason::WaitingForNodes, "waiting for instances to terminate".to_owned())
         }
-        _ => Verdict::Ready("the nodes have joined".to_owned()),
+        _ => GroupHealth::Ready("the nodes have joined".to_owned()),
     })
 }
 
-pub fn waiting_for_nodes(ready: i32, wanted: i32) -> Verdict {
-    Verdict::Working(Reason::WaitingForNodes, format!("{ready} of {wanted} nodes are Ready"))
+pub fn waiting_for_nodes(ready: i32, wanted: i32) -> GroupHealth {
+    GroupHealth::Progressing(Reason::WaitingForNodes, format!("{ready} of {wanted} nodes are Ready"))
 }

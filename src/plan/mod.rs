@@ -34,28 +34,28 @@ pub use nodes::CORDONED;
 pub use outcome::*;
 pub use request::*;
 
-use self::builder::Draft;
-use crate::model::{Cloud, Detail, Revision, Target, tags};
+use self::builder::PlanBuilder;
+use crate::model::{AwsState, ClusterState, GroupKind, Revision, tags};
 
-pub fn plan(request: &Request, cloud: &Cloud, target: Option<&Target>) -> Plan {
-    let cx = Context { request, cloud, target };
+pub fn plan(request: &Request, aws: &AwsState, target: Option<&ClusterState>) -> Plan {
+    let cx = Context { request, aws, target };
     let own = ownership::own_revisions(&cx);
-    let mut draft = Draft::default();
-    let verdict = match request.deletion {
-        Some(deletion) => delete::plan(&cx, &mut draft, &own, deletion),
-        None => converge::plan(&cx, &mut draft, &own),
+    let mut builder = PlanBuilder::default();
+    let health = match request.deletion {
+        Some(deletion) => delete::plan(&cx, &mut builder, &own, deletion),
+        None => converge::plan(&cx, &mut builder, &own),
     };
-    draft.finish(&cx, &own, verdict.unwrap_or_else(Verdict::Stalled))
+    builder.finish(&cx, &own, health.unwrap_or_else(GroupHealth::Stalled))
 }
 
 /// The Fargate profiles whose pods the planner must see.
-pub fn profiles_to_drain(request: &Request, cloud: &Cloud) -> Vec<String> {
+pub fn profiles_to_drain(request: &Request, aws: &AwsState) -> Vec<String> {
     let draining = |revision: &&Revision| {
-        matches!(revision.detail, Detail::Fargate(_))
+        matches!(revision.kind, GroupKind::Fargate(_))
             && request.identity.owns(&revision.tags)
             && (request.deletion.is_some() || revision.tags.contains_key(tags::ROLLOUT))
     };
     let names =
         |revision: &Revision| [Some(revision.name.clone()), rollout::abandoned_profile(&request.identity, revision)];
-    cloud.revisions.iter().filter(draining).flat_map(names).flatten().collect()
+    aws.revisions.iter().filter(draining).flat_map(names).flatten().collect()
 }

@@ -6,15 +6,15 @@ use std::fmt;
 use jiff::Timestamp;
 
 use crate::api::{Disruption, GroupFacts, PlanStep};
-use crate::model::{Step, Turn};
+use crate::model::{ClusterLock, Step};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     /// What to do now. Always empty in `Observe` mode.
     pub steps: Vec<Step>,
-    pub turns: BTreeSet<Turn>,
+    pub locks: BTreeSet<ClusterLock>,
     pub preview: Preview,
-    pub verdict: Verdict,
+    pub health: GroupHealth,
     /// Every node matches the spec.
     pub up_to_date: bool,
     pub facts: GroupFacts,
@@ -36,17 +36,17 @@ pub struct Preview {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum GroupHealth {
     /// The spec is applied and its nodes serve.
     Ready(String),
     /// Under way: look again soon.
-    Working(Reason, String),
+    Progressing(Reason, String),
     /// A gate, or `Observe`, holds a change. The group is `Ready` if `serving`.
-    Held { reason: Reason, message: String, serving: bool },
+    Gated { reason: Reason, message: String, serving: bool },
     /// It needs a person. A stall that can clear by itself, such as a blocked drain, still has steps.
     Stalled(Stall),
     /// Deletion is complete: let the object go once the steps have run.
-    Released,
+    Finalized,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

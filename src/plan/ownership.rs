@@ -1,17 +1,17 @@
 //! Which live resources are an object's own, and how one becomes so.
 
-use super::builder::{Draft, action, taggable};
+use super::builder::{PlanBuilder, action, taggable};
 use super::{Context, Reason, Stall};
 use crate::api::Disruption;
 use crate::model::state::{Adoption, revision_number};
 use crate::model::tags::{self, TagEdit};
-use crate::model::{Cloud, Detail, Revision, Turn};
+use crate::model::{AwsState, ClusterLock, GroupKind, Revision};
 
 /// Oldest first. A retained group is nobody's until it is adopted again.
 pub fn own_revisions<'a>(cx: &Context<'a>) -> Vec<&'a Revision> {
     let is_own =
         |revision: &&Revision| cx.request.identity.owns(&revision.tags) && !revision.tags.contains_key(tags::RETAINED);
-    let mut own: Vec<_> = cx.cloud.revisions.iter().filter(is_own).collect();
+    let mut own: Vec<_> = cx.aws.revisions.iter().filter(is_own).collect();
     own.sort_by_key(|revision| revision_number(revision));
     own
 }
@@ -20,7 +20,7 @@ pub fn own_revisions<'a>(cx: &Context<'a>) -> Vec<&'a Revision> {
 pub fn to_adopt<'a>(cx: &Context<'a>, own: &[&Revision]) -> Result<Vec<&'a Revision>, Stall> {
     let identity = &cx.request.identity;
     let adopt = cx.request.policy.adopt.as_ref();
-    let others = || cx.cloud.revisions.iter().filter(|revision| !own.contains(revision) && !revision.is_going());
+    let others = || cx.aws.revisions.iter().filter(|revision| !own.contains(revision) && !revision.is_being_deleted());
     let take_over = adopt.is_some_and(|adopt| adopt.take_over);
 
     // A replacement in flight has two revisions, and they change hands together.
@@ -77,7 +77,7 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
         }
         _ => {}
     }
-    let Detail::SelfManaged(group) = &revision.detail else { return Ok(()) };
+    let GroupKind::SelfManaged(group) = &revision.kind else { return Ok(()) };
     if let Some(managed) = tag(tags::MANAGED_BY) {
         return refused(format!("{name} belongs to the managed node group {managed}; adopt that with a NodeGroup"));
     }
@@ -86,7 +86,7 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
     }
     let clusters: Vec<_> = revision.tags.keys().filter_map(|key| key.strip_prefix(tags::SERVES)).collect();
     match clusters.first() {
-        Some(other) if !clusters.contains(&cx.cloud.cluster.name.as_str()) => {
+        Some(other) if !clusters.contains(&cx.aws.cluster.name.as_str()) => {
             refused(format!("{name} serves the cluster {other}; adopt it there"))
         }
         _ => Ok(()),
@@ -94,8 +94,8 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
 }
 
 /// Writes the ownership tags, and nothing else. Returns the world as it will then be.
-pub fn adopt(cx: &Context<'_>, draft: &mut Draft, revisions: &[&Revision]) -> Cloud {
-    let mut after = cx.cloud.clone();
+pub fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, revisions: &[&Revision]) -> AwsState {
+    let mut after = cx.aws.clone();
     for revision in after.revisions.iter_mut().filter(|revision| revisions.contains(&&**revision)) {
         let mut edit = TagEdit::default();
         for (key, value) in cx.request.identity.ownership_tags() {
@@ -106,10 +106,10 @@ pub fn adopt(cx: &Context<'_>, draft: &mut Draft, revisions: &[&Revision]) -> Cl
         edit.record(&revision.tags, tags::REVISION, Some(revision_number(revision).to_string()));
         edit.record(&revision.tags, tags::RETAINED, None);
         edit.apply(&mut revision.tags);
-        draft.show(action("Adopt", &revision.name, Disruption::None));
-        draft.extend(edit.step(taggable(revision)));
+        builder.preview(action("Adopt", &revision.name, Disruption::None));
+        builder.extend(edit.step(taggable(revision)));
     }
-    draft.turns.insert(Turn::Fleet);
+    builder.locks.insert(ClusterLock::Budget);
     after
 }
 

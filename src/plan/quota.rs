@@ -3,26 +3,26 @@
 use std::collections::BTreeMap;
 
 use super::{Context, Reason, Stall};
-use crate::api::Group;
+use crate::api::ResolvedGroup;
 use crate::model::{State, tags};
 
 /// Refuses growth alone: what already runs is never put in question.
-pub fn check(cx: &Context<'_>, group: &Group) -> Result<(), Stall> {
-    let (Some(limit), Some(machines)) = (cx.request.max_nodes, group.machines()) else { return Ok(()) };
+pub fn check(cx: &Context<'_>, group: &ResolvedGroup) -> Result<(), Stall> {
+    let (Some(limit), Some(node_spec)) = (cx.request.max_nodes, group.node_spec()) else { return Ok(()) };
     let identity = &cx.request.identity;
-    let own = cx.cloud.revisions.iter().filter(|revision| identity.is_named_by(&revision.tags));
-    if own.map(|revision| revision.sizes().max).max() >= Some(machines.size.max) {
+    let own = cx.aws.revisions.iter().filter(|revision| identity.is_named_by(&revision.tags));
+    if own.map(|revision| revision.sizes().max).max() >= Some(node_spec.size.max) {
         return Ok(());
     }
     let mut by_object = BTreeMap::<&str, i32>::new();
-    for member in cx.cloud.fleet.iter().filter(|it| it.state != State::Deleting && !identity.is_named_by(&it.tags)) {
-        let object = member.tags.get(tags::OBJECT);
+    for peer in cx.aws.peers.iter().filter(|it| it.state != State::Deleting && !identity.is_named_by(&it.tags)) {
+        let object = peer.tags.get(tags::OBJECT);
         if let Some(object) = object.filter(|object| object.split('/').nth(1) == Some(&identity.object.namespace)) {
             let max = by_object.entry(object).or_default();
-            *max = member.max.max(*max);
+            *max = peer.max.max(*max);
         }
     }
-    let total = by_object.values().fold(machines.size.max, |total, max| total.saturating_add(*max));
+    let total = by_object.values().fold(node_spec.size.max, |total, max| total.saturating_add(*max));
     if total <= limit {
         return Ok(());
     }

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Stall;
-use crate::api::{FleetPolicy, Group, NodeAuth, Policy};
+use crate::api::{DisruptionPolicy, NodeAuth, Policy, ResolvedGroup};
 use crate::model::Identity;
 
 #[derive(Clone, Debug)]
@@ -11,10 +11,10 @@ pub struct Request {
     pub identity: Identity,
     pub policy: Policy,
     /// An invalid or ungranted spec changes nothing, but its nodes stay mapped and its object can be deleted.
-    pub spec: Result<Group, Stall>,
+    pub spec: Result<ResolvedGroup, Stall>,
     /// The `maxNodes` of the namespace's grant.
     pub max_nodes: Option<i32>,
-    pub fleet: FleetPolicy,
+    pub disruption: DisruptionPolicy,
     pub node_auth: NodeAuth,
     /// The object's `drover.dev/roll` annotation.
     pub roll: Option<String>,
@@ -32,13 +32,13 @@ pub struct Request {
 
 impl Request {
     /// For an object with the built-in policies, no annotations and no past.
-    pub fn new(identity: Identity, spec: Result<Group, Stall>, now: Timestamp) -> Self {
+    pub fn new(identity: Identity, spec: Result<ResolvedGroup, Stall>, now: Timestamp) -> Self {
         Self {
             identity,
             policy: Policy::default(),
             spec,
             max_nodes: None,
-            fleet: FleetPolicy::default(),
+            disruption: DisruptionPolicy::default(),
             node_auth: NodeAuth::Auto,
             roll: None,
             approved: Vec::new(),
@@ -56,5 +56,5 @@ impl Request {
 pub struct Deletion {
     pub since: Timestamp,
     /// The namespace or the CRD is going away, so nobody chose to delete this group.
-    pub collateral: bool,
+    pub cascading: bool,
 }

@@ -1,8 +1,8 @@
 //! A group's bounds and desired size. The autoscaler owns the latter, and nodes leave only drained and by id.
 
-use super::builder::{Draft, edit};
+use super::builder::{PlanBuilder, edit};
 use super::nodes::{self, Purpose};
-use super::{Context, Reason, Stall, Verdict, health};
+use super::{Context, GroupHealth, Reason, Stall, health};
 use crate::api::{Disruption, Size};
 use crate::model::{AwsStep, Instance, Revision, Sizes, capacity, tags};
 
@@ -26,9 +26,9 @@ pub fn wanted(size: Size, revision: &Revision, live: i32) -> Sizes {
 }
 
 /// Notes the spec's `desired` as applied.
-pub fn record(draft: &mut Draft, size: Size, revision: &Revision) {
+pub fn record(builder: &mut PlanBuilder, size: Size, revision: &Revision) {
     if size.desired.is_some() || !revision.tags.contains_key(tags::DESIRED) {
-        draft.remember(revision, [(tags::DESIRED, Some(desired_tag(size)))]);
+        builder.set_state_tags(revision, [(tags::DESIRED, Some(desired_tag(size)))]);
     }
 }
 
@@ -41,7 +41,7 @@ pub fn surplus(revision: &Revision, to: Sizes) -> i32 {
     if lowers(revision, to) { (capacity(revision.instances()) - to.desired).max(0) } else { 0 }
 }
 
-pub fn show(draft: &mut Draft, revision: &Revision, to: Sizes) {
+pub fn show(builder: &mut PlanBuilder, revision: &Revision, to: Sizes) {
     let from = revision.sizes();
     let shrinks = |lower: bool| if lower && surplus(revision, to) > 0 { Disruption::Shrink } else { Disruption::None };
     for (field, from, to, disruption) in [
@@ -50,22 +50,27 @@ pub fn show(draft: &mut Draft, revision: &Revision, to: Sizes) {
         ("scaling.desired", from.desired, to.desired, shrinks(true)),
     ] {
         if from != to {
-            draft.show(edit(&revision.name, field, Some(from), Some(to), disruption));
+            builder.preview(edit(&revision.name, field, Some(from), Some(to), disruption));
         }
     }
 }
 
 /// The part of a resize that removes nothing.
-pub fn widen(draft: &mut Draft, revision: &Revision, to: Sizes) -> bool {
+pub fn widen(builder: &mut PlanBuilder, revision: &Revision, to: Sizes) -> bool {
     let live = revision.sizes();
     let max = if to.max >= live.desired { to.max } else { live.max.max(live.desired) };
-    draft.resize(revision, to.min, max, to.desired.max(live.desired))
+    builder.resize(revision, to.min, max, to.desired.max(live.desired))
 }
 
 /// Takes the desired size down to `to`'s. `None` once only the last write, of `to` itself, is left.
-pub fn shrink(cx: &Context<'_>, draft: &mut Draft, revision: &Revision, to: Sizes) -> Result<Option<Verdict>, Stall> {
+pub fn shrink(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    revision: &Revision,
+    to: Sizes,
+) -> Result<Option<GroupHealth>, Stall> {
     let live = revision.sizes();
-    let working = |message: &str| Ok(Some(Verdict::Working(Reason::Draining, message.to_owned())));
+    let working = |message: &str| Ok(Some(GroupHealth::Progressing(Reason::Draining, message.to_owned())));
     let instances: Vec<_> = revision.instances().collect();
     let victims = nodes::victims(cx, &instances, surplus(revision, to));
     if victims.is_empty() {
@@ -82,19 +87,19 @@ pub fn shrink(cx: &Context<'_>, draft: &mut Draft, revision: &Revision, to: Size
     // Auto Scaling does not go below its minimum (ASG-11). A maximum that follows keeps the autoscaler from undoing it.
     let follows = revision.managed().is_none() && to.max < live.desired;
     let floor = revision.scaling_group().map_or(live.min, |group| group.sizes.min);
-    draft.resize(
+    builder.resize(
         revision,
         live.min.min(to.min),
         if follows { live.desired } else { live.max.max(live.desired) },
         live.desired,
     );
-    nodes::cordon(draft, victims.iter().copied());
+    nodes::cordon(builder, victims.iter().copied());
     let batch = victims.iter().copied().take(usize::try_from(batch_size(cx, live.desired)).unwrap_or(1));
-    let drained = nodes::drain(cx, draft, &batch.collect::<Vec<_>>(), Purpose::Removal)?;
-    if floor <= to.desired && !draft.is_configuring(revision) {
-        terminate(draft, &drained.empty, true);
+    let drained = nodes::drain(cx, builder, &batch.collect::<Vec<_>>(), Purpose::Removal)?;
+    if floor <= to.desired && !builder.is_configuring(revision) {
+        terminate(builder, &drained.empty, true);
     }
-    drained.waiting.map_or_else(|| working("removing drained nodes"), |verdict| Ok(Some(verdict)))
+    drained.waiting.map_or_else(|| working("removing drained nodes"), |health| Ok(Some(health)))
 }
 
 /// How many nodes are drained at once where none is added for it.
@@ -102,8 +107,8 @@ pub fn batch_size(cx: &Context<'_>, size: i32) -> i32 {
     cx.request.policy.rollout.max_unavailable.map_or(1, |amount| amount.of(size)).max(1)
 }
 
-pub fn terminate(draft: &mut Draft, instances: &[&Instance], decrement: bool) {
+pub fn terminate(builder: &mut PlanBuilder, instances: &[&Instance], decrement: bool) {
     for instance in instances {
-        draft.act(AwsStep::TerminateInstance { id: instance.id.clone(), decrement });
+        builder.push_step(AwsStep::TerminateInstance { id: instance.id.clone(), decrement });
     }
 }

@@ -1,13 +1,13 @@
 //! `NoExecute` taints, which evict without asking a budget. A node gets one only once it holds no pod that it would hit.
 
-use super::builder::{Draft, edit};
-use super::desired::Goal;
+use super::builder::{PlanBuilder, edit};
+use super::desired::DesiredState;
 use super::nodes::{self, Purpose};
-use super::{Context, Reason, Stall, Verdict, resize};
+use super::{Context, GroupHealth, Reason, Stall, resize};
 use crate::api::{Disruption, Taint};
 use crate::bootstrap;
 use crate::model::digest::KeySet;
-use crate::model::state::{Config, Rollout};
+use crate::model::state::{AppliedConfig, RolloutRecord};
 use crate::model::{Instance, Revision, list, tags};
 
 pub fn tag<'a>(taints: impl IntoIterator<Item = &'a Taint>) -> Option<String> {
@@ -21,17 +21,17 @@ pub struct NoExecute<'a> {
 }
 
 impl<'a> NoExecute<'a> {
-    pub fn of(cx: &Context<'_>, goal: &'a Goal<'_>, revision: &Revision) -> Self {
+    pub fn of(cx: &Context<'_>, desired_state: &'a DesiredState<'_>, revision: &Revision) -> Self {
         let recorded = KeySet::parse(revision.tags.get(tags::NO_EXECUTE));
         let boots_with = |taint: &Taint| {
-            let version = revision.template().and_then(|template| cx.cloud.template_version(template));
+            let version = revision.template().and_then(|template| cx.aws.template_version(template));
             let user_data = version.and_then(|(_, version)| version.data.user_data.as_deref());
             user_data.is_some_and(|text| bootstrap::inspect(text).taints.contains(taint))
         };
-        let (applied, pending) = goal.no_execute_taints().partition(|taint| {
+        let (applied, pending) = desired_state.no_execute_taints().partition(|taint| {
             // A template can keep a taint that its nodes have lost, so it speaks only for those that cannot be seen.
             let unseen_have_it = revision.instances().all(|it| cx.node(it).is_some())
-                || (boots_with(taint) && (cx.target.is_some() || Config::of(revision).is_none()));
+                || (boots_with(taint) && (cx.target.is_some() || AppliedConfig::of(revision).is_none()));
             recorded.contains(&taint.to_string())
                 || revision.managed().is_some_and(|group| group.taints.contains(taint))
                 || (lacking(cx, revision, &[taint]).is_empty() && unseen_have_it)
@@ -39,9 +39,9 @@ impl<'a> NoExecute<'a> {
         Self { applied, pending }
     }
 
-    pub fn show(&self, draft: &mut Draft, revision: &Revision) {
+    pub fn show(&self, builder: &mut PlanBuilder, revision: &Revision) {
         if let Some(pending) = list(&self.pending) {
-            draft.show(edit(&revision.name, "taints", None::<&str>, Some(pending), Disruption::Evict));
+            builder.preview(edit(&revision.name, "taints", None::<&str>, Some(pending), Disruption::Evict));
         }
     }
 }
@@ -56,24 +56,24 @@ fn lacking<'a>(cx: &Context<'_>, revision: &'a Revision, taints: &[&Taint]) -> V
 /// Makes way for `taints` on the nodes that lack them, a few at a time. `None` once no node does.
 pub fn spread(
     cx: &Context<'_>,
-    draft: &mut Draft,
+    builder: &mut PlanBuilder,
     revision: &Revision,
     taints: &[&Taint],
-) -> Result<Option<Verdict>, Stall> {
+) -> Result<Option<GroupHealth>, Stall> {
     let lacking = lacking(cx, revision, taints);
     if lacking.is_empty() {
         return Ok(None);
     }
     let weight = lacking.iter().map(|instance| instance.weight).max().unwrap_or(1);
     let mut batch = nodes::victims(cx, &lacking, resize::batch_size(cx, revision.sizes().desired).max(weight));
-    if Rollout::of(&revision.tags).is_some_and(|rollout| rollout.yielded) {
+    if RolloutRecord::of(&revision.tags).is_some_and(|rollout| rollout.slot_released) {
         batch.retain(|instance| nodes::is_started(cx, instance));
     }
-    let drained = nodes::drain(cx, draft, &batch, Purpose::Taints(taints))?;
+    let drained = nodes::drain(cx, builder, &batch, Purpose::Taints(taints))?;
     for instance in drained.empty {
-        draft.cordoned.remove(&instance.id);
-        draft.draining.remove(&instance.id);
-        draft.cleared.insert(instance.id.clone(), taints.iter().copied().cloned().collect());
+        builder.cordoned.remove(&instance.id);
+        builder.draining.remove(&instance.id);
+        builder.cleared.insert(instance.id.clone(), taints.iter().copied().cloned().collect());
     }
-    Ok(drained.waiting.or_else(|| Some(Verdict::Working(Reason::Draining, "tainting nodes".to_owned()))))
+    Ok(drained.waiting.or_else(|| Some(GroupHealth::Progressing(Reason::Draining, "tainting nodes".to_owned()))))
 }

@@ -28,7 +28,7 @@ pub(super) fn drop_foreign_documents(inherited: &mut Settings, os: Os) {
 }
 
 /// `offered` is the defaults before anything was omitted or skipped.
-pub(super) fn skip_misfits(inherited: &mut Settings, own: &Settings, kind: Kind, offered: &Settings) {
+pub(super) fn drop_incompatible_defaults(inherited: &mut Settings, own: &Settings, kind: Kind, offered: &Settings) {
     replace_whole(inherited, own);
     fit_pins(inherited, own);
     let source = merge(inherited, own).source();

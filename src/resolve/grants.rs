@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::layers::{Layers, offered_defaults};
 use crate::api::{
-    Access, Capacity, Definition, FieldError, Grant, Group, GroupObject, GroupSpec, Machines, Settings, TargetCluster,
-    is_in_domain,
+    Access, Capacity, Definition, FieldError, Grant, GroupObject, GroupSpec, NodeSpec, ResolvedGroup, Settings,
+    TargetCluster, is_in_domain,
 };
 
 /// What any namespace with a grant may set. The values of most are checked below.
@@ -30,7 +30,7 @@ const CONTROLLER_TAGS: &[&str] = &["k8s.io", "kubernetes.io", "karpenter.sh", "k
 /// Of several groups in a namespace, the newest are the ones that exceed `maxNodes`.
 pub fn check_grants(
     object: &GroupObject,
-    group: &Group,
+    group: &ResolvedGroup,
     cluster: &TargetCluster,
     max_nodes_of_older_groups_in_namespace: i32,
 ) -> Vec<FieldError> {
@@ -58,11 +58,11 @@ pub fn check_grants(
     review.subnets(group);
     review.tags(group);
     match &group.capacity {
-        Capacity::Machines(machines) => {
-            review.size(machines, max_nodes_of_older_groups_in_namespace);
-            review.instances(machines);
-            review.labels(machines);
-            review.taints(machines);
+        Capacity::Nodes(node_spec) => {
+            review.size(node_spec, max_nodes_of_older_groups_in_namespace);
+            review.instances(node_spec);
+            review.labels(node_spec);
+            review.taints(node_spec);
         }
         Capacity::Fargate(selectors) => {
             let namespaces = selectors.iter().map(|selector| &selector.namespace);
@@ -147,7 +147,7 @@ impl Review<'_> {
         }
     }
 
-    fn role(&mut self, group: &Group) {
+    fn role(&mut self, group: &ResolvedGroup) {
         let (iam, default, allowed) =
             (&group.iam, self.defaults.iam.clone().unwrap_or_default(), &self.grant.role_arns);
         self.values("iam.roleARN", &iam.role_arn, default.role_arn.as_slice(), allowed, "roleARNs");
@@ -162,7 +162,7 @@ impl Review<'_> {
         }
     }
 
-    fn subnets(&mut self, group: &Group) {
+    fn subnets(&mut self, group: &ResolvedGroup) {
         let default = self.defaults.subnet_ids.clone().unwrap_or_default();
         self.values("subnetIDs", &group.subnets.ids, &default, &self.grant.subnet_ids, "subnetIDs");
         let has_default = !default.is_empty() || !self.defaults.subnet_tags.is_empty();
@@ -171,7 +171,7 @@ impl Review<'_> {
         }
     }
 
-    fn tags(&mut self, group: &Group) {
+    fn tags(&mut self, group: &ResolvedGroup) {
         for (key, value) in group.tags.iter().filter(|_| !self.grant.names("tags")) {
             let steers = key.starts_with("eks:") || CONTROLLER_TAGS.iter().any(|domain| is_in_domain(key, domain));
             let problem = match self.defaults.tags.get(key) {
@@ -183,32 +183,32 @@ impl Review<'_> {
         }
     }
 
-    fn size(&mut self, machines: &Machines, taken: i32) {
-        let total = taken.saturating_add(machines.size.max);
+    fn size(&mut self, node_spec: &NodeSpec, taken: i32) {
+        let total = taken.saturating_add(node_spec.size.max);
         if let Some(limit) = self.grant.max_nodes.filter(|limit| total > *limit) {
             let problem = format!("the namespace's groups could reach {total} nodes, and it is granted {limit}");
             self.refuse("scaling.max", problem, "maxNodes");
         }
     }
 
-    fn instances(&mut self, machines: &Machines) {
+    fn instances(&mut self, node_spec: &NodeSpec) {
         let grant = self.grant;
         if !grant.instance_types.is_empty() {
             let default = self.defaults.types().to_vec();
-            self.values("instanceTypes", &machines.instance_types, &default, &grant.instance_types, "instanceTypes");
+            self.values("instanceTypes", &node_spec.instance_types, &default, &grant.instance_types, "instanceTypes");
         }
         let default = self.defaults.ami_id.clone();
-        self.values("amiID", &machines.ami_id, default.as_slice(), &grant.ami_ids, "amiIDs");
+        self.values("amiID", &node_spec.ami_id, default.as_slice(), &grant.ami_ids, "amiIDs");
         // Instance types of another architecture would skip the default image, and its scripts with it.
-        let other_type = self.defaults.ami_type.is_some_and(|default| default != machines.ami_type);
-        if machines.ami_id.is_none() && (default.is_some() || other_type) && !grant.names("amiType") {
+        let other_type = self.defaults.ami_type.is_some_and(|default| default != node_spec.ami_type);
+        if node_spec.ami_id.is_none() && (default.is_some() || other_type) && !grant.names("amiType") {
             self.refuse("amiType", "the group would not run the cluster's default image", "fields with amiType");
         }
     }
 
-    fn labels(&mut self, machines: &Machines) {
+    fn labels(&mut self, node_spec: &NodeSpec) {
         let prefixes = &self.grant.label_prefixes;
-        for (key, value) in machines.labels.iter().filter(|_| !self.grant.names("labels")) {
+        for (key, value) in node_spec.labels.iter().filter(|_| !self.grant.names("labels")) {
             let default = self.defaults.labels.get(key);
             let is_plain = prefixes.is_empty() && default.is_none() && !key.contains('/');
             if default != Some(value) && !is_plain && !prefixes.iter().any(|prefix| key.starts_with(prefix)) {
@@ -217,13 +217,13 @@ impl Review<'_> {
         }
     }
 
-    fn taints(&mut self, machines: &Machines) {
-        for taint in self.grant.required_taints.iter().filter(|taint| !machines.taints.contains(taint)) {
+    fn taints(&mut self, node_spec: &NodeSpec) {
+        for taint in self.grant.required_taints.iter().filter(|taint| !node_spec.taints.contains(taint)) {
             let problem = format!("this namespace's nodes must carry {taint}");
             self.errors.push(FieldError::new("spec.taints", problem, "add that taint"));
         }
         let defaults = self.defaults.taints.clone();
-        for taint in machines.taints.iter().filter(|taint| !self.grant.required_taints.contains(taint)) {
+        for taint in node_spec.taints.iter().filter(|taint| !self.grant.required_taints.contains(taint)) {
             if !self.grant.names("taints") && defaults.iter().any(|it| it.slot() == taint.slot() && it != taint) {
                 let problem = format!("the cluster's defaults set the taint {}", taint.key);
                 self.refuse("taints", problem, "fields with taints");

@@ -29,12 +29,12 @@ impl Layers {
         defaults::choose_image(&mut inherited, &own, written_for);
         let os = merge(&inherited, &own).effective_ami_type().os();
         defaults::drop_foreign_documents(&mut inherited, os);
-        let mut errors = lift(&mut inherited, written_for.os());
-        errors.extend(lift(&mut own, os));
+        let mut errors = extract_labels_and_taints(&mut inherited, written_for.os());
+        errors.extend(extract_labels_and_taints(&mut own, os));
 
         // Again, for the labels and taints that were inside `bootstrap`.
         let mut inherited = without(&inherited, &spec.omit_defaults);
-        defaults::skip_misfits(&mut inherited, &own, kind, &offered);
+        defaults::drop_incompatible_defaults(&mut inherited, &own, kind, &offered);
         Self { own, inherited, errors }
     }
 
@@ -95,7 +95,7 @@ fn edit(settings: &Settings, change: impl FnOnce(&mut Value)) -> Settings {
 }
 
 /// Moves labels and taints out of one layer's `bootstrap`.
-pub(super) fn lift(layer: &mut Settings, os: Os) -> Vec<FieldError> {
+pub(super) fn extract_labels_and_taints(layer: &mut Settings, os: Os) -> Vec<FieldError> {
     let given = &layer.bootstrap;
     let sources = [
         ("kubeletExtraArgs", given.kubelet_extra_args.is_some()),
@@ -103,8 +103,8 @@ pub(super) fn lift(layer: &mut Settings, os: Os) -> Vec<FieldError> {
         ("nodeConfig", given.node_config.is_some()),
         ("bottlerocket", given.bottlerocket.is_some()),
     ];
-    let lifted = match bootstrap::lift(os, given) {
-        Ok(lifted) => lifted,
+    let extracted = match bootstrap::extract_labels_and_taints(os, given) {
+        Ok(extracted) => extracted,
         Err(errors) => return errors,
     };
     let source = sources.iter().find(|(_, given)| *given).map_or("", |(name, _)| name);
@@ -113,19 +113,19 @@ pub(super) fn lift(layer: &mut Settings, os: Os) -> Vec<FieldError> {
         FieldError::new(format!("spec.bootstrap.{source}"), problem, format!("give it once, under {what}s"))
     };
     let mut errors = Vec::new();
-    for (key, value) in lifted.labels {
+    for (key, value) in extracted.labels {
         if *layer.labels.entry(key.clone()).or_insert_with(|| value.clone()) != value {
             errors.push(conflict("label", &key));
         }
     }
-    for taint in lifted.taints {
+    for taint in extracted.taints {
         match layer.taints.iter().find(|declared| declared.slot() == taint.slot()) {
             Some(declared) if *declared != taint => errors.push(conflict("taint", &taint.key)),
             Some(_) => {}
             None => layer.taints.push(taint),
         }
     }
-    layer.bootstrap = lifted.bootstrap;
+    layer.bootstrap = extracted.bootstrap;
     errors
 }
 

@@ -14,8 +14,8 @@ pub use self::check::validate_cluster;
 pub use self::grants::{check_grants, max_nodes};
 use self::layers::{Layers, check_omissions, offered_defaults};
 use crate::api::{
-    Approval, Capacity, Definition, DeletionPolicy, FieldError, Group, GroupObject, GroupSpec, Kind,
-    LaunchTemplateChoice, Machines, Mode, NodeRepair, NumberOrText, Policy, Rollout, RolloutPolicy, Scaling, Settings,
+    Approval, Capacity, Definition, DeletionPolicy, FieldError, GroupObject, GroupSpec, Kind, LaunchTemplateChoice,
+    Mode, NodeRepair, NodeSpec, NumberOrText, Policy, ResolvedGroup, RolloutPolicy, RolloutSpec, Scaling, Settings,
     Size, SourceName, SubnetChoice, TargetCluster, TemplateHandle, TemplateSource, VersionChoice, conform,
 };
 use crate::bootstrap;
@@ -23,7 +23,7 @@ use crate::bootstrap;
 pub const BUILT_IN_SIZE: Size = Size { min: 1, max: 3, initial: 1, desired: None, enforce: false };
 
 /// Applies defaults and built-ins, and refuses what cannot work. What needs AWS to tell is the planner's to refuse.
-pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<Group, Vec<FieldError>> {
+pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<ResolvedGroup, Vec<FieldError>> {
     let kind = object.kind();
     let schema = Definition::of(kind).field("spec");
     let mut errors = schema.map(|schema| conform(schema, &json!(object.spec()), "spec")).unwrap_or_default();
@@ -41,7 +41,7 @@ pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<
     errors.extend(check::settings(&given, kind));
     errors.extend(check::group(&given, &group));
     if errors.is_empty() {
-        errors.extend(group.machines().into_iter().flat_map(|machines| bootstrap::check(kind, machines)));
+        errors.extend(group.node_spec().into_iter().flat_map(|node_spec| bootstrap::check(kind, node_spec)));
     }
     if errors.is_empty() {
         return Ok(group);
@@ -96,36 +96,36 @@ fn duration(text: &str) -> Option<SignedDuration> {
 }
 
 /// The spec of a resolved group in a manifest's spelling, with defaults and built-ins written out.
-pub fn resolved_spec(object: &GroupObject, cluster: Option<&TargetCluster>, group: &Group) -> GroupSpec {
+pub fn resolved_spec(object: &GroupObject, cluster: Option<&TargetCluster>, group: &ResolvedGroup) -> GroupSpec {
     let mut settings = Layers::of(object, cluster).merged();
     let Policy { mode, adopt, rollout, .. } = policy(object, cluster);
     let spell = |duration: SignedDuration| format!("{duration:#}").replace(' ', "");
     settings.mode = Some(mode);
-    settings.rollout = Rollout {
-        strategy: group.machines().map(|_| rollout.strategy),
+    settings.rollout = RolloutSpec {
+        strategy: group.node_spec().map(|_| rollout.strategy),
         ready_timeout: Some(spell(rollout.ready_timeout)),
         drain_timeout: Some(spell(rollout.drain_timeout)),
         on_drain_timeout: Some(rollout.on_drain_timeout),
         approval: Some(rollout.approval),
         ..settings.rollout
     };
-    if let Some(machines) = group.machines() {
-        let Size { min, max, initial, enforce, .. } = machines.size;
+    if let Some(node_spec) = group.node_spec() {
+        let Size { min, max, initial, enforce, .. } = node_spec.size;
         settings.scaling = Scaling { min: Some(min), max: Some(max), desired: Some(initial), enforce: Some(enforce) };
-        settings.instance_types = Some(machines.instance_types.clone());
-        settings.capacity_type = Some(machines.capacity_type);
-        settings.ami_type = Some(machines.ami_type);
-        settings.node_repair = machines.node_repair;
+        settings.instance_types = Some(node_spec.instance_types.clone());
+        settings.capacity_type = Some(node_spec.capacity_type);
+        settings.ami_type = Some(node_spec.ami_type);
+        settings.node_repair = node_spec.node_repair;
         let source = settings.source();
         settings.launch_template.get_or_insert_default().source = Some(source);
     }
     GroupSpec { cluster: Some(object.cluster().to_owned()), settings, adopt, omit_defaults: Vec::new() }
 }
 
-fn build(object: &GroupObject, layers: &Layers, mut settings: Settings) -> Group {
+fn build(object: &GroupObject, layers: &Layers, mut settings: Settings) -> ResolvedGroup {
     let mut iam = settings.iam.take().unwrap_or_default();
     iam.additional_policies = sorted(iam.additional_policies);
-    Group {
+    ResolvedGroup {
         object: object.object_ref(),
         subnets: SubnetChoice {
             ids: settings.subnet_ids.iter().flatten().cloned().collect(),
@@ -136,12 +136,12 @@ fn build(object: &GroupObject, layers: &Layers, mut settings: Settings) -> Group
         iam,
         capacity: match object.kind() {
             Kind::FargateProfile => Capacity::Fargate(sorted(settings.selectors)),
-            _ => Capacity::Machines(Box::new(machines(settings, size(layers)))),
+            _ => Capacity::Nodes(Box::new(node_spec(settings, size(layers)))),
         },
     }
 }
 
-fn machines(settings: Settings, size: Size) -> Machines {
+fn node_spec(settings: Settings, size: Size) -> NodeSpec {
     let ami_type = settings.effective_ami_type();
     let template = template(&settings);
     let mut instance_types = settings.types().to_vec();
@@ -159,7 +159,7 @@ fn machines(settings: Settings, size: Size) -> Machines {
     auto_scaling_group.target_group_arns = auto_scaling_group.target_group_arns.map(sorted);
     auto_scaling_group.load_balancer_names = auto_scaling_group.load_balancer_names.map(sorted);
     auto_scaling_group.lifecycle_hooks = auto_scaling_group.lifecycle_hooks.map(sorted);
-    Machines {
+    NodeSpec {
         size,
         instance_types,
         capacity_type: settings.capacity_type.unwrap_or_default(),

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use self::requeue::requeue;
-pub use self::requeue::{Pace, is_in_flight};
+pub use self::requeue::{RequeueIntervals, is_in_flight};
 use crate::api::{Disruption, GroupStatus, PlanStatus, PlanStep};
-use crate::plan::{Plan, Preview, Reason, Stall, Verdict};
+use crate::plan::{GroupHealth, Plan, Preview, Reason, Stall};
 
 pub const READY: &str = "Ready";
 pub const UP_TO_DATE: &str = "UpToDate";
@@ -25,19 +25,19 @@ const MAX_MESSAGE: usize = 2000;
 
 /// Why a pass could not observe, or could not finish its steps.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
+pub struct ReconcileError {
     pub stall: Stall,
     /// It tends to pass by itself, as throttling or a conflict does.
-    pub passing: bool,
+    pub transient: bool,
 }
 
-impl Failure {
-    pub fn passing(reason: Reason, message: impl Into<String>) -> Self {
-        Self { stall: Stall::new(reason, message), passing: true }
+impl ReconcileError {
+    pub fn transient(reason: Reason, message: impl Into<String>) -> Self {
+        Self { stall: Stall::new(reason, message), transient: true }
     }
 
-    pub fn lasting(reason: Reason, message: impl Into<String>) -> Self {
-        Self { stall: Stall::new(reason, message), passing: false }
+    pub fn permanent(reason: Reason, message: impl Into<String>) -> Self {
+        Self { stall: Stall::new(reason, message), transient: false }
     }
 }
 
@@ -46,7 +46,7 @@ pub enum Outcome<'a> {
     /// The plan's steps all ran. `progressed` when they did something that recent passes had not.
     Done { plan: &'a Plan, progressed: bool },
     /// With the plan, if it was one of its steps that failed.
-    Failed { failure: &'a Failure, streak: Streak, plan: Option<&'a Plan> },
+    Failed { failure: &'a ReconcileError, streak: Streak, plan: Option<&'a Plan> },
 }
 
 /// The failures in a row before this one, and how long ago the first was.
@@ -57,7 +57,7 @@ pub struct Streak {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Moment {
+pub struct StatusContext {
     pub generation: Option<i64>,
     pub cluster_generation: Option<i64>,
     pub now: Timestamp,
@@ -66,29 +66,36 @@ pub struct Moment {
 }
 
 /// The status after a pass, and how long to wait for the next.
-pub fn conclude(previous: &GroupStatus, outcome: Outcome<'_>, pace: Pace, at: Moment) -> (GroupStatus, Duration) {
-    let (plan, verdict, wait) = match outcome {
+pub fn conclude(
+    previous: &GroupStatus,
+    outcome: Outcome<'_>,
+    intervals: RequeueIntervals,
+    at: StatusContext,
+) -> (GroupStatus, Duration) {
+    let (plan, health, wait) = match outcome {
         Outcome::Done { plan, progressed } => {
-            (Some(plan), Some(plan.verdict.clone()), requeue(plan, progressed, pace, at))
+            (Some(plan), Some(plan.health.clone()), requeue(plan, progressed, intervals, at))
         }
         Outcome::Failed { failure, streak, plan } => {
-            let under_way =
-                plan.map(|plan| &plan.verdict).filter(|it| !matches!(it, Verdict::Ready(_) | Verdict::Released));
+            let under_way = plan
+                .map(|plan| &plan.health)
+                .filter(|it| !matches!(it, GroupHealth::Ready(_) | GroupHealth::Finalized));
             let known = previous.observed_generation == at.generation && !previous.conditions.is_empty();
             // What was stalled stays so: an error is no sign of recovery.
-            let under_way = under_way
-                .filter(|it| matches!(it, Verdict::Stalled(_)) || !known || !is_true(&previous.conditions, STALLED));
-            let verdict = match under_way {
-                Some(verdict) if failure.is_tolerated(streak) => Some(verdict.clone()),
-                _ => failure.verdict(streak, known),
+            let under_way = under_way.filter(|it| {
+                matches!(it, GroupHealth::Stalled(_)) || !known || !is_true(&previous.conditions, STALLED)
+            });
+            let health = match under_way {
+                Some(health) if failure.is_tolerated(streak) => Some(health.clone()),
+                _ => failure.health(streak, known),
             };
-            (plan, verdict, pace.backoff(streak, at.jitter))
+            (plan, health, intervals.backoff(streak, at.jitter))
         }
     };
-    let Some(verdict) = verdict else { return (previous.clone(), wait) };
+    let Some(health) = health else { return (previous.clone(), wait) };
 
-    let mut conditions = conditions(&previous.conditions, &verdict, at);
-    conditions.insert(1, up_to_date(previous, plan, &verdict, at));
+    let mut conditions = conditions(&previous.conditions, &health, at);
+    conditions.insert(1, up_to_date(previous, plan, &health, at));
     let same_spec = previous.observed_generation == at.generation;
     let status = GroupStatus {
         observed_generation: at.generation,
@@ -103,56 +110,64 @@ pub fn conclude(previous: &GroupStatus, outcome: Outcome<'_>, pace: Pace, at: Mo
     (status, wait)
 }
 
-impl Failure {
+impl ReconcileError {
     fn is_tolerated(&self, streak: Streak) -> bool {
-        self.passing && streak.lasted < PATIENCE
+        self.transient && streak.lasted < PATIENCE
     }
 
     /// `None` leaves the status as it is. `known` when that status describes the present spec.
-    pub fn verdict(&self, streak: Streak, known: bool) -> Option<Verdict> {
+    pub fn health(&self, streak: Streak, known: bool) -> Option<GroupHealth> {
         if self.is_tolerated(streak) {
-            (!known).then(|| Verdict::Working(Reason::Retrying, self.stall.message.clone()))
+            (!known).then(|| GroupHealth::Progressing(Reason::Retrying, self.stall.message.clone()))
         } else {
-            Some(Verdict::Stalled(self.stall.clone()))
+            Some(GroupHealth::Stalled(self.stall.clone()))
         }
     }
 }
 
-fn reason_and_message(verdict: &Verdict) -> (Reason, &str) {
-    match verdict {
-        Verdict::Ready(message) => (Reason::Ready, message),
-        Verdict::Working(reason, message)
-        | Verdict::Held { reason, message, .. }
-        | Verdict::Stalled(Stall { reason, message }) => (*reason, message),
-        Verdict::Released => (Reason::Deleting, "drover has let go of this object"),
+fn reason_and_message(health: &GroupHealth) -> (Reason, &str) {
+    match health {
+        GroupHealth::Ready(message) => (Reason::Ready, message),
+        GroupHealth::Progressing(reason, message)
+        | GroupHealth::Gated { reason, message, .. }
+        | GroupHealth::Stalled(Stall { reason, message }) => (*reason, message),
+        GroupHealth::Finalized => (Reason::Deleting, "drover has let go of this object"),
     }
 }
 
 /// `Ready`, then `Reconciling` or `Stalled` if one of them is true.
-pub fn conditions(previous: &[Condition], verdict: &Verdict, at: Moment) -> Vec<Condition> {
-    let (ready, abnormal) = match verdict {
-        Verdict::Ready(_) | Verdict::Held { serving: true, .. } => (true, None),
-        Verdict::Working(..) | Verdict::Held { serving: false, .. } | Verdict::Released => (false, Some(RECONCILING)),
-        Verdict::Stalled(_) => (false, Some(STALLED)),
+pub fn conditions(previous: &[Condition], health: &GroupHealth, at: StatusContext) -> Vec<Condition> {
+    let (ready, abnormal) = match health {
+        GroupHealth::Ready(_) | GroupHealth::Gated { serving: true, .. } => (true, None),
+        GroupHealth::Progressing(..) | GroupHealth::Gated { serving: false, .. } | GroupHealth::Finalized => {
+            (false, Some(RECONCILING))
+        }
+        GroupHealth::Stalled(_) => (false, Some(STALLED)),
     };
-    let why = reason_and_message(verdict);
+    let why = reason_and_message(health);
     let abnormal = abnormal.map(|kind| condition(previous, kind, Some(true), why, at));
     [condition(previous, READY, Some(ready), why, at)].into_iter().chain(abnormal).collect()
 }
 
-fn up_to_date(previous: &GroupStatus, plan: Option<&Plan>, verdict: &Verdict, at: Moment) -> Condition {
+fn up_to_date(previous: &GroupStatus, plan: Option<&Plan>, health: &GroupHealth, at: StatusContext) -> Condition {
     let last = find(&previous.conditions, UP_TO_DATE).filter(|_| previous.observed_generation == at.generation);
     let holds = match (plan, last) {
         (None, Some(last)) => return last.clone(),
-        (plan, _) => plan.map(|plan| plan.up_to_date && !matches!(plan.verdict, Verdict::Held { .. })),
+        (plan, _) => plan.map(|plan| plan.up_to_date && !matches!(plan.health, GroupHealth::Gated { .. })),
     };
     let why =
-        if holds == Some(true) { (Reason::Ready, "every node matches the spec") } else { reason_and_message(verdict) };
+        if holds == Some(true) { (Reason::Ready, "every node matches the spec") } else { reason_and_message(health) };
     let why = if holds != Some(true) && why.0 == Reason::Ready { (Reason::Updating, why.1) } else { why };
     condition(&previous.conditions, UP_TO_DATE, holds, why, at)
 }
 
-fn condition(previous: &[Condition], kind: &str, holds: Option<bool>, why: (Reason, &str), at: Moment) -> Condition {
+fn condition(
+    previous: &[Condition],
+    kind: &str,
+    holds: Option<bool>,
+    why: (Reason, &str),
+    at: StatusContext,
+) -> Condition {
     let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
     let unchanged = find(previous, kind).filter(|last| last.status == status);
     // The API keeps whole seconds.

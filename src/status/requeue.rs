@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Moment, Streak};
-use crate::plan::{Plan, Reason, Verdict};
+use super::{StatusContext, Streak};
+use crate::plan::{GroupHealth, Plan, Reason};
 
 pub(super) const PROMPTLY: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -11,12 +11,12 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const POLLS_BETWEEN_BUDGET_CHECKS: u32 = 6;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Pace {
+pub struct RequeueIntervals {
     pub poll: Duration,
     pub resync: Duration,
 }
 
-impl Pace {
+impl RequeueIntervals {
     pub fn backoff(self, streak: Streak, jitter: f64) -> Duration {
         shorten(FIRST_RETRY.saturating_mul(2_u32.saturating_pow(streak.count)).min(self.resync), jitter / 2.0)
     }
@@ -26,27 +26,27 @@ fn shorten(duration: Duration, share: f64) -> Duration {
     Duration::try_from_secs_f64(duration.as_secs_f64() * (1.0 - share)).unwrap_or(duration)
 }
 
-pub(super) fn requeue(plan: &Plan, progressed: bool, pace: Pace, at: Moment) -> Duration {
-    let by_verdict = match &plan.verdict {
+pub(super) fn requeue(plan: &Plan, progressed: bool, intervals: RequeueIntervals, at: StatusContext) -> Duration {
+    let by_health = match &plan.health {
         _ if progressed => PROMPTLY,
-        Verdict::Held { reason: Reason::AwaitingBudget, .. } if plan.steps.is_empty() => {
-            pace.poll.saturating_mul(POLLS_BETWEEN_BUDGET_CHECKS)
+        GroupHealth::Gated { reason: Reason::AwaitingBudget, .. } if plan.steps.is_empty() => {
+            intervals.poll.saturating_mul(POLLS_BETWEEN_BUDGET_CHECKS)
         }
-        _ if is_in_flight(plan) => pace.poll,
+        _ if is_in_flight(plan) => intervals.poll,
         _ => Duration::MAX,
     };
-    let by_clock = plan.wake.map(|wake| Duration::try_from(at.now.duration_until(wake)).unwrap_or(pace.poll));
-    by_verdict.min(by_clock.map_or(Duration::MAX, |wait| wait.max(PROMPTLY))).min(pace.resync)
+    let by_clock = plan.wake.map(|wake| Duration::try_from(at.now.duration_until(wake)).unwrap_or(intervals.poll));
+    by_health.min(by_clock.map_or(Duration::MAX, |wait| wait.max(PROMPTLY))).min(intervals.resync)
 }
 
 /// Whether the group is waiting for something in AWS, which sends no word when it changes.
 pub fn is_in_flight(plan: &Plan) -> bool {
     !plan.steps.is_empty()
-        || match &plan.verdict {
-            Verdict::Working(..) | Verdict::Released => true,
-            Verdict::Stalled(stall) => clears_by_itself(stall.reason),
-            Verdict::Held { reason, .. } => *reason == Reason::AwaitingBudget,
-            Verdict::Ready(_) => false,
+        || match &plan.health {
+            GroupHealth::Progressing(..) | GroupHealth::Finalized => true,
+            GroupHealth::Stalled(stall) => clears_by_itself(stall.reason),
+            GroupHealth::Gated { reason, .. } => *reason == Reason::AwaitingBudget,
+            GroupHealth::Ready(_) => false,
         }
 }
 

@@ -6,30 +6,30 @@ use super::*;
 use crate::api::GroupFacts;
 use crate::model::{AwsStep, Step};
 
-const PACE: Pace = Pace { poll: Duration::from_secs(10), resync: Duration::from_secs(300) };
+const PACE: RequeueIntervals = RequeueIntervals { poll: Duration::from_secs(10), resync: Duration::from_secs(300) };
 
-fn at(generation: i64, second: i64) -> Moment {
+fn at(generation: i64, second: i64) -> StatusContext {
     let now = Timestamp::new(second, 500).unwrap();
-    Moment { generation: Some(generation), cluster_generation: Some(1), now, jitter: 0.0 }
+    StatusContext { generation: Some(generation), cluster_generation: Some(1), now, jitter: 0.0 }
 }
 
-fn plan(verdict: Verdict) -> Plan {
+fn plan(health: GroupHealth) -> Plan {
     Plan {
         steps: Vec::new(),
-        turns: BTreeSet::new(),
+        locks: BTreeSet::new(),
         preview: Preview::default(),
-        up_to_date: matches!(verdict, Verdict::Ready(_)),
-        verdict,
+        up_to_date: matches!(health, GroupHealth::Ready(_)),
+        health,
         facts: GroupFacts { aws_name: Some("web-1".into()), ..GroupFacts::default() },
         wake: None,
     }
 }
 
 fn ready() -> Plan {
-    plan(Verdict::Ready("3 nodes".into()))
+    plan(GroupHealth::Ready("3 nodes".into()))
 }
 
-fn done(previous: &GroupStatus, plan: &Plan, at: Moment) -> (GroupStatus, Duration) {
+fn done(previous: &GroupStatus, plan: &Plan, at: StatusContext) -> (GroupStatus, Duration) {
     conclude(previous, Outcome::Done { plan, progressed: false }, PACE, at)
 }
 
@@ -41,21 +41,25 @@ fn summary(status: &GroupStatus) -> String {
 
 #[test]
 fn each_verdict_has_its_conditions_and_its_wait() {
-    let held = |reason, serving| Verdict::Held { reason, message: "held".into(), serving };
-    let stalled = |reason| Verdict::Stalled(Stall::new(reason, "stalled"));
+    let held = |reason, serving| GroupHealth::Gated { reason, message: "held".into(), serving };
+    let stalled = |reason| GroupHealth::Stalled(Stall::new(reason, "stalled"));
     let table = [
-        (Verdict::Ready("ok".into()), "Ready=True/Ready UpToDate=True/Ready", 300),
-        (Verdict::Working(Reason::Creating, "new".into()), "Ready=False/_ UpToDate=False/_ Reconciling=True/_", 10),
+        (GroupHealth::Ready("ok".into()), "Ready=True/Ready UpToDate=True/Ready", 300),
+        (
+            GroupHealth::Progressing(Reason::Creating, "new".into()),
+            "Ready=False/_ UpToDate=False/_ Reconciling=True/_",
+            10,
+        ),
         (held(Reason::AwaitingApproval, true), "Ready=True/_ UpToDate=False/_", 300),
         (held(Reason::AwaitingBudget, true), "Ready=True/_ UpToDate=False/_", 60),
         (held(Reason::AwaitingWindow, false), "Ready=False/_ UpToDate=False/_ Reconciling=True/_", 300),
         (stalled(Reason::InvalidSpec), "Ready=False/_ UpToDate=False/_ Stalled=True/_", 300),
         (stalled(Reason::DrainBlocked), "Ready=False/_ UpToDate=False/_ Stalled=True/_", 10),
-        (Verdict::Released, "Ready=False/_ UpToDate=False/_ Reconciling=True/_", 10),
+        (GroupHealth::Finalized, "Ready=False/_ UpToDate=False/_ Reconciling=True/_", 10),
     ];
-    for (verdict, conditions, seconds) in table {
-        let conditions = conditions.replace('_', &reason_and_message(&verdict).0.to_string());
-        let (status, wait) = done(&GroupStatus::default(), &plan(verdict), at(1, 0));
+    for (health, conditions, seconds) in table {
+        let conditions = conditions.replace('_', &reason_and_message(&health).0.to_string());
+        let (status, wait) = done(&GroupStatus::default(), &plan(health), at(1, 0));
         assert_eq!((summary(&status), wait.as_secs()), (conditions, seconds));
         assert_eq!((status.observed_generation, status.plan), (Some(1), None));
     }
@@ -64,9 +68,9 @@ fn each_verdict_has_its_conditions_and_its_wait() {
 #[test]
 fn each_failure_of_a_ready_group_has_its_conditions_and_keeps_the_facts() {
     let was_ready = done(&GroupStatus::default(), &ready(), at(1, 0)).0;
-    let throttled = Failure::passing(Reason::AwsError, "Rate exceeded");
-    let denied = Failure::lasting(Reason::AccessDenied, "not authorized");
-    let (repairing, creating) = (ready(), plan(Verdict::Working(Reason::Creating, "new".into())));
+    let throttled = ReconcileError::transient(Reason::AwsError, "Rate exceeded");
+    let denied = ReconcileError::permanent(Reason::AccessDenied, "not authorized");
+    let (repairing, creating) = (ready(), plan(GroupHealth::Progressing(Reason::Creating, "new".into())));
     let table = [
         (&throttled, 119, 1, None, "Ready=True/Ready UpToDate=True/Ready"),
         (&throttled, 0, 1, Some(&repairing), "Ready=True/Ready UpToDate=True/Ready"),
@@ -85,9 +89,10 @@ fn each_failure_of_a_ready_group_has_its_conditions_and_keeps_the_facts() {
 
 #[test]
 fn a_passing_error_does_not_lift_a_stall() {
-    let stalled = done(&GroupStatus::default(), &plan(Verdict::Stalled(Stall::new(Reason::AwsError, "x"))), at(1, 0)).0;
-    let failure = &Failure::passing(Reason::AwsError, "Rate exceeded");
-    let plan = Some(&plan(Verdict::Working(Reason::Creating, "new".into())));
+    let stalled =
+        done(&GroupStatus::default(), &plan(GroupHealth::Stalled(Stall::new(Reason::AwsError, "x"))), at(1, 0)).0;
+    let failure = &ReconcileError::transient(Reason::AwsError, "Rate exceeded");
+    let plan = Some(&plan(GroupHealth::Progressing(Reason::Creating, "new".into())));
     assert_eq!(
         conclude(&stalled, Outcome::Failed { failure, streak: Streak::default(), plan }, PACE, at(1, 9)).0,
         stalled
@@ -121,7 +126,7 @@ fn a_stored_status_is_unchanged_by_a_later_pass_and_times_move_only_with_the_sta
     let stored: GroupStatus = serde_json::from_value(serde_json::to_value(&first).unwrap()).unwrap();
     assert_eq!(done(&stored, &ready(), at(1, 600)).0, first);
 
-    let held = plan(Verdict::Held { reason: Reason::Settling, message: "soon".into(), serving: true });
+    let held = plan(GroupHealth::Gated { reason: Reason::Settling, message: "soon".into(), serving: true });
     let times =
         done(&stored, &held, at(2, 700)).0.conditions.into_iter().map(|it| it.last_transition_time.0.as_second());
     assert_eq!(times.collect::<Vec<_>>(), [0, 700]);

@@ -30,7 +30,7 @@ use self::cache::Cache;
 pub use self::error::{TargetError, TargetErrorKind};
 pub use self::token::TokenSource;
 use crate::api::ClusterInfo;
-use crate::model::{AwsAuthMap, Target, TargetStep};
+use crate::model::{AwsAuthMap, ClusterState, TargetStep};
 
 /// How long after its start a client waits for its first lists before it calls the cluster unreachable.
 const FIRST_SYNC: Duration = Duration::from_secs(5);
@@ -111,7 +111,7 @@ impl TargetClient {
         &self,
         instance_ids: &BTreeSet<String>,
         profile_names: &BTreeSet<String>,
-    ) -> Result<Target, TargetError> {
+    ) -> Result<ClusterState, TargetError> {
         let reachable_since = self.reachable_since().await?;
         let (nodes, aws_auth) = (self.cache.nodes(instance_ids), self.cache.aws_auth());
         read::with_pods(&self.api, reachable_since, nodes, aws_auth, profile_names).await
@@ -123,7 +123,7 @@ impl TargetClient {
         &self,
         instance_ids: &BTreeSet<String>,
         profile_names: &BTreeSet<String>,
-    ) -> Result<Target, TargetError> {
+    ) -> Result<ClusterState, TargetError> {
         let reachable_since = self.reachable_since().await?;
         read::fresh(&self.api, reachable_since, &self.cache.nodes(instance_ids), instance_ids, profile_names).await
     }

@@ -9,7 +9,7 @@ use super::api::{AT_ONCE, Api};
 use super::node::{self, Nodes, WireNode};
 use super::pods::{self, Host};
 use super::{TargetError, aws_auth};
-use crate::model::{AwsAuthMap, Node, Target};
+use crate::model::{AwsAuthMap, ClusterState, Node};
 use crate::plan::CORDONED;
 
 /// Past this many nodes, listing them all takes fewer requests than asking for each.
@@ -22,7 +22,7 @@ pub(super) async fn fresh(
     known: &BTreeMap<String, Node>,
     instance_ids: &BTreeSet<String>,
     profile_names: &BTreeSet<String>,
-) -> Result<Target, TargetError> {
+) -> Result<ClusterState, TargetError> {
     let (nodes, aws_auth) = futures::try_join!(read_nodes(api, known, instance_ids), read_aws_auth(api))?;
     with_pods(api, reachable_since, nodes, aws_auth, profile_names).await
 }
@@ -33,12 +33,12 @@ pub(super) async fn with_pods(
     nodes: BTreeMap<String, Node>,
     aws_auth: Option<AwsAuthMap>,
     profile_names: &BTreeSet<String>,
-) -> Result<Target, TargetError> {
+) -> Result<ClusterState, TargetError> {
     let cordoned = nodes.values().filter(|node| node.annotations.contains_key(CORDONED));
     let mut hosts: Vec<_> = cordoned.map(|node| Host::Node(node.name.clone())).collect();
     hosts.extend(profile_names.iter().cloned().map(Host::Profile));
     let (pods, pending) = if hosts.is_empty() { Default::default() } else { pods::list(api, hosts).await? };
-    Ok(Target { reachable_since, nodes, pods, pending, aws_auth })
+    Ok(ClusterState { reachable_since, nodes, pods, pending, aws_auth })
 }
 
 pub(super) async fn read_aws_auth(api: &Api) -> Result<Option<AwsAuthMap>, TargetError> {

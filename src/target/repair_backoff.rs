@@ -14,7 +14,7 @@ const FORGOTTEN_AFTER: Duration = Duration::from_secs(300);
 
 /// By what was repaired, so that a fight over one role delays no other role's repair.
 #[derive(Default)]
-pub(super) struct Contest(HashMap<String, Streak>);
+pub(super) struct RepairBackoff(HashMap<String, Streak>);
 
 struct Streak {
     repairs: u32,
@@ -29,7 +29,7 @@ pub(super) struct Pause {
     pub is_new: bool,
 }
 
-impl Contest {
+impl RepairBackoff {
     pub fn pause(&mut self, repair: &str, now: Instant) -> Option<Pause> {
         let streak = self.0.get_mut(repair)?;
         let doublings = streak.repairs.checked_sub(FREE_REPAIRS)?;

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use super::api::Api;
 use super::cache::Cache;
 use super::node::{self, WireNode};
-use super::repair_backoff::Contest;
+use super::repair_backoff::RepairBackoff;
 use super::{Change, TargetError, TargetErrorKind, aws_auth};
 use crate::api::Taint;
 use crate::model::aws_auth::MAPPED_ROLES;
@@ -27,12 +27,12 @@ const ECHO: Duration = Duration::from_secs(2);
 pub(super) struct Writer {
     api: Arc<Api>,
     cache: Arc<Cache>,
-    contest: Mutex<Contest>,
+    repair_backoff: Mutex<RepairBackoff>,
 }
 
 impl Writer {
     pub fn new(api: Arc<Api>, cache: Arc<Cache>) -> Self {
-        Self { api, cache, contest: Mutex::default() }
+        Self { api, cache, repair_backoff: Mutex::default() }
     }
 
     pub async fn patch_node(&self, patch: &NodePatch) -> Result<(), TargetError> {
@@ -79,7 +79,7 @@ impl Writer {
         }
         let result = self.send_aws_auth(write).await;
         if write.repair && result.is_ok() {
-            self.contest.lock().record(&write.summary, Instant::now());
+            self.repair_backoff.lock().record(&write.summary, Instant::now());
         }
         self.await_echo(&result, |cache| cache.has_aws_auth_at(write.resource_version.as_deref())).await;
         result
@@ -103,7 +103,7 @@ impl Writer {
     }
 
     fn check_contest(&self, write: &AwsAuthWrite) -> Result<(), TargetError> {
-        let Some(pause) = self.contest.lock().pause(&write.summary, Instant::now()) else { return Ok(()) };
+        let Some(pause) = self.repair_backoff.lock().pause(&write.summary, Instant::now()) else { return Ok(()) };
         if pause.is_new {
             let cache = Arc::downgrade(&self.cache);
             tokio::spawn(async move {

@@ -1,6 +1,6 @@
 //! What has been read, by how widely it can be shared.
 
-mod memo;
+mod entries;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -10,12 +10,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-pub use self::memo::Memo;
+pub use self::entries::Cache;
 pub use self::scan::{Interest, Resources, Scan};
 use super::Result;
 use super::convert::GroupRecord;
 use super::convert::eks::UpdateRecord;
-use super::convert::instance::MachineRecord;
+use super::convert::instance::InstanceRecord;
 use crate::api::{ClusterInfo, Kind, LifecycleHook, Tags};
 use crate::model::{
     AccessEntry, Image, InstanceProfile, InstanceType, Release, ReleaseQuery, Role, Subnet, Template, TemplateVersion,
@@ -26,9 +26,9 @@ pub const LAG: Duration = Duration::from_secs(120);
 
 /// Monotonic nanoseconds. Unlike an `Instant`, it reaches back to before the machine started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment(i64);
+pub struct MonotonicTime(i64);
 
-impl Moment {
+impl MonotonicTime {
     /// Before every other moment: since then, any read will do.
     pub const EVER: Self = Self(i64::MIN);
 
@@ -62,13 +62,13 @@ fn nanoseconds(time: Duration) -> i64 {
 /// The names that a list call gave.
 #[derive(Debug)]
 pub struct Listing {
-    pub began: Moment,
+    pub began: MonotonicTime,
     pub names: BTreeSet<String>,
 }
 
 impl Listing {
     pub async fn of(list: impl Future<Output = Result<BTreeSet<String>>>) -> Result<Arc<Self>> {
-        let began = Moment::now();
+        let began = MonotonicTime::now();
         Ok(Arc::new(Self { began, names: list.await? }))
     }
 }
@@ -79,14 +79,14 @@ type Versions = Arc<[(i64, TemplateVersion)]>;
 
 /// Declares a set of memos, so that none can be left out of `sweep`.
 macro_rules! memos {
-    ($name:ident { $($(#[$doc:meta])* $field:ident: $memo:ty,)* }) => {
+    ($name:ident { $($(#[$doc:meta])* $field:ident: $cache:ty,)* }) => {
         #[derive(Default)]
         pub struct $name {
-            $($(#[$doc])* pub $field: $memo,)*
+            $($(#[$doc])* pub $field: $cache,)*
         }
 
         impl $name {
-            pub fn sweep(&self, since: Moment) {
+            pub fn sweep(&self, since: MonotonicTime) {
                 $(self.$field.sweep(since);)*
             }
         }
@@ -94,33 +94,33 @@ macro_rules! memos {
 }
 
 memos!(ClusterCache {
-    cluster: Memo<(), Option<ClusterInfo>>,
+    cluster: Cache<(), Option<ClusterInfo>>,
     /// When the last refresh of the whole cluster began.
-    snapshot: Memo<(), Moment>,
-    names: Memo<Kind, Arc<Listing>>,
+    snapshot: Cache<(), MonotonicTime>,
+    names: Cache<Kind, Arc<Listing>>,
     managed_groups: Groups,
     /// Managed groups' too.
     scaling_groups: Groups,
     fargate_profiles: Groups,
     /// The `rollout` tag that this process last wrote, by ARN or Auto Scaling group name.
-    rollouts_written: Memo<String, Option<String>>,
+    rollouts_written: Cache<String, Option<String>>,
     /// The id of the version update that this process last started, by group name.
-    updates_started: Memo<String, String>,
-    update_ids: Memo<String, BTreeSet<String>>,
-    updates: Memo<String, UpdateRecord>,
-    hooks: Memo<String, Vec<LifecycleHook>>,
-    launch_failures: Memo<String, Option<String>>,
-    machines: Resources<MachineRecord>,
+    updates_started: Cache<String, String>,
+    update_ids: Cache<String, BTreeSet<String>>,
+    updates: Cache<String, UpdateRecord>,
+    hooks: Cache<String, Vec<LifecycleHook>>,
+    launch_failures: Cache<String, Option<String>>,
+    ec2_instances: Resources<InstanceRecord>,
     volumes: Resources<Tags>,
     /// The ids of the templates with this cluster's tag.
-    tagged_templates: Memo<(), Arc<Listing>>,
-    template_ids: Memo<String, Option<String>>,
+    tagged_templates: Cache<(), Arc<Listing>>,
+    template_ids: Cache<String, Option<String>>,
     /// Without their versions.
     templates: Resources<Template>,
     /// With the template's latest version at the time.
-    all_versions: Memo<String, (i64, Versions)>,
-    versions: Memo<(String, i64), Option<Arc<TemplateVersion>>>,
-    principals: Memo<(), Arc<Listing>>,
+    all_versions: Cache<String, (i64, Versions)>,
+    versions: Cache<(String, i64), Option<Arc<TemplateVersion>>>,
+    principals: Cache<(), Arc<Listing>>,
     access_entries: Resources<AccessEntry>,
 });
 
@@ -135,19 +135,19 @@ impl ClusterCache {
 }
 
 memos!(AccountCache {
-    role_names: Memo<(), Arc<Listing>>,
+    role_names: Cache<(), Arc<Listing>>,
     roles: Resources<Role>,
-    profile_names: Memo<(), Arc<Listing>>,
+    profile_names: Cache<(), Arc<Listing>>,
     profiles: Resources<InstanceProfile>,
 });
 
 memos!(RegionCache {
     /// By VPC id.
-    subnets: Memo<String, Arc<Vec<Subnet>>>,
-    instance_types: Memo<String, Option<InstanceType>>,
-    instance_type_names: Memo<(), Arc<Listing>>,
-    images: Memo<String, Option<Image>>,
-    releases: Memo<ReleaseQuery, Option<Release>>,
+    subnets: Cache<String, Arc<Vec<Subnet>>>,
+    instance_types: Cache<String, Option<InstanceType>>,
+    instance_type_names: Cache<(), Arc<Listing>>,
+    images: Cache<String, Option<Image>>,
+    releases: Cache<ReleaseQuery, Option<Release>>,
     /// The instance profile of each template version that exists.
-    launch_profiles: Memo<(String, i64), Option<Option<String>>>,
+    launch_profiles: Cache<(String, i64), Option<Option<String>>>,
 });

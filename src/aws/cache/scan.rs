@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 
-use super::{Listing, Memo, Moment};
+use super::{Cache, Listing, MonotonicTime};
 use crate::aws::transport::try_gather;
 use crate::aws::{AwsError, ErrorKind, Result};
 
@@ -14,18 +14,18 @@ use crate::aws::{AwsError, ErrorKind, Result};
 const PATIENCE: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_secs(30);
 
-pub type Resources<V> = Memo<String, Option<Arc<V>>>;
+pub type Resources<V> = Cache<String, Option<Arc<V>>>;
 
 #[derive(Clone, Copy)]
 pub enum Interest {
     /// A read since then, or an error.
-    Own(Moment),
+    Own(MonotonicTime),
     /// A read since then, or else the last one: one group's trouble must not stall the others.
-    Other(Moment),
+    Other(MonotonicTime),
 }
 
 pub struct Scan<'a, 'r, V> {
-    pub memo: &'a Resources<V>,
+    pub cache: &'a Resources<V>,
     pub listing: &'a Listing,
     /// Given a name, and what was last seen under it.
     pub interest: &'a (dyn Fn(&str, Option<&V>) -> Interest + Sync),
@@ -37,7 +37,7 @@ impl<V: Send + Sync> Scan<'_, '_, V> {
     pub async fn run(&self, names: BTreeSet<String>) -> Result<BTreeMap<String, Arc<V>>> {
         let (mut found, mut reads) = (BTreeMap::new(), Vec::new());
         for name in names {
-            let last = self.memo.last(&name).map(|(_, value)| value);
+            let last = self.cache.last(&name).map(|(_, value)| value);
             let interest = (self.interest)(&name, last.as_ref().and_then(Option::as_deref));
             let (Interest::Own(mut since) | Interest::Other(mut since)) = interest;
             let listed = self.listing.names.contains(&name);
@@ -46,7 +46,7 @@ impl<V: Send + Sync> Scan<'_, '_, V> {
             }
             let last = last.flatten();
             let fallback = (matches!(interest, Interest::Other(_)) && (last.is_some() || !listed)).then_some(last);
-            match self.memo.held(&name, since) {
+            match self.cache.held(&name, since) {
                 Some(value) => found.extend(value.map(|value| (name, value))),
                 None => reads.push(self.look(name, since, fallback)),
             }
@@ -58,17 +58,17 @@ impl<V: Send + Sync> Scan<'_, '_, V> {
     async fn look(
         &self,
         name: String,
-        since: Moment,
+        since: MonotonicTime,
         fallback: Option<Option<Arc<V>>>,
     ) -> Result<Option<(String, Arc<V>)>> {
-        let read = self.memo.get(&name, since, async { Ok((self.read)(name.clone()).await?.map(Arc::new)) });
+        let read = self.cache.get(&name, since, async { Ok((self.read)(name.clone()).await?.map(Arc::new)) });
         let value = match fallback {
             None => read.await?,
-            Some(last) if self.memo.failed_since(&name, Moment::ago(PAUSE)) => last,
+            Some(last) if self.cache.failed_since(&name, MonotonicTime::ago(PAUSE)) => last,
             Some(last) => match tokio::time::timeout(PATIENCE, read).await {
                 Ok(value) => value.unwrap_or(last),
                 Err(_) => {
-                    self.memo.fail(&name, AwsError::new(ErrorKind::Transient, "AWS did not answer in time"));
+                    self.cache.fail(&name, AwsError::new(ErrorKind::Transient, "AWS did not answer in time"));
                     last
                 }
             },

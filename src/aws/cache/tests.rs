@@ -17,41 +17,41 @@ impl Calls {
 
 #[tokio::test]
 async fn callers_share_a_read_that_is_new_enough() {
-    let (memo, calls, since) = (Memo::default(), Calls::default(), Moment::now());
-    let both = futures::try_join!(memo.get(&(), since, calls.next()), memo.get(&(), since, calls.next()));
+    let (cache, calls, since) = (Cache::default(), Calls::default(), MonotonicTime::now());
+    let both = futures::try_join!(cache.get(&(), since, calls.next()), cache.get(&(), since, calls.next()));
     assert_eq!(both, Ok((1, 1)));
-    assert_eq!(memo.get(&(), Moment::EVER, calls.next()).await, Ok(1));
-    assert_eq!(memo.get(&(), Moment::now(), calls.next()).await, Ok(2));
+    assert_eq!(cache.get(&(), MonotonicTime::EVER, calls.next()).await, Ok(1));
+    assert_eq!(cache.get(&(), MonotonicTime::now(), calls.next()).await, Ok(2));
 }
 
 #[tokio::test]
 async fn a_write_voids_a_read_that_it_overtook() {
-    let (memo, calls) = (Memo::default(), Calls::default());
+    let (cache, calls) = (Cache::default(), Calls::default());
     let overtaken = async {
-        memo.invalidate(&());
+        cache.invalidate(&());
         calls.next().await
     };
-    assert_eq!(memo.get(&(), Moment::EVER, overtaken).await, Ok(1));
-    assert_eq!(memo.get(&(), Moment::EVER, calls.next()).await, Ok(2));
+    assert_eq!(cache.get(&(), MonotonicTime::EVER, overtaken).await, Ok(1));
+    assert_eq!(cache.get(&(), MonotonicTime::EVER, calls.next()).await, Ok(2));
 }
 
 #[tokio::test]
 async fn a_batch_asks_only_for_what_is_stale_and_remembers_what_is_absent() {
-    let memo = Memo::<u8, Option<u8>>::default();
-    memo.put(&1, Moment::now(), Some(10));
+    let cache = Cache::<u8, Option<u8>>::default();
+    cache.put(&1, MonotonicTime::now(), Some(10));
     let read = |keys: Vec<u8>| async move {
         assert_eq!(keys, [2, 3]);
         Ok([(2, 20)].into())
     };
-    assert_eq!(memo.get_many(vec![1, 2, 3], Moment::EVER, read).await, Ok([(1, 10), (2, 20)].into()));
-    assert_eq!(memo.held(&3, Moment::EVER), Some(None));
-    memo.sweep(Moment::now().plus(LAG));
-    assert_eq!(memo.last(&1), None);
+    assert_eq!(cache.get_many(vec![1, 2, 3], MonotonicTime::EVER, read).await, Ok([(1, 10), (2, 20)].into()));
+    assert_eq!(cache.held(&3, MonotonicTime::EVER), Some(None));
+    cache.sweep(MonotonicTime::now().plus(LAG));
+    assert_eq!(cache.last(&1), None);
 }
 
 #[test]
 fn each_key_falls_due_once_a_cycle_and_not_all_at_once() {
-    let (start, period) = (Moment::now(), Duration::from_secs(300));
+    let (start, period) = (MonotonicTime::now(), Duration::from_secs(300));
     let due = |key: u32, check: u32| start.plus(period * check).last_due(&key, period * 10);
     let reads: Vec<_> =
         (0..10).map(|check| (0..1000).filter(|key| due(*key, check) != due(*key, check + 1)).count()).collect();
@@ -62,18 +62,18 @@ fn each_key_falls_due_once_a_cycle_and_not_all_at_once() {
 /// Scans a memo that last saw `a`, while every read gives `answer`.
 async fn scan(
     listed: &[&str],
-    interest: fn(Moment) -> Interest,
+    interest: fn(MonotonicTime) -> Interest,
     fresh: bool,
     answer: Result<Option<u8>>,
 ) -> Result<Vec<u8>> {
-    let memo = Resources::default();
-    memo.put(&"a".to_owned(), Moment::ago(LAG), Some(Arc::new(1)));
-    let listing = Listing { began: Moment::now(), names: listed.iter().map(ToString::to_string).collect() };
-    let since = if fresh { Moment::now() } else { Moment::EVER };
+    let cache = Resources::default();
+    cache.put(&"a".to_owned(), MonotonicTime::ago(LAG), Some(Arc::new(1)));
+    let listing = Listing { began: MonotonicTime::now(), names: listed.iter().map(ToString::to_string).collect() };
+    let since = if fresh { MonotonicTime::now() } else { MonotonicTime::EVER };
     let read = |_| std::future::ready(answer.clone()).boxed();
-    let names = listing.names.iter().cloned().chain(memo.expected(|_, _| true)).collect();
+    let names = listing.names.iter().cloned().chain(cache.expected(|_, _| true)).collect();
     let found =
-        Scan { memo: &memo, listing: &listing, interest: &|_, _| interest(since), read: &read }.run(names).await?;
+        Scan { cache: &cache, listing: &listing, interest: &|_, _| interest(since), read: &read }.run(names).await?;
     Ok(found.into_values().map(|value| *value).collect())
 }
 

@@ -7,12 +7,13 @@ use jiff::Timestamp;
 
 use super::{GroupRecord, required, template_ref, timestamp, unless_empty};
 use crate::api::{
-    Amount, Arn, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, NodeRepair, Tags, Taint, TaintEffect,
+    Arn, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, IntOrPercent, NodeRepair, Tags, Taint,
+    TaintEffect,
 };
 use crate::aws::error::scrub;
 use crate::aws::{AwsError, ErrorKind, Result};
 use crate::model::{
-    AccessEntry, Detail, Issue, ManagedGroup, RemoteAccess, Resize, Revision, Sizes, State, Update, UpdateStatus,
+    AccessEntry, GroupKind, Issue, ManagedGroup, RemoteAccess, Resize, Revision, Sizes, State, Update, UpdateStatus,
 };
 
 const NAMED_CULPRITS: usize = 2;
@@ -116,7 +117,10 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
         labels: map(group.labels),
         taints,
         max_unavailable: group.update_config.and_then(|config| {
-            config.max_unavailable.map(Amount::Count).or(config.max_unavailable_percentage.map(Amount::Percent))
+            config
+                .max_unavailable
+                .map(IntOrPercent::Count)
+                .or(config.max_unavailable_percentage.map(IntOrPercent::Percent))
         }),
         node_repair: group.node_repair_config.map(|config| NodeRepair {
             enabled: Some(config.enabled.unwrap_or(false)),
@@ -138,7 +142,7 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
         subnet_ids: group.subnets.into_iter().flatten().collect(),
         role_arn: group.node_role,
         issues: issues.map(|found| issue(found.code, found.message)).collect(),
-        detail: Detail::Managed(Box::new(managed)),
+        kind: GroupKind::Managed(Box::new(managed)),
     };
     let backing = group.resources.and_then(|resources| resources.auto_scaling_groups?.into_iter().next()?.name);
     Ok(GroupRecord { revision, backing, propagated: BTreeSet::new() })
@@ -168,11 +172,11 @@ pub fn scaling_config(Resize { min, max, desired }: Resize) -> eks::NodegroupSca
     eks::NodegroupScalingConfig::builder().min_size(min).max_size(max).set_desired_size(desired).build()
 }
 
-pub fn update_config(max_unavailable: Amount) -> eks::NodegroupUpdateConfig {
+pub fn update_config(max_unavailable: IntOrPercent) -> eks::NodegroupUpdateConfig {
     let config = eks::NodegroupUpdateConfig::builder();
     match max_unavailable {
-        Amount::Count(count) => config.max_unavailable(count).build(),
-        Amount::Percent(percent) => config.max_unavailable_percentage(percent).build(),
+        IntOrPercent::Count(count) => config.max_unavailable(count).build(),
+        IntOrPercent::Percent(percent) => config.max_unavailable_percentage(percent).build(),
     }
 }
 
@@ -218,7 +222,7 @@ pub fn fargate_profile(profile: eks::FargateProfile) -> Result<GroupRecord> {
         subnet_ids: profile.subnets.into_iter().flatten().collect(),
         role_arn: profile.pod_execution_role_arn,
         issues: issues.map(|found| issue(found.code, found.message)).collect(),
-        detail: Detail::Fargate(selectors.into_iter().collect()),
+        kind: GroupKind::Fargate(selectors.into_iter().collect()),
     };
     Ok(GroupRecord { revision, backing: None, propagated: BTreeSet::new() })
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{required, template, timestamp};
 use crate::api::Tags;
 use crate::aws::Result;
-use crate::model::Machine;
+use crate::model::Ec2Instance;
 
 /// Keeps one copy of each set of tags.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl TagPool {
 }
 
 #[derive(Debug)]
-pub struct MachineRecord {
+pub struct InstanceRecord {
     image_id: String,
     launched: Timestamp,
     pub tags: Arc<Tags>,
@@ -35,7 +35,7 @@ pub struct MachineRecord {
     pub volume_ids: Vec<String>,
 }
 
-impl MachineRecord {
+impl InstanceRecord {
     /// With the instance's id.
     pub fn of(instance: ec2::Instance, pool: &mut TagPool) -> Result<(String, Self)> {
         let disks = instance.block_device_mappings.iter().flatten().filter_map(|mapping| mapping.ebs.as_ref());
@@ -50,9 +50,9 @@ impl MachineRecord {
     }
 
     /// A volume with no tags known has gone.
-    pub fn machine<'a>(&self, volume_tags: impl Fn(&String) -> Option<&'a Arc<Tags>>) -> Machine {
+    pub fn ec2<'a>(&self, volume_tags: impl Fn(&String) -> Option<&'a Arc<Tags>>) -> Ec2Instance {
         let volumes = self.volume_ids.iter().filter_map(|id| Some((id.clone(), Tags::clone(volume_tags(id)?))));
-        Machine {
+        Ec2Instance {
             image_id: self.image_id.clone(),
             launched: self.launched,
             tags: Tags::clone(&self.tags),

@@ -5,7 +5,7 @@ use aws_sdk_autoscaling::types as asg;
 use super::{GroupRecord, options, required, template_ref, timestamp};
 use crate::aws::Result;
 use crate::aws::error::scrub;
-use crate::model::{Detail, Instance, Launch, Mix, Revision, ScalingGroup, Sizes, State};
+use crate::model::{GroupKind, Instance, Launch, MixedInstancesPolicy, Revision, ScalingGroup, Sizes, State};
 
 const LOWEST_PRICE: &str = "lowest-price";
 
@@ -39,7 +39,7 @@ pub fn group(group: asg::AutoScalingGroup) -> Result<GroupRecord> {
         subnet_ids: subnets.filter(|id| !id.is_empty()).map(str::to_owned).collect(),
         role_arn: None,
         issues: Vec::new(),
-        detail: Detail::SelfManaged(Box::new(scaling)),
+        kind: GroupKind::SelfManaged(Box::new(scaling)),
     };
     Ok(GroupRecord { revision, backing: None, propagated: propagated.filter_map(|tag| tag.key.clone()).collect() })
 }
@@ -56,7 +56,7 @@ fn instance(instance: &asg::Instance) -> Result<Instance> {
         weight: instance.weighted_capacity().and_then(|weight| weight.parse().ok()).unwrap_or(1),
         leaving: state.contains("Terminat") || state.starts_with("Detach"),
         template: instance.launch_template().and_then(template),
-        machine: None,
+        ec2: None,
     })
 }
 
@@ -67,16 +67,16 @@ pub fn launch(
     let inner = mixed.and_then(|policy| policy.launch_template()?.launch_template_specification());
     let Some(specification) = inner.or(plain) else { return Ok(None) };
     let template = template_ref(specification.launch_template_id.clone(), specification.version())?;
-    Ok(Some(Launch { template, mix: mixed.map(mix) }))
+    Ok(Some(Launch { template, mixed_policy: mixed.map(mixed_policy) }))
 }
 
-fn mix(policy: &asg::MixedInstancesPolicy) -> Mix {
+fn mixed_policy(policy: &asg::MixedInstancesPolicy) -> MixedInstancesPolicy {
     let overrides = policy.launch_template().map(asg::LaunchTemplate::overrides).unwrap_or_default();
     let weight =
         |one: &asg::LaunchTemplateOverrides| Some((one.instance_type.clone()?, one.weighted_capacity()?.parse().ok()?));
     let share = policy.instances_distribution.clone().unwrap_or_else(|| asg::InstancesDistribution::builder().build());
     let spot_strategy = share.spot_allocation_strategy.unwrap_or_else(|| LOWEST_PRICE.to_owned());
-    Mix {
+    MixedInstancesPolicy {
         instance_types: overrides.iter().filter_map(|one| one.instance_type.clone()).collect(),
         weights: overrides.iter().filter_map(weight).collect(),
         on_demand_base: share.on_demand_base_capacity.unwrap_or(0),
@@ -96,20 +96,20 @@ pub fn launch_request(
         .launch_template_id(&launch.template.id)
         .version(launch.template.version.to_string())
         .build();
-    let Some(mix) = &launch.mix else { return (Some(specification), None) };
-    let overrides = mix.instance_types.iter().map(|name| {
-        let weight = mix.weights.get(name).map(ToString::to_string);
+    let Some(mixed_policy) = &launch.mixed_policy else { return (Some(specification), None) };
+    let overrides = mixed_policy.instance_types.iter().map(|name| {
+        let weight = mixed_policy.weights.get(name).map(ToString::to_string);
         asg::LaunchTemplateOverrides::builder().instance_type(name).set_weighted_capacity(weight).build()
     });
     let template = asg::LaunchTemplate::builder()
         .launch_template_specification(specification)
         .set_overrides(Some(overrides.collect()));
     let share = asg::InstancesDistribution::builder()
-        .on_demand_base_capacity(mix.on_demand_base)
-        .on_demand_percentage_above_base_capacity(mix.on_demand_percentage)
-        .spot_allocation_strategy(&mix.spot_strategy)
-        .set_spot_instance_pools(mix.spot_pools)
-        .set_spot_max_price(mix.spot_max_price.clone().or_else(|| update.then(String::new)));
+        .on_demand_base_capacity(mixed_policy.on_demand_base)
+        .on_demand_percentage_above_base_capacity(mixed_policy.on_demand_percentage)
+        .spot_allocation_strategy(&mixed_policy.spot_strategy)
+        .set_spot_instance_pools(mixed_policy.spot_pools)
+        .set_spot_max_price(mixed_policy.spot_max_price.clone().or_else(|| update.then(String::new)));
     let policy = asg::MixedInstancesPolicy::builder().launch_template(template.build());
     (None, Some(policy.instances_distribution(share.build()).build()))
 }

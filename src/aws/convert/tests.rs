@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::mirror::Cast;
 use super::*;
-use crate::api::{Amount, AutoScalingSettings, Ec2Settings, NodeRepair, Tags, Taint};
-use crate::model::{Launch, Mix, ReleaseQuery, Resize, Sizes, State, TemplateData};
+use crate::api::{AutoScalingSettings, Ec2Settings, IntOrPercent, NodeRepair, Tags, Taint};
+use crate::model::{Launch, MixedInstancesPolicy, ReleaseQuery, Resize, Sizes, State, TemplateData};
 
 /// A value with every field of the schema set, each to something of its own, so that a new field is covered unasked.
 fn filled<T: schemars::JsonSchema + serde::de::DeserializeOwned>() -> T {
@@ -115,7 +115,7 @@ fn every_scaling_option_is_read() {
 
 #[test]
 fn what_a_group_launches_reads_back_as_it_was_written() {
-    let mix = Mix {
+    let mixed_policy = MixedInstancesPolicy {
         instance_types: vec!["m6i.xlarge".into(), "m5.large".into()],
         weights: [("m6i.xlarge".into(), 2), ("m5.large".into(), 1)].into(),
         on_demand_base: 1,
@@ -124,14 +124,18 @@ fn what_a_group_launches_reads_back_as_it_was_written() {
         spot_pools: Some(4),
         spot_max_price: Some("0.25".into()),
     };
-    let optimized =
-        Mix { spot_strategy: "capacity-optimized".into(), spot_pools: None, spot_max_price: None, ..mix.clone() };
-    for (version, mix) in [
-        (VersionChoice::Number(7), Some(mix)),
+    let optimized = MixedInstancesPolicy {
+        spot_strategy: "capacity-optimized".into(),
+        spot_pools: None,
+        spot_max_price: None,
+        ..mixed_policy.clone()
+    };
+    for (version, mixed_policy) in [
+        (VersionChoice::Number(7), Some(mixed_policy)),
         (VersionChoice::Latest, Some(optimized)),
         (VersionChoice::Default, None),
     ] {
-        let launch = Launch { template: TemplateRef { id: "lt-1".into(), version }, mix };
+        let launch = Launch { template: TemplateRef { id: "lt-1".into(), version }, mixed_policy };
         let (plain, mixed) = scaling::launch_request(&launch, true);
         assert_eq!(scaling::launch(plain.as_ref(), mixed.as_ref()), Ok(Some(launch)));
     }
@@ -163,13 +167,13 @@ fn a_managed_group_reads_back_as_it_was_written() {
         .status(NodegroupStatus::from("SOMETHING_NEW"))
         .scaling_config(eks::scaling_config(Resize { min: 1, max: 3, desired: Some(2) }))
         .set_taints(eks::taint_list(&taints).map(|list| list.into_iter().rev().collect()))
-        .update_config(eks::update_config(Amount::Percent(25)))
+        .update_config(eks::update_config(IntOrPercent::Percent(25)))
         .node_repair_config(eks::repair_config(repair))
         .launch_template(eks::template_specification(&("lt-1".into(), 4)));
     let revision = eks::managed_group(group.build()).unwrap().revision;
     let managed = revision.managed().unwrap();
     assert_eq!((revision.state, managed.sizes), (State::Updating, Sizes { min: 1, max: 3, desired: 2 }));
-    assert_eq!((&managed.taints, managed.max_unavailable), (&taints, Some(Amount::Percent(25))));
+    assert_eq!((&managed.taints, managed.max_unavailable), (&taints, Some(IntOrPercent::Percent(25))));
     assert_eq!((managed.node_repair, revision.template()), (Some(repair), Some(&TemplateRef::at("lt-1", 4))));
 }
 

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::deleted;
 use crate::api::Kind;
 use crate::aws::Result;
-use crate::aws::cache::Moment;
+use crate::aws::cache::MonotonicTime;
 use crate::aws::connect::Connection;
 use crate::aws::convert::{GroupRecord, eks, unless_empty};
 use crate::aws::transport::call;
@@ -48,7 +48,7 @@ impl Connection {
     /// So that the fleet shows a new group before EKS describes it.
     fn remember(&self, kind: Kind, created: Option<Result<GroupRecord>>) {
         if let Some(Ok(group)) = created {
-            self.cache.groups(kind).put(&group.revision.name.clone(), Moment::now(), Some(Arc::new(group)));
+            self.cache.groups(kind).put(&group.revision.name.clone(), MonotonicTime::now(), Some(Arc::new(group)));
         }
     }
 
@@ -92,7 +92,7 @@ impl Connection {
         )
         .await?;
         if let Some(id) = reply.update.and_then(|update| update.id) {
-            self.cache.updates_started.put(name, Moment::now(), id);
+            self.cache.updates_started.put(name, MonotonicTime::now(), id);
         }
         Ok(())
     }

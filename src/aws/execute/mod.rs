@@ -32,7 +32,7 @@ async fn deleted<T, U>(result: Result<T>, read: impl Future<Output = Result<Opti
 
 impl Connection {
     pub async fn execute(&self, step: &AwsStep) -> Result<()> {
-        let _void = Afterwards(|| self.void(step));
+        let _void = Afterwards(|| self.invalidate(step));
         match step {
             AwsStep::CreateTemplate { name, description, data, tags } => {
                 self.create_template(name, description, data, tags).await
@@ -60,11 +60,11 @@ impl Connection {
     }
 
     pub async fn execute_iam(&self, step: &IamStep) -> Result<()> {
-        let _void = Afterwards(|| self.void_iam(step));
+        let _void = Afterwards(|| self.invalidate_iam(step));
         self.change_identity(step).await
     }
 
-    fn void(&self, step: &AwsStep) {
+    fn invalidate(&self, step: &AwsStep) {
         let cache = &self.cache;
         match step {
             AwsStep::CreateTemplate { name, .. } => cache.template_ids.invalidate(name),
@@ -84,26 +84,26 @@ impl Connection {
                     cache.scaling_groups.invalidate(&backing);
                 }
             }
-            AwsStep::CreateScalingGroup(group) => self.void_scaling_group(&group.name),
+            AwsStep::CreateScalingGroup(group) => self.invalidate_scaling_group(&group.name),
             AwsStep::UpdateScalingGroup { name, .. }
             | AwsStep::SetScalingOptions { name, .. }
-            | AwsStep::DeleteScalingGroup { name } => self.void_scaling_group(name),
+            | AwsStep::DeleteScalingGroup { name } => self.invalidate_scaling_group(name),
             AwsStep::TerminateInstance { id, .. } => {
-                cache.machines.invalidate(id);
+                cache.ec2_instances.invalidate(id);
                 cache.scaling_groups.invalidate_if(|group| group.revision.all_instances().any(|one| one.id == *id));
             }
             AwsStep::CreateFargateProfile(profile) => cache.fargate_profiles.invalidate(&profile.name),
             AwsStep::DeleteFargateProfile { name } => cache.fargate_profiles.invalidate(name),
-            AwsStep::Tag { resource, .. } => self.void_tags(resource),
+            AwsStep::Tag { resource, .. } => self.invalidate_tags(resource),
         }
     }
 
-    fn void_scaling_group(&self, name: &String) {
+    fn invalidate_scaling_group(&self, name: &String) {
         self.cache.scaling_groups.invalidate(name);
         self.cache.hooks.invalidate(name);
     }
 
-    fn void_tags(&self, resource: &Taggable) {
+    fn invalidate_tags(&self, resource: &Taggable) {
         let cache = &self.cache;
         match resource {
             Taggable::Eks(arn) => {
@@ -118,7 +118,7 @@ impl Connection {
                     match id.split('-').next() {
                         Some("lt") => cache.templates.invalidate(id),
                         Some("vol") => cache.volumes.invalidate(id),
-                        _ => cache.machines.invalidate(id),
+                        _ => cache.ec2_instances.invalidate(id),
                     }
                 }
             }
@@ -127,7 +127,7 @@ impl Connection {
         }
     }
 
-    fn void_iam(&self, step: &IamStep) {
+    fn invalidate_iam(&self, step: &IamStep) {
         match step {
             IamStep::CreateRole { name: role, .. }
             | IamStep::SetTrustPolicy { role, .. }

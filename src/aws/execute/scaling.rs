@@ -16,7 +16,7 @@ fn joined(subnets: &BTreeSet<String>) -> String {
 
 impl Connection {
     pub(super) async fn create_scaling_group(&self, group: &NewScalingGroup) -> Result<()> {
-        let (template, mix) = scaling::launch_request(&group.launch, false);
+        let (template, mixed_policy) = scaling::launch_request(&group.launch, false);
         let mut first = scaling_tags(&group.name, &group.tags, None);
         // Ownership and what the first instances need must be in the call that creates the group.
         first.sort_by_key(|tag| {
@@ -34,7 +34,7 @@ impl Connection {
                 .max_size(group.sizes.max)
                 .desired_capacity(group.sizes.desired)
                 .set_launch_template(template)
-                .set_mixed_instances_policy(mix)
+                .set_mixed_instances_policy(mixed_policy)
                 .set_tags(unless_empty(first))
                 .set_capacity_rebalance(given.capacity_rebalance)
                 .set_max_instance_lifetime(given.max_instance_lifetime)
@@ -58,7 +58,7 @@ impl Connection {
         launch: Option<&Launch>,
         subnets: Option<&BTreeSet<String>>,
     ) -> Result<()> {
-        let (template, mix) = launch.map(|launch| scaling::launch_request(launch, true)).unwrap_or_default();
+        let (template, mixed_policy) = launch.map(|launch| scaling::launch_request(launch, true)).unwrap_or_default();
         call!(
             self.scaling
                 .update_auto_scaling_group()
@@ -67,7 +67,7 @@ impl Connection {
                 .set_max_size(sizes.map(|sizes| sizes.max))
                 .set_desired_capacity(sizes.and_then(|sizes| sizes.desired))
                 .set_launch_template(template)
-                .set_mixed_instances_policy(mix)
+                .set_mixed_instances_policy(mixed_policy)
                 .set_vpc_zone_identifier(subnets.map(joined))
         )
         .await
@@ -92,6 +92,6 @@ impl Connection {
                 .config_override(once)
         )
         .await;
-        deleted(result, async { Ok(self.find_machines("instance-id", vec![id.to_owned()]).await?.remove(id)) }).await
+        deleted(result, async { Ok(self.find_instances("instance-id", vec![id.to_owned()]).await?.remove(id)) }).await
     }
 }

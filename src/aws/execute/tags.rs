@@ -8,7 +8,7 @@ use aws_sdk_ec2::types as ec2;
 
 use crate::api::Tags;
 use crate::aws::Result;
-use crate::aws::cache::Moment;
+use crate::aws::cache::MonotonicTime;
 use crate::aws::connect::Connection;
 use crate::aws::convert::{GroupRecord, eks, iam, template};
 use crate::aws::transport::call;
@@ -50,7 +50,7 @@ impl Connection {
         if let Taggable::Eks(group) | Taggable::ScalingGroup(group) = resource
             && (set.contains_key(ROLLOUT) || remove.contains(ROLLOUT))
         {
-            self.cache.rollouts_written.put(group, Moment::now(), set.get(ROLLOUT).cloned());
+            self.cache.rollouts_written.put(group, MonotonicTime::now(), set.get(ROLLOUT).cloned());
         }
         Ok(())
     }
@@ -88,7 +88,7 @@ impl Connection {
             }
             Taggable::ScalingGroup(name) => {
                 let read = async { Ok(self.read_scaling_group(name).await?.map(Arc::new)) };
-                let live = self.cache.scaling_groups.get(name, Moment::ago(self.period), read).await?;
+                let live = self.cache.scaling_groups.get(name, MonotonicTime::ago(self.period), read).await?;
                 self.put_scaling_tags(&scaling_tags(name, tags, live.as_deref())).await?;
             }
             Taggable::Ec2(ids) => {

@@ -8,8 +8,8 @@ use futures::FutureExt;
 use super::Reader;
 use crate::api::{AuthenticationMode, Kind, Tags, iam_name};
 use crate::aws::Result;
-use crate::aws::cache::{Interest, Listing, Moment, Resources, Scan};
-use crate::model::{Access, AccessEntry, Cloud, Detail, Identity, InstanceProfile, Revision, Role, Template};
+use crate::aws::cache::{Interest, Listing, MonotonicTime, Resources, Scan};
+use crate::model::{Access, AccessEntry, AwsState, GroupKind, Identity, InstanceProfile, Revision, Role, Template};
 use crate::plan::Request;
 
 /// Which resources of one kind to look for.
@@ -20,14 +20,14 @@ pub struct Wanted<'a> {
     pub candidate: &'a (dyn Fn(&str) -> bool + Sync),
     /// Given a candidate's name, and its tags if they are known.
     pub chosen: &'a (dyn Fn(&str, Option<&Tags>) -> bool + Sync),
-    pub listed_since: Moment,
+    pub listed_since: MonotonicTime,
 }
 
 impl Reader<'_> {
     /// An Auto Scaling group's role is that of its template's instance profile.
     pub async fn add_roles(&self, revisions: &mut [Revision], templates: &[Template]) -> Result<()> {
         for revision in revisions {
-            let Detail::SelfManaged(_) = revision.detail else { continue };
+            let GroupKind::SelfManaged(_) = revision.kind else { continue };
             let version = revision.template().and_then(|reference| {
                 templates.iter().find(|template| template.id == reference.id)?.version(reference.version)
             });
@@ -42,7 +42,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    pub(super) async fn access(&self, request: &Request, cloud: &Cloud) -> Result<Access> {
+    pub(super) async fn access(&self, request: &Request, aws_state: &AwsState) -> Result<Access> {
         let identity = &request.identity;
         let iam = request.spec.as_ref().ok().map(|group| &group.iam);
         let prefix = identity.role_prefix();
@@ -52,19 +52,19 @@ impl Reader<'_> {
 
         let mut profiles = Vec::new();
         if identity.object.kind == Kind::SelfManagedNodeGroup {
-            let versions = cloud.templates.iter().flat_map(|template| template.versions.values());
+            let versions = aws_state.templates.iter().flat_map(|template| template.versions.values());
             let named = versions.filter_map(|version| version.data.instance_profile.as_deref());
             let named = names(named.chain(iam.and_then(|iam| iam.instance_profile_arn.as_deref())));
             profiles = self.profiles(wanted(named)).await?;
         }
         let mut arns: BTreeSet<String> =
-            cloud.revisions.iter().filter_map(|revision| revision.role_arn.clone()).collect();
+            aws_state.revisions.iter().filter_map(|revision| revision.role_arn.clone()).collect();
         arns.extend(profiles.iter().filter_map(|profile| profile.role_arn.clone()));
         let named = names(arns.iter().map(String::as_str).chain(iam.and_then(|iam| iam.role_arn.as_deref())));
         let roles = self.roles(wanted(named)).await?;
 
         let mut entries = Vec::new();
-        if !cloud.cluster_gone && cloud.cluster.authentication_mode != AuthenticationMode::ConfigMap {
+        if !aws_state.cluster_gone && aws_state.cluster.authentication_mode != AuthenticationMode::ConfigMap {
             arns.extend(roles.iter().map(|role| role.arn.clone()));
             let role_names = names(arns.iter().map(String::as_str));
             // A deleted role's entry stays, under an ARN whose path is no longer known.
@@ -99,7 +99,7 @@ impl Reader<'_> {
 
     async fn find<'r, V: Clone + Send + Sync>(
         &self,
-        memo: &Resources<V>,
+        cache: &Resources<V>,
         listing: &Listing,
         wanted: &Wanted<'_>,
         tags: fn(&V) -> &Tags,
@@ -113,9 +113,9 @@ impl Reader<'_> {
         };
         let mut names = wanted.named.clone();
         names.extend(listing.names.iter().filter(|name| (wanted.candidate)(name)).cloned());
-        names.extend(memo.expected(|name, _| (wanted.candidate)(name)));
+        names.extend(cache.expected(|name, _| (wanted.candidate)(name)));
         names.retain(|name| wanted.named.contains(name) || (wanted.candidate)(name));
-        let found = Scan { memo, listing, interest: &interest, read }.run(names).await?;
+        let found = Scan { cache, listing, interest: &interest, read }.run(names).await?;
         Ok(found
             .into_iter()
             .filter(|(name, value)| is_own(name, Some(value)))

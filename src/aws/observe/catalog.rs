@@ -6,18 +6,18 @@ use std::sync::Arc;
 
 use super::Reader;
 use crate::aws::Result;
-use crate::aws::cache::{Listing, Memo, Moment};
-use crate::model::{Catalog, Cloud, Subnet};
+use crate::aws::cache::{Cache, Listing, MonotonicTime};
+use crate::model::{AwsState, Catalog, Subnet};
 use crate::plan::{Request, needs};
 
 impl Reader<'_> {
-    pub(super) async fn catalog(&self, request: &Request, cloud: &Cloud) -> Result<Catalog> {
-        if cloud.cluster_gone {
+    pub(super) async fn catalog(&self, request: &Request, aws_state: &AwsState) -> Result<Catalog> {
+        if aws_state.cluster_gone {
             return Ok(Catalog::default());
         }
         let (aws, cache) = (self.aws, &self.aws.region_cache);
-        let (needs, vpc_id) = (needs(request, cloud), &cloud.cluster.vpc_id);
-        let creating = self.fresh && cloud.revisions.is_empty() && request.deletion.is_none();
+        let (needs, vpc_id) = (needs(request, aws_state), &aws_state.cluster.vpc_id);
+        let creating = self.fresh && aws_state.revisions.is_empty() && request.deletion.is_none();
         let choice = request.spec.as_ref().ok().map(|group| &group.subnets);
 
         let choosing = creating || (self.fresh && choice.is_some_and(|choice| !choice.tags.is_empty()));
@@ -49,21 +49,21 @@ impl Reader<'_> {
         Ok(Catalog { subnets, instance_types, known_instance_types, images, releases })
     }
 
-    pub async fn subnets(&self, vpc_id: &String, since: Moment) -> Result<Vec<Subnet>> {
+    pub async fn subnets(&self, vpc_id: &String, since: MonotonicTime) -> Result<Vec<Subnet>> {
         let read = async { self.aws.read_subnets(vpc_id).await.map(Arc::new) };
         self.aws.region_cache.subnets.get(vpc_id, since, read).await.map(Arc::unwrap_or_clone)
     }
 
     async fn look_up<V: Clone, F: Future<Output = Result<HashMap<String, V>>>>(
         &self,
-        memo: &Memo<String, Option<V>>,
+        cache: &Cache<String, Option<V>>,
         keys: &BTreeSet<String>,
-        usual: Moment,
+        usual: MonotonicTime,
         read: impl Fn(Vec<String>) -> F,
     ) -> Result<BTreeMap<String, V>> {
-        let mut found = memo.get_many(Vec::from_iter(keys.clone()), usual, &read).await?;
+        let mut found = cache.get_many(Vec::from_iter(keys.clone()), usual, &read).await?;
         let missing = keys.iter().filter(|key| !found.contains_key(*key)).cloned().collect();
-        found.extend(memo.get_many(missing, self.since, &read).await?);
+        found.extend(cache.get_many(missing, self.since, &read).await?);
         Ok(found.into_iter().collect())
     }
 }

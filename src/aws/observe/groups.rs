@@ -8,11 +8,11 @@ use futures::FutureExt;
 
 use super::Reader;
 use crate::api::{Kind, Tags};
-use crate::aws::cache::{Interest, Listing, Moment, Scan};
+use crate::aws::cache::{Interest, Listing, MonotonicTime, Scan};
 use crate::aws::convert::GroupRecord;
 use crate::aws::{AwsError, ErrorKind, Result};
 use crate::model::tags::{self, MANAGED_BY};
-use crate::model::{FleetMember, State};
+use crate::model::{PeerGroup, State};
 use crate::plan::Request;
 
 /// How many revisions' names are tried when an object has no Auto Scaling group with its tags.
@@ -24,7 +24,7 @@ pub type Records = BTreeMap<String, Arc<GroupRecord>>;
 
 impl Reader<'_> {
     /// Of Auto Scaling groups, those with drover's tag for the cluster.
-    pub async fn group_names(&self, kind: Kind, cluster_arn: &str, since: Moment) -> Result<Arc<Listing>> {
+    pub async fn group_names(&self, kind: Kind, cluster_arn: &str, since: MonotonicTime) -> Result<Arc<Listing>> {
         let list = async {
             match kind {
                 Kind::NodeGroup => self.aws.list_managed_groups().await,
@@ -40,11 +40,11 @@ impl Reader<'_> {
     }
 
     pub async fn find_scaling_groups(&self, filters: Vec<(String, String)>) -> Result<Records> {
-        let began = Moment::now();
+        let began = MonotonicTime::now();
         Ok(self.keep_scaling_groups(began, self.aws.find_scaling_groups(filters).await?))
     }
 
-    fn keep_scaling_groups(&self, began: Moment, groups: HashMap<String, Arc<GroupRecord>>) -> Records {
+    fn keep_scaling_groups(&self, began: MonotonicTime, groups: HashMap<String, Arc<GroupRecord>>) -> Records {
         for (name, group) in &groups {
             self.aws.cache.scaling_groups.put(name, began, Some(group.clone()));
         }
@@ -59,14 +59,14 @@ impl Reader<'_> {
         more: Vec<String>,
         interest: &(dyn Fn(&str, Option<&GroupRecord>) -> Interest + Sync),
     ) -> Result<Records> {
-        let (aws, memo) = (self.aws, self.aws.cache.groups(kind));
-        let expected = memo.expected(|name, group| {
+        let (aws, cache) = (self.aws, self.aws.cache.groups(kind));
+        let expected = cache.expected(|name, group| {
             !listing.names.contains(name)
                 && (kind != Kind::SelfManagedNodeGroup || is_self_managed(&group.revision.tags))
         });
         let names = listing.names.iter().cloned().chain(expected).chain(more).collect();
         let read = |name: String| async move { aws.read_group(kind, &name).await }.boxed();
-        Scan { memo, listing, interest, read: &read }.run(names).await
+        Scan { cache, listing, interest, read: &read }.run(names).await
     }
 
     pub(super) async fn own_groups(
@@ -74,8 +74,8 @@ impl Reader<'_> {
         request: &Request,
         cluster_arn: &str,
         cluster_gone: bool,
-    ) -> Result<(Vec<Arc<GroupRecord>>, Vec<FleetMember>)> {
-        let (mut own, mut fleet) = (Vec::new(), Vec::new());
+    ) -> Result<(Vec<Arc<GroupRecord>>, Vec<PeerGroup>)> {
+        let (mut own, mut peers) = (Vec::new(), Vec::new());
         for kind in Kind::ALL {
             let groups = if cluster_gone && kind != Kind::SelfManagedNodeGroup {
                 continue;
@@ -88,16 +88,16 @@ impl Reader<'_> {
                 let listing = self.group_names(kind, cluster_arn, since).await?;
                 self.scan_groups(kind, &listing, Vec::new(), &|_, _| Interest::Other(since)).await?
             };
-            let in_cluster = |member: &FleetMember| {
-                let tagged = member.tags.get(tags::CLUSTER).is_some_and(|arn| arn == cluster_arn);
-                kind != Kind::SelfManagedNodeGroup || (tagged && is_self_managed(&member.tags))
+            let in_cluster = |peer: &PeerGroup| {
+                let tagged = peer.tags.get(tags::CLUSTER).is_some_and(|arn| arn == cluster_arn);
+                kind != Kind::SelfManagedNodeGroup || (tagged && is_self_managed(&peer.tags))
             };
-            fleet.extend(groups.values().filter_map(|group| self.member(request, kind, group)).filter(in_cluster));
+            peers.extend(groups.values().filter_map(|group| self.peer(request, kind, group)).filter(in_cluster));
         }
-        Ok((own, fleet))
+        Ok((own, peers))
     }
 
-    fn others(&self) -> Moment {
+    fn others(&self) -> MonotonicTime {
         if self.fresh { self.shared() } else { self.since }
     }
 
@@ -140,7 +140,8 @@ impl Reader<'_> {
         }
         let mut groups = self.scan_groups(kind, &listing, more, &interest).await?;
         if self_managed && !groups.iter().any(|(name, group)| is_own(name, Some(group))) {
-            let (began, names) = (Moment::now(), (0..PROBED_REVISIONS).map(|n| identity.revision_name(n)).collect());
+            let (began, names) =
+                (MonotonicTime::now(), (0..PROBED_REVISIONS).map(|n| identity.revision_name(n)).collect());
             groups.extend(self.keep_scaling_groups(began, self.aws.read_scaling_groups(names).await?));
         }
         if !self_managed {
@@ -160,14 +161,14 @@ impl Reader<'_> {
         if missing.is_empty() {
             return Ok(());
         }
-        let listing = self.group_names(kind, cluster_arn, Moment::now()).await?;
+        let listing = self.group_names(kind, cluster_arn, MonotonicTime::now()).await?;
         missing.intersection(&listing.names).next().map_or(Ok(()), |name| {
             Err(AwsError::new(ErrorKind::Transient, format!("EKS lists {name} but does not describe it")))
         })
     }
 
     /// With the place in `maxGroups` that this process has just taken for it, which the read may not show yet.
-    fn member(&self, request: &Request, kind: Kind, group: &GroupRecord) -> Option<FleetMember> {
+    fn peer(&self, request: &Request, kind: Kind, group: &GroupRecord) -> Option<PeerGroup> {
         let (cache, revision) = (&self.aws.cache, &group.revision);
         let key = if kind == Kind::SelfManagedNodeGroup { &revision.name } else { &revision.arn };
         let unseen = cache.rollouts_written.last(key).and_then(|(written, rollout)| {
@@ -178,7 +179,7 @@ impl Reader<'_> {
         (!at_rest || request.max_nodes.is_some()).then(|| {
             let mut tags = revision.tags.clone();
             tags.extend(unseen.map(|rollout| (tags::ROLLOUT.to_owned(), rollout)));
-            FleetMember { kind, name: revision.name.clone(), state: revision.state, max: revision.sizes().max, tags }
+            PeerGroup { kind, name: revision.name.clone(), state: revision.state, max: revision.sizes().max, tags }
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Assembles one object's `Cloud` from reads that are new enough.
+//! Assembles one object's `AwsState` from reads that are new enough.
 //!
 //! A cached observation takes what the cluster's snapshot read, once a period and in batches. What AWS can describe
 //! only one resource at a time, and rarely changes, is read once in a longer cycle: roles, instance profiles, access
@@ -17,11 +17,11 @@ use std::time::Duration;
 pub use self::access::Wanted;
 pub use self::groups::tagged;
 pub use self::templates::references;
-use super::cache::Moment;
+use super::cache::MonotonicTime;
 use super::connect::Connection;
 use super::{AwsError, ErrorKind, Freshness, Result};
 use crate::api::{Arn, AuthenticationMode, ClusterInfo, Kind, KubernetesVersion};
-use crate::model::{Access, Catalog, Cloud};
+use crate::model::{Access, AwsState, Catalog};
 use crate::plan::Request;
 
 /// The cycle's bounds, in periods. Between them it is two for each group, which costs about three calls a period.
@@ -33,17 +33,17 @@ const LONGEST_CYCLE: u32 = 144;
 pub struct Reader<'a> {
     pub aws: &'a Connection,
     /// When the observation began, or the snapshot that it uses.
-    pub since: Moment,
+    pub since: MonotonicTime,
     fresh: bool,
     cycle: Duration,
 }
 
 impl<'a> Reader<'a> {
     pub fn fresh(aws: &'a Connection) -> Self {
-        Self::new(aws, Moment::now(), true)
+        Self::new(aws, MonotonicTime::now(), true)
     }
 
-    fn new(aws: &'a Connection, since: Moment, fresh: bool) -> Self {
+    fn new(aws: &'a Connection, since: MonotonicTime, fresh: bool) -> Self {
         let lists = Kind::ALL.iter().filter_map(|kind| aws.cache.names.last(kind));
         let groups: usize = lists.map(|(_, listing)| listing.names.len()).sum();
         let periods = u32::try_from(groups * 2).unwrap_or(u32::MAX).clamp(SHORTEST_CYCLE, LONGEST_CYCLE);
@@ -51,18 +51,18 @@ impl<'a> Reader<'a> {
     }
 
     /// For what is read once a cycle.
-    fn due(&self, key: &impl Hash) -> Moment {
+    fn due(&self, key: &impl Hash) -> MonotonicTime {
         self.since.last_due(key, self.cycle)
     }
 
     /// For what is read once a cycle, and is the object's own.
-    fn due_or_fresh(&self, key: &impl Hash) -> Moment {
+    fn due_or_fresh(&self, key: &impl Hash) -> MonotonicTime {
         if self.fresh { self.since } else { self.due(key) }
     }
 
     /// For what concerns many objects. Drift checks keep it new, so that an edit seldom waits for it.
-    fn shared(&self) -> Moment {
-        Moment::ago(self.aws.period.saturating_mul(if self.fresh { 3 } else { 1 })).min(self.since)
+    fn shared(&self) -> MonotonicTime {
+        MonotonicTime::ago(self.aws.period.saturating_mul(if self.fresh { 3 } else { 1 })).min(self.since)
     }
 
     /// The cluster, and whether it is gone.
@@ -93,10 +93,15 @@ impl<'a> Reader<'a> {
 
 impl Connection {
     pub async fn cluster(&self, freshness: Freshness) -> Result<Option<ClusterInfo>> {
-        self.cluster_since(if freshness == Freshness::Fresh { Moment::now() } else { Moment::ago(self.period) }).await
+        self.cluster_since(if freshness == Freshness::Fresh {
+            MonotonicTime::now()
+        } else {
+            MonotonicTime::ago(self.period)
+        })
+        .await
     }
 
-    async fn cluster_since(&self, since: Moment) -> Result<Option<ClusterInfo>> {
+    async fn cluster_since(&self, since: MonotonicTime) -> Result<Option<ClusterInfo>> {
         match (self.cache.cluster.get(&(), since, self.read_cluster()).await?, &self.pinned_arn) {
             (Some(cluster), Some(pin)) if cluster.arn != *pin => {
                 let message = format!("the credentials lead to {}, not to the pinned cluster {pin}", cluster.arn);
@@ -114,19 +119,21 @@ impl Connection {
     }
 }
 
-pub async fn observe(aws: &Connection, request: &Request, freshness: Freshness) -> Result<Cloud> {
+pub async fn observe(aws: &Connection, request: &Request, freshness: Freshness) -> Result<AwsState> {
     let reader = match freshness {
         Freshness::Fresh => Reader::fresh(aws),
         Freshness::Cached => Box::pin(snapshot::reader(aws)).await?,
     };
     let (cluster, cluster_gone) = reader.cluster().await?;
-    let (records, fleet) = Box::pin(reader.own_groups(request, &cluster.arn, cluster_gone)).await?;
+    let (records, peers) = Box::pin(reader.own_groups(request, &cluster.arn, cluster_gone)).await?;
     let revisions = Box::pin(reader.revisions(records)).await?;
     let templates = Box::pin(reader.own_templates(request, &revisions)).await?;
     let (access, catalog) = (Access::default(), Catalog::default());
-    let mut cloud = Cloud { cluster, cluster_gone, revisions, templates, fleet, access, catalog };
-    reader.add_roles(&mut cloud.revisions, &cloud.templates).await?;
-    (cloud.access, cloud.catalog) =
-        futures::try_join!(Box::pin(reader.access(request, &cloud)), Box::pin(reader.catalog(request, &cloud)))?;
-    Ok(cloud)
+    let mut aws_state = AwsState { cluster, cluster_gone, revisions, templates, peers, access, catalog };
+    reader.add_roles(&mut aws_state.revisions, &aws_state.templates).await?;
+    (aws_state.access, aws_state.catalog) = futures::try_join!(
+        Box::pin(reader.access(request, &aws_state)),
+        Box::pin(reader.catalog(request, &aws_state))
+    )?;
+    Ok(aws_state)
 }

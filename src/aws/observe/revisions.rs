@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::Reader;
 use crate::aws::Result;
-use crate::aws::cache::{LAG, Moment};
+use crate::aws::cache::{LAG, MonotonicTime};
 use crate::aws::convert::GroupRecord;
 use crate::aws::transport::try_gather;
-use crate::model::{Detail, Machine, Revision, ScalingGroup, Update, UpdateStatus, capacity, tags};
+use crate::model::{Ec2Instance, GroupKind, Revision, ScalingGroup, Update, UpdateStatus, capacity, tags};
 
 /// Volumes' tags are read once in this many periods.
 const VOLUME_CYCLE: u32 = 4;
@@ -19,42 +19,46 @@ impl Reader<'_> {
         let (mut revisions, mut instances) = (Vec::new(), Vec::new());
         for record in records {
             let mut revision = record.revision.clone();
-            if let Detail::Managed(group) = &mut revision.detail {
+            if let GroupKind::Managed(group) = &mut revision.kind {
                 let backing = record.backing.as_ref().and_then(|name| backing.get(name));
                 group.scaling_group = backing.and_then(|backing| backing.revision.scaling_group().cloned());
             }
             instances.extend(revision.all_instances().map(|instance| instance.id.clone()));
             revisions.push(revision);
         }
-        let machines = self.machines(instances).await?;
-        try_gather(revisions.iter_mut().map(|revision| self.complete(revision, &machines))).await?;
+        let ec2_instances = self.ec2_instances(instances).await?;
+        try_gather(revisions.iter_mut().map(|revision| self.complete(revision, &ec2_instances))).await?;
         Ok(revisions)
     }
 
-    async fn complete(&self, revision: &mut Revision, machines: &HashMap<String, Machine>) -> Result<()> {
+    async fn complete(&self, revision: &mut Revision, ec2_instances: &HashMap<String, Ec2Instance>) -> Result<()> {
         let name = &revision.name;
-        match &mut revision.detail {
-            Detail::Managed(group) => {
+        match &mut revision.kind {
+            GroupKind::Managed(group) => {
                 if revision.tags.contains_key(tags::ROLLOUT) {
                     group.last_version_update = self.last_version_update(name).await?;
                 }
                 if let Some(group) = &mut group.scaling_group {
-                    self.add_machines(group, machines).await?;
+                    self.add_ec2_instances(group, ec2_instances).await?;
                 }
             }
-            Detail::SelfManaged(group) => {
+            GroupKind::SelfManaged(group) => {
                 let hooks = self.aws.cache.hooks.get(name, self.due_or_fresh(name), self.aws.read_hooks(name)).await?;
                 group.options.lifecycle_hooks = Some(hooks);
-                self.add_machines(group, machines).await?;
+                self.add_ec2_instances(group, ec2_instances).await?;
             }
-            Detail::Fargate(_) => {}
+            GroupKind::Fargate(_) => {}
         }
         Ok(())
     }
 
-    async fn add_machines(&self, group: &mut ScalingGroup, machines: &HashMap<String, Machine>) -> Result<()> {
+    async fn add_ec2_instances(
+        &self,
+        group: &mut ScalingGroup,
+        ec2_instances: &HashMap<String, Ec2Instance>,
+    ) -> Result<()> {
         for instance in &mut group.instances {
-            instance.machine = machines.get(&instance.id).cloned();
+            instance.ec2 = ec2_instances.get(&instance.id).cloned();
         }
         if capacity(group.instances.iter().filter(|instance| !instance.leaving)) < group.sizes.desired {
             let read = self.aws.read_launch_failure(&group.name);
@@ -72,24 +76,25 @@ impl Reader<'_> {
         self.aws.cache.scaling_groups.get_many(names, self.since, |names| self.aws.read_scaling_groups(names)).await
     }
 
-    pub(super) async fn machines(&self, ids: Vec<String>) -> Result<HashMap<String, Machine>> {
+    pub(super) async fn ec2_instances(&self, ids: Vec<String>) -> Result<HashMap<String, Ec2Instance>> {
         let (aws, cache) = (self.aws, &self.aws.cache);
-        let machines = cache.machines.get_many(ids, self.since, |ids| aws.find_machines("instance-id", ids)).await?;
-        let ids = machines.values().flat_map(|machine| machine.volume_ids.iter().cloned()).collect();
+        let ec2_instances =
+            cache.ec2_instances.get_many(ids, self.since, |ids| aws.find_instances("instance-id", ids)).await?;
+        let ids = ec2_instances.values().flat_map(|ec2| ec2.volume_ids.iter().cloned()).collect();
         let due = self.since.last_due(&aws.name, aws.period.saturating_mul(VOLUME_CYCLE));
         let since = if self.fresh { self.since } else { due };
         let volumes = cache.volumes.get_many(ids, since, |ids| aws.read_volume_tags(ids)).await?;
-        Ok(machines.into_iter().map(|(id, record)| (id, record.machine(|volume| volumes.get(volume)))).collect())
+        Ok(ec2_instances.into_iter().map(|(id, record)| (id, record.ec2(|volume| volumes.get(volume)))).collect())
     }
 
     /// EKS lists updates in no order. One that has ended never changes, and is read once.
     async fn last_version_update(&self, group: &String) -> Result<Option<Update>> {
         let (aws, cache) = (self.aws, &self.aws.cache);
         let mut ids: BTreeSet<String> = cache.update_ids.get(group, self.since, aws.list_updates(group)).await?;
-        ids.extend(cache.updates_started.held(group, Moment::ago(LAG)));
+        ids.extend(cache.updates_started.held(group, MonotonicTime::ago(LAG)));
         let updates = try_gather(ids.iter().map(|id| {
             let ended = cache.updates.last(id).is_some_and(|(_, last)| last.update.status != UpdateStatus::InProgress);
-            cache.updates.get(id, if ended { Moment::EVER } else { self.since }, aws.read_update(group, id))
+            cache.updates.get(id, if ended { MonotonicTime::EVER } else { self.since }, aws.read_update(group, id))
         }))
         .await?;
         let newest = updates.into_iter().filter(|record| record.of_version);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Reader;
 use crate::api::Kind;
 use crate::aws::Result;
-use crate::aws::cache::{Interest, Moment};
+use crate::aws::cache::{Interest, MonotonicTime};
 use crate::aws::connect::Connection;
 use crate::aws::convert::GroupRecord;
 use crate::model::tags;
@@ -16,18 +16,18 @@ const KEEP: Duration = Duration::from_secs(10 * 60);
 
 pub async fn reader(aws: &Connection) -> Result<Reader<'_>> {
     let take = async {
-        let reader = Reader::new(aws, Moment::now(), false);
+        let reader = Reader::new(aws, MonotonicTime::now(), false);
         // Each object goes on to read what it misses, and so reports only the errors that concern it.
         if let Err(error) = Box::pin(reader.read_ahead()).await {
             tracing::debug!(%error, cluster = aws.name, "the cluster's snapshot is incomplete");
         }
-        let unused = Moment::ago(aws.period.saturating_mul(3).saturating_add(KEEP));
+        let unused = MonotonicTime::ago(aws.period.saturating_mul(3).saturating_add(KEEP));
         aws.cache.sweep(unused);
         aws.account_cache.sweep(unused);
         aws.region_cache.sweep(unused);
         Ok(reader.since)
     };
-    Ok(Reader::new(aws, aws.cache.snapshot.get(&(), Moment::ago(aws.period), take).await?, false))
+    Ok(Reader::new(aws, aws.cache.snapshot.get(&(), MonotonicTime::ago(aws.period), take).await?, false))
 }
 
 impl Reader<'_> {
@@ -46,7 +46,7 @@ impl Reader<'_> {
         for group in &groups {
             instances.extend(group.revision.all_instances().map(|instance| instance.id.clone()));
         }
-        futures::try_join!(self.machines(instances), self.read_templates_ahead(&cluster.arn))?;
+        futures::try_join!(self.ec2_instances(instances), self.read_templates_ahead(&cluster.arn))?;
         Ok(())
     }
 }

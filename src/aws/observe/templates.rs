@@ -8,10 +8,10 @@ use aws_sdk_ec2::types::Filter;
 use super::Reader;
 use crate::api::{Kind, TemplateHandle, TemplateSource, VersionChoice};
 use crate::aws::Result;
-use crate::aws::cache::{Listing, Moment};
+use crate::aws::cache::{Listing, MonotonicTime};
 use crate::aws::read::tag_filter;
 use crate::aws::transport::try_gather;
-use crate::model::{Detail, Revision, Template, TemplateRef, tags};
+use crate::model::{GroupKind, Revision, Template, TemplateRef, tags};
 use crate::plan::Request;
 
 impl Reader<'_> {
@@ -32,7 +32,7 @@ impl Reader<'_> {
         ids.extend(self.template_id(&name, self.due_or_fresh(&name)).await?);
 
         let mut references = references(revisions);
-        let source = request.spec.as_ref().ok().and_then(|group| group.machines()).map(|machines| &machines.template);
+        let source = request.spec.as_ref().ok().and_then(|group| group.node_spec()).map(|spec| &spec.template);
         if let Some(TemplateSource::Existing { template, version }) = source {
             let id = match template {
                 TemplateHandle::Id(id) => Some(id.clone()),
@@ -58,7 +58,7 @@ impl Reader<'_> {
         if template.tags.contains_key(tags::OWNER) {
             let latest = template.latest_version;
             let unchanged = cache.all_versions.last(id).is_some_and(|(_, (held, _))| held == latest);
-            let since = if unchanged { self.due_or_fresh(id) } else { Moment::now() };
+            let since = if unchanged { self.due_or_fresh(id) } else { MonotonicTime::now() };
             let read = async { Ok((latest, aws.read_versions(id, None).await?.into_iter().collect())) };
             template.versions = cache.all_versions.get(id, since, read).await?.1.iter().cloned().collect();
             return Ok(Some(template));
@@ -78,9 +78,9 @@ impl Reader<'_> {
         Ok(Some(template))
     }
 
-    async fn template_id(&self, name: &String, since: Moment) -> Result<Option<String>> {
+    async fn template_id(&self, name: &String, since: MonotonicTime) -> Result<Option<String>> {
         let read = async {
-            let began = Moment::now();
+            let began = MonotonicTime::now();
             let heads = self.aws.read_templates_named(std::slice::from_ref(name)).await?;
             Ok(self.keep_templates(began, heads).into_iter().next())
         };
@@ -93,12 +93,12 @@ impl Reader<'_> {
     }
 
     async fn find_templates(&self, filters: Vec<Filter>) -> Result<BTreeSet<String>> {
-        let began = Moment::now();
+        let began = MonotonicTime::now();
         Ok(self.keep_templates(began, self.aws.find_templates(filters).await?))
     }
 
     /// Caches them, and gives their ids.
-    fn keep_templates(&self, began: Moment, heads: Vec<Template>) -> BTreeSet<String> {
+    fn keep_templates(&self, began: MonotonicTime, heads: Vec<Template>) -> BTreeSet<String> {
         let keep = |head: Template| {
             let id = head.id.clone();
             self.aws.cache.template_ids.put(&head.name, began, Some(id.clone()));
@@ -111,10 +111,10 @@ impl Reader<'_> {
     /// drover's templates, and the users' own that were lately asked for.
     pub(super) async fn read_templates_ahead(&self, cluster_arn: &str) -> Result<()> {
         let (tagged, templates) = (self.find_tagged_templates(cluster_arn).await?, &self.aws.cache.templates);
-        let mut wanted = templates.wanted_since(Moment::ago(self.aws.period.saturating_mul(3)));
+        let mut wanted = templates.wanted_since(MonotonicTime::ago(self.aws.period.saturating_mul(3)));
         wanted.retain(|id| !tagged.names.contains(id));
         let names: Vec<_> = wanted.iter().filter_map(|id| Some(templates.last(id)?.1?.name.clone())).collect();
-        let began = Moment::now();
+        let began = MonotonicTime::now();
         self.keep_templates(began, self.aws.read_templates_named(&names).await?);
         Ok(())
     }
@@ -122,7 +122,7 @@ impl Reader<'_> {
 
 /// What the groups launch from, and what self-managed instances were launched from.
 pub fn references(revisions: &[Revision]) -> Vec<TemplateRef> {
-    let self_managed = revisions.iter().filter(|revision| matches!(revision.detail, Detail::SelfManaged(_)));
+    let self_managed = revisions.iter().filter(|revision| matches!(revision.kind, GroupKind::SelfManaged(_)));
     let launched = self_managed.flat_map(Revision::all_instances).filter_map(|instance| instance.template.as_ref());
     let launched = launched.map(|(id, version)| TemplateRef::at(id, *version));
     revisions.iter().filter_map(|revision| revision.template().cloned()).chain(launched).collect()

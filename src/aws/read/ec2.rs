@@ -10,7 +10,7 @@ use super::FILTER_VALUES;
 use crate::api::{Tags, VersionChoice};
 use crate::aws::Result;
 use crate::aws::connect::Connection;
-use crate::aws::convert::instance::{MachineRecord, TagPool};
+use crate::aws::convert::instance::{InstanceRecord, TagPool};
 use crate::aws::convert::{required, template};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::pages;
@@ -62,8 +62,12 @@ impl Connection {
     }
 
     /// Instances that have not begun to terminate, by id, whose `field` has one of `values`.
-    pub async fn find_machines(&self, field: &str, values: Vec<String>) -> Result<HashMap<String, Arc<MachineRecord>>> {
-        let (mut machines, mut pool) = (HashMap::new(), TagPool::default());
+    pub async fn find_instances(
+        &self,
+        field: &str,
+        values: Vec<String>,
+    ) -> Result<HashMap<String, Arc<InstanceRecord>>> {
+        let (mut ec2_instances, mut pool) = (HashMap::new(), TagPool::default());
         for values in values.chunks(FILTER_VALUES) {
             let live = filter("instance-state-name", ["pending", "running", "stopping", "stopped"]);
             let filters = vec![filter(field, values), live];
@@ -71,11 +75,11 @@ impl Connection {
                 pages!(self.ec2.describe_instances().set_filters(Some(filters.clone())).max_results(1000)).await?;
             let reservations = pages.into_iter().flat_map(|page| page.reservations).flatten();
             for instance in reservations.flat_map(|reservation: ec2::Reservation| reservation.instances).flatten() {
-                let (id, machine) = MachineRecord::of(instance, &mut pool)?;
-                machines.insert(id, Arc::new(machine));
+                let (id, ec2) = InstanceRecord::of(instance, &mut pool)?;
+                ec2_instances.insert(id, Arc::new(ec2));
             }
         }
-        Ok(machines)
+        Ok(ec2_instances)
     }
 
     pub async fn read_volume_tags(&self, ids: Vec<String>) -> Result<HashMap<String, Arc<Tags>>> {

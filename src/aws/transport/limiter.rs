@@ -18,43 +18,43 @@ const RECOVERY: f64 = 0.005;
 const CALM: Duration = Duration::from_secs(60);
 
 tokio::task_local! {
-    static ROUTINE: ();
+    static LOW_PRIORITY: ();
 }
 
 /// The calls that `work` makes give way to all others.
-pub async fn routinely<T>(work: impl Future<Output = T>) -> T {
-    ROUTINE.scope((), work).await
+pub async fn low_priority<T>(work: impl Future<Output = T>) -> T {
+    LOW_PRIORITY.scope((), work).await
 }
 
 #[derive(Debug, Default)]
 pub struct Limiter {
     /// Routine calls wait here, so that only one of them stands in the queue.
-    anteroom: tokio::sync::Mutex<()>,
+    low_priority_queue: tokio::sync::Mutex<()>,
     /// First come, first served.
     queue: tokio::sync::Mutex<()>,
-    pace: Mutex<Pace>,
+    adaptive_rate: Mutex<AdaptiveRate>,
 }
 
 impl Limiter {
     pub async fn wait_for_turn(&self) {
-        let _alone = match ROUTINE.try_get() {
-            Ok(()) => Some(self.anteroom.lock().await),
+        let _alone = match LOW_PRIORITY.try_get() {
+            Ok(()) => Some(self.low_priority_queue.lock().await),
             Err(_) => None,
         };
         let _first = self.queue.lock().await;
-        let wait = self.pace.lock().admit(Instant::now());
+        let wait = self.adaptive_rate.lock().admit(Instant::now());
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
         }
     }
 
     pub fn record(&self, throttled: bool) {
-        self.pace.lock().record(Instant::now(), throttled);
+        self.adaptive_rate.lock().record(Instant::now(), throttled);
     }
 }
 
 #[derive(Debug, Default)]
-struct Pace {
+struct AdaptiveRate {
     /// When AWS took each call of the last second.
     accepted: VecDeque<Instant>,
     /// When the rate was last cut, and to what.
@@ -62,7 +62,7 @@ struct Pace {
     last_start: Option<Instant>,
 }
 
-impl Pace {
+impl AdaptiveRate {
     fn rate(&self, now: Instant) -> Option<f64> {
         let (at, rate) = self.cut?;
         let since = now.saturating_duration_since(at);
@@ -97,11 +97,11 @@ mod tests {
 
     #[test]
     fn nothing_waits_before_a_throttle_or_long_after_it() {
-        let (mut pace, now) = (Pace::default(), Instant::now());
-        assert_eq!([pace.admit(now), pace.admit(now)], [Duration::ZERO; 2]);
-        pace.record(now, true);
-        assert_eq!(pace.admit(now), Duration::from_millis(250));
-        assert_eq!([pace.admit(now + CALM), pace.admit(now + CALM)], [Duration::ZERO; 2]);
+        let (mut adaptive_rate, now) = (AdaptiveRate::default(), Instant::now());
+        assert_eq!([adaptive_rate.admit(now), adaptive_rate.admit(now)], [Duration::ZERO; 2]);
+        adaptive_rate.record(now, true);
+        assert_eq!(adaptive_rate.admit(now), Duration::from_millis(250));
+        assert_eq!([adaptive_rate.admit(now + CALM), adaptive_rate.admit(now + CALM)], [Duration::ZERO; 2]);
     }
 
     #[tokio::test]
@@ -112,17 +112,17 @@ mod tests {
             order.lock().push(name);
         };
         let busy = limiter.queue.lock().await;
-        let checks = routinely(futures::future::join_all("abc".chars().map(&call)));
+        let checks = low_priority(futures::future::join_all("abc".chars().map(&call)));
         futures::join!(checks, call('!'), async { drop(busy) });
         assert_eq!(*order.lock(), "a!bc");
     }
 
     #[test]
     fn an_eager_caller_settles_near_the_limit_and_is_seldom_throttled() {
-        let (mut pace, start) = (Pace::default(), Instant::now());
+        let (mut adaptive_rate, start) = (AdaptiveRate::default(), Instant::now());
         let (mut now, mut tokens, mut throttles) = (start, 10.0_f64, 0);
         for _ in 0..2000 {
-            let wait = pace.admit(now) + Duration::from_millis(1);
+            let wait = adaptive_rate.admit(now) + Duration::from_millis(1);
             now += wait;
             tokens = (tokens + wait.as_secs_f64() * 10.0).min(10.0);
             let throttled = tokens < 1.0;
@@ -131,7 +131,7 @@ mod tests {
             } else {
                 tokens -= 1.0;
             }
-            pace.record(now, throttled);
+            adaptive_rate.record(now, throttled);
         }
         assert!(throttles < 60, "{throttles} of 2000 calls were throttled");
         assert!(now - start < Duration::from_secs(250), "2000 calls took {:?}", now - start);

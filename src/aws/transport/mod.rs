@@ -16,7 +16,7 @@ use futures::future::BoxFuture;
 use futures::stream::{self, Buffered, Iter, StreamExt, TryCollect, TryStreamExt};
 
 pub use self::config::load_config;
-pub use self::limiter::{Limiter, routinely};
+pub use self::limiter::{Limiter, low_priority};
 pub use self::meter::Meter;
 pub use self::session::Session;
 use super::{AwsError, ErrorKind, Result};

@@ -13,7 +13,7 @@ use aws_sdk_sts::operation::assume_role::AssumeRoleError;
 use parking_lot::Mutex;
 
 use super::Meter;
-use crate::aws::cache::{Memo, Moment};
+use crate::aws::cache::{Cache, MonotonicTime};
 use crate::aws::error::{causes, explain};
 use crate::aws::{AwsError, CallHook, ErrorKind, Result};
 
@@ -31,13 +31,13 @@ pub struct Session {
     account: OnceLock<String>,
     held: Mutex<Option<Held>>,
     /// Lets callers share one renewal and its error.
-    renewal: Memo<(), Credentials>,
+    renewal: Cache<(), Credentials>,
 }
 
 #[derive(Clone)]
 struct Held {
     credentials: Credentials,
-    renew_at: Moment,
+    renew_at: MonotonicTime,
 }
 
 impl Session {
@@ -52,7 +52,7 @@ impl Session {
             sts: aws_sdk_sts::config::Builder::from(config).interceptor(Meter::new("sts", None, hook)).build(),
             account: account.map(|account| OnceLock::from(account.to_owned())).unwrap_or_default(),
             held: Mutex::default(),
-            renewal: Memo::default(),
+            renewal: Cache::default(),
         }
     }
 
@@ -74,9 +74,9 @@ impl Session {
     pub async fn credentials(&self) -> Result<Credentials> {
         let held = self.held.lock().clone();
         match held {
-            Some(held) if Moment::now() < held.renew_at => Ok(held.credentials),
+            Some(held) if MonotonicTime::now() < held.renew_at => Ok(held.credentials),
             held => {
-                let due = held.as_ref().map_or_else(Moment::now, |held| held.renew_at);
+                let due = held.as_ref().map_or_else(MonotonicTime::now, |held| held.renew_at);
                 self.renewal.get(&(), due, Box::pin(self.renew(held.map(|held| held.credentials)))).await
             }
         }
@@ -102,7 +102,8 @@ impl Session {
                 return Err(error);
             }
         };
-        *self.held.lock() = Some(Held { credentials: credentials.clone(), renew_at: Moment::now().plus(keep_for) });
+        *self.held.lock() =
+            Some(Held { credentials: credentials.clone(), renew_at: MonotonicTime::now().plus(keep_for) });
         Ok(credentials)
     }
 

@@ -29,8 +29,8 @@ fn every_spelling_gives_the_same_labels_and_taints_and_leaves_nothing() {
     ];
     for (os, fields) in cases {
         let labels = labels(&[("a", "1"), ("b", "")]);
-        let expected = Lifted { bootstrap: Bootstrap::default(), labels, taints: taints(&["t=v:NoSchedule"]) };
-        assert_eq!(lift(os, &bootstrap(fields.clone())), Ok(expected), "{fields}");
+        let expected = Extracted { bootstrap: Bootstrap::default(), labels, taints: taints(&["t=v:NoSchedule"]) };
+        assert_eq!(extract_labels_and_taints(os, &bootstrap(fields.clone())), Ok(expected), "{fields}");
     }
 }
 
@@ -43,7 +43,7 @@ fn the_form_of_what_is_left_is_frozen() {
         "nodeConfig": {"kubelet": {"flags": ["--node-labels=c=3 --v=2"], "config": {"z": 1, "a": 2}}, "instance": {}},
         "bottlerocket": "# note\n[settings]\nmotd='hi'\nkubernetes.node-labels.d='4'\n[settings.kernel]\nsysctl.'vm.x'='1'\nb=[1,2]\na=true",
     });
-    let left = lift(Os::Al2, &bootstrap(given)).unwrap().bootstrap;
+    let left = extract_labels_and_taints(Os::Al2, &bootstrap(given)).unwrap().bootstrap;
     assert_eq!(left.extra_args.as_deref(), Some("--use-max-pods false"));
     assert_eq!(left.kubelet_extra_args.as_deref(), Some(r#"--v=2 --eviction-hard=memory.available<1Gi "--x=a \"b\"""#));
     assert_eq!(
@@ -56,7 +56,7 @@ fn the_form_of_what_is_left_is_frozen() {
             "[settings]\nmotd = \"hi\"\n\n[settings.kernel]\na = true\nb = [1, 2]\n\n[settings.kernel.sysctl]\n\"vm.x\" = \"1\"\n"
         )
     );
-    assert_eq!(lift(Os::Al2, &left).unwrap().bootstrap, left);
+    assert_eq!(extract_labels_and_taints(Os::Al2, &left).unwrap().bootstrap, left);
 }
 
 #[test]
@@ -72,13 +72,15 @@ fn malformed_settings_name_their_field() {
         ("bottlerocket", json!("[settings.kernel")),
         ("bottlerocket", json!("[settings.kubernetes.node-labels]\nexample.com = 'a'")),
     ] {
-        let errors = lift(Os::Al2, &bootstrap(json!({field: value}))).unwrap_err();
+        let errors = extract_labels_and_taints(Os::Al2, &bootstrap(json!({field: value}))).unwrap_err();
         assert_eq!(errors.iter().map(|error| &error.field).collect::<Vec<_>>(), [&format!("spec.bootstrap.{field}")]);
     }
 }
 
 #[test]
 fn a_toml_error_gives_the_line_but_not_its_text() {
-    let errors = lift(Os::Bottlerocket, &bootstrap(json!({"bottlerocket": "\npassword = hunter2"}))).unwrap_err();
+    let errors =
+        extract_labels_and_taints(Os::Bottlerocket, &bootstrap(json!({"bottlerocket": "\npassword = hunter2"})))
+            .unwrap_err();
     assert!(errors[0].problem.contains("line 2") && !errors[0].problem.contains("hunter2"), "{errors:?}");
 }

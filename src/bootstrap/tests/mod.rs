@@ -23,12 +23,12 @@ const PLACES: [Place; 3] = [Place::EksAmi, Place::CustomAmi, Place::SelfManaged]
 
 struct Case {
     kind: Kind,
-    machines: Machines,
+    node_spec: NodeSpec,
 }
 
 impl Case {
     fn new(ami_type: AmiType, place: Place, fields: Value) -> Self {
-        let machines = Machines {
+        let node_spec = NodeSpec {
             size: Size { min: 1, max: 3, initial: 1, desired: None, enforce: false },
             instance_types: vec!["m6i.large".into()],
             capacity_type: Default::default(),
@@ -54,20 +54,20 @@ impl Case {
             node_repair: None,
             bootstrap: bootstrap(fields),
         };
-        Self { kind: if place == Place::SelfManaged { Kind::SelfManagedNodeGroup } else { Kind::NodeGroup }, machines }
+        Self { kind: if place == Place::SelfManaged { Kind::SelfManagedNodeGroup } else { Kind::NodeGroup }, node_spec }
     }
 
     fn with(mut self, pairs: &[(&str, &str)], spelt: &[&str]) -> Self {
-        (self.machines.labels, self.machines.taints) = (labels(pairs), taints(spelt));
+        (self.node_spec.labels, self.node_spec.taints) = (labels(pairs), taints(spelt));
         self
     }
 
     fn refused(&self) -> Vec<String> {
-        check(self.kind, &self.machines).into_iter().map(|error| error.field.replace("spec.bootstrap.", "")).collect()
+        check(self.kind, &self.node_spec).into_iter().map(|error| error.field.replace("spec.bootstrap.", "")).collect()
     }
 
     fn text(&self, service_cidr: &str) -> Option<String> {
-        assert_eq!(check(self.kind, &self.machines), []);
+        assert_eq!(check(self.kind, &self.node_spec), []);
         let cluster = ClusterInfo {
             name: "demo".into(),
             arn: "arn:aws:eks:us-east-1:123456789012:cluster/demo".into(),
@@ -83,7 +83,7 @@ impl Case {
             security_group_id: None,
             authentication_mode: AuthenticationMode::Api,
         };
-        user_data(self.kind, &self.machines, &cluster).unwrap()
+        user_data(self.kind, &self.node_spec, &cluster).unwrap()
     }
 }
 

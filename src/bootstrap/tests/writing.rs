@@ -136,7 +136,7 @@ fn whole_user_data_is_passed_on_and_must_register_declared_taints() {
 #[test]
 fn a_template_that_is_not_generated_gets_no_user_data() {
     let mut case = Case::new(AL2023, Place::SelfManaged, json!({}));
-    case.machines.template = TemplateSource::Eks;
+    case.node_spec.template = TemplateSource::Eks;
     assert_eq!(case.text(IPV4), None);
 }
 
@@ -191,7 +191,7 @@ proptest! {
         for ami_type in SYSTEMS {
             let case = Case::new(ami_type, Place::SelfManaged, json!({})).with(&[(&key, &value)], &[&taint]);
             let found = inspect(&case.text(IPV6).unwrap());
-            prop_assert_eq!((found.labels, found.taints), (case.machines.labels, case.machines.taints));
+            prop_assert_eq!((found.labels, found.taints), (case.node_spec.labels, case.node_spec.taints));
         }
     }
 

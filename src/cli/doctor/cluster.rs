@@ -103,19 +103,19 @@ async fn target_rbac(target: &TargetClient, who: &Who<'_>) -> Finding {
 }
 
 async fn nodes(link: &Link, request: &Request, stall: Option<String>) -> Result<Vec<Finding>, AwsError> {
-    let cloud = link.aws.observe(request, Freshness::Cached).await?;
+    let aws_state = link.aws.observe(request, Freshness::Cached).await?;
     let target = match &link.target {
-        Ok(target) => target.observe(&cloud.instance_ids(), &BTreeSet::new()).await.ok(),
+        Ok(target) => target.observe(&aws_state.instance_ids(), &BTreeSet::new()).await.ok(),
         Err(_) => None,
     };
-    let cx = Context { request, cloud: &cloud, target: target.as_ref() };
+    let cx = Context { request, aws: &aws_state, target: target.as_ref() };
     let (mut evidence, mut findings) = (Evidence { stall, ..Evidence::default() }, Vec::new());
-    if cloud.cluster.authentication_mode != AuthenticationMode::ConfigMap {
-        evidence.births = link.aws.births(&cloud.access.roles).await?;
+    if aws_state.cluster.authentication_mode != AuthenticationMode::ConfigMap {
+        evidence.creation_times = link.aws.creation_times(&aws_state.access.roles).await?;
     }
     let suspects = doctor::suspects(&cx);
     if !suspects.is_empty() {
-        match link.aws.network(&cloud.cluster, &suspects).await {
+        match link.aws.network(&aws_state.cluster, &suspects).await {
             Ok(network) => evidence.network = Some(network),
             Err(error) => findings.extend([Check::Route, Check::SecurityGroup].map(|it| it.skipped(error.to_string()))),
         }

@@ -8,7 +8,7 @@ use super::{Found, Orphan};
 use crate::api::{AuthenticationMode, iam_name};
 use crate::aws::{Freshness, ResourceKind};
 use crate::cli::output;
-use crate::model::{AwsStep, Cloud, IamStep, Step};
+use crate::model::{AwsState, AwsStep, IamStep, Step};
 use crate::operator::request::Setting;
 use crate::plan;
 
@@ -47,8 +47,8 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
     let (link, name) = (&found.link, orphan.resource.name.clone());
     let request =
         Setting { owner, cluster: &found.cluster, cluster_arn: &link.arn, groups: &[] }.request(&orphan.group);
-    let cloud = link.aws.observe(&request, Freshness::Fresh).await?;
-    let instances = cloud.revisions.iter().filter(|it| it.name == name).flat_map(|it| it.all_instances()).count();
+    let aws_state = link.aws.observe(&request, Freshness::Fresh).await?;
+    let instances = aws_state.revisions.iter().filter(|it| it.name == name).flat_map(|it| it.all_instances()).count();
     let instances = instances.max(orphan.resource.instances);
     if instances > 0 {
         bail!("it has {instances} instance(s); apply its object again and delete that, which drains them");
@@ -65,39 +65,40 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
             vec![Removal::Aws(AwsStep::DeleteFargateProfile { name })]
         }
         ResourceKind::Template => {
-            let (id, groups) = (orphan.resource.id.clone(), link.aws.survey().await?.revisions);
+            let (id, groups) = (orphan.resource.id.clone(), link.aws.inventory().await?.revisions);
             if let Some(user) = groups.iter().find(|group| group.template().is_some_and(|template| template.id == id)) {
                 bail!("{} launches from it", user.name);
             }
             vec![Removal::Aws(AwsStep::DeleteTemplate { id })]
         }
         ResourceKind::AccessEntry => {
-            ensure_unused(found, &cloud, &name).await?;
+            ensure_unused(found, &aws_state, &name).await?;
             vec![Removal::Iam(IamStep::DeleteAccessEntry { principal_arn: name })]
         }
         ResourceKind::InstanceProfile => {
-            let live = cloud.access.profiles.iter().find(|it| it.name == name).context("IAM does not show it")?;
+            let live = aws_state.access.profiles.iter().find(|it| it.name == name).context("IAM does not show it")?;
             if let Some(role) = &live.role_arn {
-                ensure_unused(found, &cloud, role).await?;
+                ensure_unused(found, &aws_state, role).await?;
             }
             plan::delete_profile(live).map(Removal::Iam).collect()
         }
         ResourceKind::Role => {
-            let holders = ensure_unused(found, &cloud, &name).await?;
-            if let Some(foreign) = holders.iter().find(|name| cloud.access.profiles.iter().all(|it| it.name != **name))
+            let holders = ensure_unused(found, &aws_state, &name).await?;
+            if let Some(foreign) =
+                holders.iter().find(|name| aws_state.access.profiles.iter().all(|it| it.name != **name))
             {
                 bail!("the instance profile {foreign} holds it");
             }
-            let live = cloud.access.roles.iter().find(|role| role.name == name).context("IAM does not show it")?;
-            ensure_unmapped(found, &cloud, &live.arn).await?;
+            let live = aws_state.access.roles.iter().find(|role| role.name == name).context("IAM does not show it")?;
+            ensure_unmapped(found, &aws_state, &live.arn).await?;
             plan::delete_role(live).map(Removal::Iam).collect()
         }
     })
 }
 
 /// An entry that outlived its role would admit, as any node, whoever next made a role of that name.
-async fn ensure_unmapped(found: &Found, cloud: &Cloud, role_arn: &str) -> anyhow::Result<()> {
-    if cloud.cluster_gone || cloud.cluster.authentication_mode == AuthenticationMode::Api {
+async fn ensure_unmapped(found: &Found, aws_state: &AwsState, role_arn: &str) -> anyhow::Result<()> {
+    if aws_state.cluster_gone || aws_state.cluster.authentication_mode == AuthenticationMode::Api {
         return Ok(());
     }
     let aws_auth = found.link.target.as_ref().map_err(|why| anyhow!("{why}"))?.aws_auth().await?;
@@ -111,10 +112,10 @@ async fn ensure_unmapped(found: &Found, cloud: &Cloud, role_arn: &str) -> anyhow
 }
 
 /// Takes a role's name or ARN, and returns the instance profiles that hold it.
-async fn ensure_unused(found: &Found, cloud: &Cloud, role: &str) -> anyhow::Result<Vec<String>> {
+async fn ensure_unused(found: &Found, aws_state: &AwsState, role: &str) -> anyhow::Result<Vec<String>> {
     let name = iam_name(role);
     let uses =
-        found.link.aws.role_uses(cloud, &BTreeSet::from([name.to_owned()])).await?.remove(name).unwrap_or_default();
+        found.link.aws.role_uses(aws_state, &BTreeSet::from([name.to_owned()])).await?.remove(name).unwrap_or_default();
     match uses.users.first() {
         Some(user) => bail!("{} runs as the role {name}", user.resource),
         None => Ok(uses.profiles),

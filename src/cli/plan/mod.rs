@@ -115,7 +115,7 @@ async fn plan_fleet(
     let shown = if fleet.is_in_files { &groups } else { &fleet.groups };
     let mut requests: Vec<_> = shown.iter().chain(&pruned).map(|group| setting.request(group)).collect();
     for request in requests.iter_mut().skip(shown.len()) {
-        request.deletion.get_or_insert(Deletion { since: Timestamp::now(), collateral: false });
+        request.deletion.get_or_insert(Deletion { since: Timestamp::now(), cascading: false });
     }
     let plans = futures::stream::iter(&requests).map(async |request| {
         let object = &request.identity.object;

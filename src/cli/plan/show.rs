@@ -6,7 +6,7 @@ use similar::TextDiff;
 
 use crate::api::{Disruption, ObjectRef, PlanStatus, PlanStep};
 use crate::cli::output::{BOLD, GREEN, RED, YELLOW, printable};
-use crate::plan::{Plan, Reason, Stall, Verdict};
+use crate::plan::{GroupHealth, Plan, Reason, Stall};
 
 /// The plan of one group.
 #[derive(Debug, Serialize)]
@@ -29,14 +29,14 @@ pub struct Entry {
 
 impl Entry {
     pub fn planned(object: ObjectRef, plan: Plan) -> Self {
-        let Plan { preview, verdict, facts, .. } = plan;
+        let Plan { preview, health, facts, .. } = plan;
         // A new group's user data is no change to review; `drover render` prints it.
         let user_data = preview.user_data.filter(|_| facts.aws_name.is_some() || preview.id.is_some());
-        let why = match verdict {
-            Verdict::Held { reason, message, .. } | Verdict::Stalled(Stall { reason, message }) => {
+        let why = match health {
+            GroupHealth::Gated { reason, message, .. } | GroupHealth::Stalled(Stall { reason, message }) => {
                 Some((reason, message))
             }
-            Verdict::Ready(_) | Verdict::Working(..) | Verdict::Released => None,
+            GroupHealth::Ready(_) | GroupHealth::Progressing(..) | GroupHealth::Finalized => None,
         };
         // These two tell of this command's view, not of the operator's.
         let (reason, message) =

@@ -16,7 +16,7 @@ const NONE: &str = "-";
 #[derive(Serialize)]
 pub struct Fleet<'a> {
     clusters: Vec<Cluster<'a>>,
-    groups: Vec<Group<'a>>,
+    groups: Vec<ResolvedGroup<'a>>,
 }
 
 #[derive(Serialize)]
@@ -29,7 +29,7 @@ struct Cluster<'a> {
 }
 
 #[derive(Serialize)]
-struct Group<'a> {
+struct ResolvedGroup<'a> {
     #[serde(flatten)]
     object: ObjectRef,
     cluster: &'a str,
@@ -88,7 +88,7 @@ impl<'a> Fleet<'a> {
             arn: stored.status.arn.as_deref(),
             version: stored.status.version.as_deref(),
         };
-        let group = |stored: &'a StoredGroup| Group {
+        let group = |stored: &'a StoredGroup| ResolvedGroup {
             object: stored.object.object_ref(),
             cluster: stored.object.cluster(),
             health: Health::of(&stored.status.conditions, stored.has_current_status()),
@@ -136,7 +136,7 @@ impl<'a> Fleet<'a> {
     }
 }
 
-impl Group<'_> {
+impl ResolvedGroup<'_> {
     fn cells(&self) -> Vec<String> {
         let replaces = |plan: &PlanStatus| matches!(plan.disruption, Disruption::Roll | Disruption::Replace);
         let rolls = self.plan.is_some_and(replaces) || self.health.is(Reason::RollingOut);

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::machine;
 use crate::api::{
-    Amount, CapacityType, Iam, Kind, LaunchTemplateChoice, NodeRepair, NumberOrText, Settings, SourceName, Taint,
+    CapacityType, Iam, IntOrPercent, Kind, LaunchTemplateChoice, NodeRepair, NumberOrText, Settings, SourceName, Taint,
 };
 use crate::import::draft::{self, unless};
 use crate::import::fields::Fields;
 use crate::import::scaling_group::purchase;
-use crate::model::Mix;
+use crate::model::MixedInstancesPolicy;
 
 const DEFAULT_SIZE: i32 = 2;
 const DEFAULT_TYPE: &str = "m5.large";
@@ -102,9 +102,9 @@ fn iam(kind: Kind, fields: &mut Fields) -> Iam {
 fn managed(fields: &mut Fields, settings: &mut Settings) -> Vec<String> {
     settings.capacity_type = (fields.flag("spot") == Some(true)).then_some(CapacityType::Spot);
     settings.release_version = fields.text("releaseVersion");
-    let count = fields.number("updateConfig.maxUnavailable").map(Amount::Count);
-    let percentage = fields.number("updateConfig.maxUnavailablePercentage").map(Amount::Percent);
-    settings.rollout.max_unavailable = count.or(percentage).and_then(|amount| unless(amount, Amount::Count(1)));
+    let count = fields.number("updateConfig.maxUnavailable").map(IntOrPercent::Count);
+    let percentage = fields.number("updateConfig.maxUnavailablePercentage").map(IntOrPercent::Percent);
+    settings.rollout.max_unavailable = count.or(percentage).and_then(|amount| unless(amount, IntOrPercent::Count(1)));
     if fields.flag("nodeRepairConfig.enabled") == Some(true) {
         let mut limit = |name: &str| fields.number(&format!("nodeRepairConfig.{name}"));
         settings.node_repair = Some(NodeRepair {
@@ -144,7 +144,7 @@ fn self_managed(fields: &mut Fields, settings: &mut Settings) -> Vec<String> {
     let share = |name: &str| format!("instancesDistribution.{name}");
     group.capacity_rebalance = fields.flag(&share("capacityRebalance")).filter(|on| *on);
     let spot_strategy = fields.text(&share("spotAllocationStrategy")).unwrap_or_else(|| "lowest-price".to_owned());
-    let mix = Mix {
+    let mixed_policy = MixedInstancesPolicy {
         instance_types: fields.texts(&share("instanceTypes")),
         weights: Default::default(),
         on_demand_base: fields.number(&share("onDemandBaseCapacity")).unwrap_or(0),
@@ -153,6 +153,6 @@ fn self_managed(fields: &mut Fields, settings: &mut Settings) -> Vec<String> {
         spot_max_price: fields.text(&share("maxPrice")),
         spot_strategy,
     };
-    purchase(&mix, settings);
-    mix.instance_types
+    purchase(&mixed_policy, settings);
+    mixed_policy.instance_types
 }

@@ -2,9 +2,9 @@
 
 use super::state::Resource;
 use super::{Found, Related, hide_sensitive_tags, scaling_group, template};
-use crate::api::{Amount, FargateSelector, Kind, NodeRepair, Tags, Taint};
+use crate::api::{FargateSelector, IntOrPercent, Kind, NodeRepair, Tags, Taint};
 use crate::import::fields::Fields;
-use crate::model::{Detail, ManagedGroup, RemoteAccess, Sizes};
+use crate::model::{GroupKind, ManagedGroup, RemoteAccess, Sizes};
 
 pub fn node_group(
     resource: &Resource,
@@ -27,8 +27,8 @@ pub fn node_group(
         Some(name) => Some(name.parse().map_err(|_| format!("drover does not know the AMI type {name}"))?),
         None => None,
     };
-    let count = fields.positive("update_config.max_unavailable").map(Amount::Count);
-    let percentage = fields.positive("update_config.max_unavailable_percentage").map(Amount::Percent);
+    let count = fields.positive("update_config.max_unavailable").map(IntOrPercent::Count);
+    let percentage = fields.positive("update_config.max_unavailable_percentage").map(IntOrPercent::Percent);
     let scaling_group_name = fields.text("resources.autoscaling_groups.name");
     fields.skip(&["resources"]);
     let group = ManagedGroup {
@@ -56,7 +56,7 @@ pub fn node_group(
         scaling_group: scaling_group_name.map(|name| scaling_group::attached(name, Kind::NodeGroup, related, notes)),
     };
     let name = fields.required("node_group_name");
-    Ok(found(resource, fields, name, "node_role_arn", Detail::Managed(Box::new(group)), notes))
+    Ok(found(resource, fields, name, "node_role_arn", GroupKind::Managed(Box::new(group)), notes))
 }
 
 pub fn fargate_profile(
@@ -72,7 +72,7 @@ pub fn fargate_profile(
     selectors.sort();
     selectors.dedup();
     let name = fields.required("fargate_profile_name");
-    Ok(found(resource, fields, name, "pod_execution_role_arn", Detail::Fargate(selectors), notes))
+    Ok(found(resource, fields, name, "pod_execution_role_arn", GroupKind::Fargate(selectors), notes))
 }
 
 fn found(
@@ -80,13 +80,13 @@ fn found(
     fields: &mut Fields,
     name: String,
     role: &str,
-    detail: Detail,
+    kind: GroupKind,
     notes: &mut Vec<String>,
 ) -> Found {
     // `tags_all` adds the provider's default tags.
     let mut tags: Tags = fields.map("tags_all").into_iter().chain(fields.map("tags")).collect();
     hide_sensitive_tags(resource, &mut tags, notes);
-    let mut found = Found::new(fields.required("cluster_name"), name, tags, fields.texts("subnet_ids"), detail, fields);
+    let mut found = Found::new(fields.required("cluster_name"), name, tags, fields.texts("subnet_ids"), kind, fields);
     found.revision.role_arn = Some(fields.required(role));
     found
 }

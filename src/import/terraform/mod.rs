@@ -18,7 +18,7 @@ use super::fields::Fields;
 use super::observed::Observed;
 use super::{Import, ImportError, Warnings};
 use crate::api::Tags;
-use crate::model::{Detail, Revision, State};
+use crate::model::{GroupKind, Revision, State};
 
 /// What a group's resource may refer to, or be referred to by.
 struct Related<'a> {
@@ -109,7 +109,7 @@ impl Found {
         name: String,
         tags: Tags,
         subnets: Vec<String>,
-        detail: Detail,
+        kind: GroupKind,
         fields: &mut Fields,
     ) -> Self {
         let arn = fields.text("arn").unwrap_or_default();
@@ -122,7 +122,7 @@ impl Found {
         };
         let (created, subnet_ids) = (Timestamp::UNIX_EPOCH, subnets.into_iter().collect());
         let revision =
-            Revision { name, arn, state, created, tags, subnet_ids, role_arn: None, issues: Vec::new(), detail };
+            Revision { name, arn, state, created, tags, subnet_ids, role_arn: None, issues: Vec::new(), kind };
         Self { cluster, revision }
     }
 }

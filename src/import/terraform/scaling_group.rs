@@ -5,7 +5,7 @@ use super::{Found, Related, hide_sensitive_tags, template};
 use crate::api::{AutoScalingSettings, Kind, LifecycleHook, Tags};
 use crate::import::fields::Fields;
 use crate::model::tags::SERVES;
-use crate::model::{Detail, Launch, Mix, ScalingGroup, Sizes};
+use crate::model::{GroupKind, Launch, MixedInstancesPolicy, ScalingGroup, Sizes};
 
 /// What AWS works out, and what only tells Terraform how to behave.
 const NOT_SETTINGS: &[&str] = &[
@@ -56,7 +56,7 @@ pub fn read(
     group.options = AutoScalingSettings { tags: group.options.tags, lifecycle_hooks: Some(hooks), ..options(fields) };
 
     let (tags, subnets) = (group.tags.clone(), fields.texts("vpc_zone_identifier"));
-    Ok(Found::new(cluster, name, tags, subnets, Detail::SelfManaged(Box::new(group)), fields))
+    Ok(Found::new(cluster, name, tags, subnets, GroupKind::SelfManaged(Box::new(group)), fields))
 }
 
 /// An Auto Scaling group as far as other resources describe it.
@@ -119,7 +119,7 @@ fn launch(fields: &mut Fields, related: &Related<'_>) -> Result<Option<Launch>, 
     let prefix = format!("{MIX}.launch_template.launch_template_specification.launch_template_");
     let Some(template) = template::reference(fields, &prefix, related)? else {
         let plain = template::reference(fields, "launch_template.", related)?;
-        return Ok(plain.map(|template| Launch { template, mix: None }));
+        return Ok(plain.map(|template| Launch { template, mixed_policy: None }));
     };
     let mut obstacle = None;
     let overrides = fields.each(&format!("{MIX}.launch_template.override"), |entry| {
@@ -132,7 +132,7 @@ fn launch(fields: &mut Fields, related: &Related<'_>) -> Result<Option<Launch>, 
     }
     let share = |name: &str| format!("{MIX}.instances_distribution.{name}");
     let spot_strategy = fields.text(&share("spot_allocation_strategy")).unwrap_or_else(|| "lowest-price".to_owned());
-    let mix = Mix {
+    let mixed_policy = MixedInstancesPolicy {
         weights: overrides.iter().filter_map(|(name, weight)| Some((name.clone(), (*weight)?))).collect(),
         instance_types: overrides.into_iter().map(|(name, _)| name).collect(),
         on_demand_base: fields.number(&share("on_demand_base_capacity")).unwrap_or(0),
@@ -141,7 +141,7 @@ fn launch(fields: &mut Fields, related: &Related<'_>) -> Result<Option<Launch>, 
         spot_max_price: fields.text(&share("spot_max_price")),
         spot_strategy,
     };
-    Ok(Some(Launch { template, mix: Some(mix) }))
+    Ok(Some(Launch { template, mixed_policy: Some(mixed_policy) }))
 }
 
 fn options(fields: &mut Fields) -> AutoScalingSettings {

@@ -52,8 +52,8 @@ impl<'a> List<'a> {
             Layout::Block { indent, items } => {
                 let after_last = items.last().map(|last| last.end);
                 let before_document_end = self.text.rfind("\n...").map(|at| at + 1);
-                let places = [Some(self.text.len()), after_last, before_document_end];
-                places.into_iter().map(|at| self.with_lines(at?, &self.block(item, *indent)?)).collect()
+                let slots = [Some(self.text.len()), after_last, before_document_end];
+                slots.into_iter().map(|at| self.with_lines(at?, &self.block(item, *indent)?)).collect()
             }
             Layout::Flow { inside, items, .. } => vec![match items.last() {
                 Some(last) => self.splice(last.end..last.end, &format!(",{}{item}", self.gap_before(last.start))),

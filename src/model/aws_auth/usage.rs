@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{AmiType, Group, Os};
+use crate::api::{AmiType, Os, ResolvedGroup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -15,8 +15,8 @@ pub enum Usage {
 }
 
 impl Usage {
-    pub fn of_group(group: &Group) -> Self {
-        group.machines().map_or(Self::Fargate, |machines| Self::of_ami_type(machines.ami_type))
+    pub fn of_group(group: &ResolvedGroup) -> Self {
+        group.node_spec().map_or(Self::Fargate, |node_spec| Self::of_ami_type(node_spec.ami_type))
     }
 
     pub fn of_ami_type(ami_type: AmiType) -> Self {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::digest::digest;
-use super::{Cloud, Revision, TemplateRef, tags};
+use super::{AwsState, Revision, TemplateRef, tags};
 use crate::api::{AmiType, Disruption, KubernetesVersion, MAX_TAG_VALUE, Tags};
 
 struct Words<'a>(BTreeMap<&'a str, &'a str>);
@@ -35,7 +35,7 @@ fn word(f: &mut fmt::Formatter<'_>, key: &str, value: Option<impl fmt::Display>)
 
 /// An EKS-optimised image that was chosen once and stands until the spec asks for another.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pin {
+pub struct PinnedAmi {
     pub ami_type: AmiType,
     pub version: KubernetesVersion,
     pub release: Option<String>,
@@ -43,7 +43,7 @@ pub struct Pin {
     pub image_id: Option<String>,
 }
 
-impl Pin {
+impl PinnedAmi {
     fn read(words: &Words<'_>) -> Option<Self> {
         Some(Self {
             ami_type: words.get("type")?,
@@ -54,7 +54,7 @@ impl Pin {
     }
 }
 
-impl fmt::Display for Pin {
+impl fmt::Display for PinnedAmi {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "type={} k8s={}", self.ami_type.as_str(), self.version)?;
         word(f, "release", self.release.as_ref())?;
@@ -62,82 +62,82 @@ impl fmt::Display for Pin {
     }
 }
 
-fn pin_words(f: &mut fmt::Formatter<'_>, pin: Option<&Pin>) -> fmt::Result {
+fn pin_words(f: &mut fmt::Formatter<'_>, pin: Option<&PinnedAmi>) -> fmt::Result {
     pin.map_or(Ok(()), |pin| write!(f, " {pin}"))
 }
 
 /// The `config` tag: the settings that a revision is known to run.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Config {
+pub struct AppliedConfig {
     /// The versioned hash of the settings that need a new machine.
-    pub machine: String,
+    pub machine_hash: String,
     /// A hash of how the subnets were chosen. While it holds, the live subnets stand.
     pub subnets: String,
     /// Counts finished disruptions, so that the same edit made again has another plan id.
-    pub epoch: u32,
+    pub change_count: u32,
     /// A hash of what the epoch last counted, until the group is at rest. A repeated pass must not count it again.
-    pub counted: Option<String>,
-    pub pin: Option<Pin>,
+    pub last_counted_change: Option<String>,
+    pub pin: Option<PinnedAmi>,
 }
 
-impl Config {
+impl AppliedConfig {
     pub fn of(revision: &Revision) -> Option<Self> {
         let words = Words::parse(revision.tags.get(tags::CONFIG)?);
         Some(Self {
-            machine: words.get("machine")?,
+            machine_hash: words.get("machine")?,
             subnets: words.get("subnets").unwrap_or_default(),
-            epoch: words.get("epoch").unwrap_or_default(),
-            counted: words.get("counted"),
-            pin: Pin::read(&words),
+            change_count: words.get("epoch").unwrap_or_default(),
+            last_counted_change: words.get("counted"),
+            pin: PinnedAmi::read(&words),
         })
     }
 
     /// These settings, in the epoch that `event` begins for the revision.
     pub fn after(self, revision: &Revision, event: &impl Serialize) -> Self {
-        let counted = Some(digest(event, 8));
-        let is_new = Self::of(revision).is_none_or(|live| live.counted != counted);
-        Self { epoch: epoch(revision).wrapping_add(is_new.into()), counted, ..self }
+        let last_counted_change = Some(digest(event, 8));
+        let is_new = Self::of(revision).is_none_or(|live| live.last_counted_change != last_counted_change);
+        Self { change_count: change_count(revision).wrapping_add(is_new.into()), last_counted_change, ..self }
     }
 }
 
-pub fn epoch(revision: &Revision) -> u32 {
-    Config::of(revision).map_or(0, |config| config.epoch)
+pub fn change_count(revision: &Revision) -> u32 {
+    AppliedConfig::of(revision).map_or(0, |config| config.change_count)
 }
 
-impl fmt::Display for Config {
+impl fmt::Display for AppliedConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "machine={} subnets={} epoch={}", self.machine, self.subnets, self.epoch)?;
-        word(f, "counted", self.counted.as_ref())?;
+        write!(f, "machine={} subnets={} epoch={}", self.machine_hash, self.subnets, self.change_count)?;
+        word(f, "counted", self.last_counted_change.as_ref())?;
         pin_words(f, self.pin.as_ref())
     }
 }
 
 /// The description of a generated template version.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    pub machine: String,
+pub struct VersionDescription {
+    pub machine_hash: String,
     /// The part of `machine` that `bootstrap` makes up, to name it in a plan.
     pub bootstrap: String,
     /// A hash of what a machine boots with but can be given later: labels, taints and tags.
     pub extras: String,
-    pub pin: Option<Pin>,
+    pub pin: Option<PinnedAmi>,
 }
 
-impl Stamp {
+impl VersionDescription {
     pub fn parse(description: &str) -> Option<Self> {
         let words = Words::parse(description);
         Some(Self {
-            machine: words.get(tags::CONFIG)?,
+            machine_hash: words.get(tags::CONFIG)?,
             bootstrap: words.get("bootstrap").unwrap_or_default(),
             extras: words.get("extras").unwrap_or_default(),
-            pin: Pin::read(&words),
+            pin: PinnedAmi::read(&words),
         })
     }
 }
 
-impl fmt::Display for Stamp {
+impl fmt::Display for VersionDescription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={} bootstrap={} extras={}", tags::CONFIG, self.machine, self.bootstrap, self.extras)?;
+        write!(f, "{}={} bootstrap={} extras={}", tags::CONFIG, self.machine_hash, self.bootstrap, self.extras)?;
         pin_words(f, self.pin.as_ref())
     }
 }
@@ -158,11 +158,11 @@ pub enum Phase {
 
 /// The `rollout` tag: a change in flight, and its place in `maxGroups`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Rollout {
+pub struct RolloutRecord {
     pub kind: Disruption,
     pub phase: Phase,
     /// A hash of the change that passed the gates.
-    pub intent: String,
+    pub target_hash: String,
     /// The size to end at.
     pub size: i32,
     pub started: Timestamp,
@@ -173,13 +173,23 @@ pub struct Rollout {
     /// Since when launches have been failing, once the new machines have proved themselves.
     pub short: Option<Timestamp>,
     /// It was stuck, and gave up its place.
-    pub yielded: bool,
+    pub slot_released: bool,
 }
 
-impl Rollout {
-    pub fn starting(kind: Disruption, intent: String, size: i32, now: Timestamp) -> Self {
+impl RolloutRecord {
+    pub fn starting(kind: Disruption, target_hash: String, size: i32, now: Timestamp) -> Self {
         let phase = Phase::Start;
-        Self { kind, phase, intent, size, started: now, since: now, after: None, short: None, yielded: false }
+        Self {
+            kind,
+            phase,
+            target_hash,
+            size,
+            started: now,
+            since: now,
+            after: None,
+            short: None,
+            slot_released: false,
+        }
     }
 
     pub fn of(tags: &Tags) -> Option<Self> {
@@ -188,13 +198,13 @@ impl Rollout {
         Some(Self {
             kind: words.one_of("kind", &[Disruption::Evict, Disruption::Roll, Disruption::Replace])?,
             phase: words.one_of("phase", &phases)?,
-            intent: words.get("intent")?,
+            target_hash: words.get("intent")?,
             size: words.get("size")?,
             started: words.get("started")?,
             since: words.get("since")?,
             after: words.get("after"),
             short: words.get("short"),
-            yielded: words.get("yielded").unwrap_or_default(),
+            slot_released: words.get("yielded").unwrap_or_default(),
         })
     }
 
@@ -203,26 +213,29 @@ impl Rollout {
     }
 }
 
-impl fmt::Display for Rollout {
+impl fmt::Display for RolloutRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kind, phase, intent, size, started, since, .. } = self;
-        write!(f, "kind={kind:?} phase={phase:?} intent={intent} size={size} started={started:.0} since={since:.0}")?;
+        let Self { kind, phase, target_hash, size, started, since, .. } = self;
+        write!(
+            f,
+            "kind={kind:?} phase={phase:?} intent={target_hash} size={size} started={started:.0} since={since:.0}"
+        )?;
         word(f, "after", self.after.as_ref())?;
         word(f, "short", self.short.map(|since| format!("{since:.0}")))?;
-        word(f, "yielded", self.yielded.then_some(true))
+        word(f, "yielded", self.slot_released.then_some(true))
     }
 }
 
 /// The `previous` tag: what a rolling Auto Scaling group launched before, for the way back.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Previous {
+pub struct RollbackTarget {
     pub template_id: String,
     pub version: i64,
     /// `None` when it had no mixed instances policy.
     pub instance_types: Option<Vec<String>>,
 }
 
-impl Previous {
+impl RollbackTarget {
     pub fn of(revision: &Revision) -> Option<Self> {
         let words = Words::parse(revision.tags.get(tags::PREVIOUS)?);
         let types = |list: String| list.split_terminator('+').map(str::to_owned).collect();
@@ -234,16 +247,20 @@ impl Previous {
     }
 
     /// `None` for a revision that is no Auto Scaling group on a template.
-    pub fn launched_by(cloud: &Cloud, revision: &Revision) -> Option<Self> {
+    pub fn launched_by(aws: &AwsState, revision: &Revision) -> Option<Self> {
         let launch = revision.scaling_group()?.launch.as_ref()?;
-        let (template_id, version) = cloud.pinned(&launch.template)?;
-        Some(Self { template_id, version, instance_types: launch.mix.as_ref().map(|mix| mix.instance_types.clone()) })
+        let (template_id, version) = aws.pinned(&launch.template)?;
+        Some(Self {
+            template_id,
+            version,
+            instance_types: launch.mixed_policy.as_ref().map(|mixed_policy| mixed_policy.instance_types.clone()),
+        })
     }
 
     /// Those that the group listed, or else the one that its template names.
-    pub fn launched_types(&self, cloud: &Cloud) -> Vec<String> {
+    pub fn launched_types(&self, aws: &AwsState) -> Vec<String> {
         self.instance_types.clone().filter(|types| !types.is_empty()).unwrap_or_else(|| {
-            let version = cloud.template_version(&self.template());
+            let version = aws.template_version(&self.template());
             version.and_then(|(_, version)| version.data.instance_type.clone()).into_iter().collect()
         })
     }
@@ -253,7 +270,7 @@ impl Previous {
     }
 }
 
-impl fmt::Display for Previous {
+impl fmt::Display for RollbackTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "template={} version={}", self.template_id, self.version)?;
         word(f, "types", self.instance_types.as_ref().map(|types| types.join("+")))
@@ -262,24 +279,24 @@ impl fmt::Display for Previous {
 
 /// The `failed` tag: a change that is not tried again until the spec asks for something else.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
-    pub attempt: String,
+pub struct FailedRollout {
+    pub retry_key: String,
     /// False after an update of EKS's, which has no way back.
     pub rolled_back: bool,
     pub cause: String,
 }
 
-impl Failure {
+impl FailedRollout {
     pub fn of(revision: &Revision) -> Option<Self> {
         let (head, cause) = revision.tags.get(tags::FAILED)?.split_once(" cause=")?;
         let words = Words::parse(head);
-        Some(Self { attempt: words.get("attempt")?, rolled_back: words.get("back")?, cause: cause.to_owned() })
+        Some(Self { retry_key: words.get("attempt")?, rolled_back: words.get("back")?, cause: cause.to_owned() })
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for FailedRollout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&tag_value(&format!("attempt={} back={} cause={}", self.attempt, self.rolled_back, self.cause)))
+        f.write_str(&tag_value(&format!("attempt={} back={} cause={}", self.retry_key, self.rolled_back, self.cause)))
     }
 }
 

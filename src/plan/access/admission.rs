@@ -1,6 +1,6 @@
 //! Whether the cluster admits a revision's roles as things stand, whoever is meant to map them.
 
-use super::required::{self, Need};
+use super::required::{self, RequiredMapping};
 use super::view::View;
 use crate::api::AuthenticationMode;
 use crate::model::Revision;
@@ -22,13 +22,13 @@ pub fn admissions<'a>(cx: &Context<'a>, revision: &'a Revision) -> Vec<(String, 
     let view = View::of(cx);
     required::live(&view, &[revision])
         .iter()
-        .map(|need| (need.role.full().to_owned(), admission(&view, need)))
+        .map(|mapping| (mapping.role.full().to_owned(), admission(&view, mapping)))
         .collect()
 }
 
-fn admission(view: &View, Need { role, usage, .. }: &Need) -> Admission {
+fn admission(view: &View, RequiredMapping { role, usage, .. }: &RequiredMapping) -> Admission {
     let (name, entry_type) = (role.name(), usage.entry_type());
-    let lacks = match (view.entry(role), view.cloud.cluster.authentication_mode, &view.aws_auth) {
+    let lacks = match (view.entry(role), view.aws.cluster.authentication_mode, &view.aws_auth) {
         _ if view.role(role).is_none() => return Admission::Refused(format!("role {name} is gone; make it again")),
         // An entry overrides aws-auth (AUTH-11).
         (Some(entry), ..) if entry.entry_type == entry_type => return Admission::ByEntry,

@@ -2,7 +2,7 @@
 
 use super::arn::RoleArn;
 use super::conflict;
-use super::required::{Need, Standing};
+use super::required::{RequiredMapping, RoleOrigin};
 use super::view::View;
 use crate::api::Tags;
 use crate::model::aws_auth::{Claim, Usage};
@@ -14,46 +14,47 @@ use crate::plan::Stall;
 pub const ROLE_ID: &str = "drover.dev/role-id";
 
 /// Adds the steps that give the role a working entry. Returns whether its nodes could already start.
-pub(super) fn provide(view: &View, need: &Need, steps: &mut Vec<Step>) -> Result<bool, Stall> {
+pub(super) fn provide(view: &View, mapping: &RequiredMapping, steps: &mut Vec<Step>) -> Result<bool, Stall> {
     // A new entry records the role's id, so it waits for the pass after the role is made.
-    let Some(role) = view.role(&need.role) else { return Ok(false) };
+    let Some(role) = view.role(&mapping.role) else { return Ok(false) };
     let create = |mut tags: Tags| {
         tags.insert(ROLE_ID.to_owned(), role.id.clone());
-        let (principal_arn, entry_type) = (need.role.full().to_owned(), need.usage.entry_type().to_owned());
+        let (principal_arn, entry_type) = (mapping.role.full().to_owned(), mapping.usage.entry_type().to_owned());
         Step::Iam(IamStep::CreateAccessEntry { principal_arn, entry_type, tags })
     };
-    let Some(entry) = view.entry(&need.role) else {
+    let Some(entry) = view.entry(&mapping.role) else {
         // An entry overrides aws-auth (AUTH-11), which may map this role to a person.
-        if view.aws_auth_is_in_force() && !need.made_by_drover && need.standing != Standing::Live {
+        if view.aws_auth_is_in_force() && !mapping.made_by_drover && mapping.origin != RoleOrigin::Live {
             let Some(aws_auth) = &view.aws_auth else { return Ok(false) };
-            aws_auth.check(&need.role, need.usage)?;
+            aws_auth.check(&mapping.role, mapping.usage)?;
         }
-        if need.entry_is_left_to_eks {
+        if mapping.entry_is_left_to_eks {
             return Ok(true);
         }
-        need.may_be_mapped.clone()?;
+        mapping.may_be_mapped.clone()?;
         let mut tags = view.identity.ownership_tags();
-        if need.standing == Standing::Adopted && !need.made_by_drover {
+        if mapping.origin == RoleOrigin::Adopted && !mapping.made_by_drover {
             tags.insert(tags::ADOPTED.to_owned(), "true".to_owned());
         }
         steps.push(create(tags));
         return Ok(false);
     };
 
-    let runs_anyway = need.is_live() && need.usage == Usage::Linux && entry.entry_type == Usage::Windows.entry_type();
+    let runs_anyway =
+        mapping.is_live() && mapping.usage == Usage::Linux && entry.entry_type == Usage::Windows.entry_type();
     if !runs_anyway {
-        conflict::check_entry(&need.role, entry, need.usage)?;
+        conflict::check_entry(&mapping.role, entry, mapping.usage)?;
     }
     let Some(made_for) = entry.tags.get(ROLE_ID) else { return Ok(true) };
     if *made_for != role.id {
-        conflict::check_trust(role, need.usage)?;
+        conflict::check_trust(role, mapping.usage)?;
         let mut tags = entry.tags.clone();
         tags.extend(view.identity.ownership_tags());
         steps.extend([delete(entry), create(tags)]);
         return Ok(false);
     }
-    let unheld = !entry.tags.contains_key(tags::OBJECT) && need.standing != Standing::Adopted;
-    if unheld || (need.is_live() && view.identity.is_named_by(&entry.tags)) {
+    let unheld = !entry.tags.contains_key(tags::OBJECT) && mapping.origin != RoleOrigin::Adopted;
+    if unheld || (mapping.is_live() && view.identity.is_named_by(&entry.tags)) {
         steps.extend(hand_to(view, entry, Some(&Claim::of(view.identity))));
     }
     Ok(true)

@@ -4,21 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::arn::RoleArn;
 use super::policies::{Policies, same_policy};
-use super::selected::{Choice, path};
+use super::selected::{SelectedRole, path};
 use super::view::View;
-use crate::api::{Group, Tags, iam_name};
+use crate::api::{ResolvedGroup, Tags, iam_name};
 use crate::model::tags::{self, TagEdit};
 use crate::model::{IamStep, InstanceProfile, Revision, Role, Step, Taggable};
 
 /// What stands between the chosen role and profile and the spec. Without `create`, what is missing stays so.
-pub(super) fn converge(view: &View, group: &Group, choice: &Choice, create: bool) -> Vec<IamStep> {
+pub(super) fn converge(view: &View, group: &ResolvedGroup, selected: &SelectedRole, create: bool) -> Vec<IamStep> {
     let mut steps = Vec::new();
-    let (name, live) = (choice.role.name(), view.role(&choice.role));
+    let (name, live) = (selected.role.name(), view.role(&selected.role));
     if live.is_none() && !create {
         return steps;
     }
-    if choice.makes_role {
-        let policies = Policies::new(&view.cloud.cluster, &group.iam, choice.usage);
+    if selected.makes_role {
+        let policies = Policies::new(&view.aws.cluster, &group.iam, selected.usage);
         let boundary = group.iam.permissions_boundary.clone();
         match live {
             Some(role) => {
@@ -31,7 +31,7 @@ pub(super) fn converge(view: &View, group: &Group, choice: &Choice, create: bool
             }
             None => {
                 // An entry that outlived an earlier role of this name would look right and admit nobody (AUTH-10).
-                let stale = view.entry(&choice.role).filter(|_| view.manages_mappings());
+                let stale = view.entry(&selected.role).filter(|_| view.manages_mappings());
                 steps.extend(stale.map(|e| IamStep::DeleteAccessEntry { principal_arn: e.principal_arn.clone() }));
                 steps.push(IamStep::CreateRole {
                     name: name.to_owned(),
@@ -44,8 +44,8 @@ pub(super) fn converge(view: &View, group: &Group, choice: &Choice, create: bool
         }
         steps.extend(policy_steps(name, live, &policies.attached, &policies.inline));
     }
-    if let Some(arn) = choice.profile_arn.as_deref().filter(|_| choice.makes_profile) {
-        steps.extend(profile_steps(view, group, arn, &choice.role, create));
+    if let Some(arn) = selected.profile_arn.as_deref().filter(|_| selected.makes_profile) {
+        steps.extend(profile_steps(view, group, arn, &selected.role, create));
     }
     steps
 }
@@ -75,7 +75,7 @@ fn policy_steps(
     attach.chain(put).chain(detach).chain(delete).collect()
 }
 
-fn profile_steps(view: &View, group: &Group, arn: &str, role: &RoleArn, create: bool) -> Vec<IamStep> {
+fn profile_steps(view: &View, group: &ResolvedGroup, arn: &str, role: &RoleArn, create: bool) -> Vec<IamStep> {
     let profile = iam_name(arn).to_owned();
     let add = IamStep::AddRoleToProfile { profile: profile.clone(), role: role.name().to_owned() };
     match view.profile(arn).map(|live| live.role_arn.as_deref()) {
@@ -91,7 +91,11 @@ fn profile_steps(view: &View, group: &Group, arn: &str, role: &RoleArn, create: 
 }
 
 /// Keeps the user's tags on the chosen role and profile, and takes over those that came with a revision.
-pub(super) fn retag<'a>(view: &View<'a>, own: &[&'a Revision], spec: Option<(&Group, &Choice)>) -> Vec<Step> {
+pub(super) fn retag<'a>(
+    view: &View<'a>,
+    own: &[&'a Revision],
+    spec: Option<(&ResolvedGroup, &SelectedRole)>,
+) -> Vec<Step> {
     let edit = |live: &Tags, user_tags: Option<&Tags>, in_use: bool| {
         if !view.identity.is_named_by(live) || !(in_use || user_tags.is_some()) {
             return TagEdit::default();
@@ -101,13 +105,13 @@ pub(super) fn retag<'a>(view: &View<'a>, own: &[&'a Revision], spec: Option<(&Gr
         edit.record(live, tags::RETAINED, None);
         edit
     };
-    let roles = view.cloud.access.roles.iter().filter_map(|role| {
+    let roles = view.aws.access.roles.iter().filter_map(|role| {
         let arn = RoleArn::new(&role.arn);
-        let chosen = spec.filter(|(_, choice)| choice.makes_role && choice.role == arn);
+        let chosen = spec.filter(|(_, selected)| selected.makes_role && selected.role == arn);
         edit(&role.tags, chosen.map(|(group, _)| &group.tags), view.runs_on_role(own, &arn))
             .step(Taggable::Role(role.name.clone()))
     });
-    let profiles = view.cloud.access.profiles.iter().filter_map(|profile| {
+    let profiles = view.aws.access.profiles.iter().filter_map(|profile| {
         let chosen = spec.filter(|(_, c)| c.makes_profile && c.profile_arn.as_ref() == Some(&profile.arn));
         edit(&profile.tags, chosen.map(|(group, _)| &group.tags), view.runs_on_profile(own, profile))
             .step(Taggable::InstanceProfile(profile.name.clone()))

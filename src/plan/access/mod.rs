@@ -18,25 +18,25 @@ use std::collections::BTreeSet;
 
 pub use self::admission::{Admission, admissions};
 pub(super) use self::arn::RoleArn;
-use self::aws_auth::{AwsAuth, Draft};
+use self::aws_auth::{AwsAuth, AwsAuthEditor};
 pub use self::iam::{delete_profile, delete_role};
-use self::release::Surplus;
-use self::required::{Need, Standing};
-use self::selected::Choice;
+use self::release::UnusedIam;
+use self::required::{RequiredMapping, RoleOrigin};
+use self::selected::SelectedRole;
 use self::view::View;
 use super::ownership::own_revisions;
 use super::{Context, Reason, Request, Stall};
-use crate::api::{Group, iam_name};
+use crate::api::{ResolvedGroup, iam_name};
 use crate::model::aws_auth::{Claim, Usage};
-use crate::model::{AwsAuthMap, Cloud, Identity, Revision, RoleUses, Step, Turn};
+use crate::model::{AwsAuthMap, AwsState, ClusterLock, Identity, Revision, RoleUses, Step};
 
 /// The roles of the object's revisions stay mapped under each of these.
 #[derive(Clone, Copy, Debug)]
-pub enum Want<'a> {
+pub enum AccessMode<'a> {
     /// Make the spec's role, instance profile and mapping.
-    Provide(&'a Group),
+    Provide(&'a ResolvedGroup),
     /// A gate holds the change: keep in step what exists, and make nothing new.
-    Later(&'a Group),
+    Later(&'a ResolvedGroup),
     /// The spec is invalid: repair mappings, and remove nothing.
     Keep,
     /// The object is being deleted.
@@ -47,7 +47,7 @@ pub enum Want<'a> {
 pub struct AccessPlan {
     pub steps: Vec<Step>,
     /// Under `Provide` it may name a role though there is no step: creating the group starts that role's use.
-    pub turns: BTreeSet<Turn>,
+    pub locks: BTreeSet<ClusterLock>,
     /// Under `Provide` and `Later`, the spec's instances may start. Under `Nothing`, nothing is left.
     pub ready: bool,
     /// The steps are still worth running.
@@ -62,22 +62,24 @@ pub struct NodeIdentity {
 }
 
 /// The ARNs that the spec leads to, whether or not drover has made them yet.
-pub fn node_identity(cx: &Context, group: &Group) -> Result<NodeIdentity, Stall> {
+pub fn node_identity(cx: &Context, group: &ResolvedGroup) -> Result<NodeIdentity, Stall> {
     let view = View::of(cx);
-    let choice = choose(&view, &view.revisions(), group)?;
-    Ok(NodeIdentity { role_arn: choice.role.full().to_owned(), profile_arn: choice.profile_arn })
+    let selected = choose(&view, &view.revisions(), group)?;
+    Ok(NodeIdentity { role_arn: selected.role.full().to_owned(), profile_arn: selected.profile_arn })
 }
 
 /// The names of the roles whose users must be in `Access::uses` before the object can let them go.
-pub fn roles_to_release(request: &Request, cloud: &Cloud, aws_auth: Option<&AwsAuthMap>) -> BTreeSet<String> {
-    let view = View::new(request, cloud, Some(AwsAuth::new(aws_auth)));
-    let own = own_revisions(&Context { request, cloud, target: None });
-    let surplus = match &request.spec {
-        _ if request.deletion.is_some() => Surplus::of(&view, &own, None),
-        Ok(group) => Choice::of(&view, &own, group).map(|c| Surplus::of(&view, &own, Some(&c))).unwrap_or_default(),
-        Err(_) => Surplus::default(),
+pub fn roles_to_release(request: &Request, aws: &AwsState, aws_auth: Option<&AwsAuthMap>) -> BTreeSet<String> {
+    let view = View::new(request, aws, Some(AwsAuth::new(aws_auth)));
+    let own = own_revisions(&Context { request, aws, target: None });
+    let unused = match &request.spec {
+        _ if request.deletion.is_some() => UnusedIam::of(&view, &own, None),
+        Ok(group) => {
+            SelectedRole::of(&view, &own, group).map(|c| UnusedIam::of(&view, &own, Some(&c))).unwrap_or_default()
+        }
+        Err(_) => UnusedIam::default(),
     };
-    surplus.roles.iter().map(|role| role.name().to_owned()).collect()
+    unused.roles.iter().map(|role| role.name().to_owned()).collect()
 }
 
 /// Whether aws-auth has an entry for the role, working or not.
@@ -97,11 +99,11 @@ pub enum Mappings {
 pub fn check_mappings(identity: &Identity, aws_auth: Option<&AwsAuthMap>) -> Mappings {
     let aws_auth = AwsAuth::new(aws_auth);
     let claimed: Vec<_> = aws_auth.claimed_by(&Claim::of(identity)).collect();
-    let Some(mut draft) = Draft::new(&aws_auth, identity).ok().filter(|_| !claimed.is_empty()) else {
+    let Some(mut editor) = AwsAuthEditor::new(&aws_auth, identity).ok().filter(|_| !claimed.is_empty()) else {
         return Mappings::Unknown;
     };
-    match claimed.iter().try_for_each(|role| draft.restore(role)) {
-        Ok(()) => draft.step().map(Box::new).map_or(Mappings::Sound, Mappings::Broken),
+    match claimed.iter().try_for_each(|role| editor.restore(role)) {
+        Ok(()) => editor.step().map(Box::new).map_or(Mappings::Sound, Mappings::Broken),
         Err(_) => Mappings::Unknown,
     }
 }
@@ -120,58 +122,61 @@ pub fn join_hint(cx: &Context, role_arn: &str) -> Option<String> {
     }
 }
 
-pub fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], want: Want) -> AccessPlan {
+pub fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], mode: AccessMode) -> AccessPlan {
     let view = View::of(cx);
-    let deleting = matches!(want, Want::Nothing);
+    let deleting = matches!(mode, AccessMode::Nothing);
     let mut plan = AccessPlan { stall: view.check_node_auth().err().filter(|_| !deleting), ..AccessPlan::default() };
-    let spec = match want {
-        Want::Provide(group) | Want::Later(group) => plan.note(choose(&view, own, group)).map(|choice| (group, choice)),
-        Want::Keep | Want::Nothing => None,
+    let spec = match mode {
+        AccessMode::Provide(group) | AccessMode::Later(group) => {
+            plan.note(choose(&view, own, group)).map(|selected| (group, selected))
+        }
+        AccessMode::Keep | AccessMode::Nothing => None,
     };
-    let spec = spec.as_ref().map(|(group, choice)| (*group, choice));
-    let choice = spec.map(|(_, choice)| choice);
-    let provide = matches!(want, Want::Provide(_)) && plan.stall.is_none();
-    let surplus = if deleting || choice.is_some() { Surplus::of(&view, own, choice) } else { Surplus::default() };
+    let spec = spec.as_ref().map(|(group, selected)| (*group, selected));
+    let selected = spec.map(|(_, selected)| selected);
+    let provide = matches!(mode, AccessMode::Provide(_)) && plan.stall.is_none();
+    let unused =
+        if deleting || selected.is_some() { UnusedIam::of(&view, own, selected) } else { UnusedIam::default() };
 
-    let mut needs = required::live(&view, own);
-    let (releasable, mut settled) = sort_surplus(&view, &surplus, &mut needs);
-    if let Some((group, choice)) = spec.filter(|(_, choice)| provide && !view.runs_on_role(own, &choice.role)) {
-        needs.push(new_need(&view, group, choice));
-        if !choice.makes_role {
-            plan.turns.insert(Turn::Role(choice.role.name().to_owned()));
+    let mut mappings = required::live(&view, own);
+    let (releasable, mut settled) = sort_unused(&view, &unused, &mut mappings);
+    if let Some((group, selected)) = spec.filter(|(_, selected)| provide && !view.runs_on_role(own, &selected.role)) {
+        mappings.push(new_mapping(&view, group, selected));
+        if !selected.makes_role {
+            plan.locks.insert(ClusterLock::Role(selected.role.name().to_owned()));
         }
     }
 
-    let has_work = !needs.is_empty() || !surplus.roles.is_empty();
-    let mut draft = if has_work { open_aws_auth(&view, !surplus.roles.is_empty(), &mut plan) } else { None };
-    let aws_auth_is_known = !view.uses_aws_auth() || draft.is_some() || (!has_work && view.aws_auth.is_some());
+    let has_work = !mappings.is_empty() || !unused.roles.is_empty();
+    let mut editor = if has_work { open_aws_auth(&view, !unused.roles.is_empty(), &mut plan) } else { None };
+    let aws_auth_is_known = !view.uses_aws_auth() || editor.is_some() || (!has_work && view.aws_auth.is_some());
     let mut mapped = false;
-    for need in &needs {
-        let works = map(&view, need, draft.as_mut(), &mut plan);
-        mapped |= works && choice.is_some_and(|choice| choice.role == need.role);
+    for mapping in &mappings {
+        let works = map(&view, mapping, editor.as_mut(), &mut plan);
+        mapped |= works && selected.is_some_and(|selected| selected.role == mapping.role);
     }
 
-    if let Some((group, choice)) = spec {
+    if let Some((group, selected)) = spec {
         // What the nodes run on is made again even behind a gate: that is a repair.
-        let steps = iam::converge(&view, group, choice, provide || is_in_use(&view, own, choice));
-        let exists = view.role(&choice.role).is_some()
-            && choice.profile_arn.as_deref().is_none_or(|arn| view.profile(arn).is_some());
+        let steps = iam::converge(&view, group, selected, provide || is_in_use(&view, own, selected));
+        let exists = view.role(&selected.role).is_some()
+            && selected.profile_arn.as_deref().is_none_or(|arn| view.profile(arn).is_some());
         let visible = cx.target.is_some() || !view.manages_mappings();
         plan.ready = steps.is_empty() && exists && mapped && visible;
         plan.steps.extend(steps.into_iter().map(Step::Iam));
     }
-    if !matches!(want, Want::Keep) {
+    if !matches!(mode, AccessMode::Keep) {
         plan.steps.extend(iam::retag(&view, own, spec));
     }
 
     settled &= aws_auth_is_known;
     for (role, uses) in releasable.into_iter().filter(|_| aws_auth_is_known) {
-        release::release(&view, &surplus, role, uses, draft.as_mut(), &mut plan);
+        release::release(&view, &unused, role, uses, editor.as_mut(), &mut plan);
     }
-    plan.steps.extend(surplus.idle_profiles().flat_map(iam::delete_profile).map(Step::Iam));
+    plan.steps.extend(unused.idle_profiles().flat_map(iam::delete_profile).map(Step::Iam));
 
     // First, so that no failing IAM call can hold up a repair, and no role goes while it is still mapped.
-    plan.steps.splice(..0, draft.and_then(Draft::step));
+    plan.steps.splice(..0, editor.and_then(AwsAuthEditor::step));
     if deleting {
         plan.stall.take_if(|stall| stall.reason == Reason::RoleConflict);
         plan.ready = own.is_empty() && settled && plan.steps.is_empty();
@@ -187,23 +192,23 @@ impl AccessPlan {
     }
 }
 
-fn choose<'a>(view: &View<'a>, own: &[&'a Revision], group: &Group) -> Result<Choice, Stall> {
-    let choice = Choice::of(view, own, group)?;
-    choice.check(view, own)?;
-    Ok(choice)
+fn choose<'a>(view: &View<'a>, own: &[&'a Revision], group: &ResolvedGroup) -> Result<SelectedRole, Stall> {
+    let selected = SelectedRole::of(view, own, group)?;
+    selected.check(view, own)?;
+    Ok(selected)
 }
 
-fn new_need(view: &View, group: &Group, choice: &Choice) -> Need {
-    let mut need = Need::new(view, choice.role.clone(), choice.usage, Standing::New);
+fn new_mapping(view: &View, group: &ResolvedGroup, selected: &SelectedRole) -> RequiredMapping {
+    let mut mapping = RequiredMapping::new(view, selected.role.clone(), selected.usage, RoleOrigin::New);
     // EKS takes any custom image for Linux, and an entry's type cannot be changed afterwards (AUTH-2, AUTH-5).
-    let custom_windows = choice.usage == Usage::Windows && group.machines().is_some_and(|m| m.ami_id.is_some());
-    need.entry_is_left_to_eks &= !custom_windows;
-    need
+    let custom_windows = selected.usage == Usage::Windows && group.node_spec().is_some_and(|m| m.ami_id.is_some());
+    mapping.entry_is_left_to_eks &= !custom_windows;
+    mapping
 }
 
-fn is_in_use<'a>(view: &View<'a>, own: &[&'a Revision], choice: &Choice) -> bool {
-    match choice.profile_arn.as_deref().map(iam_name) {
-        None => view.runs_on_role(own, &choice.role),
+fn is_in_use<'a>(view: &View<'a>, own: &[&'a Revision], selected: &SelectedRole) -> bool {
+    match selected.profile_arn.as_deref().map(iam_name) {
+        None => view.runs_on_role(own, &selected.role),
         Some(name) => own
             .iter()
             .flat_map(|revision| view.template_versions(revision))
@@ -214,55 +219,60 @@ fn is_in_use<'a>(view: &View<'a>, own: &[&'a Revision], choice: &Choice) -> bool
 
 /// The surplus roles that can be released now, with their users, and whether that is all of them. A role that the
 /// object's last machines still run on becomes a need instead.
-fn sort_surplus<'a, 's>(
+fn sort_unused<'a, 's>(
     view: &View<'a>,
-    surplus: &'s Surplus,
-    needs: &mut Vec<Need>,
+    unused: &'s UnusedIam,
+    mappings: &mut Vec<RequiredMapping>,
 ) -> (Vec<(&'s RoleArn, &'a RoleUses)>, bool) {
     let mut releasable = Vec::new();
-    for role in &surplus.roles {
+    for role in &unused.roles {
         match release::uses(view, role) {
             Some(uses) if release::departing(view, &uses.users) => {
-                needs.push(Need::new(view, role.clone(), required::likely_usage(view, role), Standing::Live));
+                mappings.push(RequiredMapping::new(
+                    view,
+                    role.clone(),
+                    required::likely_usage(view, role),
+                    RoleOrigin::Live,
+                ));
             }
             Some(uses) => releasable.push((role, uses)),
             None => {}
         }
     }
-    let all = releasable.len() == surplus.roles.len();
+    let all = releasable.len() == unused.roles.len();
     (releasable, all)
 }
 
 /// Where aws-auth is no longer in use it is opened only to withdraw old claims, and a fault in it stops nothing.
-fn open_aws_auth<'v>(view: &'v View<'v>, releasing: bool, plan: &mut AccessPlan) -> Option<Draft<'v>> {
+fn open_aws_auth<'v>(view: &'v View<'v>, releasing: bool, plan: &mut AccessPlan) -> Option<AwsAuthEditor<'v>> {
     let wanted = view.uses_aws_auth() || (releasing && view.manages_mappings());
-    let draft = Draft::new(view.aws_auth.as_ref().filter(|_| wanted)?, view.identity);
-    if view.uses_aws_auth() { plan.note(draft) } else { draft.ok() }
+    let editor = AwsAuthEditor::new(view.aws_auth.as_ref().filter(|_| wanted)?, view.identity);
+    if view.uses_aws_auth() { plan.note(editor) } else { editor.ok() }
 }
 
 /// Maps one role by each mechanism in use. Returns whether its nodes could already start.
-fn map(view: &View, need: &Need, draft: Option<&mut Draft>, plan: &mut AccessPlan) -> bool {
+fn map(view: &View, mapping: &RequiredMapping, editor: Option<&mut AwsAuthEditor>, plan: &mut AccessPlan) -> bool {
     let (mut by_aws_auth, mut by_entry) = (view.uses_aws_auth(), view.uses_access_entries());
-    if by_aws_auth && by_entry && need.standing == Standing::Adopted {
+    if by_aws_auth && by_entry && mapping.origin == RoleOrigin::Adopted {
         // An adopted group keeps the mechanism that it came with, and gains the other only if it has neither
         // or the cluster has begun to leave aws-auth since.
-        let moving = view.aws_auth.as_ref().is_some_and(|aws_auth| aws_auth.predates_entries(&need.role));
-        let covered = view.aws_auth.as_ref().map(|aws_auth| aws_auth.covers(&need.role, need.usage));
-        let has_entry = view.entry(&need.role).is_some();
+        let moving = view.aws_auth.as_ref().is_some_and(|aws_auth| aws_auth.predates_entries(&mapping.role));
+        let covered = view.aws_auth.as_ref().map(|aws_auth| aws_auth.covers(&mapping.role, mapping.usage));
+        let has_entry = view.entry(&mapping.role).is_some();
         by_aws_auth = covered == Some(true) || !has_entry;
-        by_entry = has_entry || moving || (covered == Some(false) && draft.is_some());
+        by_entry = has_entry || moving || (covered == Some(false) && editor.is_some());
     }
     let steps_before = plan.steps.len();
     let mut works = true;
     if by_entry {
-        let provided = entries::provide(view, need, &mut plan.steps);
+        let provided = entries::provide(view, mapping, &mut plan.steps);
         works &= plan.note(provided).unwrap_or(false);
     }
     if plan.steps.len() > steps_before {
-        plan.turns.insert(Turn::Role(need.role.name().to_owned()));
+        plan.locks.insert(ClusterLock::Role(mapping.role.name().to_owned()));
     }
     if by_aws_auth {
-        works &= draft.and_then(|draft| plan.note(draft.provide(need))).unwrap_or(false);
+        works &= editor.and_then(|editor| plan.note(editor.provide(mapping))).unwrap_or(false);
     }
     works
 }

@@ -1,31 +1,31 @@
 //! Letting go of roles, profiles and mappings that the object holds and no longer needs.
 
 use super::arn::RoleArn;
-use super::aws_auth::Draft;
-use super::selected::Choice;
+use super::aws_auth::AwsAuthEditor;
+use super::selected::SelectedRole;
 use super::view::View;
 use super::{AccessPlan, entries, iam};
 use crate::model::aws_auth::Claim;
 use crate::model::tags::{self, TagEdit};
-use crate::model::{InstanceProfile, Revision, RoleUser, RoleUses, Step, Taggable, Turn};
+use crate::model::{ClusterLock, InstanceProfile, Revision, RoleUser, RoleUses, Step, Taggable};
 
 /// What the object holds and neither its revisions nor its spec needs.
 #[derive(Default)]
-pub(super) struct Surplus<'a> {
+pub(super) struct UnusedIam<'a> {
     pub roles: Vec<RoleArn>,
     pub profiles: Vec<&'a InstanceProfile>,
 }
 
-impl<'a> Surplus<'a> {
+impl<'a> UnusedIam<'a> {
     /// With no `choice` the object is being deleted, and what it once left to others is looked at again.
-    pub fn of(view: &View<'a>, own: &[&'a Revision], choice: Option<&Choice>) -> Self {
-        let access = &view.cloud.access;
-        let held = |tags| view.identity.owns(tags) && (choice.is_none() || !tags.contains_key(tags::RETAINED));
+    pub fn of(view: &View<'a>, own: &[&'a Revision], selected: Option<&SelectedRole>) -> Self {
+        let access = &view.aws.access;
+        let held = |tags| view.identity.owns(tags) && (selected.is_none() || !tags.contains_key(tags::RETAINED));
         let profiles: Vec<_> = access
             .profiles
             .iter()
             .filter(|profile| held(&profile.tags) && !view.runs_on_profile(own, profile))
-            .filter(|profile| choice.is_none_or(|choice| choice.profile_arn.as_ref() != Some(&profile.arn)))
+            .filter(|profile| selected.is_none_or(|selected| selected.profile_arn.as_ref() != Some(&profile.arn)))
             .collect();
 
         let mut arns: Vec<&str> = access.roles.iter().filter(|role| held(&role.tags)).map(|role| &*role.arn).collect();
@@ -38,7 +38,7 @@ impl<'a> Surplus<'a> {
         }
         let mut roles = Vec::new();
         for role in arns.into_iter().chain(claimed.iter().map(RoleArn::full)).map(|arn| view.exact(arn)) {
-            let needed = choice.is_some_and(|choice| choice.role == role) || view.runs_on_role(own, &role);
+            let needed = selected.is_some_and(|selected| selected.role == role) || view.runs_on_role(own, &role);
             if !needed && !roles.contains(&role) {
                 roles.push(role);
             }
@@ -63,7 +63,7 @@ fn holds(profile: &InstanceProfile, role: &RoleArn) -> bool {
 
 /// The role's users, if the operator has looked them up.
 pub(super) fn uses<'a>(view: &View<'a>, role: &RoleArn) -> Option<&'a RoleUses> {
-    view.cloud.access.uses.get(role.name())
+    view.aws.access.uses.get(role.name())
 }
 
 /// Whether some of the users are the object's own machines, on their way out.
@@ -86,10 +86,10 @@ fn is_instance(user: &RoleUser) -> bool {
 /// last, since its tags are what brings the next pass back here.
 pub(super) fn release<'a>(
     view: &View<'a>,
-    surplus: &Surplus<'a>,
+    unused: &UnusedIam<'a>,
     role: &RoleArn,
     RoleUses { users, profiles: holders }: &RoleUses,
-    draft: Option<&mut Draft>,
+    editor: Option<&mut AwsAuthEditor>,
     plan: &mut AccessPlan,
 ) {
     let me = Claim::of(view.identity);
@@ -104,8 +104,8 @@ pub(super) fn release<'a>(
     let unused_here = !lent && claimants.is_empty() && !users.iter().any(|user| in_cluster(&user));
     let doomed = own_role.filter(|_| unused_here && users.is_empty());
 
-    plan.turns.insert(Turn::Role(role.name().to_owned()));
-    if let Some(Err(stall)) = draft.map(|draft| draft.release(role, own_role.is_some(), unused_here))
+    plan.locks.insert(ClusterLock::Role(role.name().to_owned()));
+    if let Some(Err(stall)) = editor.map(|editor| editor.release(role, own_role.is_some(), unused_here))
         && view.uses_aws_auth()
     {
         plan.stall.get_or_insert(stall);
@@ -122,7 +122,7 @@ pub(super) fn release<'a>(
 
     let role_stays =
         users.iter().any(|user| view.identity.is_named_by(&user.tags)) || (own_role.is_some() && doomed.is_none());
-    let (kept, free): (Vec<_>, Vec<_>) = surplus
+    let (kept, free): (Vec<_>, Vec<_>) = unused
         .profiles_of(role)
         .into_iter()
         .partition(|profile| role_stays || users.iter().any(|user| user.profile.as_ref() == Some(&profile.name)));

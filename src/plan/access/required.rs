@@ -5,14 +5,14 @@ use super::conflict;
 use super::view::View;
 use crate::api::{AuthenticationMode, Kind};
 use crate::model::aws_auth::Usage;
-use crate::model::{Detail, Revision, State, tags};
+use crate::model::{GroupKind, Revision, State, tags};
 use crate::plan::Stall;
 
 #[derive(Clone, Debug)]
-pub(super) struct Need {
+pub(super) struct RequiredMapping {
     pub role: RoleArn,
     pub usage: Usage,
-    pub standing: Standing,
+    pub origin: RoleOrigin,
     pub made_by_drover: bool,
     /// Whether drover may give the role a mapping where it knows of none.
     pub may_be_mapped: Result<(), Stall>,
@@ -22,7 +22,7 @@ pub(super) struct Need {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum RoleOrigin {
     /// The spec leads to the role, and nothing runs on it yet.
     New,
     /// Capacity that drover made runs on it.
@@ -31,10 +31,10 @@ pub(super) enum Standing {
     Adopted,
 }
 
-impl Need {
-    pub fn new(view: &View, role: RoleArn, usage: Usage, standing: Standing) -> Self {
+impl RequiredMapping {
+    pub fn new(view: &View, role: RoleArn, usage: Usage, origin: RoleOrigin) -> Self {
         let observed = view.role(&role);
-        let adopted = standing == Standing::Adopted;
+        let adopted = origin == RoleOrigin::Adopted;
         let made_by_drover = observed.map_or_else(
             || view.identity.could_name_role(role.name()),
             |role| view.identity.is_named_by(&role.tags) || (role.tags.contains_key(tags::OWNER) && !adopted),
@@ -45,51 +45,51 @@ impl Need {
         Self {
             role,
             usage,
-            standing,
+            origin,
             made_by_drover,
             may_be_mapped,
             entry_is_left_to_eks: !view.is_self_managed(),
-            cluster_lacks_entries: view.cloud.cluster.authentication_mode == AuthenticationMode::ConfigMap,
+            cluster_lacks_entries: view.aws.cluster.authentication_mode == AuthenticationMode::ConfigMap,
         }
     }
 
     pub fn is_live(&self) -> bool {
-        self.standing != Standing::New
+        self.origin != RoleOrigin::New
     }
 }
 
 /// One need for each role that these revisions run on.
-pub(super) fn live<'a>(view: &View<'a>, own: &[&'a Revision]) -> Vec<Need> {
-    let mut needs: Vec<Need> = Vec::new();
+pub(super) fn live<'a>(view: &View<'a>, own: &[&'a Revision]) -> Vec<RequiredMapping> {
+    let mut mappings: Vec<RequiredMapping> = Vec::new();
     for revision in own {
         let adopted = revision.tags.contains_key(tags::ADOPTED) || !view.identity.owns(&revision.tags);
-        let standing = if adopted { Standing::Adopted } else { Standing::Live };
+        let origin = if adopted { RoleOrigin::Adopted } else { RoleOrigin::Live };
         let settled = matches!(revision.state, State::Active | State::Updating | State::Degraded);
         for role in view.roles_of(revision) {
             let is_current = revision.role_arn.as_deref().is_some_and(|arn| role.is(arn));
             let usage =
                 stated_usage(view, revision).filter(|_| is_current).unwrap_or_else(|| likely_usage(view, &role));
-            let mut need = Need::new(view, role, usage, standing);
-            need.entry_is_left_to_eks &= !settled;
-            match needs.iter_mut().find(|other| other.role == need.role) {
-                Some(other) if adopted => *other = need,
-                Some(other) => other.entry_is_left_to_eks &= need.entry_is_left_to_eks,
-                None => needs.push(need),
+            let mut mapping = RequiredMapping::new(view, role, usage, origin);
+            mapping.entry_is_left_to_eks &= !settled;
+            match mappings.iter_mut().find(|other| other.role == mapping.role) {
+                Some(other) if adopted => *other = mapping,
+                Some(other) => other.entry_is_left_to_eks &= mapping.entry_is_left_to_eks,
+                None => mappings.push(mapping),
             }
         }
     }
-    needs
+    mappings
 }
 
 /// What the revision itself, or its image, says that it runs.
 fn stated_usage(view: &View, revision: &Revision) -> Option<Usage> {
-    match &revision.detail {
-        Detail::Fargate(_) => return Some(Usage::Fargate),
-        Detail::Managed(group) if group.ami_type.is_some() => return group.ami_type.map(Usage::of_ami_type),
+    match &revision.kind {
+        GroupKind::Fargate(_) => return Some(Usage::Fargate),
+        GroupKind::Managed(group) if group.ami_type.is_some() => return group.ami_type.map(Usage::of_ami_type),
         _ => {}
     }
     let template = view.template_versions(revision).into_iter().next()??;
-    let image = view.cloud.catalog.images.get(template.image_id.as_ref()?)?;
+    let image = view.aws.catalog.images.get(template.image_id.as_ref()?)?;
     Some(if image.windows { Usage::Windows } else { Usage::Linux })
 }
 

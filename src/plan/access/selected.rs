@@ -3,12 +3,12 @@
 use super::arn::RoleArn;
 use super::view::View;
 use super::{conflict, required};
-use crate::api::{Group, Iam, Kind, Tags, TemplateSource};
+use crate::api::{Iam, Kind, ResolvedGroup, Tags, TemplateSource};
 use crate::model::aws_auth::Usage;
 use crate::model::{Identity, Revision, Role, tags};
 use crate::plan::{Reason, Stall};
 
-pub(super) struct Choice {
+pub(super) struct SelectedRole {
     pub role: RoleArn,
     pub usage: Usage,
     /// drover makes the role and keeps it in step. Otherwise the user gave it, and it is never changed.
@@ -17,29 +17,29 @@ pub(super) struct Choice {
     pub makes_profile: bool,
 }
 
-impl Choice {
+impl SelectedRole {
     /// Resolves names alone; `check` says whether the role may be used.
-    pub fn of<'a>(view: &View<'a>, own: &[&'a Revision], group: &Group) -> Result<Self, Stall> {
+    pub fn of<'a>(view: &View<'a>, own: &[&'a Revision], group: &ResolvedGroup) -> Result<Self, Stall> {
         let usage = Usage::of_group(group);
         let given = |role, profile_arn| Self { role, usage, makes_role: false, profile_arn, makes_profile: false };
         if let Some((field, profile)) = given_profile(view, group)? {
             let (role, profile_arn) = role_of_profile(view, &group.iam, field, profile)?;
             return Ok(given(role, Some(profile_arn)));
         }
-        let mut choice = match &group.iam.role_arn {
+        let mut selected = match &group.iam.role_arn {
             Some(arn) => given(existing_role(view, "spec.iam.roleARN", arn)?, None),
             None => Self { makes_role: true, ..given(own_role(view, own, &group.iam, usage)?, None) },
         };
         if view.is_self_managed() {
-            choice.profile_arn = Some(own_profile(view, own, group, &choice.role)?);
-            choice.makes_profile = true;
+            selected.profile_arn = Some(own_profile(view, own, group, &selected.role)?);
+            selected.makes_profile = true;
         }
-        Ok(choice)
+        Ok(selected)
     }
 
     /// A role that already carries the object's nodes is not refused now: that would only stall a working group.
     pub fn check<'a>(&self, view: &View<'a>, own: &[&'a Revision]) -> Result<(), Stall> {
-        if let Some(live) = required::live(view, own).iter().find(|need| need.role == self.role) {
+        if let Some(live) = required::live(view, own).iter().find(|mapping| mapping.role == self.role) {
             let differs = live.usage != self.usage;
             return if differs { Err(conflict::mixed_use(&self.role, live.usage, self.usage)) } else { Ok(()) };
         }
@@ -59,7 +59,7 @@ pub(super) fn path(iam: &Iam) -> &str {
 
 /// The name of the instance profile that drover makes for this spec. Each role has a profile of its own, since
 /// swapping a profile's role would change the identity of running instances.
-fn profile_name(identity: &Identity, group: &Group) -> String {
+fn profile_name(identity: &Identity, group: &ResolvedGroup) -> String {
     match &group.iam.role_arn {
         Some(arn) => identity.role_name(&RoleArn::new(arn).key().to_lowercase(), false),
         None => identity.role_name(path(&group.iam), Usage::of_group(group) == Usage::Windows),
@@ -71,15 +71,15 @@ fn invalid(message: String) -> Stall {
 }
 
 /// The profile that the user named, and the field that leads to it.
-fn given_profile<'g>(view: &View<'g>, group: &'g Group) -> Result<Option<(&'static str, &'g str)>, Stall> {
-    let Some(machines) = group.machines().filter(|_| group.object.kind == Kind::SelfManagedNodeGroup) else {
+fn given_profile<'g>(view: &View<'g>, group: &'g ResolvedGroup) -> Result<Option<(&'static str, &'g str)>, Stall> {
+    let Some(node_spec) = group.node_spec().filter(|_| group.object.kind == Kind::SelfManagedNodeGroup) else {
         return Ok(None);
     };
     let named = group.iam.instance_profile_arn.as_deref();
-    if !matches!(machines.template, TemplateSource::Existing { .. }) {
+    if !matches!(node_spec.template, TemplateSource::Existing { .. }) {
         return Ok(named.map(|arn| ("spec.iam.instanceProfileARN", arn)));
     }
-    let (template, version, data) = view.cloud.existing_template(machines).ok_or_else(|| {
+    let (template, version, data) = view.aws.existing_template(node_spec).ok_or_else(|| {
         invalid("spec.launchTemplate: that template or version does not exist; name one that does".to_owned())
     })?;
     let source = format!("version {version} of launch template {}", template.name);
@@ -98,7 +98,7 @@ fn given_profile<'g>(view: &View<'g>, group: &'g Group) -> Result<Option<(&'stat
 }
 
 fn role_of_profile(view: &View, iam: &Iam, field: &str, name: &str) -> Result<(RoleArn, String), Stall> {
-    let account = &view.cloud.cluster.account_id;
+    let account = &view.aws.cluster.account_id;
     let profile = view.profile(name).ok_or_else(|| {
         invalid(format!("{field}: account {account} has no instance profile {name}; create it, or name another"))
     })?;
@@ -116,7 +116,7 @@ fn role_of_profile(view: &View, iam: &Iam, field: &str, name: &str) -> Result<(R
 }
 
 fn existing_role(view: &View, field: &str, arn: &str) -> Result<RoleArn, Stall> {
-    let account = &view.cloud.cluster.account_id;
+    let account = &view.aws.cluster.account_id;
     let role = view.role(&RoleArn::new(arn)).map(|role| RoleArn::new(&role.arn));
     role.ok_or_else(|| invalid(format!("{field}: account {account} has no role {arn}; create it, or name another")))
 }
@@ -131,7 +131,7 @@ fn own_role<'a>(view: &View<'a>, own: &[&'a Revision], iam: &Iam, usage: Usage) 
             && variant(&role.name) == variant(&name)
             && view.runs_on_role(own, &RoleArn::new(&role.arn))
     };
-    let roles = &view.cloud.access.roles;
+    let roles = &view.aws.access.roles;
     if let Some(role) = roles.iter().find(in_use) {
         return Ok(RoleArn::new(&role.arn));
     }
@@ -142,8 +142,13 @@ fn own_role<'a>(view: &View<'a>, own: &[&'a Revision], iam: &Iam, usage: Usage) 
     }
 }
 
-fn own_profile<'a>(view: &View<'a>, own: &[&'a Revision], group: &Group, role: &RoleArn) -> Result<String, Stall> {
-    let in_use = view.cloud.access.profiles.iter().find(|profile| {
+fn own_profile<'a>(
+    view: &View<'a>,
+    own: &[&'a Revision],
+    group: &ResolvedGroup,
+    role: &RoleArn,
+) -> Result<String, Stall> {
+    let in_use = view.aws.access.profiles.iter().find(|profile| {
         view.identity.is_named_by(&profile.tags)
             && profile.role_arn.as_deref().is_some_and(|arn| role.is(arn))
             && view.runs_on_profile(own, profile)
@@ -158,7 +163,7 @@ fn own_profile<'a>(view: &View<'a>, own: &[&'a Revision], group: &Group, role: &
 }
 
 fn predicted_arn(view: &View, kind: &str, iam: &Iam, name: &str) -> String {
-    let cluster = &view.cloud.cluster;
+    let cluster = &view.aws.cluster;
     format!("arn:{}:iam::{}:{kind}{}{name}", cluster.partition, cluster.account_id, path(iam))
 }
 

@@ -5,24 +5,26 @@ use std::collections::BTreeSet;
 use super::arn::RoleArn;
 use super::aws_auth::AwsAuth;
 use crate::api::{Arn, AuthenticationMode, Kind, NodeAuth, iam_name};
-use crate::model::{AccessEntry, Cloud, Detail, Identity, InstanceProfile, Revision, Role, TemplateData, TemplateRef};
+use crate::model::{
+    AccessEntry, AwsState, GroupKind, Identity, InstanceProfile, Revision, Role, TemplateData, TemplateRef,
+};
 use crate::plan::{Context, Reason, Request, Stall};
 
 pub(super) struct View<'a> {
     pub request: &'a Request,
     pub identity: &'a Identity,
-    pub cloud: &'a Cloud,
+    pub aws: &'a AwsState,
     /// `None` when the target cannot be read.
     pub aws_auth: Option<AwsAuth<'a>>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(request: &'a Request, cloud: &'a Cloud, aws_auth: Option<AwsAuth<'a>>) -> Self {
-        Self { request, identity: &request.identity, cloud, aws_auth }
+    pub fn new(request: &'a Request, aws: &'a AwsState, aws_auth: Option<AwsAuth<'a>>) -> Self {
+        Self { request, identity: &request.identity, aws, aws_auth }
     }
 
     pub fn of(cx: &Context<'a>) -> Self {
-        Self::new(cx.request, cx.cloud, cx.target.map(|target| AwsAuth::new(target.aws_auth.as_ref())))
+        Self::new(cx.request, cx.aws, cx.target.map(|target| AwsAuth::new(target.aws_auth.as_ref())))
     }
 
     pub fn is_self_managed(&self) -> bool {
@@ -31,12 +33,12 @@ impl<'a> View<'a> {
 
     /// Whether drover touches mappings at all.
     pub fn manages_mappings(&self) -> bool {
-        self.request.node_auth != NodeAuth::None && !self.cloud.cluster_gone
+        self.request.node_auth != NodeAuth::None && !self.aws.cluster_gone
     }
 
     /// Whether the cluster reads aws-auth, whichever mechanism drover is told to use.
     pub fn aws_auth_is_in_force(&self) -> bool {
-        self.manages_mappings() && self.cloud.cluster.authentication_mode != AuthenticationMode::Api
+        self.manages_mappings() && self.aws.cluster.authentication_mode != AuthenticationMode::Api
     }
 
     pub fn uses_aws_auth(&self) -> bool {
@@ -46,7 +48,7 @@ impl<'a> View<'a> {
     pub fn uses_access_entries(&self) -> bool {
         self.manages_mappings()
             && self.request.node_auth != NodeAuth::AwsAuth
-            && self.cloud.cluster.authentication_mode != AuthenticationMode::ConfigMap
+            && self.aws.cluster.authentication_mode != AuthenticationMode::ConfigMap
     }
 
     pub fn check_node_auth(&self) -> Result<(), Stall> {
@@ -61,7 +63,7 @@ impl<'a> View<'a> {
     }
 
     pub fn role(&self, arn: &RoleArn) -> Option<&'a Role> {
-        self.cloud.access.roles.iter().find(|role| arn.is(&role.arn))
+        self.aws.access.roles.iter().find(|role| arn.is(&role.arn))
     }
 
     /// The same role as IAM spells it.
@@ -73,28 +75,30 @@ impl<'a> View<'a> {
     pub fn profile(&self, arn_or_name: &str) -> Option<&'a InstanceProfile> {
         let name = iam_name(arn_or_name);
         let account = |arn: &str| Arn::parse(arn).map(|arn| arn.account.to_owned());
-        let found = self.cloud.access.profiles.iter().find(|profile| profile.name.eq_ignore_ascii_case(name));
+        let found = self.aws.access.profiles.iter().find(|profile| profile.name.eq_ignore_ascii_case(name));
         found.filter(|profile| account(arn_or_name).is_none_or(|given| Some(given) == account(&profile.arn)))
     }
 
     pub fn entry(&self, role: &RoleArn) -> Option<&'a AccessEntry> {
-        self.cloud.access.entries.iter().find(|entry| role.is(&entry.principal_arn))
+        self.aws.access.entries.iter().find(|entry| role.is(&entry.principal_arn))
     }
 
     /// The revisions that are the object's, or that it is about to adopt.
     pub fn revisions(&self) -> Vec<&'a Revision> {
         let adopting = self.request.policy.adopt.is_some();
-        self.cloud.revisions.iter().filter(|revision| adopting || self.identity.owns(&revision.tags)).collect()
+        self.aws.revisions.iter().filter(|revision| adopting || self.identity.owns(&revision.tags)).collect()
     }
 
     /// What a group launches from now, then what its instances were launched from. `None` for a version not observed.
     pub fn template_versions(&self, revision: &Revision) -> Vec<Option<&'a TemplateData>> {
-        let (current, instances) = match &revision.detail {
-            Detail::SelfManaged(group) => (group.launch.as_ref().map(|launch| &launch.template), &group.instances[..]),
-            Detail::Managed(group) => (group.template.as_ref(), &[][..]),
-            Detail::Fargate(_) => return Vec::new(),
+        let (current, instances) = match &revision.kind {
+            GroupKind::SelfManaged(group) => {
+                (group.launch.as_ref().map(|launch| &launch.template), &group.instances[..])
+            }
+            GroupKind::Managed(group) => (group.template.as_ref(), &[][..]),
+            GroupKind::Fargate(_) => return Vec::new(),
         };
-        let data = |reference: &TemplateRef| self.cloud.template_version(reference).map(|(_, version)| &version.data);
+        let data = |reference: &TemplateRef| self.aws.template_version(reference).map(|(_, version)| &version.data);
         let launched: BTreeSet<_> = instances.iter().filter_map(|i| i.template.as_ref()).collect();
         let launched = launched.into_iter().map(|(id, number)| data(&TemplateRef::at(id, *number)));
         std::iter::once(current.and_then(data)).chain(launched).collect()

@@ -1,19 +1,19 @@
 //! Which image a group runs. One that drover chose is pinned until the spec, or `autoUpdate`, asks for another.
 
-use crate::api::{AmiType, Architecture, AutoUpdate, Kind, KubernetesVersion, Machines, TemplateSource};
-use crate::model::state::{Config, Pin, Stamp};
-use crate::model::{Cloud, Detail, Needs, ReleaseQuery, Revision};
+use crate::api::{AmiType, Architecture, AutoUpdate, Kind, KubernetesVersion, NodeSpec, TemplateSource};
+use crate::model::state::{AppliedConfig, PinnedAmi, VersionDescription};
+use crate::model::{AwsState, GroupKind, Needs, ReleaseQuery, Revision};
 use crate::plan::{Context, Reason, Request, Stall};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Image {
-    Stock(Pin),
+    Stock(PinnedAmi),
     /// Named by `amiID` or by the user's template. `None` when that template names none, which cannot launch.
     Custom(Option<String>),
 }
 
 impl Image {
-    pub fn pin(&self) -> Option<&Pin> {
+    pub fn pin(&self) -> Option<&PinnedAmi> {
         match self {
             Self::Stock(pin) => Some(pin),
             Self::Custom(_) => None,
@@ -28,10 +28,10 @@ impl Image {
     }
 
     /// A newer release of the same image, if there is one.
-    pub fn newer_release(&self, cloud: &Cloud) -> Option<String> {
+    pub fn newer_release(&self, aws: &AwsState) -> Option<String> {
         let pin = self.pin()?;
         let query = ReleaseQuery { ami_type: pin.ami_type, version: pin.version, release_version: None };
-        let recommended = cloud.catalog.releases.get(&query)?.release_version.clone()?;
+        let recommended = aws.catalog.releases.get(&query)?.release_version.clone()?;
         is_newer(&recommended, pin.release.as_deref()?).then_some(recommended)
     }
 }
@@ -43,41 +43,41 @@ pub fn is_newer(release: &str, than: &str) -> bool {
 }
 
 /// What the catalog must hold for this object, given its revisions and templates.
-pub fn needs(request: &Request, cloud: &Cloud) -> Needs {
+pub fn needs(request: &Request, aws: &AwsState) -> Needs {
     let mut needs = Needs::default();
-    let spec = request.spec.as_ref().ok().and_then(|group| group.machines());
-    let Some(spec) = spec.filter(|_| request.deletion.is_none() && !cloud.cluster_gone) else { return needs };
-    let existing = cloud.existing_template(spec).map(|(_, _, data)| data);
+    let spec = request.spec.as_ref().ok().and_then(|group| group.node_spec());
+    let Some(spec) = spec.filter(|_| request.deletion.is_none() && !aws.cluster_gone) else { return needs };
+    let existing = aws.existing_template(spec).map(|(_, _, data)| data);
     needs.instance_types.extend(spec.instance_types.iter().cloned());
     if spec.instance_types.is_empty() {
         let named = existing.and_then(|data| data.instance_type.clone());
         needs.instance_types.insert(named.unwrap_or_else(|| super::DEFAULT_INSTANCE_TYPE.to_owned()));
     }
-    if let Some(custom) = custom(request.identity.object.kind, spec, cloud) {
+    if let Some(custom) = custom(request.identity.object.kind, spec, aws) {
         needs.image_ids.extend(custom.filter(|id| id.starts_with("ami-")));
         return needs;
     }
-    let revisions: Vec<_> = cloud.revisions.iter().collect();
-    let pins = pins(cloud, &revisions);
-    let ami_type = ami_type(spec, cloud, &pins);
-    let versions = pins.iter().map(|pin| pin.version).chain(pinned_version(spec)).chain([cloud.cluster.version]);
+    let revisions: Vec<_> = aws.revisions.iter().collect();
+    let pins = pins(aws, &revisions);
+    let ami_type = ami_type(spec, aws, &pins);
+    let versions = pins.iter().map(|pin| pin.version).chain(pinned_version(spec)).chain([aws.cluster.version]);
     needs.releases.extend(versions.map(|version| ReleaseQuery { ami_type, version, release_version: None }));
     if request.identity.object.kind == Kind::SelfManagedNodeGroup && spec.release_version.is_some() {
-        let version = version(spec, cloud, &pins);
+        let version = version(spec, aws, &pins);
         needs.releases.insert(ReleaseQuery { ami_type, version, release_version: spec.release_version.clone() });
     }
     needs
 }
 
-pub fn choose(cx: &Context<'_>, spec: &Machines, own: &[&Revision], fresh: bool) -> Result<Image, Stall> {
+pub fn choose(cx: &Context<'_>, spec: &NodeSpec, own: &[&Revision], fresh: bool) -> Result<Image, Stall> {
     let kind = cx.request.identity.object.kind;
-    if let Some(id) = custom(kind, spec, cx.cloud) {
+    if let Some(id) = custom(kind, spec, cx.aws) {
         return Ok(Image::Custom(id));
     }
-    let pins = pins(cx.cloud, own);
-    let ami_type = ami_type(spec, cx.cloud, &pins);
-    let mut version = version(spec, cx.cloud, &pins);
-    let control_plane = cx.cloud.cluster.version;
+    let pins = pins(cx.aws, own);
+    let ami_type = ami_type(spec, cx.aws, &pins);
+    let mut version = version(spec, cx.aws, &pins);
+    let control_plane = cx.aws.cluster.version;
     let created_by_eks = fresh && kind == Kind::NodeGroup;
     let already_created = own.iter().skip(1).filter_map(|revision| revision.managed()?.version).any(|v| v == version);
     if created_by_eks && version != control_plane && !already_created {
@@ -91,19 +91,20 @@ pub fn choose(cx: &Context<'_>, spec: &Machines, own: &[&Revision], fresh: bool)
     }
 
     let asked = spec.release_version.clone();
-    let fits =
-        |pin: &&Pin| (pin.ami_type, pin.version) == (ami_type, version) && (asked.is_none() || pin.release == asked);
+    let fits = |pin: &&PinnedAmi| {
+        (pin.ami_type, pin.version) == (ami_type, version) && (asked.is_none() || pin.release == asked)
+    };
     if let Some(pin) = pins.iter().find(fits) {
         let pinned = Image::Stock(pin.clone());
-        if spec.auto_update == AutoUpdate::None || pinned.newer_release(cx.cloud).is_none() {
+        if spec.auto_update == AutoUpdate::None || pinned.newer_release(cx.aws).is_none() {
             return Ok(pinned);
         }
     }
     if kind == Kind::NodeGroup && asked.is_some() {
-        return Ok(Image::Stock(Pin { ami_type, version, release: asked, image_id: None }));
+        return Ok(Image::Stock(PinnedAmi { ami_type, version, release: asked, image_id: None }));
     }
     let query = ReleaseQuery { ami_type, version, release_version: asked.clone() };
-    let release = cx.cloud.catalog.releases.get(&query).ok_or_else(|| {
+    let release = cx.aws.catalog.releases.get(&query).ok_or_else(|| {
         let name = ami_type.as_str();
         unavailable(match &asked {
             Some(asked) => {
@@ -115,7 +116,12 @@ pub fn choose(cx: &Context<'_>, spec: &Machines, own: &[&Revision], fresh: bool)
         })
     })?;
     let image_id = (kind == Kind::SelfManagedNodeGroup).then(|| release.image_id.clone());
-    Ok(Image::Stock(Pin { ami_type, version, release: asked.or_else(|| release.release_version.clone()), image_id }))
+    Ok(Image::Stock(PinnedAmi {
+        ami_type,
+        version,
+        release: asked.or_else(|| release.release_version.clone()),
+        image_id,
+    }))
 }
 
 fn unavailable(message: String) -> Stall {
@@ -123,19 +129,19 @@ fn unavailable(message: String) -> Stall {
 }
 
 /// `Some` when the image is not drover's or EKS's to choose.
-fn custom(kind: Kind, spec: &Machines, cloud: &Cloud) -> Option<Option<String>> {
+fn custom(kind: Kind, spec: &NodeSpec, aws: &AwsState) -> Option<Option<String>> {
     if !matches!(spec.template, TemplateSource::Existing { .. }) {
         return spec.ami_id.clone().map(Some);
     }
-    let named = cloud.existing_template(spec).and_then(|(_, _, data)| data.image_id.clone());
+    let named = aws.existing_template(spec).and_then(|(_, _, data)| data.image_id.clone());
     (named.is_some() || kind == Kind::SelfManagedNodeGroup).then_some(named)
 }
 
 /// The images that the revisions run, the proven before those of a change in flight.
-fn pins(cloud: &Cloud, revisions: &[&Revision]) -> Vec<Pin> {
-    let of = |revision: &&Revision| match &revision.detail {
-        Detail::Managed(group) => {
-            let pin = group.ami_type.zip(group.version).map(|(ami_type, version)| Pin {
+fn pins(aws: &AwsState, revisions: &[&Revision]) -> Vec<PinnedAmi> {
+    let of = |revision: &&Revision| match &revision.kind {
+        GroupKind::Managed(group) => {
+            let pin = group.ami_type.zip(group.version).map(|(ami_type, version)| PinnedAmi {
                 ami_type,
                 version,
                 release: group.release_version.clone(),
@@ -144,17 +150,20 @@ fn pins(cloud: &Cloud, revisions: &[&Revision]) -> Vec<Pin> {
             [pin, None]
         }
         _ => {
-            let launched = revision.template().and_then(|template| cloud.template_version(template));
-            let stamp = launched.and_then(|(_, version)| Stamp::parse(&version.description));
-            [Config::of(revision).and_then(|config| config.pin), stamp.and_then(|stamp| stamp.pin)]
+            let launched = revision.template().and_then(|template| aws.template_version(template));
+            let version_description = launched.and_then(|(_, version)| VersionDescription::parse(&version.description));
+            [
+                AppliedConfig::of(revision).and_then(|config| config.pin),
+                version_description.and_then(|version_description| version_description.pin),
+            ]
         }
     };
     revisions.iter().flat_map(of).flatten().collect()
 }
 
 /// Beside the user's template an unset `amiType` is the live one, or fits the template's instance type.
-fn ami_type(spec: &Machines, cloud: &Cloud, pins: &[Pin]) -> AmiType {
-    let Some((_, _, data)) = cloud.existing_template(spec).filter(|_| !spec.ami_type_given) else {
+fn ami_type(spec: &NodeSpec, aws: &AwsState, pins: &[PinnedAmi]) -> AmiType {
+    let Some((_, _, data)) = aws.existing_template(spec).filter(|_| !spec.ami_type_given) else {
         return spec.ami_type;
     };
     let named = data.instance_type.as_deref().map(|name| AmiType::standard(Architecture::of_instance_type(name)));
@@ -162,14 +171,14 @@ fn ami_type(spec: &Machines, cloud: &Cloud, pins: &[Pin]) -> AmiType {
     pins.iter().map(|pin| pin.ami_type).find(|live| live.architecture() == guess.architecture()).unwrap_or(guess)
 }
 
-fn version(spec: &Machines, cloud: &Cloud, pins: &[Pin]) -> KubernetesVersion {
+fn version(spec: &NodeSpec, aws: &AwsState, pins: &[PinnedAmi]) -> KubernetesVersion {
     let live = pins.first().map(|pin| pin.version);
     // A control plane that was rolled back is no reason to replace nodes (EKS-14).
-    let followed = (spec.auto_update == AutoUpdate::AmiAndVersion).then(|| live.max(Some(cloud.cluster.version)));
-    pinned_version(spec).or(followed.flatten()).or(live).unwrap_or(cloud.cluster.version)
+    let followed = (spec.auto_update == AutoUpdate::AmiAndVersion).then(|| live.max(Some(aws.cluster.version)));
+    pinned_version(spec).or(followed.flatten()).or(live).unwrap_or(aws.cluster.version)
 }
 
 /// The version that the spec names, by itself or as the start of a release (AMI-6).
-pub fn pinned_version(spec: &Machines) -> Option<KubernetesVersion> {
+pub fn pinned_version(spec: &NodeSpec) -> Option<KubernetesVersion> {
     spec.kubernetes_version.or_else(|| spec.version_in_release())
 }

@@ -14,12 +14,12 @@ pub use self::template::{Provided, generated_template, launch_tags};
 use super::access::{self, NodeIdentity};
 use super::{Context, Reason, Stall};
 use crate::api::{
-    Architecture, AutoUpdate, Capacity, CapacityType, FargateSelector, Group, Kind, Labels, Machines, Os, Taint,
-    TaintEffect, TemplateHandle, TemplateSource,
+    Architecture, AutoUpdate, Capacity, CapacityType, FargateSelector, Kind, Labels, NodeSpec, Os, ResolvedGroup,
+    Taint, TaintEffect, TemplateHandle, TemplateSource,
 };
 use crate::bootstrap;
 use crate::model::digest::digest;
-use crate::model::state::{Config, Pin, tag_value};
+use crate::model::state::{AppliedConfig, PinnedAmi, tag_value};
 use crate::model::{Revision, TemplateData, tags};
 
 /// Raise this, and keep computing the old hash beside the new, if what it covers ever changes: an upgrade of drover
@@ -28,20 +28,20 @@ const HASH_VERSION: &str = "v1";
 pub const DEFAULT_INSTANCE_TYPE: &str = Architecture::X86_64.built_in_instance_type();
 pub const AZ_REBALANCE: &str = "AZRebalance";
 
-pub struct Goal<'a> {
-    pub group: &'a Group,
+pub struct DesiredState<'a> {
+    pub group: &'a ResolvedGroup,
     pub identity: NodeIdentity,
     pub subnet_ids: BTreeSet<String>,
     subnet_choice: String,
     /// The newest request to roll. Removing the annotation withdraws nothing.
     pub roll: Option<String>,
     /// The versioned hash of the template settings that need a new machine. The image is compared by itself.
-    pub machine: String,
-    pub nodes: Option<NodeGoal<'a>>,
+    pub machine_hash: String,
+    pub nodes: Option<DesiredNodes<'a>>,
 }
 
-pub struct NodeGoal<'a> {
-    pub spec: &'a Machines,
+pub struct DesiredNodes<'a> {
+    pub spec: &'a NodeSpec,
     pub image: Image,
     /// The types that the group itself lists: none when its template names the type (LT-3).
     pub instance_types: Vec<String>,
@@ -54,28 +54,37 @@ pub enum Source<'a> {
     Existing { id: &'a str, version: i64, data: &'a TemplateData },
 }
 
-impl<'a> Goal<'a> {
+impl<'a> DesiredState<'a> {
     /// With `fresh`, the goal is for a revision that does not exist yet, which EKS allows less (EKS-13).
-    pub fn new(cx: &Context<'a>, group: &'a Group, own: &[&Revision], fresh: bool) -> Result<Self, Stall> {
+    pub fn new(cx: &Context<'a>, group: &'a ResolvedGroup, own: &[&Revision], fresh: bool) -> Result<Self, Stall> {
         let identity = access::node_identity(cx, group)?;
         let echoed = || own.iter().rev().find_map(|revision| revision.tags.get(tags::ROLL)).cloned();
         let roll = cx.request.roll.as_deref().map(tag_value).filter(|roll| !roll.is_empty()).or_else(echoed);
-        let nodes = group.machines().map(|spec| NodeGoal::new(cx, group, spec, &identity, own, fresh)).transpose()?;
+        let nodes =
+            group.node_spec().map(|spec| DesiredNodes::new(cx, group, spec, &identity, own, fresh)).transpose()?;
         let hash = match nodes.as_ref().map(|nodes| &nodes.source) {
             Some(Source::Generated(generated)) => digest(&(&generated.settings, &roll), 12),
             Some(Source::Existing { id, version, .. }) => digest(&(id, version), 12),
             Some(Source::Eks) | None => digest(&(), 12),
         };
         let subnet_choice = subnets::choice_hash(group);
-        let types = nodes.as_ref().map(NodeGoal::launched_types).unwrap_or_default();
+        let types = nodes.as_ref().map(DesiredNodes::launched_types).unwrap_or_default();
         let subnet_ids = subnets::choose(cx, group, &types, own, &subnet_choice, fresh)?;
-        Ok(Self { group, identity, subnet_ids, subnet_choice, roll, machine: format!("{HASH_VERSION}-{hash}"), nodes })
+        Ok(Self {
+            group,
+            identity,
+            subnet_ids,
+            subnet_choice,
+            roll,
+            machine_hash: format!("{HASH_VERSION}-{hash}"),
+            nodes,
+        })
     }
 
     pub fn selectors(&self) -> &[FargateSelector] {
         match &self.group.capacity {
             Capacity::Fargate(selectors) => selectors,
-            Capacity::Machines(_) => &[],
+            Capacity::Nodes(_) => &[],
         }
     }
 
@@ -90,23 +99,23 @@ impl<'a> Goal<'a> {
     }
 
     /// The pin that drover must remember itself, since EKS does so only for its own groups.
-    fn own_pin(&self) -> Option<Pin> {
+    fn own_pin(&self) -> Option<PinnedAmi> {
         let pin = self.nodes.as_ref().and_then(|nodes| nodes.image.pin());
         pin.filter(|_| self.group.object.kind == Kind::SelfManagedNodeGroup).cloned()
     }
 
-    pub fn config(&self, epoch: u32) -> Config {
-        let (machine, subnets) = (self.machine.clone(), self.subnet_choice.clone());
-        Config { machine, subnets, epoch, counted: None, pin: self.own_pin() }
+    pub fn config(&self, change_count: u32) -> AppliedConfig {
+        let (machine_hash, subnets) = (self.machine_hash.clone(), self.subnet_choice.clone());
+        AppliedConfig { machine_hash, subnets, change_count, last_counted_change: None, pin: self.own_pin() }
     }
 
     /// A hash of what the spec asks of the machines. An image that drover chose counts only under `autoUpdate`, so
     /// that a new one is no reason to try a failed change again.
-    pub fn intent(&self) -> String {
+    pub fn target_hash(&self) -> String {
         let nodes = self.nodes.as_ref().map(|nodes| {
             let spec = nodes.spec;
             let types: BTreeSet<_> = nodes.instance_types.iter().collect();
-            let followed = nodes.image.pin().filter(|_| spec.auto_update != AutoUpdate::None).map(Pin::to_string);
+            let followed = nodes.image.pin().filter(|_| spec.auto_update != AutoUpdate::None).map(PinnedAmi::to_string);
             let image = (spec.ami_type, &spec.ami_id, spec.kubernetes_version, &spec.release_version, followed);
             let weights = &spec.auto_scaling_group.instance_weights;
             let purchase = (spec.capacity_type, nodes.spot_share(), weights);
@@ -115,7 +124,7 @@ impl<'a> Goal<'a> {
         });
         let role = &self.identity.role_arn;
         let taints: Vec<_> = self.no_execute_taints().map(ToString::to_string).collect();
-        digest(&(&self.machine, &self.roll, role, &self.subnet_choice, self.selectors(), nodes, taints), 10)
+        digest(&(&self.machine_hash, &self.roll, role, &self.subnet_choice, self.selectors(), nodes, taints), 10)
     }
 
     /// Checks what would make new machines fail, before any is asked for.
@@ -125,11 +134,11 @@ impl<'a> Goal<'a> {
     }
 }
 
-impl<'a> NodeGoal<'a> {
+impl<'a> DesiredNodes<'a> {
     fn new(
         cx: &Context<'a>,
-        group: &Group,
-        spec: &'a Machines,
+        group: &ResolvedGroup,
+        spec: &'a NodeSpec,
         identity: &NodeIdentity,
         own: &[&Revision],
         fresh: bool,
@@ -144,7 +153,7 @@ impl<'a> NodeGoal<'a> {
                 Source::Generated(Box::new(Generated::new(cx, group, spec, identity)))
             }
             TemplateSource::Existing { template: TemplateHandle::Id(name) | TemplateHandle::Name(name), .. } => {
-                let (template, version, data) = cx.cloud.existing_template(spec).ok_or_else(|| {
+                let (template, version, data) = cx.aws.existing_template(spec).ok_or_else(|| {
                     invalid(format!("launchTemplate: {name} does not exist in this region, or has no such version"))
                 })?;
                 if instance_types.is_empty() && data.instance_type.is_none() {

@@ -1,6 +1,6 @@
 //! What would make new machines fail, caught while nothing has been created.
 
-use super::{Goal, Image, NodeGoal, Source, invalid};
+use super::{DesiredNodes, DesiredState, Image, Source, invalid};
 use crate::api::{Architecture, Kind, KubernetesVersion, Os};
 use crate::bootstrap::{self, Setting};
 use crate::model::TemplateData;
@@ -9,7 +9,7 @@ use crate::plan::{Context, Reason, Stall};
 /// How many minor versions a kubelet may trail the API server (EKS-15).
 const MAX_SKEW: u32 = 3;
 
-pub fn check(cx: &Context<'_>, goal: &Goal<'_>, nodes: &NodeGoal<'_>) -> Result<(), Stall> {
+pub fn check(cx: &Context<'_>, desired_state: &DesiredState<'_>, nodes: &DesiredNodes<'_>) -> Result<(), Stall> {
     let architecture = match &nodes.image {
         Image::Stock(pin) => {
             check_skew(cx, pin.version)?;
@@ -21,14 +21,14 @@ pub fn check(cx: &Context<'_>, goal: &Goal<'_>, nodes: &NodeGoal<'_>) -> Result<
         check_instance_type(cx, &name, architecture)?;
     }
     match &nodes.source {
-        Source::Existing { data, .. } => check_template(goal.group.object.kind, nodes, data),
-        Source::Generated(_) => goal.template_data(cx).map(drop),
+        Source::Existing { data, .. } => check_template(desired_state.group.object.kind, nodes, data),
+        Source::Generated(_) => desired_state.template_data(cx).map(drop),
         Source::Eks => Ok(()),
     }
 }
 
 fn check_skew(cx: &Context<'_>, version: KubernetesVersion) -> Result<(), Stall> {
-    let control_plane = cx.cloud.cluster.version;
+    let control_plane = cx.aws.cluster.version;
     let problem = if version > control_plane {
         format!("is ahead of the control plane's {control_plane}; upgrade the cluster first")
     } else if version.minor().saturating_add(MAX_SKEW) < control_plane.minor() {
@@ -39,14 +39,18 @@ fn check_skew(cx: &Context<'_>, version: KubernetesVersion) -> Result<(), Stall>
     Err(Stall::new(Reason::VersionSkew, format!("kubernetesVersion: {version} {problem}")))
 }
 
-fn check_custom_image(cx: &Context<'_>, nodes: &NodeGoal<'_>, id: Option<&str>) -> Result<Option<Architecture>, Stall> {
+fn check_custom_image(
+    cx: &Context<'_>,
+    nodes: &DesiredNodes<'_>,
+    id: Option<&str>,
+) -> Result<Option<Architecture>, Stall> {
     let field = if nodes.spec.ami_id.is_some() { "amiID" } else { "launchTemplate" };
     let id = id.ok_or_else(|| invalid("launchTemplate: it names no image; add one to the template".to_owned()))?;
     // `resolve:ssm:` is EC2's to look up at each launch (AMI-9).
     if !id.starts_with("ami-") {
         return Ok(None);
     }
-    let image = cx.cloud.catalog.images.get(id).ok_or_else(|| {
+    let image = cx.aws.catalog.images.get(id).ok_or_else(|| {
         invalid(format!("{field}: the image {id} does not exist in this region, or is not shared with this account"))
     })?;
     if nodes.spec.ami_id.is_some() && image.windows != (nodes.spec.ami_type.os() == Os::Windows) {
@@ -57,12 +61,12 @@ fn check_custom_image(cx: &Context<'_>, nodes: &NodeGoal<'_>, id: Option<&str>) 
 }
 
 fn check_instance_type(cx: &Context<'_>, name: &str, image: Option<Architecture>) -> Result<(), Stall> {
-    let catalog = &cx.cloud.catalog;
+    let catalog = &cx.aws.catalog;
     let Some(known) = catalog.instance_types.get(name) else {
         let nearest =
             catalog.known_instance_types.iter().min_by_key(|known| (strsim::damerau_levenshtein(known, name), *known));
         let fix = nearest.map_or_else(|| "correct it".to_owned(), |nearest| format!("did you mean {nearest}?"));
-        return Err(invalid(format!("instanceTypes: {name} does not exist in {}; {fix}", cx.cloud.cluster.region)));
+        return Err(invalid(format!("instanceTypes: {name} does not exist in {}; {fix}", cx.aws.cluster.region)));
     };
     match image {
         Some(image) if known.architecture != Some(image) => Err(invalid(format!(
@@ -72,7 +76,7 @@ fn check_instance_type(cx: &Context<'_>, name: &str, image: Option<Architecture>
     }
 }
 
-fn check_template(kind: Kind, nodes: &NodeGoal<'_>, data: &TemplateData) -> Result<(), Stall> {
+fn check_template(kind: Kind, nodes: &DesiredNodes<'_>, data: &TemplateData) -> Result<(), Stall> {
     let spec = nodes.spec;
     let refuse = |problem: String| Err(invalid(format!("launchTemplate: {problem}")));
     if kind == Kind::NodeGroup {
@@ -91,7 +95,7 @@ fn check_template(kind: Kind, nodes: &NodeGoal<'_>, data: &TemplateData) -> Resu
                 "it names an image, which decides the version; remove kubernetesVersion and releaseVersion".to_owned(),
             );
         }
-    } else if data.market_type.is_some() && nodes.mix(None).is_some() {
+    } else if data.market_type.is_some() && nodes.mixed_policy(None).is_some() {
         return refuse(
             "it sets InstanceMarketOptions, which rule out instanceTypes and capacityType; remove one side".to_owned(),
         );

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::{Goal, Source, invalid};
-use crate::api::{Group, Kind};
+use super::{DesiredState, Source, invalid};
+use crate::api::{Kind, ResolvedGroup};
 use crate::model::digest::digest;
-use crate::model::state::Config;
+use crate::model::state::AppliedConfig;
 use crate::model::{Revision, Subnet, list};
 use crate::plan::{Context, Stall};
 
-fn wants_public(group: &Group) -> bool {
-    group.machines().is_some_and(|machines| machines.public_ip == Some(true))
+fn wants_public(group: &ResolvedGroup) -> bool {
+    group.node_spec().is_some_and(|node_spec| node_spec.public_ip == Some(true))
 }
 
-pub fn choice_hash(group: &Group) -> String {
+pub fn choice_hash(group: &ResolvedGroup) -> String {
     let choice = &group.subnets;
     let by_default = choice.ids.is_empty() && choice.tags.is_empty();
     digest(&(&choice.ids, &choice.tags, &choice.zones, by_default && wants_public(group)), 8)
@@ -21,7 +21,7 @@ pub fn choice_hash(group: &Group) -> String {
 
 pub fn choose(
     cx: &Context<'_>,
-    group: &Group,
+    group: &ResolvedGroup,
     instance_types: &[String],
     own: &[&Revision],
     choice_hash: &str,
@@ -30,12 +30,12 @@ pub fn choose(
     let choice = &group.subnets;
     let in_zones = |subnet: &&Subnet| choice.zones.is_empty() || choice.zones.contains(&subnet.zone);
     let tagged = |subnet: &&Subnet| choice.tags.iter().all(|(key, value)| subnet.tags.get(key) == Some(value));
-    let all = || cx.cloud.catalog.subnets.iter();
+    let all = || cx.aws.catalog.subnets.iter();
     let ids = |subnets: &[&Subnet]| subnets.iter().map(|subnet| subnet.id.clone()).collect::<BTreeSet<_>>();
 
     if !choice.ids.is_empty() {
         if let Some(missing) = choice.ids.iter().find(|id| all().all(|subnet| subnet.id != **id)) {
-            let vpc = &cx.cloud.cluster.vpc_id;
+            let vpc = &cx.aws.cluster.vpc_id;
             return Err(invalid(format!("subnetIDs: {missing} is not a subnet of the cluster's VPC {vpc}; remove it")));
         }
         let chosen: Vec<_> = all().filter(|subnet| choice.ids.contains(&subnet.id)).filter(in_zones).collect();
@@ -43,7 +43,7 @@ pub fn choose(
     }
 
     // An adopted group has no record yet: its subnets stand if the choice allows them all.
-    let pinned = own.iter().find(|revision| match Config::of(revision) {
+    let pinned = own.iter().find(|revision| match AppliedConfig::of(revision) {
         Some(config) => config.subnets == choice_hash,
         None => all().filter(|subnet| revision.subnet_ids.contains(&subnet.id)).all(|s| in_zones(&s) && tagged(&s)),
     });
@@ -58,7 +58,7 @@ pub fn choose(
     }
 
     let by_tags = !choice.tags.is_empty();
-    let of_cluster = |subnet: &&Subnet| by_tags || cx.cloud.cluster.subnet_ids.contains(&subnet.id);
+    let of_cluster = |subnet: &&Subnet| by_tags || cx.aws.cluster.subnet_ids.contains(&subnet.id);
     let mut found: Vec<_> = all().filter(of_cluster).filter(tagged).collect();
     if group.object.kind == Kind::FargateProfile {
         found.retain(|subnet| !subnet.public);
@@ -86,14 +86,14 @@ fn some(ids: BTreeSet<String>, problem: &str) -> Result<BTreeSet<String>, Stall>
 
 /// A type that does not exist is reported elsewhere, by name.
 fn is_offered(cx: &Context<'_>, instance_types: &[String], zone: &str) -> bool {
-    let offered = |name| cx.cloud.catalog.instance_types.get(name).is_none_or(|known| known.zones.contains(zone));
+    let offered = |name| cx.aws.catalog.instance_types.get(name).is_none_or(|known| known.zones.contains(zone));
     instance_types.is_empty() || instance_types.iter().any(offered)
 }
 
-pub fn check(cx: &Context<'_>, goal: &Goal<'_>) -> Result<(), Stall> {
-    for subnet in cx.cloud.catalog.subnets.iter().filter(|subnet| goal.subnet_ids.contains(&subnet.id)) {
+pub fn check(cx: &Context<'_>, desired_state: &DesiredState<'_>) -> Result<(), Stall> {
+    for subnet in cx.aws.catalog.subnets.iter().filter(|subnet| desired_state.subnet_ids.contains(&subnet.id)) {
         let Subnet { id, zone, .. } = subnet;
-        let Some(nodes) = &goal.nodes else {
+        let Some(nodes) = &desired_state.nodes else {
             if subnet.public {
                 return Err(invalid(format!(
                     "subnetIDs: {id} is public, and Fargate needs private subnets; remove it"

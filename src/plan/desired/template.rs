@@ -1,13 +1,15 @@
 //! The launch template that drover generates.
 
-use super::{Goal, Image, Source, invalid};
-use crate::api::{BlockDeviceMapping, CapacityType, Ec2Settings, Group, Kind, Machines, NetworkInterface, Os, Tags};
+use super::{DesiredState, Image, Source, invalid};
+use crate::api::{
+    BlockDeviceMapping, CapacityType, Ec2Settings, Kind, NetworkInterface, NodeSpec, Os, ResolvedGroup, Tags,
+};
 use crate::bootstrap;
 use crate::model::digest::digest;
-use crate::model::state::Stamp;
+use crate::model::state::VersionDescription;
 use crate::model::{AwsStep, Revision, Template, TemplateData, TemplateVersion};
 use crate::plan::access::NodeIdentity;
-use crate::plan::builder::{Draft, action};
+use crate::plan::builder::{PlanBuilder, action};
 use crate::plan::{Context, Reason, Stall};
 
 /// A template's contents, less the image, the user data and the tags.
@@ -19,7 +21,7 @@ pub struct Generated {
 }
 
 impl Generated {
-    pub fn new(cx: &Context<'_>, group: &Group, spec: &Machines, identity: &NodeIdentity) -> Self {
+    pub fn new(cx: &Context<'_>, group: &ResolvedGroup, spec: &NodeSpec, identity: &NodeIdentity) -> Self {
         let mut ec2 = spec.ec2.clone();
         add_disks(spec, &mut ec2);
         let metadata = ec2.metadata_options.get_or_insert_default();
@@ -30,7 +32,7 @@ impl Generated {
         let mut security_group_ids = spec.security_group_ids.clone();
         // Naming any group stops EKS from adding the cluster's (LT-12), so it is always named.
         security_group_ids
-            .extend(cx.cloud.cluster.security_group_id.clone().filter(|_| spec.attach_cluster_security_group));
+            .extend(cx.aws.cluster.security_group_id.clone().filter(|_| spec.attach_cluster_security_group));
         if spec.public_ip.is_some() || !ec2.network_interfaces.is_empty() {
             add_interfaces(spec, std::mem::take(&mut security_group_ids).into_iter().collect(), &mut ec2);
         }
@@ -61,7 +63,7 @@ fn os_name(os: Os) -> &'static str {
     }
 }
 
-fn add_disks(spec: &Machines, ec2: &mut Ec2Settings) {
+fn add_disks(spec: &NodeSpec, ec2: &mut Ec2Settings) {
     let os = spec.ami_type.os();
     let mappings = &mut ec2.block_device_mappings;
     let system_disk = (os == Os::Bottlerocket).then_some("/dev/xvda");
@@ -85,7 +87,7 @@ fn add_disks(spec: &Machines, ec2: &mut Ec2Settings) {
 }
 
 /// Beside network interfaces, security groups go on them and not at the top level (LT-12).
-fn add_interfaces(spec: &Machines, groups: Vec<String>, ec2: &mut Ec2Settings) {
+fn add_interfaces(spec: &NodeSpec, groups: Vec<String>, ec2: &mut Ec2Settings) {
     let place = |nic: &NetworkInterface| (nic.network_card_index.unwrap_or(0), nic.device_index.unwrap_or(0));
     let interfaces = &mut ec2.network_interfaces;
     if interfaces.iter().all(|nic| place(nic) != (0, 0)) {
@@ -105,10 +107,10 @@ fn add_interfaces(spec: &Machines, groups: Vec<String>, ec2: &mut Ec2Settings) {
 }
 
 /// The user's tags for instances and volumes. A generated template adds a name.
-pub fn launch_tags(cx: &Context<'_>, group: &Group, generated: bool) -> Tags {
+pub fn launch_tags(cx: &Context<'_>, group: &ResolvedGroup, generated: bool) -> Tags {
     let mut tags = group.tags.clone();
     if generated {
-        tags.entry("Name".to_owned()).or_insert_with(|| format!("{}-{}", cx.cloud.cluster.name, group.object.name));
+        tags.entry("Name".to_owned()).or_insert_with(|| format!("{}-{}", cx.aws.cluster.name, group.object.name));
     }
     tags
 }
@@ -116,14 +118,14 @@ pub fn launch_tags(cx: &Context<'_>, group: &Group, generated: bool) -> Tags {
 /// The template that drover made for this object: under this owner, or else for a revision that it took over.
 pub fn generated_template<'a>(cx: &Context<'a>, own: &[&Revision]) -> Option<&'a Template> {
     let identity = &cx.request.identity;
-    let templates = || cx.cloud.templates.iter().filter(|template| identity.is_named_by(&template.tags));
+    let templates = || cx.aws.templates.iter().filter(|template| identity.is_named_by(&template.tags));
     let in_use =
         |template: &&Template| own.iter().filter_map(|revision| revision.template()).any(|used| used.id == template.id);
     templates().find(in_use).or_else(|| templates().find(|template| identity.owns(&template.tags)))
 }
 
-impl Goal<'_> {
-    fn generated(&self) -> Option<(&Machines, &Image, &Generated)> {
+impl DesiredState<'_> {
+    fn generated(&self) -> Option<(&NodeSpec, &Image, &Generated)> {
         let nodes = self.nodes.as_ref()?;
         match &nodes.source {
             Source::Generated(generated) => Some((nodes.spec, &nodes.image, generated)),
@@ -131,12 +133,12 @@ impl Goal<'_> {
         }
     }
 
-    pub fn stamp(&self, cx: &Context<'_>) -> Option<Stamp> {
+    pub fn version_description(&self, cx: &Context<'_>) -> Option<VersionDescription> {
         let (spec, _, generated) = self.generated()?;
-        let cluster = (&cx.cloud.cluster.endpoint, &cx.cloud.cluster.certificate_authority);
+        let cluster = (&cx.aws.cluster.endpoint, &cx.aws.cluster.certificate_authority);
         let taints: Vec<_> = spec.taints.iter().map(ToString::to_string).collect();
-        Some(Stamp {
-            machine: self.machine.clone(),
+        Some(VersionDescription {
+            machine_hash: self.machine_hash.clone(),
             bootstrap: generated.bootstrap.clone(),
             extras: digest(&(&spec.labels, taints, &self.group.tags, cluster), 8),
             pin: self.own_pin(),
@@ -145,7 +147,7 @@ impl Goal<'_> {
 
     pub fn template_data(&self, cx: &Context<'_>) -> Result<Option<TemplateData>, Stall> {
         let Some((spec, image, generated)) = self.generated() else { return Ok(None) };
-        let user_data = bootstrap::user_data(self.group.object.kind, spec, &cx.cloud.cluster);
+        let user_data = bootstrap::user_data(self.group.object.kind, spec, &cx.aws.cluster);
         let mut data = TemplateData {
             image_id: image.id().map(str::to_owned),
             user_data: user_data.map_err(|error| invalid(error.to_string()))?,
@@ -153,7 +155,7 @@ impl Goal<'_> {
             ..generated.data.clone()
         };
         // Under another name than the image's root device, the disk would silently be a second one (LT-15).
-        let root = image.id().and_then(|id| cx.cloud.catalog.images.get(id)?.root_device.as_ref());
+        let root = image.id().and_then(|id| cx.aws.catalog.images.get(id)?.root_device.as_ref());
         let os = spec.ami_type.os();
         if let Some(root) = root.filter(|root| os != Os::Bottlerocket && *root != os.image_device()) {
             let mappings = &mut data.ec2.block_device_mappings;
@@ -176,20 +178,27 @@ impl Goal<'_> {
     /// Whether machines launched from `version` are the goal's, whatever labels, taints and tags they boot with.
     pub fn is_met_by(&self, version: &TemplateVersion) -> bool {
         let image = self.nodes.as_ref().and_then(|nodes| nodes.image.id());
-        Stamp::parse(&version.description).is_some_and(|stamp| stamp.machine == self.machine)
+        VersionDescription::parse(&version.description)
+            .is_some_and(|version_description| version_description.machine_hash == self.machine_hash)
             && version.data.image_id.as_deref() == image
     }
 
     /// The template id and version to launch from, once they exist. Until then, the step that makes them.
-    pub fn provide_template(&self, cx: &Context<'_>, draft: &mut Draft, own: &[&Revision]) -> Result<Provided, Stall> {
-        let stamp = match self.nodes.as_ref().map(|nodes| &nodes.source) {
+    pub fn provide_template(
+        &self,
+        cx: &Context<'_>,
+        builder: &mut PlanBuilder,
+        own: &[&Revision],
+    ) -> Result<Provided, Stall> {
+        let version_description = match self.nodes.as_ref().map(|nodes| &nodes.source) {
             Some(Source::Existing { id, version, .. }) => return Ok(Provided::Template((*id).to_owned(), *version)),
-            _ => self.stamp(cx),
+            _ => self.version_description(cx),
         };
-        let Some(stamp) = stamp else { return Ok(Provided::NotNeeded) };
+        let Some(version_description) = version_description else { return Ok(Provided::NotNeeded) };
         let template = generated_template(cx, own);
         let exact = |version: &TemplateVersion| {
-            self.is_met_by(version) && Stamp::parse(&version.description).as_ref() == Some(&stamp)
+            self.is_met_by(version)
+                && VersionDescription::parse(&version.description).as_ref() == Some(&version_description)
         };
         if let Some(template) = template
             && let Some((number, _)) = template.versions.iter().rev().find(|(_, version)| exact(version))
@@ -197,20 +206,23 @@ impl Goal<'_> {
             return Ok(Provided::Template(template.id.clone(), *number));
         }
 
-        let (description, data) = (stamp.to_string(), Box::new(self.template_data(cx)?.unwrap_or_default()));
+        let (description, data) =
+            (version_description.to_string(), Box::new(self.template_data(cx)?.unwrap_or_default()));
         let name = cx.request.identity.template_name();
         match template {
-            Some(template) => draft.act(AwsStep::CreateTemplateVersion { id: template.id.clone(), description, data }),
-            None if cx.cloud.templates.iter().any(|template| template.name == name) => {
+            Some(template) => {
+                builder.push_step(AwsStep::CreateTemplateVersion { id: template.id.clone(), description, data })
+            }
+            None if cx.aws.templates.iter().any(|template| template.name == name) => {
                 let message = format!(
                     "the launch template {name} exists without this object's tags; delete it, or rename the object"
                 );
                 return Err(Stall::new(Reason::OwnedElsewhere, message));
             }
             None => {
-                draft.show(action("Create", &format!("launch template {name}"), crate::api::Disruption::None));
+                builder.preview(action("Create", &format!("launch template {name}"), crate::api::Disruption::None));
                 let tags = cx.request.identity.tags_at_creation(&self.group.tags);
-                draft.act(AwsStep::CreateTemplate { name, description, data, tags });
+                builder.push_step(AwsStep::CreateTemplate { name, description, data, tags });
             }
         }
         Ok(Provided::Pending)

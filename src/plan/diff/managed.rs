@@ -2,43 +2,45 @@
 
 use std::collections::BTreeSet;
 
-use super::{Change, template};
+use super::{Diff, template};
 use crate::api::Disruption::{Replace, Roll};
-use crate::model::state::{Config, Failure};
+use crate::model::state::{AppliedConfig, FailedRollout};
 use crate::model::{ManagedGroup, Revision, list};
-use crate::plan::desired::{DEFAULT_INSTANCE_TYPE, Goal, Image, NodeGoal, Source, generated_template, is_newer};
+use crate::plan::desired::{
+    DEFAULT_INSTANCE_TYPE, DesiredNodes, DesiredState, Image, Source, generated_template, is_newer,
+};
 use crate::plan::{Context, Stall};
 
 pub fn compare(
     cx: &Context<'_>,
-    goal: &Goal<'_>,
-    nodes: &NodeGoal<'_>,
+    desired_state: &DesiredState<'_>,
+    nodes: &DesiredNodes<'_>,
     own: &[&Revision],
     (revision, group): (&Revision, &ManagedGroup),
-    change: &mut Change,
+    diff: &mut Diff,
 ) -> Result<(), Stall> {
-    compare_types(cx, nodes, group, change);
-    change.add_if_differs("capacityType", Some(group.capacity_type), Some(nodes.spec.capacity_type), Replace);
-    compare_image(&nodes.image, group, change);
+    compare_types(cx, nodes, group, diff);
+    diff.add_if_differs("capacityType", Some(group.capacity_type), Some(nodes.spec.capacity_type), Replace);
+    compare_image(&nodes.image, group, diff);
 
     let live = group.template.as_ref();
-    let running = live.and_then(|live| cx.cloud.template_version(live)).map(|(_, version)| version);
+    let running = live.and_then(|live| cx.aws.template_version(live)).map(|(_, version)| version);
     let live_id = live.map(|live| live.id.as_str());
     match &nodes.source {
-        Source::Eks if live.is_some() => change.add("launchTemplate", live_id, Some("EKS"), Replace),
+        Source::Eks if live.is_some() => diff.add("launchTemplate", live_id, Some("EKS"), Replace),
         Source::Eks => {
-            change.add_if_differs("diskSize", group.disk_size, Some(nodes.disk_size()), Replace);
+            diff.add_if_differs("diskSize", group.disk_size, Some(nodes.disk_size()), Replace);
             let key = group.remote_access.as_ref().and_then(|access| access.key_name.as_ref());
-            change.add_if_differs("keyName", key, nodes.spec.key_name.as_ref(), Replace);
+            diff.add_if_differs("keyName", key, nodes.spec.key_name.as_ref(), Replace);
         }
         Source::Existing { id, .. } if live_id != Some(id) => {
-            change.add("launchTemplate", live_id.or(Some("EKS")), Some(id), Replace)
+            diff.add("launchTemplate", live_id.or(Some("EKS")), Some(id), Replace)
         }
         Source::Existing { version, .. } => {
-            let number = live.and_then(|live| cx.cloud.pinned(live)).map(|(_, number)| number);
+            let number = live.and_then(|live| cx.aws.pinned(live)).map(|(_, number)| number);
             if number != Some(*version) {
-                change.add("launchTemplate.version", number, Some(version), Roll);
-                template::explain(cx, goal, revision, running, change)?;
+                diff.add("launchTemplate.version", number, Some(version), Roll);
+                template::explain(cx, desired_state, revision, running, diff)?;
             }
         }
         Source::Generated(_) => {
@@ -48,32 +50,35 @@ pub fn compare(
                 let same_image = nodes.image.id().is_none_or(|id| group.release_version.as_deref() == Some(id));
                 live.is_some()
                     && same_image
-                    && Config::of(revision).is_some_and(|config| config.machine == goal.machine)
+                    && AppliedConfig::of(revision)
+                        .is_some_and(|config| config.machine_hash == desired_state.machine_hash)
             };
-            if !running.map_or_else(recorded, |version| ours && goal.is_met_by(version)) {
+            if !running.map_or_else(recorded, |version| ours && desired_state.is_met_by(version)) {
                 if !ours {
-                    change.add("launchTemplate", live_id.or(Some("EKS")), Some("Generated"), Replace);
+                    diff.add("launchTemplate", live_id.or(Some("EKS")), Some("Generated"), Replace);
                 }
-                template::explain(cx, goal, revision, running, change)?;
+                template::explain(cx, desired_state, revision, running, diff)?;
             }
         }
     }
 
     // EKS reports the old settings after a failed update, though some nodes have the new ones (EKS-9).
     let launched_from: BTreeSet<_> = revision.instances().filter_map(|instance| instance.template.as_ref()).collect();
-    if change.is_empty() && launched_from.len() > 1 && Failure::of(revision).is_some_and(|failure| !failure.rolled_back)
+    if diff.is_empty()
+        && launched_from.len() > 1
+        && FailedRollout::of(revision).is_some_and(|failure| !failure.rolled_back)
     {
-        change.add("nodes", Some("left by a failed update"), Some("as the spec has them"), Roll);
+        diff.add("nodes", Some("left by a failed update"), Some("as the spec has them"), Roll);
     }
-    if !change.is_empty() {
-        change.outdated = revision.instances().map(|instance| instance.id.clone()).collect();
+    if !diff.is_empty() {
+        diff.outdated = revision.instances().map(|instance| instance.id.clone()).collect();
     }
     Ok(())
 }
 
 /// A type that both sides keep in the template is a matter of the template's version (LT-3).
-fn compare_types(cx: &Context<'_>, nodes: &NodeGoal<'_>, group: &ManagedGroup, change: &mut Change) {
-    let running = group.template.as_ref().map(|live| cx.cloud.template_version(live));
+fn compare_types(cx: &Context<'_>, nodes: &DesiredNodes<'_>, group: &ManagedGroup, diff: &mut Diff) {
+    let running = group.template.as_ref().map(|live| cx.aws.template_version(live));
     let named = running.flatten().and_then(|(_, version)| version.data.instance_type.as_deref());
     if nodes.instance_types.is_empty() && (named.is_some() || running.is_some_and(|version| version.is_none())) {
         return;
@@ -84,21 +89,21 @@ fn compare_types(cx: &Context<'_>, nodes: &NodeGoal<'_>, group: &ManagedGroup, c
     }
     let wanted: BTreeSet<_> = nodes.instance_types.iter().map(String::as_str).collect();
     if live != wanted || named.is_some() {
-        change.add("instanceTypes", list(live), list(nodes.launched_types()), Replace);
+        diff.add("instanceTypes", list(live), list(nodes.launched_types()), Replace);
     }
 }
 
 /// EKS does not go back to an earlier version or release (EKS-14).
-fn compare_image(image: &Image, group: &ManagedGroup, change: &mut Change) {
+fn compare_image(image: &Image, group: &ManagedGroup, diff: &mut Diff) {
     let live_type = group.ami_type.map_or("CUSTOM", |ami_type| ami_type.as_str());
     let Image::Stock(pin) = image else {
-        return change.add_if_differs("amiType", Some(live_type), Some("CUSTOM"), Replace);
+        return diff.add_if_differs("amiType", Some(live_type), Some("CUSTOM"), Replace);
     };
-    change.add_if_differs("amiType", Some(live_type), Some(pin.ami_type.as_str()), Replace);
+    diff.add_if_differs("amiType", Some(live_type), Some(pin.ami_type.as_str()), Replace);
     let upgrades = group.version < Some(pin.version);
-    change.add_if_differs("kubernetesVersion", group.version, Some(pin.version), if upgrades { Roll } else { Replace });
+    diff.add_if_differs("kubernetesVersion", group.version, Some(pin.version), if upgrades { Roll } else { Replace });
     if let Some((live, wanted)) = group.release_version.as_ref().zip(pin.release.as_ref()) {
         let forward = upgrades || is_newer(wanted, live);
-        change.add_if_differs("releaseVersion", Some(live), Some(wanted), if forward { Roll } else { Replace });
+        diff.add_if_differs("releaseVersion", Some(live), Some(wanted), if forward { Roll } else { Replace });
     }
 }

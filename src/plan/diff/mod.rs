@@ -8,18 +8,18 @@ mod template;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-pub use self::matcher::Mold;
+pub use self::matcher::LaunchMatcher;
 pub use self::self_managed::rebalances;
 use super::access::RoleArn;
-use super::builder::{Draft, edit};
-use super::desired::Goal;
+use super::builder::{PlanBuilder, edit};
+use super::desired::DesiredState;
 use super::{Context, Stall};
 use crate::api::{Disruption, FargateSelector, MAX_TAG_VALUE, PlanStep, ROLL_ANNOTATION, Strategy};
-use crate::model::state::Previous;
-use crate::model::{Detail, Revision, State, list, tags};
+use crate::model::state::RollbackTarget;
+use crate::model::{GroupKind, Revision, State, list, tags};
 
 #[derive(Default)]
-pub struct Change {
+pub struct Diff {
     resource: String,
     lines: Vec<PlanStep>,
     /// The instances that it replaces.
@@ -28,14 +28,14 @@ pub struct Change {
 }
 
 /// A change, with the goal that it leads to.
-pub struct Assessment<'a> {
-    pub change: Change,
-    pub goal: Goal<'a>,
+pub struct DiffResult<'a> {
+    pub diff: Diff,
+    pub desired_state: DesiredState<'a>,
     /// It moves to another Kubernetes version only because EKS creates no group at the old one (EKS-13).
     pub forces_upgrade: bool,
 }
 
-impl Change {
+impl Diff {
     pub fn kind(&self) -> Disruption {
         self.lines.iter().map(|line| line.disruption).max().unwrap_or_default()
     }
@@ -44,10 +44,10 @@ impl Change {
         self.lines.is_empty()
     }
 
-    pub fn show(&self, draft: &mut Draft) {
-        self.lines.iter().for_each(|line| draft.show(line.clone()));
-        draft.outdated.extend(self.outdated.iter().cloned());
-        draft.preview.user_data = draft.preview.user_data.take().or_else(|| self.user_data.clone());
+    pub fn show(&self, builder: &mut PlanBuilder) {
+        self.lines.iter().for_each(|line| builder.preview(line.clone()));
+        builder.outdated.extend(self.outdated.iter().cloned());
+        builder.preview.user_data = builder.preview.user_data.take().or_else(|| self.user_data.clone());
     }
 
     pub fn add(&mut self, field: &str, from: Option<impl Display>, to: Option<impl Display>, disruption: Disruption) {
@@ -66,8 +66,8 @@ impl Change {
         }
     }
 
-    fn add_roll_request(&mut self, goal: &Goal<'_>, revision: &Revision, kind: Disruption) {
-        self.add_if_differs(ROLL_ANNOTATION, revision.tags.get(tags::ROLL), goal.roll.as_ref(), kind);
+    fn add_roll_request(&mut self, desired_state: &DesiredState<'_>, revision: &Revision, kind: Disruption) {
+        self.add_if_differs(ROLL_ANNOTATION, revision.tags.get(tags::ROLL), desired_state.roll.as_ref(), kind);
     }
 
     fn make_replacement(&mut self, revision: &Revision) {
@@ -84,53 +84,75 @@ impl Change {
     }
 }
 
-pub fn differences(cx: &Context<'_>, goal: &Goal<'_>, own: &[&Revision], revision: &Revision) -> Result<Change, Stall> {
-    let mut change = Change { resource: revision.name.clone(), ..Change::default() };
-    match (&revision.detail, &goal.nodes) {
-        (Detail::Managed(group), Some(nodes)) => {
-            managed::compare(cx, goal, nodes, own, (revision, group), &mut change)?
+pub fn differences(
+    cx: &Context<'_>,
+    desired_state: &DesiredState<'_>,
+    own: &[&Revision],
+    revision: &Revision,
+) -> Result<Diff, Stall> {
+    let mut diff = Diff { resource: revision.name.clone(), ..Diff::default() };
+    match (&revision.kind, &desired_state.nodes) {
+        (GroupKind::Managed(group), Some(nodes)) => {
+            managed::compare(cx, desired_state, nodes, own, (revision, group), &mut diff)?
         }
-        (Detail::SelfManaged(group), Some(nodes)) => {
-            self_managed::compare(cx, goal, nodes, (revision, group), &mut change)?
+        (GroupKind::SelfManaged(group), Some(nodes)) => {
+            self_managed::compare(cx, desired_state, nodes, (revision, group), &mut diff)?
         }
-        (Detail::Fargate(selectors), _) => {
+        (GroupKind::Fargate(selectors), _) => {
             let describe = |selectors: &[FargateSelector]| list(selectors.iter().map(describe_selector));
-            change.add_if_differs("selectors", describe(selectors), describe(goal.selectors()), Disruption::Replace);
+            diff.add_if_differs(
+                "selectors",
+                describe(selectors),
+                describe(desired_state.selectors()),
+                Disruption::Replace,
+            );
         }
         _ => {}
     }
-    if !matches!(revision.detail, Detail::SelfManaged(_)) {
-        change.add_if_differs("subnetIDs", list(&revision.subnet_ids), list(&goal.subnet_ids), Disruption::Replace);
-        if revision.role_arn.as_deref().is_some_and(|live| !RoleArn::new(live).is(&goal.identity.role_arn)) {
-            change.add("iam.roleARN", revision.role_arn.as_ref(), Some(&goal.identity.role_arn), Disruption::Replace);
+    if !matches!(revision.kind, GroupKind::SelfManaged(_)) {
+        diff.add_if_differs(
+            "subnetIDs",
+            list(&revision.subnet_ids),
+            list(&desired_state.subnet_ids),
+            Disruption::Replace,
+        );
+        if revision.role_arn.as_deref().is_some_and(|live| !RoleArn::new(live).is(&desired_state.identity.role_arn)) {
+            diff.add(
+                "iam.roleARN",
+                revision.role_arn.as_ref(),
+                Some(&desired_state.identity.role_arn),
+                Disruption::Replace,
+            );
         }
     }
     // Only a generated template can be given a new version that differs in nothing.
-    if !goal.generates() {
-        change.add_roll_request(goal, revision, Disruption::Replace);
+    if !desired_state.generates() {
+        diff.add_roll_request(desired_state, revision, Disruption::Replace);
     }
-    Ok(change)
+    Ok(diff)
 }
 
-pub fn assess<'a>(
+pub fn compare<'a>(
     cx: &Context<'a>,
-    goal: &Goal<'a>,
+    desired_state: &DesiredState<'a>,
     own: &[&Revision],
     revision: &Revision,
-) -> Result<Assessment<'a>, Stall> {
-    let change = differences(cx, goal, own, revision)?;
-    let no_way_back = Previous::launched_by(cx.cloud, revision).is_some_and(|it| it.to_string().len() > MAX_TAG_VALUE);
-    let cannot_roll =
-        cx.request.policy.rollout.strategy == Strategy::Replace || no_way_back || revision.state == State::CreateFailed;
-    let replaces = change.kind() == Disruption::Replace || (cannot_roll && !change.is_empty());
-    let next = Goal::new(cx, goal.group, own, replaces)?;
-    let version = |goal: &Goal<'_>| Some(goal.nodes.as_ref()?.image.pin()?.version);
-    let forces_upgrade = version(&next) != version(goal);
-    let mut change = if replaces { differences(cx, &next, own, revision)? } else { change };
+) -> Result<DiffResult<'a>, Stall> {
+    let diff = differences(cx, desired_state, own, revision)?;
+    let cannot_roll_back =
+        RollbackTarget::launched_by(cx.aws, revision).is_some_and(|it| it.to_string().len() > MAX_TAG_VALUE);
+    let cannot_roll = cx.request.policy.rollout.strategy == Strategy::Replace
+        || cannot_roll_back
+        || revision.state == State::CreateFailed;
+    let replaces = diff.kind() == Disruption::Replace || (cannot_roll && !diff.is_empty());
+    let next = DesiredState::new(cx, desired_state.group, own, replaces)?;
+    let version = |desired_state: &DesiredState<'_>| Some(desired_state.nodes.as_ref()?.image.pin()?.version);
+    let forces_upgrade = version(&next) != version(desired_state);
+    let mut diff = if replaces { differences(cx, &next, own, revision)? } else { diff };
     if replaces {
-        change.make_replacement(revision);
+        diff.make_replacement(revision);
     }
-    Ok(Assessment { change, goal: next, forces_upgrade })
+    Ok(DiffResult { diff, desired_state: next, forces_upgrade })
 }
 
 fn describe_selector(selector: &FargateSelector) -> String {

@@ -4,33 +4,35 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Change;
+use super::Diff;
 use crate::api::Disruption::Roll;
-use crate::model::state::Stamp;
+use crate::model::state::VersionDescription;
 use crate::model::{Revision, TemplateVersion};
-use crate::plan::desired::{Goal, Source};
+use crate::plan::desired::{DesiredState, Source};
 use crate::plan::{Context, Stall};
 
 pub fn explain(
     cx: &Context<'_>,
-    goal: &Goal<'_>,
+    desired_state: &DesiredState<'_>,
     revision: &Revision,
     running: Option<&TemplateVersion>,
-    change: &mut Change,
+    diff: &mut Diff,
 ) -> Result<(), Stall> {
-    let Some(nodes) = &goal.nodes else { return Ok(()) };
+    let Some(nodes) = &desired_state.nodes else { return Ok(()) };
     let wanted = match nodes.source {
         Source::Existing { data, .. } => data.clone(),
-        _ => goal.template_data(cx)?.unwrap_or_default(),
+        _ => desired_state.template_data(cx)?.unwrap_or_default(),
     };
-    let (stamp, lines) = (goal.stamp(cx), change.lines.len());
+    let (version_description, lines) = (desired_state.version_description(cx), diff.lines.len());
     if let Some(running) = running {
-        let old = Stamp::parse(&running.description);
-        let pins = [old.as_ref(), stamp.as_ref()].map(|stamp| stamp.and_then(|stamp| stamp.pin.as_ref()));
+        let old = VersionDescription::parse(&running.description);
+        let pins = [old.as_ref(), version_description.as_ref()].map(|version_description| {
+            version_description.and_then(|version_description| version_description.pin.as_ref())
+        });
         if let [Some(from), Some(to)] = pins {
-            change.add_if_differs("amiType", Some(from.ami_type), Some(to.ami_type), Roll);
-            change.add_if_differs("kubernetesVersion", Some(from.version), Some(to.version), Roll);
-            change.add_if_differs("releaseVersion", from.release.as_ref(), to.release.as_ref(), Roll);
+            diff.add_if_differs("amiType", Some(from.ami_type), Some(to.ami_type), Roll);
+            diff.add_if_differs("kubernetesVersion", Some(from.version), Some(to.version), Roll);
+            diff.add_if_differs("releaseVersion", from.release.as_ref(), to.release.as_ref(), Roll);
         }
         let (from, to) = (flatten(&running.data), flatten(&wanted));
         let disk = format!("ec2.blockDeviceMappings[{}].ebs.", nodes.spec.ami_type.os().image_device());
@@ -40,23 +42,24 @@ pub fn explain(
                 Some("volumeType") => "diskType",
                 _ => path,
             };
-            change.add_if_differs(field, from.get(path), to.get(path), Roll);
+            diff.add_if_differs(field, from.get(path), to.get(path), Roll);
         }
-        let scripts_differ = match (&old, &stamp) {
+        let scripts_differ = match (&old, &version_description) {
             (Some(old), Some(new)) => old.bootstrap != new.bootstrap,
             _ => running.data.user_data != wanted.user_data,
         };
         if scripts_differ {
-            change.add("bootstrap", None::<&str>, Some("other user data"), Roll);
-            change.user_data =
+            diff.add("bootstrap", None::<&str>, Some("other user data"), Roll);
+            diff.user_data =
                 Some((running.data.user_data.clone().unwrap_or_default(), wanted.user_data.unwrap_or_default()));
         }
     }
-    if let Some(stamp) = stamp {
-        change.add_roll_request(goal, revision, Roll);
-        if change.lines.len() == lines {
-            let old = running.and_then(|running| Stamp::parse(&running.description)).map(|old| old.machine);
-            change.add("launchTemplate", old, Some(stamp.machine), Roll);
+    if let Some(version_description) = version_description {
+        diff.add_roll_request(desired_state, revision, Roll);
+        if diff.lines.len() == lines {
+            let old =
+                running.and_then(|running| VersionDescription::parse(&running.description)).map(|old| old.machine_hash);
+            diff.add("launchTemplate", old, Some(version_description.machine_hash), Roll);
         }
     }
     Ok(())

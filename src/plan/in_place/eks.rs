@@ -1,31 +1,31 @@
 //! What UpdateNodegroupConfig changes, the sizes aside (EKS-24).
 
 use super::options::{NODE_REPAIR, label_key, taint_key};
-use crate::api::{Amount, Disruption, Labels, NodeRepair, Taint};
+use crate::api::{Disruption, IntOrPercent, Labels, NodeRepair, Taint};
 use crate::model::digest::KeySet;
 use crate::model::{ManagedGroup, Revision, list, tags};
 use crate::plan::Context;
-use crate::plan::builder::{Draft, edit};
-use crate::plan::desired::{Goal, NodeGoal};
+use crate::plan::builder::{PlanBuilder, edit};
+use crate::plan::desired::{DesiredNodes, DesiredState};
 use crate::plan::ownership::is_made_by_drover;
 
-pub fn registration_differs(goal: &Goal<'_>, revision: &Revision) -> bool {
-    let both = goal.nodes.as_ref().zip(revision.managed());
+pub fn registration_differs(desired_state: &DesiredState<'_>, revision: &Revision) -> bool {
+    let both = desired_state.nodes.as_ref().zip(revision.managed());
     both.is_some_and(|(nodes, group)| group.labels != nodes.labels_for_eks() || group.taints != nodes.spec.taints)
 }
 
 /// Says whether nothing needs to change. On a group that drover did not make, it removes only what a spec once named.
-pub fn keep(
+pub fn sync(
     cx: &Context<'_>,
-    draft: &mut Draft,
-    nodes: &NodeGoal<'_>,
+    builder: &mut PlanBuilder,
+    nodes: &DesiredNodes<'_>,
     (revision, group): (&Revision, &ManagedGroup),
     held_back: &[&Taint],
 ) -> bool {
     let named = KeySet::parse(revision.tags.get(tags::OPTION_KEYS));
     let is_ours = |key: String| is_made_by_drover(revision) || named.contains(&key);
     let (labels, taints) = (nodes.labels_for_eks(), &nodes.spec.taints);
-    let change = draft.configure(revision);
+    let change = builder.configure(revision);
 
     change.remove_labels =
         group.labels.keys().filter(|key| !labels.contains_key(*key) && is_ours(label_key(key))).cloned().collect();
@@ -36,17 +36,17 @@ pub fn keep(
     change.set_taints =
         taints.iter().filter(|taint| !group.taints.contains(taint) && !held_back.contains(taint)).cloned().collect();
 
-    let built_in = is_made_by_drover(revision).then_some(Amount::Count(1));
+    let built_in = is_made_by_drover(revision).then_some(IntOrPercent::Count(1));
     let max_unavailable = cx.request.policy.rollout.max_unavailable.or(built_in).filter(|amount| !amount.is_zero());
     change.max_unavailable =
-        max_unavailable.filter(|wanted| group.max_unavailable.unwrap_or(Amount::Count(1)) != *wanted);
+        max_unavailable.filter(|wanted| group.max_unavailable.unwrap_or(IntOrPercent::Count(1)) != *wanted);
     let live_repair = group.node_repair.unwrap_or_default();
     let repair = nodes.spec.node_repair.or_else(|| is_ours(NODE_REPAIR.to_owned()).then(NodeRepair::default));
     change.node_repair = repair.map(spelt_out).filter(|wanted| *wanted != spelt_out(live_repair));
 
     let change = change.clone();
     let mut show = |field: &str, from: Option<String>, to: Option<String>| {
-        draft.show(edit(&revision.name, field, from, to, Disruption::None))
+        builder.preview(edit(&revision.name, field, from, to, Disruption::None))
     };
     for key in change.set_labels.keys().chain(&change.remove_labels) {
         show(&format!("labels.{key}"), group.labels.get(key).cloned(), change.set_labels.get(key).cloned());
@@ -60,7 +60,7 @@ pub fn keep(
     if let Some(repair) = &change.node_repair {
         show(NODE_REPAIR, serde_json::to_string(&live_repair).ok(), serde_json::to_string(repair).ok());
     }
-    !draft.is_configuring(revision)
+    !builder.is_configuring(revision)
 }
 
 fn spelt_out(repair: NodeRepair) -> NodeRepair {

@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 use crate::api::{AutoScalingSettings, Disruption, Kind, Taint};
 use crate::model::digest::KeySet;
 use crate::model::{AwsStep, Revision, ScalingGroup, tags};
-use crate::plan::builder::{Draft, edit};
-use crate::plan::desired::{AZ_REBALANCE, Goal, NodeGoal};
+use crate::plan::builder::{PlanBuilder, edit};
+use crate::plan::desired::{AZ_REBALANCE, DesiredNodes, DesiredState};
 use crate::plan::ownership::is_made_by_drover;
 
 pub const NODE_REPAIR: &str = "nodeRepair";
@@ -20,9 +20,9 @@ pub fn taint_key(taint: &Taint) -> String {
 }
 
 /// The `option-keys` tag: which settings are drover's to take back. On a managed group that drover made, all are.
-pub fn option_keys(goal: &Goal<'_>, made_by_drover: bool) -> Option<String> {
-    let nodes = goal.nodes.as_ref()?;
-    if goal.group.object.kind == Kind::SelfManagedNodeGroup {
+pub fn option_keys(desired_state: &DesiredState<'_>, made_by_drover: bool) -> Option<String> {
+    let nodes = desired_state.nodes.as_ref()?;
+    if desired_state.group.object.kind == Kind::SelfManagedNodeGroup {
         return KeySet::of(fields(&wanted_options(nodes, made_by_drover)).keys()).tag_value();
     }
     let spec = nodes.spec;
@@ -31,7 +31,7 @@ pub fn option_keys(goal: &Goal<'_>, made_by_drover: bool) -> Option<String> {
     KeySet::of(keys).tag_value().filter(|_| !made_by_drover)
 }
 
-pub fn wanted_options(nodes: &NodeGoal<'_>, made_by_drover: bool) -> AutoScalingSettings {
+pub fn wanted_options(nodes: &DesiredNodes<'_>, made_by_drover: bool) -> AutoScalingSettings {
     let given = nodes.spec.auto_scaling_group.clone();
     let built_in = made_by_drover.then(|| vec![AZ_REBALANCE.to_owned()]);
     AutoScalingSettings {
@@ -43,7 +43,7 @@ pub fn wanted_options(nodes: &NodeGoal<'_>, made_by_drover: bool) -> AutoScaling
 }
 
 /// Says whether nothing needs to change.
-pub fn keep(draft: &mut Draft, nodes: &NodeGoal<'_>, revision: &Revision, group: &ScalingGroup) -> bool {
+pub fn sync(builder: &mut PlanBuilder, nodes: &DesiredNodes<'_>, revision: &Revision, group: &ScalingGroup) -> bool {
     let named = KeySet::parse(revision.tags.get(tags::OPTION_KEYS));
     let from = group.options.clone().complete();
     let mut merged = fields(&from);
@@ -55,7 +55,7 @@ pub fn keep(draft: &mut Draft, nodes: &NodeGoal<'_>, revision: &Revision, group:
     }
     let before = fields(&from);
     for (key, value) in fields(&to).into_iter().filter(|(key, value)| before.get(key) != Some(value)) {
-        draft.show(edit(
+        builder.preview(edit(
             &revision.name,
             &format!("autoScalingGroup.{key}"),
             before.get(&key),
@@ -63,7 +63,11 @@ pub fn keep(draft: &mut Draft, nodes: &NodeGoal<'_>, revision: &Revision, group:
             Disruption::None,
         ));
     }
-    draft.act(AwsStep::SetScalingOptions { name: revision.name.clone(), from: Box::new(from), to: Box::new(to) });
+    builder.push_step(AwsStep::SetScalingOptions {
+        name: revision.name.clone(),
+        from: Box::new(from),
+        to: Box::new(to),
+    });
     false
 }
 

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use crate::model::{AwsStep, Revision, Step};
 use crate::plan::Context;
-use crate::plan::builder::Draft;
-use crate::plan::desired::{Goal, generated_template};
+use crate::plan::builder::PlanBuilder;
+use crate::plan::desired::{DesiredState, generated_template};
 
 /// Besides those in use, for a look at what ran before.
 const SPARE_VERSIONS: usize = 2;
 
 /// For a revision that stands alone and needs no new machines.
-pub fn prune(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revision) {
+pub fn prune(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, revision: &Revision) {
     let Some(template) = generated_template(cx, &[revision]).filter(|it| cx.request.identity.owns(&it.tags)) else {
         return;
     };
-    let launching = revision.template().and_then(|reference| cx.cloud.pinned(reference));
+    let launching = revision.template().and_then(|reference| cx.aws.pinned(reference));
     let running = revision.all_instances().filter_map(|instance| instance.template.as_ref());
     let used: BTreeSet<_> =
         running.chain(&launching).filter(|(id, _)| *id == template.id).map(|(_, number)| *number).collect();
@@ -26,7 +26,7 @@ pub fn prune(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Re
             let versions: Vec<_> = unused.skip(SPARE_VERSIONS).copied().collect();
             (!versions.is_empty()).then_some(AwsStep::PruneTemplate { id, default, versions })
         }
-        None => (used.is_empty() && !goal.generates()).then_some(AwsStep::DeleteTemplate { id }),
+        None => (used.is_empty() && !desired_state.generates()).then_some(AwsStep::DeleteTemplate { id }),
     };
-    draft.chores.extend(step.map(Step::Aws));
+    builder.background_steps.extend(step.map(Step::Aws));
 }

@@ -2,23 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Disruption, Kind, MAX_TAG_KEY, MAX_TAG_VALUE, Machines, TAG_ROOM, Tags};
-use crate::model::state::Stamp;
+use crate::api::{Disruption, Kind, MAX_TAG_KEY, MAX_TAG_VALUE, NodeSpec, TAG_ROOM, Tags};
+use crate::model::state::VersionDescription;
 use crate::model::tags::{self, TagEdit};
 use crate::model::{Revision, Taggable};
 use crate::plan::Context;
-use crate::plan::builder::{Draft, edit, taggable};
-use crate::plan::desired::{Goal, generated_template, launch_tags};
+use crate::plan::builder::{PlanBuilder, edit, taggable};
+use crate::plan::desired::{DesiredState, generated_template, launch_tags};
 use crate::plan::ownership::is_made_by_drover;
 
 const AUTOSCALER: &str = "k8s.io/cluster-autoscaler";
 const IDS_IN_A_CALL: usize = 500;
 
 /// The tags of the revision itself, less drover's own.
-pub fn group_tags(cx: &Context<'_>, goal: &Goal<'_>, built_ins: bool) -> Tags {
-    let cluster = &cx.cloud.cluster.name;
-    let Some(nodes) = goal.nodes.as_ref().filter(|_| goal.group.object.kind == Kind::SelfManagedNodeGroup) else {
-        return goal.group.tags.clone();
+pub fn group_tags(cx: &Context<'_>, desired_state: &DesiredState<'_>, built_ins: bool) -> Tags {
+    let cluster = &cx.aws.cluster.name;
+    let Some(nodes) =
+        desired_state.nodes.as_ref().filter(|_| desired_state.group.object.kind == Kind::SelfManagedNodeGroup)
+    else {
+        return desired_state.group.tags.clone();
     };
     let required = [
         (format!("{}{cluster}", tags::SERVES), "owned"),
@@ -26,12 +28,12 @@ pub fn group_tags(cx: &Context<'_>, goal: &Goal<'_>, built_ins: bool) -> Tags {
         (format!("{AUTOSCALER}/{cluster}"), "owned"),
     ];
     let required = required.into_iter().filter(|_| built_ins).map(|(key, value)| (key, value.to_owned())).collect();
-    scaling_group_tags(goal, nodes.spec, required, built_ins)
+    scaling_group_tags(desired_state, nodes.spec, required, built_ins)
 }
 
 /// With the hints for scaling from zero (CA-4), as far as there is room. Taints go first: a wrong guess there costs most.
-fn scaling_group_tags(goal: &Goal<'_>, spec: &Machines, mut tags: Tags, with_hints: bool) -> Tags {
-    tags.extend(goal.group.tags.clone());
+fn scaling_group_tags(desired_state: &DesiredState<'_>, spec: &NodeSpec, mut tags: Tags, with_hints: bool) -> Tags {
+    tags.extend(desired_state.group.tags.clone());
     tags.extend(spec.auto_scaling_group.tags.clone());
     let taints =
         spec.taints.iter().map(|taint| (format!("taint/{}", taint.key), format!("{}:{}", taint.value, taint.effect)));
@@ -45,47 +47,50 @@ fn scaling_group_tags(goal: &Goal<'_>, spec: &Machines, mut tags: Tags, with_hin
     tags
 }
 
-pub fn keep(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revision) {
-    let version = revision.template().and_then(|template| cx.cloud.template_version(template));
-    let generated = version.map_or(goal.generates() && revision.template().is_some(), |(_, version)| {
-        Stamp::parse(&version.description).is_some()
+pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, revision: &Revision) {
+    let version = revision.template().and_then(|template| cx.aws.template_version(template));
+    let generated = version.map_or(desired_state.generates() && revision.template().is_some(), |(_, version)| {
+        VersionDescription::parse(&version.description).is_some()
     });
     let built_ins = is_made_by_drover(revision) || generated;
 
-    let edit = shown(draft, &revision.name, &group_tags(cx, goal, built_ins), &revision.tags);
-    draft.extend(edit.step(taggable(revision)));
-    let Some(nodes) = &goal.nodes else { return };
+    let edit = shown(builder, &revision.name, &group_tags(cx, desired_state, built_ins), &revision.tags);
+    builder.extend(edit.step(taggable(revision)));
+    let Some(nodes) = &desired_state.nodes else { return };
     if let Some(group) = revision.managed().and_then(|group| group.scaling_group.as_ref()) {
-        let wanted = scaling_group_tags(goal, nodes.spec, Tags::new(), built_ins);
-        let edit = shown(draft, &format!("Auto Scaling group {}", group.name), &wanted, &group.tags);
-        draft.extend(edit.step(Taggable::ScalingGroup(group.name.clone())));
+        let wanted = scaling_group_tags(desired_state, nodes.spec, Tags::new(), built_ins);
+        let edit = shown(builder, &format!("Auto Scaling group {}", group.name), &wanted, &group.tags);
+        builder.extend(edit.step(Taggable::ScalingGroup(group.name.clone())));
     }
 
-    let wanted = launch_tags(cx, goal.group, generated);
+    let wanted = launch_tags(cx, desired_state.group, generated);
     let mut by_edit = BTreeMap::<TagEdit, Vec<String>>::new();
-    for (id, machine) in revision.instances().filter_map(|instance| Some((&instance.id, instance.machine.as_ref()?))) {
-        for (id, live) in [(id, &machine.tags)].into_iter().chain(&machine.volumes) {
-            let edit = shown(draft, &format!("instances and volumes of {}", revision.name), &wanted, live);
+    for (id, ec2) in revision.instances().filter_map(|instance| Some((&instance.id, instance.ec2.as_ref()?))) {
+        for (id, live) in [(id, &ec2.tags)].into_iter().chain(&ec2.volumes) {
+            let edit = shown(builder, &format!("instances and volumes of {}", revision.name), &wanted, live);
             by_edit.entry(edit).or_default().push(id.clone());
         }
     }
     for (edit, ids) in by_edit {
-        draft.chores.extend(ids.chunks(IDS_IN_A_CALL).filter_map(|ids| edit.clone().step(Taggable::Ec2(ids.to_vec()))));
+        builder
+            .background_steps
+            .extend(ids.chunks(IDS_IN_A_CALL).filter_map(|ids| edit.clone().step(Taggable::Ec2(ids.to_vec()))));
     }
 }
 
 /// A template that came with a group from another owner changes hands too.
-pub fn template_tags(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, own: &[&Revision]) {
+pub fn template_tags(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, own: &[&Revision]) {
     let Some(template) = generated_template(cx, own) else { return };
-    let mut edit = shown(draft, &format!("launch template {}", template.name), &goal.group.tags, &template.tags);
+    let mut edit =
+        shown(builder, &format!("launch template {}", template.name), &desired_state.group.tags, &template.tags);
     edit.record(&template.tags, tags::OWNER, Some(cx.request.identity.owner.clone()));
-    draft.chores.extend(edit.step(Taggable::Ec2(vec![template.id.clone()])));
+    builder.background_steps.extend(edit.step(Taggable::Ec2(vec![template.id.clone()])));
 }
 
-fn shown(draft: &mut Draft, resource: &str, wanted: &Tags, live: &Tags) -> TagEdit {
+fn shown(builder: &mut PlanBuilder, resource: &str, wanted: &Tags, live: &Tags) -> TagEdit {
     let change = TagEdit::towards(wanted, live);
     for key in change.set.keys().chain(&change.remove).filter(|key| !key.starts_with(tags::PREFIX)) {
-        draft.show(edit(resource, &format!("tags.{key}"), live.get(key), change.set.get(key), Disruption::None));
+        builder.preview(edit(resource, &format!("tags.{key}"), live.get(key), change.set.get(key), Disruption::None));
     }
     change
 }

@@ -9,7 +9,7 @@ use super::DRAINING;
 use crate::model::digest::digest;
 use crate::model::{Node, PendingPod, Pod};
 
-pub struct Note {
+pub struct DrainAnnotation {
     pub started: Timestamp,
     controllers: BTreeSet<String>,
 }
@@ -18,7 +18,7 @@ fn mark(controller: &String) -> String {
     digest(controller, 8)
 }
 
-impl Note {
+impl DrainAnnotation {
     pub fn new(started: Timestamp) -> Self {
         Self { started, controllers: BTreeSet::new() }
     }
@@ -38,7 +38,7 @@ impl Note {
     }
 }
 
-impl fmt::Display for Note {
+impl fmt::Display for DrainAnnotation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.0}", self.started)?;
         self.controllers.iter().try_for_each(|controller| write!(f, " {controller}"))

@@ -20,7 +20,7 @@ pub fn victims<'a>(cx: &Context<'_>, candidates: &[&'a Instance], mut capacity: 
     loop {
         let rank = |instance: &'a Instance| {
             let cordoned = cx.node(instance).is_some_and(|node| node.annotations.contains_key(CORDONED));
-            let launched = instance.machine.as_ref().map(|machine| machine.launched);
+            let launched = instance.ec2.as_ref().map(|ec2| ec2.launched);
             let crowding = Reverse(in_zone.get(instance.zone.as_str()).copied());
             (!is_started(cx, instance), !cordoned, cx.is_ready(instance), crowding, launched, &instance.id)
         };

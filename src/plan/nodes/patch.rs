@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{ALREADY, CORDONED, DRAINING};
-use crate::api::{Disruption, Machines, Taint, TaintEffect};
+use crate::api::{Disruption, NodeSpec, Taint, TaintEffect};
 use crate::bootstrap::{self, Inspection};
-use crate::model::state::Stamp;
+use crate::model::state::VersionDescription;
 use crate::model::{Instance, Node, NodePatch, Revision, Step, TargetStep, TemplateRef, list};
 use crate::plan::Context;
-use crate::plan::builder::{Draft, edit};
-use crate::plan::desired::Goal;
+use crate::plan::builder::{PlanBuilder, edit};
+use crate::plan::desired::DesiredState;
 
 const LABELS: &str = "drover.dev/labels";
 const TAINTS: &str = "drover.dev/taints";
@@ -17,27 +17,27 @@ const TAINTS: &str = "drover.dev/taints";
 const PROTECTED: &str = "drover.dev/protected";
 const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
-pub fn sync(cx: &Context<'_>, draft: &mut Draft, goal: &Goal<'_>, revision: &Revision) {
-    patch_each(cx, draft, revision, goal.nodes.as_ref().map(|nodes| nodes.spec));
+pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, revision: &Revision) {
+    patch_each(cx, builder, revision, desired_state.nodes.as_ref().map(|nodes| nodes.spec));
 }
 
 /// Only cordons and drains, for a group whose spec no longer counts.
-pub fn mark_nodes(cx: &Context<'_>, draft: &mut Draft, revision: &Revision) {
-    patch_each(cx, draft, revision, None);
+pub fn mark_nodes(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) {
+    patch_each(cx, builder, revision, None);
 }
 
-fn patch_each(cx: &Context<'_>, draft: &mut Draft, revision: &Revision, spec: Option<&Machines>) {
+fn patch_each(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision, spec: Option<&NodeSpec>) {
     for (instance, node) in revision.instances().filter_map(|instance| Some((instance, cx.node(instance)?))) {
         let mut patch = NodePatch::default();
-        mark(draft, instance, node, &mut patch);
+        mark(builder, instance, node, &mut patch);
         if let Some(spec) = spec {
-            let cleared = draft.cleared.get(&instance.id).map_or(&[][..], Vec::as_slice);
+            let cleared = builder.cleared.get(&instance.id).map_or(&[][..], Vec::as_slice);
             register(spec, node, || booted_with(cx, spec, revision, instance), cleared, &mut patch);
-            show(draft, revision, node, &patch);
+            show(builder, revision, node, &patch);
         }
         if patch != NodePatch::default() {
             let patch = NodePatch { name: node.name.clone(), resource_version: node.resource_version.clone(), ..patch };
-            draft.node_patches.push(Step::Target(TargetStep::PatchNode(Box::new(patch))));
+            builder.node_patches.push(Step::Target(TargetStep::PatchNode(Box::new(patch))));
         }
     }
 }
@@ -48,18 +48,18 @@ fn annotate(node: &Node, patch: &mut NodePatch, key: &str, value: Option<&str>) 
     }
 }
 
-fn mark(draft: &Draft, instance: &Instance, node: &Node, patch: &mut NodePatch) {
+fn mark(builder: &PlanBuilder, instance: &Instance, node: &Node, patch: &mut NodePatch) {
     let cordon = node.annotations.get(CORDONED).map(String::as_str);
-    if draft.cordoned.contains(&instance.id) {
+    if builder.cordoned.contains(&instance.id) {
         annotate(node, patch, CORDONED, if node.unschedulable { cordon.or(Some(ALREADY)) } else { Some("true") });
         patch.unschedulable = (!node.unschedulable).then_some(true);
     } else if cordon.is_some() {
         annotate(node, patch, CORDONED, None);
         patch.unschedulable = (node.unschedulable && cordon != Some(ALREADY)).then_some(false);
     }
-    annotate(node, patch, DRAINING, draft.draining.get(&instance.id).map(String::as_str));
+    annotate(node, patch, DRAINING, builder.draining.get(&instance.id).map(String::as_str));
 
-    let protect = draft.protected.contains(&instance.id);
+    let protect = builder.protected.contains(&instance.id);
     if node.annotations.contains_key(PROTECTED) || (protect && !node.annotations.contains_key(SCALE_DOWN_DISABLED)) {
         [PROTECTED, SCALE_DOWN_DISABLED]
             .into_iter()
@@ -73,7 +73,7 @@ fn slot(taint: &Taint) -> String {
 
 /// What a node boots with is drover's until the annotations say otherwise.
 fn register(
-    spec: &Machines,
+    spec: &NodeSpec,
     node: &Node,
     booted_with: impl FnOnce() -> Inspection,
     cleared: &[Taint],
@@ -110,13 +110,13 @@ fn register(
 }
 
 /// The labels and taints that drover wrote into the instance's user data. Those in the user's scripts are the user's.
-fn booted_with(cx: &Context<'_>, spec: &Machines, revision: &Revision, instance: &Instance) -> Inspection {
+fn booted_with(cx: &Context<'_>, spec: &NodeSpec, revision: &Revision, instance: &Instance) -> Inspection {
     let reference = match revision.managed() {
         Some(group) => group.template.clone(),
         None => instance.template.as_ref().map(|(id, number)| TemplateRef::at(id, *number)),
     };
-    let version = reference.and_then(|reference| cx.cloud.template_version(&reference)).map(|(_, version)| version);
-    let generated = version.filter(|version| Stamp::parse(&version.description).is_some());
+    let version = reference.and_then(|reference| cx.aws.template_version(&reference)).map(|(_, version)| version);
+    let generated = version.filter(|version| VersionDescription::parse(&version.description).is_some());
     let mut found =
         generated.and_then(|version| version.data.user_data.as_deref()).map(bootstrap::inspect).unwrap_or_default();
     let scripts = [&spec.bootstrap.pre_user_data, &spec.bootstrap.post_user_data, &spec.bootstrap.user_data];
@@ -126,9 +126,9 @@ fn booted_with(cx: &Context<'_>, spec: &Machines, revision: &Revision, instance:
     found
 }
 
-fn show(draft: &mut Draft, revision: &Revision, node: &Node, patch: &NodePatch) {
+fn show(builder: &mut PlanBuilder, revision: &Revision, node: &Node, patch: &NodePatch) {
     let mut show = |field: &str, from: Option<String>, to: Option<String>| {
-        draft.show(edit(&revision.name, field, from, to, Disruption::None))
+        builder.preview(edit(&revision.name, field, from, to, Disruption::None))
     };
     for (key, value) in &patch.labels {
         show(&format!("labels.{key}"), node.labels.get(key).cloned(), value.clone());

@@ -7,17 +7,17 @@ use jiff::Timestamp;
 use super::{evict, is_over, paused};
 use crate::api::DrainTimeoutAction;
 use crate::model::{Pod, Revision, Step, TargetStep};
-use crate::plan::builder::Draft;
-use crate::plan::{Context, Reason, Stall, Verdict, resize};
+use crate::plan::builder::PlanBuilder;
+use crate::plan::{Context, GroupHealth, Reason, Stall, resize};
 
 /// A profile's pods, by whether Fargate has given them a node.
 #[derive(Default)]
-pub struct Tenants<'a> {
+pub struct ProfilePods<'a> {
     pub placed: Vec<&'a Pod>,
     pub waiting: Vec<&'a Pod>,
 }
 
-impl<'a> Tenants<'a> {
+impl<'a> ProfilePods<'a> {
     pub fn of(cx: &Context<'a>, profile: &str) -> Self {
         let Some(target) = cx.target else { return Self::default() };
         let pending: BTreeSet<_> = target.pending.iter().map(|pod| &pod.id).collect();
@@ -30,20 +30,20 @@ impl<'a> Tenants<'a> {
 /// Evicts the pods that a profile ran at `since`. Their stand-ins may land on it again, and stay.
 pub fn profile(
     cx: &Context<'_>,
-    draft: &mut Draft,
+    builder: &mut PlanBuilder,
     revision: &Revision,
     successor: Option<&Revision>,
     since: Timestamp,
-) -> Result<Option<Verdict>, Stall> {
+) -> Result<Option<GroupHealth>, Stall> {
     let place = format!("profile {}", revision.name);
     let Some(pods) = cx.reachable_target()?.pods.get(&revision.name) else {
-        return Ok(Some(Verdict::Working(Reason::Draining, format!("draining {place}"))));
+        return Ok(Some(GroupHealth::Progressing(Reason::Draining, format!("draining {place}"))));
     };
     let pods: Vec<_> = pods.iter().filter(|pod| pod.created <= since && !is_over(cx, pod, None)).collect();
     let policy = &cx.request.policy.rollout;
     let forced = policy.on_drain_timeout == DrainTimeoutAction::Force && cx.is_overdue(since, policy.drain_timeout);
-    let Some(moved) = successor.filter(|_| !forced).map(|successor| Tenants::of(cx, &successor.name)) else {
-        return Ok((!pods.is_empty()).then(|| evict(cx, draft, &pods, &place, since)));
+    let Some(moved) = successor.filter(|_| !forced).map(|successor| ProfilePods::of(cx, &successor.name)) else {
+        return Ok((!pods.is_empty()).then(|| evict(cx, builder, &pods, &place, since)));
     };
 
     let next = next_to_go(cx, &pods, &moved);
@@ -53,20 +53,20 @@ pub fn profile(
             let waited = pod.created.max(since);
             paused(cx, &pod.id, waited, cx.is_overdue(waited, policy.drain_timeout))
         }
-        _ => (!pods.is_empty()).then(|| evict(cx, draft, &next, &place, since)),
+        _ => (!pods.is_empty()).then(|| evict(cx, builder, &next, &place, since)),
     })
 }
 
 /// A pod that still waits for a node when its profile goes would wait for ever. Its stand-in gets the other profile.
-pub fn evict_stranded(cx: &Context<'_>, draft: &mut Draft, gone: &str) -> Result<(), Stall> {
+pub fn evict_stranded(cx: &Context<'_>, builder: &mut PlanBuilder, gone: &str) -> Result<(), Stall> {
     cx.reachable_target()?;
-    let stranded = Tenants::of(cx, gone).waiting.into_iter();
-    draft.evictions.extend(stranded.map(|pod| Step::Target(TargetStep::Evict(pod.id.clone()))));
+    let stranded = ProfilePods::of(cx, gone).waiting.into_iter();
+    builder.evictions.extend(stranded.map(|pod| Step::Target(TargetStep::Evict(pod.id.clone()))));
     Ok(())
 }
 
 /// One pod until the successor has run one, then `maxUnavailable` of each workload.
-fn next_to_go<'a>(cx: &Context<'_>, pods: &[&'a Pod], moved: &Tenants<'a>) -> Vec<&'a Pod> {
+fn next_to_go<'a>(cx: &Context<'_>, pods: &[&'a Pod], moved: &ProfilePods<'a>) -> Vec<&'a Pod> {
     let proven = !moved.placed.is_empty();
     let workload = |pod: &'a Pod| pod.controller.as_ref().filter(|_| proven);
     let (mut staying, stopping): (Vec<&Pod>, Vec<&Pod>) = pods.iter().partition(|pod| pod.deadline.is_none());

@@ -6,27 +6,29 @@ mod eks_update;
 mod rolling;
 mod taint;
 
-use self::active::Flight;
+use self::active::ActiveRollout;
 pub use self::blue_green::abandoned_profile;
-use super::builder::{Draft, action};
-use super::desired::Goal;
+use super::builder::{PlanBuilder, action};
+use super::desired::DesiredState;
 use super::gates::Gates;
-use super::{Context, Reason, Stall, Verdict};
+use super::{Context, GroupHealth, Reason, Stall};
 use crate::api::{Disruption, VersionChoice};
 use crate::model::digest::digest;
-use crate::model::state::{Failure, Phase, Previous, Rollout};
+use crate::model::state::{FailedRollout, Phase, RollbackTarget, RolloutRecord};
 use crate::model::{Revision, State, tags};
 
 /// Takes a place in the fleet's budget, once every gate is open. Nothing else happens in that pass.
 pub fn start(
     cx: &Context<'_>,
-    draft: &mut Draft,
+    builder: &mut PlanBuilder,
     gates: &Gates<'_>,
-    goal: &Goal<'_>,
+    desired_state: &DesiredState<'_>,
     kind: Disruption,
-) -> Result<Verdict, Stall> {
+) -> Result<GroupHealth, Stall> {
     let revision = gates.revision;
-    if let Some(failure) = Failure::of(revision).filter(|failure| failure.attempt == attempt(cx, &goal.intent())) {
+    if let Some(failure) =
+        FailedRollout::of(revision).filter(|failure| failure.retry_key == retry_key(cx, &desired_state.target_hash()))
+    {
         let (reason, what) = if failure.rolled_back {
             (Reason::RolledBack, "was rolled back")
         } else {
@@ -35,41 +37,45 @@ pub fn start(
         let message = format!("the change {what}: {}; edit the spec, or run `drover roll` to try again", failure.cause);
         return Err(Stall::new(reason, message));
     }
-    if let Some(verdict) = gates.all(draft).or_else(|| obstacle(cx, revision)) {
+    if let Some(health) = gates.all(builder).or_else(|| obstacle(cx, revision)) {
         if gates.is_approved() {
-            draft.remember(revision, [(tags::APPROVED, Some(gates.id.clone()))]);
+            builder.set_state_tags(revision, [(tags::APPROVED, Some(gates.id.clone()))]);
         }
-        return Ok(verdict);
+        return Ok(health);
     }
-    draft.remember(revision, [(tags::APPROVED, None)]);
-    let intent = if kind == Disruption::Evict { taint::intent(goal) } else { goal.intent() };
-    let rollout = Rollout::starting(kind, intent, revision.sizes().desired, cx.request.now);
+    builder.set_state_tags(revision, [(tags::APPROVED, None)]);
+    let target_hash =
+        if kind == Disruption::Evict { taint::target_hash(desired_state) } else { desired_state.target_hash() };
+    let rollout = RolloutRecord::starting(kind, target_hash, revision.sizes().desired, cx.request.now);
     let rolls_here = kind == Disruption::Roll && revision.managed().is_none();
-    let previous = way_back(cx, revision).filter(|_| rolls_here).map(|previous| previous.to_string());
-    draft.remember(revision, [(tags::ROLLOUT, Some(rollout.to_string())), (tags::PREVIOUS, previous)]);
+    let previous = rollback_target(cx, revision).filter(|_| rolls_here).map(|previous| previous.to_string());
+    builder.set_state_tags(revision, [(tags::ROLLOUT, Some(rollout.to_string())), (tags::PREVIOUS, previous)]);
     // Only this record tells of the nodes that a failed update of EKS's left, so it stays until one succeeds.
     if kind == Disruption::Replace || rolls_here {
-        draft.remember(revision, [(tags::FAILED, None)]);
+        builder.set_state_tags(revision, [(tags::FAILED, None)]);
     }
-    echo_roll_request(draft, goal, revision);
-    Ok(Verdict::Working(Reason::RollingOut, format!("starting plan {}", gates.id)))
+    echo_roll_request(builder, desired_state, revision);
+    Ok(GroupHealth::Progressing(Reason::RollingOut, format!("starting plan {}", gates.id)))
 }
 
-fn obstacle(cx: &Context<'_>, revision: &Revision) -> Option<Verdict> {
+fn obstacle(cx: &Context<'_>, revision: &Revision) -> Option<GroupHealth> {
     if revision.takes_updates() || revision.state == State::CreateFailed {
-        return cx.reachable_target().err().map(Verdict::Stalled);
+        return cx.reachable_target().err().map(GroupHealth::Stalled);
     }
-    Some(Verdict::Working(Reason::Updating, format!("the change waits until EKS is done with {}", revision.name)))
+    Some(GroupHealth::Progressing(
+        Reason::Updating,
+        format!("the change waits until EKS is done with {}", revision.name),
+    ))
 }
 
 /// Under `$Latest` or `$Default` the group already launches the new version, and only its nodes tell the old one.
-fn way_back(cx: &Context<'_>, revision: &Revision) -> Option<Previous> {
-    let mut previous = Previous::launched_by(cx.cloud, revision)?;
+fn rollback_target(cx: &Context<'_>, revision: &Revision) -> Option<RollbackTarget> {
+    let mut previous = RollbackTarget::launched_by(cx.aws, revision)?;
     if !matches!(revision.template()?.version, VersionChoice::Number(_)) {
         let serving = revision.instances().filter(|instance| cx.is_ready(instance));
         let older = serving.filter_map(|instance| {
             let (id, version) = instance.template.as_ref()?;
-            let launched = instance.machine.as_ref()?.launched;
+            let launched = instance.ec2.as_ref()?.launched;
             (*id == previous.template_id && *version != previous.version).then_some((launched, *version))
         });
         previous.version = older.max().map_or(previous.version, |(_, version)| version);
@@ -78,62 +84,67 @@ fn way_back(cx: &Context<'_>, revision: &Revision) -> Option<Previous> {
 }
 
 /// For a pass that stops short of the change in flight, which must not keep other groups waiting for ever.
-pub fn stand_aside(cx: &Context<'_>, draft: &mut Draft, own: &[&Revision]) {
-    let Some(revision) = own.iter().find(|revision| !revision.is_going()) else { return };
-    let is_stuck = |rollout: &Rollout| {
+pub fn release_slot_if_stuck(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) {
+    let Some(revision) = own.iter().find(|revision| !revision.is_being_deleted()) else { return };
+    let is_stuck = |rollout: &RolloutRecord| {
         let eks_is_rolling = rollout.phase == Phase::Sent && !revision.takes_updates();
-        !rollout.yielded && !eks_is_rolling && cx.is_overdue(rollout.since, cx.request.policy.rollout.drain_timeout)
+        !rollout.slot_released
+            && !eks_is_rolling
+            && cx.is_overdue(rollout.since, cx.request.policy.rollout.drain_timeout)
     };
-    if let Some(rollout) = Rollout::of(&revision.tags).filter(is_stuck) {
-        draft.remember(revision, [(tags::ROLLOUT, Some(Rollout { yielded: true, ..rollout }.to_string()))]);
+    if let Some(rollout) = RolloutRecord::of(&revision.tags).filter(is_stuck) {
+        builder.set_state_tags(
+            revision,
+            [(tags::ROLLOUT, Some(RolloutRecord { slot_released: true, ..rollout }.to_string()))],
+        );
     }
 }
 
 /// A GitOps tool may remove the annotation before the roll is over.
-fn echo_roll_request(draft: &mut Draft, goal: &Goal<'_>, revision: &Revision) {
-    if goal.generates() {
-        draft.remember(revision, [(tags::ROLL, goal.roll.clone())]);
+fn echo_roll_request(builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, revision: &Revision) {
+    if desired_state.generates() {
+        builder.set_state_tags(revision, [(tags::ROLL, desired_state.roll.clone())]);
     }
 }
 
 /// A longer timeout or another strategy is reason to try a failed change again.
-fn attempt(cx: &Context<'_>, intent: &str) -> String {
+fn retry_key(cx: &Context<'_>, target_hash: &str) -> String {
     let policy = &cx.request.policy.rollout;
-    digest(&(intent, policy.ready_timeout.as_secs(), policy.strategy, policy.on_drain_timeout), 8)
+    digest(&(target_hash, policy.ready_timeout.as_secs(), policy.strategy, policy.on_drain_timeout), 8)
 }
 
 /// For the oldest live revision, when it has a successor or a `rollout` tag.
 pub fn advance(
     cx: &Context<'_>,
-    draft: &mut Draft,
-    goal: &Goal<'_>,
+    builder: &mut PlanBuilder,
+    desired_state: &DesiredState<'_>,
     own: &[&Revision],
     revision: &Revision,
-) -> Result<Verdict, Stall> {
-    let successor = own.iter().copied().rfind(|other| !other.is_going() && other.name != revision.name);
-    let rollout = match Rollout::of(&revision.tags) {
+) -> Result<GroupHealth, Stall> {
+    let successor = own.iter().copied().rfind(|other| !other.is_being_deleted() && other.name != revision.name);
+    let rollout = match RolloutRecord::of(&revision.tags) {
         Some(rollout)
             if successor.is_none() || (rollout.kind == Disruption::Replace && rollout.phase != Phase::Successor) =>
         {
             rollout
         }
-        _ => return Ok(blue_green::resume(cx, draft, revision, successor)),
+        _ => return Ok(blue_green::resume(cx, builder, revision, successor)),
     };
-    let flight = Flight { cx, goal, own, revision, rollout };
-    let verdict = match flight.rollout.kind {
-        Disruption::Evict => taint::advance(&flight, draft),
-        Disruption::Replace => blue_green::advance(&flight, draft, successor),
-        _ if revision.managed().is_some() => eks_update::advance(&flight, draft),
-        _ => rolling::advance(&flight, draft),
+    let active = ActiveRollout { cx, desired_state, own, revision, rollout };
+    let health = match active.rollout.kind {
+        Disruption::Evict => taint::advance(&active, builder),
+        Disruption::Replace => blue_green::advance(&active, builder, successor),
+        _ if revision.managed().is_some() => eks_update::advance(&active, builder),
+        _ => rolling::advance(&active, builder),
     };
-    if draft.preview.disruption < flight.rollout.kind && flight.rollout.phase != Phase::Successor {
-        let verb = if flight.rollout.phase == Phase::Back { "Restore" } else { "Finish" };
-        draft.show(action(verb, &revision.name, flight.rollout.kind));
+    if builder.preview.disruption < active.rollout.kind && active.rollout.phase != Phase::Successor {
+        let verb = if active.rollout.phase == Phase::Back { "Restore" } else { "Finish" };
+        builder.preview(action(verb, &revision.name, active.rollout.kind));
     }
-    if let Ok(Verdict::Stalled(Stall { reason: Reason::DrainBlocked | Reason::PodsUnschedulable, .. })) = &verdict {
-        flight.yield_place(draft);
-    } else if verdict.is_err() {
-        flight.yield_if_stuck(draft);
+    if let Ok(GroupHealth::Stalled(Stall { reason: Reason::DrainBlocked | Reason::PodsUnschedulable, .. })) = &health {
+        active.release_slot(builder);
+    } else if health.is_err() {
+        active.release_slot_if_stuck(builder);
     }
-    verdict
+    health
 }

@@ -1,37 +1,37 @@
 //! Brings in a new `NoExecute` taint, node by node.
 
-use super::Flight;
+use super::ActiveRollout;
 use crate::model::digest::digest;
 use crate::model::{capacity, tags};
-use crate::plan::builder::Draft;
-use crate::plan::desired::Goal;
+use crate::plan::builder::PlanBuilder;
+use crate::plan::desired::DesiredState;
 use crate::plan::taints::{self, NoExecute};
-use crate::plan::{Stall, Verdict, resize};
+use crate::plan::{GroupHealth, Stall, resize};
 
-pub fn intent(goal: &Goal<'_>) -> String {
-    digest(&taints::tag(goal.no_execute_taints()), 10)
+pub fn target_hash(desired_state: &DesiredState<'_>) -> String {
+    digest(&taints::tag(desired_state.no_execute_taints()), 10)
 }
 
-pub fn advance(flight: &Flight<'_>, draft: &mut Draft) -> Result<Verdict, Stall> {
-    let Flight { cx, goal, revision, rollout, .. } = flight;
-    if intent(goal) != rollout.intent {
-        return Ok(flight.end(draft, None));
+pub fn advance(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<GroupHealth, Stall> {
+    let ActiveRollout { cx, desired_state, revision, rollout, .. } = active;
+    if target_hash(desired_state) != rollout.target_hash {
+        return Ok(active.end(builder, None));
     }
-    let is_last = flight.assess(draft).map_or(true, |(assessment, _)| assessment.change.is_empty());
-    NoExecute::of(cx, goal, revision).show(draft, revision);
-    draft.preview.nodes = capacity(revision.instances());
-    if let Some(nodes) = goal.nodes.as_ref().filter(|_| revision.takes_updates()) {
-        resize::widen(draft, revision, resize::wanted(nodes.spec.size, revision, revision.sizes().desired));
+    let is_last = active.compare(builder).map_or(true, |(result, _)| result.diff.is_empty());
+    NoExecute::of(cx, desired_state, revision).show(builder, revision);
+    builder.preview.nodes = capacity(revision.instances());
+    if let Some(nodes) = desired_state.nodes.as_ref().filter(|_| revision.takes_updates()) {
+        resize::widen(builder, revision, resize::wanted(nodes.spec.size, revision, revision.sizes().desired));
     }
 
     cx.reachable_target()?;
-    if let Some(verdict) = flight.regain_place(draft, &revision.instances().collect::<Vec<_>>()) {
-        return Ok(verdict);
+    if let Some(health) = active.reacquire_slot(builder, &revision.instances().collect::<Vec<_>>()) {
+        return Ok(health);
     }
-    let wanted: Vec<_> = goal.no_execute_taints().collect();
-    if let Some(verdict) = taints::spread(cx, draft, revision, &wanted)? {
-        return Ok(verdict);
+    let wanted: Vec<_> = desired_state.no_execute_taints().collect();
+    if let Some(health) = taints::spread(cx, builder, revision, &wanted)? {
+        return Ok(health);
     }
-    draft.remember(revision, [(tags::NO_EXECUTE, taints::tag(wanted))]);
-    Ok(if is_last { flight.end(draft, None) } else { flight.abandon(draft) })
+    builder.set_state_tags(revision, [(tags::NO_EXECUTE, taints::tag(wanted))]);
+    Ok(if is_last { active.end(builder, None) } else { active.abandon(builder) })
 }

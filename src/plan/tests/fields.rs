@@ -101,7 +101,7 @@ fn check(kind: Kind) {
             plan.preview.disruption,
             row.disruption(kind),
             "{kind} {field}: {:?} {:?}",
-            plan.verdict,
+            plan.health,
             plan.preview
         );
         if plan.preview.changes.is_empty() && !row.only {

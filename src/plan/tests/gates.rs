@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::model::{BAD_IMAGE, Model, reason};
 use crate::api::Kind::{NodeGroup, SelfManagedNodeGroup};
 use crate::api::{Disruption, Tags};
-use crate::model::state::Rollout;
-use crate::model::{FleetMember, State, tags};
-use crate::plan::{Reason, Verdict};
+use crate::model::state::RolloutRecord;
+use crate::model::{PeerGroup, State, tags};
+use crate::plan::{GroupHealth, Reason};
 
 fn group(spec: Value) -> Model {
     let mut model = Model::new(SelfManagedNodeGroup, json!({"scaling": {"min": 1, "max": 9, "desired": 3}}));
@@ -93,14 +93,14 @@ fn a_lagging_group_is_never_upgraded_unasked() {
     assert_eq!(reason(&model.settle()), Reason::VersionUnavailable);
     model.edit(json!({"kubernetesVersion": null}));
     approve(&mut model);
-    assert_eq!(model.revision().managed().unwrap().version, Some(model.cloud.cluster.version));
+    assert_eq!(model.revision().managed().unwrap().version, Some(model.aws.cluster.version));
 }
 
 /// When a change that is due at `now` may start.
 fn opening(schedule: &str, duration: &str, zone: &str, now: &str) -> Option<String> {
     let mut model = group(json!({}));
     model.edit(json!({"diskSize": 80}));
-    model.request.fleet.windows =
+    model.request.disruption.windows =
         serde_json::from_value(json!([{"schedule": schedule, "duration": duration, "timeZone": zone}])).unwrap();
     model.request.now = now.parse().unwrap();
     let plan = model.plan();
@@ -155,30 +155,31 @@ fn a_window_gates_only_the_start() {
 fn a_group_waits_for_a_place_that_a_stuck_one_gives_up() {
     let mut model = group(json!({}));
     let now = model.request.now;
-    let neighbour = |yielded| {
-        let rollout = Rollout { yielded, ..Rollout::starting(Disruption::Roll, "x".to_owned(), 1, now) };
+    let neighbour = |slot_released| {
+        let rollout =
+            RolloutRecord { slot_released, ..RolloutRecord::starting(Disruption::Roll, "x".to_owned(), 1, now) };
         let tags = Tags::from([
             (tags::OBJECT.to_owned(), "NodeGroup/a/b".to_owned()),
             (tags::ROLLOUT.to_owned(), rollout.to_string()),
         ]);
-        vec![FleetMember { kind: NodeGroup, name: "b".to_owned(), state: State::Active, max: 3, tags }]
+        vec![PeerGroup { kind: NodeGroup, name: "b".to_owned(), state: State::Active, max: 3, tags }]
     };
-    model.neighbours = neighbour(false);
+    model.peers = neighbour(false);
     model.edit(json!({"diskSize": 80}));
-    let Verdict::Held { reason: Reason::AwaitingBudget, message, serving: true } = model.settle().verdict else {
+    let GroupHealth::Gated { reason: Reason::AwaitingBudget, message, serving: true } = model.settle().health else {
         panic!()
     };
     assert!(message.ends_with("waits for NodeGroup/a/b"), "{message}");
 
-    model.neighbours = neighbour(true);
+    model.peers = neighbour(true);
     model.workload.frozen = true;
     assert_eq!(reason(&model.settle()), Reason::DrainBlocked);
-    assert!(Rollout::of(&model.revision().tags).unwrap().yielded);
+    assert!(RolloutRecord::of(&model.revision().tags).unwrap().slot_released);
 
-    model.neighbours = neighbour(false);
+    model.peers = neighbour(false);
     model.workload.frozen = false;
     assert_eq!(reason(&model.settle()), Reason::AwaitingBudget);
-    model.neighbours.clear();
+    model.peers.clear();
     model.settle_ready();
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, USER_FARGATE_ROLE, USER_ROLE, reason};
 use crate::api::Kind;
-use crate::plan::{Reason, Verdict};
+use crate::plan::{GroupHealth, Reason};
 
 #[derive(Clone, Debug)]
 enum Event {
@@ -89,7 +89,7 @@ fn happen(model: &mut Model, event: &Event) {
         Event::Autoscale(size) => model.autoscale(*size),
         Event::Interruption => model.lose_an_instance(),
         Event::NewImage => model.release_image(),
-        Event::NewControlPlane if model.cloud.cluster.version.minor() < 34 => model.upgrade_control_plane(),
+        Event::NewControlPlane if model.aws.cluster.version.minor() < 34 => model.upgrade_control_plane(),
         Event::NewControlPlane => {}
         Event::RollRequest => model.request.roll = Some(model.request.now.as_second().to_string()),
         Event::FreezeBudget(frozen) => model.workload.frozen = *frozen,
@@ -98,7 +98,7 @@ fn happen(model: &mut Model, event: &Event) {
         }
         Event::StripNodes => model.target.nodes.values_mut().for_each(|node| node.labels.clear()),
         Event::DeleteBehindItsBack => {
-            if let [revision] = &model.cloud.revisions[..] {
+            if let [revision] = &model.aws.revisions[..] {
                 model.destroy(&revision.name.clone());
             }
         }
@@ -134,27 +134,27 @@ fn live_through(kind: Kind, history: &[Event]) {
     check_matches_spec(&model);
 
     model.delete();
-    let released = model.settle().verdict == Verdict::Released;
+    let released = model.settle().health == GroupHealth::Finalized;
     let mapped = model.target.aws_auth.iter().flat_map(|map| map.data().values()).any(|text| text.contains("rolearn"));
-    let cloud = &model.cloud;
-    let mut tags = cloud.templates.iter().map(|it| &it.tags).chain(cloud.access.roles.iter().map(|it| &it.tags));
+    let aws = &model.aws;
+    let mut tags = aws.templates.iter().map(|it| &it.tags).chain(aws.access.roles.iter().map(|it| &it.tags));
     if !released
         || mapped
-        || !cloud.revisions.is_empty()
+        || !aws.revisions.is_empty()
         || tags.any(|tags| !tags.is_empty())
-        || cloud.access.profiles.len() > 1
+        || aws.access.profiles.len() > 1
     {
         model.fail("something outlives the object");
     }
 }
 
 fn check_matches_spec(model: &Model) {
-    let Some(spec) = model.request.spec.as_ref().unwrap().machines() else { return };
+    let Some(spec) = model.request.spec.as_ref().unwrap().node_spec() else { return };
     let sizes = model.revision().sizes();
     let mut problems = vec![((sizes.min, sizes.max) != (spec.size.min, spec.size.max), "bounds")];
     problems.push((model.instances().count() != usize::try_from(sizes.desired).unwrap(), "size"));
     for instance in model.instances() {
-        let (node, machine) = (&model.target.nodes[&instance.id], instance.machine.as_ref().unwrap());
+        let (node, ec2) = (&model.target.nodes[&instance.id], instance.ec2.as_ref().unwrap());
         problems.extend([
             (node.labels != spec.labels, "labels"),
             (node.taints != spec.taints, "taints"),
@@ -163,8 +163,8 @@ fn check_matches_spec(model: &Model) {
                 !spec.instance_types.is_empty() && !spec.instance_types.contains(&instance.instance_type),
                 "instance type",
             ),
-            (spec.ami_id.as_ref().is_some_and(|id| *id != machine.image_id), "image"),
-            (machine.tags.get("team").map(String::as_str) != model.spec["tags"]["team"].as_str(), "tags"),
+            (spec.ami_id.as_ref().is_some_and(|id| *id != ec2.image_id), "image"),
+            (ec2.tags.get("team").map(String::as_str) != model.spec["tags"]["team"].as_str(), "tags"),
         ]);
     }
     if let Some((_, what)) = problems.into_iter().find(|(wrong, _)| *wrong) {

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, reason, scaling_group};
 use crate::api::Kind::{self, NodeGroup, SelfManagedNodeGroup};
 use crate::api::{Tags, VersionChoice};
-use crate::model::state::{Phase, Previous, Rollout, epoch};
-use crate::model::{FleetMember, State, tags};
+use crate::model::state::{Phase, RollbackTarget, RolloutRecord, change_count};
+use crate::model::{PeerGroup, State, tags};
 use crate::plan::{Reason, Stall, nodes};
 
 fn group(kind: Kind, spec: Value) -> Model {
@@ -16,8 +16,8 @@ fn group(kind: Kind, spec: Value) -> Model {
     model
 }
 
-fn rollout(model: &Model) -> Option<Rollout> {
-    Rollout::of(&model.cloud.revisions[0].tags)
+fn rollout(model: &Model) -> Option<RolloutRecord> {
+    RolloutRecord::of(&model.aws.revisions[0].tags)
 }
 
 fn until_phase(model: &mut Model, phase: Phase) {
@@ -39,13 +39,13 @@ fn a_deletion_needs_approval_while_an_old_revision_is_still_going() {
     let mut model = group(NodeGroup, json!({"rollout": {"approval": "Manual"}}));
     model.edit(json!({"capacityType": "SPOT"}));
     approve(&mut model);
-    model.until("the old one to go", |model, _| model.cloud.revisions[0].state == State::Deleting);
-    let serving = model.cloud.revisions[1].name.clone();
+    model.until("the old one to go", |model, _| model.aws.revisions[0].state == State::Deleting);
+    let serving = model.aws.revisions[1].name.clone();
     model.delete();
     assert_eq!(reason(&model.plan()), Reason::AwaitingApproval);
     approve(&mut model);
     assert_eq!(model.revision().name, serving);
-    model.until("the end", |model, _| model.cloud.revisions.is_empty());
+    model.until("the end", |model, _| model.aws.revisions.is_empty());
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn one_failed_launch_late_in_a_change_is_no_reason_to_go_back() {
         until_phase(&mut model, Phase::Proven);
         (0..30).for_each(|_| _ = model.pass());
 
-        let newest = scaling_group(model.cloud.revisions.last_mut().unwrap()).unwrap();
+        let newest = scaling_group(model.aws.revisions.last_mut().unwrap()).unwrap();
         newest.instances.pop();
         newest.launch_failure = Some("no capacity".to_owned());
         model.pass();
@@ -114,7 +114,7 @@ fn without_a_surge_a_slow_first_drain_does_not_count_against_the_first_launch() 
     let before = model.instance_ids();
     model.until("the first termination", |model, _| model.instance_ids() != before);
 
-    scaling_group(&mut model.cloud.revisions[0]).unwrap().instances.retain(|it| before.contains(&it.id));
+    scaling_group(&mut model.aws.revisions[0]).unwrap().instances.retain(|it| before.contains(&it.id));
     assert_eq!(reason(&model.plan()), Reason::RollingOut);
 }
 
@@ -124,12 +124,12 @@ fn a_way_back_without_capacity_stalls_and_the_successor_can_be_asked_for_again()
     model.workload.frozen = true;
     model.edit(json!({"instanceTypes": ["m5.large"]}));
     until_phase(&mut model, Phase::Proven);
-    let crate::model::Detail::Managed(old) = &mut model.cloud.revisions[0].detail else { panic!() };
+    let crate::model::GroupKind::Managed(old) = &mut model.aws.revisions[0].kind else { panic!() };
     old.instance_types = vec![SCARCE_TYPE.to_owned()];
     model.lose_an_instance();
     model.edit(json!({"instanceTypes": ["t3.nano"]}));
     assert_eq!(reason(&model.settle()), Reason::NodesNotJoining);
-    model.until("its place to be free", |model, _| rollout(model).unwrap().yielded);
+    model.until("its place to be free", |model, _| rollout(model).unwrap().slot_released);
 
     model.workload.frozen = false;
     model.edit(json!({"instanceTypes": ["m5.large"]}));
@@ -141,7 +141,7 @@ fn a_revert_after_a_failed_update_replaces_the_nodes_that_it_left() {
     let mut model = group(NodeGroup, json!({"amiID": "ami-1"}));
     model.edit(json!({"amiID": BAD_IMAGE}));
     assert_eq!(reason(&model.settle()), Reason::RolloutFailed);
-    let stray = &mut scaling_group(&mut model.cloud.revisions[0]).unwrap().instances[2];
+    let stray = &mut scaling_group(&mut model.aws.revisions[0]).unwrap().instances[2];
     stray.template.as_mut().unwrap().1 += 7;
     let stray = stray.id.clone();
 
@@ -155,9 +155,9 @@ fn a_successor_that_shows_up_after_its_change_was_called_off_does_not_take_over(
     let mut model = group(NodeGroup, json!({}));
     let before = model.instance_ids();
     model.edit(json!({"capacityType": "SPOT"}));
-    model.until("the successor", |model, _| model.cloud.revisions.len() == 2);
+    model.until("the successor", |model, _| model.aws.revisions.len() == 2);
     model.edit(json!({"capacityType": null}));
-    model.cloud.revisions[0].tags.remove(tags::ROLLOUT);
+    model.aws.revisions[0].tags.remove(tags::ROLLOUT);
     model.settle_ready();
     assert_eq!(model.instance_ids(), before);
 }
@@ -167,11 +167,11 @@ fn under_latest_the_way_back_is_the_version_that_the_nodes_run() {
     let mut model = Model::new(SelfManagedNodeGroup, json!({"launchTemplate": {"id": "lt-1", "version": 1}}));
     model.complete_user_templates();
     model.settle_ready();
-    let launch = scaling_group(&mut model.cloud.revisions[0]).unwrap().launch.as_mut().unwrap();
+    let launch = scaling_group(&mut model.aws.revisions[0]).unwrap().launch.as_mut().unwrap();
     launch.template.version = VersionChoice::Latest;
     model.edit(json!({"launchTemplate": {"version": "$Latest"}}));
     until_phase(&mut model, Phase::Start);
-    assert_eq!(Previous::of(model.revision()).unwrap().version, 1);
+    assert_eq!(RollbackTarget::of(model.revision()).unwrap().version, 1);
 }
 
 #[test]
@@ -181,7 +181,7 @@ fn a_group_that_gave_up_its_place_begins_no_further_drain() {
         model.workload.frozen = true;
         model.edit(edit);
         assert_eq!(reason(&model.settle()), Reason::DrainBlocked);
-        model.until("its place to be free", |model, _| rollout(model).unwrap().yielded);
+        model.until("its place to be free", |model, _| rollout(model).unwrap().slot_released);
         model.edit(json!({"rollout": {"maxUnavailable": 3}}));
         model.settle();
         assert_eq!(
@@ -197,7 +197,7 @@ fn a_spec_that_turns_invalid_does_not_keep_the_fleet_waiting() {
     model.edit(json!({"diskSize": 80}));
     until_phase(&mut model, Phase::Proven);
     model.request.spec = Err(Stall::new(Reason::InvalidSpec, "a typo"));
-    model.until("its place to be free", |model, _| rollout(model).unwrap().yielded);
+    model.until("its place to be free", |model, _| rollout(model).unwrap().slot_released);
     model.edit(json!({}));
     model.settle_ready();
 }
@@ -217,9 +217,9 @@ fn max_nodes_counts_what_the_namespace_runs_in_aws_and_refuses_only_growth() {
     let mut model = group(NodeGroup, json!({}));
     let neighbour = |object: &str, max| {
         let tags = Tags::from([(tags::OBJECT.to_owned(), object.to_owned())]);
-        FleetMember { kind: NodeGroup, name: object.to_owned(), state: State::Active, max, tags }
+        PeerGroup { kind: NodeGroup, name: object.to_owned(), state: State::Active, max, tags }
     };
-    model.neighbours = vec![neighbour("NodeGroup/default/retained", 5), neighbour("NodeGroup/other/web", 50)];
+    model.peers = vec![neighbour("NodeGroup/default/retained", 5), neighbour("NodeGroup/other/web", 50)];
     model.request.max_nodes = Some(12);
     model.settle_ready();
     model.edit(json!({"scaling": {"max": 10}}));
@@ -251,6 +251,6 @@ fn a_change_ends_in_the_same_epoch_when_every_pass_is_killed_after_one_step() {
         if !plan.steps.is_empty() || reason(&plan) != end {
             killed.fail("it never comes to rest");
         }
-        assert_eq!(epoch(killed.revision()), epoch(calm.revision()), "{kind} {edit}");
+        assert_eq!(change_count(killed.revision()), change_count(calm.revision()), "{kind} {edit}");
     }
 }

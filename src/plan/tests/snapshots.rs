@@ -30,8 +30,7 @@ fn creation_and_deletion() {
         let mut model = Model::new(kind, spec);
         model.settle_ready();
         let stored = model.revision().tags.iter().map(|(key, value)| format!("stored {key}: {value}"));
-        let versions =
-            model.cloud.templates.iter().filter(|it| !it.tags.is_empty()).flat_map(|it| it.versions.values());
+        let versions = model.aws.templates.iter().filter(|it| !it.tags.is_empty()).flat_map(|it| it.versions.values());
         let stored: Vec<_> =
             stored.chain(versions.map(|version| format!("stored template: {}", version.description))).collect();
         model.story.extend(stored);

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::model::{Model, reason};
 use crate::api::{Kind, Tags};
-use crate::model::state::{Adoption, Failure, Previous, Rollout};
-use crate::model::{AwsAuthMap, Detail, tags};
+use crate::model::state::{Adoption, FailedRollout, RollbackTarget, RolloutRecord};
+use crate::model::{AwsAuthMap, GroupKind, tags};
 use crate::plan::Reason;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/plan/tests/stored");
@@ -32,27 +32,27 @@ fn exchange(model: &mut Model, mut stored: Option<Stored>) -> Stored {
             *map = stored.maps.remove(&name).unwrap_or_else(|| panic!("{name} used to have another name"));
         }
     };
-    for revision in &mut model.cloud.revisions {
+    for revision in &mut model.aws.revisions {
         swap(format!("group {}", revision.name), &mut revision.tags);
-        let group = match &mut revision.detail {
-            Detail::Managed(group) => group.scaling_group.as_mut(),
-            Detail::SelfManaged(group) => Some(&mut **group),
-            Detail::Fargate(_) => None,
+        let group = match &mut revision.kind {
+            GroupKind::Managed(group) => group.scaling_group.as_mut(),
+            GroupKind::SelfManaged(group) => Some(&mut **group),
+            GroupKind::Fargate(_) => None,
         };
         if let Some(group) = group {
             swap("Auto Scaling group".to_owned(), &mut group.tags);
-            swap("instance".to_owned(), &mut group.instances[0].machine.as_mut().unwrap().tags);
+            swap("instance".to_owned(), &mut group.instances[0].ec2.as_mut().unwrap().tags);
         }
     }
-    model.cloud.access.roles.iter_mut().for_each(|role| swap(format!("role {}", role.name), &mut role.tags));
-    model.cloud.access.profiles.iter_mut().for_each(|it| swap(format!("profile {}", it.name), &mut it.tags));
+    model.aws.access.roles.iter_mut().for_each(|role| swap(format!("role {}", role.name), &mut role.tags));
+    model.aws.access.profiles.iter_mut().for_each(|it| swap(format!("profile {}", it.name), &mut it.tags));
     model.target.nodes.values_mut().for_each(|node| swap("node".to_owned(), &mut node.annotations));
     let aws_auth = model.target.aws_auth.take().unwrap();
     let (mut data, mut annotations) = (aws_auth.data().clone(), aws_auth.annotations().clone());
     swap("aws-auth".to_owned(), &mut data);
     swap("aws-auth's annotations".to_owned(), &mut annotations);
     model.target.aws_auth = Some(AwsAuthMap::parse(aws_auth.resource_version, data, annotations));
-    for template in model.cloud.templates.iter_mut().filter(|template| !template.tags.is_empty()) {
+    for template in model.aws.templates.iter_mut().filter(|template| !template.tags.is_empty()) {
         swap(format!("template {}", template.name), &mut template.tags);
         let version = template.versions.get_mut(&1).unwrap();
         former.texts.insert(template.name.clone(), (version.description.clone(), version.data.user_data.clone()));
@@ -115,8 +115,8 @@ fn the_tags_of_a_change_in_flight_read_back_whole() {
     let stored =
         [(tags::ROLLOUT, rollout), (tags::PREVIOUS, previous), (tags::FAILED, failed), (tags::ADOPTED, adopted)];
     revision.tags = stored.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
-    assert_eq!(Rollout::of(&revision.tags).unwrap().to_string(), rollout);
-    assert_eq!(Previous::of(&revision).unwrap().to_string(), previous);
-    assert_eq!(Failure::of(&revision).unwrap().to_string(), failed);
+    assert_eq!(RolloutRecord::of(&revision.tags).unwrap().to_string(), rollout);
+    assert_eq!(RollbackTarget::of(&revision).unwrap().to_string(), previous);
+    assert_eq!(FailedRollout::of(&revision).unwrap().to_string(), failed);
     assert_eq!(Adoption::of(&revision).unwrap().to_string(), adopted);
 }

@@ -42,7 +42,7 @@ impl Sequel {
         let (before, first) = (model.instance_ids(), model.plan());
         let last = model.settle();
         let calls = first.steps.iter().filter(|step| matches!(step, Step::Aws(_)));
-        let groups = model.cloud.revisions.iter().map(|revision| {
+        let groups = model.aws.revisions.iter().map(|revision| {
             let sizes = revision.sizes();
             (revision.name.clone(), ([sizes.min, sizes.max, sizes.desired], Tags::clone(&revision.tags)))
         });
@@ -97,7 +97,7 @@ impl Recorder {
         let last = end.settle();
         while self.model.request.now < end.request.now {
             self.model.pass();
-            if self.model.request.deletion.is_none() || !self.model.cloud.revisions.is_empty() {
+            if self.model.request.deletion.is_none() || !self.model.aws.revisions.is_empty() {
                 self.record(&describe(&self.model));
             }
         }
@@ -124,7 +124,7 @@ impl Recorder {
 /// The words that tell one point of a change from another.
 fn describe(model: &Model) -> String {
     let mut words = Vec::new();
-    for revision in &model.cloud.revisions {
+    for revision in &model.aws.revisions {
         let record = revision.tags.get("drover.dev/rollout").into_iter().flat_map(|text| text.split(' '));
         words.extend(record.filter(|word| ["kind=", "phase=", "yielded="].iter().any(|key| word.starts_with(key))));
     }
@@ -167,7 +167,7 @@ fn record_every_change() -> Vec<Recording> {
             story("delete").with(Model::delete).run(),
         ]);
         if kind == FargateProfile {
-            let created = |model: &mut Model| _ = model.until("two", |model, _| model.cloud.revisions.len() == 2);
+            let created = |model: &mut Model| _ = model.until("two", |model, _| model.aws.revisions.len() == 2);
             let revert = json!({"selectors": [{"namespace": "jobs"}]});
             recorders.push(story("revert").edit(replacement).with(created).edit(revert).run());
             continue;

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Report, labels, tags};
 use crate::api::{Arn, Definition, FieldError, Grant, Kind, TargetCluster, TargetClusterSpec, conform, nearest};
-use crate::resolve::layers::lift;
+use crate::resolve::layers::extract_labels_and_taints;
 
 /// A default that merely does not fit some groups is no error: those groups skip it.
 pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
@@ -21,7 +21,9 @@ pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
     for kind in Kind::ALL {
         let mut section = spec.defaults.of(kind).clone();
         let os = section.effective_ami_type().os();
-        for FieldError { field, problem, fix } in [lift(&mut section, os), super::settings(&section, kind)].concat() {
+        for FieldError { field, problem, fix } in
+            [extract_labels_and_taints(&mut section, os), super::settings(&section, kind)].concat()
+        {
             report.refuse(format!("defaults.{}{}", kind.section(), field.trim_start_matches("spec")), problem, fix);
         }
     }

@@ -1,7 +1,7 @@
 //! Launch template settings that EC2 would take, and then fail to launch from (LT-18).
 
 use super::Report;
-use crate::api::{BlockDeviceMapping, Machines, Settings};
+use crate::api::{BlockDeviceMapping, NodeSpec, Settings};
 
 const MAPPINGS: &str = "ec2.blockDeviceMappings";
 const INTERFACES: &str = "ec2.networkInterfaces";
@@ -26,31 +26,31 @@ pub(super) fn check_settings(settings: &Settings, report: &mut Report) {
     }
 }
 
-pub(super) fn check_group(machines: &Machines, report: &mut Report) {
-    let os = machines.ami_type.os();
-    let mappings = &machines.ec2.block_device_mappings;
-    mappings.iter().for_each(|mapping| check_mapping(mapping, machines, report));
-    if matches!(machines.disk_type.as_deref(), Some("io1" | "io2")) && !mappings.iter().any(|it| it.holds_images(os)) {
+pub(super) fn check_group(node_spec: &NodeSpec, report: &mut Report) {
+    let os = node_spec.ami_type.os();
+    let mappings = &node_spec.ec2.block_device_mappings;
+    mappings.iter().for_each(|mapping| check_mapping(mapping, node_spec, report));
+    if matches!(node_spec.disk_type.as_deref(), Some("io1" | "io2")) && !mappings.iter().any(|it| it.holds_images(os)) {
         report.refuse("diskType", "this type needs iops", format!("give iops for the disk in {MAPPINGS}"));
     }
-    if !machines.attach_cluster_security_group
-        && machines.security_group_ids.is_empty()
-        && machines.ec2.network_interfaces.iter().all(|interface| interface.groups.is_empty())
+    if !node_spec.attach_cluster_security_group
+        && node_spec.security_group_ids.is_empty()
+        && node_spec.ec2.network_interfaces.iter().all(|interface| interface.groups.is_empty())
     {
         let problem = "nodes would have no security group of their own, so AWS would pick one";
         report.refuse("attachClusterSecurityGroup", problem, "add securityGroupIDs, or remove it");
     }
-    let interfaces = &machines.ec2.network_interfaces;
+    let interfaces = &node_spec.ec2.network_interfaces;
     let mut choices = interfaces.iter().filter_map(|interface| interface.associate_public_ip_address);
-    if interfaces.len() > 1 && (machines.public_ip == Some(true) || choices.clone().any(|public| public)) {
+    if interfaces.len() > 1 && (node_spec.public_ip == Some(true) || choices.clone().any(|public| public)) {
         let problem = "EC2 gives no public address to an instance with several interfaces";
         report.refuse(INTERFACES, problem, "use private subnets, or one interface");
-    } else if machines.public_ip.is_some_and(|wanted| choices.any(|public| public != wanted)) {
+    } else if node_spec.public_ip.is_some_and(|wanted| choices.any(|public| public != wanted)) {
         report.refuse("publicIP", format!("{INTERFACES} says the opposite"), "give it once");
     }
 }
 
-fn check_mapping(mapping: &BlockDeviceMapping, machines: &Machines, report: &mut Report) {
+fn check_mapping(mapping: &BlockDeviceMapping, node_spec: &NodeSpec, report: &mut Report) {
     let device = &mapping.device_name;
     let mut refuse = |problem: &str, fix: &str| report.refuse(MAPPINGS, format!("{device} {problem}"), fix);
     let uses = [mapping.ebs.is_some(), mapping.no_device.is_some(), mapping.virtual_name.is_some()];
@@ -58,9 +58,9 @@ fn check_mapping(mapping: &BlockDeviceMapping, machines: &Machines, report: &mut
         return refuse("must be one kind of device", "give exactly one of ebs, noDevice and virtualName");
     }
     let Some(volume) = &mapping.ebs else { return };
-    let holds_images = mapping.holds_images(machines.ami_type.os());
-    let disk_size = machines.disk_size.filter(|_| holds_images);
-    let disk_type = machines.disk_type.as_deref().filter(|_| holds_images);
+    let holds_images = mapping.holds_images(node_spec.ami_type.os());
+    let disk_size = node_spec.disk_size.filter(|_| holds_images);
+    let disk_type = node_spec.disk_type.as_deref().filter(|_| holds_images);
     if disk_size.zip(volume.volume_size).is_some_and(|(short, long)| short != long) {
         refuse("has a volumeSize other than diskSize", "give the size once");
     }

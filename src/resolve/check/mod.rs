@@ -13,7 +13,7 @@ pub use cluster::validate_cluster;
 use serde_json::json;
 
 use super::duration;
-use crate::api::{Amount, FieldError, Group, Iam, Kind, Rollout, Settings, Strategy};
+use crate::api::{FieldError, Iam, IntOrPercent, Kind, ResolvedGroup, RolloutSpec, Settings, Strategy};
 
 /// Collects errors, each under a common path.
 struct Report {
@@ -44,7 +44,7 @@ pub fn settings(settings: &Settings, kind: Kind) -> Vec<FieldError> {
     if settings.subnet_ids.as_ref().is_some_and(|ids| !ids.is_empty()) && !settings.subnet_tags.is_empty() {
         report.refuse("subnetTags", "subnetIDs already chooses the subnets", "give one of the two");
     }
-    let Rollout { ready_timeout, drain_timeout, .. } = &settings.rollout;
+    let RolloutSpec { ready_timeout, drain_timeout, .. } = &settings.rollout;
     for (field, timeout) in [("rollout.readyTimeout", ready_timeout), ("rollout.drainTimeout", drain_timeout)] {
         if timeout.as_deref().is_some_and(|text| duration(text).is_none()) {
             report.refuse(field, "it leaves no time", "give a length of time such as 15m");
@@ -60,14 +60,14 @@ pub fn settings(settings: &Settings, kind: Kind) -> Vec<FieldError> {
 }
 
 /// The rules that need every layer, since another layer may supply what one lacks.
-pub fn group(settings: &Settings, group: &Group) -> Vec<FieldError> {
+pub fn group(settings: &Settings, group: &ResolvedGroup) -> Vec<FieldError> {
     let mut report = Report::under("spec");
     let kind = group.object.kind;
     check_pace(&settings.rollout, kind, &mut report);
     tags::check_count(group, &mut report);
-    if let Some(machines) = group.machines() {
-        nodes::check_group(settings, machines, kind, &mut report);
-        ec2::check_group(machines, &mut report);
+    if let Some(node_spec) = group.node_spec() {
+        nodes::check_group(settings, node_spec, kind, &mut report);
+        ec2::check_group(node_spec, &mut report);
     }
     report.errors
 }
@@ -84,8 +84,8 @@ fn check_iam(iam: &Iam, report: &mut Report) {
     }
 }
 
-fn check_pace(rollout: &Rollout, kind: Kind, report: &mut Report) {
-    let none_may_go = rollout.max_unavailable.is_some_and(Amount::is_zero);
+fn check_pace(rollout: &RolloutSpec, kind: Kind, report: &mut Report) {
+    let none_may_go = rollout.max_unavailable.is_some_and(IntOrPercent::is_zero);
     let field = "rollout.maxUnavailable";
     if kind == Kind::NodeGroup && rollout.strategy != Some(Strategy::Replace) {
         if rollout.max_surge.is_some() {
@@ -93,13 +93,13 @@ fn check_pace(rollout: &Rollout, kind: Kind, report: &mut Report) {
             report.refuse("rollout.maxSurge", "EKS chooses the surge of a managed group's rolling update", fix);
         }
         // EKS-20.
-        if none_may_go || matches!(rollout.max_unavailable, Some(Amount::Count(101..))) {
+        if none_may_go || matches!(rollout.max_unavailable, Some(IntOrPercent::Count(101..))) {
             let fix = "use a value in that range, or set rollout.strategy to Replace";
             report.refuse(field, "EKS's rolling update takes 1 to 100 nodes, or 1% to 100%", fix);
         }
     } else if none_may_go && kind == Kind::FargateProfile {
         report.refuse(field, "with 0, no pod could ever move", "use 1 or more");
-    } else if none_may_go && rollout.max_surge.is_some_and(Amount::is_zero) {
+    } else if none_may_go && rollout.max_surge.is_some_and(IntOrPercent::is_zero) {
         report.refuse(field, "with this and maxSurge both 0, no node could ever be replaced", "raise one of them");
     }
 }

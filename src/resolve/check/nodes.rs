@@ -2,7 +2,7 @@
 
 use super::Report;
 use crate::api::{
-    Architecture, AutoScalingSettings, AutoUpdate, CapacityType, Kind, LaunchTemplateChoice, Machines, NodeRepair,
+    Architecture, AutoScalingSettings, AutoUpdate, CapacityType, Kind, LaunchTemplateChoice, NodeRepair, NodeSpec,
     Scaling, Settings, SourceName,
 };
 
@@ -36,7 +36,7 @@ pub(super) fn check_settings(settings: &Settings, kind: Kind, report: &mut Repor
     check_auto_scaling(&settings.auto_scaling_group, report);
 }
 
-pub(super) fn check_group(settings: &Settings, machines: &Machines, kind: Kind, report: &mut Report) {
+pub(super) fn check_group(settings: &Settings, node_spec: &NodeSpec, kind: Kind, report: &mut Report) {
     let source = settings.source();
     let fix = match source {
         SourceName::Existing => "set it in your launch template, or remove launchTemplate so that drover generates one",
@@ -46,15 +46,15 @@ pub(super) fn check_group(settings: &Settings, machines: &Machines, kind: Kind, 
         report.refuse(field, format!("it has no effect when launchTemplate.source is {source}"), fix);
     }
     // The schema holds a group's own values to these limits (EKS-16, EKS-27), but not inherited ones.
-    if kind == Kind::NodeGroup && machines.size.max == 0 {
+    if kind == Kind::NodeGroup && node_spec.size.max == 0 {
         report.refuse("scaling.max", "EKS needs a maximum of at least 1", "set desired to 0 instead");
     }
-    if kind == Kind::NodeGroup && machines.instance_types.len() > 20 {
+    if kind == Kind::NodeGroup && node_spec.instance_types.len() > 20 {
         report.refuse("instanceTypes", "EKS takes at most 20", "list fewer, or use a SelfManagedNodeGroup");
     }
-    check_image(machines, report);
-    check_purchase(machines, source, report);
-    check_weights(machines, report);
+    check_image(node_spec, report);
+    check_purchase(node_spec, source, report);
+    check_weights(node_spec, report);
 }
 
 fn check_scaling(Scaling { min, max, desired, .. }: Scaling, report: &mut Report) {
@@ -157,30 +157,31 @@ fn check_auto_scaling(group: &AutoScalingSettings, report: &mut Report) {
     }
 }
 
-fn check_image(machines: &Machines, report: &mut Report) {
-    let ami_type = machines.ami_type;
-    let mut types = machines.instance_types.iter().map(|name| (name, Architecture::of_instance_type(name)));
+fn check_image(node_spec: &NodeSpec, report: &mut Report) {
+    let ami_type = node_spec.ami_type;
+    let mut types = node_spec.instance_types.iter().map(|name| (name, Architecture::of_instance_type(name)));
     if let Some((name, architecture)) = types.find(|(_, architecture)| *architecture != ami_type.architecture()) {
-        let (problem, fix) = if machines.ami_type_given {
+        let (problem, fix) = if node_spec.ami_type_given {
             (format!("amiType {ami_type} is not"), "choose an amiType and instance types of one architecture")
         } else {
             ("the first type is not".to_owned(), "make one group for each architecture")
         };
         report.refuse("instanceTypes", format!("{name} is {architecture}, but {problem}"), fix);
     }
-    let of_release = machines.version_in_release();
-    if let Some((pinned, released)) = machines.kubernetes_version.zip(of_release).filter(|(a, b)| a != b) {
+    let of_release = node_spec.version_in_release();
+    if let Some((pinned, released)) = node_spec.kubernetes_version.zip(of_release).filter(|(a, b)| a != b) {
         let problem = format!("it is for Kubernetes {released}, but kubernetesVersion is {pinned}");
         report.refuse("releaseVersion", problem, "change both together");
     }
-    if let Some(version) = machines.kubernetes_version.or(of_release).filter(|version| !ami_type.exists_for(*version)) {
+    if let Some(version) = node_spec.kubernetes_version.or(of_release).filter(|version| !ami_type.exists_for(*version))
+    {
         report.errors.push(ami_type.missing_for(version));
     }
 }
 
-fn check_purchase(machines: &Machines, source: SourceName, report: &mut Report) {
-    if let Some(spot) = &machines.spot {
-        if machines.capacity_type != CapacityType::Spot {
+fn check_purchase(node_spec: &NodeSpec, source: SourceName, report: &mut Report) {
+    if let Some(spot) = &node_spec.spot {
+        if node_spec.capacity_type != CapacityType::Spot {
             report.refuse(
                 "spot",
                 "it has no effect unless capacityType is SPOT",
@@ -193,13 +194,13 @@ fn check_purchase(machines: &Machines, source: SourceName, report: &mut Report) 
             report.refuse("spot.instancePools", "only the lowest-price strategy has pools", fix);
         }
     }
-    if machines.capacity_type != CapacityType::CapacityBlock {
+    if node_spec.capacity_type != CapacityType::CapacityBlock {
         return;
     }
-    if machines.instance_types.len() > 1 {
+    if node_spec.instance_types.len() > 1 {
         report.refuse("instanceTypes", "a capacity block holds one instance type", "list only that one");
     }
-    let reservation = machines.ec2.capacity_reservation_specification.as_ref();
+    let reservation = node_spec.ec2.capacity_reservation_specification.as_ref();
     let block = reservation.and_then(|it| it.capacity_reservation_target.as_ref()?.capacity_reservation_id.as_ref());
     if source != SourceName::Existing && block.is_none() {
         let fix = "give its id in ec2.capacityReservationSpecification.capacityReservationTarget.capacityReservationID";
@@ -208,11 +209,11 @@ fn check_purchase(machines: &Machines, source: SourceName, report: &mut Report) 
 }
 
 /// ASG-4.
-fn check_weights(machines: &Machines, report: &mut Report) {
-    let (field, weights) = ("autoScalingGroup.instanceWeights", &machines.auto_scaling_group.instance_weights);
-    if let Some(name) = weights.keys().find(|name| !machines.instance_types.contains(name)) {
+fn check_weights(node_spec: &NodeSpec, report: &mut Report) {
+    let (field, weights) = ("autoScalingGroup.instanceWeights", &node_spec.auto_scaling_group.instance_weights);
+    if let Some(name) = weights.keys().find(|name| !node_spec.instance_types.contains(name)) {
         report.refuse(field, format!("{name} is not among instanceTypes"), "add it there, or remove its weight");
-    } else if let Some(name) = machines.instance_types.iter().find(|name| !weights.contains_key(*name))
+    } else if let Some(name) = node_spec.instance_types.iter().find(|name| !weights.contains_key(*name))
         && !weights.is_empty()
     {
         report.refuse(field, format!("{name} has no weight"), "give a weight to every instance type, or to none");

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Report;
-use crate::api::{Group, Kind, MAX_TAG_KEY, MAX_TAG_VALUE, MAX_TAGS, TAG_ROOM, Tags};
+use crate::api::{Kind, MAX_TAG_KEY, MAX_TAG_VALUE, MAX_TAGS, ResolvedGroup, TAG_ROOM, Tags};
 
 /// The autoscaler's two discovery tags (CA-1), and `kubernetes.io/cluster/<name>` (BOOT-15).
 const ON_EVERY_AUTO_SCALING_GROUP: usize = 3;
@@ -49,8 +49,8 @@ fn check_one(field: &str, key: &str, value: &str, report: &mut Report) {
     }
 }
 
-pub(super) fn check_count(group: &Group, report: &mut Report) {
-    let Some(machines) = group.machines() else {
+pub(super) fn check_count(group: &ResolvedGroup, report: &mut Report) {
+    let Some(node_spec) = group.node_spec() else {
         let room = TAG_ROOM;
         if group.tags.len() > room {
             let problem =
@@ -61,10 +61,10 @@ pub(super) fn check_count(group: &Group, report: &mut Report) {
     };
     let from_eks = if group.object.kind == Kind::NodeGroup { FROM_EKS } else { 0 };
     let room = TAG_ROOM - ON_EVERY_AUTO_SCALING_GROUP - from_eks;
-    let tags = group.tags.keys().chain(machines.auto_scaling_group.tags.keys()).collect::<BTreeSet<_>>().len();
-    let taint_keys: BTreeSet<_> = machines.taints.iter().map(|taint| &taint.key).collect();
+    let tags = group.tags.keys().chain(node_spec.auto_scaling_group.tags.keys()).collect::<BTreeSet<_>>().len();
+    let taint_keys: BTreeSet<_> = node_spec.taints.iter().map(|taint| &taint.key).collect();
     let fits_a_tag = |key: &&String| NODE_TEMPLATE_PREFIX.len() + key.len() <= MAX_TAG_KEY;
-    let hints = machines.labels.keys().chain(taint_keys).filter(fits_a_tag).count();
+    let hints = node_spec.labels.keys().chain(taint_keys).filter(fits_a_tag).count();
     if tags + hints > room {
         let problem = format!(
             "the Auto Scaling group has room for {room} of AWS's {MAX_TAGS} tags, but needs {tags} for tags and \

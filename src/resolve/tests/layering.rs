@@ -1,4 +1,4 @@
-use super::{cluster, fields, layered, machines, object, parse};
+use super::{cluster, fields, layered, node_spec, object, parse};
 use crate::api::{AmiType, DeletionPolicy, Kind, Mode, Size, TemplateSource};
 use crate::resolve::{policy, resolve};
 
@@ -6,7 +6,7 @@ const ROLE: &str = "arn:aws:iam::123456789012:role/nodes";
 
 #[test]
 fn an_empty_spec_takes_the_built_ins() {
-    let group = machines("", "");
+    let group = node_spec("", "");
     assert_eq!(group.size, Size { min: 1, max: 3, initial: 1, desired: None, enforce: false });
     assert_eq!(group.instance_types, ["t3.medium"]);
     assert_eq!(group.ami_type, AmiType::Al2023X86_64Standard);
@@ -15,9 +15,9 @@ fn an_empty_spec_takes_the_built_ins() {
 
 #[test]
 fn the_image_and_the_instance_type_follow_each_others_architecture() {
-    assert_eq!(machines("", "instanceTypes: [m7gd.large]").ami_type, AmiType::Al2023Arm64Standard);
-    assert_eq!(machines("", "instanceTypes: [g5.xlarge]").ami_type, AmiType::Al2023X86_64Standard);
-    assert_eq!(machines("", "amiType: BOTTLEROCKET_ARM_64").instance_types, ["t4g.medium"]);
+    assert_eq!(node_spec("", "instanceTypes: [m7gd.large]").ami_type, AmiType::Al2023Arm64Standard);
+    assert_eq!(node_spec("", "instanceTypes: [g5.xlarge]").ami_type, AmiType::Al2023X86_64Standard);
+    assert_eq!(node_spec("", "amiType: BOTTLEROCKET_ARM_64").instance_types, ["t4g.medium"]);
 }
 
 #[test]
@@ -30,14 +30,14 @@ fn sizes_move_to_fit_what_is_given() {
         ("min: 4, max: 9", "", (4, 9, 4)),
         ("min: 4, max: 9, desired: 6", "max: 2", (2, 2, 2)),
     ] {
-        let size = machines(&format!("scaling: {{{defaults}}}"), &format!("scaling: {{{own}}}")).size;
+        let size = node_spec(&format!("scaling: {{{defaults}}}"), &format!("scaling: {{{own}}}")).size;
         assert_eq!((size.min, size.max, size.initial), expected, "{own} over {defaults}");
     }
 }
 
 #[test]
 fn an_inherited_desired_size_never_resizes() {
-    let size = machines("scaling: {desired: 2}", "").size;
+    let size = node_spec("scaling: {desired: 2}", "").size;
     assert_eq!((size.initial, size.desired), (2, None));
 }
 

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 
 use super::resolve;
-use crate::api::{FieldError, Group, GroupObject, Kind, Machines, TargetCluster};
+use crate::api::{FieldError, GroupObject, Kind, NodeSpec, ResolvedGroup, TargetCluster};
 
 /// Reads the inside of a YAML flow map.
 fn parse<T: DeserializeOwned>(fields: &str) -> T {
@@ -24,13 +24,13 @@ fn cluster(spec: &str) -> TargetCluster {
 }
 
 /// A NodeGroup under the given `defaults.nodeGroup`.
-fn layered(defaults: &str, spec: &str) -> Group {
+fn layered(defaults: &str, spec: &str) -> ResolvedGroup {
     let cluster = cluster(&format!("defaults: {{nodeGroup: {{{defaults}}}}}"));
     resolve(&object(Kind::NodeGroup, spec), Some(&cluster)).unwrap()
 }
 
-fn machines(defaults: &str, spec: &str) -> Machines {
-    layered(defaults, spec).machines().unwrap().clone()
+fn node_spec(defaults: &str, spec: &str) -> NodeSpec {
+    layered(defaults, spec).node_spec().unwrap().clone()
 }
 
 fn fields(errors: &[FieldError]) -> Vec<&str> {

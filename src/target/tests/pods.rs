@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::server::Server;
 use super::{NODES, NONE, node, set};
-use crate::model::{Target, Toleration};
+use crate::model::{ClusterState, Toleration};
 
 fn pod(name: &str, patch: Value) -> Value {
     let mut pod = json!({
@@ -26,7 +26,7 @@ fn budget(patch: Value) -> Value {
 }
 
 /// drover has cordoned node-1, and someone else node-2.
-async fn observe(pods: Vec<Value>, budgets: Vec<Value>, profiles: &[&str]) -> Target {
+async fn observe(pods: Vec<Value>, budgets: Vec<Value>, profiles: &[&str]) -> ClusterState {
     let (mut ours, mut theirs) = (node(1), node(2));
     ours["metadata"]["annotations"]["drover.dev/cordoned"] = json!("true");
     theirs["spec"]["unschedulable"] = json!(true);

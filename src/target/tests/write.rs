@@ -7,7 +7,7 @@ use super::server::Server;
 use super::{CONFIG_MAPS, NODES, NONE, aws_auth, next, node, set};
 use crate::api::{Taint, TaintEffect};
 use crate::model::{AwsAuthWrite, NodePatch, PodId, TargetStep};
-use crate::target::repair_backoff::{Contest, FREE_REPAIRS};
+use crate::target::repair_backoff::{FREE_REPAIRS, RepairBackoff};
 use crate::target::{Change, TargetErrorKind};
 
 fn write(version: Option<&str>, summary: &str, repair: bool) -> TargetStep {
@@ -136,16 +136,16 @@ async fn a_fight_pauses_that_repair_alone_and_says_when_to_go_on() {
 
 #[test]
 fn pauses_double_up_to_a_limit_and_a_quiet_spell_ends_the_fight() {
-    let (mut contest, mut now) = (Contest::default(), Instant::now());
+    let (mut repair_backoff, mut now) = (RepairBackoff::default(), Instant::now());
     let mut pauses = Vec::new();
     for _ in 0..100 {
-        contest.record("a", now);
-        let until = contest.pause("a", now).map_or(now, |pause| pause.until);
+        repair_backoff.record("a", now);
+        let until = repair_backoff.pause("a", now).map_or(now, |pause| pause.until);
         pauses.push((until - now).as_secs());
         now = until;
     }
     assert_eq!((&pauses[..10], pauses[99]), (&[0, 0, 0, 0, 2, 4, 8, 16, 30, 30][..], 30));
     now += Duration::from_secs(300);
-    contest.record("a", now);
-    assert_eq!(contest.pause("a", now), None);
+    repair_backoff.record("a", now);
+    assert_eq!(repair_backoff.pause("a", now), None);
 }

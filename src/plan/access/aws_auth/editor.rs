@@ -8,10 +8,10 @@ use crate::model::aws_auth::{Claim, Entry, MapRoles, Origin, Record, Records, Un
 use crate::model::{AwsAuthWrite, Identity, Step, TargetStep};
 use crate::plan::access::arn::RoleArn;
 use crate::plan::access::conflict;
-use crate::plan::access::required::{Need, Standing};
+use crate::plan::access::required::{RequiredMapping, RoleOrigin};
 use crate::plan::{Reason, Stall};
 
-pub(in crate::plan::access) struct Draft<'a> {
+pub(in crate::plan::access) struct AwsAuthEditor<'a> {
     before: &'a AwsAuth<'a>,
     identity: &'a Identity,
     roles: MapRoles,
@@ -20,23 +20,23 @@ pub(in crate::plan::access) struct Draft<'a> {
     repair: bool,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> AwsAuthEditor<'a> {
     pub fn new(before: &'a AwsAuth<'a>, identity: &'a Identity) -> Result<Self, Stall> {
         let (roles, records) = (before.roles()?.clone(), before.records.clone());
         Ok(Self { before, identity, roles, records, done: Vec::new(), repair: false })
     }
 
     /// Maps the role and claims it. Returns whether its nodes could already start.
-    pub fn provide(&mut self, need: &Need) -> Result<bool, Stall> {
-        let (key, name) = (need.role.key(), need.role.name());
+    pub fn provide(&mut self, mapping: &RequiredMapping) -> Result<bool, Stall> {
+        let (key, name) = (mapping.role.key(), mapping.role.name());
         let in_force = self.roles.of_role(key).last().map(|(_, entry)| entry.clone());
-        let works = in_force.as_ref().is_some_and(|entry| entry.serves(need.usage));
+        let works = in_force.as_ref().is_some_and(|entry| entry.serves(mapping.usage));
         let known = self.records.0.get(key).filter(|record| works || !record.claims.is_empty()).cloned();
         let mut record = match known.clone() {
             Some(record) => record,
-            None => self.first_record(need, in_force.as_ref())?,
+            None => self.first_record(mapping, in_force.as_ref())?,
         };
-        if need.made_by_drover {
+        if mapping.made_by_drover {
             (record.origin, record.original) = (Origin::Added, None);
         } else if record.origin != Origin::Added && in_force.as_ref().is_some_and(|entry| entry.serves(record.usage)) {
             record.original = in_force;
@@ -44,18 +44,18 @@ impl<'a> Draft<'a> {
 
         if !works {
             let wanted = record.entry(key);
-            if !wanted.serves(need.usage) {
-                return Err(conflict::mixed_use(&need.role, record.usage, need.usage));
+            if !wanted.serves(mapping.usage) {
+                return Err(conflict::mixed_use(&mapping.role, record.usage, mapping.usage));
             }
-            self.roles = self.with_entry(key, &wanted, need.usage).map_err(|_| cannot_edit(&need.role, "add"))?;
-            let repair = need.is_live() || known.is_some();
+            self.roles = self.with_entry(key, &wanted, mapping.usage).map_err(|_| cannot_edit(&mapping.role, "add"))?;
+            let repair = mapping.is_live() || known.is_some();
             self.repair |= repair;
             self.done.push(format!("{} role {name}", if repair { "restored the mapping of" } else { "mapped" }));
         }
 
         let claim = Claim::of(self.identity);
         let claimed = record.claims.contains(&claim);
-        if need.is_live() {
+        if mapping.is_live() {
             // The group is this owner's now, so an earlier owner will never come back for its claim.
             record.claims.retain(|other| other.object != claim.object);
         }
@@ -65,7 +65,7 @@ impl<'a> Draft<'a> {
         }
         self.records.0.insert(key.to_owned(), record);
         // The claim comes before the group, or the entry that EKS writes for it could not be told from an older one.
-        Ok(works && (claimed || need.is_live()))
+        Ok(works && (claimed || mapping.is_live()))
     }
 
     /// Puts back a mapping that the annotation knows, if it no longer works.
@@ -81,25 +81,25 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    fn first_record(&self, need: &Need, in_force: Option<&Entry>) -> Result<Record, Stall> {
-        let ran_before = need.standing == Standing::Live;
+    fn first_record(&self, mapping: &RequiredMapping, in_force: Option<&Entry>) -> Result<Record, Stall> {
+        let ran_before = mapping.origin == RoleOrigin::Live;
         match in_force {
             Some(entry)
-                if !(entry.serves(need.usage) || need.made_by_drover || (ran_before && entry.is_for_nodes())) =>
+                if !(entry.serves(mapping.usage) || mapping.made_by_drover || (ran_before && entry.is_for_nodes())) =>
             {
-                return Err(misfit(&need.role, entry, need.usage));
+                return Err(misfit(&mapping.role, entry, mapping.usage));
             }
-            None => need.may_be_mapped.clone()?,
+            None => mapping.may_be_mapped.clone()?,
             Some(_) => {}
         }
         let origin = match in_force {
-            _ if need.standing == Standing::Adopted => Origin::Found,
+            _ if mapping.origin == RoleOrigin::Adopted => Origin::Found,
             None => Origin::Added,
             Some(_) if ran_before && self.identity.object.kind != Kind::SelfManagedNodeGroup => Origin::Unknown,
             Some(_) => Origin::Found,
         };
-        let predates_entries = need.cluster_lacks_entries;
-        Ok(Record { claims: BTreeSet::new(), usage: need.usage, origin, original: None, predates_entries })
+        let predates_entries = mapping.cluster_lacks_entries;
+        Ok(Record { claims: BTreeSet::new(), usage: mapping.usage, origin, original: None, predates_entries })
     }
 
     /// Drops duplicates that hide a working entry (AUTH-14), and otherwise puts `wanted` in place.

@@ -2,7 +2,7 @@
 
 mod editor;
 
-pub(super) use self::editor::Draft;
+pub(super) use self::editor::AwsAuthEditor;
 use super::arn::RoleArn;
 use super::conflict;
 use crate::model::AwsAuthMap;

@@ -9,13 +9,13 @@ use crate::api::{self, AuthenticationMode, CapacityType, ClusterInfo, GroupObjec
 use crate::model::aws_auth::MAPPED_ROLES;
 use crate::model::{AwsStep, IamStep, Identity, Step, Taggable, TargetStep, tags, *};
 use crate::plan::access::arn::RoleArn;
-use crate::plan::access::{self, AccessPlan, Want};
+use crate::plan::access::{self, AccessMode, AccessPlan};
 use crate::plan::ownership::own_revisions;
 use crate::plan::{Context, Deletion, Request};
 use crate::resolve;
 
 pub struct Account {
-    pub cloud: Cloud,
+    pub aws: AwsState,
     pub aws_auth: Option<AwsAuthMap>,
     pub reachable: bool,
     pub node_auth: NodeAuth,
@@ -41,10 +41,10 @@ impl Account {
             security_group_id: None,
             authentication_mode,
         };
-        let (revisions, templates, fleet, access, catalog) = Default::default();
-        let cloud = Cloud { cluster, cluster_gone: false, revisions, templates, fleet, access, catalog };
+        let (revisions, templates, peers, access, catalog) = Default::default();
+        let aws = AwsState { cluster, cluster_gone: false, revisions, templates, peers, access, catalog };
         let (strangers, executed) = Default::default();
-        Self { cloud, aws_auth: None, reachable: true, node_auth: NodeAuth::Auto, strangers, executed }
+        Self { aws, aws_auth: None, reachable: true, node_auth: NodeAuth::Auto, strangers, executed }
     }
 
     pub fn object(&self, kind: Kind, name: &str, spec: Value) -> Request {
@@ -54,7 +54,7 @@ impl Account {
             spec["selectors"] = json!([{"namespace": "jobs"}]);
         }
         let object = GroupObject::new(kind, metadata, serde_json::from_value(spec).unwrap());
-        let cluster_arn = self.cloud.cluster.arn.clone();
+        let cluster_arn = self.aws.cluster.arn.clone();
         let identity = Identity { owner: "drover".into(), cluster_arn, object: object.object_ref() };
         let spec = Ok(resolve::resolve(&object, None).unwrap());
         Request { node_auth: self.node_auth, ..Request::new(identity, spec, Timestamp::UNIX_EPOCH) }
@@ -85,27 +85,28 @@ impl Account {
 
     /// Plans one pass, and carries out nothing.
     pub fn plan(&self, request: &Request) -> AccessPlan {
-        let mut cloud = self.cloud.clone();
-        cloud.revisions.retain(|revision| request.identity.is_named_by(&revision.tags));
-        for role in access::roles_to_release(request, &cloud, self.aws_auth.as_ref()) {
-            let groups = self.cloud.revisions.iter().filter(|it| it.role_arn.as_deref().map(iam_name) == Some(&role));
+        let mut aws = self.aws.clone();
+        aws.revisions.retain(|revision| request.identity.is_named_by(&revision.tags));
+        for role in access::roles_to_release(request, &aws, self.aws_auth.as_ref()) {
+            let groups = self.aws.revisions.iter().filter(|it| it.role_arn.as_deref().map(iam_name) == Some(&role));
             let groups = groups.map(|it| RoleUser { resource: it.name.clone(), profile: None, tags: it.tags.clone() });
             let strangers = self.strangers.iter().filter(|(name, _)| *name == role).map(|(_, user)| user.clone());
             let holders =
-                self.cloud.access.profiles.iter().filter(|it| it.role_arn.as_deref().map(iam_name) == Some(&role));
+                self.aws.access.profiles.iter().filter(|it| it.role_arn.as_deref().map(iam_name) == Some(&role));
             let profiles = holders.map(|it| it.name.clone()).collect();
-            cloud.access.uses.insert(role.clone(), RoleUses { users: groups.chain(strangers).collect(), profiles });
+            aws.access.uses.insert(role.clone(), RoleUses { users: groups.chain(strangers).collect(), profiles });
         }
         let (nodes, pods, pending) = Default::default();
-        let target = Target { reachable_since: request.now, nodes, pods, pending, aws_auth: self.aws_auth.clone() };
-        let cx = Context { request, cloud: &cloud, target: self.reachable.then_some(&target) };
+        let target =
+            ClusterState { reachable_since: request.now, nodes, pods, pending, aws_auth: self.aws_auth.clone() };
+        let cx = Context { request, aws: &aws, target: self.reachable.then_some(&target) };
         let own = own_revisions(&cx);
-        let want = match &request.spec {
-            _ if request.deletion.is_some() => Want::Nothing,
-            Ok(group) => Want::Provide(group),
-            Err(_) => Want::Keep,
+        let mode = match &request.spec {
+            _ if request.deletion.is_some() => AccessMode::Nothing,
+            Ok(group) => AccessMode::Provide(group),
+            Err(_) => AccessMode::Keep,
         };
-        access::plan(&cx, &own, want)
+        access::plan(&cx, &own, mode)
     }
 
     /// Runs passes until one has no step, and returns that one.
@@ -131,15 +132,15 @@ impl Account {
 
     /// Starts a revision on the spec's role, with no pass before or after.
     pub fn start(&mut self, request: &Request, mut tags: Tags) -> String {
-        let cloud = Cloud { revisions: Vec::new(), ..self.cloud.clone() };
+        let aws = AwsState { revisions: Vec::new(), ..self.aws.clone() };
         let group = request.spec.as_ref().unwrap();
-        let identity = access::node_identity(&Context { request, cloud: &cloud, target: None }, group).unwrap();
-        let name = request.identity.revision_name(self.cloud.templates.len() as u32 + 1);
+        let identity = access::node_identity(&Context { request, aws: &aws, target: None }, group).unwrap();
+        let name = request.identity.revision_name(self.aws.templates.len() as u32 + 1);
         let data = TemplateData { instance_profile: identity.profile_arn, ..TemplateData::default() };
         let versions = [(1, TemplateVersion { description: String::new(), data })].into();
         let (id, template) = (name.clone(), TemplateRef::at(&name, 1));
         let (default_version, latest_version) = (1, 1);
-        self.cloud.templates.push(Template {
+        self.aws.templates.push(Template {
             id,
             name: name.clone(),
             tags: Tags::new(),
@@ -148,8 +149,8 @@ impl Account {
             versions,
         });
         tags.extend(request.identity.ownership_tags());
-        self.cloud.revisions.push(Revision {
-            detail: detail(group, &name, template),
+        self.aws.revisions.push(Revision {
+            kind: kind(group, &name, template),
             arn: String::new(),
             name,
             state: State::Active,
@@ -164,7 +165,7 @@ impl Account {
 
     /// The object's groups have gone, and its passes run to rest.
     pub fn delete(&mut self, request: &Request) -> AccessPlan {
-        self.cloud.revisions.retain(|revision| !request.identity.owns(&revision.tags));
+        self.aws.revisions.retain(|revision| !request.identity.owns(&revision.tags));
         self.settle(&deleting(request))
     }
 
@@ -188,7 +189,7 @@ impl Account {
                     Taggable::Role(name) => &mut self.role(name).tags,
                     Taggable::InstanceProfile(name) => &mut self.profile(name).tags,
                     Taggable::Eks(arn) => {
-                        &mut self.cloud.access.entries.iter_mut().find(|it| it.arn == *arn).unwrap().tags
+                        &mut self.aws.access.entries.iter_mut().find(|it| it.arn == *arn).unwrap().tags
                     }
                     other => panic!("{other:?} is not identity's to tag"),
                 };
@@ -219,38 +220,38 @@ impl Account {
             IamStep::DeleteRole { name } => {
                 let role = self.role(&name).clone();
                 assert!(role.attached_policies.is_empty() && role.inline_policies.is_empty(), "IAM-8");
-                assert!(self.cloud.access.profiles.iter().all(|it| it.role_arn.as_ref() != Some(&role.arn)), "IAM-8");
-                self.cloud.access.roles.retain(|role| role.name != name);
+                assert!(self.aws.access.profiles.iter().all(|it| it.role_arn.as_ref() != Some(&role.arn)), "IAM-8");
+                self.aws.access.roles.retain(|role| role.name != name);
             }
             IamStep::CreateProfile { name, path, tags } => {
                 let arn = self.arn(&format!("instance-profile{path}{name}"));
-                self.cloud.access.profiles.push(InstanceProfile { name, arn, tags, role_arn: None });
+                self.aws.access.profiles.push(InstanceProfile { name, arn, tags, role_arn: None });
             }
             IamStep::AddRoleToProfile { profile, role } => {
-                let arn = self.cloud.access.roles.iter().find(|it| it.name == role).unwrap().arn.clone();
+                let arn = self.aws.access.roles.iter().find(|it| it.name == role).unwrap().arn.clone();
                 assert_eq!(self.profile(&profile).role_arn.replace(arn), None, "IAM-5");
             }
             IamStep::RemoveRoleFromProfile { profile, .. } => _ = self.profile(&profile).role_arn.take().unwrap(),
             IamStep::DeleteProfile { name } => {
                 assert_eq!(self.profile(&name).role_arn, None);
-                self.cloud.access.profiles.retain(|profile| profile.name != name);
+                self.aws.access.profiles.retain(|profile| profile.name != name);
             }
             IamStep::CreateAccessEntry { principal_arn, entry_type, tags } => {
-                assert_ne!(self.cloud.cluster.authentication_mode, AuthenticationMode::ConfigMap, "AUTH-11");
-                let entries = &mut self.cloud.access.entries;
+                assert_ne!(self.aws.cluster.authentication_mode, AuthenticationMode::ConfigMap, "AUTH-11");
+                let entries = &mut self.aws.access.entries;
                 assert!(!entries.iter().any(|it| RoleArn::new(&principal_arn).is(&it.principal_arn)), "AUTH-2");
                 entries.push(AccessEntry { arn: format!("entry/{principal_arn}"), principal_arn, entry_type, tags });
             }
             IamStep::DeleteAccessEntry { principal_arn } => {
-                self.cloud.access.entries.retain(|entry| entry.principal_arn != principal_arn);
+                self.aws.access.entries.retain(|entry| entry.principal_arn != principal_arn);
             }
         }
     }
 
     fn create_role(&mut self, resource: &str, trust_policy: Value, boundary: Option<String>, tags: Tags) -> String {
         let (name, arn) = (iam_name(resource).to_owned(), self.arn(&format!("role{resource}")));
-        assert!(self.cloud.access.roles.iter().all(|role| role.name != name), "IAM-6");
-        self.cloud.access.roles.push(Role {
+        assert!(self.aws.access.roles.iter().all(|role| role.name != name), "IAM-6");
+        self.aws.access.roles.push(Role {
             name,
             arn: arn.clone(),
             id: format!("AROA{}", self.executed.len()),
@@ -264,43 +265,43 @@ impl Account {
     }
 
     fn arn(&self, resource: &str) -> String {
-        format!("arn:{}:iam::{}:{resource}", self.cloud.cluster.partition, self.cloud.cluster.account_id)
+        format!("arn:{}:iam::{}:{resource}", self.aws.cluster.partition, self.aws.cluster.account_id)
     }
 
     fn role(&mut self, name: &str) -> &mut Role {
-        let role = self.cloud.access.roles.iter_mut().find(|role| role.name == name).unwrap();
+        let role = self.aws.access.roles.iter_mut().find(|role| role.name == name).unwrap();
         assert!(role.tags.contains_key(tags::OWNER), "role {name} is the user's");
         role
     }
 
     fn profile(&mut self, name: &str) -> &mut InstanceProfile {
-        let profile = self.cloud.access.profiles.iter_mut().find(|profile| profile.name == name).unwrap();
+        let profile = self.aws.access.profiles.iter_mut().find(|profile| profile.name == name).unwrap();
         assert!(profile.tags.contains_key(tags::OWNER), "profile {name} is the user's");
         profile
     }
 }
 
 pub fn deleting(request: &Request) -> Request {
-    Request { deletion: Some(Deletion { since: request.now, collateral: false }), ..request.clone() }
+    Request { deletion: Some(Deletion { since: request.now, cascading: false }), ..request.clone() }
 }
 
-fn detail(group: &api::Group, name: &str, template: TemplateRef) -> Detail {
+fn kind(group: &api::ResolvedGroup, name: &str, template: TemplateRef) -> GroupKind {
     match group.object.kind {
-        Kind::FargateProfile => Detail::Fargate(Vec::new()),
-        Kind::SelfManagedNodeGroup => Detail::SelfManaged(Box::new(ScalingGroup {
+        Kind::FargateProfile => GroupKind::Fargate(Vec::new()),
+        Kind::SelfManagedNodeGroup => GroupKind::SelfManaged(Box::new(ScalingGroup {
             name: name.to_owned(),
             sizes: Sizes::default(),
             tags: Tags::new(),
-            launch: Some(Launch { template, mix: None }),
+            launch: Some(Launch { template, mixed_policy: None }),
             options: Default::default(),
             instances: Vec::new(),
             launch_failure: None,
         })),
-        Kind::NodeGroup => Detail::Managed(Box::new(ManagedGroup {
+        Kind::NodeGroup => GroupKind::Managed(Box::new(ManagedGroup {
             sizes: Sizes::default(),
             instance_types: Vec::new(),
             capacity_type: CapacityType::OnDemand,
-            ami_type: group.machines().map(|machines| machines.ami_type),
+            ami_type: group.node_spec().map(|node_spec| node_spec.ami_type),
             version: None,
             release_version: None,
             template: Some(template),

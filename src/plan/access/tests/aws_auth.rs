@@ -1,7 +1,7 @@
 use super::account::deleting;
 use super::*;
 use crate::api::AuthenticationMode::ConfigMap;
-use crate::model::{Step, TargetStep, Turn};
+use crate::model::{ClusterLock, Step, TargetStep};
 use crate::plan::Stall;
 
 #[test]
@@ -31,7 +31,7 @@ fn a_shared_role_has_one_entry_until_its_last_group_goes() {
     for kinds in [[MANAGED, SELF_MANAGED], [SELF_MANAGED, MANAGED], [SELF_MANAGED, SELF_MANAGED]] {
         let mut account = account(ConfigMap);
         let (old, new) = (account.on_role(kinds[0], "old"), account.on_role(kinds[1], "new"));
-        assert!(account.plan(&old).turns.contains(&Turn::Role("nodes".into())));
+        assert!(account.plan(&old).locks.contains(&ClusterLock::Role("nodes".into())));
         account.create(&old);
         account.create(&new);
         assert!(account.delete(&old).ready);
@@ -128,14 +128,14 @@ fn access_ends_only_after_the_last_instance() {
     account.create(&object);
     assert!(!account.settle(&deleting(&object)).ready);
 
-    let tags = [("aws:autoscaling:groupName".to_owned(), account.cloud.revisions[0].name.clone())].into();
+    let tags = [("aws:autoscaling:groupName".to_owned(), account.aws.revisions[0].name.clone())].into();
     account.strangers.push(("nodes".into(), RoleUser { resource: "i-0abc".into(), profile: None, tags }));
     assert!(!account.delete(&object).ready);
-    assert_eq!((account.mappings(ROLE).len(), account.cloud.access.profiles.len()), (1, 1));
+    assert_eq!((account.mappings(ROLE).len(), account.aws.access.profiles.len()), (1, 1));
 
     account.strangers.clear();
     assert!(account.delete(&object).ready);
-    assert_eq!((account.map_roles(), account.cloud.access.profiles.len()), (ADMIN, 0));
+    assert_eq!((account.map_roles(), account.aws.access.profiles.len()), (ADMIN, 0));
 }
 
 #[test]
@@ -185,13 +185,13 @@ fn a_config_map_that_does_not_parse_is_left_alone_and_holds_a_deletion_until_it_
         let good = account.aws_auth.clone();
         account.edit(key, broken);
         account.assert_refuses(&new, Reason::AwsAuthInvalid, key);
-        account.cloud.revisions.clear();
+        account.aws.revisions.clear();
         account.assert_refuses(&deleting(&old), Reason::AwsAuthInvalid, key);
-        assert_eq!(account.cloud.access.roles.len(), 2);
+        assert_eq!(account.aws.access.roles.len(), 2);
 
         account.aws_auth = good;
         assert!(account.delete(&old).ready);
-        assert_eq!((account.map_roles(), account.cloud.access.roles.len()), (ADMIN, 1));
+        assert_eq!((account.map_roles(), account.aws.access.roles.len()), (ADMIN, 1));
     }
 }
 
@@ -209,11 +209,11 @@ fn an_unreachable_cluster_holds_both_creation_and_deletion() {
     let role = account.create(&old);
     account.reachable = false;
     assert!(!account.settle(&new).ready && !account.delete(&old).ready);
-    assert_eq!((account.mappings(&role).len(), account.cloud.access.roles.len()), (1, 2));
+    assert_eq!((account.mappings(&role).len(), account.aws.access.roles.len()), (1, 2));
 
-    account.cloud.cluster_gone = true;
+    account.aws.cluster_gone = true;
     assert!(account.delete(&old).ready);
-    assert_eq!(account.cloud.access.roles.len(), 1);
+    assert_eq!(account.aws.access.roles.len(), 1);
 }
 
 #[test]

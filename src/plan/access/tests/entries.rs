@@ -37,10 +37,10 @@ fn a_cluster_moves_between_modes_without_a_gap_for_made_and_adopted_groups() {
         let object = account.on_role(SELF_MANAGED, "a");
         account.create(&object);
         if adopted {
-            account.cloud.revisions[0].tags.insert(tags::ADOPTED.into(), "true".into());
+            account.aws.revisions[0].tags.insert(tags::ADOPTED.into(), "true".into());
         }
         for mode in [ApiAndConfigMap, Api] {
-            account.cloud.cluster.authentication_mode = mode;
+            account.aws.cluster.authentication_mode = mode;
             assert!(account.settle(&object).ready);
             assert_eq!((account.mappings(ROLE).len(), account.entry_types()), (1, vec!["EC2_LINUX"]), "{mode}");
         }
@@ -56,13 +56,13 @@ fn adoption_keeps_the_mechanism_that_the_group_came_with() {
         } else {
             account.edit("mapRoles", NODES)
         }
-        let before = (account.map_roles().to_owned(), account.cloud.access.clone());
+        let before = (account.map_roles().to_owned(), account.aws.access.clone());
         let object = account.on_role(MANAGED, "a");
         account.start(&object, [(tags::ADOPTED.into(), "true".into())].into());
         assert!(account.settle(&object).ready);
-        assert_eq!((account.map_roles().to_owned(), account.cloud.access.clone()), before);
+        assert_eq!((account.map_roles().to_owned(), account.aws.access.clone()), before);
         assert!(account.delete(&object).ready);
-        assert_eq!((account.map_roles().to_owned(), account.cloud.access), before);
+        assert_eq!((account.map_roles().to_owned(), account.aws.access), before);
     }
 }
 
@@ -86,13 +86,13 @@ fn an_entry_of_eks_is_used_and_left_and_replaced_only_once_it_has_gone() {
     let mut account = account(Api);
     account.add_foreign_entry(ROLE, "EC2_LINUX");
     let (managed, own) = (account.on_role(MANAGED, "m"), account.on_role(SELF_MANAGED, "s"));
-    let before = account.cloud.access.entries.clone();
+    let before = account.aws.access.entries.clone();
     account.create(&managed);
     account.create(&own);
     account.delete(&managed);
-    assert_eq!(account.cloud.access.entries, before);
+    assert_eq!(account.aws.access.entries, before);
 
-    account.cloud.access.entries.clear();
+    account.aws.access.entries.clear();
     assert!(account.settle(&own).ready);
     assert_eq!(account.entry_types(), ["EC2_LINUX"]);
 }
@@ -115,7 +115,7 @@ fn after_a_role_is_made_again_drovers_entry_is_too_and_a_foreign_one_is_named() 
     let mut ours = account(Api);
     let object = ours.on_role(SELF_MANAGED, "a");
     ours.create(&object);
-    ours.cloud.access.roles[0].id = "AROANEW".into();
+    ours.aws.access.roles[0].id = "AROANEW".into();
     let steps = ours.plan(&object).steps;
     assert!(matches!(
         &steps[..],
@@ -126,9 +126,9 @@ fn after_a_role_is_made_again_drovers_entry_is_too_and_a_foreign_one_is_named() 
     let mut theirs = account(Api);
     theirs.add_foreign_entry(ROLE, "EC2_LINUX");
     theirs.create(&object);
-    theirs.cloud.access.roles[0].id = "AROANEW".into();
+    theirs.aws.access.roles[0].id = "AROANEW".into();
     assert_eq!(theirs.plan(&object).steps, []);
-    let hint = |account: &Account| join_hint(&Context { request: &object, cloud: &account.cloud, target: None }, ROLE);
+    let hint = |account: &Account| join_hint(&Context { request: &object, aws: &account.aws, target: None }, ROLE);
     assert_eq!(hint(&ours), None);
     assert!(hint(&theirs).unwrap().contains("did not make the access entry of role nodes"));
 }
@@ -141,5 +141,5 @@ fn a_path_is_cut_for_aws_auth_alone_and_both_spellings_are_one_role() {
     assert_eq!([account.create(&with_path), account.create(&account.on_role(SELF_MANAGED, "b"))], [&*full, &*full]);
     account.delete(&with_path);
     assert_eq!((account.mappings(ROLE).len(), account.mappings(&full).len()), (1, 0));
-    assert_eq!(account.cloud.access.entries.iter().map(|entry| &entry.principal_arn).collect::<Vec<_>>(), [&full]);
+    assert_eq!(account.aws.access.entries.iter().map(|entry| &entry.principal_arn).collect::<Vec<_>>(), [&full]);
 }

@@ -104,6 +104,6 @@ fn an_entry_that_others_hang_on_is_reported_and_left() {
     let groups = "groups: &nodes [system:bootstrappers, system:nodes]";
     account
         .edit("mapRoles", &format!("- rolearn: {role}\n  {user}\n  {groups}\n- rolearn: {ROLE}\n  groups: *nodes\n"));
-    account.cloud.revisions.clear();
+    account.aws.revisions.clear();
     account.assert_refuses(&super::account::deleting(&object), Reason::AwsAuthInvalid, "without anchors");
 }

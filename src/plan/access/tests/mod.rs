@@ -50,17 +50,12 @@ impl Account {
     }
 
     fn entry_types(&self) -> Vec<&str> {
-        self.cloud.access.entries.iter().map(|entry| entry.entry_type.as_str()).collect()
+        self.aws.access.entries.iter().map(|entry| entry.entry_type.as_str()).collect()
     }
 
     fn add_foreign_entry(&mut self, arn: &str, entry_type: &str) {
         let (principal_arn, entry_type) = (arn.to_owned(), entry_type.to_owned());
-        self.cloud.access.entries.push(AccessEntry {
-            arn: "foreign".into(),
-            principal_arn,
-            entry_type,
-            tags: [].into(),
-        });
+        self.aws.access.entries.push(AccessEntry { arn: "foreign".into(), principal_arn, entry_type, tags: [].into() });
     }
 
     fn add_stranger(&mut self, role: &str, resource: &str) {
@@ -71,10 +66,10 @@ impl Account {
     /// The object stalls, and has changed no mapping.
     #[track_caller]
     fn assert_refuses(&mut self, request: &Request, reason: Reason, words: &str) {
-        let before = (self.aws_auth.clone(), self.cloud.access.entries.clone());
+        let before = (self.aws_auth.clone(), self.aws.access.entries.clone());
         let plan = self.settle(request);
         let stall = plan.stall.unwrap_or_else(|| panic!("no stall with {words:?}"));
         assert!(stall.reason == reason && stall.message.contains(words) && !plan.ready, "{stall:?}");
-        assert_eq!((self.aws_auth.clone(), self.cloud.access.entries.clone()), before, "{words}");
+        assert_eq!((self.aws_auth.clone(), self.aws.access.entries.clone()), before, "{words}");
     }
 }

@@ -17,16 +17,16 @@ fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
         (FARGATE, json!({}), v4, &["AmazonEKSFargatePodExecutionRolePolicy"], &[]),
     ] {
         let mut account = Account::new(ApiAndConfigMap);
-        account.cloud.cluster.service_cidr = cidr.parse().unwrap();
+        account.aws.cluster.service_cidr = cidr.parse().unwrap();
         let object = account.object(kind, "a", json!({"iam": iam}));
         account.create(&object);
-        let Access { roles, profiles, .. } = &account.cloud.access;
+        let Access { roles, profiles, .. } = &account.aws.access;
         assert_eq!(roles[0].attached_policies.iter().map(|arn| iam_name(arn)).collect::<Vec<_>>(), attached);
         assert_eq!(roles[0].inline_policies.keys().collect::<Vec<_>>(), inline);
         assert_eq!(profiles.len(), usize::from(kind == SELF_MANAGED));
 
         assert!(account.delete(&object).ready);
-        assert_eq!((account.map_roles(), &account.cloud.access), ("", &Access::default()));
+        assert_eq!((account.map_roles(), &account.aws.access), ("", &Access::default()));
     }
 }
 
@@ -34,7 +34,7 @@ fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
 fn every_arn_is_in_the_clusters_partition() {
     for (partition, region) in [("aws-cn", "cn-north-1"), ("aws-us-gov", "us-gov-west-1")] {
         let mut account = Account::new(ApiAndConfigMap);
-        let cluster = &mut account.cloud.cluster;
+        let cluster = &mut account.aws.cluster;
         cluster.arn = format!("arn:{partition}:eks:{region}:123456789012:cluster/demo");
         (cluster.partition, cluster.region) = (partition.into(), region.into());
         cluster.service_cidr = "fd12::/108".parse().unwrap();
@@ -55,17 +55,17 @@ fn extras_follow_the_spec_and_drift_is_undone() {
     let iam = json!({"path": "/eks/", "additionalPolicies": [extra], "permissionsBoundary": boundary});
     let object = account.object(SELF_MANAGED, "a", json!({"iam": iam, "tags": {"team": "a"}}));
     assert!(account.create(&object).contains(":role/eks/drover-a-"));
-    let made = account.cloud.access.clone();
-    let role = &mut account.cloud.access.roles[0];
+    let made = account.aws.access.clone();
+    let role = &mut account.aws.access.roles[0];
     assert!(role.attached_policies.contains(extra) && role.tags["team"] == "a");
     assert_eq!(role.permissions_boundary.take().as_deref(), Some(boundary));
     role.trust_policy = json!({"Statement": [{"Effect": "Allow", "Principal": "*"}]});
     role.attached_policies = ["arn:aws:iam::aws:policy/AdministratorAccess".to_owned()].into();
     account.settle(&object);
-    assert_eq!(account.cloud.access, made);
+    assert_eq!(account.aws.access, made);
 
     account.settle(&account.object(SELF_MANAGED, "a", json!({"iam": {"path": "/eks/"}})));
-    let [role] = &account.cloud.access.roles[..] else { panic!("the role was not kept") };
+    let [role] = &account.aws.access.roles[..] else { panic!("the role was not kept") };
     assert!(!role.attached_policies.contains(extra) && role.permissions_boundary.is_none());
     assert!(!role.tags.contains_key("team"));
 }
@@ -75,7 +75,7 @@ fn a_policy_that_iam_respells_is_no_drift() {
     let mut account = Account::new(ConfigMap);
     let object = account.object(MANAGED, "a", json!({}));
     account.create(&object);
-    let policy = &mut account.cloud.access.roles[0].trust_policy;
+    let policy = &mut account.aws.access.roles[0].trust_policy;
     policy["Statement"] = json!({
         "Sid": "", "Action": ["sts:AssumeRole"], "Effect": "Allow", "Principal": {"Service": ["ec2.amazonaws.com"]},
     });
@@ -89,11 +89,11 @@ fn the_old_role_serves_until_the_old_group_has_gone() {
     let edited = account.on_role(SELF_MANAGED, "a");
     account.create(&edited);
     let state = |account: &Account| {
-        let Access { roles, profiles, entries, .. } = &account.cloud.access;
+        let Access { roles, profiles, entries, .. } = &account.aws.access;
         [account.mappings(&old_role).len(), account.mappings(ROLE).len(), roles.len(), profiles.len(), entries.len()]
     };
     assert_eq!(state(&account), [1, 1, 2, 2, 2]);
-    account.cloud.revisions.remove(0);
+    account.aws.revisions.remove(0);
     assert!(account.settle(&edited).ready);
     assert_eq!(state(&account), [0, 1, 1, 1, 1]);
 }
@@ -105,13 +105,13 @@ fn a_made_role_stays_for_a_retained_group_or_for_someone_elses_machine() {
         let object = account.object(SELF_MANAGED, "a", json!({}));
         let role = account.create(&object);
         if retained {
-            account.cloud.revisions[0].tags.insert(tags::RETAINED.into(), "true".into());
+            account.aws.revisions[0].tags.insert(tags::RETAINED.into(), "true".into());
         } else {
-            account.cloud.revisions.clear();
+            account.aws.revisions.clear();
             account.add_stranger(iam_name(&role), "i-0abc");
         }
         assert!(account.settle(&deleting(&object)).ready);
-        let Access { roles, profiles, entries, .. } = &account.cloud.access;
+        let Access { roles, profiles, entries, .. } = &account.aws.access;
         assert_eq!([account.mappings(&role).len(), roles.len(), profiles.len(), entries.len()], [1; 4]);
     }
 }
@@ -119,7 +119,7 @@ fn a_made_role_stays_for_a_retained_group_or_for_someone_elses_machine() {
 #[test]
 fn a_kill_after_any_step_of_a_life_loses_nothing() {
     let mut account = account(ApiAndConfigMap);
-    let (before, object) = (account.cloud.access.clone(), account.object(SELF_MANAGED, "a", json!({})));
+    let (before, object) = (account.aws.access.clone(), account.object(SELF_MANAGED, "a", json!({})));
     for request in [object.clone(), deleting(&object)] {
         while let Some(step) = account.plan(&request).steps.into_iter().next() {
             account.execute(step);
@@ -127,7 +127,7 @@ fn a_kill_after_any_step_of_a_life_loses_nothing() {
         }
         assert!(account.plan(&request).ready);
     }
-    assert_eq!((account.map_roles(), &account.cloud.access), (ADMIN, &before));
+    assert_eq!((account.map_roles(), &account.aws.access), (ADMIN, &before));
 }
 
 #[test]
@@ -136,9 +136,9 @@ fn a_made_profile_stays_for_someone_elses_machine_that_runs_on_it() {
     let object = account.on_role(SELF_MANAGED, "a");
     account.create(&object);
     account.add_stranger("nodes", "i-0abc");
-    account.strangers[0].1.profile = Some(account.cloud.access.profiles[0].name.clone());
+    account.strangers[0].1.profile = Some(account.aws.access.profiles[0].name.clone());
     assert!(account.delete(&object).ready);
-    assert_eq!(account.cloud.access.profiles[0].role_arn.as_deref(), Some(ROLE));
+    assert_eq!(account.aws.access.profiles[0].role_arn.as_deref(), Some(ROLE));
 }
 
 #[test]
@@ -147,8 +147,8 @@ fn a_made_role_stays_whole_while_someone_elses_profile_holds_it() {
     let object = account.object(MANAGED, "a", json!({}));
     let role = account.create(&object);
     let (name, arn) = ("theirs".to_owned(), "arn:aws:iam::123456789012:instance-profile/theirs".to_owned());
-    account.cloud.access.profiles.push(InstanceProfile { name, arn, tags: [].into(), role_arn: Some(role.clone()) });
-    let before = account.cloud.access.clone();
+    account.aws.access.profiles.push(InstanceProfile { name, arn, tags: [].into(), role_arn: Some(role.clone()) });
+    let before = account.aws.access.clone();
     assert!(account.delete(&object).ready);
-    assert_eq!((&account.cloud.access, account.mappings(&role).len()), (&before, 1));
+    assert_eq!((&account.aws.access, account.mappings(&role).len()), (&before, 1));
 }

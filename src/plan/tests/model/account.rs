@@ -23,7 +23,7 @@ pub fn zone(letter: &str) -> String {
     format!("us-east-1{letter}")
 }
 
-pub fn cloud() -> Cloud {
+pub fn aws_state() -> AwsState {
     let subnet = |letter: &str, public: bool| Subnet {
         id: format!("subnet-{letter}{}", u8::from(public)),
         zone: zone(letter),
@@ -55,12 +55,12 @@ pub fn cloud() -> Cloud {
     };
     let roles =
         vec![user_role(USER_ROLE, "ec2.amazonaws.com"), user_role(USER_FARGATE_ROLE, "eks-fargate-pods.amazonaws.com")];
-    Cloud {
+    AwsState {
         cluster,
         cluster_gone: false,
         revisions: Vec::new(),
         templates: ["lt-1", "lt-2"].map(user_template).into(),
-        fleet: Vec::new(),
+        peers: Vec::new(),
         access: Access { roles, profiles: vec![profile], ..Access::default() },
         catalog: Catalog { subnets, ..Catalog::default() },
     }
@@ -99,7 +99,7 @@ impl Model {
     /// Makes the users' templates fit for a self-managed group.
     pub fn complete_user_templates(&mut self) {
         for version in
-            self.cloud.templates.iter_mut().filter(|it| it.tags.is_empty()).flat_map(|it| it.versions.values_mut())
+            self.aws.templates.iter_mut().filter(|it| it.tags.is_empty()).flat_map(|it| it.versions.values_mut())
         {
             version.data.image_id = Some("ami-1".to_owned());
             version.data.instance_profile = Some(USER_PROFILE.to_owned());
@@ -112,12 +112,12 @@ impl Model {
     }
 
     pub fn upgrade_control_plane(&mut self) {
-        self.cloud.cluster.version = KubernetesVersion::from_minor(self.cloud.cluster.version.minor() + 1);
+        self.aws.cluster.version = KubernetesVersion::from_minor(self.aws.cluster.version.minor() + 1);
     }
 
     pub(super) fn show_account(&mut self) {
-        let needs = needs(&self.request, &self.cloud);
-        let catalog = &mut self.cloud.catalog;
+        let needs = needs(&self.request, &self.aws);
+        let catalog = &mut self.aws.catalog;
         let known = |name: &str| InstanceType {
             architecture: Some(Architecture::of_instance_type(name)),
             zones: ZONES.map(zone).into(),
@@ -142,39 +142,39 @@ impl Model {
         };
         catalog.releases = needs.releases.into_iter().map(|query| (query.clone(), release(&query))).collect();
 
-        for index in 0..self.cloud.revisions.len() {
-            if let Detail::SelfManaged(_) = self.cloud.revisions[index].detail {
-                let template = self.cloud.pinned(self.cloud.revisions[index].template().unwrap());
+        for index in 0..self.aws.revisions.len() {
+            if let GroupKind::SelfManaged(_) = self.aws.revisions[index].kind {
+                let template = self.aws.pinned(self.aws.revisions[index].template().unwrap());
                 let role = self.role_of(template.as_ref());
-                self.cloud.revisions[index].role_arn = role;
+                self.aws.revisions[index].role_arn = role;
             }
         }
         let kind = self.kind();
-        let member = |it: &Revision| FleetMember {
+        let peer = |it: &Revision| PeerGroup {
             kind,
             name: it.name.clone(),
             state: it.state,
             max: it.sizes().max,
             tags: it.tags.clone(),
         };
-        self.cloud.fleet = self.cloud.revisions.iter().map(member).chain(self.neighbours.clone()).collect();
-        self.cloud.access.uses.clear();
-        for role in roles_to_release(&self.request, &self.cloud, self.target.aws_auth.as_ref()) {
+        self.aws.peers = self.aws.revisions.iter().map(peer).chain(self.peers.clone()).collect();
+        self.aws.access.uses.clear();
+        for role in roles_to_release(&self.request, &self.aws, self.target.aws_auth.as_ref()) {
             let users = self.users_of(&role);
-            self.cloud.access.uses.insert(role, RoleUses { users, profiles: Vec::new() });
+            self.aws.access.uses.insert(role, RoleUses { users, profiles: Vec::new() });
         }
     }
 
     pub(super) fn role_of(&self, template: Option<&(String, i64)>) -> Option<String> {
         let (id, number) = template?;
-        let profile = self.cloud.template(id)?.versions.get(number)?.data.instance_profile.as_ref()?;
-        self.cloud.access.profiles.iter().find(|it| it.arn == *profile)?.role_arn.clone()
+        let profile = self.aws.template(id)?.versions.get(number)?.data.instance_profile.as_ref()?;
+        self.aws.access.profiles.iter().find(|it| it.arn == *profile)?.role_arn.clone()
     }
 
     fn users_of(&self, role: &str) -> Vec<RoleUser> {
         let is_it = |arn: Option<String>| arn.is_some_and(|arn| arn.ends_with(&format!("/{role}")));
         let mut users = Vec::new();
-        for revision in &self.cloud.revisions {
+        for revision in &self.aws.revisions {
             if is_it(revision.role_arn.clone()) {
                 users.push(RoleUser { resource: revision.name.clone(), profile: None, tags: revision.tags.clone() });
             }
@@ -182,7 +182,7 @@ impl Model {
             users.extend(instances.map(|it| RoleUser {
                 resource: it.id.clone(),
                 profile: None,
-                tags: it.machine.clone().unwrap().tags,
+                tags: it.ec2.clone().unwrap().tags,
             }));
         }
         users

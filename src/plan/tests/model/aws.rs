@@ -8,15 +8,15 @@ use crate::api::Tags;
 use crate::model::{AwsStep, IamStep, NewManagedGroup, Resize, Taggable, *};
 
 pub fn scaling_group(revision: &mut Revision) -> Option<&mut ScalingGroup> {
-    match &mut revision.detail {
-        Detail::Managed(group) => group.scaling_group.as_mut(),
-        Detail::SelfManaged(group) => Some(group),
-        Detail::Fargate(_) => None,
+    match &mut revision.kind {
+        GroupKind::Managed(group) => group.scaling_group.as_mut(),
+        GroupKind::SelfManaged(group) => Some(group),
+        GroupKind::Fargate(_) => None,
     }
 }
 
 pub(super) fn managed(revision: &mut Revision) -> &mut ManagedGroup {
-    let Detail::Managed(group) = &mut revision.detail else { panic!("{} is not managed", revision.name) };
+    let GroupKind::Managed(group) = &mut revision.kind else { panic!("{} is not managed", revision.name) };
     group
 }
 
@@ -35,11 +35,11 @@ pub(super) fn empty_group(name: String, sizes: Sizes, launch: Launch) -> Scaling
 
 impl Model {
     pub(super) fn named(&mut self, name: &str) -> &mut Revision {
-        self.cloud.revisions.iter_mut().find(|revision| revision.name == name || revision.arn == name).unwrap()
+        self.aws.revisions.iter_mut().find(|revision| revision.name == name || revision.arn == name).unwrap()
     }
 
     fn template(&mut self, id: &str) -> &mut Template {
-        self.cloud.templates.iter_mut().find(|template| template.id == id).unwrap()
+        self.aws.templates.iter_mut().find(|template| template.id == id).unwrap()
     }
 
     pub(super) fn execute(&mut self, step: &AwsStep) {
@@ -47,7 +47,7 @@ impl Model {
             AwsStep::CreateTemplate { name, description, data, tags } => {
                 let (id, versions) =
                     (self.next("lt"), BTreeMap::from([(1, TemplateVersion { description, data: *data })]));
-                self.cloud.templates.push(Template { id, name, tags, default_version: 1, latest_version: 1, versions });
+                self.aws.templates.push(Template { id, name, tags, default_version: 1, latest_version: 1, versions });
             }
             AwsStep::CreateTemplateVersion { id, description, data } => {
                 let template = self.template(&id);
@@ -62,7 +62,7 @@ impl Model {
             }
             AwsStep::DeleteTemplate { id } => {
                 self.check_unused(&id, |_| true);
-                self.cloud.templates.retain(|template| template.id != id);
+                self.aws.templates.retain(|template| template.id != id);
             }
             AwsStep::CreateManagedGroup(new) => self.create_managed(*new),
             AwsStep::UpdateManagedConfig { name, change } => self.begin(&name, Job::Config(*change)),
@@ -76,7 +76,7 @@ impl Model {
             AwsStep::CreateScalingGroup(new) => {
                 let group =
                     ScalingGroup { options: new.options, ..empty_group(new.name.clone(), new.sizes, new.launch) };
-                self.create(new.name, new.subnet_ids, new.tags, None, Detail::SelfManaged(Box::new(group)));
+                self.create(new.name, new.subnet_ids, new.tags, None, GroupKind::SelfManaged(Box::new(group)));
             }
             AwsStep::UpdateScalingGroup { name, sizes, launch, subnets } => {
                 sizes.into_iter().for_each(|sizes| self.resize(&name, sizes));
@@ -88,7 +88,7 @@ impl Model {
             AwsStep::SetScalingOptions { name, to, .. } => scaling_group(self.named(&name)).unwrap().options = *to,
             AwsStep::TerminateInstance { id, decrement } => {
                 self.check_removal(std::slice::from_ref(&id));
-                let mut groups = self.cloud.revisions.iter_mut().filter_map(scaling_group);
+                let mut groups = self.aws.revisions.iter_mut().filter_map(scaling_group);
                 let group = groups.find(|group| group.instances.iter().any(|instance| instance.id == id)).unwrap();
                 let instance = group.instances.iter_mut().find(|instance| instance.id == id).unwrap();
                 instance.leaving = true;
@@ -98,7 +98,7 @@ impl Model {
                 }
             }
             AwsStep::CreateFargateProfile(new) => {
-                self.create(new.name, new.subnet_ids, new.tags, Some(new.role_arn), Detail::Fargate(new.selectors));
+                self.create(new.name, new.subnet_ids, new.tags, Some(new.role_arn), GroupKind::Fargate(new.selectors));
             }
             AwsStep::DeleteManagedGroup { name }
             | AwsStep::DeleteScalingGroup { name }
@@ -124,7 +124,7 @@ impl Model {
     }
 
     fn check_unused(&self, id: &str, goes: impl Fn(i64) -> bool) {
-        let launching = self.cloud.revisions.iter().filter_map(|revision| self.cloud.pinned(revision.template()?));
+        let launching = self.aws.revisions.iter().filter_map(|revision| self.aws.pinned(revision.template()?));
         let mut used = launching.chain(self.instances().filter_map(|instance| instance.template.clone()));
         if used.any(|(template, number)| template == id && goes(number)) {
             self.fail("a template version in use is deleted");
@@ -157,14 +157,14 @@ impl Model {
         subnet_ids: BTreeSet<String>,
         tags: Tags,
         role_arn: Option<String>,
-        detail: Detail,
+        kind: GroupKind,
     ) {
-        if self.cloud.revisions.len() > 1 || self.cloud.revisions.iter().any(|revision| revision.name == name) {
+        if self.aws.revisions.len() > 1 || self.aws.revisions.iter().any(|revision| revision.name == name) {
             self.fail("a third revision, or a name that is taken");
         }
-        let state = if matches!(detail, Detail::SelfManaged(_)) { State::Active } else { State::Creating };
+        let state = if matches!(kind, GroupKind::SelfManaged(_)) { State::Active } else { State::Creating };
         let (arn, created) = (format!("arn:{name}"), self.request.now);
-        self.cloud.revisions.push(Revision {
+        self.aws.revisions.push(Revision {
             name,
             arn,
             state,
@@ -173,22 +173,22 @@ impl Model {
             subnet_ids,
             role_arn,
             issues: Vec::new(),
-            detail,
+            kind,
         });
     }
 
     fn create_managed(&mut self, new: NewManagedGroup) {
-        if new.version.is_some_and(|version| version != self.cloud.cluster.version) {
+        if new.version.is_some_and(|version| version != self.aws.cluster.version) {
             self.fail("EKS-13: a group at another version than the control plane's");
         }
-        let launch = Launch { template: TemplateRef::at("lt-eks", 1), mix: None };
+        let launch = Launch { template: TemplateRef::at("lt-eks", 1), mixed_policy: None };
         let template = new.template.map(|(id, version)| TemplateRef::at(&id, version));
         let group = ManagedGroup {
             sizes: new.sizes,
             instance_types: new.instance_types,
             capacity_type: new.capacity_type,
             ami_type: new.ami_type,
-            version: Some(self.cloud.cluster.version),
+            version: Some(self.aws.cluster.version),
             release_version: new.release_version.or_else(|| self.image_in(template.as_ref())),
             template,
             disk_size: new.disk_size,
@@ -200,11 +200,11 @@ impl Model {
             last_version_update: None,
             scaling_group: Some(empty_group(format!("eks-{}", new.name), new.sizes, launch)),
         };
-        self.create(new.name, new.subnet_ids, new.tags, Some(new.role_arn), Detail::Managed(Box::new(group)));
+        self.create(new.name, new.subnet_ids, new.tags, Some(new.role_arn), GroupKind::Managed(Box::new(group)));
     }
 
     pub(super) fn image_in(&self, template: Option<&TemplateRef>) -> Option<String> {
-        self.cloud.template_version(template?)?.1.data.image_id.clone()
+        self.aws.template_version(template?)?.1.data.image_id.clone()
     }
 
     fn tags_of(&mut self, resource: &Taggable) -> Vec<&mut Tags> {
@@ -217,23 +217,23 @@ impl Model {
             Taggable::InstanceProfile(name) => vec![&mut self.profile(name).tags],
             Taggable::Ec2(ids) => {
                 let instances =
-                    self.cloud.revisions.iter_mut().filter_map(scaling_group).flat_map(|group| &mut group.instances);
-                let machines = instances.flat_map(|Instance { id, machine, .. }| {
-                    let Machine { tags, volumes, .. } = machine.as_mut().unwrap();
+                    self.aws.revisions.iter_mut().filter_map(scaling_group).flat_map(|group| &mut group.instances);
+                let ec2_instances = instances.flat_map(|Instance { id, ec2, .. }| {
+                    let Ec2Instance { tags, volumes, .. } = ec2.as_mut().unwrap();
                     volumes.iter_mut().chain([(&*id, tags)])
                 });
-                let templates = self.cloud.templates.iter_mut().map(|template| (&template.id, &mut template.tags));
-                machines.chain(templates).filter(|(id, _)| ids.contains(id)).map(|(_, tags)| tags).collect()
+                let templates = self.aws.templates.iter_mut().map(|template| (&template.id, &mut template.tags));
+                ec2_instances.chain(templates).filter(|(id, _)| ids.contains(id)).map(|(_, tags)| tags).collect()
             }
         }
     }
 
     fn role(&mut self, name: &str) -> &mut Role {
-        self.cloud.access.roles.iter_mut().find(|role| role.name == name).unwrap()
+        self.aws.access.roles.iter_mut().find(|role| role.name == name).unwrap()
     }
 
     fn profile(&mut self, name: &str) -> &mut InstanceProfile {
-        self.cloud.access.profiles.iter_mut().find(|profile| profile.name == name).unwrap()
+        self.aws.access.profiles.iter_mut().find(|profile| profile.name == name).unwrap()
     }
 
     pub(super) fn execute_iam(&mut self, step: &IamStep) {
@@ -251,7 +251,7 @@ impl Model {
                     attached_policies,
                     inline_policies,
                 };
-                self.cloud.access.roles.push(role);
+                self.aws.access.roles.push(role);
             }
             IamStep::SetTrustPolicy { role, policy } => self.role(&role).trust_policy = policy,
             IamStep::SetBoundary { role, boundary } => self.role(&role).permissions_boundary = boundary,
@@ -261,16 +261,16 @@ impl Model {
                 _ = self.role(&role).inline_policies.insert(name, policy)
             }
             IamStep::DeleteInlinePolicy { role, name } => _ = self.role(&role).inline_policies.remove(&name),
-            IamStep::DeleteRole { name } => self.cloud.access.roles.retain(|role| role.name != name),
+            IamStep::DeleteRole { name } => self.aws.access.roles.retain(|role| role.name != name),
             IamStep::CreateProfile { name, path, tags } => {
                 let arn = format!("arn:aws:iam::123456789012:instance-profile{path}{name}");
-                self.cloud.access.profiles.push(InstanceProfile { name, arn, tags, role_arn: None });
+                self.aws.access.profiles.push(InstanceProfile { name, arn, tags, role_arn: None });
             }
             IamStep::AddRoleToProfile { profile, role } => {
                 self.profile(&profile).role_arn = Some(self.role(&role).arn.clone())
             }
             IamStep::RemoveRoleFromProfile { profile, .. } => self.profile(&profile).role_arn = None,
-            IamStep::DeleteProfile { name } => self.cloud.access.profiles.retain(|profile| profile.name != name),
+            IamStep::DeleteProfile { name } => self.aws.access.profiles.retain(|profile| profile.name != name),
             IamStep::CreateAccessEntry { .. } | IamStep::DeleteAccessEntry { .. } => {
                 self.fail("the cluster has no access entries")
             }

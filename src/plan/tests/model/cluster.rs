@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{BAD_IMAGE, Model, TICK};
 use crate::api::{Disruption, DrainTimeoutAction, Kind, Taint, TaintEffect};
 use crate::bootstrap;
-use crate::model::state::{Phase, Rollout};
+use crate::model::state::{Phase, RolloutRecord};
 use crate::model::{NodePatch, TargetStep, *};
 use crate::plan::{nodes, profiles_to_drain};
 
@@ -57,21 +57,22 @@ impl Model {
         if ids.iter().any(|id| self.has_pods(id)) {
             self.fail(&format!("one of {ids:?} ends with pods on it"));
         }
-        let serving = self.cloud.revisions.iter().filter(|revision| !revision.is_going()).flat_map(Revision::instances);
+        let serving =
+            self.aws.revisions.iter().filter(|revision| !revision.is_being_deleted()).flat_map(Revision::instances);
         let (ending, staying): (Vec<_>, Vec<_>) =
             serving.filter(|it| self.has_ready_node(it)).partition(|it| ids.contains(&it.id));
-        let Some(machines) = self.request.spec.as_ref().ok().and_then(|group| group.machines()) else { return };
-        let rollout = self.cloud.revisions.first().and_then(|revision| Rollout::of(&revision.tags));
+        let Some(node_spec) = self.request.spec.as_ref().ok().and_then(|group| group.node_spec()) else { return };
+        let rollout = self.aws.revisions.first().and_then(|revision| RolloutRecord::of(&revision.tags));
         let policy = &self.request.policy.rollout;
         let floor = match rollout.filter(|rollout| rollout.phase != Phase::Successor) {
-            Some(Rollout { kind: Disruption::Roll, size, .. }) => {
+            Some(RolloutRecord { kind: Disruption::Roll, size, .. }) => {
                 let (surge, unavailable) =
                     (policy.max_surge.of(size), policy.max_unavailable.map_or(1, |it| it.of(size)));
                 size - (unavailable - surge).max(0)
             }
             Some(rollout) => rollout.size,
             // A shrink may end Ready nodes while others are still booting.
-            None => machines.size.min.min(capacity(staying.iter().copied())),
+            None => node_spec.size.min.min(capacity(staying.iter().copied())),
         };
         if self.request.deletion.is_none() && !ending.is_empty() && capacity(staying) < floor {
             self.fail(&format!("ending {ids:?} leaves fewer than {floor} Ready nodes"));
@@ -100,7 +101,7 @@ impl Model {
                 let annotations =
                     write.mapped_roles.iter().map(|text| ("drover.dev/mapped-roles".to_owned(), text.clone()));
                 self.target.aws_auth = Some(AwsAuthMap::parse(resource_version, data, annotations.collect()));
-                if self.cloud.revisions.iter().any(|it| it.instances().any(|instance| !self.is_mapped(it, instance))) {
+                if self.aws.revisions.iter().any(|it| it.instances().any(|instance| !self.is_mapped(it, instance))) {
                     self.fail("a live node loses its mapping");
                 }
             }
@@ -138,37 +139,37 @@ impl Model {
     pub(super) fn tick_cluster(&mut self) {
         let (now, live) = (self.request.now, self.instance_ids());
         self.target.nodes.retain(|id, _| live.contains(id));
-        for revision in self.cloud.revisions.clone() {
+        for revision in self.aws.revisions.clone() {
             for instance in revision.instances().filter(|instance| !self.has_ready_node(instance)).collect::<Vec<_>>() {
-                let machine = instance.machine.as_ref().unwrap();
-                if machine.launched < now && machine.image_id != BAD_IMAGE && self.is_mapped(&revision, instance) {
+                let ec2 = instance.ec2.as_ref().unwrap();
+                if ec2.launched < now && ec2.image_id != BAD_IMAGE && self.is_mapped(&revision, instance) {
                     self.join(&revision, instance);
                 }
             }
         }
 
-        let mut places: Vec<_> =
-            self.cloud.revisions.iter().filter(|it| it.state == State::Active).map(|it| it.name.clone()).collect();
+        let mut hosts: Vec<_> =
+            self.aws.revisions.iter().filter(|it| it.state == State::Active).map(|it| it.name.clone()).collect();
         self.workload
             .pods
-            .retain(|pod| !pod.evicted && pod.place.as_ref().is_none_or(|at| live.contains(at) || places.contains(at)));
+            .retain(|pod| !pod.evicted && pod.place.as_ref().is_none_or(|at| live.contains(at) || hosts.contains(at)));
         while self.workload.pods.len() < REPLICAS {
             let name = self.next("pod");
             self.workload.pods.push(Replica { name, place: None, created: now, evicted: false });
         }
         if self.kind() == Kind::FargateProfile {
-            places.sort();
-            places.truncate(1);
+            hosts.sort();
+            hosts.truncate(1);
         } else {
             let takes_pods =
                 |node: &&Node| !node.unschedulable && node.taints.iter().all(|it| it.effect != TaintEffect::NoExecute);
-            places = self.target.nodes.values().filter(takes_pods).map(|node| node.name.clone()).collect();
-            places.retain(|place| !self.workload.avoided.contains(place));
+            hosts = self.target.nodes.values().filter(takes_pods).map(|node| node.name.clone()).collect();
+            hosts.retain(|place| !self.workload.avoided.contains(place));
         }
         for index in 0..REPLICAS {
             let pods = &mut self.workload.pods;
             let emptiest =
-                places.iter().min_by_key(|place| pods.iter().filter(|pod| pod.place.as_ref() == Some(place)).count());
+                hosts.iter().min_by_key(|place| pods.iter().filter(|pod| pod.place.as_ref() == Some(place)).count());
             pods[index].place = pods[index].place.clone().or(emptiest.cloned());
         }
     }
@@ -205,10 +206,10 @@ impl Model {
             blocked_by: blocked_by.clone(),
         };
         let cordoned = self.target.nodes.values().filter(|node| node.annotations.contains_key(nodes::CORDONED));
-        let places = cordoned.map(|node| node.name.clone()).chain(profiles_to_drain(&self.request, &self.cloud));
+        let hosts = cordoned.map(|node| node.name.clone()).chain(profiles_to_drain(&self.request, &self.aws));
         let on =
             |place: &String| self.workload.pods.iter().filter(|it| it.place.as_ref() == Some(place)).map(pod).collect();
-        self.target.pods = places.map(|place| (place.clone(), on(&place))).collect();
+        self.target.pods = hosts.map(|place| (place.clone(), on(&place))).collect();
         let waiting = self.workload.pods.iter().filter(|it| it.place.is_none() && self.workload.nowhere_else).map(pod);
         let pending = |Pod { id, created, controller, .. }| PendingPod { id, created, controller, unschedulable: true };
         self.target.pending = waiting.map(pending).collect();

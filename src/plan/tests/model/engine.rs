@@ -24,10 +24,10 @@ fn issue(code: &str) -> Vec<Issue> {
 impl Model {
     pub(super) fn tick(&mut self) {
         self.request.now += TICK;
-        self.cloud
+        self.aws
             .revisions
             .retain(|revision| revision.state != State::Deleting || revision.all_instances().next().is_some());
-        let names: Vec<_> = self.cloud.revisions.iter().map(|revision| revision.name.clone()).collect();
+        let names: Vec<_> = self.aws.revisions.iter().map(|revision| revision.name.clone()).collect();
         for name in names {
             let deleting = self.named(&name).state == State::Deleting;
             if let Some(group) = scaling_group(self.named(&name)) {
@@ -44,7 +44,7 @@ impl Model {
 
     /// The autoscaler asks for a size, as far as the bounds allow, and removes nodes by id.
     pub fn autoscale(&mut self, size: i32) {
-        let Some(revision) = self.cloud.revisions.iter_mut().find(|revision| revision.state == State::Active) else {
+        let Some(revision) = self.aws.revisions.iter_mut().find(|revision| revision.state == State::Active) else {
             return;
         };
         let Some(group) = scaling_group(revision) else { return };
@@ -60,7 +60,7 @@ impl Model {
 
     /// A spot interruption.
     pub fn lose_an_instance(&mut self) {
-        let groups = self.cloud.revisions.iter_mut().filter_map(scaling_group);
+        let groups = self.aws.revisions.iter_mut().filter_map(scaling_group);
         groups.flat_map(|group| &mut group.instances).take(1).for_each(|instance| instance.leaving = true);
     }
 
@@ -117,11 +117,11 @@ impl Model {
     /// A new node, then an old one less, until none is old. EKS drains by itself.
     fn roll(&mut self, revision: &Revision, change: ManagedVersionChange, is_late: bool) {
         let name = &revision.name;
-        let current = self.cloud.pinned(&revision.scaling_group().unwrap().launch.as_ref().unwrap().template);
+        let current = self.aws.pinned(&revision.scaling_group().unwrap().launch.as_ref().unwrap().template);
         let (new, old): (Vec<_>, Vec<_>) = revision.instances().partition(|instance| instance.template == current);
         let joining: Vec<_> =
             new.iter().filter(|instance| !self.has_ready_node(instance)).map(|it| it.id.clone()).collect();
-        let failed = is_late && new.iter().any(|instance| instance.machine.as_ref().unwrap().image_id == BAD_IMAGE);
+        let failed = is_late && new.iter().any(|instance| instance.ec2.as_ref().unwrap().image_id == BAD_IMAGE);
         let surged = capacity(revision.instances()) > revision.sizes().desired;
         let instances = &mut scaling_group(self.named(name)).unwrap().instances;
         if failed {
@@ -167,12 +167,12 @@ impl Model {
             _ => None,
         };
         let source =
-            rolling_to.as_ref().or(revision.template()).and_then(|template| self.cloud.template_version(template));
+            rolling_to.as_ref().or(revision.template()).and_then(|template| self.aws.template_version(template));
         let data = source.map(|(_, version)| version.data.clone()).unwrap_or_default();
         let listed = revision
             .managed()
             .map(|group| &group.instance_types)
-            .or(launch.mix.as_ref().map(|mix| &mix.instance_types));
+            .or(launch.mixed_policy.as_ref().map(|mixed_policy| &mixed_policy.instance_types));
         let instance_type = listed.and_then(|types| types.first().cloned()).or(data.instance_type).unwrap();
         let scarce = instance_type == SCARCE_TYPE;
         scaling_group(self.named(name)).unwrap().launch_failure = scarce.then(|| "no capacity".to_owned());
@@ -186,11 +186,15 @@ impl Model {
             zone: zones
                 .min_by_key(|zone| revision.instances().filter(|instance| instance.zone == *zone).count())
                 .unwrap(),
-            weight: launch.mix.as_ref().and_then(|mix| mix.weights.get(&instance_type).copied()).unwrap_or(1),
+            weight: launch
+                .mixed_policy
+                .as_ref()
+                .and_then(|mixed_policy| mixed_policy.weights.get(&instance_type).copied())
+                .unwrap_or(1),
             instance_type,
             leaving: false,
-            template: self.cloud.pinned(&launch.template),
-            machine: Some(Machine {
+            template: self.aws.pinned(&launch.template),
+            ec2: Some(Ec2Instance {
                 image_id: data.image_id.unwrap_or_else(|| "ami-e".to_owned()),
                 launched: self.request.now,
                 tags: data.launch_tags.clone(),

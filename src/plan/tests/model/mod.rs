@@ -16,9 +16,9 @@ pub use self::account::*;
 pub use self::aws::scaling_group;
 use self::cluster::Workload;
 pub use self::saved::SavedModel;
-use crate::api::{self, FleetPolicy, GroupObject, Kind, TargetCluster, TargetClusterSpec};
-use crate::model::{Cloud, FleetMember, Identity, Instance, Revision, Step, Target};
-use crate::plan::{self, Deletion, Plan, Reason, Request, Verdict};
+use crate::api::{self, DisruptionPolicy, GroupObject, Kind, TargetCluster, TargetClusterSpec};
+use crate::model::{AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, Step};
+use crate::plan::{self, Deletion, GroupHealth, Plan, Reason, Request};
 use crate::resolve;
 
 pub const TICK: SignedDuration = SignedDuration::from_secs(60);
@@ -27,12 +27,12 @@ const PATIENCE: usize = 400;
 #[derive(Clone)]
 pub struct Model {
     pub request: Request,
-    pub cloud: Cloud,
-    pub target: Target,
+    pub aws: AwsState,
+    pub target: ClusterState,
     pub workload: Workload,
     pub reachable: bool,
     /// Other objects' groups in the cluster.
-    pub neighbours: Vec<FleetMember>,
+    pub peers: Vec<PeerGroup>,
     /// Every step so far.
     pub steps: Vec<Step>,
     /// Each new verdict, and each step.
@@ -48,12 +48,12 @@ pub struct Model {
 impl Model {
     pub fn new(kind: Kind, spec: Value) -> Self {
         let now: Timestamp = "2026-01-05T12:00:00Z".parse().unwrap();
-        let cloud = account::cloud();
+        let aws = account::aws_state();
         let object = api::ObjectRef { kind, namespace: "default".to_owned(), name: "web".to_owned() };
-        let identity = Identity { owner: "drover".to_owned(), cluster_arn: cloud.cluster.arn.clone(), object };
+        let identity = Identity { owner: "drover".to_owned(), cluster_arn: aws.cluster.arn.clone(), object };
         let unset = Err(plan::Stall::new(Reason::InvalidSpec, ""));
         let request = Request { settle: SignedDuration::from_secs(10), ..Request::new(identity, unset, now) };
-        let target = Target {
+        let target = ClusterState {
             reachable_since: now,
             nodes: BTreeMap::new(),
             pods: BTreeMap::new(),
@@ -62,11 +62,11 @@ impl Model {
         };
         let mut model = Self {
             request,
-            cloud,
+            aws,
             target,
             workload: Workload::default(),
             reachable: true,
-            neighbours: Vec::new(),
+            peers: Vec::new(),
             release_day: 10,
             steps: Vec::new(),
             story: Vec::new(),
@@ -107,12 +107,12 @@ impl Model {
 
     pub fn edit_cluster(&mut self, spec: Value) {
         self.cluster.spec = serde_json::from_value(spec).unwrap();
-        self.request.fleet = FleetPolicy::from(&self.cluster);
+        self.request.disruption = DisruptionPolicy::from(&self.cluster);
         self.edit(json!({}));
     }
 
     pub fn delete(&mut self) {
-        self.request.deletion = Some(Deletion { since: self.request.now, collateral: false });
+        self.request.deletion = Some(Deletion { since: self.request.now, cascading: false });
     }
 
     pub fn kind(&self) -> Kind {
@@ -122,7 +122,7 @@ impl Model {
     pub fn plan(&mut self) -> Plan {
         self.show_account();
         self.show_pods();
-        plan::plan(&self.request, &self.cloud, self.reachable.then_some(&self.target))
+        plan::plan(&self.request, &self.aws, self.reachable.then_some(&self.target))
     }
 
     /// One pass of the operator, and a minute of the world.
@@ -133,9 +133,9 @@ impl Model {
     /// A pass that is killed, or meets an error, after `limit` steps.
     pub fn pass_up_to(&mut self, limit: usize) -> Plan {
         let plan = self.plan();
-        let verdict = story_line(&plan.verdict);
-        if self.story.iter().rfind(|line| !line.starts_with(' ')) != Some(&verdict) {
-            self.story.push(verdict);
+        let health = story_line(&plan.health);
+        if self.story.iter().rfind(|line| !line.starts_with(' ')) != Some(&health) {
+            self.story.push(health);
         }
         for step in plan.steps.iter().take(limit) {
             self.story.push(format!("  {step}"));
@@ -148,7 +148,7 @@ impl Model {
         }
         let last = self.request.last_plan.take().filter(|(id, _)| plan.preview.id.as_ref() == Some(id));
         self.request.last_plan = last.or(plan.preview.id.clone().map(|id| (id, self.request.now)));
-        self.request.was_ready = matches!(plan.verdict, Verdict::Ready(_));
+        self.request.was_ready = matches!(plan.health, GroupHealth::Ready(_));
         self.tick();
         plan
     }
@@ -167,27 +167,28 @@ impl Model {
     pub fn settle(&mut self) -> Plan {
         let mut quiet = 0;
         self.until("rest", |_, plan| {
-            let rests = plan.steps.is_empty() && !matches!(plan.verdict, Verdict::Working(..));
+            let rests = plan.steps.is_empty() && !matches!(plan.health, GroupHealth::Progressing(..));
             quiet = if rests { quiet + 1 } else { 0 };
-            quiet == 4 || plan.verdict == Verdict::Released
+            quiet == 4 || plan.health == GroupHealth::Finalized
         })
     }
 
     pub fn settle_ready(&mut self) -> Plan {
         let plan = self.settle();
-        if !matches!(plan.verdict, Verdict::Ready(_)) || !plan.up_to_date || plan.preview != plan::Preview::default() {
-            self.fail(&format!("it rests at {:?} with {:?}", plan.verdict, plan.preview));
+        if !matches!(plan.health, GroupHealth::Ready(_)) || !plan.up_to_date || plan.preview != plan::Preview::default()
+        {
+            self.fail(&format!("it rests at {:?} with {:?}", plan.health, plan.preview));
         }
         plan
     }
 
     pub fn revision(&self) -> &Revision {
-        assert_eq!(self.cloud.revisions.len(), 1);
-        &self.cloud.revisions[0]
+        assert_eq!(self.aws.revisions.len(), 1);
+        &self.aws.revisions[0]
     }
 
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {
-        self.cloud.revisions.iter().flat_map(Revision::instances)
+        self.aws.revisions.iter().flat_map(Revision::instances)
     }
 
     pub fn instance_ids(&self) -> Vec<String> {
@@ -206,23 +207,23 @@ impl Model {
 }
 
 /// A verdict as the story snapshots spell it, whatever the Rust types are called.
-fn story_line(verdict: &Verdict) -> String {
-    match verdict {
-        Verdict::Ready(message) => format!("Ready({message:?})"),
-        Verdict::Working(reason, message) => format!("Working({reason}, {message:?})"),
-        Verdict::Held { reason, message, serving } => format!("Held({reason}, {message:?}, serving: {serving})"),
-        Verdict::Stalled(plan::Stall { reason, message }) => {
+fn story_line(health: &GroupHealth) -> String {
+    match health {
+        GroupHealth::Ready(message) => format!("Ready({message:?})"),
+        GroupHealth::Progressing(reason, message) => format!("Working({reason}, {message:?})"),
+        GroupHealth::Gated { reason, message, serving } => format!("Held({reason}, {message:?}, serving: {serving})"),
+        GroupHealth::Stalled(plan::Stall { reason, message }) => {
             format!("Stalled(Stall {{ reason: {reason}, message: {message:?} }})")
         }
-        Verdict::Released => "Released".to_owned(),
+        GroupHealth::Finalized => "Released".to_owned(),
     }
 }
 
 pub fn reason(plan: &Plan) -> Reason {
-    match &plan.verdict {
-        Verdict::Ready(_) => Reason::Ready,
-        Verdict::Working(reason, _) | Verdict::Held { reason, .. } => *reason,
-        Verdict::Stalled(stall) => stall.reason,
-        Verdict::Released => Reason::Deleting,
+    match &plan.health {
+        GroupHealth::Ready(_) => Reason::Ready,
+        GroupHealth::Progressing(reason, _) | GroupHealth::Gated { reason, .. } => *reason,
+        GroupHealth::Stalled(stall) => stall.reason,
+        GroupHealth::Finalized => Reason::Deleting,
     }
 }

@@ -11,8 +11,8 @@ use super::aws::empty_group;
 use super::cluster::Replica;
 use super::engine::Job;
 use crate::api::{
-    AmiType, Amount, AutoScalingSettings, CapacityType, Ec2Settings, FargateSelector, KubernetesVersion, Labels, Tags,
-    Taint,
+    AmiType, AutoScalingSettings, CapacityType, Ec2Settings, FargateSelector, IntOrPercent, KubernetesVersion, Labels,
+    Tags, Taint,
 };
 use crate::model::{ManagedVersionChange, *};
 use crate::plan::Deletion;
@@ -70,7 +70,7 @@ struct SavedNodeGroup {
     release: Option<String>,
     template: Option<(String, i64)>,
     taints: Vec<Taint>,
-    max_unavailable: Option<Amount>,
+    max_unavailable: Option<IntOrPercent>,
     update: Option<SavedUpdate>,
     rolling_to: Option<SavedVersionChange>,
 }
@@ -152,7 +152,7 @@ struct SavedNode {
 
 impl SavedModel {
     pub fn of(model: &Model) -> Self {
-        let generated = model.cloud.templates.iter().filter(|template| !template.tags.is_empty());
+        let generated = model.aws.templates.iter().filter(|template| !template.tags.is_empty());
         Self {
             spec: model.spec.clone(),
             cluster_spec: serde_json::to_value(&model.cluster.spec).unwrap(),
@@ -160,7 +160,7 @@ impl SavedModel {
             deleted_at: model.request.deletion.map(|deletion| deletion.since),
             now: model.request.now,
             serial: model.serial,
-            groups: model.cloud.revisions.iter().map(|revision| SavedGroup::of(model, revision)).collect(),
+            groups: model.aws.revisions.iter().map(|revision| SavedGroup::of(model, revision)).collect(),
             templates: generated.map(SavedTemplate::of).collect(),
             nodes: model.target.nodes.values().map(SavedNode::of).collect(),
             pods: model.workload.pods.clone(),
@@ -173,11 +173,11 @@ impl SavedModel {
         model.spec = self.spec;
         model.edit_cluster(self.cluster_spec);
         model.request.approved = self.approved;
-        model.request.deletion = self.deleted_at.map(|since| Deletion { since, collateral: false });
+        model.request.deletion = self.deleted_at.map(|since| Deletion { since, cascading: false });
         (model.request.now, model.request.last_plan, model.serial) = (self.now, None, self.serial);
-        model.cloud.revisions = self.groups.into_iter().map(|group| group.restore(&mut model.jobs)).collect();
-        model.cloud.templates.retain(|template| template.tags.is_empty());
-        model.cloud.templates.extend(self.templates.into_iter().map(SavedTemplate::restore));
+        model.aws.revisions = self.groups.into_iter().map(|group| group.restore(&mut model.jobs)).collect();
+        model.aws.templates.retain(|template| template.tags.is_empty());
+        model.aws.templates.extend(self.templates.into_iter().map(SavedTemplate::restore));
         model.target.nodes = self.nodes.into_iter().map(|node| (node.name.clone(), node.restore())).collect();
         (model.workload.pods, model.workload.user_data) = (self.pods, self.user_data);
     }
@@ -213,20 +213,20 @@ impl SavedGroup {
             subnets: revision.subnet_ids.clone(),
             role: revision.role_arn.clone(),
             issues: save_issues(&revision.issues),
-            selectors: if let Detail::Fargate(selectors) = &revision.detail { selectors.clone() } else { Vec::new() },
+            selectors: if let GroupKind::Fargate(selectors) = &revision.kind { selectors.clone() } else { Vec::new() },
             eks: revision.managed().map(|group| SavedNodeGroup::of(model, &revision.name, group)),
             asg: revision.scaling_group().map(|group| SavedScalingGroup::of(model, group)),
         }
     }
 
     fn restore(self, jobs: &mut BTreeMap<String, Job>) -> Revision {
-        let detail = match (self.eks, self.asg.map(SavedScalingGroup::restore)) {
+        let kind = match (self.eks, self.asg.map(SavedScalingGroup::restore)) {
             (Some(mut eks), asg) => {
                 jobs.extend(eks.rolling_to.take().map(|change| (self.name.clone(), change.restore())));
-                Detail::Managed(Box::new(eks.restore(asg)))
+                GroupKind::Managed(Box::new(eks.restore(asg)))
             }
-            (None, Some(asg)) => Detail::SelfManaged(Box::new(asg)),
-            (None, None) => Detail::Fargate(self.selectors),
+            (None, Some(asg)) => GroupKind::SelfManaged(Box::new(asg)),
+            (None, None) => GroupKind::Fargate(self.selectors),
         };
         Revision {
             arn: format!("arn:{}", self.name),
@@ -237,7 +237,7 @@ impl SavedGroup {
             subnet_ids: self.subnets,
             role_arn: self.role,
             issues: restore_issues(self.issues),
-            detail,
+            kind,
         }
     }
 }
@@ -260,7 +260,7 @@ impl SavedNodeGroup {
             ami_type: group.ami_type,
             version: group.version,
             release: group.release_version.clone(),
-            template: group.template.as_ref().and_then(|template| model.cloud.pinned(template)),
+            template: group.template.as_ref().and_then(|template| model.aws.pinned(template)),
             taints: group.taints.clone(),
             max_unavailable: group.max_unavailable,
             update: group.last_version_update.as_ref().map(|update| SavedUpdate {
@@ -312,11 +312,11 @@ impl SavedScalingGroup {
             name: group.name.clone(),
             sizes: [group.sizes.min, group.sizes.max, group.sizes.desired],
             tags: group.tags.clone(),
-            template: model.cloud.pinned(&launch.template).unwrap(),
-            mixed: launch.mix.as_ref().map(|mix| SavedPolicy {
-                types: mix.instance_types.clone(),
-                on_demand: (mix.on_demand_base, mix.on_demand_percentage),
-                strategy: mix.spot_strategy.clone(),
+            template: model.aws.pinned(&launch.template).unwrap(),
+            mixed: launch.mixed_policy.as_ref().map(|mixed_policy| SavedPolicy {
+                types: mixed_policy.instance_types.clone(),
+                on_demand: (mixed_policy.on_demand_base, mixed_policy.on_demand_percentage),
+                strategy: mixed_policy.spot_strategy.clone(),
             }),
             options: group.options.clone(),
             instances: group.instances.iter().map(SavedInstance::of).collect(),
@@ -325,7 +325,7 @@ impl SavedScalingGroup {
     }
 
     fn restore(self) -> ScalingGroup {
-        let mix = self.mixed.map(|policy| Mix {
+        let mixed_policy = self.mixed.map(|policy| MixedInstancesPolicy {
             instance_types: policy.types,
             weights: BTreeMap::new(),
             on_demand_base: policy.on_demand.0,
@@ -334,7 +334,7 @@ impl SavedScalingGroup {
             spot_pools: None,
             spot_max_price: None,
         });
-        let launch = Launch { template: TemplateRef::at(&self.template.0, self.template.1), mix };
+        let launch = Launch { template: TemplateRef::at(&self.template.0, self.template.1), mixed_policy };
         ScalingGroup {
             tags: self.tags,
             options: self.options,
@@ -347,16 +347,16 @@ impl SavedScalingGroup {
 
 impl SavedInstance {
     fn of(instance: &Instance) -> Self {
-        let machine = instance.machine.as_ref().unwrap();
+        let ec2 = instance.ec2.as_ref().unwrap();
         Self {
             id: instance.id.clone(),
             zone: instance.zone.clone(),
             instance_type: instance.instance_type.clone(),
             terminating: instance.leaving,
             template: instance.template.clone(),
-            image: machine.image_id.clone(),
-            launched: machine.launched,
-            tags: machine.tags.clone(),
+            image: ec2.image_id.clone(),
+            launched: ec2.launched,
+            tags: ec2.tags.clone(),
         }
     }
 
@@ -369,7 +369,7 @@ impl SavedInstance {
             weight: 1,
             leaving: self.terminating,
             template: self.template,
-            machine: Some(Machine { image_id: self.image, launched: self.launched, tags: self.tags, volumes }),
+            ec2: Some(Ec2Instance { image_id: self.image, launched: self.launched, tags: self.tags, volumes }),
         }
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{LAG, Moment};
+use super::{LAG, MonotonicTime};
 use crate::aws::{AwsError, Result};
 
-pub struct Memo<K, V> {
+pub struct Cache<K, V> {
     slots: Mutex<HashMap<K, Arc<Slot<V>>>>,
 }
 
@@ -20,20 +20,20 @@ struct Slot<V> {
 }
 
 struct State<V> {
-    value: Option<(Moment, V)>,
-    failure: Option<(Moment, AwsError)>,
+    value: Option<(MonotonicTime, V)>,
+    failure: Option<(MonotonicTime, AwsError)>,
     /// When this process last wrote to it. Earlier reads are void.
-    written: Moment,
-    wanted: Moment,
+    written: MonotonicTime,
+    wanted: MonotonicTime,
 }
 
 impl<V: Clone> State<V> {
-    fn read_since(&self, since: Moment) -> Option<V> {
+    fn read_since(&self, since: MonotonicTime) -> Option<V> {
         let (began, value) = self.value.as_ref()?;
         (*began >= since && *began > self.written).then(|| value.clone())
     }
 
-    fn put(&mut self, began: Moment, value: V) {
+    fn put(&mut self, began: MonotonicTime, value: V) {
         if self.value.as_ref().is_none_or(|(held, _)| *held <= began) {
             self.value = Some((began, value));
             self.failure = None;
@@ -41,27 +41,27 @@ impl<V: Clone> State<V> {
     }
 }
 
-impl<K, V> Default for Memo<K, V> {
+impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
         Self { slots: Mutex::default() }
     }
 }
 
-impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
+impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     fn slot(&self, key: &K) -> Arc<Slot<V>> {
         let mut slots = self.slots.lock();
         if let Some(slot) = slots.get(key) {
             return slot.clone();
         }
-        let state = State { value: None, failure: None, written: Moment::EVER, wanted: Moment::EVER };
+        let state = State { value: None, failure: None, written: MonotonicTime::EVER, wanted: MonotonicTime::EVER };
         let slot = Arc::new(Slot { flight: tokio::sync::Mutex::default(), state: Mutex::new(state) });
         slots.insert(key.clone(), slot.clone());
         slot
     }
 
     /// The result of a read that began at `since` or later. `read` runs only if there is none.
-    pub async fn get(&self, key: &K, since: Moment, read: impl Future<Output = Result<V>>) -> Result<V> {
-        let asked = Moment::now();
+    pub async fn get(&self, key: &K, since: MonotonicTime, read: impl Future<Output = Result<V>>) -> Result<V> {
+        let asked = MonotonicTime::now();
         if let Some(value) = self.held(key, since) {
             return Ok(value);
         }
@@ -76,7 +76,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
                 return Err(error.clone());
             }
         }
-        let began = Moment::now();
+        let began = MonotonicTime::now();
         let result = read.await;
         match &result {
             Ok(value) => slot.state.lock().put(began, value.clone()),
@@ -86,34 +86,34 @@ impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
     }
 
     /// What `get` would return without reading.
-    pub fn held(&self, key: &K, since: Moment) -> Option<V> {
+    pub fn held(&self, key: &K, since: MonotonicTime) -> Option<V> {
         let slot = self.slot(key);
         let mut state = slot.state.lock();
-        state.wanted = Moment::now();
+        state.wanted = MonotonicTime::now();
         state.read_since(since)
     }
 
     /// The last read and when it began, even if a write has overtaken it.
-    pub fn last(&self, key: &K) -> Option<(Moment, V)> {
+    pub fn last(&self, key: &K) -> Option<(MonotonicTime, V)> {
         self.slots.lock().get(key)?.state.lock().value.clone()
     }
 
-    pub fn failed_since(&self, key: &K, since: Moment) -> bool {
+    pub fn failed_since(&self, key: &K, since: MonotonicTime) -> bool {
         self.slot(key).state.lock().failure.as_ref().is_some_and(|(ended, _)| *ended >= since)
     }
 
     pub fn fail(&self, key: &K, error: AwsError) {
-        self.slot(key).state.lock().failure = Some((Moment::now(), error));
+        self.slot(key).state.lock().failure = Some((MonotonicTime::now(), error));
     }
 
     /// Keeps the result of a read that began at `began`, unless a later one is held.
-    pub fn put(&self, key: &K, began: Moment, value: V) {
+    pub fn put(&self, key: &K, began: MonotonicTime, value: V) {
         self.slot(key).state.lock().put(began, value);
     }
 
     /// Voids every read that has begun so far.
     pub fn invalidate(&self, key: &K) {
-        self.slot(key).state.lock().written = Moment::now();
+        self.slot(key).state.lock().written = MonotonicTime::now();
     }
 
     fn keys(&self, keep: impl Fn(&K, &State<V>) -> bool) -> Vec<K> {
@@ -126,25 +126,25 @@ impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
     }
 
     /// The keys that were asked for at `since` or later.
-    pub fn wanted_since(&self, since: Moment) -> Vec<K> {
+    pub fn wanted_since(&self, since: MonotonicTime) -> Vec<K> {
         self.keys(|_, state| state.wanted >= since)
     }
 
     /// Forgets what nobody has asked for, read or written at `since` or later.
-    pub fn sweep(&self, since: Moment) {
+    pub fn sweep(&self, since: MonotonicTime) {
         self.slots.lock().retain(|_, slot| {
             let state = slot.state.lock();
-            let read = state.value.as_ref().map_or(Moment::EVER, |(began, _)| *began);
+            let read = state.value.as_ref().map_or(MonotonicTime::EVER, |(began, _)| *began);
             Arc::strong_count(slot) > 1 || state.wanted.max(state.written).max(read) >= since
         });
     }
 }
 
 /// A memo of things that may not exist.
-impl<K: Clone + Eq + Hash, V: Clone> Memo<K, Option<V>> {
+impl<K: Clone + Eq + Hash, V: Clone> Cache<K, Option<V>> {
     /// The keys to look for whatever a list says: those just written to, and those last seen as something `relevant`.
     pub fn expected(&self, relevant: impl Fn(&K, &V) -> bool) -> Vec<K> {
-        let lately = Moment::ago(LAG);
+        let lately = MonotonicTime::ago(LAG);
         self.keys(|key, state| {
             state.written >= lately || matches!(&state.value, Some((_, Some(value))) if relevant(key, value))
         })
@@ -163,7 +163,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Memo<K, Option<V>> {
     pub async fn get_many<F>(
         &self,
         keys: Vec<K>,
-        since: Moment,
+        since: MonotonicTime,
         read: impl FnOnce(Vec<K>) -> F,
     ) -> Result<HashMap<K, V>>
     where
@@ -178,7 +178,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Memo<K, Option<V>> {
             }
         }
         if !stale.is_empty() {
-            let began = Moment::now();
+            let began = MonotonicTime::now();
             let read = read(stale.clone()).await?;
             for key in &stale {
                 self.put(key, began, read.get(key).cloned());

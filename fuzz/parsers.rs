@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use drover::api::{self, Bootstrap, ClusterInfo, Os};
-use drover::model::{AwsAuthMap, AwsState, Catalog, ClusterState, Identity, Step, Subnet, TargetStep};
+use drover::model::{AwsAuthMap, AwsState, Catalog, Cluster, ClusterState, Identity, Step, Subnet, TargetStep};
 use drover::plan::{self, Request};
 use drover::{bootstrap, import, manifest, resolve};
 use serde_json::{Value, json};
@@ -87,5 +87,5 @@ fn new_profile() -> (Request, AwsState) {
     let subnets = vec![Subnet { id, zone, public: false, maps_public_ip: false, tags }];
     let (revisions, templates, peers, access) = Default::default();
     let catalog = Catalog { subnets, ..Catalog::default() };
-    (request, AwsState { cluster, cluster_gone: false, revisions, templates, peers, access, catalog })
+    (request, AwsState { cluster: Cluster::Live(Box::new(cluster)), revisions, templates, peers, access, catalog })
 }

@@ -32,7 +32,7 @@ macro_rules! string_enum {
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
-            pub fn as_str(self) -> &'static str {
+            pub const fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)*
                 }

@@ -25,6 +25,15 @@ pub enum Kind {
 impl Kind {
     pub const ALL: [Self; 3] = [Self::NodeGroup, Self::SelfManagedNodeGroup, Self::FargateProfile];
 
+    /// The kind as Kubernetes spells it. It is stored in tags, and hashed into the name of every resource.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::NodeGroup => "NodeGroup",
+            Self::SelfManagedNodeGroup => "SelfManagedNodeGroup",
+            Self::FargateProfile => "FargateProfile",
+        }
+    }
+
     /// Its section of a TargetCluster's `defaults`.
     pub fn section(self) -> &'static str {
         match self {
@@ -37,7 +46,7 @@ impl Kind {
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        f.write_str(self.as_str())
     }
 }
 

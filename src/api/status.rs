@@ -4,8 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Disruption;
 use super::macros::api_struct;
+use super::{Disruption, Strategy};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -51,6 +51,22 @@ api_struct! {
         pub available_release: Option<String>,
         /// Node counts.
         pub nodes: Option<NodeCounts>,
+        /// The change of nodes that is in flight.
+        pub rollout: Option<RolloutStatus>,
+    }
+
+    #[derive(Eq)]
+    pub struct RolloutStatus {
+        /// The id of the plan that is being carried out.
+        pub plan: Option<String>,
+        /// How nodes are replaced. A new NoExecute taint replaces none, and has no strategy.
+        pub strategy: Option<Strategy>,
+        /// The state that the change is in, such as Surging or RollingBack.
+        pub phase: String,
+        /// How many of the nodes from before the change are gone.
+        pub replaced: Option<i32>,
+        /// The size that the group ends at.
+        pub total: Option<i32>,
     }
 
     pub struct TargetClusterStatus {

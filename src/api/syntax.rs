@@ -3,8 +3,9 @@
 pub const MAX_TAGS: usize = 50;
 pub const MAX_TAG_KEY: usize = 128;
 pub const MAX_TAG_VALUE: usize = 256;
-/// What is left beside ownership and what drover remembers of a change.
-pub const TAG_ROOM: usize = MAX_TAGS - 15;
+/// The tags that drover keeps for ownership and state. Raising this would refuse specs that are valid today.
+pub const RESERVED_TAGS: usize = 15;
+pub const TAG_ROOM: usize = MAX_TAGS - RESERVED_TAGS;
 
 const NAME_RULE: &str = "use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
 const PREFIX_RULE: &str = "before the '/', use a domain name in lower case, such as example.com";

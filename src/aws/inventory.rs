@@ -10,9 +10,9 @@ use super::observe::{Reader, Wanted, references, tagged};
 use super::read::tag_filter;
 use super::transport::try_gather;
 use super::{AwsError, ErrorKind, Inventory, Owned, ResourceKind, Result};
-use crate::api::{AuthenticationMode, Kind, Tags, VersionChoice, iam_name};
+use crate::api::{Kind, Tags, VersionChoice, iam_name};
 use crate::model::tags::{self, MANAGED_BY};
-use crate::model::{AwsState, Revision, RoleUser, RoleUses, TemplateRef};
+use crate::model::{AwsState, Cluster, Revision, RoleUser, RoleUses, TemplateRef};
 
 const ROLE_PREFIX: &str = "drover-";
 
@@ -24,7 +24,7 @@ async fn all_groups(reader: &Reader<'_>, kind: Kind, cluster_arn: &str) -> Resul
 
 pub async fn inventory(aws: &Connection) -> Result<Inventory> {
     let reader = Reader::fresh(aws);
-    let (cluster, false) = reader.cluster().await? else {
+    let Cluster::Live(cluster) = reader.cluster().await? else {
         return Err(AwsError::new(ErrorKind::ClusterNotFound, format!("EKS no longer has the cluster {}", aws.name)));
     };
     let mut records = all_groups(&reader, Kind::NodeGroup, &cluster.arn).await?;
@@ -42,7 +42,7 @@ pub async fn inventory(aws: &Connection) -> Result<Inventory> {
     let templates = reader.templates(Vec::new(), &references(&revisions)).await?;
     reader.add_roles(&mut revisions, &templates).await?;
     let subnets = reader.subnets(&cluster.vpc_id, reader.since).await?;
-    Ok(Inventory { cluster, subnets, revisions, templates })
+    Ok(Inventory { cluster: *cluster, subnets, revisions, templates })
 }
 
 fn is_owned(tags: &Tags, owner: &str, cluster_arn: &str) -> bool {
@@ -57,18 +57,19 @@ fn plain(kind: ResourceKind, name: String, tags: Tags) -> Owned {
 
 pub async fn owned_groups(aws: &Connection, owner: &str) -> Result<Vec<Owned>> {
     let reader = Reader::fresh(aws);
-    let (cluster, gone) = reader.cluster().await?;
-    groups_of(&reader, owner, &cluster.arn, gone).await
+    let cluster = reader.cluster().await?;
+    groups_of(&reader, owner, &cluster).await
 }
 
-async fn groups_of(reader: &Reader<'_>, owner: &str, cluster_arn: &str, cluster_gone: bool) -> Result<Vec<Owned>> {
+async fn groups_of(reader: &Reader<'_>, owner: &str, cluster: &Cluster) -> Result<Vec<Owned>> {
+    let cluster_arn = cluster.arn();
     let mut owned = Vec::new();
     for (kind, resource) in [
         (Kind::NodeGroup, ResourceKind::ManagedGroup),
         (Kind::SelfManagedNodeGroup, ResourceKind::ScalingGroup),
         (Kind::FargateProfile, ResourceKind::FargateProfile),
     ] {
-        if cluster_gone && kind != Kind::SelfManagedNodeGroup {
+        if cluster.live().is_none() && kind != Kind::SelfManagedNodeGroup {
             continue;
         }
         let mut groups = all_groups(reader, kind, cluster_arn).await?;
@@ -77,7 +78,7 @@ async fn groups_of(reader: &Reader<'_>, owner: &str, cluster_arn: &str, cluster_
         });
         for revision in reader.revisions(groups).await? {
             let instances = revision.all_instances().count();
-            owned.push(Owned { instances, ..plain(resource, revision.name, revision.tags) });
+            owned.push(Owned { instances, ..plain(resource, revision.name, Tags::clone(&revision.tags)) });
         }
     }
     Ok(owned)
@@ -85,14 +86,14 @@ async fn groups_of(reader: &Reader<'_>, owner: &str, cluster_arn: &str, cluster_
 
 pub async fn owned(aws: &Connection, owner: &str) -> Result<Vec<Owned>> {
     let reader = Reader::fresh(aws);
-    let (cluster, gone) = reader.cluster().await?;
-    let mut owned = groups_of(&reader, owner, &cluster.arn, gone).await?;
-    for template in aws.find_templates(vec![tag_filter(tags::CLUSTER, &cluster.arn)]).await? {
+    let cluster = reader.cluster().await?;
+    let mut owned = groups_of(&reader, owner, &cluster).await?;
+    for template in aws.find_templates(vec![tag_filter(tags::CLUSTER, cluster.arn())]).await? {
         owned.push(Owned { id: template.id, ..plain(ResourceKind::Template, template.name, template.tags) });
     }
     let wanted =
         |candidate| Wanted { named: BTreeSet::new(), candidate, chosen: &|_, _| true, listed_since: reader.since };
-    if !gone && cluster.authentication_mode != AuthenticationMode::ConfigMap {
+    if cluster.has_access_entries() {
         for entry in reader.entries(wanted(&|_| true)).await? {
             owned.push(plain(ResourceKind::AccessEntry, entry.principal_arn, entry.tags));
         }
@@ -103,7 +104,7 @@ pub async fn owned(aws: &Connection, owner: &str) -> Result<Vec<Owned>> {
     for role in reader.roles(wanted(&has_prefix)).await? {
         owned.push(plain(ResourceKind::Role, role.name, role.tags));
     }
-    owned.retain(|resource| is_owned(&resource.tags, owner, &cluster.arn));
+    owned.retain(|resource| is_owned(&resource.tags, owner, cluster.arn()));
     owned.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
     Ok(owned)
 }
@@ -129,7 +130,7 @@ async fn users_of(aws: &Connection, aws_state: &AwsState, role: &str) -> Result<
     let user = |revision: &Revision, profile| RoleUser {
         resource: revision.name.clone(),
         profile,
-        tags: revision.tags.clone(),
+        tags: Tags::clone(&revision.tags),
     };
     let has_role = |group: &GroupRecord| {
         group.revision.role_arn.as_deref().is_some_and(|arn| iam_name(arn).eq_ignore_ascii_case(role))
@@ -142,9 +143,10 @@ async fn users_of(aws: &Connection, aws_state: &AwsState, role: &str) -> Result<
         _ => Interest::Own(reader.since),
     };
     let mut users = Vec::new();
-    let eks_kinds: &[Kind] = if aws_state.cluster_gone { &[] } else { &[Kind::NodeGroup, Kind::FargateProfile] };
+    let eks_kinds: &[Kind] =
+        if aws_state.cluster.live().is_none() { &[] } else { &[Kind::NodeGroup, Kind::FargateProfile] };
     for &kind in eks_kinds {
-        let listing = reader.group_names(kind, &aws_state.cluster.arn, reader.since).await?;
+        let listing = reader.group_names(kind, aws_state.cluster.arn(), reader.since).await?;
         let groups = reader.scan_groups(kind, &listing, Vec::new(), &interest).await?;
         users.extend(groups.values().filter(|group| has_role(group)).map(|group| user(&group.revision, None)));
     }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Check, CreationTimes, Finding, Network, Outcome, launch, network, user_data};
-use crate::model::{Instance, Revision, TemplateData, TemplateRef};
+use crate::model::{Instance, Revision, TemplateData};
 use crate::plan::{Admission, Context, admissions, is_short};
 
 /// What was read because of the `suspects`.
@@ -47,7 +47,9 @@ pub fn diagnose(cx: &Context<'_>, evidence: &Evidence) -> Vec<Finding> {
         for instance in absent {
             let stock = revision.managed().and_then(|group| group.ami_type);
             let data = template(cx, revision, Some(instance));
-            found.extend(data.and_then(|data| user_data::explain(data.user_data.as_deref(), stock, &cx.aws.cluster)));
+            if let (Some(data), Some(cluster)) = (data, cx.aws.cluster.live()) {
+                found.extend(user_data::explain(data.user_data.as_deref(), stock, cluster));
+            }
         }
     }
     found.extend(evidence.network.iter().flat_map(network::explain));
@@ -62,13 +64,13 @@ pub fn diagnose(cx: &Context<'_>, evidence: &Evidence) -> Vec<Finding> {
 /// What the instance was launched from where that is known, and otherwise what the group launches.
 fn template<'a>(cx: &Context<'a>, revision: &Revision, instance: Option<&Instance>) -> Option<&'a TemplateData> {
     let launched = instance.and_then(|instance| instance.template.as_ref());
-    let launched = launched.and_then(|(id, version)| cx.aws.template_version(&TemplateRef::at(id, *version)));
+    let launched = launched.and_then(|version| cx.aws.template_version(&version.reference()));
     launched.or_else(|| cx.aws.template_version(revision.template()?)).map(|(_, version)| &version.data)
 }
 
 fn launches(cx: &Context<'_>, revision: &Revision) -> Option<Finding> {
     let template = template(cx, revision, None);
-    let Some(said) = revision.scaling_group().and_then(|group| group.launch_failure.as_deref()) else {
+    let Some(said) = revision.launch_failure() else {
         let by_eks = revision.issues.iter().find_map(|issue| launch::explain(&issue.message, template));
         return by_eks.or_else(|| {
             let name = &revision.scaling_group().filter(|_| is_short(revision))?.name;
@@ -91,7 +93,7 @@ fn roles(cx: &Context<'_>, revision: &Revision, evidence: &Evidence) -> Vec<Find
                 .fix(format!(
                     "run `aws eks delete-access-entry --cluster-name {} --principal-arn {role}`; drover makes a new \
                      one unless nodeAuth is None or AwsAuth",
-                    cx.aws.cluster.name
+                    cx.aws.cluster.name()
                 ))
                 },
             )

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::{AmiType, Architecture, KubernetesVersion, Tags};
 
-/// What to look up for one object; see `plan::needs`.
+/// What to look up for one object; see `plan::reads`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Needs {
+pub struct CatalogQuery {
     pub instance_types: BTreeSet<String>,
     pub image_ids: BTreeSet<String>,
     pub releases: BTreeSet<ReleaseQuery>,
@@ -20,7 +20,7 @@ pub struct ReleaseQuery {
     pub release_version: Option<String>,
 }
 
-/// The answers to `Needs`. What does not exist is left out.
+/// The answers to `CatalogQuery`. What does not exist is left out.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
     /// Every subnet of the cluster's VPC.

@@ -1,6 +1,7 @@
 //! What the EKS cluster's own API shows.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use jiff::Timestamp;
 
@@ -13,13 +14,29 @@ pub struct ClusterState {
     pub reachable_since: Timestamp,
     /// The nodes of the revisions' instances, by instance id.
     pub nodes: BTreeMap<String, Node>,
-    /// Pods that a drain must move: no DaemonSet's, mirror or finished ones. Listed by node name for each node with
-    /// drover's `cordoned` annotation, and by profile name for each profile in `plan::profiles_to_drain`.
-    pub pods: BTreeMap<String, Vec<Pod>>,
+    /// Pods that a drain must move: no DaemonSet's, mirror or finished ones. Listed only for the hosts that
+    /// `plan::reads` names.
+    pub pods: BTreeMap<PodHost, Vec<Pod>>,
     /// Pods that have no node yet. Listed only while `pods` has a key.
     pub pending: Vec<PendingPod>,
     /// `None` when the ConfigMap does not exist.
     pub aws_auth: Option<AwsAuthMap>,
+}
+
+/// What pods run on, by its name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PodHost {
+    Node(String),
+    Profile(String),
+}
+
+impl fmt::Display for PodHost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Node(name) => write!(f, "node {name}"),
+            Self::Profile(name) => write!(f, "profile {name}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,11 +66,25 @@ pub struct Pod {
     pub blocked_by: BTreeSet<String>,
 }
 
+impl Pod {
+    /// Whether the pod may stay for good on a node with this `NoExecute` taint.
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        let matches = |given: &Option<String>, actual: &String| given.as_ref().is_none_or(|given| given == actual);
+        self.tolerations.iter().any(|it| matches(&it.key, &taint.key) && matches(&it.value, &taint.value))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PodId {
     pub namespace: String,
     pub name: String,
     pub uid: String,
+}
+
+impl fmt::Display for PodId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
 }
 
 /// A toleration of `NoExecute` with no time limit. `None` matches any key or value.

@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 use super::{
     AwsStep, IamStep, Launch, ManagedConfigChange, NodePatch, PodId, Resize, Sizes, Step, Taggable, TargetStep,
 };
+use crate::api::macros::string_enum;
 use crate::api::{AutoScalingSettings, PlanStep};
 
 const TEMPLATE: &str = "launch template";
@@ -15,6 +16,27 @@ const FARGATE_PROFILE: &str = "Fargate profile";
 const ROLE: &str = "role";
 const INSTANCE_PROFILE: &str = "instance profile";
 const ACCESS_ENTRY: &str = "access entry";
+
+string_enum! {
+    /// The verb of a line in a plan. It is also the reason of a step's event.
+    pub enum Action {
+        Create = "Create",
+        Update = "Update",
+        Delete = "Delete",
+        Roll = "Roll",
+        Replace = "Replace",
+        Tag = "Tag",
+        Terminate = "Terminate",
+        Evict = "Evict",
+        Repair = "Repair",
+        Cordon = "Cordon",
+        Uncordon = "Uncordon",
+        Adopt = "Adopt",
+        Retain = "Retain",
+        Finish = "Finish",
+        Restore = "Restore",
+    }
+}
 
 impl Step {
     /// The disruption is left at `None`: it belongs to the change that the step serves.
@@ -52,8 +74,8 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> Option<String> {
     (!items.is_empty()).then(|| items.join(", "))
 }
 
-fn step(action: &str, kind: &str, name: impl Display) -> PlanStep {
-    PlanStep { action: action.to_owned(), resource: format!("{kind} {name}"), ..PlanStep::default() }
+fn step(action: Action, kind: &str, name: impl Display) -> PlanStep {
+    PlanStep { action: action.to_string(), resource: format!("{kind} {name}"), ..PlanStep::default() }
 }
 
 fn setting(step: PlanStep, field: &str, to: impl Display) -> PlanStep {
@@ -107,34 +129,34 @@ fn changed_options(from: &AutoScalingSettings, to: &AutoScalingSettings) -> Opti
 
 fn aws(aws: &AwsStep) -> PlanStep {
     match aws {
-        AwsStep::CreateTemplate { name, .. } => step("Create", TEMPLATE, name),
-        AwsStep::CreateTemplateVersion { id, .. } => step("Create", "a version of launch template", id),
+        AwsStep::CreateTemplate { name, .. } => step(Action::Create, TEMPLATE, name),
+        AwsStep::CreateTemplateVersion { id, .. } => step(Action::Create, "a version of launch template", id),
         AwsStep::PruneTemplate { id, default, versions } => settings(
-            step("Update", TEMPLATE, id),
+            step(Action::Update, TEMPLATE, id),
             [("default version", Some(default.to_string())), ("deleted versions", list(versions))],
         ),
-        AwsStep::DeleteTemplate { id } => step("Delete", TEMPLATE, id),
+        AwsStep::DeleteTemplate { id } => step(Action::Delete, TEMPLATE, id),
         AwsStep::CreateManagedGroup(new) => settings(
-            step("Create", MANAGED_GROUP, &new.name),
+            step(Action::Create, MANAGED_GROUP, &new.name),
             [("scaling", sizes(new.sizes)), ("instanceTypes", list(&new.instance_types))],
         ),
         AwsStep::UpdateManagedConfig { name, change } => managed_config(name, change),
         AwsStep::UpdateManagedVersion { name, change } => settings(
-            step("Roll", MANAGED_GROUP, name),
+            step(Action::Roll, MANAGED_GROUP, name),
             [
                 ("kubernetesVersion", list(change.version)),
                 ("releaseVersion", change.release_version.clone()),
-                ("launchTemplate", change.template.as_ref().map(|(id, version)| format!("{id} version {version}"))),
+                ("launchTemplate", change.template.as_ref().map(|it| format!("{} version {}", it.id, it.number))),
                 ("force", list(change.force.then_some(true))),
             ],
         ),
-        AwsStep::DeleteManagedGroup { name } => step("Delete", MANAGED_GROUP, name),
+        AwsStep::DeleteManagedGroup { name } => step(Action::Delete, MANAGED_GROUP, name),
         AwsStep::CreateScalingGroup(new) => settings(
-            step("Create", SCALING_GROUP, &new.name),
+            step(Action::Create, SCALING_GROUP, &new.name),
             [("scaling", sizes(new.sizes)), ("launchTemplate", Some(launch(&new.launch)))],
         ),
         AwsStep::UpdateScalingGroup { name, sizes, launch: new_launch, subnets } => settings(
-            step("Update", SCALING_GROUP, name),
+            step(Action::Update, SCALING_GROUP, name),
             [
                 ("scaling", sizes.map(resize)),
                 ("launchTemplate", new_launch.as_ref().map(launch)),
@@ -142,22 +164,22 @@ fn aws(aws: &AwsStep) -> PlanStep {
             ],
         ),
         AwsStep::SetScalingOptions { name, from, to } => {
-            PlanStep { field: changed_options(from, to), ..step("Update", SCALING_GROUP, name) }
+            PlanStep { field: changed_options(from, to), ..step(Action::Update, SCALING_GROUP, name) }
         }
-        AwsStep::DeleteScalingGroup { name } => step("Delete", SCALING_GROUP, name),
-        AwsStep::TerminateInstance { id, .. } => step("Terminate", "instance", id),
+        AwsStep::DeleteScalingGroup { name } => step(Action::Delete, SCALING_GROUP, name),
+        AwsStep::TerminateInstance { id, .. } => step(Action::Terminate, "instance", id),
         AwsStep::CreateFargateProfile(new) => settings(
-            step("Create", FARGATE_PROFILE, &new.name),
+            step(Action::Create, FARGATE_PROFILE, &new.name),
             [("selectors", list(new.selectors.iter().map(|selector| &selector.namespace)))],
         ),
-        AwsStep::DeleteFargateProfile { name } => step("Delete", FARGATE_PROFILE, name),
+        AwsStep::DeleteFargateProfile { name } => step(Action::Delete, FARGATE_PROFILE, name),
         AwsStep::Tag { resource, set, remove } => {
             let tagging = match resource {
-                Taggable::Eks(arn) => step("Tag", "EKS", arn.rsplit(':').next().unwrap_or(arn)),
-                Taggable::ScalingGroup(name) => step("Tag", SCALING_GROUP, name),
-                Taggable::Ec2(ids) => step("Tag", "EC2", ids.join(", ")),
-                Taggable::Role(name) => step("Tag", ROLE, name),
-                Taggable::InstanceProfile(name) => step("Tag", INSTANCE_PROFILE, name),
+                Taggable::Eks(arn) => step(Action::Tag, "EKS", arn.rsplit(':').next().unwrap_or(arn)),
+                Taggable::ScalingGroup(name) => step(Action::Tag, SCALING_GROUP, name),
+                Taggable::Ec2(ids) => step(Action::Tag, "EC2", ids.join(", ")),
+                Taggable::Role(name) => step(Action::Tag, ROLE, name),
+                Taggable::InstanceProfile(name) => step(Action::Tag, INSTANCE_PROFILE, name),
             };
             settings(tagging, [("tags", edits(set.iter().map(pair), remove))])
         }
@@ -166,7 +188,7 @@ fn aws(aws: &AwsStep) -> PlanStep {
 
 fn managed_config(name: &str, change: &ManagedConfigChange) -> PlanStep {
     settings(
-        step("Update", MANAGED_GROUP, name),
+        step(Action::Update, MANAGED_GROUP, name),
         [
             ("scaling", change.sizes.map(resize)),
             ("labels", edits(change.set_labels.iter().map(pair), &change.remove_labels)),
@@ -179,41 +201,45 @@ fn managed_config(name: &str, change: &ManagedConfigChange) -> PlanStep {
 
 fn iam(iam: &IamStep) -> PlanStep {
     match iam {
-        IamStep::CreateRole { name, .. } => step("Create", ROLE, name),
+        IamStep::CreateRole { name, .. } => step(Action::Create, ROLE, name),
         IamStep::SetTrustPolicy { role, .. } => {
-            PlanStep { field: Some("trust policy".to_owned()), ..step("Update", ROLE, role) }
+            PlanStep { field: Some("trust policy".to_owned()), ..step(Action::Update, ROLE, role) }
         }
         IamStep::SetBoundary { role, boundary } => {
-            setting(step("Update", ROLE, role), "permissionsBoundary", boundary.as_deref().unwrap_or("(none)"))
+            setting(step(Action::Update, ROLE, role), "permissionsBoundary", boundary.as_deref().unwrap_or("(none)"))
         }
-        IamStep::AttachPolicy { role, policy_arn } => setting(step("Update", ROLE, role), "attach", policy_arn),
-        IamStep::DetachPolicy { role, policy_arn } => setting(step("Update", ROLE, role), "detach", policy_arn),
-        IamStep::PutInlinePolicy { role, name, .. } => setting(step("Update", ROLE, role), "put inline policy", name),
-        IamStep::DeleteInlinePolicy { role, name } => setting(step("Update", ROLE, role), "delete inline policy", name),
-        IamStep::DeleteRole { name } => step("Delete", ROLE, name),
-        IamStep::CreateProfile { name, .. } => step("Create", INSTANCE_PROFILE, name),
+        IamStep::AttachPolicy { role, policy_arn } => setting(step(Action::Update, ROLE, role), "attach", policy_arn),
+        IamStep::DetachPolicy { role, policy_arn } => setting(step(Action::Update, ROLE, role), "detach", policy_arn),
+        IamStep::PutInlinePolicy { role, name, .. } => {
+            setting(step(Action::Update, ROLE, role), "put inline policy", name)
+        }
+        IamStep::DeleteInlinePolicy { role, name } => {
+            setting(step(Action::Update, ROLE, role), "delete inline policy", name)
+        }
+        IamStep::DeleteRole { name } => step(Action::Delete, ROLE, name),
+        IamStep::CreateProfile { name, .. } => step(Action::Create, INSTANCE_PROFILE, name),
         IamStep::AddRoleToProfile { profile, role } => {
-            setting(step("Update", INSTANCE_PROFILE, profile), "add role", role)
+            setting(step(Action::Update, INSTANCE_PROFILE, profile), "add role", role)
         }
         IamStep::RemoveRoleFromProfile { profile, role } => {
-            setting(step("Update", INSTANCE_PROFILE, profile), "remove role", role)
+            setting(step(Action::Update, INSTANCE_PROFILE, profile), "remove role", role)
         }
-        IamStep::DeleteProfile { name } => step("Delete", INSTANCE_PROFILE, name),
+        IamStep::DeleteProfile { name } => step(Action::Delete, INSTANCE_PROFILE, name),
         IamStep::CreateAccessEntry { principal_arn, entry_type, .. } => {
-            setting(step("Create", ACCESS_ENTRY, principal_arn), "type", entry_type)
+            setting(step(Action::Create, ACCESS_ENTRY, principal_arn), "type", entry_type)
         }
-        IamStep::DeleteAccessEntry { principal_arn } => step("Delete", ACCESS_ENTRY, principal_arn),
+        IamStep::DeleteAccessEntry { principal_arn } => step(Action::Delete, ACCESS_ENTRY, principal_arn),
     }
 }
 
 fn target(target: &TargetStep) -> PlanStep {
-    let pod = |action, pod: &PodId| step(action, "pod", format!("{}/{}", pod.namespace, pod.name));
+    let pod = |action, pod: &PodId| step(action, "pod", pod);
     match target {
         TargetStep::PatchNode(patch) => node(patch),
-        TargetStep::Evict(id) => pod("Evict", id),
-        TargetStep::DeletePod(id) => pod("Delete", id),
+        TargetStep::Evict(id) => pod(Action::Evict, id),
+        TargetStep::DeletePod(id) => pod(Action::Delete, id),
         TargetStep::WriteAwsAuth(write) => setting(
-            step(if write.repair { "Repair" } else { "Update" }, "ConfigMap", "aws-auth"),
+            step(if write.repair { Action::Repair } else { Action::Update }, "ConfigMap", "aws-auth"),
             "mapRoles",
             &write.summary,
         ),
@@ -222,9 +248,9 @@ fn target(target: &TargetStep) -> PlanStep {
 
 fn node(patch: &NodePatch) -> PlanStep {
     let action = match patch.unschedulable {
-        Some(true) => "Cordon",
-        Some(false) => "Uncordon",
-        None => "Update",
+        Some(true) => Action::Cordon,
+        Some(false) => Action::Uncordon,
+        None => Action::Update,
     };
     let keys = |edits: &std::collections::BTreeMap<String, Option<String>>| {
         list(edits.iter().map(|(key, value)| value.as_ref().map_or(format!("{key}-"), |value| pair((key, value)))))

@@ -9,13 +9,23 @@ use sha2::{Digest, Sha256};
 
 use crate::api::MAX_TAG_VALUE;
 
-/// The first `length` hex digits of a hash of `value`. Key order, unset fields and empty collections do not count, so
-/// that a field added in a later release moves no hash until someone sets it.
+/// The first `length` hex digits of a hash of `value`. In a struct or a map, the order of the keys, unset fields and
+/// empty collections do not count. In a tuple every element does, so a released tuple must never gain one.
 pub fn digest(value: &impl Serialize, length: usize) -> String {
     let mut value = serde_json::to_value(value).unwrap_or_default();
     drop_empty(&mut value);
     value.sort_all_objects();
     hex::encode(Sha256::digest(value.to_string())).chars().take(length).collect()
+}
+
+/// As `digest` of `released`, until a field of the struct `additions` is set. This is how a released hash grows.
+pub fn digest_with_additions(released: &impl Serialize, additions: &impl Serialize, length: usize) -> String {
+    let mut additions = serde_json::to_value(additions).unwrap_or_default();
+    drop_empty(&mut additions);
+    if additions.as_object().is_none_or(|fields| fields.is_empty()) {
+        return digest(released, length);
+    }
+    digest(&(released, additions), length)
 }
 
 fn drop_empty(value: &mut Value) {
@@ -40,8 +50,8 @@ impl KeySet {
         Self(keys.into_iter().map(|key| Self::mark(key.as_ref())).collect())
     }
 
-    pub fn parse(text: Option<&String>) -> Self {
-        let marks = text.map(|text| text.as_bytes().chunks_exact(Self::WIDTH)).into_iter().flatten();
+    pub fn parse(text: &str) -> Self {
+        let marks = text.as_bytes().chunks_exact(Self::WIDTH);
         Self(marks.map(|mark| String::from_utf8_lossy(mark).into_owned()).collect())
     }
 

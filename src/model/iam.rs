@@ -14,7 +14,7 @@ pub struct Access {
     pub profiles: Vec<InstanceProfile>,
     /// Entries of those roles, and any whose `object` tag is this object's. Empty in `CONFIG_MAP` mode.
     pub entries: Vec<AccessEntry>,
-    /// Who uses each role, by role name. Read, always afresh, only for the roles in `plan::roles_to_release`.
+    /// Who uses each role, by role name. Read, always afresh, only for the roles that `plan::reads` names.
     pub uses: BTreeMap<String, RoleUses>,
 }
 

@@ -1,10 +1,11 @@
-//! Questions about the observed world.
+//! Look-ups in what was read from AWS.
 
 use std::collections::BTreeSet;
 
+use super::state::{GroupState, RollbackTarget};
 use super::{
-    AwsState, GroupKind, Instance, Issue, ManagedGroup, Revision, ScalingGroup, Sizes, State, Template, TemplateData,
-    TemplateRef, TemplateVersion,
+    AwsState, Fetched, GroupKind, Instance, Issue, ManagedGroup, Revision, ScalingGroup, Sizes, State, Step, Taggable,
+    Template, TemplateData, TemplateRef, TemplateVersion, TemplateVersionId,
 };
 use crate::api::{NodeSpec, TemplateHandle, TemplateSource, VersionChoice};
 
@@ -33,12 +34,38 @@ impl AwsState {
     }
 
     /// The template id and version number behind a reference, as far as they are known.
-    pub fn pinned(&self, reference: &TemplateRef) -> Option<(String, i64)> {
+    pub fn pinned(&self, reference: &TemplateRef) -> Option<TemplateVersionId> {
         let number = match reference.version {
             VersionChoice::Number(number) => number,
             choice => self.template(&reference.id)?.number(choice),
         };
-        Some((reference.id.clone(), number))
+        Some(TemplateVersionId::new(&reference.id, number))
+    }
+
+    pub fn version(&self, version: &TemplateVersionId) -> Option<&TemplateVersion> {
+        self.template(&version.id)?.versions.get(&version.number)
+    }
+
+    /// What a revision launches now. `None` unless it is an Auto Scaling group on a launch template.
+    pub fn launch_settings(&self, revision: &Revision) -> Option<RollbackTarget> {
+        let launch = revision.scaling_group()?.launch.as_ref()?;
+        let instance_types = launch.mixed_policy.as_ref().map(|policy| policy.instance_types.clone());
+        Some(RollbackTarget { template: self.pinned(&launch.template)?, instance_types })
+    }
+
+    /// What a revision launched before the change in flight, or launches now if there is none.
+    pub fn settings_before_change(&self, revision: &Revision) -> Option<RollbackTarget> {
+        revision.stored().previous.clone().or_else(|| self.launch_settings(revision))
+    }
+
+    /// The types that these settings list, or else the one that their template names.
+    pub fn launched_types(&self, settings: &RollbackTarget) -> Vec<String> {
+        match &settings.instance_types {
+            Some(types) if !types.is_empty() => types.clone(),
+            _ => {
+                Vec::from_iter(self.version(&settings.template).and_then(|version| version.data.instance_type.clone()))
+            }
+        }
     }
 }
 
@@ -63,7 +90,36 @@ impl TemplateRef {
     }
 }
 
+impl TemplateVersionId {
+    pub fn new(id: &str, number: i64) -> Self {
+        Self { id: id.to_owned(), number }
+    }
+
+    pub fn reference(&self) -> TemplateRef {
+        TemplateRef::at(&self.id, self.number)
+    }
+}
+
 impl Revision {
+    /// What drover has stored in the revision's tags.
+    pub fn stored(&self) -> &GroupState {
+        self.tags.state()
+    }
+
+    /// The step, if one is needed, that makes `change` to the stored state.
+    pub fn state_write(&self, change: impl FnOnce(&mut GroupState)) -> Option<Step> {
+        let mut wanted = self.stored().clone();
+        change(&mut wanted);
+        self.stored().diff(&wanted).step(self.taggable())
+    }
+
+    pub fn taggable(&self) -> Taggable {
+        match self.kind {
+            GroupKind::SelfManaged(_) => Taggable::ScalingGroup(self.name.clone()),
+            GroupKind::Managed(_) | GroupKind::Fargate(_) => Taggable::Eks(self.arn.clone()),
+        }
+    }
+
     pub fn managed(&self) -> Option<&ManagedGroup> {
         match &self.kind {
             GroupKind::Managed(group) => Some(group),
@@ -83,6 +139,22 @@ impl Revision {
         }
     }
 
+    pub fn scaling_group_mut(&mut self) -> Option<&mut ScalingGroup> {
+        match &mut self.kind {
+            GroupKind::Managed(group) => group.scaling_group.as_mut(),
+            GroupKind::SelfManaged(group) => Some(group),
+            GroupKind::Fargate(_) => None,
+        }
+    }
+
+    /// Why the newest launch failed, if that was read.
+    pub fn launch_failure(&self) -> Option<&str> {
+        match &self.scaling_group()?.launch_failure {
+            Fetched::Got(failure) => failure.as_deref(),
+            Fetched::Skipped => None,
+        }
+    }
+
     pub fn template(&self) -> Option<&TemplateRef> {
         match &self.kind {
             GroupKind::Managed(group) => group.template.as_ref(),
@@ -97,7 +169,7 @@ impl Revision {
 
     /// The instances that count towards the desired size.
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {
-        self.all_instances().filter(|instance| !instance.leaving)
+        self.all_instances().filter(|instance| !instance.lifecycle.is_leaving())
     }
 
     /// The bounds, and the desired size as the autoscaler last set it.

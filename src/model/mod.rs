@@ -17,7 +17,7 @@ mod template;
 pub use aws_auth::AwsAuthMap;
 pub use catalog::*;
 pub use cluster::*;
-pub use describe::list;
+pub use describe::{Action, list};
 pub use iam::*;
 pub use identity::Identity;
 pub use lookup::*;
@@ -25,14 +25,21 @@ pub use revision::*;
 pub use step::*;
 pub use template::*;
 
-use crate::api::{ClusterInfo, Kind, Tags};
+use self::state::GroupTags;
+use crate::api::{AuthenticationMode, ClusterInfo, Kind};
 
-/// What AWS holds that bears on one object.
+/// A part of the state that is read only when `plan::reads` asks for it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fetched<T> {
+    Skipped,
+    Got(T),
+}
+
+/// What AWS holds that bears on one object. A failed read yields no state at all, so a group or template that is
+/// missing here does not exist.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AwsState {
-    pub cluster: ClusterInfo,
-    /// EKS no longer has the cluster. Only its name, ARN, partition, region and account are then meaningful.
-    pub cluster_gone: bool,
+    pub cluster: Cluster,
     /// Resources of the object's kind that carry its `object` and `cluster` tags under any owner, that bear a name
     /// which drover would give them (`Identity::could_name`), or that `adopt` names.
     pub revisions: Vec<Revision>,
@@ -40,7 +47,7 @@ pub struct AwsState {
     /// and those that the revisions use.
     pub templates: Vec<Template>,
     /// The cluster's managed groups, Fargate profiles and drover-tagged Auto Scaling groups, this object's too. Those
-    /// that are active and have no rollout may be left out, unless the request has `max_nodes`.
+    /// that `plan::needs_peer` does not ask for may be left out.
     pub peers: Vec<PeerGroup>,
     pub access: Access,
     pub catalog: Catalog,
@@ -53,5 +60,65 @@ pub struct PeerGroup {
     pub state: State,
     /// Its maximum size.
     pub max: i32,
-    pub tags: Tags,
+    pub tags: GroupTags,
+}
+
+/// The EKS cluster that an object is for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cluster {
+    Live(Box<ClusterInfo>),
+    /// EKS no longer has it. Its ARN, which the TargetCluster recorded, still tells this much.
+    Gone {
+        name: String,
+        arn: String,
+        partition: String,
+        account_id: String,
+    },
+}
+
+impl Cluster {
+    pub fn live(&self) -> Option<&ClusterInfo> {
+        match self {
+            Self::Live(cluster) => Some(cluster),
+            Self::Gone { .. } => None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Live(cluster) => &cluster.name,
+            Self::Gone { name, .. } => name,
+        }
+    }
+
+    pub fn arn(&self) -> &str {
+        match self {
+            Self::Live(cluster) => &cluster.arn,
+            Self::Gone { arn, .. } => arn,
+        }
+    }
+
+    pub fn partition(&self) -> &str {
+        match self {
+            Self::Live(cluster) => &cluster.partition,
+            Self::Gone { partition, .. } => partition,
+        }
+    }
+
+    pub fn account_id(&self) -> &str {
+        match self {
+            Self::Live(cluster) => &cluster.account_id,
+            Self::Gone { account_id, .. } => account_id,
+        }
+    }
+
+    /// Whether the cluster exists and has access entries.
+    pub fn has_access_entries(&self) -> bool {
+        self.live().is_some_and(|cluster| cluster.authentication_mode != AuthenticationMode::ConfigMap)
+    }
+
+    /// Whether the cluster exists and reads aws-auth.
+    pub fn reads_aws_auth(&self) -> bool {
+        self.live().is_some_and(|cluster| cluster.authentication_mode != AuthenticationMode::Api)
+    }
 }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use super::state::GroupTags;
+use super::{Fetched, TemplateVersionId};
 use crate::api::{
-    AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, KubernetesVersion, Labels, NodeRepair,
-    Tags, Taint, VersionChoice,
+    AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, Kind, KubernetesVersion, Labels,
+    NodeRepair, Tags, Taint, VersionChoice,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,7 +17,7 @@ pub struct Revision {
     pub arn: String,
     pub state: State,
     pub created: Timestamp,
-    pub tags: Tags,
+    pub tags: GroupTags,
     pub subnet_ids: BTreeSet<String>,
     /// With its path. An Auto Scaling group's is that of its template's instance profile, if it has one.
     pub role_arn: Option<String>,
@@ -50,6 +52,17 @@ pub enum GroupKind {
     Fargate(Vec<FargateSelector>),
 }
 
+impl GroupKind {
+    /// The kind of object that describes such a group.
+    pub fn api_kind(&self) -> Kind {
+        match self {
+            Self::Managed(_) => Kind::NodeGroup,
+            Self::SelfManaged(_) => Kind::SelfManagedNodeGroup,
+            Self::Fargate(_) => Kind::FargateProfile,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ManagedGroup {
     /// As EKS reports them; `desired` can lag behind the Auto Scaling group's (EKS-16).
@@ -68,8 +81,8 @@ pub struct ManagedGroup {
     pub taints: Vec<Taint>,
     pub max_unavailable: Option<IntOrPercent>,
     pub node_repair: Option<NodeRepair>,
-    /// The newest update of type `VersionUpdate`. Read only while the group has a `rollout` tag.
-    pub last_version_update: Option<Update>,
+    /// The newest update of type `VersionUpdate`.
+    pub last_version_update: Fetched<Option<Update>>,
     pub scaling_group: Option<ScalingGroup>,
 }
 
@@ -117,8 +130,8 @@ pub struct ScalingGroup {
     /// All but `tags` and `instance_weights`, which have their own places. Read for self-managed groups alone.
     pub options: AutoScalingSettings,
     pub instances: Vec<Instance>,
-    /// Why the newest launch failed, if it did. Read only while the group is short of instances.
-    pub launch_failure: Option<String>,
+    /// Why the newest launch failed, if it did.
+    pub launch_failure: Fetched<Option<String>>,
 }
 
 /// What an Auto Scaling group launches.
@@ -164,12 +177,46 @@ pub struct Instance {
     pub zone: String,
     pub instance_type: String,
     pub weight: i32,
-    /// Terminating or detaching: it no longer counts towards the desired size.
-    pub leaving: bool,
+    pub lifecycle: Lifecycle,
     /// The template id and version that it was launched from. In a managed group that is EKS's own copy (LT-6).
-    pub template: Option<(String, i64)>,
+    pub template: Option<TemplateVersionId>,
     /// `None` while EC2 does not show the instance yet.
     pub ec2: Option<Ec2Instance>,
+}
+
+impl Instance {
+    pub fn launched(&self) -> Option<Timestamp> {
+        self.ec2.as_ref().map(|ec2| ec2.launched)
+    }
+}
+
+/// An instance's lifecycle state in its Auto Scaling group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Lifecycle {
+    Pending,
+    /// A launch hook holds it.
+    PendingWait,
+    InService,
+    /// In standby, or entering it.
+    Standby,
+    /// A termination hook holds it, so its pods still run.
+    TerminatingWait,
+    Terminating,
+    Detaching,
+    /// In the warm pool.
+    Warm,
+    /// A state that drover does not know, as AWS spells it.
+    Other(String),
+}
+
+impl Lifecycle {
+    /// Whether the instance is on its way out of the group, and so no longer counts towards the desired size.
+    pub fn is_leaving(&self) -> bool {
+        match self {
+            Self::TerminatingWait | Self::Terminating | Self::Detaching => true,
+            Self::Pending | Self::PendingWait | Self::InService | Self::Standby | Self::Warm | Self::Other(_) => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

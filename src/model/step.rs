@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Launch, PodId, Sizes, TemplateData};
+use super::{Launch, PodId, Sizes, TemplateData, TemplateVersionId};
 use crate::api::{
     AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, KubernetesVersion, Labels, NodeRepair,
     Tags, Taint,
@@ -121,8 +121,7 @@ pub struct NewManagedGroup {
     pub ami_type: Option<AmiType>,
     pub version: Option<KubernetesVersion>,
     pub release_version: Option<String>,
-    /// An id and a version.
-    pub template: Option<(String, i64)>,
+    pub template: Option<TemplateVersionId>,
     pub disk_size: Option<i32>,
     /// For `remoteAccess`.
     pub key_name: Option<String>,
@@ -145,11 +144,17 @@ pub struct ManagedConfigChange {
     pub node_repair: Option<NodeRepair>,
 }
 
+impl ManagedConfigChange {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ManagedVersionChange {
     pub version: Option<KubernetesVersion>,
     pub release_version: Option<String>,
-    pub template: Option<(String, i64)>,
+    pub template: Option<TemplateVersionId>,
     pub force: bool,
     /// The same for every attempt at one rollout (EKS-11).
     pub token: String,

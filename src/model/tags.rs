@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::digest::KeySet;
+use super::state::StateTag;
 use super::{AwsStep, Step, Taggable};
 use crate::api::Tags;
 
@@ -10,20 +11,11 @@ pub const PREFIX: &str = "drover.dev/";
 pub const OWNER: &str = "drover.dev/owner";
 pub const CLUSTER: &str = "drover.dev/cluster";
 pub const OBJECT: &str = "drover.dev/object";
-pub const REVISION: &str = "drover.dev/revision";
-pub const ADOPTED: &str = "drover.dev/adopted";
-pub const RETAINED: &str = "drover.dev/retained";
-pub const DESIRED: &str = "drover.dev/desired";
-pub const CONFIG: &str = "drover.dev/config";
-pub const NO_EXECUTE: &str = "drover.dev/no-execute";
-/// Never beside `ROLLOUT`, so the two take the room of one.
-pub const APPROVED: &str = "drover.dev/approved";
-pub const ROLLOUT: &str = "drover.dev/rollout";
-pub const PREVIOUS: &str = "drover.dev/previous";
-pub const FAILED: &str = "drover.dev/failed";
-pub const ROLL: &str = "drover.dev/roll";
+/// Holds short hashes of the tag keys that are drover's to remove.
 pub const TAG_KEYS: &str = "drover.dev/tag-keys";
-pub const OPTION_KEYS: &str = "drover.dev/option-keys";
+/// Roles, instance profiles and access entries carry these two as well as groups.
+pub const ADOPTED: &str = StateTag::Adopted.as_str();
+pub const RETAINED: &str = StateTag::Retained.as_str();
 
 /// EKS's, on the Auto Scaling group and the instances of a managed group (CA-2).
 pub const MANAGED_BY: &str = "eks:nodegroup-name";
@@ -48,7 +40,7 @@ pub struct TagEdit {
 impl TagEdit {
     /// Brings `live` to `wanted`, and removes only keys that drover set.
     pub fn towards(wanted: &Tags, live: &Tags) -> Self {
-        let ours = KeySet::parse(live.get(TAG_KEYS));
+        let ours = live.get(TAG_KEYS).map(|text| KeySet::parse(text)).unwrap_or_default();
         let wanted = with_keys(wanted);
         let stale = |key: &&String| !wanted.contains_key(*key) && (ours.contains(key) || *key == TAG_KEYS);
         let remove = live.keys().filter(stale).cloned().collect();

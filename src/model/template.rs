@@ -17,6 +17,13 @@ pub struct Template {
     pub versions: BTreeMap<i64, TemplateVersion>,
 }
 
+/// One numbered version of a launch template.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TemplateVersionId {
+    pub id: String,
+    pub number: i64,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct TemplateVersion {
     pub description: String,

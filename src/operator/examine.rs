@@ -43,7 +43,7 @@ pub async fn examine(link: &Link, request: &Request, freshness: Freshness) -> Re
     let mut aws_state = link.aws.observe(request, freshness).await?;
     let target = look_inside(link, request, &aws_state, freshness).await;
     let seen = target.as_ref().ok();
-    let leaving = plan::roles_to_release(request, &aws_state, seen.and_then(|target| target.aws_auth.as_ref()));
+    let leaving = plan::reads(request, &aws_state).role_users(seen.and_then(|target| target.aws_auth.as_ref()));
     if !leaving.is_empty() {
         aws_state.access.uses = link.aws.role_uses(&aws_state, &leaving).await?;
     }
@@ -63,10 +63,10 @@ async fn look_inside(
     aws_state: &AwsState,
     freshness: Freshness,
 ) -> Result<ClusterState, ReconcileError> {
-    let profiles = plan::profiles_to_drain(request, aws_state).into_iter().collect();
+    let reads = plan::reads(request, aws_state);
     let (target, instances) = (link.target.clone()?, aws_state.instance_ids());
     Ok(match freshness {
-        Freshness::Cached => target.observe(&instances, &profiles).await?,
-        Freshness::Fresh => target.observe_fresh(&instances, &profiles).await?,
+        Freshness::Cached => target.observe(&instances, |nodes| reads.pods(nodes)).await?,
+        Freshness::Fresh => target.observe_fresh(&instances, |nodes| reads.pods(nodes)).await?,
     })
 }

@@ -19,6 +19,7 @@ use super::roster::{Seat, Wake, is_edit};
 use super::{Operator, events, watches};
 use crate::api::{GroupStatus, ObjectRef};
 use crate::model::ClusterLock;
+use crate::model::state::PlanId;
 use crate::plan::Reason;
 use crate::status::{self, Outcome, READY, ReconcileError, StatusContext, UP_TO_DATE, is_true};
 
@@ -43,7 +44,7 @@ pub struct Memory {
     /// AWS is changing, so a cached read would tell nothing.
     pub in_flight: bool,
     pub image_made: Option<Timestamp>,
-    pub last_plan: Option<(String, Timestamp)>,
+    pub last_plan: Option<(PlanId, Timestamp)>,
     /// The turns that the last steps needed, as the next ones are likely to.
     pub locks: BTreeSet<ClusterLock>,
     /// Steps of the change in flight, to tell progress from repetition.

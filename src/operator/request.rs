@@ -101,9 +101,9 @@ fn is_running(group: &StoredGroup) -> bool {
 }
 
 fn was_refused(group: &StoredGroup) -> bool {
-    let refusals = [Reason::NotGranted, Reason::InvalidSpec].map(|reason| reason.to_string());
     group.has_current_status()
-        && find(&group.status.conditions, STALLED).is_some_and(|it| refusals.contains(&it.reason))
+        && find(&group.status.conditions, STALLED)
+            .is_some_and(|it| it.reason.parse().is_ok_and(|reason: Reason| reason.traits().refuses_spec))
 }
 
 pub fn approvals(meta: &ObjectMeta) -> Vec<String> {

@@ -83,7 +83,7 @@ impl Follower {
             self.strangers.remove(&instance_id);
             return self.operator.groups.wake(&group, Wake::Look);
         }
-        let seen = target.observe(&BTreeSet::from([instance_id.clone()]), &BTreeSet::new()).await;
+        let seen = target.observe(&BTreeSet::from([instance_id.clone()]), |_| BTreeSet::new()).await;
         match seen.ok().and_then(|mut seen| seen.nodes.remove(&instance_id)) {
             None => _ = self.strangers.remove(&instance_id),
             Some(node) if self.strangers.insert(instance_id) => {

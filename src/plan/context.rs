@@ -27,7 +27,12 @@ impl<'a> Context<'a> {
         self.target.ok_or_else(|| Stall::new(Reason::TargetUnreachable, message))
     }
 
-    /// Time in which the cluster could not be seen does not count.
+    /// How many nodes of a group of `size` are drained at once, where no node is added for their pods.
+    pub fn max_unavailable(&self, size: i32) -> i32 {
+        self.request.policy.rollout.max_unavailable.map_or(1, |amount| amount.of(size)).max(1)
+    }
+
+    /// Whether `limit` has passed since `since`. Time in which the cluster could not be seen does not count.
     pub fn is_overdue(&self, since: Timestamp, limit: SignedDuration) -> bool {
         self.target.is_some_and(|target| self.request.now.duration_since(since.max(target.reachable_since)) > limit)
     }

@@ -1,46 +1,65 @@
-//! What status reports of the live group.
+//! What the status reports of the live group.
 
 use super::Context;
-use super::builder::PlanBuilder;
-use crate::api::{GroupFacts, NodeCounts, TemplateStatus};
-use crate::model::state::{AppliedConfig, RolloutRecord};
+use super::builder::Findings;
+use crate::api::{GroupFacts, NodeCounts, RolloutStatus, Strategy, TemplateStatus};
+use crate::model::state::{RolloutRecord, RolloutState};
 use crate::model::{Instance, Revision, capacity};
 
-/// During a replacement these are the old revision's, but for the nodes of both.
-pub fn gather(cx: &Context<'_>, own: &[&Revision], builder: &PlanBuilder) -> GroupFacts {
+/// During a replacement these are the old revision's facts, but the node counts cover both revisions.
+pub fn gather(cx: &Context<'_>, own: &[&Revision], findings: &Findings) -> GroupFacts {
     let Some(revision) = own.iter().find(|revision| !revision.is_being_deleted()).or(own.first()) else {
         return GroupFacts::default();
     };
-    let pin = AppliedConfig::of(revision).and_then(|config| config.pin);
+    let stored = revision.stored();
+    let pin = stored.config.as_ref().and_then(|config| config.pin.as_ref());
     let managed = revision.managed();
-    let version = managed.map_or(pin.as_ref().map(|pin| pin.version), |group| group.version);
-    let stock = managed.filter(|group| group.ami_type.is_some());
+    let version = managed.map_or(pin.map(|pin| pin.version), |group| group.version);
+    let release_version = match managed {
+        Some(group) if group.ami_type.is_some() => group.release_version.clone(),
+        _ => pin.and_then(|pin| pin.release.clone()),
+    };
     let template_image = || cx.aws.template_version(revision.template()?)?.1.data.image_id.clone();
     let running_image = || revision.instances().find_map(|instance| Some(instance.ec2.as_ref()?.image_id.clone()));
-
-    let ready = || {
-        let instances =
-            own.iter().filter(|revision| !revision.is_being_deleted()).flat_map(|revision| revision.instances());
-        instances.filter(|instance| cx.is_ready(instance))
-    };
-    let is_current = |instance: &&Instance| !builder.outdated.contains(&instance.id);
+    let template = revision.template().and_then(|template| cx.aws.pinned(template));
     GroupFacts {
         aws_name: Some(revision.name.clone()),
         arn: Some(revision.arn.clone()),
         role_arn: revision.role_arn.clone(),
         auto_scaling_group: revision.scaling_group().map(|group| group.name.clone()),
-        launch_template: revision
-            .template()
-            .and_then(|template| cx.aws.pinned(template))
-            .map(|(id, version)| TemplateStatus { id, version }),
+        launch_template: template.map(|template| TemplateStatus { id: template.id, version: template.number }),
         kubernetes_version: version.map(|version| version.to_string()),
-        release_version: stock.map_or(pin.and_then(|pin| pin.release), |group| group.release_version.clone()),
+        release_version,
         ami_id: template_image().or_else(running_image),
-        available_release: builder.available_release.clone(),
-        nodes: revision.has_instances().then(|| NodeCounts {
-            desired: RolloutRecord::of(&revision.tags).map_or(revision.sizes().desired, |rollout| rollout.size),
-            ready: capacity(ready()),
-            up_to_date: capacity(ready().filter(is_current)),
-        }),
+        available_release: findings.available_release.clone(),
+        nodes: revision.has_instances().then(|| node_counts(cx, own, revision, findings)),
+        rollout: stored.rollout.as_ref().map(|record| rollout_status(revision, record, findings)),
+    }
+}
+
+fn node_counts(cx: &Context<'_>, own: &[&Revision], revision: &Revision, findings: &Findings) -> NodeCounts {
+    let live = own.iter().filter(|revision| !revision.is_being_deleted());
+    let ready: Vec<_> = live.flat_map(|revision| revision.instances()).filter(|it| cx.is_ready(it)).collect();
+    NodeCounts {
+        desired: revision.stored().rollout.as_ref().map_or(revision.sizes().desired, |record| record.size),
+        ready: capacity(ready.iter().copied()),
+        up_to_date: capacity(ready.into_iter().filter(|instance| !findings.outdated.contains(&instance.id))),
+    }
+}
+
+fn rollout_status(revision: &Revision, record: &RolloutRecord, findings: &Findings) -> RolloutStatus {
+    let strategy = match record.state {
+        RolloutState::Tainting => None,
+        RolloutState::EksUpdate(_) | RolloutState::Rolling(_) => Some(Strategy::Rolling),
+        RolloutState::BlueGreen(_) => Some(Strategy::Replace),
+    };
+    let is_original = |instance: &&Instance| instance.launched().is_some_and(|launched| launched < record.started);
+    let replaces_nodes = strategy.is_some() && revision.has_instances();
+    RolloutStatus {
+        plan: findings.preview.id.as_ref().map(ToString::to_string),
+        strategy,
+        phase: record.state.name().to_owned(),
+        replaced: replaces_nodes.then(|| (record.size - capacity(revision.instances().filter(is_original))).max(0)),
+        total: replaces_nodes.then_some(record.size),
     }
 }

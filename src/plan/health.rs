@@ -38,12 +38,18 @@ pub fn ready_timeout_cause<'a>(
 
 /// Why the group is short of instances, if Auto Scaling says.
 pub fn launch_failure(revision: &Revision) -> Option<String> {
-    let failure = revision.scaling_group()?.launch_failure.as_ref().filter(|_| is_short(revision))?;
-    Some(format!("Auto Scaling cannot launch an instance: {}", failure.trim_end_matches('.')))
+    let failure = revision.launch_failure()?.trim_end_matches('.');
+    is_short(revision).then(|| format!("Auto Scaling cannot launch an instance: {failure}"))
 }
 
 pub fn is_short(revision: &Revision) -> bool {
     capacity(revision.instances()) < revision.sizes().desired
+}
+
+pub fn create_failed(revision: &Revision) -> Stall {
+    let cause = describe_issues(&revision.issues);
+    let fix = "correct the spec, or fix the cause and run `drover roll`";
+    Stall::new(Reason::CreateFailed, format!("EKS could not create {}: {cause}; {fix}", revision.name))
 }
 
 pub fn not_joining(cause: &str) -> Stall {
@@ -53,6 +59,9 @@ pub fn not_joining(cause: &str) -> Stall {
 /// The verdict on a revision that needs no change.
 pub fn evaluate(cx: &Context<'_>, revision: &Revision) -> Result<GroupHealth, Stall> {
     let name = &revision.name;
+    if revision.state == State::CreateFailed {
+        return Err(create_failed(revision));
+    }
     if revision.state == State::Degraded {
         return Err(Stall::new(Reason::Degraded, format!("{name} is degraded: {}", describe_issues(&revision.issues))));
     }
@@ -78,7 +87,7 @@ pub fn evaluate(cx: &Context<'_>, revision: &Revision) -> Result<GroupHealth, St
         _ if stays_ready => GroupHealth::Ready("the nodes have joined".to_owned()),
         State::Updating => GroupHealth::Progressing(Reason::Updating, format!("EKS is updating {name}")),
         _ if ready < sizes.desired => waiting_for_nodes(ready, sizes.desired),
-        _ if revision.all_instances().any(|instance| instance.leaving) => {
+        _ if revision.all_instances().any(|instance| instance.lifecycle.is_leaving()) => {
             GroupHealth::Progressing(Reason::WaitingForNodes, "waiting for instances to terminate".to_owned())
         }
         _ => GroupHealth::Ready("the nodes have joined".to_owned()),

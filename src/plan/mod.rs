@@ -1,15 +1,15 @@
-//! The planner: from a resolved group, the observed world and the time, to steps and a verdict. It does no I/O and
-//! keeps no state, so any pass may be the first after a crash.
+//! The planner: from a resolved group, what was read from AWS and the cluster, and the time, to steps and the group's
+//! health. It does no I/O and keeps no state, so any reconcile may be the first after a crash.
 
 mod access;
 mod builder;
 mod context;
 mod converge;
-mod create;
 mod delete;
 mod desired;
 mod diff;
 mod facts;
+mod finish;
 mod gates;
 mod health;
 mod in_place;
@@ -17,25 +17,28 @@ mod nodes;
 mod outcome;
 mod ownership;
 mod quota;
+mod reads;
+mod reason;
 mod request;
 mod resize;
+mod revision;
 mod rollout;
+mod steady;
 mod taints;
 #[cfg(test)]
 pub(crate) mod tests;
+mod wait;
 
-pub use access::{
-    Admission, Mappings, admissions, check_mappings, delete_profile, delete_role, is_in_aws_auth, roles_to_release,
-};
-pub use context::Context;
-pub use desired::needs;
-pub use health::is_short;
-pub use nodes::CORDONED;
-pub use outcome::*;
-pub use request::*;
-
+pub use self::access::{Admission, Mappings, admissions, check_mappings, delete_profile, delete_role, is_in_aws_auth};
 use self::builder::PlanBuilder;
-use crate::model::{AwsState, ClusterState, GroupKind, Revision, tags};
+pub use self::context::Context;
+pub use self::health::is_short;
+pub use self::outcome::*;
+pub use self::reads::{Reads, needs_peer, reads};
+pub use self::reason::Reason;
+pub use self::request::*;
+use self::wait::Wait;
+use crate::model::{AwsState, ClusterState};
 
 pub fn plan(request: &Request, aws: &AwsState, target: Option<&ClusterState>) -> Plan {
     let cx = Context { request, aws, target };
@@ -45,17 +48,5 @@ pub fn plan(request: &Request, aws: &AwsState, target: Option<&ClusterState>) ->
         Some(deletion) => delete::plan(&cx, &mut builder, &own, deletion),
         None => converge::plan(&cx, &mut builder, &own),
     };
-    builder.finish(&cx, &own, health.unwrap_or_else(GroupHealth::Stalled))
-}
-
-/// The Fargate profiles whose pods the planner must see.
-pub fn profiles_to_drain(request: &Request, aws: &AwsState) -> Vec<String> {
-    let draining = |revision: &&Revision| {
-        matches!(revision.kind, GroupKind::Fargate(_))
-            && request.identity.owns(&revision.tags)
-            && (request.deletion.is_some() || revision.tags.contains_key(tags::ROLLOUT))
-    };
-    let names =
-        |revision: &Revision| [Some(revision.name.clone()), rollout::abandoned_profile(&request.identity, revision)];
-    aws.revisions.iter().filter(draining).flat_map(names).flatten().collect()
+    finish::plan(&cx, builder, &own, health.unwrap_or_else(GroupHealth::Stalled))
 }

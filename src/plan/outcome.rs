@@ -1,11 +1,12 @@
 //! What the planner answers.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use jiff::Timestamp;
 
+use super::Reason;
 use crate::api::{Disruption, GroupFacts, PlanStep};
+use crate::model::state::PlanId;
 use crate::model::{ClusterLock, Step};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +27,7 @@ pub struct Plan {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Preview {
     /// Only a disruptive plan has one.
-    pub id: Option<String>,
+    pub id: Option<PlanId>,
     pub disruption: Disruption,
     pub changes: Vec<PlanStep>,
     /// How many nodes the disruption touches.
@@ -49,6 +50,12 @@ pub enum GroupHealth {
     Finalized,
 }
 
+impl GroupHealth {
+    pub fn progressing(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Progressing(reason, message.into())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stall {
     pub reason: Reason,
@@ -59,58 +66,5 @@ pub struct Stall {
 impl Stall {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         Self { reason, message: message.into() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Reason {
-    Ready,
-
-    Creating,
-    Updating,
-    Adopting,
-    WaitingForNodes,
-    WaitingForTurn,
-    Draining,
-    RollingOut,
-    RollingBack,
-    Deleting,
-    Retrying,
-
-    AwaitingApproval,
-    AwaitingWindow,
-    AwaitingBudget,
-    Settling,
-    Observing,
-
-    InvalidSpec,
-    NotGranted,
-    OwnedElsewhere,
-    AdoptionRefused,
-    RoleConflict,
-    AwsAuthInvalid,
-    AwsAuthContested,
-    VersionUnavailable,
-    VersionSkew,
-    NodesNotJoining,
-    CreateFailed,
-    DeleteFailed,
-    Degraded,
-    DrainBlocked,
-    PodsUnschedulable,
-    RolloutFailed,
-    RolledBack,
-    QuotaExceeded,
-    AccessDenied,
-    AwsError,
-    ClusterNotFound,
-    ClusterMismatch,
-    DuplicateCluster,
-    TargetUnreachable,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
     }
 }

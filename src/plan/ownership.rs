@@ -1,18 +1,16 @@
 //! Which live resources are an object's own, and how one becomes so.
 
-use super::builder::{PlanBuilder, action, taggable};
+use super::builder::{PlanBuilder, action};
 use super::{Context, Reason, Stall};
 use crate::api::Disruption;
-use crate::model::state::{Adoption, revision_number};
-use crate::model::tags::{self, TagEdit};
-use crate::model::{AwsState, ClusterLock, GroupKind, Revision};
+use crate::model::state::{Adoption, GroupState};
+use crate::model::{Action, AwsState, ClusterLock, GroupKind, Revision, tags};
 
 /// Oldest first. A retained group is nobody's until it is adopted again.
 pub fn own_revisions<'a>(cx: &Context<'a>) -> Vec<&'a Revision> {
-    let is_own =
-        |revision: &&Revision| cx.request.identity.owns(&revision.tags) && !revision.tags.contains_key(tags::RETAINED);
+    let is_own = |revision: &&Revision| cx.request.identity.owns(&revision.tags) && !revision.stored().retained;
     let mut own: Vec<_> = cx.aws.revisions.iter().filter(is_own).collect();
-    own.sort_by_key(|revision| revision_number(revision));
+    own.sort_by_key(|revision| revision.stored().revision_number());
     own
 }
 
@@ -26,9 +24,7 @@ pub fn to_adopt<'a>(cx: &Context<'a>, own: &[&Revision]) -> Result<Vec<&'a Revis
     // A replacement in flight has two revisions, and they change hands together.
     let mut found: Vec<_> = others().filter(|revision| identity.is_named_by(&revision.tags)).collect();
     if !own.is_empty() {
-        found.retain(|revision| {
-            revision.tags.contains_key(tags::ROLLOUT) && (take_over || identity.owns(&revision.tags))
-        });
+        found.retain(|revision| revision.stored().has_rollout() && (take_over || identity.owns(&revision.tags)));
         return Ok(found);
     }
     if let Some(adopt) = adopt.filter(|_| found.is_empty()) {
@@ -47,7 +43,7 @@ pub fn to_adopt<'a>(cx: &Context<'a>, own: &[&Revision]) -> Result<Vec<&'a Revis
         );
         return Err(Stall::new(Reason::OwnedElsewhere, message));
     }
-    found.sort_by_key(|revision| revision_number(revision));
+    found.sort_by_key(|revision| revision.stored().revision_number());
     found.iter().try_for_each(|revision| check(cx, revision, take_over))?;
     Ok(found)
 }
@@ -69,7 +65,7 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
             ));
         }
         (Some(owner), Some(object))
-            if *owner == identity.owner && !identity.is_named_by(&revision.tags) && tag(tags::RETAINED).is_none() =>
+            if *owner == identity.owner && !identity.is_named_by(&revision.tags) && !revision.stored().retained =>
         {
             return elsewhere(format!(
                 "{name} is held by {object}; delete that object with deletionPolicy: Retain first"
@@ -86,7 +82,7 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
     }
     let clusters: Vec<_> = revision.tags.keys().filter_map(|key| key.strip_prefix(tags::SERVES)).collect();
     match clusters.first() {
-        Some(other) if !clusters.contains(&cx.aws.cluster.name.as_str()) => {
+        Some(other) if !clusters.contains(&cx.aws.cluster.name()) => {
             refused(format!("{name} serves the cluster {other}; adopt it there"))
         }
         _ => Ok(()),
@@ -97,23 +93,26 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
 pub fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, revisions: &[&Revision]) -> AwsState {
     let mut after = cx.aws.clone();
     for revision in after.revisions.iter_mut().filter(|revision| revisions.contains(&&**revision)) {
-        let mut edit = TagEdit::default();
+        let stored = revision.stored();
+        let at = stored.adopted.map_or(cx.request.now, |earlier| earlier.at);
+        let mut edit = stored.diff(&GroupState {
+            adopted: Some(Adoption { at, unconfirmed: true }),
+            revision: Some(stored.revision_number()),
+            retained: false,
+            ..stored.clone()
+        });
         for (key, value) in cx.request.identity.ownership_tags() {
             edit.record(&revision.tags, &key, Some(value));
         }
-        let at = Adoption::of(revision).map_or(cx.request.now, |earlier| earlier.at);
-        edit.record(&revision.tags, tags::ADOPTED, Some(Adoption { at, unconfirmed: true }.to_string()));
-        edit.record(&revision.tags, tags::REVISION, Some(revision_number(revision).to_string()));
-        edit.record(&revision.tags, tags::RETAINED, None);
-        edit.apply(&mut revision.tags);
-        builder.preview(action("Adopt", &revision.name, Disruption::None));
-        builder.extend(edit.step(taggable(revision)));
+        revision.tags.edit(|tags| edit.apply(tags));
+        builder.preview(action(Action::Adopt, &revision.name, Disruption::None));
+        builder.steps.extend(edit.step(revision.taggable()));
     }
-    builder.locks.insert(ClusterLock::Budget);
+    builder.require_lock(ClusterLock::Budget);
     after
 }
 
 /// Whether drover gave the revision its shape, so that its built-ins apply and nothing on it is someone else's.
 pub fn is_made_by_drover(revision: &Revision) -> bool {
-    revision_number(revision) > 0
+    revision.stored().revision_number() > 0
 }

@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Stall;
 use crate::api::{DisruptionPolicy, NodeAuth, Policy, ResolvedGroup};
 use crate::model::Identity;
+use crate::model::state::PlanId;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -25,7 +26,7 @@ pub struct Request {
     /// The object's status says `Ready` for this generation of it and of its TargetCluster.
     pub was_ready: bool,
     /// The plan id that the last pass gave, and since when it has been that.
-    pub last_plan: Option<(String, Timestamp)>,
+    pub last_plan: Option<(PlanId, Timestamp)>,
     pub settle: SignedDuration,
     pub now: Timestamp,
 }

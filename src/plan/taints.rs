@@ -3,18 +3,18 @@
 use super::builder::{PlanBuilder, edit};
 use super::desired::DesiredState;
 use super::nodes::{self, Purpose};
-use super::{Context, GroupHealth, Reason, Stall, resize};
+use super::{Context, Reason, Stall, Wait};
 use crate::api::{Disruption, Taint};
 use crate::bootstrap;
 use crate::model::digest::KeySet;
-use crate::model::state::{AppliedConfig, RolloutRecord};
-use crate::model::{Instance, Revision, list, tags};
+use crate::model::{Instance, Revision, list};
 
-pub fn tag<'a>(taints: impl IntoIterator<Item = &'a Taint>) -> Option<String> {
-    KeySet::of(taints.into_iter().map(ToString::to_string)).tag_value()
+/// The value of the `no-execute` tag for these taints.
+pub fn keys<'a>(taints: impl IntoIterator<Item = &'a Taint>) -> KeySet {
+    KeySet::of(taints.into_iter().map(ToString::to_string))
 }
 
-/// The goal's `NoExecute` taints, by whether they have been let loose on a revision.
+/// The spec's `NoExecute` taints, by whether they are in force on a revision or must still pass the gates.
 pub struct NoExecute<'a> {
     pub applied: Vec<&'a Taint>,
     pub pending: Vec<&'a Taint>,
@@ -22,28 +22,34 @@ pub struct NoExecute<'a> {
 
 impl<'a> NoExecute<'a> {
     pub fn of(cx: &Context<'_>, desired_state: &'a DesiredState<'_>, revision: &Revision) -> Self {
-        let recorded = KeySet::parse(revision.tags.get(tags::NO_EXECUTE));
-        let boots_with = |taint: &Taint| {
-            let version = revision.template().and_then(|template| cx.aws.template_version(template));
-            let user_data = version.and_then(|(_, version)| version.data.user_data.as_deref());
-            user_data.is_some_and(|text| bootstrap::inspect(text).taints.contains(taint))
-        };
-        let (applied, pending) = desired_state.no_execute_taints().partition(|taint| {
-            // A template can keep a taint that its nodes have lost, so it speaks only for those that cannot be seen.
-            let unseen_have_it = revision.instances().all(|it| cx.node(it).is_some())
-                || (boots_with(taint) && (cx.target.is_some() || AppliedConfig::of(revision).is_none()));
-            recorded.contains(&taint.to_string())
-                || revision.managed().is_some_and(|group| group.taints.contains(taint))
-                || (lacking(cx, revision, &[taint]).is_empty() && unseen_have_it)
-        });
+        let (applied, pending) = desired_state.no_execute_taints().partition(|taint| is_in_force(cx, revision, taint));
         Self { applied, pending }
     }
 
-    pub fn show(&self, builder: &mut PlanBuilder, revision: &Revision) {
+    pub fn preview(&self, builder: &mut PlanBuilder, revision: &Revision) {
         if let Some(pending) = list(&self.pending) {
             builder.preview(edit(&revision.name, "taints", None::<&str>, Some(pending), Disruption::Evict));
         }
     }
+}
+
+fn is_in_force(cx: &Context<'_>, revision: &Revision, taint: &Taint) -> bool {
+    let stored = revision.stored();
+    if stored.no_execute.contains(&taint.to_string()) || revision.managed().is_some_and(|it| it.taints.contains(taint))
+    {
+        return true;
+    }
+    if !lacking(cx, revision, &[taint]).is_empty() {
+        return false;
+    }
+    if revision.instances().all(|instance| cx.node(instance).is_some()) {
+        return true;
+    }
+    // A template can keep a taint that its nodes have lost, so it speaks only for instances whose nodes cannot be seen.
+    let version = revision.template().and_then(|template| cx.aws.template_version(template));
+    let user_data = version.and_then(|(_, version)| version.data.user_data.as_deref());
+    (cx.target.is_some() || stored.config.is_none())
+        && user_data.is_some_and(|text| bootstrap::inspect(text).taints.contains(taint))
 }
 
 fn lacking<'a>(cx: &Context<'_>, revision: &'a Revision, taints: &[&Taint]) -> Vec<&'a Instance> {
@@ -53,27 +59,19 @@ fn lacking<'a>(cx: &Context<'_>, revision: &'a Revision, taints: &[&Taint]) -> V
     revision.instances().filter(lacks).collect()
 }
 
-/// Makes way for `taints` on the nodes that lack them, a few at a time. `None` once no node does.
+/// Drains and taints the nodes that lack `taints`, `maxUnavailable` at a time.
 pub fn spread(
     cx: &Context<'_>,
     builder: &mut PlanBuilder,
     revision: &Revision,
     taints: &[&Taint],
-) -> Result<Option<GroupHealth>, Stall> {
+) -> Result<Wait, Stall> {
     let lacking = lacking(cx, revision, taints);
-    if lacking.is_empty() {
-        return Ok(None);
-    }
-    let weight = lacking.iter().map(|instance| instance.weight).max().unwrap_or(1);
-    let mut batch = nodes::victims(cx, &lacking, resize::batch_size(cx, revision.sizes().desired).max(weight));
-    if RolloutRecord::of(&revision.tags).is_some_and(|rollout| rollout.slot_released) {
-        batch.retain(|instance| nodes::is_started(cx, instance));
+    let Some(heaviest) = lacking.iter().map(|instance| instance.weight).max() else { return Ok(Wait::Done) };
+    let mut batch = nodes::choose(cx, &lacking, cx.max_unavailable(revision.sizes().desired).max(heaviest));
+    if revision.stored().rollout.as_ref().is_some_and(|record| record.slot_released) {
+        batch.retain(|instance| nodes::is_draining(cx, instance));
     }
     let drained = nodes::drain(cx, builder, &batch, Purpose::Taints(taints))?;
-    for instance in drained.empty {
-        builder.cordoned.remove(&instance.id);
-        builder.draining.remove(&instance.id);
-        builder.cleared.insert(instance.id.clone(), taints.iter().copied().cloned().collect());
-    }
-    Ok(drained.waiting.or_else(|| Some(GroupHealth::Progressing(Reason::Draining, "tainting nodes".to_owned()))))
+    Ok(drained.progress.and(Wait::progressing(Reason::Draining, "tainting nodes")))
 }

@@ -207,7 +207,11 @@ fn plan_status(preview: &Preview) -> Option<PlanStatus> {
         disruption,
         ..PlanStep::default()
     });
-    Some(PlanStatus { id: preview.id.clone(), disruption: preview.disruption, steps: steps.chain(rest).collect() })
+    Some(PlanStatus {
+        id: preview.id.as_ref().map(ToString::to_string),
+        disruption: preview.disruption,
+        steps: steps.chain(rest).collect(),
+    })
 }
 
 /// At most `bytes` long.

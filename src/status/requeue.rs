@@ -44,23 +44,8 @@ pub fn is_in_flight(plan: &Plan) -> bool {
     !plan.steps.is_empty()
         || match &plan.health {
             GroupHealth::Progressing(..) | GroupHealth::Finalized => true,
-            GroupHealth::Stalled(stall) => clears_by_itself(stall.reason),
-            GroupHealth::Gated { reason, .. } => *reason == Reason::AwaitingBudget,
+            GroupHealth::Stalled(stall) => stall.reason.traits().polls,
+            GroupHealth::Gated { reason, .. } => reason.traits().polls,
             GroupHealth::Ready(_) => false,
         }
-}
-
-fn clears_by_itself(reason: Reason) -> bool {
-    matches!(
-        reason,
-        Reason::NodesNotJoining
-            | Reason::Degraded
-            | Reason::DrainBlocked
-            | Reason::PodsUnschedulable
-            | Reason::CreateFailed
-            | Reason::DeleteFailed
-            | Reason::QuotaExceeded
-            | Reason::AwsAuthContested
-            | Reason::AwsError
-    )
 }

@@ -15,7 +15,7 @@ mod token;
 mod watch;
 mod write;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ use self::cache::Cache;
 pub use self::error::{TargetError, TargetErrorKind};
 pub use self::token::TokenSource;
 use crate::api::ClusterInfo;
-use crate::model::{AwsAuthMap, ClusterState, TargetStep};
+use crate::model::{AwsAuthMap, ClusterState, Node, PodHost, TargetStep};
 
 /// How long after its start a client waits for its first lists before it calls the cluster unreachable.
 const FIRST_SYNC: Duration = Duration::from_secs(5);
@@ -94,7 +94,7 @@ impl TargetClient {
         self.cache.reachable_since()
     }
 
-    /// The cached aws-auth, for `plan::roles_to_release`. `None` when the ConfigMap does not exist.
+    /// The cached aws-auth. `None` when the ConfigMap does not exist.
     pub async fn aws_auth(&self) -> Result<Option<AwsAuthMap>, TargetError> {
         self.reachable_since().await?;
         Ok(self.cache.aws_auth())
@@ -105,16 +105,16 @@ impl TargetClient {
         read::read_aws_auth(&self.api).await
     }
 
-    /// The nodes of these instances, and the pods of those that drover has cordoned and of these Fargate profiles.
-    /// With nothing to drain it makes no call.
+    /// The nodes of these instances, and the pods of the hosts that `pod_hosts` picks once it has seen those nodes.
+    /// If it picks none, this makes no call.
     pub async fn observe(
         &self,
         instance_ids: &BTreeSet<String>,
-        profile_names: &BTreeSet<String>,
+        pod_hosts: impl FnOnce(&BTreeMap<String, Node>) -> BTreeSet<PodHost>,
     ) -> Result<ClusterState, TargetError> {
         let reachable_since = self.reachable_since().await?;
         let (nodes, aws_auth) = (self.cache.nodes(instance_ids), self.cache.aws_auth());
-        read::with_pods(&self.api, reachable_since, nodes, aws_auth, profile_names).await
+        read::with_pods(&self.api, reachable_since, nodes, aws_auth, pod_hosts).await
     }
 
     /// As `observe`, but all of it from the API server. A watch can lag or hang unnoticed, so a plan that drains or
@@ -122,10 +122,10 @@ impl TargetClient {
     pub async fn observe_fresh(
         &self,
         instance_ids: &BTreeSet<String>,
-        profile_names: &BTreeSet<String>,
+        pod_hosts: impl FnOnce(&BTreeMap<String, Node>) -> BTreeSet<PodHost>,
     ) -> Result<ClusterState, TargetError> {
         let reachable_since = self.reachable_since().await?;
-        read::fresh(&self.api, reachable_since, &self.cache.nodes(instance_ids), instance_ids, profile_names).await
+        read::fresh(&self.api, reachable_since, &self.cache.nodes(instance_ids), instance_ids, pod_hosts).await
     }
 
     /// Sends an access review, which the cluster answers and does not store.

@@ -14,22 +14,17 @@ use super::TargetError;
 use super::api::{AT_ONCE, Api, Query};
 use super::node::Condition;
 use crate::api::Labels;
-use crate::model::{PendingPod, Pod, PodId, Toleration};
+use crate::model::{PendingPod, Pod, PodHost, PodId, Toleration};
 
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const PROFILE_LABEL: &str = "eks.amazonaws.com/fargate-profile";
 const MIRROR: &str = "kubernetes.io/config.mirror";
 
-pub(super) enum Host {
-    Node(String),
-    Profile(String),
-}
-
-/// Each host's pods under its name, and the pods that have no node.
+/// Each host's pods, and the pods that have no node.
 pub(super) async fn list(
     api: &Api,
-    hosts: Vec<Host>,
-) -> Result<(BTreeMap<String, Vec<Pod>>, Vec<PendingPod>), TargetError> {
+    hosts: BTreeSet<PodHost>,
+) -> Result<(BTreeMap<PodHost, Vec<Pod>>, Vec<PendingPod>), TargetError> {
     let lists = futures::stream::iter(hosts).map(|host| movable(api, host));
     let hosted: Vec<_> = lists.buffer_unordered(AT_ONCE).try_collect().await?;
 
@@ -46,17 +41,17 @@ pub(super) async fn list(
         api.scan(&query, keep).await?;
     }
     let convert = |pods: Vec<WirePod>| pods.into_iter().map(|pod| pod.into_pod(&budgets)).collect();
-    Ok((hosted.into_iter().map(|(name, pods)| (name, convert(pods))).collect(), pending))
+    Ok((hosted.into_iter().map(|(host, pods)| (host, convert(pods))).collect(), pending))
 }
 
-async fn movable(api: &Api, host: Host) -> Result<(String, Vec<WirePod>), TargetError> {
-    let (query, name) = match host {
-        Host::Node(name) => (on_node(&name), name),
-        Host::Profile(name) => (pods(UNFINISHED.to_owned(), Some(format!("{PROFILE_LABEL}={name}"))), name),
+async fn movable(api: &Api, host: PodHost) -> Result<(PodHost, Vec<WirePod>), TargetError> {
+    let query = match &host {
+        PodHost::Node(name) => on_node(name),
+        PodHost::Profile(name) => pods(UNFINISHED.to_owned(), Some(format!("{PROFILE_LABEL}={name}"))),
     };
     let mut pods: Vec<WirePod> = api.list(&query).await?;
     pods.retain(WirePod::must_move);
-    Ok((name, pods))
+    Ok((host, pods))
 }
 
 fn on_node(name: &str) -> Query {

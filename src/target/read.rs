@@ -7,10 +7,8 @@ use jiff::Timestamp;
 
 use super::api::{AT_ONCE, Api};
 use super::node::{self, Nodes, WireNode};
-use super::pods::{self, Host};
-use super::{TargetError, aws_auth};
-use crate::model::{AwsAuthMap, ClusterState, Node};
-use crate::plan::CORDONED;
+use super::{TargetError, aws_auth, pods};
+use crate::model::{AwsAuthMap, ClusterState, Node, PodHost};
 
 /// Past this many nodes, listing them all takes fewer requests than asking for each.
 const MOST_BY_NAME: usize = 50;
@@ -21,10 +19,10 @@ pub(super) async fn fresh(
     reachable_since: Timestamp,
     known: &BTreeMap<String, Node>,
     instance_ids: &BTreeSet<String>,
-    profile_names: &BTreeSet<String>,
+    pod_hosts: impl FnOnce(&BTreeMap<String, Node>) -> BTreeSet<PodHost>,
 ) -> Result<ClusterState, TargetError> {
     let (nodes, aws_auth) = futures::try_join!(read_nodes(api, known, instance_ids), read_aws_auth(api))?;
-    with_pods(api, reachable_since, nodes, aws_auth, profile_names).await
+    with_pods(api, reachable_since, nodes, aws_auth, pod_hosts).await
 }
 
 pub(super) async fn with_pods(
@@ -32,11 +30,9 @@ pub(super) async fn with_pods(
     reachable_since: Timestamp,
     nodes: BTreeMap<String, Node>,
     aws_auth: Option<AwsAuthMap>,
-    profile_names: &BTreeSet<String>,
+    pod_hosts: impl FnOnce(&BTreeMap<String, Node>) -> BTreeSet<PodHost>,
 ) -> Result<ClusterState, TargetError> {
-    let cordoned = nodes.values().filter(|node| node.annotations.contains_key(CORDONED));
-    let mut hosts: Vec<_> = cordoned.map(|node| Host::Node(node.name.clone())).collect();
-    hosts.extend(profile_names.iter().cloned().map(Host::Profile));
+    let hosts = pod_hosts(&nodes);
     let (pods, pending) = if hosts.is_empty() { Default::default() } else { pods::list(api, hosts).await? };
     Ok(ClusterState { reachable_since, nodes, pods, pending, aws_auth })
 }

@@ -7,13 +7,15 @@ use jiff::Timestamp;
 
 use super::{GroupRecord, required, template_ref, timestamp, unless_empty};
 use crate::api::{
-    Arn, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, IntOrPercent, NodeRepair, Tags, Taint,
+    Arn, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, IntOrPercent, Kind, NodeRepair, Tags, Taint,
     TaintEffect,
 };
 use crate::aws::error::scrub;
 use crate::aws::{AwsError, ErrorKind, Result};
+use crate::model::state::GroupTags;
 use crate::model::{
-    AccessEntry, GroupKind, Issue, ManagedGroup, RemoteAccess, Resize, Revision, Sizes, State, Update, UpdateStatus,
+    AccessEntry, Fetched, GroupKind, Issue, ManagedGroup, RemoteAccess, Resize, Revision, Sizes, State,
+    TemplateVersionId, Update, UpdateStatus,
 };
 
 const NAMED_CULPRITS: usize = 2;
@@ -129,7 +131,7 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
             max_parallel_nodes_repaired_count: config.max_parallel_nodes_repaired_count,
             max_parallel_nodes_repaired_percentage: config.max_parallel_nodes_repaired_percentage,
         }),
-        last_version_update: None,
+        last_version_update: Fetched::Skipped,
         scaling_group: None,
     };
     let issues = group.health.and_then(|health| health.issues).into_iter().flatten();
@@ -138,7 +140,7 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
         arn: required(group.nodegroup_arn, "a node group's ARN")?,
         state: state(group.status.as_ref().map(eks::NodegroupStatus::as_str)),
         created: timestamp(group.created_at, "a node group's creation time")?,
-        tags: map(group.tags),
+        tags: GroupTags::parse(Kind::NodeGroup, map(group.tags)),
         subnet_ids: group.subnets.into_iter().flatten().collect(),
         role_arn: group.node_role,
         issues: issues.map(|found| issue(found.code, found.message)).collect(),
@@ -190,8 +192,8 @@ pub fn repair_config(repair: NodeRepair) -> eks::NodeRepairConfig {
         .build()
 }
 
-pub fn template_specification((id, version): &(String, i64)) -> eks::LaunchTemplateSpecification {
-    eks::LaunchTemplateSpecification::builder().id(id).version(version.to_string()).build()
+pub fn template_specification(version: &TemplateVersionId) -> eks::LaunchTemplateSpecification {
+    eks::LaunchTemplateSpecification::builder().id(&version.id).version(version.number.to_string()).build()
 }
 
 pub fn update(update: eks::Update) -> Result<UpdateRecord> {
@@ -218,7 +220,7 @@ pub fn fargate_profile(profile: eks::FargateProfile) -> Result<GroupRecord> {
         arn: required(profile.fargate_profile_arn, "a Fargate profile's ARN")?,
         state: state(profile.status.as_ref().map(eks::FargateProfileStatus::as_str)),
         created: timestamp(profile.created_at, "a Fargate profile's creation time")?,
-        tags: map(profile.tags),
+        tags: GroupTags::parse(Kind::FargateProfile, map(profile.tags)),
         subnet_ids: profile.subnets.into_iter().flatten().collect(),
         role_arn: profile.pod_execution_role_arn,
         issues: issues.map(|found| issue(found.code, found.message)).collect(),

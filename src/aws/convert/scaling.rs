@@ -3,9 +3,14 @@
 use aws_sdk_autoscaling::types as asg;
 
 use super::{GroupRecord, options, required, template_ref, timestamp};
+use crate::api::Kind;
 use crate::aws::Result;
 use crate::aws::error::scrub;
-use crate::model::{GroupKind, Instance, Launch, MixedInstancesPolicy, Revision, ScalingGroup, Sizes, State};
+use crate::model::state::GroupTags;
+use crate::model::{
+    Fetched, GroupKind, Instance, Launch, Lifecycle, MixedInstancesPolicy, Revision, ScalingGroup, Sizes, State,
+    TemplateVersionId,
+};
 
 const LOWEST_PRICE: &str = "lowest-price";
 
@@ -23,7 +28,7 @@ pub fn group(group: asg::AutoScalingGroup) -> Result<GroupRecord> {
         launch: launch(group.launch_template(), group.mixed_instances_policy())?,
         options: options::read(&group),
         instances,
-        launch_failure: None,
+        launch_failure: Fetched::Skipped,
     };
     let subnets = group.vpc_zone_identifier().unwrap_or_default().split(',').map(str::trim);
     let revision = Revision {
@@ -35,7 +40,7 @@ pub fn group(group: asg::AutoScalingGroup) -> Result<GroupRecord> {
             State::Active
         },
         created: timestamp(group.created_time, "an Auto Scaling group's creation time")?,
-        tags: scaling.tags.clone(),
+        tags: GroupTags::parse(Kind::SelfManagedNodeGroup, scaling.tags.clone()),
         subnet_ids: subnets.filter(|id| !id.is_empty()).map(str::to_owned).collect(),
         role_arn: None,
         issues: Vec::new(),
@@ -44,17 +49,32 @@ pub fn group(group: asg::AutoScalingGroup) -> Result<GroupRecord> {
     Ok(GroupRecord { revision, backing: None, propagated: propagated.filter_map(|tag| tag.key.clone()).collect() })
 }
 
+pub fn lifecycle(state: &str) -> Lifecycle {
+    match state {
+        "Pending" | "Pending:Proceed" => Lifecycle::Pending,
+        "Pending:Wait" => Lifecycle::PendingWait,
+        "InService" => Lifecycle::InService,
+        "EnteringStandby" | "Standby" => Lifecycle::Standby,
+        "Terminating:Wait" => Lifecycle::TerminatingWait,
+        "Detaching" | "Detached" => Lifecycle::Detaching,
+        // The warm pool has terminating states of its own.
+        _ if state.contains("Terminat") => Lifecycle::Terminating,
+        _ if state.starts_with("Warmed:") => Lifecycle::Warm,
+        _ => Lifecycle::Other(state.to_owned()),
+    }
+}
+
 fn instance(instance: &asg::Instance) -> Result<Instance> {
     let state = instance.lifecycle_state().map_or("", asg::LifecycleState::as_str);
     let template = |template: &asg::LaunchTemplateSpecification| {
-        Some((template.launch_template_id.clone()?, template.version()?.parse().ok()?))
+        Some(TemplateVersionId::new(template.launch_template_id()?, template.version()?.parse().ok()?))
     };
     Ok(Instance {
         id: required(instance.instance_id.clone(), "an instance's id")?,
         zone: instance.availability_zone.clone().unwrap_or_default(),
         instance_type: instance.instance_type.clone().unwrap_or_default(),
         weight: instance.weighted_capacity().and_then(|weight| weight.parse().ok()).unwrap_or(1),
-        leaving: state.contains("Terminat") || state.starts_with("Detach"),
+        lifecycle: lifecycle(state),
         template: instance.launch_template().and_then(template),
         ec2: None,
     })

@@ -169,7 +169,7 @@ fn a_managed_group_reads_back_as_it_was_written() {
         .set_taints(eks::taint_list(&taints).map(|list| list.into_iter().rev().collect()))
         .update_config(eks::update_config(IntOrPercent::Percent(25)))
         .node_repair_config(eks::repair_config(repair))
-        .launch_template(eks::template_specification(&("lt-1".into(), 4)));
+        .launch_template(eks::template_specification(&crate::model::TemplateVersionId::new("lt-1", 4)));
     let revision = eks::managed_group(group.build()).unwrap().revision;
     let managed = revision.managed().unwrap();
     assert_eq!((revision.state, managed.sizes), (State::Updating, Sizes { min: 1, max: 3, desired: 2 }));
@@ -203,4 +203,13 @@ fn each_release_has_its_published_folder() {
         let query = ReleaseQuery { ami_type, version, release_version: release.map(str::to_owned) };
         assert_eq!(catalog::release_folder(&query), format!("/aws/service/{folder}"));
     }
+}
+
+#[test]
+fn an_instance_leaves_its_group_in_every_terminating_or_detaching_state() {
+    for state in aws_sdk_autoscaling::types::LifecycleState::values() {
+        let leaves = state.contains("Terminat") || state.starts_with("Detach");
+        assert_eq!(scaling::lifecycle(state).is_leaving(), leaves, "{state}");
+    }
+    assert_eq!(scaling::lifecycle("Terminating:Wait"), crate::model::Lifecycle::TerminatingWait);
 }

@@ -13,10 +13,12 @@ use crate::aws::connect::Connection;
 use crate::aws::convert::{GroupRecord, eks, iam, template};
 use crate::aws::transport::call;
 use crate::model::Taggable;
-use crate::model::tags::{ROLLOUT, TAG_KEYS};
+use crate::model::state::StateTag;
+use crate::model::tags::TAG_KEYS;
 
 /// ASG-15.
 pub const SCALING_TAGS_A_CALL: usize = 25;
+const ROLLOUT: &str = StateTag::Rollout.as_str();
 const EC2_IDS_A_CALL: usize = 500;
 
 fn scaling_tag(group: &str, key: &str) -> asg::builders::TagBuilder {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 
 use super::Reader;
-use crate::api::{AuthenticationMode, Kind, Tags, iam_name};
+use crate::api::{Kind, Tags, iam_name};
 use crate::aws::Result;
 use crate::aws::cache::{Interest, Listing, MonotonicTime, Resources, Scan};
 use crate::model::{Access, AccessEntry, AwsState, GroupKind, Identity, InstanceProfile, Revision, Role, Template};
@@ -64,7 +64,7 @@ impl Reader<'_> {
         let roles = self.roles(wanted(named)).await?;
 
         let mut entries = Vec::new();
-        if !aws_state.cluster_gone && aws_state.cluster.authentication_mode != AuthenticationMode::ConfigMap {
+        if aws_state.cluster.has_access_entries() {
             arns.extend(roles.iter().map(|role| role.arn.clone()));
             let role_names = names(arns.iter().map(String::as_str));
             // A deleted role's entry stays, under an ARN whose path is no longer known.

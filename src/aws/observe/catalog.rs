@@ -8,15 +8,13 @@ use super::Reader;
 use crate::aws::Result;
 use crate::aws::cache::{Cache, Listing, MonotonicTime};
 use crate::model::{AwsState, Catalog, Subnet};
-use crate::plan::{Request, needs};
+use crate::plan::{self, Request};
 
 impl Reader<'_> {
     pub(super) async fn catalog(&self, request: &Request, aws_state: &AwsState) -> Result<Catalog> {
-        if aws_state.cluster_gone {
-            return Ok(Catalog::default());
-        }
+        let Some(cluster) = aws_state.cluster.live() else { return Ok(Catalog::default()) };
         let (aws, cache) = (self.aws, &self.aws.region_cache);
-        let (needs, vpc_id) = (needs(request, aws_state), &aws_state.cluster.vpc_id);
+        let (wanted, vpc_id) = (plan::reads(request, aws_state).catalog(), &cluster.vpc_id);
         let creating = self.fresh && aws_state.revisions.is_empty() && request.deletion.is_none();
         let choice = request.spec.as_ref().ok().map(|group| &group.subnets);
 
@@ -31,17 +29,17 @@ impl Reader<'_> {
             (false, false) => self.due(vpc_id),
         };
         let instance_types = self
-            .look_up(&cache.instance_types, &needs.instance_types, usual, |names| aws.read_instance_types(names))
+            .look_up(&cache.instance_types, &wanted.instance_types, usual, |names| aws.read_instance_types(names))
             .await?;
-        let images = self.look_up(&cache.images, &needs.image_ids, usual, |ids| aws.read_images(ids)).await?;
+        let images = self.look_up(&cache.images, &wanted.image_ids, usual, |ids| aws.read_images(ids)).await?;
         let mut known_instance_types = Vec::new();
-        if instance_types.len() < needs.instance_types.len() {
+        if instance_types.len() < wanted.instance_types.len() {
             let list = Listing::of(aws.list_instance_types());
             known_instance_types
                 .extend(cache.instance_type_names.get(&(), self.due(vpc_id), list).await?.names.clone());
         }
         let mut releases = BTreeMap::new();
-        for query in needs.releases {
+        for query in wanted.releases {
             let since = if self.fresh { self.since } else { self.shared() };
             let release = cache.releases.get(&query, since, aws.read_release(&query)).await?;
             releases.extend(release.map(|release| (query, release)));

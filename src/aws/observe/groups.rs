@@ -1,5 +1,6 @@
 //! Managed groups, Auto Scaling groups and Fargate profiles: which are an object's, and the rest of the fleet.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,9 +12,10 @@ use crate::api::{Kind, Tags};
 use crate::aws::cache::{Interest, Listing, MonotonicTime, Scan};
 use crate::aws::convert::GroupRecord;
 use crate::aws::{AwsError, ErrorKind, Result};
+use crate::model::state::StateTag;
 use crate::model::tags::{self, MANAGED_BY};
-use crate::model::{PeerGroup, State};
-use crate::plan::Request;
+use crate::model::{Cluster, PeerGroup, State};
+use crate::plan::{Request, needs_peer};
 
 /// How many revisions' names are tried when an object has no Auto Scaling group with its tags.
 const PROBED_REVISIONS: u32 = 50;
@@ -72,12 +74,12 @@ impl Reader<'_> {
     pub(super) async fn own_groups(
         &self,
         request: &Request,
-        cluster_arn: &str,
-        cluster_gone: bool,
+        cluster: &Cluster,
     ) -> Result<(Vec<Arc<GroupRecord>>, Vec<PeerGroup>)> {
+        let cluster_arn = cluster.arn();
         let (mut own, mut peers) = (Vec::new(), Vec::new());
         for kind in Kind::ALL {
-            let groups = if cluster_gone && kind != Kind::SelfManagedNodeGroup {
+            let groups = if cluster.live().is_none() && kind != Kind::SelfManagedNodeGroup {
                 continue;
             } else if kind == request.identity.object.kind {
                 let (groups, mine) = self.groups_of_own_kind(request, cluster_arn).await?;
@@ -175,11 +177,16 @@ impl Reader<'_> {
             let (read, _) = cache.groups(kind).last(&revision.name)?;
             rollout.filter(|_| read < written.plus(TAG_LAG))
         });
-        let at_rest = revision.state == State::Active && unseen.is_none() && !revision.tags.contains_key(tags::ROLLOUT);
-        (!at_rest || request.max_nodes.is_some()).then(|| {
-            let mut tags = revision.tags.clone();
-            tags.extend(unseen.map(|rollout| (tags::ROLLOUT.to_owned(), rollout)));
-            PeerGroup { kind, name: revision.name.clone(), state: revision.state, max: revision.sizes().max, tags }
+        let mut tags = Cow::Borrowed(&revision.tags);
+        if let Some(rollout) = unseen {
+            tags.to_mut().edit(|tags| _ = tags.insert(StateTag::Rollout.to_string(), rollout));
+        }
+        needs_peer(request, revision.state, &tags).then(|| PeerGroup {
+            kind,
+            name: revision.name.clone(),
+            state: revision.state,
+            max: revision.sizes().max,
+            tags: tags.into_owned(),
         })
     }
 }

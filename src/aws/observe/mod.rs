@@ -20,8 +20,8 @@ pub use self::templates::references;
 use super::cache::MonotonicTime;
 use super::connect::Connection;
 use super::{AwsError, ErrorKind, Freshness, Result};
-use crate::api::{Arn, AuthenticationMode, ClusterInfo, Kind, KubernetesVersion};
-use crate::model::{Access, AwsState, Catalog};
+use crate::api::{Arn, ClusterInfo, Kind};
+use crate::model::{Access, AwsState, Catalog, Cluster};
 use crate::plan::Request;
 
 /// The cycle's bounds, in periods. Between them it is two for each group, which costs about three calls a period.
@@ -65,29 +65,14 @@ impl<'a> Reader<'a> {
         MonotonicTime::ago(self.aws.period.saturating_mul(if self.fresh { 3 } else { 1 })).min(self.since)
     }
 
-    /// The cluster, and whether it is gone.
-    pub async fn cluster(&self) -> Result<(ClusterInfo, bool)> {
+    pub async fn cluster(&self) -> Result<Cluster> {
         if let Some(cluster) = self.aws.cluster_since(self.since).await? {
-            return Ok((cluster, false));
+            return Ok(Cluster::Live(Box::new(cluster)));
         }
-        let text = self.aws.pinned_arn.as_deref().unwrap_or_default();
-        let arn = Arn::parse(text).ok_or_else(|| AwsError::incomplete("the cluster"))?;
-        let remains = ClusterInfo {
-            name: self.aws.name.clone(),
-            arn: text.to_owned(),
-            partition: arn.partition.to_owned(),
-            region: arn.region.to_owned(),
-            account_id: arn.account.to_owned(),
-            version: KubernetesVersion::from_minor(0),
-            endpoint: String::new(),
-            certificate_authority: String::new(),
-            service_cidr: ipnet::IpNet::default(),
-            vpc_id: String::new(),
-            subnet_ids: Vec::new(),
-            security_group_id: None,
-            authentication_mode: AuthenticationMode::ConfigMap,
-        };
-        Ok((remains, true))
+        let arn = self.aws.pinned_arn.clone().unwrap_or_default();
+        let Arn { partition, account, .. } = Arn::parse(&arn).ok_or_else(|| AwsError::incomplete("the cluster"))?;
+        let (partition, account_id) = (partition.to_owned(), account.to_owned());
+        Ok(Cluster::Gone { name: self.aws.name.clone(), arn, partition, account_id })
     }
 }
 
@@ -124,13 +109,14 @@ pub async fn observe(aws: &Connection, request: &Request, freshness: Freshness) 
         Freshness::Fresh => Reader::fresh(aws),
         Freshness::Cached => Box::pin(snapshot::reader(aws)).await?,
     };
-    let (cluster, cluster_gone) = reader.cluster().await?;
-    let (records, peers) = Box::pin(reader.own_groups(request, &cluster.arn, cluster_gone)).await?;
+    let cluster = reader.cluster().await?;
+    let (records, peers) = Box::pin(reader.own_groups(request, &cluster)).await?;
     let revisions = Box::pin(reader.revisions(records)).await?;
     let templates = Box::pin(reader.own_templates(request, &revisions)).await?;
     let (access, catalog) = (Access::default(), Catalog::default());
-    let mut aws_state = AwsState { cluster, cluster_gone, revisions, templates, peers, access, catalog };
+    let mut aws_state = AwsState { cluster, revisions, templates, peers, access, catalog };
     reader.add_roles(&mut aws_state.revisions, &aws_state.templates).await?;
+    Box::pin(reader.add_requested(request, &mut aws_state)).await?;
     (aws_state.access, aws_state.catalog) = futures::try_join!(
         Box::pin(reader.access(request, &aws_state)),
         Box::pin(reader.catalog(request, &aws_state))

@@ -8,7 +8,8 @@ use crate::aws::Result;
 use crate::aws::cache::{LAG, MonotonicTime};
 use crate::aws::convert::GroupRecord;
 use crate::aws::transport::try_gather;
-use crate::model::{Ec2Instance, GroupKind, Revision, ScalingGroup, Update, UpdateStatus, capacity, tags};
+use crate::model::{AwsState, Ec2Instance, Fetched, GroupKind, Revision, Update, UpdateStatus};
+use crate::plan::{self, Request};
 
 /// Volumes' tags are read once in this many periods.
 const VOLUME_CYCLE: u32 = 4;
@@ -27,42 +28,35 @@ impl Reader<'_> {
             revisions.push(revision);
         }
         let ec2_instances = self.ec2_instances(instances).await?;
-        try_gather(revisions.iter_mut().map(|revision| self.complete(revision, &ec2_instances))).await?;
+        for group in revisions.iter_mut().filter_map(Revision::scaling_group_mut) {
+            group.instances.iter_mut().for_each(|instance| instance.ec2 = ec2_instances.get(&instance.id).cloned());
+        }
+        try_gather(revisions.iter_mut().map(|revision| self.add_hooks(revision))).await?;
         Ok(revisions)
     }
 
-    async fn complete(&self, revision: &mut Revision, ec2_instances: &HashMap<String, Ec2Instance>) -> Result<()> {
-        let name = &revision.name;
-        match &mut revision.kind {
-            GroupKind::Managed(group) => {
-                if revision.tags.contains_key(tags::ROLLOUT) {
-                    group.last_version_update = self.last_version_update(name).await?;
-                }
-                if let Some(group) = &mut group.scaling_group {
-                    self.add_ec2_instances(group, ec2_instances).await?;
-                }
-            }
-            GroupKind::SelfManaged(group) => {
-                let hooks = self.aws.cache.hooks.get(name, self.due_or_fresh(name), self.aws.read_hooks(name)).await?;
-                group.options.lifecycle_hooks = Some(hooks);
-                self.add_ec2_instances(group, ec2_instances).await?;
-            }
-            GroupKind::Fargate(_) => {}
+    async fn add_hooks(&self, revision: &mut Revision) -> Result<()> {
+        if let (name, GroupKind::SelfManaged(group)) = (&revision.name, &mut revision.kind) {
+            let hooks = self.aws.cache.hooks.get(name, self.due_or_fresh(name), self.aws.read_hooks(name)).await?;
+            group.options.lifecycle_hooks = Some(hooks);
         }
         Ok(())
     }
 
-    async fn add_ec2_instances(
-        &self,
-        group: &mut ScalingGroup,
-        ec2_instances: &HashMap<String, Ec2Instance>,
-    ) -> Result<()> {
-        for instance in &mut group.instances {
-            instance.ec2 = ec2_instances.get(&instance.id).cloned();
-        }
-        if capacity(group.instances.iter().filter(|instance| !instance.leaving)) < group.sizes.desired {
-            let read = self.aws.read_launch_failure(&group.name);
-            group.launch_failure = self.aws.cache.launch_failures.get(&group.name, self.since, read).await?;
+    /// Adds to each revision what the planner asks to have read of it.
+    pub(super) async fn add_requested(&self, request: &Request, aws_state: &mut AwsState) -> Result<()> {
+        let reads = plan::reads(request, aws_state);
+        let asked: Vec<_> =
+            aws_state.revisions.iter().map(|it| (reads.eks_update(it), reads.launch_failure(it))).collect();
+        for (revision, (eks_update, launch_failure)) in aws_state.revisions.iter_mut().zip(asked) {
+            if eks_update && let GroupKind::Managed(group) = &mut revision.kind {
+                group.last_version_update = Fetched::Got(self.last_version_update(&revision.name).await?);
+            }
+            if launch_failure && let Some(group) = revision.scaling_group_mut() {
+                let read = self.aws.read_launch_failure(&group.name);
+                group.launch_failure =
+                    Fetched::Got(self.aws.cache.launch_failures.get(&group.name, self.since, read).await?);
+            }
         }
         Ok(())
     }

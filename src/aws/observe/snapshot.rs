@@ -9,7 +9,7 @@ use crate::aws::Result;
 use crate::aws::cache::{Interest, MonotonicTime};
 use crate::aws::connect::Connection;
 use crate::aws::convert::GroupRecord;
-use crate::model::tags;
+use crate::model::{Cluster, tags};
 
 /// What nobody has asked for in this long, beyond three periods, is forgotten.
 const KEEP: Duration = Duration::from_secs(10 * 60);
@@ -32,7 +32,7 @@ pub async fn reader(aws: &Connection) -> Result<Reader<'_>> {
 
 impl Reader<'_> {
     async fn read_ahead(&self) -> Result<()> {
-        let (cluster, false) = self.cluster().await? else { return Ok(()) };
+        let Cluster::Live(cluster) = self.cluster().await? else { return Ok(()) };
         let mut groups: Vec<Arc<GroupRecord>> = Vec::new();
         for kind in Kind::ALL {
             let listing = self.group_names(kind, &cluster.arn, self.since).await?;

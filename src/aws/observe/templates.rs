@@ -11,7 +11,7 @@ use crate::aws::Result;
 use crate::aws::cache::{Listing, MonotonicTime};
 use crate::aws::read::tag_filter;
 use crate::aws::transport::try_gather;
-use crate::model::{GroupKind, Revision, Template, TemplateRef, tags};
+use crate::model::{GroupKind, Revision, Template, TemplateRef, TemplateVersionId, tags};
 use crate::plan::Request;
 
 impl Reader<'_> {
@@ -124,6 +124,6 @@ impl Reader<'_> {
 pub fn references(revisions: &[Revision]) -> Vec<TemplateRef> {
     let self_managed = revisions.iter().filter(|revision| matches!(revision.kind, GroupKind::SelfManaged(_)));
     let launched = self_managed.flat_map(Revision::all_instances).filter_map(|instance| instance.template.as_ref());
-    let launched = launched.map(|(id, version)| TemplateRef::at(id, *version));
+    let launched = launched.map(TemplateVersionId::reference);
     revisions.iter().filter_map(|revision| revision.template().cloned()).chain(launched).collect()
 }

@@ -8,7 +8,7 @@ use kube::Client;
 
 use super::review::Who;
 use super::show::Report;
-use crate::api::{AuthenticationMode, TargetClusterSpec};
+use crate::api::TargetClusterSpec;
 use crate::aws::{AwsError, Connector, ErrorKind, Freshness};
 use crate::cli::live;
 use crate::doctor::{self, Check, Evidence, Finding, rbac};
@@ -105,17 +105,19 @@ async fn target_rbac(target: &TargetClient, who: &Who<'_>) -> Finding {
 async fn nodes(link: &Link, request: &Request, stall: Option<String>) -> Result<Vec<Finding>, AwsError> {
     let aws_state = link.aws.observe(request, Freshness::Cached).await?;
     let target = match &link.target {
-        Ok(target) => target.observe(&aws_state.instance_ids(), &BTreeSet::new()).await.ok(),
+        Ok(target) => target.observe(&aws_state.instance_ids(), |_| BTreeSet::new()).await.ok(),
         Err(_) => None,
     };
     let cx = Context { request, aws: &aws_state, target: target.as_ref() };
     let (mut evidence, mut findings) = (Evidence { stall, ..Evidence::default() }, Vec::new());
-    if aws_state.cluster.authentication_mode != AuthenticationMode::ConfigMap {
+    if aws_state.cluster.has_access_entries() {
         evidence.creation_times = link.aws.creation_times(&aws_state.access.roles).await?;
     }
     let suspects = doctor::suspects(&cx);
-    if !suspects.is_empty() {
-        match link.aws.network(&aws_state.cluster, &suspects).await {
+    if let Some(cluster) = aws_state.cluster.live()
+        && !suspects.is_empty()
+    {
+        match link.aws.network(cluster, &suspects).await {
             Ok(network) => evidence.network = Some(network),
             Err(error) => findings.extend([Check::Route, Check::SecurityGroup].map(|it| it.skipped(error.to_string()))),
         }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::{Context, anyhow, bail};
 
 use super::{Found, Orphan};
-use crate::api::{AuthenticationMode, iam_name};
+use crate::api::iam_name;
 use crate::aws::{Freshness, ResourceKind};
 use crate::cli::output;
-use crate::model::{AwsState, AwsStep, IamStep, Step};
+use crate::model::{AwsState, AwsStep, IamStep, PodHost, Step};
 use crate::operator::request::Setting;
 use crate::plan;
 
@@ -58,7 +58,7 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
         ResourceKind::ScalingGroup => vec![Removal::Aws(AwsStep::DeleteScalingGroup { name })],
         ResourceKind::FargateProfile => {
             let target = link.target.as_ref().map_err(|why| anyhow!("{why}"))?;
-            let seen = target.observe(&BTreeSet::new(), &BTreeSet::from([name.clone()])).await?;
+            let seen = target.observe(&BTreeSet::new(), |_| [PodHost::Profile(name.clone())].into()).await?;
             if seen.pods.values().any(|pods| !pods.is_empty()) {
                 bail!("it runs pods; apply its object again and delete that, which drains them");
             }
@@ -98,7 +98,7 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
 
 /// An entry that outlived its role would admit, as any node, whoever next made a role of that name.
 async fn ensure_unmapped(found: &Found, aws_state: &AwsState, role_arn: &str) -> anyhow::Result<()> {
-    if aws_state.cluster_gone || aws_state.cluster.authentication_mode == AuthenticationMode::Api {
+    if !aws_state.cluster.reads_aws_auth() {
         return Ok(());
     }
     let aws_auth = found.link.target.as_ref().map_err(|why| anyhow!("{why}"))?.aws_auth().await?;

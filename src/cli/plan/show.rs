@@ -38,15 +38,13 @@ impl Entry {
             }
             GroupHealth::Ready(_) | GroupHealth::Progressing(..) | GroupHealth::Finalized => None,
         };
-        // These two tell of this command's view, not of the operator's.
-        let (reason, message) =
-            why.filter(|why| !matches!(why.0, Reason::Settling | Reason::TargetUnreachable)).unzip();
+        let (reason, message) = why.filter(|why| !why.0.traits().depends_on_caller).unzip();
         let diff = |(from, to): &(String, String)| {
             TextDiff::from_lines(from, to).unified_diff().missing_newline_hint(false).to_string()
         };
         Self {
             object,
-            id: preview.id,
+            id: preview.id.as_ref().map(ToString::to_string),
             disruption: preview.disruption,
             steps: preview.changes,
             nodes: preview.nodes,

@@ -4,7 +4,7 @@ use super::state::Resource;
 use super::{Found, Related, hide_sensitive_tags, scaling_group, template};
 use crate::api::{FargateSelector, IntOrPercent, Kind, NodeRepair, Tags, Taint};
 use crate::import::fields::Fields;
-use crate::model::{GroupKind, ManagedGroup, RemoteAccess, Sizes};
+use crate::model::{Fetched, GroupKind, ManagedGroup, RemoteAccess, Sizes};
 
 pub fn node_group(
     resource: &Resource,
@@ -52,7 +52,7 @@ pub fn node_group(
         taints,
         max_unavailable: count.or(percentage),
         node_repair: Some(node_repair(fields)),
-        last_version_update: None,
+        last_version_update: Fetched::Skipped,
         scaling_group: scaling_group_name.map(|name| scaling_group::attached(name, Kind::NodeGroup, related, notes)),
     };
     let name = fields.required("node_group_name");

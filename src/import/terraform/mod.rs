@@ -18,6 +18,7 @@ use super::fields::Fields;
 use super::observed::Observed;
 use super::{Import, ImportError, Warnings};
 use crate::api::Tags;
+use crate::model::state::GroupTags;
 use crate::model::{GroupKind, Revision, State};
 
 /// What a group's resource may refer to, or be referred to by.
@@ -121,6 +122,7 @@ impl Found {
             _ => State::Active,
         };
         let (created, subnet_ids) = (Timestamp::UNIX_EPOCH, subnets.into_iter().collect());
+        let tags = GroupTags::parse(kind.api_kind(), tags);
         let revision =
             Revision { name, arn, state, created, tags, subnet_ids, role_arn: None, issues: Vec::new(), kind };
         Self { cluster, revision }

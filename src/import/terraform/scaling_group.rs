@@ -5,7 +5,7 @@ use super::{Found, Related, hide_sensitive_tags, template};
 use crate::api::{AutoScalingSettings, Kind, LifecycleHook, Tags};
 use crate::import::fields::Fields;
 use crate::model::tags::SERVES;
-use crate::model::{GroupKind, Launch, MixedInstancesPolicy, ScalingGroup, Sizes};
+use crate::model::{Fetched, GroupKind, Launch, MixedInstancesPolicy, ScalingGroup, Sizes};
 
 /// What AWS works out, and what only tells Terraform how to behave.
 const NOT_SETTINGS: &[&str] = &[
@@ -85,7 +85,7 @@ pub fn attached(name: String, kind: Kind, related: &Related<'_>, notes: &mut Vec
         launch: None,
         options,
         instances: Vec::new(),
-        launch_failure: None,
+        launch_failure: Fetched::Skipped,
     }
 }
 

@@ -1,339 +1,215 @@
-//! What drover remembers in tags and template descriptions: words of the form `key=value`, in the characters that
-//! every AWS service allows. A reader skips keys that it does not know.
+//! What drover stores in the tags of a node group, Auto Scaling group or Fargate profile.
+//!
+//! Released versions wrote these tags, so every key and word is a contract. There is no room for a new tag key: new
+//! progress goes in a new word of an existing tag, which is written only when it is needed.
 
-use std::collections::BTreeMap;
+mod adoption;
+mod config;
+mod hashes;
+mod rollback;
+mod rollout;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::Deref;
 use std::str::FromStr;
 
-use jiff::Timestamp;
-use serde::Serialize;
+pub use self::adoption::Adoption;
+pub use self::config::{AppliedConfig, PinnedAmi, VersionDescription};
+pub use self::hashes::{MachineHash, PlanId, RetryKey, TargetHash};
+pub use self::rollback::{FailedRollout, RollbackTarget};
+pub use self::rollout::{BlueGreen, EksUpdate, Rolling, RolloutRecord, RolloutState, StoredKind, StoredPhase};
+pub use self::words::{Unreadable, tag_value};
+use super::digest::KeySet;
+use super::tags::TagEdit;
+use crate::api::macros::string_enum;
+use crate::api::{Kind, Tags};
 
-use super::digest::digest;
-use super::{AwsState, Revision, TemplateRef, tags};
-use crate::api::{AmiType, Disruption, KubernetesVersion, MAX_TAG_VALUE, Tags};
-
-struct Words<'a>(BTreeMap<&'a str, &'a str>);
-
-impl<'a> Words<'a> {
-    fn parse(text: &'a str) -> Self {
-        Self(text.split_whitespace().filter_map(|word| word.split_once('=')).collect())
-    }
-
-    fn get<T: FromStr>(&self, key: &str) -> Option<T> {
-        self.0.get(key)?.parse().ok()
-    }
-
-    fn one_of<T: fmt::Debug + Copy>(&self, key: &str, choices: &[T]) -> Option<T> {
-        let word = self.0.get(key)?;
-        choices.iter().copied().find(|choice| format!("{choice:?}") == *word)
-    }
-}
-
-fn word(f: &mut fmt::Formatter<'_>, key: &str, value: Option<impl fmt::Display>) -> fmt::Result {
-    value.map_or(Ok(()), |value| write!(f, " {key}={value}"))
-}
-
-/// An EKS-optimised image that was chosen once and stands until the spec asks for another.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PinnedAmi {
-    pub ami_type: AmiType,
-    pub version: KubernetesVersion,
-    pub release: Option<String>,
-    /// EKS does not tell which image a managed group's release is.
-    pub image_id: Option<String>,
-}
-
-impl PinnedAmi {
-    fn read(words: &Words<'_>) -> Option<Self> {
-        Some(Self {
-            ami_type: words.get("type")?,
-            version: words.get("k8s")?,
-            release: words.get("release"),
-            image_id: words.get("ami"),
-        })
+string_enum! {
+    /// The keys under which a group's state is stored.
+    pub enum StateTag {
+        Revision = "drover.dev/revision",
+        Adopted = "drover.dev/adopted",
+        Retained = "drover.dev/retained",
+        Desired = "drover.dev/desired",
+        Config = "drover.dev/config",
+        NoExecute = "drover.dev/no-execute",
+        OptionKeys = "drover.dev/option-keys",
+        Roll = "drover.dev/roll",
+        Approved = "drover.dev/approved",
+        Rollout = "drover.dev/rollout",
+        Previous = "drover.dev/previous",
+        Failed = "drover.dev/failed",
     }
 }
 
-impl fmt::Display for PinnedAmi {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "type={} k8s={}", self.ami_type.as_str(), self.version)?;
-        word(f, "release", self.release.as_ref())?;
-        word(f, "ami", self.image_id.as_ref())
-    }
+/// A group's state tags, parsed. A tag that is absent or unreadable leaves its field empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct GroupState {
+    /// Counts an object's groups from 1. A group that drover adopted is revision 0.
+    pub revision: Option<u32>,
+    pub adopted: Option<Adoption>,
+    /// The object was deleted, and the group was left running on purpose.
+    pub retained: bool,
+    pub desired: Option<AppliedDesired>,
+    pub config: Option<AppliedConfig>,
+    /// The `NoExecute` taints that have passed the gates.
+    pub no_execute: KeySet,
+    /// The options that a spec has named, which drover therefore resets when the spec drops them.
+    pub option_keys: KeySet,
+    /// The last request to roll that was served.
+    pub roll: Option<String>,
+    /// A plan that was approved and has not started. It is never stored beside `rollout`.
+    pub approved: Option<PlanId>,
+    pub rollout: Option<RolloutRecord>,
+    pub previous: Option<RollbackTarget>,
+    pub failed: Option<FailedRollout>,
+    /// The tags that are damaged, or that a later version of drover wrote.
+    pub unreadable: BTreeSet<StateTag>,
 }
 
-fn pin_words(f: &mut fmt::Formatter<'_>, pin: Option<&PinnedAmi>) -> fmt::Result {
-    pin.map_or(Ok(()), |pin| write!(f, " {pin}"))
-}
-
-/// The `config` tag: the settings that a revision is known to run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AppliedConfig {
-    /// The versioned hash of the settings that need a new machine.
-    pub machine_hash: String,
-    /// A hash of how the subnets were chosen. While it holds, the live subnets stand.
-    pub subnets: String,
-    /// Counts finished disruptions, so that the same edit made again has another plan id.
-    pub change_count: u32,
-    /// A hash of what the epoch last counted, until the group is at rest. A repeated pass must not count it again.
-    pub last_counted_change: Option<String>,
-    pub pin: Option<PinnedAmi>,
-}
-
-impl AppliedConfig {
-    pub fn of(revision: &Revision) -> Option<Self> {
-        let words = Words::parse(revision.tags.get(tags::CONFIG)?);
-        Some(Self {
-            machine_hash: words.get("machine")?,
-            subnets: words.get("subnets").unwrap_or_default(),
-            change_count: words.get("epoch").unwrap_or_default(),
-            last_counted_change: words.get("counted"),
-            pin: PinnedAmi::read(&words),
-        })
+impl GroupState {
+    fn parse(kind: Kind, tags: &Tags) -> Self {
+        let mut state = Self::default();
+        for tag in StateTag::ALL {
+            if tags.get(tag.as_str()).is_some_and(|text| state.read(kind, *tag, text).is_err()) {
+                state.unreadable.insert(*tag);
+            }
+        }
+        state
     }
 
-    /// These settings, in the epoch that `event` begins for the revision.
-    pub fn after(self, revision: &Revision, event: &impl Serialize) -> Self {
-        let last_counted_change = Some(digest(event, 8));
-        let is_new = Self::of(revision).is_none_or(|live| live.last_counted_change != last_counted_change);
-        Self { change_count: change_count(revision).wrapping_add(is_new.into()), last_counted_change, ..self }
+    fn read(&mut self, kind: Kind, tag: StateTag, text: &str) -> Result<(), Unreadable> {
+        match tag {
+            StateTag::Revision => self.revision = Some(text.parse().map_err(|_| Unreadable)?),
+            StateTag::Adopted => self.adopted = Some(text.parse()?),
+            StateTag::Retained => self.retained = true,
+            StateTag::Desired => self.desired = Some(text.parse()?),
+            StateTag::Config => self.config = Some(text.parse()?),
+            StateTag::NoExecute => self.no_execute = KeySet::parse(text),
+            StateTag::OptionKeys => self.option_keys = KeySet::parse(text),
+            StateTag::Roll => self.roll = Some(text.to_owned()),
+            StateTag::Approved => self.approved = Some(text.parse()?),
+            StateTag::Rollout => self.rollout = Some(RolloutRecord::parse(kind, text)?),
+            StateTag::Previous => self.previous = Some(text.parse()?),
+            StateTag::Failed => self.failed = Some(text.parse()?),
+        }
+        Ok(())
     }
-}
 
-pub fn change_count(revision: &Revision) -> u32 {
-    AppliedConfig::of(revision).map_or(0, |config| config.change_count)
-}
-
-impl fmt::Display for AppliedConfig {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "machine={} subnets={} epoch={}", self.machine_hash, self.subnets, self.change_count)?;
-        word(f, "counted", self.last_counted_change.as_ref())?;
-        pin_words(f, self.pin.as_ref())
-    }
-}
-
-/// The description of a generated template version.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct VersionDescription {
-    pub machine_hash: String,
-    /// The part of `machine` that `bootstrap` makes up, to name it in a plan.
-    pub bootstrap: String,
-    /// A hash of what a machine boots with but can be given later: labels, taints and tags.
-    pub extras: String,
-    pub pin: Option<PinnedAmi>,
-}
-
-impl VersionDescription {
-    pub fn parse(description: &str) -> Option<Self> {
-        let words = Words::parse(description);
-        Some(Self {
-            machine_hash: words.get(tags::CONFIG)?,
-            bootstrap: words.get("bootstrap").unwrap_or_default(),
-            extras: words.get("extras").unwrap_or_default(),
-            pin: PinnedAmi::read(&words),
-        })
-    }
-}
-
-impl fmt::Display for VersionDescription {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={} bootstrap={} extras={}", tags::CONFIG, self.machine_hash, self.bootstrap, self.extras)?;
-        pin_words(f, self.pin.as_ref())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// The new machines have yet to prove themselves.
-    Start,
-    /// EKS has been asked to roll the group.
-    Sent,
-    /// The new machines serve, and the old ones may go.
-    Proven,
-    /// Going back to the old machines.
-    Back,
-    /// On the new revision of a replacement, whose predecessor holds the state.
-    Successor,
-}
-
-/// The `rollout` tag: a change in flight, and its place in `maxGroups`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RolloutRecord {
-    pub kind: Disruption,
-    pub phase: Phase,
-    /// A hash of the change that passed the gates.
-    pub target_hash: String,
-    /// The size to end at.
-    pub size: i32,
-    pub started: Timestamp,
-    /// The last progress.
-    pub since: Timestamp,
-    /// A hash of the id of EKS's last update before this one.
-    pub after: Option<String>,
-    /// Since when launches have been failing, once the new machines have proved themselves.
-    pub short: Option<Timestamp>,
-    /// It was stuck, and gave up its place.
-    pub slot_released: bool,
-}
-
-impl RolloutRecord {
-    pub fn starting(kind: Disruption, target_hash: String, size: i32, now: Timestamp) -> Self {
-        let phase = Phase::Start;
-        Self {
-            kind,
-            phase,
-            target_hash,
-            size,
-            started: now,
-            since: now,
-            after: None,
-            short: None,
-            slot_released: false,
+    /// The value that a tag has in this state, if it has one.
+    fn text(&self, tag: StateTag) -> Option<String> {
+        match tag {
+            StateTag::Revision => self.revision.as_ref().map(ToString::to_string),
+            StateTag::Adopted => self.adopted.as_ref().map(ToString::to_string),
+            StateTag::Retained => self.retained.then(|| "true".to_owned()),
+            StateTag::Desired => self.desired.as_ref().map(ToString::to_string),
+            StateTag::Config => self.config.as_ref().map(ToString::to_string),
+            StateTag::NoExecute => self.no_execute.tag_value(),
+            StateTag::OptionKeys => self.option_keys.tag_value(),
+            StateTag::Roll => self.roll.clone(),
+            StateTag::Approved => self.approved.as_ref().map(ToString::to_string),
+            StateTag::Rollout => self.rollout.as_ref().map(ToString::to_string),
+            StateTag::Previous => self.previous.as_ref().map(ToString::to_string),
+            StateTag::Failed => self.failed.as_ref().map(ToString::to_string),
         }
     }
 
-    pub fn of(tags: &Tags) -> Option<Self> {
-        let words = Words::parse(tags.get(tags::ROLLOUT)?);
-        let phases = [Phase::Start, Phase::Sent, Phase::Proven, Phase::Back, Phase::Successor];
-        Some(Self {
-            kind: words.one_of("kind", &[Disruption::Evict, Disruption::Roll, Disruption::Replace])?,
-            phase: words.one_of("phase", &phases)?,
-            target_hash: words.get("intent")?,
-            size: words.get("size")?,
-            started: words.get("started")?,
-            since: words.get("since")?,
-            after: words.get("after"),
-            short: words.get("short"),
-            slot_released: words.get("yielded").unwrap_or_default(),
-        })
+    /// The tags that store this state on a new group.
+    pub fn tags(&self) -> Tags {
+        StateTag::ALL.iter().filter_map(|tag| Some((tag.to_string(), self.text(*tag)?))).collect()
     }
 
-    pub fn entering(&self, phase: Phase, now: Timestamp) -> Self {
-        Self { phase, since: now, short: None, ..self.clone() }
-    }
-}
-
-impl fmt::Display for RolloutRecord {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kind, phase, target_hash, size, started, since, .. } = self;
-        write!(
-            f,
-            "kind={kind:?} phase={phase:?} intent={target_hash} size={size} started={started:.0} since={since:.0}"
-        )?;
-        word(f, "after", self.after.as_ref())?;
-        word(f, "short", self.short.map(|since| format!("{since:.0}")))?;
-        word(f, "yielded", self.slot_released.then_some(true))
-    }
-}
-
-/// The `previous` tag: what a rolling Auto Scaling group launched before, for the way back.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RollbackTarget {
-    pub template_id: String,
-    pub version: i64,
-    /// `None` when it had no mixed instances policy.
-    pub instance_types: Option<Vec<String>>,
-}
-
-impl RollbackTarget {
-    pub fn of(revision: &Revision) -> Option<Self> {
-        let words = Words::parse(revision.tags.get(tags::PREVIOUS)?);
-        let types = |list: String| list.split_terminator('+').map(str::to_owned).collect();
-        Some(Self {
-            template_id: words.get("template")?,
-            version: words.get("version")?,
-            instance_types: words.get("types").map(types),
-        })
+    /// The edit that stores `wanted` in place of this state. It names only the tags whose meaning changes.
+    pub fn diff(&self, wanted: &Self) -> TagEdit {
+        let mut edit = TagEdit::default();
+        if self == wanted {
+            return edit;
+        }
+        for tag in StateTag::ALL {
+            match (self.text(*tag), wanted.text(*tag)) {
+                (before, Some(after)) if before.as_ref() != Some(&after) => _ = edit.set.insert(tag.to_string(), after),
+                (Some(_), None) => _ = edit.remove.insert(tag.to_string()),
+                _ => {}
+            }
+        }
+        edit
     }
 
-    /// `None` for a revision that is no Auto Scaling group on a template.
-    pub fn launched_by(aws: &AwsState, revision: &Revision) -> Option<Self> {
-        let launch = revision.scaling_group()?.launch.as_ref()?;
-        let (template_id, version) = aws.pinned(&launch.template)?;
-        Some(Self {
-            template_id,
-            version,
-            instance_types: launch.mixed_policy.as_ref().map(|mixed_policy| mixed_policy.instance_types.clone()),
-        })
+    pub fn revision_number(&self) -> u32 {
+        self.revision.unwrap_or(0)
     }
 
-    /// Those that the group listed, or else the one that its template names.
-    pub fn launched_types(&self, aws: &AwsState) -> Vec<String> {
-        self.instance_types.clone().filter(|types| !types.is_empty()).unwrap_or_else(|| {
-            let version = aws.template_version(&self.template());
-            version.and_then(|(_, version)| version.data.instance_type.clone()).into_iter().collect()
-        })
+    /// How many disruptive changes the group has finished.
+    pub fn change_count(&self) -> u32 {
+        self.config.as_ref().map_or(0, |config| config.change_count)
     }
 
-    pub fn template(&self) -> TemplateRef {
-        TemplateRef::at(&self.template_id, self.version)
+    /// Whether a change is in flight. A record that cannot be read counts as one.
+    pub fn has_rollout(&self) -> bool {
+        self.rollout.is_some() || self.unreadable.contains(&StateTag::Rollout)
     }
 }
 
-impl fmt::Display for RollbackTarget {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "template={} version={}", self.template_id, self.version)?;
-        word(f, "types", self.instance_types.as_ref().map(|types| types.join("+")))
-    }
-}
-
-/// The `failed` tag: a change that is not tried again until the spec asks for something else.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FailedRollout {
-    pub retry_key: String,
-    /// False after an update of EKS's, which has no way back.
-    pub rolled_back: bool,
-    pub cause: String,
-}
-
-impl FailedRollout {
-    pub fn of(revision: &Revision) -> Option<Self> {
-        let (head, cause) = revision.tags.get(tags::FAILED)?.split_once(" cause=")?;
-        let words = Words::parse(head);
-        Some(Self { retry_key: words.get("attempt")?, rolled_back: words.get("back")?, cause: cause.to_owned() })
-    }
-}
-
-impl fmt::Display for FailedRollout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&tag_value(&format!("attempt={} back={} cause={}", self.retry_key, self.rolled_back, self.cause)))
-    }
-}
-
-/// The `adopted` tag.
+/// The `desired` tag: the spec's `scaling.desired` when it was last applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Adoption {
-    /// Instances launched before this count as up to date.
-    pub at: Timestamp,
-    /// The spec has yet to be seen to match what runs, so a disruptive plan needs approval.
-    pub unconfirmed: bool,
-}
+pub struct AppliedDesired(pub Option<i32>);
 
-impl Adoption {
-    pub fn of(revision: &Revision) -> Option<Self> {
-        let words = Words::parse(revision.tags.get(tags::ADOPTED)?);
-        Some(Self {
-            at: words.get("at").unwrap_or(revision.created),
-            unconfirmed: words.get("unconfirmed").unwrap_or(false),
-        })
+impl FromStr for AppliedDesired {
+    type Err = Unreadable;
+
+    fn from_str(text: &str) -> Result<Self, Unreadable> {
+        match text {
+            "none" => Ok(Self(None)),
+            number => number.parse().map(|size| Self(Some(size))).map_err(|_| Unreadable),
+        }
     }
 }
 
-impl fmt::Display for Adoption {
+impl fmt::Display for AppliedDesired {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "at={:.3}", self.at)?;
-        word(f, "unconfirmed", self.unconfirmed.then_some(true))
+        match self.0 {
+            Some(size) => write!(f, "{size}"),
+            None => f.write_str("none"),
+        }
     }
 }
 
-/// Any text, as far as a tag can hold it.
-pub fn tag_value(text: &str) -> String {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "+-=._:/@".contains(c);
-    let words: Vec<_> = text.split(|c| !allowed(c)).filter(|word| !word.is_empty()).collect();
-    words.join(" ").chars().take(MAX_TAG_VALUE).collect::<String>().trim_end().to_owned()
+/// All of a group's tags, with the state that they store. They are parsed once, when they are read or edited.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GroupTags {
+    kind: Kind,
+    tags: Tags,
+    state: Box<GroupState>,
 }
 
-/// Counts up from 1. What drover did not make is revision 0.
-pub fn revision_number(revision: &Revision) -> u32 {
-    revision.tags.get(tags::REVISION).and_then(|number| number.parse().ok()).unwrap_or(0)
+impl GroupTags {
+    pub fn parse(kind: Kind, tags: Tags) -> Self {
+        Self { kind, state: Box::new(GroupState::parse(kind, &tags)), tags }
+    }
+
+    pub fn state(&self) -> &GroupState {
+        &self.state
+    }
+
+    /// A state tag's value as AWS holds it.
+    pub fn text(&self, tag: StateTag) -> Option<&String> {
+        self.tags.get(tag.as_str())
+    }
+
+    pub fn edit(&mut self, change: impl FnOnce(&mut Tags)) {
+        change(&mut self.tags);
+        *self.state = GroupState::parse(self.kind, &self.tags);
+    }
+}
+
+impl Deref for GroupTags {
+    type Target = Tags;
+
+    fn deref(&self) -> &Tags {
+        &self.tags
+    }
 }

@@ -2,7 +2,6 @@
 
 use super::required::{self, RequiredMapping};
 use super::view::View;
-use crate::api::AuthenticationMode;
 use crate::model::Revision;
 use crate::plan::Context;
 
@@ -28,7 +27,7 @@ pub fn admissions<'a>(cx: &Context<'a>, revision: &'a Revision) -> Vec<(String, 
 
 fn admission(view: &View, RequiredMapping { role, usage, .. }: &RequiredMapping) -> Admission {
     let (name, entry_type) = (role.name(), usage.entry_type());
-    let lacks = match (view.entry(role), view.aws.cluster.authentication_mode, &view.aws_auth) {
+    let lacks = match (view.entry(role), view.aws.cluster.reads_aws_auth(), &view.aws_auth) {
         _ if view.role(role).is_none() => return Admission::Refused(format!("role {name} is gone; make it again")),
         // An entry overrides aws-auth (AUTH-11).
         (Some(entry), ..) if entry.entry_type == entry_type => return Admission::ByEntry,
@@ -38,11 +37,11 @@ fn admission(view: &View, RequiredMapping { role, usage, .. }: &RequiredMapping)
                 "the access entry of role {name} is of type {found}, and {usage} need {entry_type}; replace it"
             ));
         }
-        (None, AuthenticationMode::Api, _) => "no access entry",
-        (None, _, None) => return Admission::Unseen,
-        (None, mode, Some(aws_auth)) => match aws_auth.admits(role, *usage) {
+        (None, false, _) => "no access entry",
+        (None, true, None) => return Admission::Unseen,
+        (None, true, Some(aws_auth)) => match aws_auth.admits(role, *usage) {
             Ok(true) => return Admission::ByAwsAuth,
-            Ok(false) if mode == AuthenticationMode::ConfigMap => "no working entry in aws-auth",
+            Ok(false) if !view.aws.cluster.has_access_entries() => "no working entry in aws-auth",
             Ok(false) => "neither an access entry nor a working entry in aws-auth",
             Err(stall) => return Admission::Refused(stall.message),
         },

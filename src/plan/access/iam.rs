@@ -17,8 +17,9 @@ pub(super) fn converge(view: &View, group: &ResolvedGroup, selected: &SelectedRo
     if live.is_none() && !create {
         return steps;
     }
+    let Some(cluster) = view.aws.cluster.live() else { return steps };
     if selected.makes_role {
-        let policies = Policies::new(&view.aws.cluster, &group.iam, selected.usage);
+        let policies = Policies::new(cluster, &group.iam, selected.usage);
         let boundary = group.iam.permissions_boundary.clone();
         match live {
             Some(role) => {

@@ -24,6 +24,7 @@ use self::release::UnusedIam;
 use self::required::{RequiredMapping, RoleOrigin};
 use self::selected::SelectedRole;
 use self::view::View;
+use super::builder::PlanBuilder;
 use super::ownership::own_revisions;
 use super::{Context, Reason, Request, Stall};
 use crate::api::{ResolvedGroup, iam_name};
@@ -122,7 +123,15 @@ pub fn join_hint(cx: &Context, role_arn: &str) -> Option<String> {
     }
 }
 
-pub fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], mode: AccessMode) -> AccessPlan {
+/// Adds the steps for roles and mappings to a plan, once in a reconcile. Says whether what `mode` asks for holds.
+pub fn add_to_plan(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision], mode: AccessMode) -> bool {
+    let planned = plan(cx, own, mode);
+    planned.locks.into_iter().for_each(|lock| builder.require_lock(lock));
+    builder.set_access(planned.steps, planned.stall);
+    planned.ready
+}
+
+fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], mode: AccessMode) -> AccessPlan {
     let view = View::of(cx);
     let deleting = matches!(mode, AccessMode::Nothing);
     let mut plan = AccessPlan { stall: view.check_node_auth().err().filter(|_| !deleting), ..AccessPlan::default() };

@@ -3,7 +3,7 @@
 use super::arn::RoleArn;
 use super::conflict;
 use super::view::View;
-use crate::api::{AuthenticationMode, Kind};
+use crate::api::Kind;
 use crate::model::aws_auth::Usage;
 use crate::model::{GroupKind, Revision, State, tags};
 use crate::plan::Stall;
@@ -49,7 +49,7 @@ impl RequiredMapping {
             made_by_drover,
             may_be_mapped,
             entry_is_left_to_eks: !view.is_self_managed(),
-            cluster_lacks_entries: view.aws.cluster.authentication_mode == AuthenticationMode::ConfigMap,
+            cluster_lacks_entries: !view.aws.cluster.has_access_entries(),
         }
     }
 

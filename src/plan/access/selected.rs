@@ -98,7 +98,7 @@ fn given_profile<'g>(view: &View<'g>, group: &'g ResolvedGroup) -> Result<Option
 }
 
 fn role_of_profile(view: &View, iam: &Iam, field: &str, name: &str) -> Result<(RoleArn, String), Stall> {
-    let account = &view.aws.cluster.account_id;
+    let account = view.aws.cluster.account_id();
     let profile = view.profile(name).ok_or_else(|| {
         invalid(format!("{field}: account {account} has no instance profile {name}; create it, or name another"))
     })?;
@@ -116,7 +116,7 @@ fn role_of_profile(view: &View, iam: &Iam, field: &str, name: &str) -> Result<(R
 }
 
 fn existing_role(view: &View, field: &str, arn: &str) -> Result<RoleArn, Stall> {
-    let account = &view.aws.cluster.account_id;
+    let account = view.aws.cluster.account_id();
     let role = view.role(&RoleArn::new(arn)).map(|role| RoleArn::new(&role.arn));
     role.ok_or_else(|| invalid(format!("{field}: account {account} has no role {arn}; create it, or name another")))
 }
@@ -164,7 +164,7 @@ fn own_profile<'a>(
 
 fn predicted_arn(view: &View, kind: &str, iam: &Iam, name: &str) -> String {
     let cluster = &view.aws.cluster;
-    format!("arn:{}:iam::{}:{kind}{}{name}", cluster.partition, cluster.account_id, path(iam))
+    format!("arn:{}:iam::{}:{kind}{}{name}", cluster.partition(), cluster.account_id(), path(iam))
 }
 
 fn owned_elsewhere(kind: &str, name: &str, tags: &Tags, field: &str) -> Stall {

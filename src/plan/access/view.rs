@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::arn::RoleArn;
 use super::aws_auth::AwsAuth;
-use crate::api::{Arn, AuthenticationMode, Kind, NodeAuth, iam_name};
+use crate::api::{Arn, Kind, NodeAuth, iam_name};
 use crate::model::{
     AccessEntry, AwsState, GroupKind, Identity, InstanceProfile, Revision, Role, TemplateData, TemplateRef,
 };
@@ -33,12 +33,12 @@ impl<'a> View<'a> {
 
     /// Whether drover touches mappings at all.
     pub fn manages_mappings(&self) -> bool {
-        self.request.node_auth != NodeAuth::None && !self.aws.cluster_gone
+        self.request.node_auth != NodeAuth::None && self.aws.cluster.live().is_some()
     }
 
     /// Whether the cluster reads aws-auth, whichever mechanism drover is told to use.
     pub fn aws_auth_is_in_force(&self) -> bool {
-        self.manages_mappings() && self.aws.cluster.authentication_mode != AuthenticationMode::Api
+        self.manages_mappings() && self.aws.cluster.reads_aws_auth()
     }
 
     pub fn uses_aws_auth(&self) -> bool {
@@ -46,9 +46,7 @@ impl<'a> View<'a> {
     }
 
     pub fn uses_access_entries(&self) -> bool {
-        self.manages_mappings()
-            && self.request.node_auth != NodeAuth::AwsAuth
-            && self.aws.cluster.authentication_mode != AuthenticationMode::ConfigMap
+        self.manages_mappings() && self.request.node_auth != NodeAuth::AwsAuth && self.aws.cluster.has_access_entries()
     }
 
     pub fn check_node_auth(&self) -> Result<(), Stall> {
@@ -100,7 +98,7 @@ impl<'a> View<'a> {
         };
         let data = |reference: &TemplateRef| self.aws.template_version(reference).map(|(_, version)| &version.data);
         let launched: BTreeSet<_> = instances.iter().filter_map(|i| i.template.as_ref()).collect();
-        let launched = launched.into_iter().map(|(id, number)| data(&TemplateRef::at(id, *number)));
+        let launched = launched.into_iter().map(|version| data(&version.reference()));
         std::iter::once(current.and_then(data)).chain(launched).collect()
     }
 

@@ -1,8 +1,8 @@
 //! Which image a group runs. One that drover chose is pinned until the spec, or `autoUpdate`, asks for another.
 
-use crate::api::{AmiType, Architecture, AutoUpdate, Kind, KubernetesVersion, NodeSpec, TemplateSource};
-use crate::model::state::{AppliedConfig, PinnedAmi, VersionDescription};
-use crate::model::{AwsState, GroupKind, Needs, ReleaseQuery, Revision};
+use crate::api::{AmiType, Architecture, AutoUpdate, ClusterInfo, Kind, KubernetesVersion, NodeSpec, TemplateSource};
+use crate::model::state::{PinnedAmi, VersionDescription};
+use crate::model::{AwsState, CatalogQuery, GroupKind, ReleaseQuery, Revision};
 use crate::plan::{Context, Reason, Request, Stall};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,42 +43,48 @@ pub fn is_newer(release: &str, than: &str) -> bool {
 }
 
 /// What the catalog must hold for this object, given its revisions and templates.
-pub fn needs(request: &Request, aws: &AwsState) -> Needs {
-    let mut needs = Needs::default();
+pub fn catalog_query(request: &Request, aws: &AwsState) -> CatalogQuery {
+    let mut query = CatalogQuery::default();
     let spec = request.spec.as_ref().ok().and_then(|group| group.node_spec());
-    let Some(spec) = spec.filter(|_| request.deletion.is_none() && !aws.cluster_gone) else { return needs };
+    let (Some(spec), Some(cluster), None) = (spec, aws.cluster.live(), request.deletion) else { return query };
     let existing = aws.existing_template(spec).map(|(_, _, data)| data);
-    needs.instance_types.extend(spec.instance_types.iter().cloned());
+    query.instance_types.extend(spec.instance_types.iter().cloned());
     if spec.instance_types.is_empty() {
         let named = existing.and_then(|data| data.instance_type.clone());
-        needs.instance_types.insert(named.unwrap_or_else(|| super::DEFAULT_INSTANCE_TYPE.to_owned()));
+        query.instance_types.insert(named.unwrap_or_else(|| super::DEFAULT_INSTANCE_TYPE.to_owned()));
     }
     if let Some(custom) = custom(request.identity.object.kind, spec, aws) {
-        needs.image_ids.extend(custom.filter(|id| id.starts_with("ami-")));
-        return needs;
+        query.image_ids.extend(custom.filter(|id| id.starts_with("ami-")));
+        return query;
     }
     let revisions: Vec<_> = aws.revisions.iter().collect();
     let pins = pins(aws, &revisions);
     let ami_type = ami_type(spec, aws, &pins);
-    let versions = pins.iter().map(|pin| pin.version).chain(pinned_version(spec)).chain([aws.cluster.version]);
-    needs.releases.extend(versions.map(|version| ReleaseQuery { ami_type, version, release_version: None }));
+    let versions = pins.iter().map(|pin| pin.version).chain(pinned_version(spec)).chain([cluster.version]);
+    query.releases.extend(versions.map(|version| ReleaseQuery { ami_type, version, release_version: None }));
     if request.identity.object.kind == Kind::SelfManagedNodeGroup && spec.release_version.is_some() {
-        let version = version(spec, aws, &pins);
-        needs.releases.insert(ReleaseQuery { ami_type, version, release_version: spec.release_version.clone() });
+        let version = version(spec, cluster, &pins);
+        query.releases.insert(ReleaseQuery { ami_type, version, release_version: spec.release_version.clone() });
     }
-    needs
+    query
 }
 
-pub fn choose(cx: &Context<'_>, spec: &NodeSpec, own: &[&Revision], fresh: bool) -> Result<Image, Stall> {
+pub fn choose(
+    cx: &Context<'_>,
+    cluster: &ClusterInfo,
+    spec: &NodeSpec,
+    own: &[&Revision],
+    for_new_revision: bool,
+) -> Result<Image, Stall> {
     let kind = cx.request.identity.object.kind;
     if let Some(id) = custom(kind, spec, cx.aws) {
         return Ok(Image::Custom(id));
     }
     let pins = pins(cx.aws, own);
     let ami_type = ami_type(spec, cx.aws, &pins);
-    let mut version = version(spec, cx.aws, &pins);
-    let control_plane = cx.aws.cluster.version;
-    let created_by_eks = fresh && kind == Kind::NodeGroup;
+    let mut version = version(spec, cluster, &pins);
+    let control_plane = cluster.version;
+    let created_by_eks = for_new_revision && kind == Kind::NodeGroup;
     let already_created = own.iter().skip(1).filter_map(|revision| revision.managed()?.version).any(|v| v == version);
     if created_by_eks && version != control_plane && !already_created {
         if pinned_version(spec).is_some() {
@@ -153,7 +159,7 @@ fn pins(aws: &AwsState, revisions: &[&Revision]) -> Vec<PinnedAmi> {
             let launched = revision.template().and_then(|template| aws.template_version(template));
             let version_description = launched.and_then(|(_, version)| VersionDescription::parse(&version.description));
             [
-                AppliedConfig::of(revision).and_then(|config| config.pin),
+                revision.stored().config.as_ref().and_then(|config| config.pin.clone()),
                 version_description.and_then(|version_description| version_description.pin),
             ]
         }
@@ -171,11 +177,11 @@ fn ami_type(spec: &NodeSpec, aws: &AwsState, pins: &[PinnedAmi]) -> AmiType {
     pins.iter().map(|pin| pin.ami_type).find(|live| live.architecture() == guess.architecture()).unwrap_or(guess)
 }
 
-fn version(spec: &NodeSpec, aws: &AwsState, pins: &[PinnedAmi]) -> KubernetesVersion {
+fn version(spec: &NodeSpec, cluster: &ClusterInfo, pins: &[PinnedAmi]) -> KubernetesVersion {
     let live = pins.first().map(|pin| pin.version);
     // A control plane that was rolled back is no reason to replace nodes (EKS-14).
-    let followed = (spec.auto_update == AutoUpdate::AmiAndVersion).then(|| live.max(Some(aws.cluster.version)));
-    pinned_version(spec).or(followed.flatten()).or(live).unwrap_or(aws.cluster.version)
+    let followed = (spec.auto_update == AutoUpdate::AmiAndVersion).then(|| live.max(Some(cluster.version)));
+    pinned_version(spec).or(followed.flatten()).or(live).unwrap_or(cluster.version)
 }
 
 /// The version that the spec names, by itself or as the start of a release (AMI-6).

@@ -8,35 +8,32 @@ mod template;
 
 use std::collections::BTreeSet;
 
-pub use self::image::{Image, is_newer, needs};
+pub use self::image::{Image, catalog_query, is_newer};
 use self::template::Generated;
 pub use self::template::{Provided, generated_template, launch_tags};
 use super::access::{self, NodeIdentity};
 use super::{Context, Reason, Stall};
 use crate::api::{
-    Architecture, AutoUpdate, Capacity, CapacityType, FargateSelector, Kind, Labels, NodeSpec, Os, ResolvedGroup,
-    Taint, TaintEffect, TemplateHandle, TemplateSource,
+    Architecture, AutoUpdate, Capacity, CapacityType, ClusterInfo, FargateSelector, Kind, Labels, NodeSpec, Os,
+    ResolvedGroup, Taint, TaintEffect, TemplateHandle, TemplateSource,
 };
 use crate::bootstrap;
-use crate::model::digest::digest;
-use crate::model::state::{AppliedConfig, PinnedAmi, tag_value};
-use crate::model::{Revision, TemplateData, tags};
+use crate::model::state::{AppliedConfig, MachineHash, PinnedAmi, TargetHash, tag_value};
+use crate::model::{Revision, TemplateData, TemplateVersionId};
 
-/// Raise this, and keep computing the old hash beside the new, if what it covers ever changes: an upgrade of drover
-/// must not look like an edit.
-const HASH_VERSION: &str = "v1";
 pub const DEFAULT_INSTANCE_TYPE: &str = Architecture::X86_64.built_in_instance_type();
 pub const AZ_REBALANCE: &str = "AZRebalance";
 
 pub struct DesiredState<'a> {
+    pub cluster: &'a ClusterInfo,
     pub group: &'a ResolvedGroup,
     pub identity: NodeIdentity,
     pub subnet_ids: BTreeSet<String>,
     subnet_choice: String,
     /// The newest request to roll. Removing the annotation withdraws nothing.
     pub roll: Option<String>,
-    /// The versioned hash of the template settings that need a new machine. The image is compared by itself.
-    pub machine_hash: String,
+    /// It leaves out the image, which is compared by itself.
+    pub machine_hash: MachineHash,
     pub nodes: Option<DesiredNodes<'a>>,
 }
 
@@ -51,34 +48,41 @@ pub struct DesiredNodes<'a> {
 pub enum Source<'a> {
     Generated(Box<Generated>),
     Eks,
-    Existing { id: &'a str, version: i64, data: &'a TemplateData },
+    Existing { template: TemplateVersionId, data: &'a TemplateData },
 }
 
 impl<'a> DesiredState<'a> {
-    /// With `fresh`, the goal is for a revision that does not exist yet, which EKS allows less (EKS-13).
-    pub fn new(cx: &Context<'a>, group: &'a ResolvedGroup, own: &[&Revision], fresh: bool) -> Result<Self, Stall> {
+    /// With `for_new_revision`, the result is for a revision that does not exist yet, where EKS allows less (EKS-13).
+    pub fn new(
+        cx: &Context<'a>,
+        cluster: &'a ClusterInfo,
+        group: &'a ResolvedGroup,
+        own: &[&Revision],
+        for_new_revision: bool,
+    ) -> Result<Self, Stall> {
         let identity = access::node_identity(cx, group)?;
-        let echoed = || own.iter().rev().find_map(|revision| revision.tags.get(tags::ROLL)).cloned();
-        let roll = cx.request.roll.as_deref().map(tag_value).filter(|roll| !roll.is_empty()).or_else(echoed);
-        let nodes =
-            group.node_spec().map(|spec| DesiredNodes::new(cx, group, spec, &identity, own, fresh)).transpose()?;
-        let hash = match nodes.as_ref().map(|nodes| &nodes.source) {
-            Some(Source::Generated(generated)) => digest(&(&generated.settings, &roll), 12),
-            Some(Source::Existing { id, version, .. }) => digest(&(id, version), 12),
-            Some(Source::Eks) | None => digest(&(), 12),
+        let stored_roll = || own.iter().rev().find_map(|revision| revision.stored().roll.clone());
+        let roll = cx.request.roll.as_deref().map(tag_value).filter(|roll| !roll.is_empty()).or_else(stored_roll);
+        let mut nodes = None;
+        if let Some(spec) = group.node_spec() {
+            let (source, instance_types) = template_source(cx, cluster, group, spec, &identity)?;
+            let image = image::choose(cx, cluster, spec, own, for_new_revision)?;
+            nodes = Some(DesiredNodes { spec, image, instance_types, source });
+        }
+        let machine_hash = match nodes.as_ref().map(|nodes| &nodes.source) {
+            Some(Source::Generated(generated)) => MachineHash::of(&(&generated.settings, &roll)),
+            Some(Source::Existing { template, .. }) => MachineHash::of(&(&template.id, template.number)),
+            Some(Source::Eks) | None => MachineHash::of(&()),
         };
         let subnet_choice = subnets::choice_hash(group);
         let types = nodes.as_ref().map(DesiredNodes::launched_types).unwrap_or_default();
-        let subnet_ids = subnets::choose(cx, group, &types, own, &subnet_choice, fresh)?;
-        Ok(Self {
-            group,
-            identity,
-            subnet_ids,
-            subnet_choice,
-            roll,
-            machine_hash: format!("{HASH_VERSION}-{hash}"),
-            nodes,
-        })
+        let subnet_ids = subnets::choose(cx, cluster, group, &types, own, for_new_revision)?;
+        Ok(Self { cluster, group, identity, subnet_ids, subnet_choice, roll, machine_hash, nodes })
+    }
+
+    /// The same spec, with its image and subnets pinned by `own`.
+    pub fn for_revisions(&self, cx: &Context<'a>, own: &[&Revision], for_new_revision: bool) -> Result<Self, Stall> {
+        Self::new(cx, self.cluster, self.group, own, for_new_revision)
     }
 
     pub fn selectors(&self) -> &[FargateSelector] {
@@ -111,7 +115,7 @@ impl<'a> DesiredState<'a> {
 
     /// A hash of what the spec asks of the machines. An image that drover chose counts only under `autoUpdate`, so
     /// that a new one is no reason to try a failed change again.
-    pub fn target_hash(&self) -> String {
+    pub fn target_hash(&self) -> TargetHash {
         let nodes = self.nodes.as_ref().map(|nodes| {
             let spec = nodes.spec;
             let types: BTreeSet<_> = nodes.instance_types.iter().collect();
@@ -124,7 +128,9 @@ impl<'a> DesiredState<'a> {
         });
         let role = &self.identity.role_arn;
         let taints: Vec<_> = self.no_execute_taints().map(ToString::to_string).collect();
-        digest(&(&self.machine_hash, &self.roll, role, &self.subnet_choice, self.selectors(), nodes, taints), 10)
+        let released = (&self.machine_hash, &self.roll, role, &self.subnet_choice, self.selectors(), nodes, taints);
+        // A new setting goes in a struct of additions, never in the released tuple.
+        TargetHash::of(&released, &())
     }
 
     /// Checks what would make new machines fail, before any is asked for.
@@ -134,37 +140,37 @@ impl<'a> DesiredState<'a> {
     }
 }
 
-impl<'a> DesiredNodes<'a> {
-    fn new(
-        cx: &Context<'a>,
-        group: &ResolvedGroup,
-        spec: &'a NodeSpec,
-        identity: &NodeIdentity,
-        own: &[&Revision],
-        fresh: bool,
-    ) -> Result<Self, Stall> {
-        let mut instance_types = spec.instance_types.clone();
-        let source = match &spec.template {
-            TemplateSource::Eks => Source::Eks,
-            TemplateSource::Generated => {
-                if spec.capacity_type == CapacityType::CapacityBlock {
-                    instance_types.clear();
-                }
-                Source::Generated(Box::new(Generated::new(cx, group, spec, identity)))
+/// Where the launch template comes from, and the instance types that the group itself lists beside it.
+fn template_source<'a>(
+    cx: &Context<'a>,
+    cluster: &ClusterInfo,
+    group: &ResolvedGroup,
+    spec: &NodeSpec,
+    identity: &NodeIdentity,
+) -> Result<(Source<'a>, Vec<String>), Stall> {
+    let mut instance_types = spec.instance_types.clone();
+    let source = match &spec.template {
+        TemplateSource::Eks => Source::Eks,
+        TemplateSource::Generated => {
+            if spec.capacity_type == CapacityType::CapacityBlock {
+                instance_types.clear();
             }
-            TemplateSource::Existing { template: TemplateHandle::Id(name) | TemplateHandle::Name(name), .. } => {
-                let (template, version, data) = cx.aws.existing_template(spec).ok_or_else(|| {
-                    invalid(format!("launchTemplate: {name} does not exist in this region, or has no such version"))
-                })?;
-                if instance_types.is_empty() && data.instance_type.is_none() {
-                    instance_types.push(DEFAULT_INSTANCE_TYPE.to_owned());
-                }
-                Source::Existing { id: &template.id, version, data }
+            Source::Generated(Box::new(Generated::new(cluster, group, spec, identity)))
+        }
+        TemplateSource::Existing { template: TemplateHandle::Id(name) | TemplateHandle::Name(name), .. } => {
+            let (template, number, data) = cx.aws.existing_template(spec).ok_or_else(|| {
+                invalid(format!("launchTemplate: {name} does not exist in this region, or has no such version"))
+            })?;
+            if instance_types.is_empty() && data.instance_type.is_none() {
+                instance_types.push(DEFAULT_INSTANCE_TYPE.to_owned());
             }
-        };
-        Ok(Self { spec, image: image::choose(cx, spec, own, fresh)?, instance_types, source })
-    }
+            Source::Existing { template: TemplateVersionId::new(&template.id, number), data }
+        }
+    };
+    Ok((source, instance_types))
+}
 
+impl DesiredNodes<'_> {
     pub fn disk_size(&self) -> i32 {
         self.spec.disk_size.unwrap_or(self.spec.ami_type.os().built_in_disk_size())
     }

@@ -12,13 +12,13 @@ const MAX_SKEW: u32 = 3;
 pub fn check(cx: &Context<'_>, desired_state: &DesiredState<'_>, nodes: &DesiredNodes<'_>) -> Result<(), Stall> {
     let architecture = match &nodes.image {
         Image::Stock(pin) => {
-            check_skew(cx, pin.version)?;
+            check_skew(desired_state.cluster.version, pin.version)?;
             Some(pin.ami_type.architecture())
         }
         Image::Custom(id) => check_custom_image(cx, nodes, id.as_deref())?,
     };
     for name in nodes.launched_types() {
-        check_instance_type(cx, &name, architecture)?;
+        check_instance_type(cx, &desired_state.cluster.region, &name, architecture)?;
     }
     match &nodes.source {
         Source::Existing { data, .. } => check_template(desired_state.group.object.kind, nodes, data),
@@ -27,8 +27,7 @@ pub fn check(cx: &Context<'_>, desired_state: &DesiredState<'_>, nodes: &Desired
     }
 }
 
-fn check_skew(cx: &Context<'_>, version: KubernetesVersion) -> Result<(), Stall> {
-    let control_plane = cx.aws.cluster.version;
+fn check_skew(control_plane: KubernetesVersion, version: KubernetesVersion) -> Result<(), Stall> {
     let problem = if version > control_plane {
         format!("is ahead of the control plane's {control_plane}; upgrade the cluster first")
     } else if version.minor().saturating_add(MAX_SKEW) < control_plane.minor() {
@@ -60,13 +59,13 @@ fn check_custom_image(
     Ok(image.architecture)
 }
 
-fn check_instance_type(cx: &Context<'_>, name: &str, image: Option<Architecture>) -> Result<(), Stall> {
+fn check_instance_type(cx: &Context<'_>, region: &str, name: &str, image: Option<Architecture>) -> Result<(), Stall> {
     let catalog = &cx.aws.catalog;
     let Some(known) = catalog.instance_types.get(name) else {
         let nearest =
             catalog.known_instance_types.iter().min_by_key(|known| (strsim::damerau_levenshtein(known, name), *known));
         let fix = nearest.map_or_else(|| "correct it".to_owned(), |nearest| format!("did you mean {nearest}?"));
-        return Err(invalid(format!("instanceTypes: {name} does not exist in {}; {fix}", cx.aws.cluster.region)));
+        return Err(invalid(format!("instanceTypes: {name} does not exist in {region}; {fix}")));
     };
     match image {
         Some(image) if known.architecture != Some(image) => Err(invalid(format!(

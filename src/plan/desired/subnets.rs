@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{DesiredState, Source, invalid};
-use crate::api::{Kind, ResolvedGroup};
+use crate::api::{ClusterInfo, Kind, ResolvedGroup};
 use crate::model::digest::digest;
-use crate::model::state::AppliedConfig;
 use crate::model::{Revision, Subnet, list};
 use crate::plan::{Context, Stall};
 
@@ -21,11 +20,11 @@ pub fn choice_hash(group: &ResolvedGroup) -> String {
 
 pub fn choose(
     cx: &Context<'_>,
+    cluster: &ClusterInfo,
     group: &ResolvedGroup,
     instance_types: &[String],
     own: &[&Revision],
-    choice_hash: &str,
-    fresh: bool,
+    for_new_revision: bool,
 ) -> Result<BTreeSet<String>, Stall> {
     let choice = &group.subnets;
     let in_zones = |subnet: &&Subnet| choice.zones.is_empty() || choice.zones.contains(&subnet.zone);
@@ -35,7 +34,7 @@ pub fn choose(
 
     if !choice.ids.is_empty() {
         if let Some(missing) = choice.ids.iter().find(|id| all().all(|subnet| subnet.id != **id)) {
-            let vpc = &cx.aws.cluster.vpc_id;
+            let vpc = &cluster.vpc_id;
             return Err(invalid(format!("subnetIDs: {missing} is not a subnet of the cluster's VPC {vpc}; remove it")));
         }
         let chosen: Vec<_> = all().filter(|subnet| choice.ids.contains(&subnet.id)).filter(in_zones).collect();
@@ -43,14 +42,14 @@ pub fn choose(
     }
 
     // An adopted group has no record yet: its subnets stand if the choice allows them all.
-    let pinned = own.iter().find(|revision| match AppliedConfig::of(revision) {
-        Some(config) => config.subnets == choice_hash,
+    let pinned = own.iter().find(|revision| match &revision.stored().config {
+        Some(config) => config.subnets == choice_hash(group),
         None => all().filter(|subnet| revision.subnet_ids.contains(&subnet.id)).all(|s| in_zones(&s) && tagged(&s)),
     });
     let offers = |subnet: &&Subnet| is_offered(cx, instance_types, &subnet.zone);
     if let Some(revision) = pinned {
         let usable: Vec<_> = all().filter(|subnet| revision.subnet_ids.contains(&subnet.id)).filter(offers).collect();
-        if !fresh {
+        if !for_new_revision {
             return Ok(revision.subnet_ids.clone());
         } else if !usable.is_empty() {
             return Ok(ids(&usable));
@@ -58,7 +57,7 @@ pub fn choose(
     }
 
     let by_tags = !choice.tags.is_empty();
-    let of_cluster = |subnet: &&Subnet| by_tags || cx.aws.cluster.subnet_ids.contains(&subnet.id);
+    let of_cluster = |subnet: &&Subnet| by_tags || cluster.subnet_ids.contains(&subnet.id);
     let mut found: Vec<_> = all().filter(of_cluster).filter(tagged).collect();
     if group.object.kind == Kind::FargateProfile {
         found.retain(|subnet| !subnet.public);

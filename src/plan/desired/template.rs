@@ -2,12 +2,13 @@
 
 use super::{DesiredState, Image, Source, invalid};
 use crate::api::{
-    BlockDeviceMapping, CapacityType, Ec2Settings, Kind, NetworkInterface, NodeSpec, Os, ResolvedGroup, Tags,
+    BlockDeviceMapping, CapacityType, ClusterInfo, Disruption, Ec2Settings, Kind, NetworkInterface, NodeSpec, Os,
+    ResolvedGroup, Tags,
 };
 use crate::bootstrap;
 use crate::model::digest::digest;
 use crate::model::state::VersionDescription;
-use crate::model::{AwsStep, Revision, Template, TemplateData, TemplateVersion};
+use crate::model::{Action, AwsStep, Revision, Template, TemplateData, TemplateVersion, TemplateVersionId};
 use crate::plan::access::NodeIdentity;
 use crate::plan::builder::{PlanBuilder, action};
 use crate::plan::{Context, Reason, Stall};
@@ -21,7 +22,7 @@ pub struct Generated {
 }
 
 impl Generated {
-    pub fn new(cx: &Context<'_>, group: &ResolvedGroup, spec: &NodeSpec, identity: &NodeIdentity) -> Self {
+    pub fn new(cluster: &ClusterInfo, group: &ResolvedGroup, spec: &NodeSpec, identity: &NodeIdentity) -> Self {
         let mut ec2 = spec.ec2.clone();
         add_disks(spec, &mut ec2);
         let metadata = ec2.metadata_options.get_or_insert_default();
@@ -31,8 +32,7 @@ impl Generated {
 
         let mut security_group_ids = spec.security_group_ids.clone();
         // Naming any group stops EKS from adding the cluster's (LT-12), so it is always named.
-        security_group_ids
-            .extend(cx.aws.cluster.security_group_id.clone().filter(|_| spec.attach_cluster_security_group));
+        security_group_ids.extend(cluster.security_group_id.clone().filter(|_| spec.attach_cluster_security_group));
         if spec.public_ip.is_some() || !ec2.network_interfaces.is_empty() {
             add_interfaces(spec, std::mem::take(&mut security_group_ids).into_iter().collect(), &mut ec2);
         }
@@ -110,7 +110,7 @@ fn add_interfaces(spec: &NodeSpec, groups: Vec<String>, ec2: &mut Ec2Settings) {
 pub fn launch_tags(cx: &Context<'_>, group: &ResolvedGroup, generated: bool) -> Tags {
     let mut tags = group.tags.clone();
     if generated {
-        tags.entry("Name".to_owned()).or_insert_with(|| format!("{}-{}", cx.aws.cluster.name, group.object.name));
+        tags.entry("Name".to_owned()).or_insert_with(|| format!("{}-{}", cx.aws.cluster.name(), group.object.name));
     }
     tags
 }
@@ -133,9 +133,9 @@ impl DesiredState<'_> {
         }
     }
 
-    pub fn version_description(&self, cx: &Context<'_>) -> Option<VersionDescription> {
+    pub fn version_description(&self) -> Option<VersionDescription> {
         let (spec, _, generated) = self.generated()?;
-        let cluster = (&cx.aws.cluster.endpoint, &cx.aws.cluster.certificate_authority);
+        let cluster = (&self.cluster.endpoint, &self.cluster.certificate_authority);
         let taints: Vec<_> = spec.taints.iter().map(ToString::to_string).collect();
         Some(VersionDescription {
             machine_hash: self.machine_hash.clone(),
@@ -147,7 +147,7 @@ impl DesiredState<'_> {
 
     pub fn template_data(&self, cx: &Context<'_>) -> Result<Option<TemplateData>, Stall> {
         let Some((spec, image, generated)) = self.generated() else { return Ok(None) };
-        let user_data = bootstrap::user_data(self.group.object.kind, spec, &cx.aws.cluster);
+        let user_data = bootstrap::user_data(self.group.object.kind, spec, self.cluster);
         let mut data = TemplateData {
             image_id: image.id().map(str::to_owned),
             user_data: user_data.map_err(|error| invalid(error.to_string()))?,
@@ -191,8 +191,8 @@ impl DesiredState<'_> {
         own: &[&Revision],
     ) -> Result<Provided, Stall> {
         let version_description = match self.nodes.as_ref().map(|nodes| &nodes.source) {
-            Some(Source::Existing { id, version, .. }) => return Ok(Provided::Template((*id).to_owned(), *version)),
-            _ => self.version_description(cx),
+            Some(Source::Existing { template, .. }) => return Ok(Provided::Template(template.clone())),
+            _ => self.version_description(),
         };
         let Some(version_description) = version_description else { return Ok(Provided::NotNeeded) };
         let template = generated_template(cx, own);
@@ -203,7 +203,7 @@ impl DesiredState<'_> {
         if let Some(template) = template
             && let Some((number, _)) = template.versions.iter().rev().find(|(_, version)| exact(version))
         {
-            return Ok(Provided::Template(template.id.clone(), *number));
+            return Ok(Provided::Template(TemplateVersionId::new(&template.id, *number)));
         }
 
         let (description, data) =
@@ -220,7 +220,7 @@ impl DesiredState<'_> {
                 return Err(Stall::new(Reason::OwnedElsewhere, message));
             }
             None => {
-                builder.preview(action("Create", &format!("launch template {name}"), crate::api::Disruption::None));
+                builder.preview(action(Action::Create, &format!("launch template {name}"), Disruption::None));
                 let tags = cx.request.identity.tags_at_creation(&self.group.tags);
                 builder.push_step(AwsStep::CreateTemplate { name, description, data, tags });
             }
@@ -230,7 +230,7 @@ impl DesiredState<'_> {
 }
 
 pub enum Provided {
-    Template(String, i64),
+    Template(TemplateVersionId),
     NotNeeded,
     Pending,
 }

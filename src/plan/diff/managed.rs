@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::{Diff, template};
 use crate::api::Disruption::{Replace, Roll};
-use crate::model::state::{AppliedConfig, FailedRollout};
 use crate::model::{ManagedGroup, Revision, list};
 use crate::plan::desired::{
     DEFAULT_INSTANCE_TYPE, DesiredNodes, DesiredState, Image, Source, generated_template, is_newer,
@@ -33,13 +32,13 @@ pub fn compare(
             let key = group.remote_access.as_ref().and_then(|access| access.key_name.as_ref());
             diff.add_if_differs("keyName", key, nodes.spec.key_name.as_ref(), Replace);
         }
-        Source::Existing { id, .. } if live_id != Some(id) => {
-            diff.add("launchTemplate", live_id.or(Some("EKS")), Some(id), Replace)
+        Source::Existing { template, .. } if live_id != Some(&template.id) => {
+            diff.add("launchTemplate", live_id.or(Some("EKS")), Some(&template.id), Replace)
         }
-        Source::Existing { version, .. } => {
-            let number = live.and_then(|live| cx.aws.pinned(live)).map(|(_, number)| number);
-            if number != Some(*version) {
-                diff.add("launchTemplate.version", number, Some(version), Roll);
+        Source::Existing { template: wanted, .. } => {
+            let number = live.and_then(|live| cx.aws.pinned(live)).map(|live| live.number);
+            if number != Some(wanted.number) {
+                diff.add("launchTemplate.version", number, Some(wanted.number), Roll);
                 template::explain(cx, desired_state, revision, running, diff)?;
             }
         }
@@ -50,7 +49,10 @@ pub fn compare(
                 let same_image = nodes.image.id().is_none_or(|id| group.release_version.as_deref() == Some(id));
                 live.is_some()
                     && same_image
-                    && AppliedConfig::of(revision)
+                    && revision
+                        .stored()
+                        .config
+                        .as_ref()
                         .is_some_and(|config| config.machine_hash == desired_state.machine_hash)
             };
             if !running.map_or_else(recorded, |version| ours && desired_state.is_met_by(version)) {
@@ -66,7 +68,7 @@ pub fn compare(
     let launched_from: BTreeSet<_> = revision.instances().filter_map(|instance| instance.template.as_ref()).collect();
     if diff.is_empty()
         && launched_from.len() > 1
-        && FailedRollout::of(revision).is_some_and(|failure| !failure.rolled_back)
+        && revision.stored().failed.as_ref().is_some_and(|failure| !failure.rolled_back)
     {
         diff.add("nodes", Some("left by a failed update"), Some("as the spec has them"), Roll);
     }

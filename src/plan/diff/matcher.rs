@@ -1,7 +1,7 @@
 //! Tells a self-managed group's up-to-date instances from its outdated ones.
 
-use crate::model::state::{Adoption, AppliedConfig, RollbackTarget, VersionDescription};
-use crate::model::{AwsState, Instance, Revision, TemplateRef};
+use crate::model::state::{Adoption, MachineHash, RollbackTarget, VersionDescription};
+use crate::model::{AwsState, Instance, Revision, TemplateVersionId};
 use crate::plan::desired::{DesiredNodes, DesiredState, Source};
 
 /// What an instance must have been launched from.
@@ -20,10 +20,10 @@ pub struct LaunchMatcher<'a> {
 enum Template {
     /// Any generated version with these settings, whatever labels and tags it boots with.
     Generated {
-        machine_hash: String,
+        machine_hash: MachineHash,
         image: Option<String>,
     },
-    Version(String, i64),
+    Version(TemplateVersionId),
 }
 
 impl<'a> LaunchMatcher<'a> {
@@ -33,47 +33,47 @@ impl<'a> LaunchMatcher<'a> {
         nodes: &DesiredNodes<'_>,
         revision: &Revision,
     ) -> Self {
-        let template = match nodes.source {
-            Source::Existing { id, version, .. } => Template::Version(id.to_owned(), version),
+        let template = match &nodes.source {
+            Source::Existing { template, .. } => Template::Version(template.clone()),
             _ => Template::Generated {
                 machine_hash: desired_state.machine_hash.clone(),
                 image: nodes.image.id().map(str::to_owned),
             },
         };
-        let before = RollbackTarget::of(revision).or_else(|| RollbackTarget::launched_by(aws, revision));
+        let before = aws.settings_before_change(revision);
         let mut matcher = Self {
             aws,
             template,
             types: nodes.instance_types.clone(),
             is_recorded: false,
-            adopted: Adoption::of(revision),
-            former_types: before.as_ref().map(|before| before.launched_types(aws)).unwrap_or_default(),
+            adopted: revision.stored().adopted,
+            former_types: before.as_ref().map(|before| aws.launched_types(before)).unwrap_or_default(),
         };
-        matcher.is_recorded = match AppliedConfig::of(revision) {
+        matcher.is_recorded = match &revision.stored().config {
             Some(config) => config.machine_hash == desired_state.machine_hash,
-            None => before.is_some_and(|before| matcher.matches_version(&before.template_id, before.version, None)),
+            None => before.is_some_and(|before| matcher.matches_version(&before.template, None)),
         };
         matcher
     }
 
     pub fn of_rollback_target(aws: &'a AwsState, previous: &RollbackTarget, revision: &Revision) -> Self {
-        let version = aws.template_version(&previous.template()).map(|(_, version)| version);
+        let version = aws.version(&previous.template);
         let template =
             match version.and_then(|version| Some((VersionDescription::parse(&version.description)?, &version.data))) {
                 Some((version_description, data)) => {
                     Template::Generated { machine_hash: version_description.machine_hash, image: data.image_id.clone() }
                 }
-                None => Template::Version(previous.template_id.clone(), previous.version),
+                None => Template::Version(previous.template.clone()),
             };
         let types = previous.instance_types.clone().unwrap_or_default();
-        Self { aws, template, types, is_recorded: true, adopted: Adoption::of(revision), former_types: Vec::new() }
+        Self { aws, template, types, is_recorded: true, adopted: revision.stored().adopted, former_types: Vec::new() }
     }
 
     /// Whether a template version makes the right machines. `image` is one that it is known to have launched.
-    pub fn matches_version(&self, id: &str, number: i64, image: Option<&str>) -> bool {
-        match (&self.template, self.aws.template_version(&TemplateRef::at(id, number))) {
-            (Template::Version(wanted, version), _) => (wanted.as_str(), *version) == (id, number),
-            (Template::Generated { machine_hash, image }, Some((_, version))) => {
+    pub fn matches_version(&self, id: &TemplateVersionId, image: Option<&str>) -> bool {
+        match (&self.template, self.aws.version(id)) {
+            (Template::Version(wanted), _) => wanted == id,
+            (Template::Generated { machine_hash, image }, Some(version)) => {
                 VersionDescription::parse(&version.description)
                     .is_some_and(|version_description| version_description.machine_hash == *machine_hash)
                     && version.data.image_id == *image
@@ -92,18 +92,12 @@ impl<'a> LaunchMatcher<'a> {
     pub fn is_up_to_date(&self, instance: &Instance) -> bool {
         let ec2 = instance.ec2.as_ref();
         let came_with_group = self.adopted.zip(ec2).is_some_and(|(adopted, ec2)| ec2.launched <= adopted.at);
-        let generated = || {
-            let (id, number) = instance.template.as_ref()?;
-            VersionDescription::parse(&self.aws.template_version(&TemplateRef::at(id, *number))?.1.description)
-        };
+        let generated = || VersionDescription::parse(&self.aws.version(instance.template.as_ref()?)?.description);
         if came_with_group && generated().is_none() && self.is_recorded {
             return self.allows_type(&instance.instance_type) || !self.former_types.contains(&instance.instance_type);
         }
         let image = ec2.map(|ec2| ec2.image_id.as_str());
-        let made = instance
-            .template
-            .as_ref()
-            .map_or(self.is_recorded, |(id, number)| self.matches_version(id, *number, image));
+        let made = instance.template.as_ref().map_or(self.is_recorded, |version| self.matches_version(version, image));
         made && self.allows_type(&instance.instance_type)
     }
 }

@@ -15,15 +15,14 @@ use super::builder::{PlanBuilder, edit};
 use super::desired::DesiredState;
 use super::{Context, Stall};
 use crate::api::{Disruption, FargateSelector, MAX_TAG_VALUE, PlanStep, ROLL_ANNOTATION, Strategy};
-use crate::model::state::RollbackTarget;
-use crate::model::{GroupKind, Revision, State, list, tags};
+use crate::model::{GroupKind, Revision, State, list};
 
 #[derive(Default)]
 pub struct Diff {
     resource: String,
     lines: Vec<PlanStep>,
     /// The instances that it replaces.
-    pub outdated: BTreeSet<String>,
+    outdated: BTreeSet<String>,
     user_data: Option<(String, String)>,
 }
 
@@ -44,10 +43,14 @@ impl Diff {
         self.lines.is_empty()
     }
 
-    pub fn show(&self, builder: &mut PlanBuilder) {
+    pub fn node_count(&self) -> i32 {
+        i32::try_from(self.outdated.len()).unwrap_or(i32::MAX)
+    }
+
+    pub fn preview(&self, builder: &mut PlanBuilder) {
         self.lines.iter().for_each(|line| builder.preview(line.clone()));
-        builder.outdated.extend(self.outdated.iter().cloned());
-        builder.preview.user_data = builder.preview.user_data.take().or_else(|| self.user_data.clone());
+        builder.set_outdated(self.outdated.iter().cloned());
+        builder.preview_user_data(self.user_data.clone());
     }
 
     pub fn add(&mut self, field: &str, from: Option<impl Display>, to: Option<impl Display>, disruption: Disruption) {
@@ -67,7 +70,7 @@ impl Diff {
     }
 
     fn add_roll_request(&mut self, desired_state: &DesiredState<'_>, revision: &Revision, kind: Disruption) {
-        self.add_if_differs(ROLL_ANNOTATION, revision.tags.get(tags::ROLL), desired_state.roll.as_ref(), kind);
+        self.add_if_differs(ROLL_ANNOTATION, revision.stored().roll.as_ref(), desired_state.roll.as_ref(), kind);
     }
 
     fn make_replacement(&mut self, revision: &Revision) {
@@ -132,27 +135,29 @@ pub fn differences(
     Ok(diff)
 }
 
+/// What it takes to bring a revision to the spec: nothing, a roll, or a replacement.
 pub fn compare<'a>(
     cx: &Context<'a>,
     desired_state: &DesiredState<'a>,
-    own: &[&Revision],
     revision: &Revision,
 ) -> Result<DiffResult<'a>, Stall> {
-    let diff = differences(cx, desired_state, own, revision)?;
-    let cannot_roll_back =
-        RollbackTarget::launched_by(cx.aws, revision).is_some_and(|it| it.to_string().len() > MAX_TAG_VALUE);
-    let cannot_roll = cx.request.policy.rollout.strategy == Strategy::Replace
-        || cannot_roll_back
-        || revision.state == State::CreateFailed;
-    let replaces = diff.kind() == Disruption::Replace || (cannot_roll && !diff.is_empty());
-    let next = DesiredState::new(cx, desired_state.group, own, replaces)?;
-    let version = |desired_state: &DesiredState<'_>| Some(desired_state.nodes.as_ref()?.image.pin()?.version);
-    let forces_upgrade = version(&next) != version(desired_state);
-    let mut diff = if replaces { differences(cx, &next, own, revision)? } else { diff };
+    let own = [revision];
+    let mut diff = differences(cx, desired_state, &own, revision)?;
+    let replaces = diff.kind() == Disruption::Replace || (!diff.is_empty() && !can_roll(cx, revision));
+    let next = desired_state.for_revisions(cx, &own, replaces)?;
     if replaces {
+        diff = differences(cx, &next, &own, revision)?;
         diff.make_replacement(revision);
     }
-    Ok(DiffResult { diff, desired_state: next, forces_upgrade })
+    let version = |state: &DesiredState<'_>| Some(state.nodes.as_ref()?.image.pin()?.version);
+    Ok(DiffResult { diff, forces_upgrade: version(&next) != version(desired_state), desired_state: next })
+}
+
+fn can_roll(cx: &Context<'_>, revision: &Revision) -> bool {
+    let can_store_rollback = cx.aws.launch_settings(revision).is_none_or(|it| it.to_string().len() <= MAX_TAG_VALUE);
+    cx.request.policy.rollout.strategy == Strategy::Rolling
+        && can_store_rollback
+        && revision.state != State::CreateFailed
 }
 
 fn describe_selector(selector: &FargateSelector) -> String {

@@ -2,8 +2,7 @@
 
 use super::{Diff, LaunchMatcher, template};
 use crate::api::Disruption::{Replace, Roll};
-use crate::model::state::RollbackTarget;
-use crate::model::{MixedInstancesPolicy, Revision, ScalingGroup, TemplateRef, list};
+use crate::model::{MixedInstancesPolicy, Revision, ScalingGroup, list};
 use crate::plan::desired::{AZ_REBALANCE, DesiredNodes, DesiredState, Source};
 use crate::plan::{Context, Stall};
 
@@ -38,11 +37,11 @@ pub fn compare(
 
     let matcher = LaunchMatcher::of_desired(cx.aws, desired_state, nodes, revision);
     let outdated: Vec<_> = revision.instances().filter(|instance| !matcher.is_up_to_date(instance)).collect();
-    let Some(before) = RollbackTarget::of(revision).or_else(|| RollbackTarget::launched_by(cx.aws, revision)) else {
+    let Some(before) = cx.aws.settings_before_change(revision) else {
         return Ok(());
     };
-    let former_types = before.launched_types(cx.aws);
-    let same_template = matcher.matches_version(&before.template_id, before.version, None);
+    let former_types = cx.aws.launched_types(&before);
+    let same_template = matcher.matches_version(&before.template, None);
     let same_types = former_types.iter().all(|name| matcher.allows_type(name));
     // With no instance to judge by, a change must still prove itself.
     let untried = revision.instances().next().is_none() && !(same_template && same_types);
@@ -56,24 +55,14 @@ pub fn compare(
         let from: std::collections::BTreeSet<_> = former_types.iter().chain(running).collect();
         diff.add("instanceTypes", list(from), list(&nodes.instance_types), Roll);
     }
-    let stale = outdated
-        .iter()
-        .filter_map(|instance| instance.template.as_ref())
-        .find(|(id, number)| !matcher.matches_version(id, *number, None));
-    let from =
-        if same_template { stale.map(|(id, number)| TemplateRef::at(id, *number)) } else { Some(before.template()) };
-    if let Some(from) = from {
-        if let (Source::Existing { id, version, .. }, Some((live, number))) = (&nodes.source, cx.aws.pinned(&from)) {
-            diff.add_if_differs("launchTemplate", Some(live.as_str()), Some(id), Roll);
-            diff.add_if_differs("launchTemplate.version", Some(number), Some(*version), Roll);
+    let mut launched_from = outdated.iter().filter_map(|instance| instance.template.as_ref());
+    let stale = launched_from.find(|version| !matcher.matches_version(version, None));
+    if let Some(from) = if same_template { stale } else { Some(&before.template) } {
+        if let Source::Existing { template: to, .. } = &nodes.source {
+            diff.add_if_differs("launchTemplate", Some(&from.id), Some(&to.id), Roll);
+            diff.add_if_differs("launchTemplate.version", Some(from.number), Some(to.number), Roll);
         }
-        template::explain(
-            cx,
-            desired_state,
-            revision,
-            cx.aws.template_version(&from).map(|(_, version)| version),
-            diff,
-        )?;
+        template::explain(cx, desired_state, revision, cx.aws.version(from), diff)?;
     }
     if diff.lines.len() == lines && !outdated.is_empty() {
         diff.add("nodes", Some("launched from other settings"), Some("as the spec has them"), Roll);

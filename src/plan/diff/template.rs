@@ -23,7 +23,7 @@ pub fn explain(
         Source::Existing { data, .. } => data.clone(),
         _ => desired_state.template_data(cx)?.unwrap_or_default(),
     };
-    let (version_description, lines) = (desired_state.version_description(cx), diff.lines.len());
+    let (version_description, lines) = (desired_state.version_description(), diff.lines.len());
     if let Some(running) = running {
         let old = VersionDescription::parse(&running.description);
         let pins = [old.as_ref(), version_description.as_ref()].map(|version_description| {

@@ -2,8 +2,7 @@
 
 use super::options::{NODE_REPAIR, label_key, taint_key};
 use crate::api::{Disruption, IntOrPercent, Labels, NodeRepair, Taint};
-use crate::model::digest::KeySet;
-use crate::model::{ManagedGroup, Revision, list, tags};
+use crate::model::{ManagedGroup, Revision, list};
 use crate::plan::Context;
 use crate::plan::builder::{PlanBuilder, edit};
 use crate::plan::desired::{DesiredNodes, DesiredState};
@@ -22,10 +21,10 @@ pub fn sync(
     (revision, group): (&Revision, &ManagedGroup),
     held_back: &[&Taint],
 ) -> bool {
-    let named = KeySet::parse(revision.tags.get(tags::OPTION_KEYS));
+    let named = &revision.stored().option_keys;
     let is_ours = |key: String| is_made_by_drover(revision) || named.contains(&key);
     let (labels, taints) = (nodes.labels_for_eks(), &nodes.spec.taints);
-    let change = builder.configure(revision);
+    let change = builder.steps.configure(revision);
 
     change.remove_labels =
         group.labels.keys().filter(|key| !labels.contains_key(*key) && is_ours(label_key(key))).cloned().collect();
@@ -60,7 +59,7 @@ pub fn sync(
     if let Some(repair) = &change.node_repair {
         show(NODE_REPAIR, serde_json::to_string(&live_repair).ok(), serde_json::to_string(repair).ok());
     }
-    !builder.is_configuring(revision)
+    !builder.steps.is_configuring(revision)
 }
 
 fn spelt_out(repair: NodeRepair) -> NodeRepair {

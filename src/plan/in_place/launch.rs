@@ -3,8 +3,8 @@
 use crate::api::{Disruption, TaintEffect};
 use crate::bootstrap;
 use crate::model::state::VersionDescription;
-use crate::model::{AwsStep, GroupKind, Launch, MixedInstancesPolicy, Revision, TemplateRef, list};
-use crate::plan::access::AccessMode;
+use crate::model::{AwsStep, GroupKind, Launch, MixedInstancesPolicy, Revision, TemplateVersionId, list};
+use crate::plan::access::{self, AccessMode};
 use crate::plan::builder::{PlanBuilder, edit};
 use crate::plan::desired::{DesiredState, Provided};
 use crate::plan::diff::rebalances;
@@ -37,32 +37,8 @@ pub fn launch(
     }
 
     let name = &revision.name;
-    if template_may_move {
-        let version = cx.aws.pinned(&live.template);
-        match desired_state.provide_template(cx, builder, &[revision])? {
-            Provided::Template(id, number) if version != Some((id.clone(), number)) => {
-                builder.preview(edit(
-                    name,
-                    "launchTemplate.version",
-                    version.map(|(_, live)| live),
-                    Some(number),
-                    Disruption::None,
-                ));
-                if builder.access(cx, &[revision], AccessMode::Provide(desired_state.group)) {
-                    wanted.template = TemplateRef::at(&id, number);
-                }
-            }
-            Provided::Pending => {
-                builder.preview(edit(
-                    name,
-                    "launchTemplate.version",
-                    version.map(|(_, live)| live),
-                    Some("the next"),
-                    Disruption::None,
-                ));
-            }
-            _ => {}
-        }
+    if template_may_move && let Some(template) = next_template(cx, builder, desired_state, revision, live)? {
+        wanted.template = template.reference();
     }
     show_mixed_policy(builder, name, live, &wanted);
     show_registration(cx, builder, desired_state, revision)?;
@@ -76,6 +52,29 @@ pub fn launch(
     Ok(())
 }
 
+/// The template version to move to, once it exists and its role is mapped.
+fn next_template(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    desired_state: &DesiredState<'_>,
+    revision: &Revision,
+    live: &Launch,
+) -> Result<Option<TemplateVersionId>, Stall> {
+    let running = cx.aws.pinned(&live.template);
+    let from = running.as_ref().map(|running| running.number);
+    let line = |to: String| edit(&revision.name, "launchTemplate.version", from, Some(to), Disruption::None);
+    match desired_state.provide_template(cx, builder, &[revision])? {
+        Provided::Template(next) if running.as_ref() != Some(&next) => {
+            builder.preview(line(next.number.to_string()));
+            let is_mapped = access::add_to_plan(cx, builder, &[revision], AccessMode::Provide(desired_state.group));
+            return Ok(is_mapped.then_some(next));
+        }
+        Provided::Pending => builder.preview(line("the next".to_owned())),
+        Provided::Template(_) | Provided::NotNeeded => {}
+    }
+    Ok(None)
+}
+
 /// With no node in sight, as in a pull request's plan, only the user data tells how labels and taints change.
 fn show_registration(
     cx: &Context<'_>,
@@ -87,7 +86,7 @@ fn show_registration(
         return Ok(());
     };
     let edited = VersionDescription::parse(&version.description)
-        .zip(desired_state.version_description(cx))
+        .zip(desired_state.version_description())
         .is_some_and(|(old, new)| old.extras != new.extras);
     if !edited || revision.instances().any(|instance| cx.node(instance).is_some()) {
         return Ok(());

@@ -16,7 +16,7 @@ use super::builder::PlanBuilder;
 use super::desired::DesiredState;
 use super::ownership::is_made_by_drover;
 use super::taints::{self, NoExecute};
-use crate::model::{GroupKind, Revision, State, tags};
+use crate::model::{GroupKind, Revision, State};
 
 /// A revision's tags and options, and the tags of what it runs.
 pub fn settings(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, revision: &Revision) {
@@ -30,10 +30,9 @@ pub fn settings(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Des
         GroupKind::SelfManaged(group) => options::sync(builder, nodes, revision, group),
         _ => false,
     };
-    builder.set_state_tags(revision, [(tags::NO_EXECUTE, taints::tag(no_execute.applied))]);
+    builder.store(revision, |stored| stored.no_execute = taints::keys(no_execute.applied));
     // Only now, so that a kill forgets no setting that is still drover's to take back.
     if in_step {
-        builder
-            .set_state_tags(revision, [(tags::OPTION_KEYS, option_keys(desired_state, is_made_by_drover(revision)))]);
+        builder.store(revision, |stored| stored.option_keys = option_keys(desired_state, is_made_by_drover(revision)));
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::api::{AutoScalingSettings, Disruption, Kind, Taint};
 use crate::model::digest::KeySet;
-use crate::model::{AwsStep, Revision, ScalingGroup, tags};
+use crate::model::{AwsStep, Revision, ScalingGroup};
 use crate::plan::builder::{PlanBuilder, edit};
 use crate::plan::desired::{AZ_REBALANCE, DesiredNodes, DesiredState};
 use crate::plan::ownership::is_made_by_drover;
@@ -20,15 +20,15 @@ pub fn taint_key(taint: &Taint) -> String {
 }
 
 /// The `option-keys` tag: which settings are drover's to take back. On a managed group that drover made, all are.
-pub fn option_keys(desired_state: &DesiredState<'_>, made_by_drover: bool) -> Option<String> {
-    let nodes = desired_state.nodes.as_ref()?;
+pub fn option_keys(desired_state: &DesiredState<'_>, made_by_drover: bool) -> KeySet {
+    let Some(nodes) = &desired_state.nodes else { return KeySet::default() };
     if desired_state.group.object.kind == Kind::SelfManagedNodeGroup {
-        return KeySet::of(fields(&wanted_options(nodes, made_by_drover)).keys()).tag_value();
+        return KeySet::of(fields(&wanted_options(nodes, made_by_drover)).keys());
     }
     let spec = nodes.spec;
     let repair = spec.node_repair.as_ref().map(|_| NODE_REPAIR.to_owned());
     let keys = spec.labels.keys().map(|key| label_key(key)).chain(spec.taints.iter().map(taint_key)).chain(repair);
-    KeySet::of(keys).tag_value().filter(|_| !made_by_drover)
+    if made_by_drover { KeySet::default() } else { KeySet::of(keys) }
 }
 
 pub fn wanted_options(nodes: &DesiredNodes<'_>, made_by_drover: bool) -> AutoScalingSettings {
@@ -44,7 +44,7 @@ pub fn wanted_options(nodes: &DesiredNodes<'_>, made_by_drover: bool) -> AutoSca
 
 /// Says whether nothing needs to change.
 pub fn sync(builder: &mut PlanBuilder, nodes: &DesiredNodes<'_>, revision: &Revision, group: &ScalingGroup) -> bool {
-    let named = KeySet::parse(revision.tags.get(tags::OPTION_KEYS));
+    let named = &revision.stored().option_keys;
     let from = group.options.clone().complete();
     let mut merged = fields(&from);
     merged.retain(|key, _| !named.contains(key));

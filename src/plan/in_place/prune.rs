@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{AwsStep, Revision, Step};
+use crate::model::{AwsStep, Revision, Step, TemplateVersionId};
 use crate::plan::Context;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::{DesiredState, generated_template};
@@ -18,15 +18,15 @@ pub fn prune(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desire
     let launching = revision.template().and_then(|reference| cx.aws.pinned(reference));
     let running = revision.all_instances().filter_map(|instance| instance.template.as_ref());
     let used: BTreeSet<_> =
-        running.chain(&launching).filter(|(id, _)| *id == template.id).map(|(_, number)| *number).collect();
+        running.chain(&launching).filter(|version| version.id == template.id).map(|version| version.number).collect();
     let id = template.id.clone();
-    let step = match launching.filter(|(launched, _)| *launched == id) {
-        Some((_, default)) => {
+    let step = match launching.filter(|launched| launched.id == id) {
+        Some(TemplateVersionId { number: default, .. }) => {
             let unused = template.versions.keys().rev().filter(|number| !used.contains(number));
             let versions: Vec<_> = unused.skip(SPARE_VERSIONS).copied().collect();
             (!versions.is_empty()).then_some(AwsStep::PruneTemplate { id, default, versions })
         }
         None => (used.is_empty() && !desired_state.generates()).then_some(AwsStep::DeleteTemplate { id }),
     };
-    builder.background_steps.extend(step.map(Step::Aws));
+    builder.steps.extend_background(step.map(Step::Aws));
 }

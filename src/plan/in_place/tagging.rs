@@ -7,7 +7,7 @@ use crate::model::state::VersionDescription;
 use crate::model::tags::{self, TagEdit};
 use crate::model::{Revision, Taggable};
 use crate::plan::Context;
-use crate::plan::builder::{PlanBuilder, edit, taggable};
+use crate::plan::builder::{PlanBuilder, edit};
 use crate::plan::desired::{DesiredState, generated_template, launch_tags};
 use crate::plan::ownership::is_made_by_drover;
 
@@ -15,8 +15,8 @@ const AUTOSCALER: &str = "k8s.io/cluster-autoscaler";
 const IDS_IN_A_CALL: usize = 500;
 
 /// The tags of the revision itself, less drover's own.
-pub fn group_tags(cx: &Context<'_>, desired_state: &DesiredState<'_>, built_ins: bool) -> Tags {
-    let cluster = &cx.aws.cluster.name;
+pub fn group_tags(desired_state: &DesiredState<'_>, built_ins: bool) -> Tags {
+    let cluster = &desired_state.cluster.name;
     let Some(nodes) =
         desired_state.nodes.as_ref().filter(|_| desired_state.group.object.kind == Kind::SelfManagedNodeGroup)
     else {
@@ -54,13 +54,13 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
     });
     let built_ins = is_made_by_drover(revision) || generated;
 
-    let edit = shown(builder, &revision.name, &group_tags(cx, desired_state, built_ins), &revision.tags);
-    builder.extend(edit.step(taggable(revision)));
+    let edit = shown(builder, &revision.name, &group_tags(desired_state, built_ins), &revision.tags);
+    builder.steps.extend(edit.step(revision.taggable()));
     let Some(nodes) = &desired_state.nodes else { return };
     if let Some(group) = revision.managed().and_then(|group| group.scaling_group.as_ref()) {
         let wanted = scaling_group_tags(desired_state, nodes.spec, Tags::new(), built_ins);
         let edit = shown(builder, &format!("Auto Scaling group {}", group.name), &wanted, &group.tags);
-        builder.extend(edit.step(Taggable::ScalingGroup(group.name.clone())));
+        builder.steps.extend(edit.step(Taggable::ScalingGroup(group.name.clone())));
     }
 
     let wanted = launch_tags(cx, desired_state.group, generated);
@@ -72,9 +72,9 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
         }
     }
     for (edit, ids) in by_edit {
-        builder
-            .background_steps
-            .extend(ids.chunks(IDS_IN_A_CALL).filter_map(|ids| edit.clone().step(Taggable::Ec2(ids.to_vec()))));
+        builder.steps.extend_background(
+            ids.chunks(IDS_IN_A_CALL).filter_map(|ids| edit.clone().step(Taggable::Ec2(ids.to_vec()))),
+        );
     }
 }
 
@@ -84,7 +84,7 @@ pub fn template_tags(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state:
     let mut edit =
         shown(builder, &format!("launch template {}", template.name), &desired_state.group.tags, &template.tags);
     edit.record(&template.tags, tags::OWNER, Some(cx.request.identity.owner.clone()));
-    builder.background_steps.extend(edit.step(Taggable::Ec2(vec![template.id.clone()])));
+    builder.steps.extend_background(edit.step(Taggable::Ec2(vec![template.id.clone()])));
 }
 
 fn shown(builder: &mut PlanBuilder, resource: &str, wanted: &Tags, live: &Tags) -> TagEdit {

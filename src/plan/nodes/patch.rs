@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{ALREADY, CORDONED, DRAINING};
+use super::annotation::{ALREADY, CORDONED, DRAINING};
 use crate::api::{Disruption, NodeSpec, Taint, TaintEffect};
 use crate::bootstrap::{self, Inspection};
 use crate::model::state::VersionDescription;
-use crate::model::{Instance, Node, NodePatch, Revision, Step, TargetStep, TemplateRef, list};
+use crate::model::{Instance, Node, NodePatch, Revision, TemplateVersionId, list};
 use crate::plan::Context;
-use crate::plan::builder::{PlanBuilder, edit};
-use crate::plan::desired::DesiredState;
+use crate::plan::builder::{NodeIntent, PlanBuilder, edit};
 
 const LABELS: &str = "drover.dev/labels";
 const TAINTS: &str = "drover.dev/taints";
@@ -17,27 +16,26 @@ const TAINTS: &str = "drover.dev/taints";
 const PROTECTED: &str = "drover.dev/protected";
 const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
-pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, revision: &Revision) {
-    patch_each(cx, builder, revision, desired_state.nodes.as_ref().map(|nodes| nodes.spec));
-}
-
-/// Only cordons and drains, for a group whose spec no longer counts.
-pub fn mark_nodes(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) {
-    patch_each(cx, builder, revision, None);
-}
-
-fn patch_each(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision, spec: Option<&NodeSpec>) {
+/// Patches a revision's nodes as the plan's intents say, so it runs after all of them are set. With a spec, it also
+/// brings their labels and taints in step.
+pub fn patch(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision, spec: Option<&NodeSpec>) {
     for (instance, node) in revision.instances().filter_map(|instance| Some((instance, cx.node(instance)?))) {
         let mut patch = NodePatch::default();
-        mark(builder, instance, node, &mut patch);
+        let intent = builder.nodes.of(instance);
+        if let Some(intent) = intent {
+            set_cordon(node, intent, &mut patch);
+        }
+        if let Some(protect) = builder.nodes.protection_of(instance) {
+            set_protection(node, protect, &mut patch);
+        }
         if let Some(spec) = spec {
-            let cleared = builder.cleared.get(&instance.id).map_or(&[][..], Vec::as_slice);
+            let cleared = if let Some(NodeIntent::Taint(taints)) = intent { taints.as_slice() } else { &[] };
             register(spec, node, || booted_with(cx, spec, revision, instance), cleared, &mut patch);
             show(builder, revision, node, &patch);
         }
         if patch != NodePatch::default() {
-            let patch = NodePatch { name: node.name.clone(), resource_version: node.resource_version.clone(), ..patch };
-            builder.node_patches.push(Step::Target(TargetStep::PatchNode(Box::new(patch))));
+            let (name, resource_version) = (node.name.clone(), node.resource_version.clone());
+            builder.steps.push_node_patch(NodePatch { name, resource_version, ..patch });
         }
     }
 }
@@ -48,22 +46,36 @@ fn annotate(node: &Node, patch: &mut NodePatch, key: &str, value: Option<&str>) 
     }
 }
 
-fn mark(builder: &PlanBuilder, instance: &Instance, node: &Node, patch: &mut NodePatch) {
-    let cordon = node.annotations.get(CORDONED).map(String::as_str);
-    if builder.cordoned.contains(&instance.id) {
-        annotate(node, patch, CORDONED, if node.unschedulable { cordon.or(Some(ALREADY)) } else { Some("true") });
-        patch.unschedulable = (!node.unschedulable).then_some(true);
-    } else if cordon.is_some() {
-        annotate(node, patch, CORDONED, None);
-        patch.unschedulable = (node.unschedulable && cordon != Some(ALREADY)).then_some(false);
+fn set_cordon(node: &Node, intent: &NodeIntent, patch: &mut NodePatch) {
+    let (cordoned, draining) = match intent {
+        NodeIntent::Uncordon | NodeIntent::Taint(_) => (false, None),
+        NodeIntent::Cordon => (true, None),
+        NodeIntent::Drain { annotation } => (true, Some(annotation.as_str())),
+    };
+    annotate(node, patch, DRAINING, draining);
+    let recorded = node.annotations.get(CORDONED).map(String::as_str);
+    match (cordoned, node.unschedulable) {
+        (true, true) => annotate(node, patch, CORDONED, recorded.or(Some(ALREADY))),
+        (true, false) => {
+            annotate(node, patch, CORDONED, Some("true"));
+            patch.unschedulable = Some(true);
+        }
+        (false, unschedulable) => {
+            annotate(node, patch, CORDONED, None);
+            // drover lifts only its own cordon.
+            if unschedulable && recorded.is_some_and(|value| value != ALREADY) {
+                patch.unschedulable = Some(false);
+            }
+        }
     }
-    annotate(node, patch, DRAINING, builder.draining.get(&instance.id).map(String::as_str));
+}
 
-    let protect = builder.protected.contains(&instance.id);
-    if node.annotations.contains_key(PROTECTED) || (protect && !node.annotations.contains_key(SCALE_DOWN_DISABLED)) {
-        [PROTECTED, SCALE_DOWN_DISABLED]
-            .into_iter()
-            .for_each(|key| annotate(node, patch, key, protect.then_some("true")));
+/// Someone else's `scale-down-disabled` annotation is left as it is.
+fn set_protection(node: &Node, protect: bool, patch: &mut NodePatch) {
+    if node.annotations.contains_key(PROTECTED) || !node.annotations.contains_key(SCALE_DOWN_DISABLED) {
+        for key in [PROTECTED, SCALE_DOWN_DISABLED] {
+            annotate(node, patch, key, protect.then_some("true"));
+        }
     }
 }
 
@@ -113,7 +125,7 @@ fn register(
 fn booted_with(cx: &Context<'_>, spec: &NodeSpec, revision: &Revision, instance: &Instance) -> Inspection {
     let reference = match revision.managed() {
         Some(group) => group.template.clone(),
-        None => instance.template.as_ref().map(|(id, number)| TemplateRef::at(id, *number)),
+        None => instance.template.as_ref().map(TemplateVersionId::reference),
     };
     let version = reference.and_then(|reference| cx.aws.template_version(&reference)).map(|(_, version)| version);
     let generated = version.filter(|version| VersionDescription::parse(&version.description).is_some());

@@ -4,84 +4,88 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{evict, is_over, paused};
-use crate::api::DrainTimeoutAction;
-use crate::model::{Pod, Revision, Step, TargetStep};
+use super::evict::{await_scheduling, draining, evict, has_stopped, is_forced};
+use crate::model::{Pod, PodHost, Revision, TargetStep};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::{Context, GroupHealth, Reason, Stall, resize};
+use crate::plan::{Context, Stall, Wait};
 
 /// A profile's pods, by whether Fargate has given them a node.
 #[derive(Default)]
 pub struct ProfilePods<'a> {
-    pub placed: Vec<&'a Pod>,
-    pub waiting: Vec<&'a Pod>,
+    pub scheduled: Vec<&'a Pod>,
+    pub pending: Vec<&'a Pod>,
 }
 
 impl<'a> ProfilePods<'a> {
     pub fn of(cx: &Context<'a>, profile: &str) -> Self {
         let Some(target) = cx.target else { return Self::default() };
-        let pending: BTreeSet<_> = target.pending.iter().map(|pod| &pod.id).collect();
-        let pods = target.pods.get(profile).into_iter().flatten().filter(|pod| pod.deadline.is_none());
-        let (waiting, placed) = pods.partition(|pod| pending.contains(&pod.id));
-        Self { placed, waiting }
+        let without_node: BTreeSet<_> = target.pending.iter().map(|pod| &pod.id).collect();
+        let pods = target.pods.get(&PodHost::Profile(profile.to_owned())).into_iter().flatten();
+        let (pending, scheduled) =
+            pods.filter(|pod| pod.deadline.is_none()).partition(|pod| without_node.contains(&pod.id));
+        Self { scheduled, pending }
     }
 }
 
-/// Evicts the pods that a profile ran at `since`. Their stand-ins may land on it again, and stay.
-pub fn profile(
+/// Evicts the pods that a profile ran at `since`. Their replacements may land on it again, and those stay.
+pub fn drain_profile(
     cx: &Context<'_>,
     builder: &mut PlanBuilder,
     revision: &Revision,
     successor: Option<&Revision>,
     since: Timestamp,
-) -> Result<Option<GroupHealth>, Stall> {
-    let place = format!("profile {}", revision.name);
-    let Some(pods) = cx.reachable_target()?.pods.get(&revision.name) else {
-        return Ok(Some(GroupHealth::Progressing(Reason::Draining, format!("draining {place}"))));
-    };
-    let pods: Vec<_> = pods.iter().filter(|pod| pod.created <= since && !is_over(cx, pod, None)).collect();
-    let policy = &cx.request.policy.rollout;
-    let forced = policy.on_drain_timeout == DrainTimeoutAction::Force && cx.is_overdue(since, policy.drain_timeout);
-    let Some(moved) = successor.filter(|_| !forced).map(|successor| ProfilePods::of(cx, &successor.name)) else {
-        return Ok((!pods.is_empty()).then(|| evict(cx, builder, &pods, &place, since)));
-    };
-
-    let next = next_to_go(cx, &pods, &moved);
-    let holds_up = |pod: &&&Pod| moved.placed.is_empty() || pods.iter().any(|old| old.controller == pod.controller);
-    Ok(match moved.waiting.iter().filter(holds_up).min_by_key(|pod| (pod.created, &pod.id)) {
-        Some(pod) if next.is_empty() => {
-            let waited = pod.created.max(since);
-            paused(cx, &pod.id, waited, cx.is_overdue(waited, policy.drain_timeout))
+) -> Result<Wait, Stall> {
+    let host = PodHost::Profile(revision.name.clone());
+    let Some(pods) = cx.reachable_target()?.pods.get(&host) else { return Ok(Wait::Pending(draining(&host))) };
+    let pods: Vec<_> = pods.iter().filter(|pod| pod.created <= since && !has_stopped(cx, pod, None)).collect();
+    let mut next = pods.clone();
+    if let Some(successor) = successor
+        && !is_forced(cx, since)
+    {
+        let moved = ProfilePods::of(cx, &successor.name);
+        next = next_batch(cx, &pods, &moved);
+        let holds_up =
+            |pod: &Pod| moved.scheduled.is_empty() || pods.iter().any(|old| old.controller == pod.controller);
+        let oldest = moved.pending.iter().filter(|pod| holds_up(pod)).min_by_key(|pod| (pod.created, &pod.id));
+        if let Some(pod) = oldest
+            && next.is_empty()
+        {
+            // Fargate takes a minute to start any pod, so only the timeout tells that one is unschedulable.
+            let since = pod.created.max(since);
+            let unschedulable = cx.is_overdue(since, cx.request.policy.rollout.drain_timeout);
+            return Ok(await_scheduling(cx, &pod.id, since, unschedulable));
         }
-        _ => (!pods.is_empty()).then(|| evict(cx, builder, &next, &place, since)),
-    })
+    }
+    Ok(if pods.is_empty() { Wait::Done } else { Wait::Pending(evict(cx, builder, &next, &host, since)) })
 }
 
-/// A pod that still waits for a node when its profile goes would wait for ever. Its stand-in gets the other profile.
-pub fn evict_stranded(cx: &Context<'_>, builder: &mut PlanBuilder, gone: &str) -> Result<(), Stall> {
+/// Evicts the pods that still wait for a node from a deleted profile, and so would wait for ever.
+pub fn evict_stranded(cx: &Context<'_>, builder: &mut PlanBuilder, deleted: &str) -> Result<(), Stall> {
     cx.reachable_target()?;
-    let stranded = ProfilePods::of(cx, gone).waiting.into_iter();
-    builder.evictions.extend(stranded.map(|pod| Step::Target(TargetStep::Evict(pod.id.clone()))));
+    for pod in ProfilePods::of(cx, deleted).pending {
+        builder.steps.push_eviction(TargetStep::Evict(pod.id.clone()));
+    }
     Ok(())
 }
 
-/// One pod until the successor has run one, then `maxUnavailable` of each workload.
-fn next_to_go<'a>(cx: &Context<'_>, pods: &[&'a Pod], moved: &ProfilePods<'a>) -> Vec<&'a Pod> {
-    let proven = !moved.placed.is_empty();
-    let workload = |pod: &'a Pod| pod.controller.as_ref().filter(|_| proven);
-    let (mut staying, stopping): (Vec<&Pod>, Vec<&Pod>) = pods.iter().partition(|pod| pod.deadline.is_none());
+/// The pods to evict now: one until the successor has run a pod, and then `maxUnavailable` of each workload.
+fn next_batch<'a>(cx: &Context<'_>, pods: &[&'a Pod], moved: &ProfilePods<'a>) -> Vec<&'a Pod> {
+    let proven = !moved.scheduled.is_empty();
+    let workload = |pod: &'a Pod| if proven { pod.controller.as_ref() } else { None };
+    let (mut running, stopping): (Vec<&Pod>, Vec<&Pod>) = pods.iter().partition(|pod| pod.deadline.is_none());
     let mut room = BTreeMap::<_, i32>::new();
-    for pod in staying.iter().chain(&moved.placed).chain(&moved.waiting) {
+    for pod in running.iter().chain(&moved.scheduled).chain(&moved.pending) {
         *room.entry(workload(pod)).or_default() += 1;
     }
-    room.values_mut().for_each(|size| *size = if proven { resize::batch_size(cx, *size) } else { 1 });
-    let mut take = |pod: &'a Pod| {
+    room.values_mut().for_each(|size| *size = if proven { cx.max_unavailable(*size) } else { 1 });
+    for pod in stopping.iter().chain(&moved.pending) {
+        *room.entry(workload(pod)).or_default() -= 1;
+    }
+    running.sort_by_key(|pod| (!pod.blocked_by.is_empty(), &pod.id));
+    running.retain(|pod| {
         let left = room.entry(workload(pod)).or_default();
         *left -= 1;
         *left >= 0
-    };
-    stopping.iter().chain(&moved.waiting).for_each(|pod| _ = take(pod));
-    staying.sort_by_key(|pod| (!pod.blocked_by.is_empty(), &pod.id));
-    staying.retain(|pod| take(pod));
-    staying
+    });
+    running
 }

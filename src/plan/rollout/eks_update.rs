@@ -2,90 +2,99 @@
 
 use jiff::SignedDuration;
 
-use super::ActiveRollout;
+use super::active::ActiveRollout;
+use super::transition::{End, Next, Slot, Transition};
 use crate::api::DrainTimeoutAction;
 use crate::model::digest::digest;
-use crate::model::state::{Phase, RolloutRecord, change_count};
-use crate::model::{AwsStep, Ec2Instance, ManagedVersionChange, Update, UpdateStatus, describe_issues, tags};
+use crate::model::state::{EksUpdate, RolloutState};
+use crate::model::{AwsStep, Fetched, Instance, ManagedVersionChange, Update, UpdateStatus, describe_issues};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::Provided;
-use crate::plan::{GroupHealth, Reason, Stall, gates};
+use crate::plan::{Reason, Stall, Wait, gates};
 
 const TOKEN_LENGTH: usize = 48;
-const MIN_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
+/// How long a refused request is repeated, at the least, before the change releases its slot.
+const SHORTEST_REQUEST_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
-pub fn advance(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { revision, rollout, .. } = active;
-    let last = revision.managed().and_then(|group| group.last_version_update.as_ref());
-    let mark = last.map(|update| digest(&update.id, 8));
-    match last.filter(|_| rollout.phase == Phase::Sent && mark != rollout.after) {
-        Some(update) => Ok(follow(active, builder, update)),
-        None => send(active, builder, mark),
+pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: &EksUpdate) -> Result<Transition, Stall> {
+    let Some(Fetched::Got(last)) = active.revision.managed().map(|group| &group.last_version_update) else {
+        return Ok(Transition::rolling_out("waiting for EKS to list the group's updates"));
+    };
+    let last_hash = last.as_ref().map(|update| digest(&update.id, 8));
+    match state {
+        EksUpdate::Requesting => {
+            request(active, builder, Next::Enter(RolloutState::EksUpdate(EksUpdate::Following { after: last_hash })))
+        }
+        EksUpdate::Following { after } => match last {
+            Some(update) if last_hash != *after => Ok(follow(active, builder, update)),
+            // The request was lost or refused. Its token makes a repeat safe (EKS-11).
+            Some(_) | None => request(active, builder, Next::Stay),
+        },
     }
 }
 
-fn send(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, after: Option<String>) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { cx, own, revision, rollout, .. } = active;
-    let working = |message: &str| Ok(GroupHealth::Progressing(Reason::RollingOut, message.to_owned()));
+/// Asks EKS for the update, once the group is idle and the launch template is ready. `sent` is stored before the call.
+fn request(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, sent: Next) -> Result<Transition, Stall> {
+    let ActiveRollout { cx, own, revision, record, .. } = *active;
     let confirmed = active.confirm(builder);
-    if !revision.takes_updates() || builder.is_configuring(revision) {
-        return working("waiting for EKS to finish an update");
+    if !revision.takes_updates() || builder.steps.is_configuring(revision) {
+        return Ok(Transition::rolling_out("waiting for EKS to finish an update"));
     }
-    let Some(desired_state) = confirmed else { return Ok(active.abandon(builder)) };
-    let Some(nodes) = &desired_state.nodes else { return Ok(active.abandon(builder)) };
-
-    // An update that EKS keeps refusing leaves its place to others for a while, then queues again.
-    if cx.is_overdue(rollout.since, cx.request.policy.rollout.drain_timeout.max(MIN_PATIENCE)) {
-        if rollout.slot_released {
-            return Ok(active.abandon(builder));
-        }
-        active.release_slot(builder);
-        return working("EKS has not taken the update");
-    } else if rollout.slot_released {
-        let message = "EKS did not take the update, so the group has given up its place for a while".to_owned();
-        return Ok(gates::held(cx, revision, Reason::AwaitingBudget, message));
+    let Some(desired_state) = confirmed else { return Ok(active.end(End::Cancelled)) };
+    let Some(nodes) = &desired_state.nodes else { return Ok(active.end(End::Cancelled)) };
+    if let Wait::Pending(transition) = back_off(active) {
+        return Ok(transition);
     }
-
     let template = match desired_state.provide_template(cx, builder, own)? {
-        Provided::Pending => return working("preparing the launch template"),
-        Provided::Template(id, version) => Some((id, version)),
+        Provided::Pending => return Ok(Transition::rolling_out("preparing the launch template")),
+        Provided::Template(template) => Some(template),
         Provided::NotNeeded => None,
     };
-    if rollout.phase == Phase::Start {
-        active.note(builder, RolloutRecord { after, ..rollout.entering(Phase::Sent, active.now()) });
-    }
+    let version = template.as_ref().map(|template| (&template.id, template.number));
     let change = ManagedVersionChange {
         version: nodes.image.pin().map(|pin| pin.version),
         release_version: nodes.release_for_eks(own),
         force: cx.request.policy.rollout.on_drain_timeout == DrainTimeoutAction::Force,
-        token: digest(&(&revision.arn, &rollout.target_hash, rollout.started.as_second(), &template), TOKEN_LENGTH),
+        token: digest(&(&revision.arn, &record.target_hash, record.started.as_second(), version), TOKEN_LENGTH),
         template,
     };
     builder.push_step(AwsStep::UpdateManagedVersion { name: revision.name.clone(), change: Box::new(change) });
-    working("asking EKS to replace the nodes")
+    Ok(Transition::rolling_out("asking EKS to replace the nodes").then(sent))
 }
 
-fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update) -> GroupHealth {
-    let ActiveRollout { desired_state, revision, rollout, .. } = active;
-    let arrived = active.compare(builder).is_ok_and(|(result, _)| result.diff.is_empty());
-    let is_new = |ec2: &Ec2Instance| ec2.launched >= rollout.started;
-    let (new, old): (Vec<_>, Vec<_>) =
-        revision.instances().partition(|instance| instance.ec2.as_ref().is_none_or(is_new));
-    builder.outdated = old.iter().map(|instance| instance.id.clone()).collect();
+/// An update that EKS keeps refusing releases its slot, waits as long again, and then queues as a new change.
+fn back_off(active: &ActiveRollout<'_>) -> Wait<Transition> {
+    let ActiveRollout { cx, revision, record, .. } = *active;
+    let timeout = cx.request.policy.rollout.drain_timeout.max(SHORTEST_REQUEST_TIMEOUT);
+    Wait::Pending(match (record.slot_released, cx.is_overdue(record.progressed, timeout)) {
+        (false, false) => return Wait::Done,
+        (false, true) => Transition::rolling_out("EKS has not taken the update").with_slot(Slot::Release),
+        (true, false) => {
+            let message = "EKS did not take the update, so the group has released its slot for a while".to_owned();
+            Transition::stay(gates::gated(cx, revision, Reason::AwaitingBudget, message))
+        }
+        (true, true) => active.end(End::Cancelled),
+    })
+}
+
+/// Reports on the update until EKS has ended it.
+fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update) -> Transition {
+    let ActiveRollout { desired_state, revision, record, .. } = *active;
+    let matches_spec = active.compare(builder).is_ok_and(|(result, _)| result.diff.is_empty());
+    let is_new = |instance: &&Instance| instance.launched().is_none_or(|launched| launched >= record.started);
+    let (new, old): (Vec<_>, Vec<_>) = revision.instances().partition(is_new);
+    builder.set_outdated(old.iter().map(|instance| instance.id.clone()));
     let counts = format!("{} old and {} new nodes", old.len(), new.len());
     match update.status {
         UpdateStatus::Failed => {
-            active.record_failure(
-                builder,
-                format!("EKS stopped with {counts}: {}", describe_issues(&update.errors)),
-                false,
-            );
-            active.end(builder, None)
+            active.end(End::Failed(format!("EKS stopped with {counts}: {}", describe_issues(&update.errors))))
         }
         UpdateStatus::Successful if revision.takes_updates() => {
-            builder.set_state_tags(revision, [(tags::FAILED, None)]);
-            active.end(builder, arrived.then(|| desired_state.config(change_count(revision))))
+            builder.store(revision, |stored| stored.failed = None);
+            active.end(End::Completed(matches_spec.then(|| desired_state.config(revision.stored().change_count()))))
         }
-        _ => GroupHealth::Progressing(Reason::RollingOut, format!("EKS is replacing the nodes: {counts}")),
+        UpdateStatus::Successful | UpdateStatus::InProgress => {
+            Transition::rolling_out(format!("EKS is replacing the nodes: {counts}"))
+        }
     }
 }

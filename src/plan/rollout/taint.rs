@@ -1,37 +1,42 @@
-//! Brings in a new `NoExecute` taint, node by node.
+//! Brings in a new `NoExecute` taint: each node is cordoned, drained of the pods that the taint would hit, and tainted.
 
-use super::ActiveRollout;
-use crate::model::digest::digest;
-use crate::model::{capacity, tags};
+use super::active::ActiveRollout;
+use super::transition::{End, Transition};
+use crate::model::capacity;
+use crate::model::state::TargetHash;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
+use crate::plan::resize::Resizing;
 use crate::plan::taints::{self, NoExecute};
-use crate::plan::{GroupHealth, Stall, resize};
+use crate::plan::{Stall, Wait};
 
-pub fn target_hash(desired_state: &DesiredState<'_>) -> String {
-    digest(&taints::tag(desired_state.no_execute_taints()), 10)
+/// This change is about the taints alone, so other edits do not interrupt it.
+pub fn target_hash(desired_state: &DesiredState<'_>) -> TargetHash {
+    TargetHash::of(&taints::keys(desired_state.no_execute_taints()).tag_value(), &())
 }
 
-pub fn advance(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { cx, desired_state, revision, rollout, .. } = active;
-    if target_hash(desired_state) != rollout.target_hash {
-        return Ok(active.end(builder, None));
+pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+    let ActiveRollout { cx, desired_state, revision, record, .. } = *active;
+    if target_hash(desired_state) != record.target_hash {
+        return Ok(active.end(End::Completed(None)));
     }
-    let is_last = active.compare(builder).map_or(true, |(result, _)| result.diff.is_empty());
-    NoExecute::of(cx, desired_state, revision).show(builder, revision);
-    builder.preview.nodes = capacity(revision.instances());
-    if let Some(nodes) = desired_state.nodes.as_ref().filter(|_| revision.takes_updates()) {
-        resize::widen(builder, revision, resize::wanted(nodes.spec.size, revision, revision.sizes().desired));
+    let roll_follows = active.compare(builder).is_ok_and(|(result, _)| !result.diff.is_empty());
+    NoExecute::of(cx, desired_state, revision).preview(builder, revision);
+    builder.preview_node_count(capacity(revision.instances()));
+    if let Some(resizing) = Resizing::of(desired_state, revision) {
+        resizing.widen(builder);
     }
 
     cx.reachable_target()?;
-    if let Some(health) = active.reacquire_slot(builder, &revision.instances().collect::<Vec<_>>()) {
-        return Ok(health);
+    if let Wait::Pending(transition) = active.reacquire_slot(builder, &revision.instances().collect::<Vec<_>>()) {
+        return Ok(transition);
     }
+    builder.nodes.uncordon(revision);
     let wanted: Vec<_> = desired_state.no_execute_taints().collect();
-    if let Some(health) = taints::spread(cx, builder, revision, &wanted)? {
-        return Ok(health);
+    if let Wait::Pending(health) = taints::spread(cx, builder, revision, &wanted)? {
+        return Ok(Transition::stay(health));
     }
-    builder.set_state_tags(revision, [(tags::NO_EXECUTE, taints::tag(wanted))]);
-    Ok(if is_last { active.end(builder, None) } else { active.abandon(builder) })
+    builder.store(revision, |stored| stored.no_execute = taints::keys(wanted));
+    // Counting the change would give a roll that follows under the same approval another plan id.
+    Ok(active.end(if roll_follows { End::Cancelled } else { End::Completed(None) }))
 }

@@ -108,7 +108,7 @@ fn check(kind: Kind) {
             assert!(eventful_life(model.clone()) != eventful_life(untouched.clone()), "{kind} {field} has no effect");
         }
 
-        model.request.approved.extend(plan.preview.id);
+        model.request.approved.extend(plan.preview.id.as_ref().map(ToString::to_string));
         model.settle_ready();
         let survivors = model.instance_ids().into_iter().filter(|id| untouched.instance_ids().contains(id)).count();
         let expected = match row.disruption(kind) {

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::model::{BAD_IMAGE, Model, reason};
 use crate::api::Kind::{NodeGroup, SelfManagedNodeGroup};
-use crate::api::{Disruption, Tags};
-use crate::model::state::RolloutRecord;
+use crate::api::Tags;
+use crate::model::state::{GroupTags, RolloutRecord, RolloutState, StateTag, TargetHash};
 use crate::model::{PeerGroup, State, tags};
 use crate::plan::{GroupHealth, Reason};
 
@@ -24,9 +24,9 @@ fn manual() -> Model {
 fn approve(model: &mut Model) -> String {
     let plan = model.settle();
     assert_eq!(reason(&plan), Reason::AwaitingApproval);
-    model.request.approved.extend(plan.preview.id.clone());
+    model.request.approved.extend(plan.preview.id.as_ref().map(ToString::to_string));
     model.settle_ready();
-    plan.preview.id.unwrap()
+    plan.preview.id.unwrap().to_string()
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_cluster_s_manual_is_approved_only_on_the_cluster() {
     let mut model = group(json!({}));
     model.edit_cluster(json!({"disruption": {"approval": "Manual"}}));
     model.edit(json!({"diskSize": 80, "rollout": {"approval": "Automatic"}}));
-    model.request.approved = model.settle().preview.id.into_iter().collect();
+    model.request.approved = model.settle().preview.id.iter().map(ToString::to_string).collect();
     assert_eq!(reason(&model.settle()), Reason::AwaitingApproval);
     model.request.approved_by_cluster = model.request.approved.clone();
     model.settle_ready();
@@ -93,7 +93,7 @@ fn a_lagging_group_is_never_upgraded_unasked() {
     assert_eq!(reason(&model.settle()), Reason::VersionUnavailable);
     model.edit(json!({"kubernetesVersion": null}));
     approve(&mut model);
-    assert_eq!(model.revision().managed().unwrap().version, Some(model.aws.cluster.version));
+    assert_eq!(model.revision().managed().unwrap().version, Some(model.cluster_version()));
 }
 
 /// When a change that is due at `now` may start.
@@ -156,13 +156,19 @@ fn a_group_waits_for_a_place_that_a_stuck_one_gives_up() {
     let mut model = group(json!({}));
     let now = model.request.now;
     let neighbour = |slot_released| {
-        let rollout =
-            RolloutRecord { slot_released, ..RolloutRecord::starting(Disruption::Roll, "x".to_owned(), 1, now) };
+        let record = RolloutRecord::new(RolloutState::Tainting, TargetHash::unknown(), 1, now);
+        let rollout = RolloutRecord { slot_released, ..record };
         let tags = Tags::from([
             (tags::OBJECT.to_owned(), "NodeGroup/a/b".to_owned()),
-            (tags::ROLLOUT.to_owned(), rollout.to_string()),
+            (StateTag::Rollout.to_string(), rollout.to_string()),
         ]);
-        vec![PeerGroup { kind: NodeGroup, name: "b".to_owned(), state: State::Active, max: 3, tags }]
+        vec![PeerGroup {
+            kind: NodeGroup,
+            name: "b".to_owned(),
+            state: State::Active,
+            max: 3,
+            tags: GroupTags::parse(NodeGroup, tags),
+        }]
     };
     model.peers = neighbour(false);
     model.edit(json!({"diskSize": 80}));
@@ -174,7 +180,7 @@ fn a_group_waits_for_a_place_that_a_stuck_one_gives_up() {
     model.peers = neighbour(true);
     model.workload.frozen = true;
     assert_eq!(reason(&model.settle()), Reason::DrainBlocked);
-    assert!(RolloutRecord::of(&model.revision().tags).unwrap().slot_released);
+    assert!(model.revision().stored().rollout.as_ref().unwrap().slot_released);
 
     model.peers = neighbour(false);
     model.workload.frozen = false;

@@ -89,7 +89,7 @@ fn happen(model: &mut Model, event: &Event) {
         Event::Autoscale(size) => model.autoscale(*size),
         Event::Interruption => model.lose_an_instance(),
         Event::NewImage => model.release_image(),
-        Event::NewControlPlane if model.aws.cluster.version.minor() < 34 => model.upgrade_control_plane(),
+        Event::NewControlPlane if model.cluster_version().minor() < 34 => model.upgrade_control_plane(),
         Event::NewControlPlane => {}
         Event::RollRequest => model.request.roll = Some(model.request.now.as_second().to_string()),
         Event::FreezeBudget(frozen) => model.workload.frozen = *frozen,
@@ -125,7 +125,9 @@ fn live_through(kind: Kind, history: &[Event]) {
         match reason(&plan) {
             // The users' templates hold no TOML.
             Reason::InvalidSpec => happen(&mut model, &Event::Edit(json!({"amiType": null}))),
-            Reason::AwaitingApproval => model.request.approved.extend(plan.preview.id),
+            Reason::AwaitingApproval => {
+                model.request.approved.extend(plan.preview.id.as_ref().map(ToString::to_string))
+            }
             Reason::RolledBack | Reason::CreateFailed => happen(&mut model, &Event::RollRequest),
             _ => break,
         }

@@ -8,4 +8,5 @@ mod reference;
 mod setbacks;
 mod snapshots;
 mod stored;
+mod unknown_state;
 mod upgrades;

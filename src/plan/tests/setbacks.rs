@@ -2,12 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, reason, scaling_group};
+use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, reason};
 use crate::api::Kind::{self, NodeGroup, SelfManagedNodeGroup};
 use crate::api::{Tags, VersionChoice};
-use crate::model::state::{Phase, RollbackTarget, RolloutRecord, change_count};
-use crate::model::{PeerGroup, State, tags};
+use crate::model::state::{GroupTags, RolloutRecord, StateTag};
+use crate::model::{Fetched, PeerGroup, State, tags};
 use crate::plan::{Reason, Stall, nodes};
+
+/// The states in which the new nodes have proved themselves.
+const PROVEN: &[&str] = &["Replacing", "Draining"];
 
 fn group(kind: Kind, spec: Value) -> Model {
     let mut model = Model::new(kind, json!({"scaling": {"min": 1, "max": 9, "desired": 3}}));
@@ -17,11 +20,11 @@ fn group(kind: Kind, spec: Value) -> Model {
 }
 
 fn rollout(model: &Model) -> Option<RolloutRecord> {
-    RolloutRecord::of(&model.aws.revisions[0].tags)
+    model.aws.revisions[0].stored().rollout.clone()
 }
 
-fn until_phase(model: &mut Model, phase: Phase) {
-    model.until("the phase", |model, _| rollout(model).is_some_and(|rollout| rollout.phase == phase));
+fn until_phase(model: &mut Model, phases: &[&str]) {
+    model.until("the phase", |model, _| rollout(model).is_some_and(|rollout| phases.contains(&rollout.state.name())));
 }
 
 fn no_execute() -> Value {
@@ -31,7 +34,7 @@ fn no_execute() -> Value {
 fn approve(model: &mut Model) {
     let plan = model.settle();
     assert_eq!(reason(&plan), Reason::AwaitingApproval);
-    model.request.approved.extend(plan.preview.id);
+    model.request.approved.extend(plan.preview.id.as_ref().map(ToString::to_string));
 }
 
 #[test]
@@ -78,7 +81,7 @@ fn a_taint_added_during_a_roll_needs_an_approval_of_its_own() {
     let mut model = group(SelfManagedNodeGroup, json!({"rollout": {"approval": "Manual"}}));
     model.edit(json!({"diskSize": 80}));
     approve(&mut model);
-    until_phase(&mut model, Phase::Proven);
+    until_phase(&mut model, PROVEN);
     model.edit(no_execute());
     approve(&mut model);
     assert!(model.target.nodes.values().all(|node| node.taints.is_empty()));
@@ -92,12 +95,12 @@ fn one_failed_launch_late_in_a_change_is_no_reason_to_go_back() {
         let mut model = group(kind, json!({"rollout": {"drainTimeout": "5h"}}));
         model.workload.frozen = true;
         model.edit(edit);
-        until_phase(&mut model, Phase::Proven);
+        until_phase(&mut model, PROVEN);
         (0..30).for_each(|_| _ = model.pass());
 
-        let newest = scaling_group(model.aws.revisions.last_mut().unwrap()).unwrap();
+        let newest = model.aws.revisions.last_mut().unwrap().scaling_group_mut().unwrap();
         newest.instances.pop();
-        newest.launch_failure = Some("no capacity".to_owned());
+        newest.launch_failure = Fetched::Got(Some("no capacity".to_owned()));
         model.pass();
         model.workload.frozen = false;
         model.settle_ready();
@@ -114,7 +117,7 @@ fn without_a_surge_a_slow_first_drain_does_not_count_against_the_first_launch() 
     let before = model.instance_ids();
     model.until("the first termination", |model, _| model.instance_ids() != before);
 
-    scaling_group(&mut model.aws.revisions[0]).unwrap().instances.retain(|it| before.contains(&it.id));
+    model.aws.revisions[0].scaling_group_mut().unwrap().instances.retain(|it| before.contains(&it.id));
     assert_eq!(reason(&model.plan()), Reason::RollingOut);
 }
 
@@ -123,7 +126,7 @@ fn a_way_back_without_capacity_stalls_and_the_successor_can_be_asked_for_again()
     let mut model = group(NodeGroup, json!({}));
     model.workload.frozen = true;
     model.edit(json!({"instanceTypes": ["m5.large"]}));
-    until_phase(&mut model, Phase::Proven);
+    until_phase(&mut model, PROVEN);
     let crate::model::GroupKind::Managed(old) = &mut model.aws.revisions[0].kind else { panic!() };
     old.instance_types = vec![SCARCE_TYPE.to_owned()];
     model.lose_an_instance();
@@ -141,8 +144,8 @@ fn a_revert_after_a_failed_update_replaces_the_nodes_that_it_left() {
     let mut model = group(NodeGroup, json!({"amiID": "ami-1"}));
     model.edit(json!({"amiID": BAD_IMAGE}));
     assert_eq!(reason(&model.settle()), Reason::RolloutFailed);
-    let stray = &mut scaling_group(&mut model.aws.revisions[0]).unwrap().instances[2];
-    stray.template.as_mut().unwrap().1 += 7;
+    let stray = &mut model.aws.revisions[0].scaling_group_mut().unwrap().instances[2];
+    stray.template.as_mut().unwrap().number += 7;
     let stray = stray.id.clone();
 
     model.edit(json!({"amiID": "ami-1"}));
@@ -157,7 +160,7 @@ fn a_successor_that_shows_up_after_its_change_was_called_off_does_not_take_over(
     model.edit(json!({"capacityType": "SPOT"}));
     model.until("the successor", |model, _| model.aws.revisions.len() == 2);
     model.edit(json!({"capacityType": null}));
-    model.aws.revisions[0].tags.remove(tags::ROLLOUT);
+    model.aws.revisions[0].tags.edit(|tags| _ = tags.remove(StateTag::Rollout.as_str()));
     model.settle_ready();
     assert_eq!(model.instance_ids(), before);
 }
@@ -167,11 +170,11 @@ fn under_latest_the_way_back_is_the_version_that_the_nodes_run() {
     let mut model = Model::new(SelfManagedNodeGroup, json!({"launchTemplate": {"id": "lt-1", "version": 1}}));
     model.complete_user_templates();
     model.settle_ready();
-    let launch = scaling_group(&mut model.aws.revisions[0]).unwrap().launch.as_mut().unwrap();
+    let launch = model.aws.revisions[0].scaling_group_mut().unwrap().launch.as_mut().unwrap();
     launch.template.version = VersionChoice::Latest;
     model.edit(json!({"launchTemplate": {"version": "$Latest"}}));
-    until_phase(&mut model, Phase::Start);
-    assert_eq!(RollbackTarget::of(model.revision()).unwrap().version, 1);
+    until_phase(&mut model, &["Surging"]);
+    assert_eq!(model.revision().stored().previous.as_ref().unwrap().template.number, 1);
 }
 
 #[test]
@@ -195,7 +198,7 @@ fn a_group_that_gave_up_its_place_begins_no_further_drain() {
 fn a_spec_that_turns_invalid_does_not_keep_the_fleet_waiting() {
     let mut model = group(SelfManagedNodeGroup, json!({}));
     model.edit(json!({"diskSize": 80}));
-    until_phase(&mut model, Phase::Proven);
+    until_phase(&mut model, PROVEN);
     model.request.spec = Err(Stall::new(Reason::InvalidSpec, "a typo"));
     model.until("its place to be free", |model, _| rollout(model).unwrap().slot_released);
     model.edit(json!({}));
@@ -206,7 +209,7 @@ fn a_spec_that_turns_invalid_does_not_keep_the_fleet_waiting() {
 fn zones_that_are_widened_during_a_roll_are_applied_after_it() {
     let mut model = group(SelfManagedNodeGroup, json!({"zones": ["us-east-1a"]}));
     model.edit(json!({"diskSize": 80}));
-    until_phase(&mut model, Phase::Proven);
+    until_phase(&mut model, PROVEN);
     model.edit(json!({"zones": ["us-east-1a", "us-east-1b"]}));
     model.settle_ready();
     assert_eq!(model.revision().subnet_ids.len(), 2);
@@ -217,7 +220,13 @@ fn max_nodes_counts_what_the_namespace_runs_in_aws_and_refuses_only_growth() {
     let mut model = group(NodeGroup, json!({}));
     let neighbour = |object: &str, max| {
         let tags = Tags::from([(tags::OBJECT.to_owned(), object.to_owned())]);
-        PeerGroup { kind: NodeGroup, name: object.to_owned(), state: State::Active, max, tags }
+        PeerGroup {
+            kind: NodeGroup,
+            name: object.to_owned(),
+            state: State::Active,
+            max,
+            tags: GroupTags::parse(NodeGroup, tags),
+        }
     };
     model.peers = vec![neighbour("NodeGroup/default/retained", 5), neighbour("NodeGroup/other/web", 50)];
     model.request.max_nodes = Some(12);
@@ -251,6 +260,6 @@ fn a_change_ends_in_the_same_epoch_when_every_pass_is_killed_after_one_step() {
         if !plan.steps.is_empty() || reason(&plan) != end {
             killed.fail("it never comes to rest");
         }
-        assert_eq!(change_count(killed.revision()), change_count(calm.revision()), "{kind} {edit}");
+        assert_eq!(killed.revision().stored().change_count(), calm.revision().stored().change_count(), "{kind} {edit}");
     }
 }

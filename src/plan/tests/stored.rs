@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::model::{Model, reason};
 use crate::api::{Kind, Tags};
-use crate::model::state::{Adoption, FailedRollout, RollbackTarget, RolloutRecord};
-use crate::model::{AwsAuthMap, GroupKind, tags};
+use crate::model::AwsAuthMap;
+use crate::model::state::StateTag;
 use crate::plan::Reason;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/plan/tests/stored");
@@ -33,13 +33,8 @@ fn exchange(model: &mut Model, mut stored: Option<Stored>) -> Stored {
         }
     };
     for revision in &mut model.aws.revisions {
-        swap(format!("group {}", revision.name), &mut revision.tags);
-        let group = match &mut revision.kind {
-            GroupKind::Managed(group) => group.scaling_group.as_mut(),
-            GroupKind::SelfManaged(group) => Some(&mut **group),
-            GroupKind::Fargate(_) => None,
-        };
-        if let Some(group) = group {
+        revision.tags.edit(|tags| swap(format!("group {}", revision.name), tags));
+        if let Some(group) = revision.scaling_group_mut() {
             swap("Auto Scaling group".to_owned(), &mut group.tags);
             swap("instance".to_owned(), &mut group.instances[0].ec2.as_mut().unwrap().tags);
         }
@@ -98,25 +93,8 @@ fn today_s_format_can_be_recorded() {
         (kind.to_string(), exchange(&mut Model::running(kind, spec), None))
     };
     let text = serde_json::to_string_pretty(&BTreeMap::from(Kind::ALL.map(record))).unwrap();
-    assert!(text.contains(tags::CONFIG));
+    assert!(text.contains(StateTag::Config.as_str()));
     if let Ok(name) = std::env::var("DROVER_RECORD_FORMAT") {
         std::fs::write(format!("{FOLDER}/{name}.json"), text + "\n").unwrap();
     }
-}
-
-#[test]
-fn the_tags_of_a_change_in_flight_read_back_whole() {
-    let rollout = "kind=Roll phase=Sent intent=9b8b067644 size=2 started=2026-01-05T12:09:00Z \
-                   since=2026-01-05T12:13:00Z after=0a1b2c3d short=2026-01-05T12:14:00Z yielded=true";
-    let previous = "template=lt-006 version=1 types=t3.medium+m5.large";
-    let failed = "attempt=b48e972b back=true cause=instance i-009 did not join the cluster within 15m";
-    let adopted = "at=2026-01-05T12:09:00.250Z unconfirmed=true";
-    let mut revision = Model::running(Kind::FargateProfile, json!({})).revision().clone();
-    let stored =
-        [(tags::ROLLOUT, rollout), (tags::PREVIOUS, previous), (tags::FAILED, failed), (tags::ADOPTED, adopted)];
-    revision.tags = stored.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
-    assert_eq!(RolloutRecord::of(&revision.tags).unwrap().to_string(), rollout);
-    assert_eq!(RollbackTarget::of(&revision).unwrap().to_string(), previous);
-    assert_eq!(FailedRollout::of(&revision).unwrap().to_string(), failed);
-    assert_eq!(Adoption::of(&revision).unwrap().to_string(), adopted);
 }

@@ -4,7 +4,7 @@ mod server;
 mod watch;
 mod write;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -12,10 +12,13 @@ use futures::stream::BoxStream;
 use serde_json::{Value, json};
 
 use super::Change;
+use crate::model::{Node, PodHost};
 
 const NODES: &str = "/api/v1/nodes";
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
-const NONE: &BTreeSet<String> = &BTreeSet::new();
+fn no_pods(_: &BTreeMap<String, Node>) -> BTreeSet<PodHost> {
+    BTreeSet::new()
+}
 
 fn set(names: &[&str]) -> BTreeSet<String> {
     names.iter().map(|name| (*name).to_owned()).collect()

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::server::Server;
-use super::{NODES, NONE, node, set};
-use crate::model::{ClusterState, Toleration};
+use super::{NODES, no_pods, node, set};
+use crate::model::{ClusterState, PodHost, Toleration};
 
 fn pod(name: &str, patch: Value) -> Value {
     let mut pod = json!({
@@ -26,6 +26,10 @@ fn budget(patch: Value) -> Value {
 }
 
 /// drover has cordoned node-1, and someone else node-2.
+fn node_1() -> PodHost {
+    PodHost::Node("node-1".to_owned())
+}
+
 async fn observe(pods: Vec<Value>, budgets: Vec<Value>, profiles: &[&str]) -> ClusterState {
     let (mut ours, mut theirs) = (node(1), node(2));
     ours["metadata"]["annotations"]["drover.dev/cordoned"] = json!("true");
@@ -33,8 +37,9 @@ async fn observe(pods: Vec<Value>, budgets: Vec<Value>, profiles: &[&str]) -> Cl
     let budgets = ("/apis/policy/v1/poddisruptionbudgets", budgets);
     let server = Server::start([(NODES, vec![ours, theirs]), ("/api/v1/pods", pods), budgets]).await;
     let client = server.client().await;
-    assert!(client.observe(&set(&["i-2"]), NONE).await.unwrap().pending.is_empty());
-    client.observe(&set(&["i-1", "i-2"]), &set(profiles)).await.unwrap()
+    assert!(client.observe(&set(&["i-2"]), no_pods).await.unwrap().pending.is_empty());
+    let profiles = profiles.iter().map(|name| PodHost::Profile((*name).to_owned()));
+    client.observe(&set(&["i-1", "i-2"]), |_| profiles.chain([node_1()]).collect()).await.unwrap()
 }
 
 #[tokio::test]
@@ -53,14 +58,14 @@ async fn a_drain_sees_only_what_it_must_move_and_what_waits_for_a_node() {
         pod("homeless", json!({"spec": {"nodeName": null}, "status": {"conditions": unschedulable}})),
     ];
     let target = observe(pods, Vec::new(), &["old", "empty"]).await;
-    let names = |host: &str| target.pods[host].iter().map(|pod| pod.id.name.as_str()).collect::<Vec<_>>();
-    assert_eq!(target.pods.keys().collect::<Vec<_>>(), ["empty", "node-1", "old"]);
+    let names = |host: PodHost| target.pods[&host].iter().map(|pod| pod.id.name.as_str()).collect::<Vec<_>>();
+    assert_eq!(target.pods.len(), 3);
     assert_eq!(
-        (names("node-1"), names("old"), names("empty")),
+        (names(node_1()), names(PodHost::Profile("old".to_owned())), names(PodHost::Profile("empty".to_owned()))),
         (vec!["replica", "leaving"], vec!["serverless"], vec![])
     );
-    assert_eq!(target.pods["node-1"][0].controller.as_deref(), Some("owner"));
-    assert!(target.pods["node-1"][1].deadline.is_some());
+    assert_eq!(target.pods[&node_1()][0].controller.as_deref(), Some("owner"));
+    assert!(target.pods[&node_1()][1].deadline.is_some());
     let pending: Vec<_> = target.pending.iter().map(|pod| (&*pod.id.name, pod.unschedulable)).collect();
     assert_eq!(pending, [("homeless", true)]);
 }
@@ -87,7 +92,7 @@ async fn budgets_are_named_when_the_api_server_would_refuse() {
     ];
     for (case, patch, budgets, expected) in cases {
         let target = observe(vec![pod("web", patch)], budgets.into_iter().map(budget).collect(), &[]).await;
-        assert_eq!(target.pods["node-1"][0].blocked_by, set(expected), "{case}");
+        assert_eq!(target.pods[&node_1()][0].blocked_by, set(expected), "{case}");
     }
 }
 
@@ -103,5 +108,5 @@ async fn only_lasting_tolerations_of_no_execute_count() {
     let target = observe(vec![pod("web", json!({"spec": {"tolerations": tolerations}}))], Vec::new(), &[]).await;
     let expected = [(None, None), (Some("a"), Some("")), (Some("b"), Some("1"))]
         .map(|(key, value)| Toleration { key: key.map(String::from), value: value.map(String::from) });
-    assert_eq!(target.pods["node-1"][0].tolerations, expected);
+    assert_eq!(target.pods[&node_1()][0].tolerations, expected);
 }

@@ -76,7 +76,7 @@ pub const AUTHORITY: &str = "-----BEGIN CERTIFICATE-----\nQUJD\nREVG\n-----END C
 pub fn demo() -> ClusterInfo {
     use base64::Engine;
     let certificate_authority = base64::engine::general_purpose::STANDARD.encode(AUTHORITY);
-    ClusterInfo { certificate_authority, ..crate::plan::tests::model::aws_state().cluster }
+    ClusterInfo { certificate_authority, ..crate::plan::tests::model::cluster_info() }
 }
 
 pub struct Server {

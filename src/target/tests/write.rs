@@ -4,7 +4,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::server::Server;
-use super::{CONFIG_MAPS, NODES, NONE, aws_auth, next, node, set};
+use super::{CONFIG_MAPS, NODES, aws_auth, next, no_pods, node, set};
 use crate::api::{Taint, TaintEffect};
 use crate::model::{AwsAuthWrite, NodePatch, PodId, TargetStep};
 use crate::target::repair_backoff::{FREE_REPAIRS, RepairBackoff};
@@ -57,7 +57,7 @@ async fn a_node_patch_is_conditional_keeps_other_taints_and_shows_in_the_next_ob
         "spec": {"unschedulable": true, "taints": taints},
     });
     assert_eq!(server.cluster().writes()[0].body, expected);
-    assert_eq!(client.observe(&set(&["i-1"]), NONE).await.unwrap().nodes["i-1"].resource_version, "2");
+    assert_eq!(client.observe(&set(&["i-1"]), no_pods).await.unwrap().nodes["i-1"].resource_version, "2");
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::api::{self, AuthenticationMode, CapacityType, ClusterInfo, GroupObject, Kind, NodeAuth, Tags, iam_name};
 use crate::model::aws_auth::MAPPED_ROLES;
+use crate::model::state::GroupTags;
 use crate::model::{AwsStep, IamStep, Identity, Step, Taggable, TargetStep, tags, *};
 use crate::plan::access::arn::RoleArn;
 use crate::plan::access::{self, AccessMode, AccessPlan};
@@ -42,7 +43,7 @@ impl Account {
             authentication_mode,
         };
         let (revisions, templates, peers, access, catalog) = Default::default();
-        let aws = AwsState { cluster, cluster_gone: false, revisions, templates, peers, access, catalog };
+        let aws = AwsState { cluster: Cluster::Live(Box::new(cluster)), revisions, templates, peers, access, catalog };
         let (strangers, executed) = Default::default();
         Self { aws, aws_auth: None, reachable: true, node_auth: NodeAuth::Auto, strangers, executed }
     }
@@ -54,10 +55,20 @@ impl Account {
             spec["selectors"] = json!([{"namespace": "jobs"}]);
         }
         let object = GroupObject::new(kind, metadata, serde_json::from_value(spec).unwrap());
-        let cluster_arn = self.aws.cluster.arn.clone();
+        let cluster_arn = self.aws.cluster.arn().to_owned();
         let identity = Identity { owner: "drover".into(), cluster_arn, object: object.object_ref() };
         let spec = Ok(resolve::resolve(&object, None).unwrap());
         Request { node_auth: self.node_auth, ..Request::new(identity, spec, Timestamp::UNIX_EPOCH) }
+    }
+
+    pub fn delete_cluster(&mut self) {
+        let ClusterInfo { name, arn, partition, account_id, .. } = self.cluster().clone();
+        self.aws.cluster = Cluster::Gone { name, arn, partition, account_id };
+    }
+
+    pub fn cluster(&mut self) -> &mut ClusterInfo {
+        let Cluster::Live(cluster) = &mut self.aws.cluster else { panic!("the cluster is gone") };
+        cluster
     }
 
     /// A role of the user's.
@@ -89,7 +100,8 @@ impl Account {
         aws.revisions.retain(|revision| request.identity.is_named_by(&revision.tags));
         for role in access::roles_to_release(request, &aws, self.aws_auth.as_ref()) {
             let groups = self.aws.revisions.iter().filter(|it| it.role_arn.as_deref().map(iam_name) == Some(&role));
-            let groups = groups.map(|it| RoleUser { resource: it.name.clone(), profile: None, tags: it.tags.clone() });
+            let groups =
+                groups.map(|it| RoleUser { resource: it.name.clone(), profile: None, tags: Tags::clone(&it.tags) });
             let strangers = self.strangers.iter().filter(|(name, _)| *name == role).map(|(_, user)| user.clone());
             let holders =
                 self.aws.access.profiles.iter().filter(|it| it.role_arn.as_deref().map(iam_name) == Some(&role));
@@ -155,7 +167,7 @@ impl Account {
             name,
             state: State::Active,
             created: request.now,
-            tags,
+            tags: GroupTags::parse(group.object.kind, tags),
             subnet_ids: Default::default(),
             role_arn: Some(identity.role_arn.clone()),
             issues: Vec::new(),
@@ -237,7 +249,7 @@ impl Account {
                 self.aws.access.profiles.retain(|profile| profile.name != name);
             }
             IamStep::CreateAccessEntry { principal_arn, entry_type, tags } => {
-                assert_ne!(self.aws.cluster.authentication_mode, AuthenticationMode::ConfigMap, "AUTH-11");
+                assert!(self.aws.cluster.has_access_entries(), "AUTH-11");
                 let entries = &mut self.aws.access.entries;
                 assert!(!entries.iter().any(|it| RoleArn::new(&principal_arn).is(&it.principal_arn)), "AUTH-2");
                 entries.push(AccessEntry { arn: format!("entry/{principal_arn}"), principal_arn, entry_type, tags });
@@ -265,7 +277,7 @@ impl Account {
     }
 
     fn arn(&self, resource: &str) -> String {
-        format!("arn:{}:iam::{}:{resource}", self.aws.cluster.partition, self.aws.cluster.account_id)
+        format!("arn:{}:iam::{}:{resource}", self.aws.cluster.partition(), self.aws.cluster.account_id())
     }
 
     fn role(&mut self, name: &str) -> &mut Role {
@@ -295,7 +307,7 @@ fn kind(group: &api::ResolvedGroup, name: &str, template: TemplateRef) -> GroupK
             launch: Some(Launch { template, mixed_policy: None }),
             options: Default::default(),
             instances: Vec::new(),
-            launch_failure: None,
+            launch_failure: Fetched::Got(None),
         })),
         Kind::NodeGroup => GroupKind::Managed(Box::new(ManagedGroup {
             sizes: Sizes::default(),
@@ -311,7 +323,7 @@ fn kind(group: &api::ResolvedGroup, name: &str, template: TemplateRef) -> GroupK
             taints: Vec::new(),
             max_unavailable: None,
             node_repair: None,
-            last_version_update: None,
+            last_version_update: Fetched::Got(None),
             scaling_group: None,
         })),
     }

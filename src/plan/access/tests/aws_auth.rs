@@ -211,7 +211,7 @@ fn an_unreachable_cluster_holds_both_creation_and_deletion() {
     assert!(!account.settle(&new).ready && !account.delete(&old).ready);
     assert_eq!((account.mappings(&role).len(), account.aws.access.roles.len()), (1, 2));
 
-    account.aws.cluster_gone = true;
+    account.delete_cluster();
     assert!(account.delete(&old).ready);
     assert_eq!(account.aws.access.roles.len(), 1);
 }

@@ -37,10 +37,10 @@ fn a_cluster_moves_between_modes_without_a_gap_for_made_and_adopted_groups() {
         let object = account.on_role(SELF_MANAGED, "a");
         account.create(&object);
         if adopted {
-            account.aws.revisions[0].tags.insert(tags::ADOPTED.into(), "true".into());
+            account.aws.revisions[0].tags.edit(|tags| _ = tags.insert(tags::ADOPTED.into(), "true".into()));
         }
         for mode in [ApiAndConfigMap, Api] {
-            account.aws.cluster.authentication_mode = mode;
+            account.cluster().authentication_mode = mode;
             assert!(account.settle(&object).ready);
             assert_eq!((account.mappings(ROLE).len(), account.entry_types()), (1, vec!["EC2_LINUX"]), "{mode}");
         }

@@ -17,7 +17,7 @@ fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
         (FARGATE, json!({}), v4, &["AmazonEKSFargatePodExecutionRolePolicy"], &[]),
     ] {
         let mut account = Account::new(ApiAndConfigMap);
-        account.aws.cluster.service_cidr = cidr.parse().unwrap();
+        account.cluster().service_cidr = cidr.parse().unwrap();
         let object = account.object(kind, "a", json!({"iam": iam}));
         account.create(&object);
         let Access { roles, profiles, .. } = &account.aws.access;
@@ -34,7 +34,7 @@ fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
 fn every_arn_is_in_the_clusters_partition() {
     for (partition, region) in [("aws-cn", "cn-north-1"), ("aws-us-gov", "us-gov-west-1")] {
         let mut account = Account::new(ApiAndConfigMap);
-        let cluster = &mut account.aws.cluster;
+        let cluster = account.cluster();
         cluster.arn = format!("arn:{partition}:eks:{region}:123456789012:cluster/demo");
         (cluster.partition, cluster.region) = (partition.into(), region.into());
         cluster.service_cidr = "fd12::/108".parse().unwrap();
@@ -105,7 +105,7 @@ fn a_made_role_stays_for_a_retained_group_or_for_someone_elses_machine() {
         let object = account.object(SELF_MANAGED, "a", json!({}));
         let role = account.create(&object);
         if retained {
-            account.aws.revisions[0].tags.insert(tags::RETAINED.into(), "true".into());
+            account.aws.revisions[0].tags.edit(|tags| _ = tags.insert(tags::RETAINED.into(), "true".into()));
         } else {
             account.aws.revisions.clear();
             account.add_stranger(iam_name(&role), "i-0abc");

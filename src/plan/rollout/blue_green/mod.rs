@@ -1,282 +1,172 @@
-//! Replaces a revision: create its successor at the live size, wait for its nodes, drain the old, delete it.
+//! Replaces a revision: create a successor at the live size, wait for its nodes, drain the old revision and delete it.
 
-use super::ActiveRollout;
-use crate::api::Disruption;
-use crate::model::state::{FailedRollout, Phase, RolloutRecord};
-use crate::model::{GroupKind, Identity, Revision, Sizes, State, describe_issues, tags};
+mod rollback;
+mod successor;
+
+use jiff::Timestamp;
+
+pub use self::rollback::abandoned_profile;
+use super::active::ActiveRollout;
+use super::new_nodes;
+use super::transition::{End, Next, Slot, Transition};
+use crate::model::state::{BlueGreen, RolloutState};
+use crate::model::{Revision, State};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::create::{self, NewRevision};
-use crate::plan::desired::DesiredState;
-use crate::plan::nodes::{self, ProfilePods, Purpose};
-use crate::plan::{Context, GroupHealth, Reason, Stall, delete, diff, health, resize};
+use crate::plan::nodes::{self, Purpose};
+use crate::plan::{Stall, Wait, health, resize, revision};
 
-/// Two revisions with no record of a replacement: someone removed a tag, or the successor showed up after its change
-/// was called off. It takes over only if the spec still asks for it.
-pub fn resume(cx: &Context<'_>, builder: &mut PlanBuilder, old: &Revision, new: Option<&Revision>) -> GroupHealth {
-    let size = old.sizes().desired.max(new.map_or(0, |new| new.sizes().desired));
-    let target_hash =
-        new.and_then(|new| RolloutRecord::of(&new.tags)).map_or_else(|| "unknown".to_owned(), |it| it.target_hash);
-    let rollout = RolloutRecord::starting(Disruption::Replace, target_hash, size, cx.request.now);
-    builder.set_state_tags(old, [(tags::ROLLOUT, Some(rollout.to_string()))]);
-    GroupHealth::Progressing(Reason::RollingOut, "resuming a replacement".to_owned())
+const PROVISIONING: RolloutState = RolloutState::BlueGreen(BlueGreen::Provisioning);
+const ROLLING_BACK: RolloutState = RolloutState::BlueGreen(BlueGreen::RollingBack);
+
+pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: BlueGreen) -> Result<Transition, Stall> {
+    match (state, active.successor) {
+        (BlueGreen::Provisioning, None) => create_successor(active, builder),
+        (BlueGreen::Provisioning, Some(successor)) => await_successor(active, builder, successor),
+        (BlueGreen::Draining { launches_failing_since }, Some(successor)) => {
+            hand_over(active, builder, successor, launches_failing_since)
+        }
+        (BlueGreen::Draining { .. }, None) => provision_again(active, builder),
+        (BlueGreen::RollingBack, Some(successor)) => rollback::remove_successor(active, builder, successor),
+        (BlueGreen::RollingBack, None) => rollback::finish(active, builder),
+        (BlueGreen::Finalizing, _) => finalize(active, builder),
+    }
 }
 
-pub fn advance(
+/// Creates the successor, if the spec still asks for it.
+fn create_successor(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+    builder.nodes.release(active.revision);
+    if let Wait::Pending(transition) = await_deletion(active, builder)? {
+        return Ok(transition);
+    }
+    let Some(desired_state) = active.confirm(builder) else { return Ok(active.end(End::Cancelled)) };
+    if let Wait::Pending(transition) = successor::follow_growth(active, builder) {
+        return Ok(transition);
+    }
+    let new = successor::describe(active)?;
+    let health = revision::create(active.cx, builder, &desired_state, active.own, new)?;
+    Ok(Transition::stay(health).with_slot(Slot::ReleaseIfStuck))
+}
+
+/// Someone deleted the successor in mid-drain. The old nodes serve again until there is another.
+fn provision_again(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+    builder.nodes.release(active.revision);
+    if let Wait::Pending(transition) = await_deletion(active, builder)? {
+        return Ok(transition);
+    }
+    if active.confirm(builder).is_none() {
+        return Ok(active.end(End::Cancelled));
+    }
+    Ok(Transition::rolling_out("the successor is gone, and is made again").then(Next::Enter(PROVISIONING)))
+}
+
+/// Waits until the successor is active and all its nodes are Ready, and rolls back if it fails.
+fn await_successor(
     active: &ActiveRollout<'_>,
     builder: &mut PlanBuilder,
-    successor: Option<&Revision>,
-) -> Result<GroupHealth, Stall> {
-    match (active.rollout.phase, successor) {
-        (Phase::Successor, _) => settle(active, builder),
-        (Phase::Back, _) => go_back(active, builder, successor),
-        (_, None) => create_successor(active, builder),
-        (_, Some(successor)) => hand_over(active, builder, successor),
+    successor: &Revision,
+) -> Result<Transition, Stall> {
+    if !successor::is_still_taking_over(active, builder, successor)? {
+        return Ok(Transition::roll_back(ROLLING_BACK, None));
     }
-}
-
-/// Its minimum keeps the autoscaler off the empty new nodes. A group at zero gets one on trial.
-fn successor_sizes(active: &ActiveRollout<'_>, live: i32) -> Sizes {
-    let Some(nodes) = &active.desired_state.nodes else { return Sizes::default() };
-    let min = active.rollout.size.max(1);
-    Sizes { min, max: nodes.spec.size.max.max(min).max(live), desired: min.max(live) }
-}
-
-fn grow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Option<GroupHealth> {
-    // A roll that became a replacement has left its surge in the desired size.
-    let surged = active.revision.tags.contains_key(tags::PREVIOUS);
-    active.grow(builder, if surged { 0 } else { active.revision.sizes().desired })
-}
-
-fn successor_tag(active: &ActiveRollout<'_>) -> String {
-    RolloutRecord { slot_released: false, ..active.rollout.entering(Phase::Successor, active.rollout.started) }
-        .to_string()
-}
-
-/// The revision, other than the flight's own, that AWS is still deleting.
-fn await_departure(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Option<Result<GroupHealth, Stall>> {
-    active
-        .own
-        .iter()
-        .find(|revision| revision.is_being_deleted())
-        .map(|going| delete::remove(active.cx, builder, going))
-}
-
-fn create_successor(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { cx, own, revision, rollout, .. } = active;
-    if let Some(health) = await_departure(active, builder) {
-        return health;
+    let new: Vec<_> = successor.instances().collect();
+    if let Some(cause) = successor::failure(active, successor, new_nodes::first_nodes_failure(active, successor, &new))
+    {
+        return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
     }
-    let Some(desired_state) = active.confirm(builder) else { return Ok(active.abandon(builder)) };
-    if rollout.phase != Phase::Start {
-        active.enter(builder, Phase::Start);
-        return Ok(GroupHealth::Progressing(Reason::RollingOut, "the successor is gone, and is made again".to_owned()));
+    if let Wait::Pending(transition) = successor::follow_growth(active, builder) {
+        return Ok(transition);
     }
-    if let Some(health) = grow(active, builder) {
-        return Ok(health);
+    let sizes_are_set = successor::set_sizes(active, builder, successor);
+    if let Wait::Pending(transition) = successor::await_nodes(active, successor) {
+        return Ok(transition);
     }
-    active.release_slot_if_stuck(builder);
-
-    let (identity, number) = (&cx.request.identity, create::next_number(own));
-    let name = match desired_state.nodes {
-        Some(_) => identity.revision_name(number),
-        None => identity.profile_name_before(number, &revision.name).ok_or_else(|| {
-            let message = format!("no name of drover's sorts before {}, so a successor would get no pods; create a second FargateProfile and delete this one", revision.name);
-            Stall::new(Reason::InvalidSpec, message)
-        })?,
-    };
-    let desired = revision.tags.get_key_value(tags::DESIRED).map(|(key, value)| (key.clone(), value.clone()));
-    let tags = desired.into_iter().chain([(tags::ROLLOUT.to_owned(), successor_tag(active))]).collect();
-    create::revision(cx, builder, &desired_state, own, NewRevision { name, sizes: successor_sizes(active, 0), tags })
+    if !sizes_are_set {
+        return Ok(Transition::rolling_out(format!("waiting for {}", successor.name)));
+    }
+    let draining = RolloutState::BlueGreen(BlueGreen::Draining { launches_failing_since: None });
+    Ok(Transition::rolling_out(format!("{} is ready to take over", successor.name)).then(Next::Enter(draining)))
 }
 
-fn is_wanted(active: &ActiveRollout<'_>, successor: &Revision) -> bool {
-    let ActiveRollout { cx, desired_state, own, rollout, .. } = active;
-    DesiredState::new(cx, desired_state.group, own, true).is_ok_and(|next| {
-        next.target_hash() == rollout.target_hash
-            || diff::differences(cx, &next, own, successor).is_ok_and(|diff| diff.is_empty())
-    })
-}
-
+/// Moves the pods to the successor for as long as it serves, and rolls back if it fails.
 fn hand_over(
     active: &ActiveRollout<'_>,
     builder: &mut PlanBuilder,
     successor: &Revision,
-) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { cx, revision, rollout, .. } = active;
-    cx.reachable_target()?;
-    // For the preview alone: the successor is judged below.
-    active.compare(builder).ok();
-    builder.outdated = revision.instances().map(|instance| instance.id.clone()).collect();
-    builder.protected.extend(successor.instances().map(|instance| instance.id.clone()));
-    if !is_wanted(active, successor) && !is_past_return(cx, revision, successor) {
-        return Ok(active.roll_back(builder, None));
+    mut launches_failing_since: Option<Timestamp>,
+) -> Result<Transition, Stall> {
+    if !successor::is_still_taking_over(active, builder, successor)? {
+        return Ok(Transition::roll_back(ROLLING_BACK, None));
     }
-    if let Some(cause) = failure(active, builder, successor) {
-        return Ok(active.roll_back(builder, Some(cause)));
-    }
-
-    let waiting = |message: String| Ok(GroupHealth::Progressing(Reason::RollingOut, message));
-    let mut sized = true;
-    if successor.has_instances() {
-        if let Some(health) = grow(active, builder) {
-            return Ok(health);
-        }
-        let sizes = successor_sizes(active, successor.sizes().desired);
-        let desired = revision.tags.get(tags::DESIRED).cloned();
-        builder.set_state_tags(successor, [(tags::ROLLOUT, Some(successor_tag(active))), (tags::DESIRED, desired)]);
-        sized = builder.resize(successor, sizes.min, sizes.max, sizes.desired) & delete::freeze(builder, revision);
-        let ready = health::ready_capacity(cx, successor);
-        if ready < sizes.min {
-            nodes::hold(cx, builder, revision);
-            return waiting(format!("{ready} of {} nodes of {} are Ready", sizes.min, successor.name));
-        }
-    }
-    if successor.state == State::Creating || (!sized && rollout.phase == Phase::Start) {
-        return waiting(format!("waiting for {}", successor.name));
-    }
-    if rollout.phase == Phase::Start {
-        active.enter(builder, Phase::Proven);
-        return waiting(format!("{} is ready to take over", successor.name));
-    }
-
-    let instances: Vec<_> = revision.instances().collect();
-    let draining = if revision.has_instances() {
-        match active.reacquire_slot(builder, &instances) {
-            None => {
-                let batch = if rollout.slot_released { 0 } else { active.batch() };
-                nodes::drain_all(cx, builder, &instances, batch, Purpose::Handover)?
-            }
-            held => held,
-        }
-    } else {
-        nodes::profile(cx, builder, revision, Some(successor), rollout.since)?
-    };
-    draining.map_or_else(|| delete::remove(cx, builder, revision), Ok)
-}
-
-/// Pods can leave a profile within their budgets only for one that sorts before it (FG-8). So a successor that runs
-/// pods, and would take all the others, takes over even when it is no longer wanted, and is then replaced in turn.
-fn is_past_return(cx: &Context<'_>, old: &Revision, successor: &Revision) -> bool {
-    let (GroupKind::Fargate(before), GroupKind::Fargate(after)) = (&old.kind, &successor.kind) else { return false };
-    before.iter().all(|selector| after.contains(selector)) && !ProfilePods::of(cx, &successor.name).placed.is_empty()
-}
-
-fn failure(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &Revision) -> Option<String> {
-    let (cx, name) = (active.cx, &successor.name);
-    if successor.state == State::CreateFailed {
-        return Some(format!("EKS could not create {name}: {}", describe_issues(&successor.issues)));
-    }
-    let timeout = cx.request.policy.rollout.ready_timeout;
     // Nodes beyond the size that it takes over are the autoscaler's, and prove nothing against the change.
-    let serves =
-        active.rollout.phase == Phase::Proven && health::ready_capacity(cx, successor) >= active.rollout.size.max(1);
-    if serves || !cx.is_overdue(successor.created, timeout) {
-        return None;
-    }
-    let ProfilePods { placed, waiting } = ProfilePods::of(cx, &successor.name);
-    if let Some(pod) = waiting.iter().find(|pod| placed.is_empty() && cx.is_overdue(pod.created, timeout)) {
-        return Some(format!("Fargate did not start pod {}/{} within {timeout:#}", pod.id.namespace, pod.id.name));
-    }
-    let unborn = successor.state == State::Creating && successor.scaling_group().is_none();
-    active
-        .ready_timeout_cause(builder, successor, successor.instances())
-        .or_else(|| unborn.then(|| format!("EKS did not create {name} within {timeout:#}")))
-}
-
-/// The name of the successor that a Fargate profile is turning back from, which may be gone already.
-pub fn abandoned_profile(identity: &Identity, old: &Revision) -> Option<String> {
-    RolloutRecord::of(&old.tags).filter(|rollout| rollout.phase == Phase::Back && !old.has_instances())?;
-    identity.profile_name_before(create::next_number(&[old]), &old.name)
-}
-
-/// The old revision gets its bounds and its nodes back before the successor is drained.
-fn go_back(
-    active: &ActiveRollout<'_>,
-    builder: &mut PlanBuilder,
-    successor: Option<&Revision>,
-) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { cx, desired_state, revision, rollout, .. } = active;
-    let working = |message: &str| Ok(GroupHealth::Progressing(Reason::RollingBack, message.to_owned()));
-    let mut restored = true;
-    if let Some(nodes) = desired_state.nodes.as_ref().filter(|_| revision.state != State::CreateFailed) {
-        let grown =
-            successor.map(|successor| successor.sizes().desired).filter(|desired| *desired > rollout.size.max(1));
-        let desired = revision.sizes().desired.max(rollout.size).max(grown.unwrap_or(0));
-        restored =
-            builder.resize(revision, nodes.spec.size.min.min(desired), nodes.spec.size.max.max(desired), desired);
-    }
-    let Some(successor) = successor else {
-        if let Some(name) = abandoned_profile(&cx.request.identity, revision) {
-            nodes::evict_stranded(cx, builder, &name)?;
+    let serves = health::ready_capacity(active.cx, successor) >= active.record.size.max(1);
+    if !serves || successor.state == State::CreateFailed {
+        launches_failing_since = new_nodes::launches_failing_since(active, successor, launches_failing_since);
+        let new: Vec<_> = successor.instances().collect();
+        let late = new_nodes::later_nodes_failure(active, successor, &new, launches_failing_since);
+        if let Some(cause) = successor::failure(active, successor, late) {
+            return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
         }
-        return await_departure(active, builder).unwrap_or_else(|| Ok(active.end(builder, None)));
+    }
+    let transition = drain_old(active, builder, successor).unwrap_or_else(Transition::stalled);
+    Ok(transition.updating(RolloutState::BlueGreen(BlueGreen::Draining { launches_failing_since })))
+}
+
+/// Drains the old revision, and deletes it once it is empty.
+fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &Revision) -> Result<Transition, Stall> {
+    let ActiveRollout { cx, revision, record, .. } = *active;
+    if let Wait::Pending(transition) = successor::follow_growth(active, builder) {
+        return Ok(transition);
+    }
+    successor::set_sizes(active, builder, successor);
+    if let Wait::Pending(transition) = successor::await_nodes(active, successor) {
+        return Ok(transition);
+    }
+    let progress = if revision.has_instances() {
+        let instances: Vec<_> = revision.instances().collect();
+        if let Wait::Pending(transition) = active.reacquire_slot(builder, &instances) {
+            return Ok(transition);
+        }
+        let batch = if record.slot_released { 0 } else { active.batch_size() };
+        nodes::drain_in_batches(cx, builder, &instances, batch, Purpose::Handover)?
+    } else {
+        nodes::drain_profile(cx, builder, revision, Some(successor), record.progressed)?
     };
-    builder.outdated = successor.instances().map(|instance| instance.id.clone()).collect();
-
-    // A profile's pods can move back only once it is gone (FG-8), so evicting them first would gain nothing.
-    if successor.has_instances() {
-        let cordoned = revision
-            .instances()
-            .filter_map(|instance| cx.node(instance))
-            .any(|node| node.annotations.contains_key(nodes::CORDONED));
-        let ready = health::ready_capacity(cx, revision);
-        if cordoned || (health::ready_capacity(cx, successor) > 0 && (!restored || ready < revision.sizes().desired)) {
-            return await_old_nodes(active, builder, successor);
-        }
-        let instances: Vec<_> = successor.instances().collect();
-        let purpose = if rollout.size == 0 { Purpose::Removal } else { Purpose::Handover };
-        if let Some(health) = nodes::drain_all(cx, builder, &instances, active.batch(), purpose)? {
-            return Ok(health);
-        }
+    match progress {
+        Wait::Pending(health) => Ok(Transition::stay(health)),
+        Wait::Done => revision::remove(cx, builder, revision).map(Transition::stay),
     }
-    delete::remove(cx, builder, successor)?;
-    working(&format!("deleting {}", successor.name))
 }
 
-/// If the old capacity cannot be had again, asking for the successor once more is the way out.
-fn await_old_nodes(
-    active: &ActiveRollout<'_>,
-    builder: &mut PlanBuilder,
-    successor: &Revision,
-) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { cx, revision, rollout, .. } = active;
-    let overdue = rollout.slot_released || cx.is_overdue(rollout.since, cx.request.policy.rollout.ready_timeout);
-    let late = health::ready_timeout_cause(cx, revision, revision.instances(), rollout.since);
-    let Some(cause) = late.or_else(|| health::launch_failure(revision).filter(|_| overdue)) else {
-        return Ok(GroupHealth::Progressing(Reason::RollingBack, "bringing back the old nodes".to_owned()));
-    };
-    if FailedRollout::of(revision).is_some() || !is_wanted(active, successor) {
-        return Err(health::not_joining(&format!(
-            "{} stays, since the old nodes are not back: {cause}",
-            successor.name
-        )));
+/// Runs on the successor once the old revision is gone: removes a trial node, and restores the spec's bounds.
+fn finalize(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+    let ActiveRollout { cx, desired_state, revision, record, .. } = *active;
+    builder.nodes.protect(revision.instances());
+    if let Wait::Pending(transition) = await_deletion(active, builder)? {
+        return Ok(transition);
     }
-    active.enter(builder, Phase::Start);
-    Ok(GroupHealth::Progressing(Reason::RollingOut, "the spec asks for the successor again".to_owned()))
+    // The change was counted when the successor was created.
+    let (done, restoring) = (active.end(End::Cancelled), Transition::rolling_out("restoring the bounds"));
+    let Some(nodes) = &desired_state.nodes else { return Ok(done) };
+    if revision.state == State::CreateFailed {
+        return Ok(done);
+    }
+    if !revision.takes_updates() {
+        return Ok(restoring);
+    }
+    let (spec, live) = (nodes.spec.size, revision.sizes().desired);
+    let is_trial_node = record.size == 0 && live == 1 && spec.min == 0;
+    let to = resize::spec_bounds_around(spec, if is_trial_node { 0 } else { live });
+    builder.nodes.uncordon(revision);
+    if let Wait::Pending(health) = resize::shrink(cx, builder, revision, to)? {
+        return Ok(Transition::stay(health));
+    }
+    Ok(if builder.steps.resize(revision, to) { done } else { restoring })
 }
 
-/// The successor stands alone: its trial node goes, and its bounds become the spec's.
-fn settle(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { cx, desired_state, revision, rollout, .. } = active;
-    builder.protected.extend(revision.instances().map(|instance| instance.id.clone()));
-    if let Some(health) = await_departure(active, builder) {
-        return health;
+/// Waits until AWS has deleted the other revision, so that no more than two ever exist.
+fn await_deletion(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Wait<Transition>, Stall> {
+    match active.own.iter().find(|revision| revision.is_being_deleted()) {
+        Some(leaving) => Ok(Wait::Pending(Transition::stay(revision::remove(active.cx, builder, leaving)?))),
+        None => Ok(Wait::Done),
     }
-    let settling = GroupHealth::Progressing(Reason::RollingOut, "restoring the bounds".to_owned());
-    if let Some(nodes) = desired_state.nodes.as_ref().filter(|_| revision.state != State::CreateFailed) {
-        if !revision.takes_updates() {
-            nodes::hold(cx, builder, revision);
-            return Ok(settling);
-        }
-        let (size, live) = (nodes.spec.size, revision.sizes().desired);
-        let desired = if rollout.size == 0 && live == 1 && size.min == 0 { 0 } else { live };
-        let to = Sizes { min: size.min.min(desired), max: size.max.max(desired), desired };
-        if let Some(health) = resize::shrink(cx, builder, revision, to)? {
-            return Ok(health);
-        }
-        if !builder.resize(revision, to.min, to.max, to.desired) {
-            return Ok(settling);
-        }
-    }
-    Ok(active.abandon(builder))
 }

@@ -1,244 +1,185 @@
-//! Rolls an Auto Scaling group: surge, wait for Ready, cordon, evict, terminate by id. The way back is the same roll,
-//! towards what the `previous` tag names.
+//! Rolls an Auto Scaling group: surge, wait for the new nodes, then drain and terminate old ones by id, a batch at a
+//! time. A rollback is the same roll, towards the settings in the `previous` tag.
 
-use super::{ActiveRollout, echo_roll_request};
-use crate::api::Disruption;
-use crate::model::state::{AppliedConfig, Phase, RollbackTarget, RolloutRecord, change_count};
-use crate::model::{AwsStep, Instance, Launch, MixedInstancesPolicy, Resize, TemplateRef, tags};
-use crate::plan::access::AccessMode;
+mod counts;
+mod edit;
+mod view;
+
+use jiff::Timestamp;
+
+use self::view::{Roll, View};
+use super::active::ActiveRollout;
+use super::new_nodes;
+use super::transition::{End, Next, Slot, Transition};
+use crate::api::VersionChoice;
+use crate::model::state::{RollbackTarget, Rolling, RolloutState};
+use crate::model::{Instance, Revision};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::desired::{DesiredNodes, Provided};
-use crate::plan::diff::LaunchMatcher;
-use crate::plan::nodes::{self, Purpose};
-use crate::plan::{GroupHealth, Reason, Stall, health, resize, taints};
+use crate::plan::{Context, Stall, Wait, health, nodes, resize, taints};
 
-pub fn advance(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { cx, desired_state, revision, rollout, own } = active;
-    let live = revision.scaling_group().and_then(|group| group.launch.as_ref());
-    let (Some(nodes), Some(live), Some(previous)) = (&desired_state.nodes, live, RollbackTarget::of(revision)) else {
-        return Ok(active.abandon(builder));
-    };
-    if desired_state.target_hash() != rollout.target_hash
-        && let Some(health) = follow_edit(active, builder, nodes, &previous)?
+const SURGING: RolloutState = RolloutState::Rolling(Rolling::Surging);
+const ROLLING_BACK: RolloutState = RolloutState::Rolling(Rolling::RollingBack);
+
+pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: Rolling) -> Result<Transition, Stall> {
+    let Some(roll) = Roll::of(active) else { return Ok(active.end(End::Cancelled)) };
+    if active.desired_state.target_hash() != active.record.target_hash
+        && let Some(transition) = edit::follow(&roll, builder, state)?
     {
-        return Ok(health);
+        return Ok(transition);
     }
-    if rollout.phase == Phase::Back {
-        let mixed_policy =
-            previous.instance_types.clone().zip(live.mixed_policy.clone().or_else(|| nodes.mixed_policy(None)));
-        let mixed_policy =
-            mixed_policy.map(|(instance_types, mixed_policy)| MixedInstancesPolicy { instance_types, ..mixed_policy });
-        let launch = Launch { template: previous.template(), mixed_policy };
-        return roll(active, builder, nodes, &LaunchMatcher::of_rollback_target(cx.aws, &previous, revision), launch);
+    match state {
+        Rolling::Surging => surge(&roll, builder),
+        Rolling::Replacing { launches_failing_since } => replace(&roll, builder, launches_failing_since),
+        Rolling::RollingBack => roll_back(&roll, builder),
     }
+}
 
-    active.compare(builder)?;
-    cx.reachable_target()?;
-    let mapped = builder.access(cx, own, AccessMode::Provide(desired_state.group));
-    let Provided::Template(id, version) = desired_state.provide_template(cx, builder, own)? else {
-        return Ok(wait(active, builder, "preparing the launch template"));
+/// Launches the first new nodes, and waits until they are Ready. No old node is touched, unless `maxSurge` is zero.
+fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+    let active = roll.active;
+    let waiting = |message: &str| Ok(Transition::rolling_out(message).with_slot(Slot::ReleaseIfStuck));
+    let view = match roll.towards_spec(builder)? {
+        Ok(view) => view.with_trial_node(),
+        Err(preparing) => return waiting(preparing),
     };
-    if !mapped {
-        return Ok(wait(active, builder, "preparing the role and its mapping"));
+    if let Wait::Pending(transition) = active.follow_growth(builder, view.counts.grown_size()) {
+        return Ok(transition);
     }
-    let launch = Launch {
-        template: TemplateRef::at(&id, version),
-        mixed_policy: nodes.mixed_policy(live.mixed_policy.as_ref()),
+    if view.update_group(builder, view.counts.surged_size()) {
+        return waiting("launching new nodes");
+    }
+    if let Some(cause) = new_nodes::first_nodes_failure(active, active.revision, &view.current) {
+        return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
+    }
+    if view.counts.all_ready() && view.counts.ready > 0 {
+        let replacing = RolloutState::Rolling(Rolling::Replacing { launches_failing_since: None });
+        return Ok(Transition::rolling_out("the first new nodes are Ready").then(Next::Enter(replacing)));
+    }
+    if view.counts.only_new_nodes_left() {
+        return Ok(await_last_nodes(&view, builder));
+    }
+
+    // With no surge there is no new node yet, and an old one must make room for the first.
+    let makes_room = view.counts.all_ready();
+    let leaving = view.next_to_drain(if makes_room { first_to_make_room(&view) } else { view.being_drained() });
+    if let Wait::Pending(transition) = await_slot(&view, builder, &leaving) {
+        return Ok(transition);
+    }
+    let removal = view.remove(builder, &view.within_slot(leaving))?;
+    // The first launch is asked for only now, so its timeout starts now, however long the drain took.
+    let next = if makes_room && removal.terminated { Next::Enter(SURGING) } else { Next::Stay };
+    Ok(Transition::stay(removal.health).then(next))
+}
+
+/// Waits for each batch of new nodes, and rolls back if they fail.
+fn replace(roll: &Roll<'_>, builder: &mut PlanBuilder, failing_since: Option<Timestamp>) -> Result<Transition, Stall> {
+    let active = roll.active;
+    let view = match roll.towards_spec(builder)? {
+        Ok(view) => view,
+        Err(preparing) => return Ok(Transition::rolling_out(preparing)),
     };
-    roll(active, builder, nodes, &LaunchMatcher::of_desired(cx.aws, desired_state, nodes, revision), launch)
+    if let Wait::Pending(transition) = active.follow_growth(builder, view.counts.grown_size()) {
+        return Ok(transition);
+    }
+    if view.update_group_unless_done(builder, view.counts.surged_size()) {
+        return Ok(Transition::rolling_out("launching new nodes"));
+    }
+    let launches_failing_since = new_nodes::launches_failing_since(active, active.revision, failing_since);
+    if let Some(cause) = new_nodes::later_nodes_failure(active, active.revision, &view.current, launches_failing_since)
+    {
+        return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
+    }
+    let transition = replace_batch(&view, builder).unwrap_or_else(Transition::stalled);
+    Ok(transition.updating(RolloutState::Rolling(Rolling::Replacing { launches_failing_since })))
 }
 
-fn wait(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, message: &str) -> GroupHealth {
-    nodes::hold(active.cx, builder, active.revision);
-    if active.rollout.phase == Phase::Start {
-        active.release_slot_if_stuck(builder);
+/// Drains and terminates a batch of old nodes once the new ones are Ready, and ends the roll when none is left.
+fn replace_batch(view: &View<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+    if view.counts.only_new_nodes_left() {
+        return Ok(if view.counts.all_ready() { complete(view, builder) } else { await_last_nodes(view, builder) });
     }
-    GroupHealth::Progressing(Reason::RollingOut, message.to_owned())
+    let leaving = view.next_to_drain(if view.counts.all_ready() { view.next_batch() } else { view.being_drained() });
+    if let Wait::Pending(transition) = await_slot(view, builder, &leaving) {
+        return Ok(transition);
+    }
+    Ok(Transition::stay(view.remove(builder, &view.within_slot(leaving))?.health))
 }
 
-/// The spec was edited under way. A revert needs no gate; anything else is a new change. `None` goes on going back.
-fn follow_edit(
-    active: &ActiveRollout<'_>,
-    builder: &mut PlanBuilder,
-    nodes: &DesiredNodes<'_>,
-    previous: &RollbackTarget,
-) -> Result<Option<GroupHealth>, Stall> {
-    let ActiveRollout { cx, desired_state, revision, rollout, .. } = active;
-    let going_back = rollout.phase == Phase::Back;
-    let roll_back = |builder: &mut PlanBuilder| Ok((!going_back).then(|| active.roll_back(builder, None)));
-    let matcher = LaunchMatcher::of_desired(cx.aws, desired_state, nodes, revision);
-    let reverts = matcher.matches_version(&previous.template_id, previous.version, None)
-        && previous.instance_types.iter().flatten().all(|name| matcher.allows_type(name));
-    if reverts {
-        return roll_back(builder);
+/// Restores the previous launch settings, and replaces the nodes that the change made. It needs no slot.
+fn roll_back(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+    let (active, cx) = (roll.active, roll.active.cx);
+    let view = roll.towards_previous(builder)?;
+    if let Wait::Pending(transition) = active.follow_growth(builder, view.counts.grown_size()) {
+        return Ok(transition);
     }
-    let (result, gates) =
-        match active.compare(builder).and_then(|found| found.0.desired_state.preflight(cx).map(|()| found)) {
-            Ok(found) => found,
-            Err(stall) if rollout.phase == Phase::Proven => return Err(stall),
-            Err(_) => return roll_back(builder),
-        };
-    match gates.all(builder) {
-        None => {
-            let kind = result.diff.kind().max(Disruption::Roll);
-            active.note(
-                builder,
-                RolloutRecord::starting(kind, result.desired_state.target_hash(), rollout.size, active.now()),
-            );
-            builder.set_state_tags(revision, [(tags::FAILED, None)]);
-            echo_roll_request(builder, desired_state, revision);
-            Ok(Some(GroupHealth::Progressing(Reason::RollingOut, format!("starting plan {}", gates.id))))
-        }
-        Some(settling @ GroupHealth::Progressing(..)) if !going_back => {
-            nodes::hold(cx, builder, revision);
-            Ok(Some(settling))
-        }
-        Some(held) if rollout.phase == Phase::Proven => {
-            active.release_slot(builder);
-            Ok(Some(held))
-        }
-        // What has not proved itself must not stay in force while a gate holds its replacement.
-        Some(_) => roll_back(builder),
+    let desired =
+        if view.launches_keep_failing() { view.counts.size_without_launches() } else { view.counts.surged_size() };
+    if view.update_group_unless_done(builder, desired) {
+        return Ok(Transition::rolling_back("restoring the old settings"));
     }
-}
-
-fn count(instances: &[&Instance]) -> i32 {
-    i32::try_from(instances.len()).unwrap_or(i32::MAX)
-}
-
-fn roll(
-    active: &ActiveRollout<'_>,
-    builder: &mut PlanBuilder,
-    nodes: &DesiredNodes<'_>,
-    matcher: &LaunchMatcher<'_>,
-    launch: Launch,
-) -> Result<GroupHealth, Stall> {
-    let ActiveRollout { cx, revision, rollout, .. } = active;
-    cx.reachable_target()?;
-    let (size, live, back) = (rollout.size, revision.sizes(), rollout.phase == Phase::Back);
-    let working = |message: String| {
-        GroupHealth::Progressing(if back { Reason::RollingBack } else { Reason::RollingOut }, message)
-    };
-    let (new, old): (Vec<_>, Vec<_>) = revision.instances().partition(|instance| matcher.is_up_to_date(instance));
-    builder.outdated = old.iter().map(|instance| instance.id.clone()).collect();
-    builder.protected.extend(new.iter().map(|instance| instance.id.clone()));
-
-    let surge = if size == 0 { 1 } else { cx.request.policy.rollout.max_surge.of(size) };
-    let trial = size == 0 && rollout.phase == Phase::Start;
-    let wanted_with = |outdated: i32| if trial { 1 } else { size + surge.min(outdated).min(size) };
-    let wanted = wanted_with(count(&old));
-    let grown = if live.desired > size + surge { live.desired - (wanted - size) } else { 0 };
-    if let Some(health) = active.grow(builder, grown) {
-        return Ok(health);
+    if view.counts.only_new_nodes_left() {
+        restore_bounds(roll, builder);
+        return Ok(active.end(End::Completed(None)));
     }
-
-    let present = count(&new) + count(&old);
-    let switching = revision.scaling_group().and_then(|group| group.launch.as_ref()) != Some(&launch);
-    // Only launches that keep failing can be called off: otherwise Auto Scaling might choose a victim itself (ASG-9).
-    let overdue = cx.is_overdue(rollout.since, cx.request.policy.rollout.ready_timeout);
-    let calls_off =
-        back && health::is_short(revision) && (overdue || (switching && health::launch_failure(revision).is_some()));
-    let desired = if calls_off { present.max(size).min(live.desired) } else { live.desired.max(wanted) };
-    let max = (nodes.spec.size.max.max(size) + surge).max(desired);
-    // `finish` restores the bounds before it removes the tag.
-    let finishing = rollout.phase != Phase::Start && old.is_empty() && desired == wanted;
-    if switching || live.desired != desired || (!finishing && (live.min, live.max) != (size, max)) {
-        let health = wait(active, builder, "launching new nodes");
-        let sizes = Some(Resize { min: size, max, desired: (desired != live.desired).then_some(desired) });
-        let name = revision.name.clone();
-        builder.push_step(AwsStep::UpdateScalingGroup {
-            name,
-            sizes,
-            launch: switching.then_some(launch),
-            subnets: None,
-        });
-        return Ok(if back { working("restoring the old settings".to_owned()) } else { health });
-    }
-    if let Some(cause) = active.ready_timeout_cause(builder, revision, new.iter().copied()).filter(|_| !back) {
-        return Ok(active.roll_back(builder, Some(cause)));
-    }
-
-    let ready = count(&new.iter().copied().filter(|instance| cx.is_ready(instance)).collect::<Vec<_>>());
-    let requested = live.desired - count(&old);
-    if rollout.phase == Phase::Start && (ready >= requested && ready > 0) {
-        active.enter(builder, Phase::Proven);
-        nodes::hold(cx, builder, revision);
-        return Ok(working("the first new nodes are Ready".to_owned()));
-    }
-    if old.is_empty() && live.desired <= wanted {
-        return if ready >= requested || back {
-            Ok(finish(active, builder, nodes))
-        } else {
-            Ok(health::waiting_for_nodes(ready, requested))
-        };
-    }
-
-    let mut victims = if old.is_empty() {
-        nodes::victims(cx, &new, present - wanted)
-    } else if ready >= requested && rollout.phase == Phase::Start {
-        nodes::victims(cx, &expendable(active, &old), 1)
-    } else if ready >= requested {
-        nodes::victims(cx, &old, active.batch())
+    // A failed node that is not Ready serves nothing, so it need not wait for another.
+    let need_not_wait = |instance: &&Instance| nodes::is_draining(cx, instance) || !cx.is_ready(instance);
+    let batch = if view.counts.all_ready() {
+        view.next_batch()
     } else {
-        // Drains that have begun go on, and failed machines serve nothing that could be lost.
-        old.iter()
-            .copied()
-            .filter(|instance| nodes::is_started(cx, instance) || (back && !cx.is_ready(instance)))
-            .collect()
+        view.outdated.iter().copied().filter(need_not_wait).collect()
     };
-    if victims.is_empty() {
-        return match health::ready_timeout_cause(cx, revision, new.iter().copied(), rollout.since) {
-            Some(cause) => Err(health::not_joining(&cause)),
-            None => Ok(working(format!("{ready} of {requested} new nodes are Ready; {} old ones are left", old.len()))),
-        };
-    }
-    if let Some(health) = (!back).then(|| active.reacquire_slot(builder, &victims)).flatten() {
-        return Ok(health);
-    }
-    if rollout.slot_released && !back {
-        victims.retain(|instance| nodes::is_started(cx, instance));
-    }
-
-    // Without a surge, evicted pods may have nowhere to go until their node has been replaced.
-    let purpose = if old.is_empty() || surge == 0 || size == 0 { Purpose::Removal } else { Purpose::Handover };
-    let drained = nodes::drain(cx, builder, &victims, purpose)?;
-    if drained.paused {
-        return Ok(drained.waiting.unwrap_or_else(|| working("draining".to_owned())));
-    }
-    if rollout.phase == Phase::Start && ready >= requested && !drained.empty.is_empty() {
-        // The first launch is asked for only now, however long the drain took.
-        active.enter(builder, Phase::Start);
-    }
-    let (mut desired, mut outdated) = (live.desired, count(&old));
-    for instance in
-        drained.empty.iter().filter(|instance| ready >= requested || old.is_empty() || !cx.is_ready(instance))
-    {
-        outdated = (outdated - 1).max(0);
-        let decrement = desired > wanted_with(outdated);
-        desired -= i32::from(decrement);
-        resize::terminate(builder, &[instance], decrement);
-    }
-    Ok(drained.waiting.unwrap_or_else(|| working(format!("{} old nodes are left", old.len()))))
+    Ok(Transition::stay(view.remove(builder, &view.next_to_drain(batch))?.health))
 }
 
-/// Who makes room for the first new node: the machines of a change that this one overtook, before the original ones.
-fn expendable<'i>(active: &ActiveRollout<'_>, old: &[&'i Instance]) -> Vec<&'i Instance> {
-    let Some(previous) = RollbackTarget::of(active.revision) else { return old.to_vec() };
-    let original = LaunchMatcher::of_rollback_target(active.cx.aws, &previous, active.revision);
-    let overtaken: Vec<_> = old.iter().copied().filter(|instance| !original.is_up_to_date(instance)).collect();
-    if overtaken.is_empty() { old.to_vec() } else { overtaken }
+fn await_last_nodes(view: &View<'_>, builder: &mut PlanBuilder) -> Transition {
+    builder.nodes.uncordon(view.roll.active.revision);
+    Transition::stay(health::waiting_for_nodes(view.counts.ready, view.counts.requested()))
 }
 
-fn finish(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, nodes: &DesiredNodes<'_>) -> GroupHealth {
-    let ActiveRollout { desired_state, revision, rollout, .. } = active;
-    let (size, live) = (nodes.spec.size, revision.sizes().desired);
-    builder.resize(revision, size.min.min(live), size.max.max(live), live);
-    if rollout.phase == Phase::Back {
-        return active.end(builder, None);
-    }
-    builder.set_state_tags(revision, [(tags::NO_EXECUTE, taints::tag(desired_state.no_execute_taints()))]);
-    let mut config = desired_state.config(change_count(revision));
+/// Only a drain needs a slot. Waiting for new nodes does not.
+fn await_slot(view: &View<'_>, builder: &mut PlanBuilder, leaving: &[&Instance]) -> Wait<Transition> {
+    if leaving.is_empty() { Wait::Done } else { view.roll.active.reacquire_slot(builder, leaving) }
+}
+
+/// One old node. Those of an earlier change that this one overtook go before the original ones.
+fn first_to_make_room<'a>(view: &View<'a>) -> Vec<&'a Instance> {
+    let original = view.roll.previous_matcher();
+    let overtaken: Vec<_> =
+        view.outdated.iter().copied().filter(|instance| !original.is_up_to_date(instance)).collect();
+    nodes::choose(view.roll.active.cx, if overtaken.is_empty() { &view.outdated } else { &overtaken }, 1)
+}
+
+fn restore_bounds(roll: &Roll<'_>, builder: &mut PlanBuilder) {
+    let revision = roll.active.revision;
+    builder.steps.resize(revision, resize::spec_bounds_around(roll.nodes.spec.size, revision.sizes().desired));
+}
+
+fn complete(view: &View<'_>, builder: &mut PlanBuilder) -> Transition {
+    let ActiveRollout { desired_state, revision, .. } = *view.roll.active;
+    restore_bounds(view.roll, builder);
+    builder.store(revision, |stored| stored.no_execute = taints::keys(desired_state.no_execute_taints()));
+    let mut config = desired_state.config(revision.stored().change_count());
     // A roll does not move subnets, so an edit of them is still to be applied.
-    config.subnets = AppliedConfig::of(revision).map_or(config.subnets, |before| before.subnets);
-    active.end(builder, Some(config))
+    if let Some(before) = &revision.stored().config {
+        config.subnets.clone_from(&before.subnets);
+    }
+    view.roll.active.end(End::Completed(Some(config)))
+}
+
+/// What a rollback of a roll that starts now would launch.
+pub fn rollback_target(cx: &Context<'_>, revision: &Revision) -> Option<RollbackTarget> {
+    let mut target = cx.aws.launch_settings(revision)?;
+    if matches!(revision.template()?.version, VersionChoice::Number(_)) {
+        return Some(target);
+    }
+    // Under `$Latest` or `$Default` the group already launches the new version, and only its nodes tell the old one.
+    let older = revision.instances().filter(|instance| cx.is_ready(instance)).filter_map(|instance| {
+        let (template, launched) = (instance.template.as_ref()?, instance.launched()?);
+        (template.id == target.template.id && template.number != target.template.number)
+            .then_some((launched, template.number))
+    });
+    if let Some((_, number)) = older.max() {
+        target.template.number = number;
+    }
+    Some(target)
 }

@@ -8,7 +8,7 @@ use super::Model;
 use crate::api::{Architecture, AuthenticationMode, ClusterInfo, KubernetesVersion, Tags};
 use crate::model::digest::digest;
 use crate::model::*;
-use crate::plan::{needs, roles_to_release};
+use crate::plan::{needs_peer, reads};
 
 /// Its instances never join.
 pub const BAD_IMAGE: &str = "ami-bad";
@@ -23,7 +23,7 @@ pub fn zone(letter: &str) -> String {
     format!("us-east-1{letter}")
 }
 
-pub fn aws_state() -> AwsState {
+fn subnets() -> Vec<Subnet> {
     let subnet = |letter: &str, public: bool| Subnet {
         id: format!("subnet-{letter}{}", u8::from(public)),
         zone: zone(letter),
@@ -31,8 +31,11 @@ pub fn aws_state() -> AwsState {
         maps_public_ip: public,
         tags: Tags::from([("zone".to_owned(), letter.to_owned())]),
     };
-    let subnets: Vec<_> = ZONES.iter().flat_map(|letter| [subnet(letter, false), subnet(letter, true)]).collect();
-    let cluster = ClusterInfo {
+    ZONES.iter().flat_map(|letter| [subnet(letter, false), subnet(letter, true)]).collect()
+}
+
+pub fn cluster_info() -> ClusterInfo {
+    ClusterInfo {
         name: "demo".to_owned(),
         arn: "arn:aws:eks:us-east-1:123456789012:cluster/demo".to_owned(),
         partition: "aws".to_owned(),
@@ -43,10 +46,13 @@ pub fn aws_state() -> AwsState {
         certificate_authority: "Q0E=".to_owned(),
         service_cidr: "172.20.0.0/16".parse().unwrap(),
         vpc_id: "vpc-1".to_owned(),
-        subnet_ids: subnets.iter().map(|subnet| subnet.id.clone()).collect(),
+        subnet_ids: subnets().iter().map(|subnet| subnet.id.clone()).collect(),
         security_group_id: Some("sg-c".to_owned()),
         authentication_mode: AuthenticationMode::ConfigMap,
-    };
+    }
+}
+
+pub fn aws_state() -> AwsState {
     let profile = InstanceProfile {
         name: "nodes".to_owned(),
         arn: USER_PROFILE.to_owned(),
@@ -56,13 +62,12 @@ pub fn aws_state() -> AwsState {
     let roles =
         vec![user_role(USER_ROLE, "ec2.amazonaws.com"), user_role(USER_FARGATE_ROLE, "eks-fargate-pods.amazonaws.com")];
     AwsState {
-        cluster,
-        cluster_gone: false,
+        cluster: Cluster::Live(Box::new(cluster_info())),
         revisions: Vec::new(),
         templates: ["lt-1", "lt-2"].map(user_template).into(),
         peers: Vec::new(),
         access: Access { roles, profiles: vec![profile], ..Access::default() },
-        catalog: Catalog { subnets, ..Catalog::default() },
+        catalog: Catalog { subnets: subnets(), ..Catalog::default() },
     }
 }
 
@@ -112,11 +117,35 @@ impl Model {
     }
 
     pub fn upgrade_control_plane(&mut self) {
-        self.aws.cluster.version = KubernetesVersion::from_minor(self.aws.cluster.version.minor() + 1);
+        let Cluster::Live(cluster) = &mut self.aws.cluster else { panic!("the cluster is gone") };
+        cluster.version = KubernetesVersion::from_minor(cluster.version.minor() + 1);
+    }
+
+    pub fn cluster_version(&self) -> KubernetesVersion {
+        self.aws.cluster.live().unwrap().version
+    }
+
+    /// The account as the operator reads it, without the parts that the planner has not asked for.
+    pub(super) fn observe(&self) -> AwsState {
+        let (reads, mut seen) = (reads(&self.request, &self.aws), self.aws.clone());
+        for revision in &mut seen.revisions {
+            if !reads.eks_update(revision)
+                && let GroupKind::Managed(group) = &mut revision.kind
+            {
+                group.last_version_update = Fetched::Skipped;
+            }
+            if !reads.launch_failure(revision)
+                && let Some(group) = revision.scaling_group_mut()
+            {
+                group.launch_failure = Fetched::Skipped;
+            }
+        }
+        seen.peers.retain(|peer| needs_peer(&self.request, peer.state, &peer.tags));
+        seen
     }
 
     pub(super) fn show_account(&mut self) {
-        let needs = needs(&self.request, &self.aws);
+        let needs = reads(&self.request, &self.aws).catalog();
         let catalog = &mut self.aws.catalog;
         let known = |name: &str| InstanceType {
             architecture: Some(Architecture::of_instance_type(name)),
@@ -159,15 +188,14 @@ impl Model {
         };
         self.aws.peers = self.aws.revisions.iter().map(peer).chain(self.peers.clone()).collect();
         self.aws.access.uses.clear();
-        for role in roles_to_release(&self.request, &self.aws, self.target.aws_auth.as_ref()) {
+        for role in reads(&self.request, &self.aws).role_users(self.target.aws_auth.as_ref()) {
             let users = self.users_of(&role);
             self.aws.access.uses.insert(role, RoleUses { users, profiles: Vec::new() });
         }
     }
 
-    pub(super) fn role_of(&self, template: Option<&(String, i64)>) -> Option<String> {
-        let (id, number) = template?;
-        let profile = self.aws.template(id)?.versions.get(number)?.data.instance_profile.as_ref()?;
+    pub(super) fn role_of(&self, template: Option<&TemplateVersionId>) -> Option<String> {
+        let profile = self.aws.version(template?)?.data.instance_profile.as_ref()?;
         self.aws.access.profiles.iter().find(|it| it.arn == *profile)?.role_arn.clone()
     }
 
@@ -176,7 +204,11 @@ impl Model {
         let mut users = Vec::new();
         for revision in &self.aws.revisions {
             if is_it(revision.role_arn.clone()) {
-                users.push(RoleUser { resource: revision.name.clone(), profile: None, tags: revision.tags.clone() });
+                users.push(RoleUser {
+                    resource: revision.name.clone(),
+                    profile: None,
+                    tags: Tags::clone(&revision.tags),
+                });
             }
             let instances = revision.all_instances().filter(|instance| is_it(self.role_of(instance.template.as_ref())));
             users.extend(instances.map(|it| RoleUser {

@@ -5,15 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Model;
 use super::engine::Job;
 use crate::api::Tags;
+use crate::model::state::GroupTags;
 use crate::model::{AwsStep, IamStep, NewManagedGroup, Resize, Taggable, *};
-
-pub fn scaling_group(revision: &mut Revision) -> Option<&mut ScalingGroup> {
-    match &mut revision.kind {
-        GroupKind::Managed(group) => group.scaling_group.as_mut(),
-        GroupKind::SelfManaged(group) => Some(group),
-        GroupKind::Fargate(_) => None,
-    }
-}
 
 pub(super) fn managed(revision: &mut Revision) -> &mut ManagedGroup {
     let GroupKind::Managed(group) = &mut revision.kind else { panic!("{} is not managed", revision.name) };
@@ -29,7 +22,7 @@ pub(super) fn empty_group(name: String, sizes: Sizes, launch: Launch) -> Scaling
         launch: Some(launch),
         options,
         instances: Vec::new(),
-        launch_failure: None,
+        launch_failure: Fetched::Got(None),
     }
 }
 
@@ -68,8 +61,8 @@ impl Model {
             AwsStep::UpdateManagedConfig { name, change } => self.begin(&name, Job::Config(*change)),
             AwsStep::UpdateManagedVersion { name, change } => {
                 let update = Update { id: self.next("update"), status: UpdateStatus::InProgress, errors: Vec::new() };
-                managed(self.named(&name)).last_version_update = Some(update);
-                scaling_group(self.named(&name)).unwrap().launch.as_mut().unwrap().template =
+                managed(self.named(&name)).last_version_update = Fetched::Got(Some(update));
+                self.named(&name).scaling_group_mut().unwrap().launch.as_mut().unwrap().template =
                     TemplateRef::at("lt-eks", self.serial.into());
                 self.begin(&name, Job::Version(*change, self.request.now));
             }
@@ -82,16 +75,16 @@ impl Model {
                 sizes.into_iter().for_each(|sizes| self.resize(&name, sizes));
                 let revision = self.named(&name);
                 revision.subnet_ids = subnets.unwrap_or(revision.subnet_ids.clone());
-                let group = scaling_group(revision).unwrap();
+                let group = revision.scaling_group_mut().unwrap();
                 group.launch = launch.or(group.launch.take());
             }
-            AwsStep::SetScalingOptions { name, to, .. } => scaling_group(self.named(&name)).unwrap().options = *to,
+            AwsStep::SetScalingOptions { name, to, .. } => self.named(&name).scaling_group_mut().unwrap().options = *to,
             AwsStep::TerminateInstance { id, decrement } => {
                 self.check_removal(std::slice::from_ref(&id));
-                let mut groups = self.aws.revisions.iter_mut().filter_map(scaling_group);
+                let mut groups = self.aws.revisions.iter_mut().filter_map(Revision::scaling_group_mut);
                 let group = groups.find(|group| group.instances.iter().any(|instance| instance.id == id)).unwrap();
                 let instance = group.instances.iter_mut().find(|instance| instance.id == id).unwrap();
-                instance.leaving = true;
+                instance.lifecycle = Lifecycle::Terminating;
                 group.sizes.desired -= if decrement { instance.weight } else { 0 };
                 if group.sizes.desired < group.sizes.min {
                     self.fail("ASG-11: a decrement at the minimum");
@@ -108,11 +101,12 @@ impl Model {
                 self.destroy(&name);
             }
             AwsStep::Tag { resource, set, remove } => {
-                for tags in self.tags_of(&resource) {
+                let edit = |tags: &mut Tags| {
                     tags.retain(|key, _| !remove.contains(key));
                     tags.extend(set.clone());
                     assert!(tags.len() <= 50 && tags.values().all(|value| value.len() <= 256), "{tags:?}");
-                }
+                };
+                self.edit_tags(&resource, edit);
             }
         }
     }
@@ -126,7 +120,7 @@ impl Model {
     fn check_unused(&self, id: &str, goes: impl Fn(i64) -> bool) {
         let launching = self.aws.revisions.iter().filter_map(|revision| self.aws.pinned(revision.template()?));
         let mut used = launching.chain(self.instances().filter_map(|instance| instance.template.clone()));
-        if used.any(|(template, number)| template == id && goes(number)) {
+        if used.any(|version| version.id == id && goes(version.number)) {
             self.fail("a template version in use is deleted");
         }
     }
@@ -140,11 +134,11 @@ impl Model {
     }
 
     pub(super) fn resize(&mut self, name: &str, Resize { min, max, desired }: Resize) {
-        let group = scaling_group(self.named(name)).unwrap();
+        let group = self.named(name).scaling_group_mut().unwrap();
         let desired = desired.unwrap_or(group.sizes.desired);
-        let spare = capacity(group.instances.iter().filter(|instance| !instance.leaving)) - desired;
-        let lowered =
-            desired < group.sizes.desired && group.instances.iter().any(|it| !it.leaving && it.weight <= spare);
+        let spare = capacity(group.instances.iter().filter(|instance| !instance.lifecycle.is_leaving())) - desired;
+        let lowered = desired < group.sizes.desired
+            && group.instances.iter().any(|it| !it.lifecycle.is_leaving() && it.weight <= spare);
         group.sizes = Sizes { min, max, desired };
         if lowered || !(min..=max).contains(&desired) {
             self.fail("ASG-8: these sizes make Auto Scaling add or end instances by itself");
@@ -169,7 +163,7 @@ impl Model {
             arn,
             state,
             created,
-            tags,
+            tags: GroupTags::parse(kind.api_kind(), tags),
             subnet_ids,
             role_arn,
             issues: Vec::new(),
@@ -178,17 +172,17 @@ impl Model {
     }
 
     fn create_managed(&mut self, new: NewManagedGroup) {
-        if new.version.is_some_and(|version| version != self.aws.cluster.version) {
+        if new.version.is_some_and(|version| version != self.cluster_version()) {
             self.fail("EKS-13: a group at another version than the control plane's");
         }
         let launch = Launch { template: TemplateRef::at("lt-eks", 1), mixed_policy: None };
-        let template = new.template.map(|(id, version)| TemplateRef::at(&id, version));
+        let template = new.template.map(|template| template.reference());
         let group = ManagedGroup {
             sizes: new.sizes,
             instance_types: new.instance_types,
             capacity_type: new.capacity_type,
             ami_type: new.ami_type,
-            version: Some(self.aws.cluster.version),
+            version: Some(self.cluster_version()),
             release_version: new.release_version.or_else(|| self.image_in(template.as_ref())),
             template,
             disk_size: new.disk_size,
@@ -197,7 +191,7 @@ impl Model {
             taints: new.taints,
             max_unavailable: new.max_unavailable,
             node_repair: new.node_repair,
-            last_version_update: None,
+            last_version_update: Fetched::Got(None),
             scaling_group: Some(empty_group(format!("eks-{}", new.name), new.sizes, launch)),
         };
         self.create(new.name, new.subnet_ids, new.tags, Some(new.role_arn), GroupKind::Managed(Box::new(group)));
@@ -207,23 +201,27 @@ impl Model {
         self.aws.template_version(template?)?.1.data.image_id.clone()
     }
 
-    fn tags_of(&mut self, resource: &Taggable) -> Vec<&mut Tags> {
+    fn edit_tags(&mut self, resource: &Taggable, edit: impl Fn(&mut Tags)) {
         match resource {
             Taggable::ScalingGroup(name) if name.starts_with("eks-") => {
-                vec![&mut scaling_group(self.named(&name["eks-".len()..])).unwrap().tags]
+                edit(&mut self.named(&name["eks-".len()..]).scaling_group_mut().unwrap().tags)
             }
-            Taggable::Eks(name) | Taggable::ScalingGroup(name) => vec![&mut self.named(name).tags],
-            Taggable::Role(name) => vec![&mut self.role(name).tags],
-            Taggable::InstanceProfile(name) => vec![&mut self.profile(name).tags],
+            Taggable::Eks(name) | Taggable::ScalingGroup(name) => self.named(name).tags.edit(edit),
+            Taggable::Role(name) => edit(&mut self.role(name).tags),
+            Taggable::InstanceProfile(name) => edit(&mut self.profile(name).tags),
             Taggable::Ec2(ids) => {
-                let instances =
-                    self.aws.revisions.iter_mut().filter_map(scaling_group).flat_map(|group| &mut group.instances);
+                let instances = self
+                    .aws
+                    .revisions
+                    .iter_mut()
+                    .filter_map(Revision::scaling_group_mut)
+                    .flat_map(|group| &mut group.instances);
                 let ec2_instances = instances.flat_map(|Instance { id, ec2, .. }| {
                     let Ec2Instance { tags, volumes, .. } = ec2.as_mut().unwrap();
                     volumes.iter_mut().chain([(&*id, tags)])
                 });
                 let templates = self.aws.templates.iter_mut().map(|template| (&template.id, &mut template.tags));
-                ec2_instances.chain(templates).filter(|(id, _)| ids.contains(id)).map(|(_, tags)| tags).collect()
+                ec2_instances.chain(templates).filter(|(id, _)| ids.contains(id)).for_each(|(_, tags)| edit(tags))
             }
         }
     }

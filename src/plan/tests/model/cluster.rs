@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{BAD_IMAGE, Model, TICK};
-use crate::api::{Disruption, DrainTimeoutAction, Kind, Taint, TaintEffect};
+use crate::api::{DrainTimeoutAction, Kind, Taint, TaintEffect};
 use crate::bootstrap;
-use crate::model::state::{Phase, RolloutRecord};
+use crate::model::state::{BlueGreen, RolloutRecord, RolloutState};
 use crate::model::{NodePatch, TargetStep, *};
-use crate::plan::{nodes, profiles_to_drain};
+use crate::plan::reads;
 
 const REPLICAS: usize = 3;
 
@@ -62,10 +62,10 @@ impl Model {
         let (ending, staying): (Vec<_>, Vec<_>) =
             serving.filter(|it| self.has_ready_node(it)).partition(|it| ids.contains(&it.id));
         let Some(node_spec) = self.request.spec.as_ref().ok().and_then(|group| group.node_spec()) else { return };
-        let rollout = self.aws.revisions.first().and_then(|revision| RolloutRecord::of(&revision.tags));
+        let rollout = self.aws.revisions.first().and_then(|revision| revision.stored().rollout.clone());
         let policy = &self.request.policy.rollout;
-        let floor = match rollout.filter(|rollout| rollout.phase != Phase::Successor) {
-            Some(RolloutRecord { kind: Disruption::Roll, size, .. }) => {
+        let floor = match rollout.filter(|rollout| rollout.state != RolloutState::BlueGreen(BlueGreen::Finalizing)) {
+            Some(RolloutRecord { state: RolloutState::Rolling(_) | RolloutState::EksUpdate(_), size, .. }) => {
                 let (surge, unavailable) =
                     (policy.max_surge.of(size), policy.max_unavailable.map_or(1, |it| it.of(size)));
                 size - (unavailable - surge).max(0)
@@ -205,11 +205,11 @@ impl Model {
             tolerations: Vec::new(),
             blocked_by: blocked_by.clone(),
         };
-        let cordoned = self.target.nodes.values().filter(|node| node.annotations.contains_key(nodes::CORDONED));
-        let hosts = cordoned.map(|node| node.name.clone()).chain(profiles_to_drain(&self.request, &self.aws));
-        let on =
-            |place: &String| self.workload.pods.iter().filter(|it| it.place.as_ref() == Some(place)).map(pod).collect();
-        self.target.pods = hosts.map(|place| (place.clone(), on(&place))).collect();
+        let pods_on = |(PodHost::Node(name) | PodHost::Profile(name)): &PodHost| {
+            self.workload.pods.iter().filter(|it| it.place.as_ref() == Some(name)).map(pod).collect()
+        };
+        let hosts = reads(&self.request, &self.aws).pods(&self.target.nodes);
+        self.target.pods = hosts.iter().map(|host| (host.clone(), pods_on(host))).collect();
         let waiting = self.workload.pods.iter().filter(|it| it.place.is_none() && self.workload.nowhere_else).map(pod);
         let pending = |Pod { id, created, controller, .. }| PendingPod { id, created, controller, unschedulable: true };
         self.target.pending = waiting.map(pending).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::aws::{managed, scaling_group};
+use super::aws::managed;
 use super::{BAD_IMAGE, Model, SCARCE_TYPE, TICK, zone};
 use crate::api::TaintEffect;
 use crate::model::{ManagedConfigChange, ManagedVersionChange, *};
@@ -30,9 +30,11 @@ impl Model {
         let names: Vec<_> = self.aws.revisions.iter().map(|revision| revision.name.clone()).collect();
         for name in names {
             let deleting = self.named(&name).state == State::Deleting;
-            if let Some(group) = scaling_group(self.named(&name)) {
-                group.instances.retain(|instance| !instance.leaving);
-                group.instances.iter_mut().for_each(|instance| instance.leaving = deleting);
+            if let Some(group) = self.named(&name).scaling_group_mut() {
+                group.instances.retain(|instance| !instance.lifecycle.is_leaving());
+                for instance in group.instances.iter_mut().filter(|_| deleting) {
+                    instance.lifecycle = Lifecycle::Terminating;
+                }
             }
             if !deleting {
                 self.run_eks(&name);
@@ -47,11 +49,11 @@ impl Model {
         let Some(revision) = self.aws.revisions.iter_mut().find(|revision| revision.state == State::Active) else {
             return;
         };
-        let Some(group) = scaling_group(revision) else { return };
+        let Some(group) = revision.scaling_group_mut() else { return };
         let size = size.clamp(group.sizes.min, group.sizes.max);
-        for instance in group.instances.iter_mut().filter(|instance| !instance.leaving) {
+        for instance in group.instances.iter_mut().filter(|instance| !instance.lifecycle.is_leaving()) {
             if group.sizes.desired - instance.weight >= size {
-                instance.leaving = true;
+                instance.lifecycle = Lifecycle::Terminating;
                 group.sizes.desired -= instance.weight;
             }
         }
@@ -60,8 +62,11 @@ impl Model {
 
     /// A spot interruption.
     pub fn lose_an_instance(&mut self) {
-        let groups = self.aws.revisions.iter_mut().filter_map(scaling_group);
-        groups.flat_map(|group| &mut group.instances).take(1).for_each(|instance| instance.leaving = true);
+        let groups = self.aws.revisions.iter_mut().filter_map(Revision::scaling_group_mut);
+        groups
+            .flat_map(|group| &mut group.instances)
+            .take(1)
+            .for_each(|instance| instance.lifecycle = Lifecycle::Terminating);
     }
 
     fn run_eks(&mut self, name: &str) {
@@ -123,7 +128,7 @@ impl Model {
             new.iter().filter(|instance| !self.has_ready_node(instance)).map(|it| it.id.clone()).collect();
         let failed = is_late && new.iter().any(|instance| instance.ec2.as_ref().unwrap().image_id == BAD_IMAGE);
         let surged = capacity(revision.instances()) > revision.sizes().desired;
-        let instances = &mut scaling_group(self.named(name)).unwrap().instances;
+        let instances = &mut self.named(name).scaling_group_mut().unwrap().instances;
         if failed {
             instances.retain(|instance| !joining.contains(&instance.id));
         } else if !old.is_empty() || !joining.is_empty() {
@@ -136,15 +141,17 @@ impl Model {
         }
 
         self.finish_job(name);
-        let template = change.template.map(|(id, version)| TemplateRef::at(&id, version));
+        let template = change.template.map(|template| template.reference());
         let image = self.image_in(template.as_ref());
         let group = managed(self.named(name));
-        let update = group.last_version_update.as_mut().unwrap();
+        let Fetched::Got(Some(update)) = &mut group.last_version_update else { panic!("no update is running") };
         if failed {
             (update.status, update.errors) = (UpdateStatus::Failed, issue("NodeCreationFailure"));
-            let (id, version) =
-                old.first().and_then(|instance| instance.template.clone()).unwrap_or(("lt-eks".to_owned(), 1));
-            group.scaling_group.as_mut().unwrap().launch.as_mut().unwrap().template = TemplateRef::at(&id, version);
+            let before = old
+                .first()
+                .and_then(|instance| instance.template.clone())
+                .unwrap_or(TemplateVersionId::new("lt-eks", 1));
+            group.scaling_group.as_mut().unwrap().launch.as_mut().unwrap().template = before.reference();
         } else {
             update.status = UpdateStatus::Successful;
             (group.version, group.release_version) =
@@ -161,9 +168,7 @@ impl Model {
         let revision = self.named(name).clone();
         let launch = revision.scaling_group().unwrap().launch.clone().unwrap();
         let rolling_to = match self.jobs.get(name) {
-            Some(Job::Version(change, _)) => {
-                change.template.as_ref().map(|(id, version)| TemplateRef::at(id, *version))
-            }
+            Some(Job::Version(change, _)) => change.template.as_ref().map(TemplateVersionId::reference),
             _ => None,
         };
         let source =
@@ -175,7 +180,8 @@ impl Model {
             .or(launch.mixed_policy.as_ref().map(|mixed_policy| &mixed_policy.instance_types));
         let instance_type = listed.and_then(|types| types.first().cloned()).or(data.instance_type).unwrap();
         let scarce = instance_type == SCARCE_TYPE;
-        scaling_group(self.named(name)).unwrap().launch_failure = scarce.then(|| "no capacity".to_owned());
+        self.named(name).scaling_group_mut().unwrap().launch_failure =
+            Fetched::Got(scarce.then(|| "no capacity".to_owned()));
         if scarce {
             return false;
         }
@@ -192,7 +198,7 @@ impl Model {
                 .and_then(|mixed_policy| mixed_policy.weights.get(&instance_type).copied())
                 .unwrap_or(1),
             instance_type,
-            leaving: false,
+            lifecycle: Lifecycle::InService,
             template: self.aws.pinned(&launch.template),
             ec2: Some(Ec2Instance {
                 image_id: data.image_id.unwrap_or_else(|| "ami-e".to_owned()),
@@ -203,7 +209,7 @@ impl Model {
             id,
         };
         self.workload.user_data.insert(instance.id.clone(), data.user_data.unwrap_or_default());
-        scaling_group(self.named(name)).unwrap().instances.push(instance);
+        self.named(name).scaling_group_mut().unwrap().instances.push(instance);
         true
     }
 }

@@ -13,7 +13,6 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 pub use self::account::*;
-pub use self::aws::scaling_group;
 use self::cluster::Workload;
 pub use self::saved::SavedModel;
 use crate::api::{self, DisruptionPolicy, GroupObject, Kind, TargetCluster, TargetClusterSpec};
@@ -50,7 +49,7 @@ impl Model {
         let now: Timestamp = "2026-01-05T12:00:00Z".parse().unwrap();
         let aws = account::aws_state();
         let object = api::ObjectRef { kind, namespace: "default".to_owned(), name: "web".to_owned() };
-        let identity = Identity { owner: "drover".to_owned(), cluster_arn: aws.cluster.arn.clone(), object };
+        let identity = Identity { owner: "drover".to_owned(), cluster_arn: aws.cluster.arn().to_owned(), object };
         let unset = Err(plan::Stall::new(Reason::InvalidSpec, ""));
         let request = Request { settle: SignedDuration::from_secs(10), ..Request::new(identity, unset, now) };
         let target = ClusterState {
@@ -122,7 +121,7 @@ impl Model {
     pub fn plan(&mut self) -> Plan {
         self.show_account();
         self.show_pods();
-        plan::plan(&self.request, &self.aws, self.reachable.then_some(&self.target))
+        plan::plan(&self.request, &self.observe(), self.reachable.then_some(&self.target))
     }
 
     /// One pass of the operator, and a minute of the world.

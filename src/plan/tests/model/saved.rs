@@ -14,6 +14,7 @@ use crate::api::{
     AmiType, AutoScalingSettings, CapacityType, Ec2Settings, FargateSelector, IntOrPercent, KubernetesVersion, Labels,
     Tags, Taint,
 };
+use crate::model::state::GroupTags;
 use crate::model::{ManagedVersionChange, *};
 use crate::plan::Deletion;
 
@@ -199,6 +200,14 @@ fn restore_issues(issues: Vec<(String, String)>) -> Vec<Issue> {
     issues.into_iter().map(|(code, message)| Issue { code, message }).collect()
 }
 
+fn save_version(version: TemplateVersionId) -> (String, i64) {
+    (version.id, version.number)
+}
+
+fn restore_version((id, number): (String, i64)) -> TemplateVersionId {
+    TemplateVersionId { id, number }
+}
+
 fn restore_sizes([min, max, desired]: [i32; 3]) -> Sizes {
     Sizes { min, max, desired }
 }
@@ -209,7 +218,7 @@ impl SavedGroup {
             name: revision.name.clone(),
             status: word_for(&STATES, revision.state),
             created: revision.created,
-            tags: revision.tags.clone(),
+            tags: Tags::clone(&revision.tags),
             subnets: revision.subnet_ids.clone(),
             role: revision.role_arn.clone(),
             issues: save_issues(&revision.issues),
@@ -233,7 +242,7 @@ impl SavedGroup {
             name: self.name,
             state: value_of(&STATES, &self.status),
             created: self.created,
-            tags: self.tags,
+            tags: GroupTags::parse(kind.api_kind(), self.tags),
             subnet_ids: self.subnets,
             role_arn: self.role,
             issues: restore_issues(self.issues),
@@ -249,10 +258,11 @@ impl SavedNodeGroup {
                 since: *since,
                 version: change.version,
                 release: change.release_version.clone(),
-                template: change.template.clone(),
+                template: change.template.clone().map(save_version),
             }),
             _ => None,
         };
+        let Fetched::Got(update) = &group.last_version_update else { panic!("the model knows every update") };
         Self {
             sizes: [group.sizes.min, group.sizes.max, group.sizes.desired],
             types: group.instance_types.clone(),
@@ -260,10 +270,10 @@ impl SavedNodeGroup {
             ami_type: group.ami_type,
             version: group.version,
             release: group.release_version.clone(),
-            template: group.template.as_ref().and_then(|template| model.aws.pinned(template)),
+            template: group.template.as_ref().and_then(|template| model.aws.pinned(template)).map(save_version),
             taints: group.taints.clone(),
             max_unavailable: group.max_unavailable,
-            update: group.last_version_update.as_ref().map(|update| SavedUpdate {
+            update: update.as_ref().map(|update| SavedUpdate {
                 id: update.id.clone(),
                 status: word_for(&UPDATE_STATUSES, update.status),
                 errors: save_issues(&update.errors),
@@ -287,11 +297,11 @@ impl SavedNodeGroup {
             taints: self.taints,
             max_unavailable: self.max_unavailable,
             node_repair: None,
-            last_version_update: self.update.map(|update| Update {
+            last_version_update: Fetched::Got(self.update.map(|update| Update {
                 id: update.id,
                 status: value_of(&UPDATE_STATUSES, &update.status),
                 errors: restore_issues(update.errors),
-            }),
+            })),
             scaling_group,
         }
     }
@@ -300,7 +310,7 @@ impl SavedNodeGroup {
 impl SavedVersionChange {
     fn restore(self) -> Job {
         let Self { since, version, release, template } = self;
-        let token = String::new();
+        let (template, token) = (template.map(restore_version), String::new());
         Job::Version(ManagedVersionChange { version, release_version: release, template, force: false, token }, since)
     }
 }
@@ -312,7 +322,7 @@ impl SavedScalingGroup {
             name: group.name.clone(),
             sizes: [group.sizes.min, group.sizes.max, group.sizes.desired],
             tags: group.tags.clone(),
-            template: model.aws.pinned(&launch.template).unwrap(),
+            template: model.aws.pinned(&launch.template).map(save_version).unwrap(),
             mixed: launch.mixed_policy.as_ref().map(|mixed_policy| SavedPolicy {
                 types: mixed_policy.instance_types.clone(),
                 on_demand: (mixed_policy.on_demand_base, mixed_policy.on_demand_percentage),
@@ -320,7 +330,7 @@ impl SavedScalingGroup {
             }),
             options: group.options.clone(),
             instances: group.instances.iter().map(SavedInstance::of).collect(),
-            failing_launch: group.launch_failure.clone(),
+            failing_launch: if let Fetched::Got(failure) = &group.launch_failure { failure.clone() } else { None },
         }
     }
 
@@ -339,7 +349,7 @@ impl SavedScalingGroup {
             tags: self.tags,
             options: self.options,
             instances: self.instances.into_iter().map(SavedInstance::restore).collect(),
-            launch_failure: self.failing_launch,
+            launch_failure: Fetched::Got(self.failing_launch),
             ..empty_group(self.name, restore_sizes(self.sizes), launch)
         }
     }
@@ -352,8 +362,8 @@ impl SavedInstance {
             id: instance.id.clone(),
             zone: instance.zone.clone(),
             instance_type: instance.instance_type.clone(),
-            terminating: instance.leaving,
-            template: instance.template.clone(),
+            terminating: instance.lifecycle.is_leaving(),
+            template: instance.template.clone().map(save_version),
             image: ec2.image_id.clone(),
             launched: ec2.launched,
             tags: ec2.tags.clone(),
@@ -367,8 +377,8 @@ impl SavedInstance {
             zone: self.zone,
             instance_type: self.instance_type,
             weight: 1,
-            leaving: self.terminating,
-            template: self.template,
+            lifecycle: if self.terminating { Lifecycle::Terminating } else { Lifecycle::InService },
+            template: self.template.map(restore_version),
             ec2: Some(Ec2Instance { image_id: self.image, launched: self.launched, tags: self.tags, volumes }),
         }
     }

@@ -1,0 +1,68 @@
+//! What a rollback goes back to, and why a change is not tried again.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::words::{Words, tag_value, write_word};
+use super::{RetryKey, Unreadable};
+use crate::model::TemplateVersionId;
+
+/// The `previous` tag: what an Auto Scaling group launched before drover began to roll it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RollbackTarget {
+    pub template: TemplateVersionId,
+    /// The types of its mixed instances policy, if it had one.
+    pub instance_types: Option<Vec<String>>,
+}
+
+impl FromStr for RollbackTarget {
+    type Err = Unreadable;
+
+    fn from_str(text: &str) -> Result<Self, Unreadable> {
+        let split = |list: String| list.split_terminator('+').map(str::to_owned).collect();
+        Words::read(text, |words| {
+            Ok(Self {
+                template: TemplateVersionId { id: words.required("template")?, number: words.required("version")? },
+                instance_types: words.optional("types")?.map(split),
+            })
+        })
+    }
+}
+
+impl fmt::Display for RollbackTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "template={} version={}", self.template.id, self.template.number)?;
+        write_word(f, "types", self.instance_types.as_ref().map(|types| types.join("+")))
+    }
+}
+
+/// The `failed` tag: a change that is not tried again until the spec asks for something else.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FailedRollout {
+    pub retry_key: RetryKey,
+    /// False after a failed update of EKS's, which cannot be rolled back.
+    pub rolled_back: bool,
+    /// Free text. It comes last, and is cut to fit the tag.
+    pub cause: String,
+}
+
+impl FromStr for FailedRollout {
+    type Err = Unreadable;
+
+    fn from_str(text: &str) -> Result<Self, Unreadable> {
+        let (head, cause) = text.split_once(" cause=").ok_or(Unreadable)?;
+        Words::read(head, |words| {
+            Ok(Self {
+                retry_key: words.required("attempt")?,
+                rolled_back: words.required("back")?,
+                cause: cause.to_owned(),
+            })
+        })
+    }
+}
+
+impl fmt::Display for FailedRollout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&tag_value(&format!("attempt={} back={} cause={}", self.retry_key, self.rolled_back, self.cause)))
+    }
+}

@@ -1,0 +1,215 @@
+//! The `rollout` tag: every state that a change in flight can be in, and how each is spelt.
+#![deny(clippy::wildcard_enum_match_arm)]
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::words::{Words, write_word};
+use super::{TargetHash, Unreadable};
+use crate::api::macros::string_enum;
+use crate::api::{Disruption, Kind};
+
+/// Far above any quota, and low enough that sums of sizes cannot overflow.
+const MAX_SIZE: i32 = 99_999_999;
+
+/// A change in flight. The tag is written before anything else is done, and removed last.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RolloutRecord {
+    pub state: RolloutState,
+    /// What the spec asked for when the change passed the gates.
+    pub target_hash: TargetHash,
+    /// The desired size to end at.
+    pub size: i32,
+    pub started: Timestamp,
+    /// When the change last entered a state, grew, or released or reacquired its slot.
+    pub progressed: Timestamp,
+    /// The change was stuck, and no longer counts towards `maxGroups`.
+    pub slot_released: bool,
+}
+
+/// The strategy of a change, and how far it has come.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RolloutState {
+    /// Nodes are drained and given a new `NoExecute` taint, a few at a time.
+    Tainting,
+    EksUpdate(EksUpdate),
+    Rolling(Rolling),
+    BlueGreen(BlueGreen),
+}
+
+/// EKS replaces the nodes of a managed group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EksUpdate {
+    /// The update has not been asked for yet.
+    Requesting,
+    /// The update has been asked for. `after` is a hash of the id of the group's update before it, if there was one.
+    Following { after: Option<String> },
+}
+
+/// drover replaces the instances of an Auto Scaling group, a batch at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rolling {
+    /// The first new nodes have been asked for, and none has proved itself yet.
+    Surging,
+    /// New nodes are Ready, so old ones are drained and terminated.
+    Replacing { launches_failing_since: Option<Timestamp> },
+    /// The group launches its previous settings again, and the new nodes are removed.
+    RollingBack,
+}
+
+/// drover creates a second group, moves the pods to it, and deletes the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlueGreen {
+    /// The successor is being created, and its nodes are joining.
+    Provisioning,
+    /// The successor is Ready, so the old group is drained and then deleted.
+    Draining { launches_failing_since: Option<Timestamp> },
+    /// The old group gets its pods back, and the successor is deleted.
+    RollingBack,
+    /// Stored on the successor, and takes effect once the old group is gone: the bounds become the spec's.
+    Finalizing,
+}
+
+string_enum! {
+    /// The word `kind`. With the kind of the group, it gives the strategy.
+    pub enum StoredKind {
+        Evict = "Evict",
+        Roll = "Roll",
+        Replace = "Replace",
+    }
+
+    /// The word `phase`.
+    pub enum StoredPhase {
+        Start = "Start",
+        Sent = "Sent",
+        Proven = "Proven",
+        Back = "Back",
+        Successor = "Successor",
+    }
+}
+
+impl RolloutState {
+    pub fn disruption(&self) -> Disruption {
+        match self {
+            Self::Tainting => Disruption::Evict,
+            Self::EksUpdate(_) | Self::Rolling(_) => Disruption::Roll,
+            Self::BlueGreen(_) => Disruption::Replace,
+        }
+    }
+
+    pub fn is_rolling_back(&self) -> bool {
+        self.spelling().phase == StoredPhase::Back
+    }
+
+    /// The state's name in `status.rollout.phase`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Tainting => "Tainting",
+            Self::EksUpdate(EksUpdate::Requesting) => "Requesting",
+            Self::EksUpdate(EksUpdate::Following { .. }) => "Following",
+            Self::Rolling(Rolling::Surging) => "Surging",
+            Self::Rolling(Rolling::Replacing { .. }) => "Replacing",
+            Self::BlueGreen(BlueGreen::Provisioning) => "Provisioning",
+            Self::BlueGreen(BlueGreen::Draining { .. }) => "Draining",
+            Self::BlueGreen(BlueGreen::Finalizing) => "Finalizing",
+            Self::Rolling(Rolling::RollingBack) | Self::BlueGreen(BlueGreen::RollingBack) => "RollingBack",
+        }
+    }
+
+    fn spelling(&self) -> Spelling<'_> {
+        use StoredKind::{Evict, Replace, Roll};
+        use StoredPhase::{Back, Proven, Sent, Start, Successor};
+        let plain = |kind, phase| Spelling { kind, phase, after: None, short: None };
+        match self {
+            Self::Tainting => plain(Evict, Start),
+            Self::EksUpdate(EksUpdate::Requesting) | Self::Rolling(Rolling::Surging) => plain(Roll, Start),
+            Self::EksUpdate(EksUpdate::Following { after }) => {
+                Spelling { after: after.as_deref(), ..plain(Roll, Sent) }
+            }
+            Self::Rolling(Rolling::Replacing { launches_failing_since }) => {
+                Spelling { short: *launches_failing_since, ..plain(Roll, Proven) }
+            }
+            Self::Rolling(Rolling::RollingBack) => plain(Roll, Back),
+            Self::BlueGreen(BlueGreen::Provisioning) => plain(Replace, Start),
+            Self::BlueGreen(BlueGreen::Draining { launches_failing_since }) => {
+                Spelling { short: *launches_failing_since, ..plain(Replace, Proven) }
+            }
+            Self::BlueGreen(BlueGreen::RollingBack) => plain(Replace, Back),
+            Self::BlueGreen(BlueGreen::Finalizing) => plain(Replace, Successor),
+        }
+    }
+
+    /// The reverse of `spelling`. Any other combination of words is unreadable.
+    fn read(group: Kind, words: &mut Words<'_>) -> Result<Self, Unreadable> {
+        use Kind::{FargateProfile, NodeGroup, SelfManagedNodeGroup};
+        use StoredKind::{Evict, Replace, Roll};
+        use StoredPhase::{Back, Proven, Sent, Start, Successor};
+        Ok(match (words.required("kind")?, words.required("phase")?, group) {
+            (Evict, Start, NodeGroup | SelfManagedNodeGroup) => Self::Tainting,
+            (Roll, Start, NodeGroup) => Self::EksUpdate(EksUpdate::Requesting),
+            (Roll, Sent, NodeGroup) => Self::EksUpdate(EksUpdate::Following { after: words.optional("after")? }),
+            (Roll, Start, SelfManagedNodeGroup) => Self::Rolling(Rolling::Surging),
+            (Roll, Proven, SelfManagedNodeGroup) => {
+                Self::Rolling(Rolling::Replacing { launches_failing_since: words.optional("short")? })
+            }
+            (Roll, Back, SelfManagedNodeGroup) => Self::Rolling(Rolling::RollingBack),
+            (Replace, Start, _) => Self::BlueGreen(BlueGreen::Provisioning),
+            (Replace, Proven, _) => {
+                Self::BlueGreen(BlueGreen::Draining { launches_failing_since: words.optional("short")? })
+            }
+            (Replace, Back, _) => Self::BlueGreen(BlueGreen::RollingBack),
+            (Replace, Successor, _) => Self::BlueGreen(BlueGreen::Finalizing),
+            (Evict | Roll, _, FargateProfile)
+            | (Evict, Sent | Proven | Back | Successor, _)
+            | (Roll, Proven | Back, NodeGroup)
+            | (Roll, Sent, SelfManagedNodeGroup)
+            | (Roll, Successor, _)
+            | (Replace, Sent, _) => return Err(Unreadable),
+        })
+    }
+}
+
+/// The words that store a state.
+struct Spelling<'a> {
+    kind: StoredKind,
+    phase: StoredPhase,
+    after: Option<&'a str>,
+    short: Option<Timestamp>,
+}
+
+impl RolloutRecord {
+    pub fn new(state: RolloutState, target_hash: TargetHash, size: i32, now: Timestamp) -> Self {
+        Self { state, target_hash, size, started: now, progressed: now, slot_released: false }
+    }
+
+    /// The record that the successor of this replacement carries, and goes on from when the old group is gone.
+    pub fn for_successor(&self) -> Self {
+        Self::new(RolloutState::BlueGreen(BlueGreen::Finalizing), self.target_hash.clone(), self.size, self.started)
+    }
+
+    pub(super) fn parse(group: Kind, text: &str) -> Result<Self, Unreadable> {
+        Words::read(text, |words| {
+            Ok(Self {
+                state: RolloutState::read(group, words)?,
+                target_hash: words.required("intent")?,
+                size: Some(words.required("size")?).filter(|size| (0..=MAX_SIZE).contains(size)).ok_or(Unreadable)?,
+                started: words.required("started")?,
+                progressed: words.required("since")?,
+                slot_released: words.optional("yielded")?.unwrap_or(false),
+            })
+        })
+    }
+}
+
+impl fmt::Display for RolloutRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { state, target_hash, size, started, progressed, slot_released } = self;
+        let Spelling { kind, phase, after, short } = state.spelling();
+        write!(f, "kind={kind} phase={phase} intent={target_hash} size={size}")?;
+        write!(f, " started={started:.0} since={progressed:.0}")?;
+        write_word(f, "after", after)?;
+        write_word(f, "short", short.map(|since| format!("{since:.0}")))?;
+        write_word(f, "yielded", slot_released.then_some(true))
+    }
+}

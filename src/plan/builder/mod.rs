@@ -1,0 +1,117 @@
+//! A plan in the making. Each part of the planner adds its steps, its preview lines and what it wants of the nodes.
+
+mod intents;
+mod lines;
+mod steps;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+pub use self::intents::{NodeIntent, NodeIntents};
+pub use self::lines::{action, edit};
+pub use self::steps::{Position, Steps};
+use super::{Preview, Stall};
+use crate::api::{Disruption, PlanStep};
+use crate::model::state::{GroupState, PlanId};
+use crate::model::{AwsStep, ClusterLock, Revision, Step};
+
+#[derive(Default)]
+pub struct PlanBuilder {
+    pub steps: Steps,
+    pub nodes: NodeIntents,
+    findings: Findings,
+}
+
+/// All that a plan says besides its steps.
+#[derive(Default)]
+pub struct Findings {
+    pub preview: Preview,
+    pub locks: BTreeSet<ClusterLock>,
+    pub wake: Option<Timestamp>,
+    /// The instances that do not match the spec.
+    pub outdated: BTreeSet<String>,
+    /// No change that needs new instances or evictions is left.
+    pub nodes_match_spec: bool,
+    pub available_release: Option<String>,
+    /// What is wrong with the role or its mapping.
+    pub access_stall: Option<Stall>,
+}
+
+impl PlanBuilder {
+    /// Adds a call to AWS. It gets no line in the preview.
+    pub fn push_step(&mut self, step: AwsStep) {
+        self.steps.push(Step::Aws(step));
+    }
+
+    /// Adds the write, if one is needed, that makes `change` to the state that a revision has stored.
+    pub fn store(&mut self, revision: &Revision, change: impl FnOnce(&mut GroupState)) {
+        self.steps.extend(revision.state_write(change));
+    }
+
+    /// Adds a line to the preview, unless it is there already.
+    pub fn preview(&mut self, line: PlanStep) {
+        let preview = &mut self.findings.preview;
+        preview.disruption = preview.disruption.max(line.disruption);
+        if !preview.changes.contains(&line) {
+            preview.changes.push(line);
+        }
+    }
+
+    /// Gives the preview the id of its disruptive plan, and the number of nodes that the plan touches.
+    pub fn preview_plan(&mut self, id: &PlanId, nodes: i32) {
+        self.findings.preview.id = Some(id.clone());
+        self.preview_node_count(nodes);
+    }
+
+    pub fn preview_node_count(&mut self, nodes: i32) {
+        self.findings.preview.nodes = nodes;
+    }
+
+    /// Gives the preview the user data before and after, unless it has them already.
+    pub fn preview_user_data(&mut self, user_data: Option<(String, String)>) {
+        let preview = &mut self.findings.preview;
+        preview.user_data = preview.user_data.take().or(user_data);
+    }
+
+    /// Continues the preview with that of the plan that will follow this one.
+    pub fn preview_next_plan(&mut self, next: Preview) {
+        let first = std::mem::replace(&mut self.findings.preview, next).changes;
+        self.findings.preview.changes.splice(..0, first);
+    }
+
+    pub fn previewed_disruption(&self) -> Disruption {
+        self.findings.preview.disruption
+    }
+
+    pub fn set_outdated(&mut self, instance_ids: impl IntoIterator<Item = String>) {
+        self.findings.outdated = instance_ids.into_iter().collect();
+    }
+
+    pub fn set_nodes_match_spec(&mut self) {
+        self.findings.nodes_match_spec = true;
+    }
+
+    pub fn set_available_release(&mut self, release: Option<String>) {
+        self.findings.available_release = release;
+    }
+
+    pub fn set_access(&mut self, steps: Vec<Step>, stall: Option<Stall>) {
+        self.steps.set_access(steps);
+        self.findings.access_stall = stall;
+    }
+
+    /// Asks that the steps run only under this lock.
+    pub fn require_lock(&mut self, lock: ClusterLock) {
+        self.findings.locks.insert(lock);
+    }
+
+    /// Asks for a reconcile at `time`, when the plan changes with no event to tell of it.
+    pub fn wake_at(&mut self, time: Option<Timestamp>) {
+        self.findings.wake = self.findings.wake.into_iter().chain(time).min();
+    }
+
+    pub fn into_parts(self) -> (Steps, NodeIntents, Findings) {
+        (self.steps, self.nodes, self.findings)
+    }
+}

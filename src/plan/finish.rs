@@ -1,0 +1,56 @@
+//! Turns what the planner's parts have gathered into a `Plan`.
+
+use super::access::{self, AccessMode};
+use super::builder::PlanBuilder;
+use super::{Context, GroupHealth, Plan, Reason, facts, health};
+use crate::api::Mode;
+use crate::model::{Revision, State, Step};
+
+pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], health: GroupHealth) -> Plan {
+    // Whatever else stopped the planner, the roles of running nodes stay mapped.
+    if builder.steps.access().is_none() && health != GroupHealth::Finalized {
+        access::add_to_plan(cx, &mut builder, own, AccessMode::Keep);
+    }
+    let access_lines: Vec<_> = builder.steps.access().unwrap_or_default().iter().map(Step::describe).collect();
+    access_lines.into_iter().for_each(|line| builder.preview(line));
+    let (steps, _, findings) = builder.into_parts();
+
+    let is_updating = steps.changes_group() || (steps.corrects_nodes() && !cx.request.was_ready);
+    let health = match (health, findings.access_stall.clone()) {
+        (GroupHealth::Stalled(stall), _) | (_, Some(stall)) => GroupHealth::Stalled(stall),
+        (GroupHealth::Ready(_), None) if is_updating => {
+            GroupHealth::progressing(Reason::Updating, "applying changes in place")
+        }
+        (health, None) => health,
+    };
+    let exists = own.iter().any(|revision| revision.state != State::Creating && !revision.is_being_deleted());
+    let mut plan = Plan {
+        steps: steps.in_order(own),
+        health,
+        up_to_date: exists && findings.nodes_match_spec && findings.preview.changes.is_empty(),
+        facts: facts::gather(cx, own, &findings),
+        locks: findings.locks,
+        preview: findings.preview,
+        wake: findings.wake,
+    };
+    if cx.request.policy.mode == Mode::Observe {
+        only_observe(cx, own, &mut plan);
+    }
+    plan
+}
+
+/// Under `mode: Observe` a plan keeps its preview, and takes no step.
+fn only_observe(cx: &Context<'_>, own: &[&Revision], plan: &mut Plan) {
+    plan.steps.clear();
+    plan.locks.clear();
+    let found = own.first().copied().or(cx.aws.revisions.first());
+    let serving = found.is_some_and(|revision| health::is_serving(cx, revision));
+    match (&plan.health, plan.preview.changes.len()) {
+        (GroupHealth::Stalled(_) | GroupHealth::Finalized, _) | (GroupHealth::Ready(_), 0) => {}
+        (_, 0) if serving => plan.health = GroupHealth::Ready("observed to match the spec".to_owned()),
+        (_, changes) => {
+            let message = format!("mode is Observe, so the {changes} change(s) in status.plan are not made");
+            plan.health = GroupHealth::Gated { reason: Reason::Observing, message, serving };
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The reads that are made only when the planner asks for them. Whoever observes for the planner asks here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::nodes::CORDONED;
+use super::{Request, access, desired, health, rollout};
+use crate::model::state::{GroupTags, RolloutState};
+use crate::model::{AwsAuthMap, AwsState, CatalogQuery, Node, PodHost, Revision, State};
+
+/// What the planner needs for one object, once its cluster, revisions and templates have been read.
+#[derive(Clone, Copy)]
+pub struct Reads<'a> {
+    request: &'a Request,
+    aws: &'a AwsState,
+}
+
+pub fn reads<'a>(request: &'a Request, aws: &'a AwsState) -> Reads<'a> {
+    Reads { request, aws }
+}
+
+impl Reads<'_> {
+    /// The instance types, images and releases to look up.
+    pub fn catalog(self) -> CatalogQuery {
+        desired::catalog_query(self.request, self.aws)
+    }
+
+    /// Whether to read the newest version update of a managed group.
+    pub fn eks_update(self, revision: &Revision) -> bool {
+        revision.stored().rollout.as_ref().is_some_and(|record| matches!(record.state, RolloutState::EksUpdate(_)))
+    }
+
+    /// Whether to read why a group's last launch failed.
+    pub fn launch_failure(self, revision: &Revision) -> bool {
+        revision.scaling_group().is_some() && health::is_short(revision)
+    }
+
+    /// The nodes and Fargate profiles whose pods to list, given the nodes of the object's instances.
+    pub fn pods(self, nodes: &BTreeMap<String, Node>) -> BTreeSet<PodHost> {
+        let cordoned = nodes.values().filter(|node| node.annotations.contains_key(CORDONED));
+        let mut hosts: BTreeSet<_> = cordoned.map(|node| PodHost::Node(node.name.clone())).collect();
+        let identity = &self.request.identity;
+        for profile in self.aws.revisions.iter().filter(|it| !it.has_instances() && identity.owns(&it.tags)) {
+            if self.request.deletion.is_some() || profile.stored().has_rollout() {
+                hosts.insert(PodHost::Profile(profile.name.clone()));
+                hosts.extend(rollout::abandoned_profile(identity, profile).map(PodHost::Profile));
+            }
+        }
+        hosts
+    }
+
+    /// The names of the roles whose users to look for. The object is about to let go of these.
+    pub fn role_users(self, aws_auth: Option<&AwsAuthMap>) -> BTreeSet<String> {
+        access::roles_to_release(self.request, self.aws, aws_auth)
+    }
+}
+
+/// Whether a group of the cluster belongs in `AwsState::peers`. One at rest matters only to a grant's `maxNodes`.
+pub fn needs_peer(request: &Request, state: State, tags: &GroupTags) -> bool {
+    state != State::Active || tags.state().has_rollout() || request.max_nodes.is_some()
+}

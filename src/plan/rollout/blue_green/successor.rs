@@ -1,0 +1,122 @@
+//! The new revision of a replacement: its name and sizes, whether it is still wanted, and whether it has failed.
+
+use crate::model::{GroupKind, Revision, Sizes, State, describe_issues};
+use crate::plan::builder::PlanBuilder;
+use crate::plan::nodes::ProfilePods;
+use crate::plan::revision::{self, NewRevision};
+use crate::plan::rollout::active::ActiveRollout;
+use crate::plan::rollout::transition::Transition;
+use crate::plan::{Context, Reason, Stall, Wait, diff, health};
+
+pub fn describe(active: &ActiveRollout<'_>) -> Result<NewRevision, Stall> {
+    let ActiveRollout { cx, own, revision: old, record, .. } = *active;
+    let (identity, number) = (&cx.request.identity, revision::next_number(own));
+    let name = if old.has_instances() {
+        Some(identity.revision_name(number))
+    } else {
+        identity.profile_name_before(number, &old.name)
+    };
+    let Some(name) = name else {
+        let message = format!(
+            "no name of drover's sorts before {}, so a successor would get no pods; create a second FargateProfile \
+             and delete this one",
+            old.name
+        );
+        return Err(Stall::new(Reason::InvalidSpec, message));
+    };
+    Ok(NewRevision {
+        name,
+        sizes: sizes(active, 0),
+        applied_desired: old.stored().desired,
+        rollout: Some(record.for_successor()),
+    })
+}
+
+/// The minimum keeps the autoscaler from removing the empty new nodes. A group at zero gets one node as a trial.
+fn sizes(active: &ActiveRollout<'_>, live: i32) -> Sizes {
+    let Some(nodes) = &active.desired_state.nodes else { return Sizes::default() };
+    let min = active.record.size.max(1);
+    Sizes { min, max: nodes.spec.size.max.max(min).max(live), desired: min.max(live) }
+}
+
+pub fn follow_growth(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Wait<Transition> {
+    // A roll that became a replacement has left its surge in the old revision's desired size.
+    let has_surge = active.revision.stored().previous.is_some();
+    active.follow_growth(builder, (!has_surge).then(|| active.revision.sizes().desired))
+}
+
+/// Sizes the successor, and freezes the old revision so that growth goes to the successor. Says whether both hold.
+pub fn set_sizes(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &Revision) -> bool {
+    if !successor.has_instances() {
+        return true;
+    }
+    let is_sized = builder.steps.resize(successor, sizes(active, successor.sizes().desired));
+    let is_frozen = revision::freeze(builder, active.revision);
+    is_sized && is_frozen
+}
+
+/// Waits until the successor exists in full, with a Ready node for each one that it takes over.
+pub fn await_nodes(active: &ActiveRollout<'_>, successor: &Revision) -> Wait<Transition> {
+    let (name, ready, needed) = (&successor.name, health::ready_capacity(active.cx, successor), sizes(active, 0).min);
+    if ready < needed {
+        Wait::Pending(Transition::rolling_out(format!("{ready} of {needed} nodes of {name} are Ready")))
+    } else if successor.state == State::Creating {
+        Wait::Pending(Transition::rolling_out(format!("waiting for {name}")))
+    } else {
+        Wait::Done
+    }
+}
+
+/// Previews the replacement, keeps the successor's nodes open to pods, and says whether it is still to take over.
+pub fn is_still_taking_over(
+    active: &ActiveRollout<'_>,
+    builder: &mut PlanBuilder,
+    successor: &Revision,
+) -> Result<bool, Stall> {
+    let ActiveRollout { cx, revision: old, .. } = *active;
+    cx.reachable_target()?;
+    // This comparison is for the preview alone, so its failure is no cause to stop.
+    active.compare(builder).ok();
+    builder.set_outdated(old.instances().map(|instance| instance.id.clone()));
+    builder.nodes.unprotect(old);
+    builder.nodes.uncordon(successor);
+    builder.nodes.protect(successor.instances());
+    Ok(matches_spec(active, successor) || cannot_roll_back(cx, old, successor))
+}
+
+pub fn matches_spec(active: &ActiveRollout<'_>, successor: &Revision) -> bool {
+    let ActiveRollout { cx, desired_state, own, record, .. } = *active;
+    desired_state.for_revisions(cx, own, true).is_ok_and(|next| {
+        next.target_hash() == record.target_hash
+            || diff::differences(cx, &next, own, successor).is_ok_and(|diff| diff.is_empty())
+    })
+}
+
+/// Pods can leave a Fargate profile within their budgets only for one that sorts before it (FG-8). So a successor that
+/// runs pods and selects all the others takes over even when it is no longer wanted, and is then replaced in turn.
+fn cannot_roll_back(cx: &Context<'_>, old: &Revision, successor: &Revision) -> bool {
+    let (GroupKind::Fargate(before), GroupKind::Fargate(after)) = (&old.kind, &successor.kind) else { return false };
+    before.iter().all(|selector| after.contains(selector)) && !ProfilePods::of(cx, &successor.name).scheduled.is_empty()
+}
+
+/// Why the successor has failed, if it has. `late_nodes` is what its nodes give as a cause.
+pub fn failure(active: &ActiveRollout<'_>, successor: &Revision, late_nodes: Option<String>) -> Option<String> {
+    let (cx, name) = (active.cx, &successor.name);
+    if successor.state == State::CreateFailed {
+        return Some(format!("EKS could not create {name}: {}", describe_issues(&successor.issues)));
+    }
+    let timeout = cx.request.policy.rollout.ready_timeout;
+    if !cx.is_overdue(successor.created, timeout) {
+        return None;
+    }
+    let pods = ProfilePods::of(cx, name);
+    if pods.scheduled.is_empty()
+        && let Some(pod) = pods.pending.iter().find(|pod| cx.is_overdue(pod.created, timeout))
+    {
+        return Some(format!("Fargate did not start pod {} within {timeout:#}", pod.id));
+    }
+    if late_nodes.is_none() && successor.state == State::Creating && successor.scaling_group().is_none() {
+        return Some(format!("EKS did not create {name} within {timeout:#}"));
+    }
+    late_nodes
+}

@@ -1,0 +1,43 @@
+//! Whether the new nodes of a change have missed `readyTimeout`, which is the cause for a rollback.
+
+use jiff::Timestamp;
+
+use super::active::ActiveRollout;
+use crate::model::{Instance, Revision};
+use crate::plan::health;
+
+/// Why the first new nodes have failed, if they have. Until one is Ready, any missing instance counts.
+pub fn first_nodes_failure(active: &ActiveRollout<'_>, group: &Revision, new: &[&Instance]) -> Option<String> {
+    let missing_since = health::is_short(group).then_some(active.record.progressed);
+    later_nodes_failure(active, group, new, missing_since)
+}
+
+/// Since when Auto Scaling has been failing to launch, given what the record says. Late in a change a launch may be
+/// asked for long after the last progress, so its timeout needs a start of its own.
+pub fn launches_failing_since(
+    active: &ActiveRollout<'_>,
+    group: &Revision,
+    stored: Option<Timestamp>,
+) -> Option<Timestamp> {
+    health::launch_failure(group).map(|_| stored.unwrap_or(active.cx.request.now))
+}
+
+/// Why new nodes have failed, if they have: one is not Ready in time, or none has launched since `missing_since`.
+pub fn later_nodes_failure(
+    active: &ActiveRollout<'_>,
+    group: &Revision,
+    new: &[&Instance],
+    missing_since: Option<Timestamp>,
+) -> Option<String> {
+    let ActiveRollout { cx, record, .. } = *active;
+    if let Some(cause) = health::ready_timeout_cause(cx, group, new.iter().copied(), record.started) {
+        return Some(cause);
+    }
+    let launches = group.all_instances().filter_map(Instance::launched);
+    let waiting_since = launches.fold(missing_since?.max(record.progressed), Ord::max);
+    let timeout = cx.request.policy.rollout.ready_timeout;
+    if !cx.is_overdue(waiting_since, timeout) {
+        return None;
+    }
+    health::launch_failure(group).or_else(|| Some(format!("Auto Scaling launched no instance within {timeout:#}")))
+}

@@ -1,0 +1,102 @@
+//! The arithmetic of a roll. It counts instances, since a group with weights is replaced and never rolled.
+
+#[derive(Clone, Copy, Debug)]
+pub struct Counts {
+    /// The size to end at.
+    pub size: i32,
+    /// How many instances may run beyond `size`.
+    pub surge: i32,
+    /// A group at zero proves the change with one instance.
+    pub has_trial_node: bool,
+    /// The Auto Scaling group's desired size.
+    pub desired: i32,
+    /// The instances that have the settings to roll to, and how many of those are Ready.
+    pub current: i32,
+    pub ready: i32,
+    pub outdated: i32,
+}
+
+impl Counts {
+    /// The size that the roll needs while `outdated` instances are left: never more surge than there is to replace.
+    fn needed_with(self, outdated: i32) -> i32 {
+        if self.has_trial_node { 1 } else { self.size + self.surge.min(outdated).min(self.size) }
+    }
+
+    pub fn needed(self) -> i32 {
+        self.needed_with(self.outdated)
+    }
+
+    /// The desired size to set. It is never lowered, since Auto Scaling would choose whom to terminate (ASG-9).
+    pub fn surged_size(self) -> i32 {
+        self.desired.max(self.needed())
+    }
+
+    /// The desired size that calls off the launches which are outstanding.
+    pub fn size_without_launches(self) -> i32 {
+        (self.current + self.outdated).max(self.size).min(self.desired)
+    }
+
+    /// The size to end at, if the desired size is higher than any surge explains and so the autoscaler has raised it.
+    pub fn grown_size(self) -> Option<i32> {
+        (self.desired > self.size + self.surge).then(|| self.desired - (self.needed() - self.size))
+    }
+
+    /// How many new instances Auto Scaling has been asked for.
+    pub fn requested(self) -> i32 {
+        self.desired - self.outdated
+    }
+
+    pub fn all_ready(self) -> bool {
+        self.ready >= self.requested()
+    }
+
+    /// Whether no instance is left to remove.
+    pub fn only_new_nodes_left(self) -> bool {
+        self.outdated == 0 && self.desired <= self.needed()
+    }
+
+    /// How many new instances are too many, once the old ones are gone.
+    pub fn excess(self) -> i32 {
+        self.current - self.needed()
+    }
+
+    /// Takes an instance out of the counts. Says whether the desired size goes down with it, or it is to be replaced.
+    pub fn terminate(&mut self) -> bool {
+        self.outdated = (self.outdated - 1).max(0);
+        let decrement = self.desired > self.needed();
+        self.desired -= i32::from(decrement);
+        decrement
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Counts;
+
+    fn counts(size: i32, surge: i32, desired: i32, outdated: i32) -> Counts {
+        let current = desired - outdated;
+        Counts { size, surge, has_trial_node: false, desired, current, ready: current, outdated }
+    }
+
+    #[test]
+    fn the_surge_is_no_larger_than_what_is_left_to_replace() {
+        for (size, surge, outdated, needed) in [(4, 1, 4, 5), (4, 3, 2, 6), (2, 5, 3, 4), (4, 0, 4, 4), (4, 2, 0, 4)] {
+            assert_eq!(counts(size, surge, size, outdated).surged_size(), needed);
+        }
+        assert_eq!(Counts { has_trial_node: true, ..counts(0, 1, 0, 0) }.surged_size(), 1);
+    }
+
+    #[test]
+    fn only_what_exceeds_the_surge_is_growth() {
+        for (desired, outdated, grown) in [(5, 4, None), (6, 4, Some(5)), (8, 0, Some(8))] {
+            assert_eq!(counts(4, 1, desired, outdated).grown_size(), grown);
+        }
+    }
+
+    #[test]
+    fn terminated_instances_are_replaced_until_the_surge_is_no_longer_needed() {
+        let mut counts = counts(4, 2, 6, 4);
+        assert_eq!([(); 4].map(|()| counts.terminate()), [false, false, true, true]);
+        assert_eq!(counts.desired, 4);
+    }
+}

@@ -1,0 +1,98 @@
+//! What a state's function answers, besides the steps that it adds.
+
+use crate::model::state::{AppliedConfig, RolloutState, TargetHash};
+use crate::plan::{GroupHealth, Reason, Stall};
+
+pub struct Transition {
+    pub next: Next,
+    pub slot: Slot,
+    pub health: GroupHealth,
+}
+
+/// What becomes of the `rollout` record.
+pub enum Next {
+    Stay,
+    /// The same state with other details. This does not count as progress.
+    Update(RolloutState),
+    /// A state is entered, perhaps the same one again, and its timeout starts.
+    Enter(RolloutState),
+    /// The size to end at has risen to this.
+    Grow(i32),
+    /// The strategy's rollback state is entered. With a cause, the change is not tried again.
+    RollBack {
+        state: RolloutState,
+        cause: Option<String>,
+    },
+    /// An edit has passed the gates, and its change takes over from this one.
+    Restart {
+        state: RolloutState,
+        target_hash: TargetHash,
+    },
+    End(End),
+}
+
+pub enum End {
+    /// The change is done, and counted. It comes with the settings that the group now runs, if they are new.
+    Completed(Option<AppliedConfig>),
+    /// The change failed with this cause, and cannot be rolled back.
+    Failed(String),
+    /// The record goes, and the change is not counted: it did nothing, or it is counted elsewhere.
+    Cancelled,
+}
+
+/// What becomes of the change's slot in `maxGroups`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Slot {
+    Keep,
+    Release,
+    /// Release it once the change has made no progress for `drainTimeout`. The planner hears nothing of a call that AWS
+    /// keeps refusing, so time is its only sign of one.
+    ReleaseIfStuck,
+    Reacquire,
+}
+
+impl Transition {
+    /// Stays in the state. A stalled change does not keep other groups waiting for ever.
+    pub fn stay(health: GroupHealth) -> Self {
+        let slot = match &health {
+            GroupHealth::Stalled(stall) if stall.reason.traits().releases_slot => Slot::Release,
+            GroupHealth::Stalled(_) => Slot::ReleaseIfStuck,
+            GroupHealth::Ready(_)
+            | GroupHealth::Progressing(..)
+            | GroupHealth::Gated { .. }
+            | GroupHealth::Finalized => Slot::Keep,
+        };
+        Self { next: Next::Stay, slot, health }
+    }
+
+    pub fn stalled(stall: Stall) -> Self {
+        Self::stay(GroupHealth::Stalled(stall))
+    }
+
+    pub fn rolling_out(message: impl Into<String>) -> Self {
+        Self::stay(GroupHealth::progressing(Reason::RollingOut, message))
+    }
+
+    pub fn rolling_back(message: impl Into<String>) -> Self {
+        Self::stay(GroupHealth::progressing(Reason::RollingBack, message))
+    }
+
+    /// Begins a rollback, because the change failed with `cause` or because the spec no longer asks for it.
+    pub fn roll_back(state: RolloutState, cause: Option<String>) -> Self {
+        let message = cause.as_deref().unwrap_or("the spec no longer asks for this change").to_owned();
+        Self::rolling_back(message).then(Next::RollBack { state, cause })
+    }
+
+    pub fn then(self, next: Next) -> Self {
+        Self { next, ..self }
+    }
+
+    /// Stores new details of the present state, unless the transition changes the record in another way.
+    pub fn updating(self, state: RolloutState) -> Self {
+        if matches!(self.next, Next::Stay) { self.then(Next::Update(state)) } else { self }
+    }
+
+    pub fn with_slot(self, slot: Slot) -> Self {
+        Self { slot, ..self }
+    }
+}

@@ -1,0 +1,132 @@
+//! Plans for a group with one revision and no change in flight. Nodes are removed before any is tainted, and tainted
+//! before any is replaced, so that no node is disrupted twice.
+
+use super::builder::PlanBuilder;
+use super::desired::DesiredState;
+use super::diff::{self, DiffResult};
+use super::gates::Gates;
+use super::resize::{self, Resizing};
+use super::taints::{self, NoExecute};
+use super::{Context, GroupHealth, Stall, Wait, health, in_place, revision, rollout};
+use crate::api::Disruption;
+use crate::model::state::Adoption;
+use crate::model::{Revision, State, capacity};
+
+pub fn plan(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    desired_state: &DesiredState<'_>,
+    revision: &Revision,
+) -> Result<GroupHealth, Stall> {
+    release_nodes(builder, revision);
+    let resizing = Resizing::of(desired_state, revision);
+    if let Some(resizing) = &resizing {
+        resizing.preview(builder);
+    }
+    let result = compare(cx, builder, desired_state, revision).inspect_err(|_| {
+        // Growth does not wait for the rest of the spec to be put right.
+        if let Some(resizing) = &resizing {
+            resizing.widen(builder);
+        }
+    })?;
+    if revision.state == State::CreateFailed && health::ready_capacity(cx, revision) == 0 {
+        let spec_differs = !result.diff.is_empty() || in_place::registration_differs(desired_state, revision);
+        return revision::recreate(cx, builder, revision, spec_differs);
+    }
+
+    let no_execute = NoExecute::of(cx, desired_state, revision);
+    no_execute.preview(builder, revision);
+    let rollout = next_rollout(&result, &no_execute, revision);
+    let gates = Gates::new(cx, &result.desired_state, revision, result.forces_upgrade);
+    let surplus = resizing.as_ref().map_or(0, Resizing::surplus);
+    match rollout {
+        Some(Disruption::Evict) => builder.preview_plan(&gates.id, capacity(revision.instances()).max(surplus)),
+        Some(_) => builder.preview_plan(&gates.id, result.diff.node_count().max(surplus)),
+        None if surplus > 0 => builder.preview_plan(&gates.id, surplus),
+        None => builder.set_nodes_match_spec(),
+    }
+    if result.diff.is_empty() {
+        builder.store(revision, |stored| (stored.failed, stored.previous) = (None, None));
+    }
+
+    // A fault in the launch settings does not hold up a resize.
+    let launch_settings = in_place::launch(cx, builder, desired_state, revision, rollout.is_none());
+    if let Some(resizing) = &resizing
+        && let Wait::Pending(health) = resize::apply(builder, &gates, resizing, rollout.is_none())?
+    {
+        return Ok(health);
+    }
+    launch_settings?;
+    match rollout {
+        Some(disruption) => rollout::start(cx, builder, &gates, &result.desired_state, disruption),
+        None => rest(cx, builder, desired_state, revision, &no_execute),
+    }
+}
+
+/// With no change in flight, only a shrink or a taint needs a cordon, and each names its own nodes afterwards. A shrink
+/// cannot be planned while EKS is updating the group, so its cordons stay until then.
+fn release_nodes(builder: &mut PlanBuilder, revision: &Revision) {
+    builder.nodes.unprotect(revision);
+    if revision.state != State::Updating {
+        builder.nodes.uncordon(revision);
+    }
+}
+
+/// Finds and previews what needs new instances, and checks that those could launch.
+fn compare<'a>(
+    cx: &Context<'a>,
+    builder: &mut PlanBuilder,
+    desired_state: &DesiredState<'a>,
+    revision: &Revision,
+) -> Result<DiffResult<'a>, Stall> {
+    let result = diff::compare(cx, desired_state, revision)?;
+    result.diff.preview(builder);
+    if !result.diff.is_empty() {
+        result.desired_state.preflight(cx)?;
+    }
+    Ok(result)
+}
+
+/// The rollout that the group needs next, if any.
+fn next_rollout(result: &DiffResult<'_>, no_execute: &NoExecute<'_>, revision: &Revision) -> Option<Disruption> {
+    let replacement = (!result.diff.is_empty()).then(|| result.diff.kind());
+    // Nodes that drover replaces itself need no taint first. EKS would put the taint on the nodes that it has yet to roll.
+    let drover_replaces = replacement.is_some_and(|kind| kind == Disruption::Replace || revision.managed().is_none());
+    if no_execute.pending.is_empty() || drover_replaces { replacement } else { Some(Disruption::Evict) }
+}
+
+/// Plans for a revision whose instances and size are the spec's.
+fn rest(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    desired_state: &DesiredState<'_>,
+    revision: &Revision,
+    no_execute: &NoExecute<'_>,
+) -> Result<GroupHealth, Stall> {
+    if revision.state != State::Updating {
+        store_applied_spec(builder, desired_state, revision);
+    }
+    in_place::prune(cx, builder, desired_state, revision);
+    // Tainting a node that has just joined is routine, and leaves a Ready group Ready.
+    if let Wait::Pending(health) = taints::spread(cx, builder, revision, &no_execute.applied)?
+        && (matches!(health, GroupHealth::Stalled(_)) || !cx.request.was_ready)
+    {
+        return Ok(health);
+    }
+    health::evaluate(cx, revision)
+}
+
+fn store_applied_spec(builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, revision: &Revision) {
+    let live = revision.stored();
+    let mut config = desired_state.config(live.change_count());
+    // A plan that was approved and then reverted must not find its approval again.
+    if let Some(reverted) = &live.approved {
+        config = config.counting(live, reverted);
+    }
+    builder.store(revision, |stored| {
+        stored.config = Some(config);
+        stored.adopted = live.adopted.map(|adoption| Adoption { unconfirmed: false, ..adoption });
+        stored.roll.clone_from(&desired_state.roll);
+    });
+    builder.store(revision, |stored| stored.approved = None);
+}

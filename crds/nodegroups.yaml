@@ -917,6 +917,34 @@ spec:
               roleARN:
                 description: The role that nodes run as.
                 type: string
+              rollout:
+                description: The change of nodes that is in flight.
+                properties:
+                  phase:
+                    description: The state that the change is in, such as Surging or RollingBack.
+                    type: string
+                  plan:
+                    description: The id of the plan that is being carried out.
+                    type: string
+                  replaced:
+                    description: How many of the nodes from before the change are gone.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                  strategy:
+                    description: How nodes are replaced. A new NoExecute taint replaces none, and has no strategy.
+                    enum:
+                    - Rolling
+                    - Replace
+                    type: string
+                  total:
+                    description: The size that the group ends at.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                type: object
             type: object
         required:
         - spec

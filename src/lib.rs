@@ -8,6 +8,8 @@ pub mod bootstrap;
 pub mod cli;
 pub mod doctor;
 pub mod import;
+#[cfg(feature = "edges")]
+pub mod inputs;
 pub mod manifest;
 pub mod model;
 #[cfg(feature = "edges")]

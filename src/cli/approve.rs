@@ -12,9 +12,9 @@ use super::plan::show::{self, Entry};
 use super::selection::Selection;
 use super::{live, output};
 use crate::api::{APPROVE_ANNOTATION, Approval};
-use crate::operator::management::{self, CALL_TIMEOUT, within};
-use crate::operator::objects::{StoredCluster, StoredGroup, cluster_resource};
-use crate::operator::request::approvals;
+use crate::inputs::management::{self, CALL_TIMEOUT, within};
+use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource};
+use crate::inputs::request::approvals;
 use crate::plan::Reason;
 use crate::status::{READY, find};
 

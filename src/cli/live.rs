@@ -10,9 +10,9 @@ use serde_json::json;
 use super::selection::kind_called;
 use crate::api::{GroupObject, GroupSpec, GroupStatus, Kind, ObjectRef, TargetCluster};
 use crate::aws::{Connector, Freshness};
-use crate::operator::link::{self, Door, Link};
-use crate::operator::management::{self, CALL_TIMEOUT, CallError, within};
-use crate::operator::objects::{StoredCluster, StoredGroup, cluster_resource, group_resource};
+use crate::inputs::clients::{self, Door, Link};
+use crate::inputs::management::{self, CALL_TIMEOUT, CallError, within};
+use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource, group_resource};
 
 /// One command reads each thing once.
 const WHOLE_RUN: Duration = Duration::from_hours(1);
@@ -71,11 +71,11 @@ pub fn api_of(client: &Client, object: &ObjectRef) -> kube::Api<DynamicObject> {
 
 /// Connects as the operator would, with the caller's credentials.
 pub async fn reach(connector: &Connector, cluster: &TargetCluster, client: Option<&Client>) -> anyhow::Result<Link> {
-    let address = link::address(cluster);
+    let address = clients::address(cluster);
     let aws = connector.connect(&address, WHOLE_RUN).await?;
     let Some(info) = aws.cluster(Freshness::Cached).await? else {
         let arn = address.pinned_arn.unwrap_or_default();
-        return Ok(Link { target: Err(link::cluster_gone(&arn)), arn, aws });
+        return Ok(Link { target: Err(clients::cluster_gone(&arn)), arn, aws });
     };
     let target = async { Door::find(cluster, &info, client).await?.open(&aws).await }.await;
     Ok(Link { arn: info.arn, aws, target })

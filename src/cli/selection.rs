@@ -8,7 +8,7 @@ use kube::Client;
 
 use super::live;
 use crate::api::{Kind, ObjectRef};
-use crate::operator::objects::{StoredCluster, StoredGroup};
+use crate::inputs::objects::{StoredCluster, StoredGroup};
 
 /// Groups named as kubectl names objects.
 #[derive(Debug, clap::Args)]

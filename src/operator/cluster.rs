@@ -10,13 +10,15 @@ use tokio::time::Instant;
 use tracing::{Instrument, info, info_span, warn};
 
 use super::failure::Failures;
-use super::link::{self, Door, Link};
-use super::management::{CallError, Handle};
-use super::objects::{PIN_ANNOTATION, StoredCluster, cluster_resource, has_finalizer};
+use super::management::Handle;
 use super::roster::{Seat, Wake, is_edit};
-use super::{Operator, events, request, target_changes, watches};
+use super::{Operator, events, target_changes, watches};
 use crate::api::{ClusterInfo, GroupCounts, TargetClusterStatus};
 use crate::aws::{Aws, ClusterAddress, Freshness};
+use crate::inputs::clients::{self, Door, Link};
+use crate::inputs::management::CallError;
+use crate::inputs::objects::{PIN_ANNOTATION, StoredCluster, cluster_resource, has_finalizer};
+use crate::inputs::request;
 use crate::plan::{GroupHealth, Reason};
 use crate::resolve;
 use crate::status::{self, ReconcileError, StatusContext, is_true};
@@ -135,7 +137,7 @@ impl Worker {
         if let Some(flaw) = &cluster.flaw {
             return Err(ReconcileError::permanent(Reason::InvalidSpec, flaw));
         }
-        let aws = self.connect(link::address(&cluster.object)).await?;
+        let aws = self.connect(clients::address(&cluster.object)).await?;
         let freshness = if self.failures.any() { Freshness::Fresh } else { Freshness::Cached };
         self.info = aws.cluster(freshness).await?;
         let arn = self.info.as_ref().map(|info| &*info.arn).or(cluster.pin()).unwrap_or_default().to_owned();
@@ -143,7 +145,7 @@ impl Worker {
         let target = match self.info.clone() {
             Some(info) if cluster.pin().is_some() => self.open(cluster, &aws, &info).await,
             // Not pinned yet, or gone.
-            _ => Err(link::cluster_gone(&arn)),
+            _ => Err(clients::cluster_gone(&arn)),
         };
         if target.is_err() {
             self.target = None;

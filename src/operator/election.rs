@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use super::leadership::{Leadership, Term};
-use super::management::{CallError, within};
+use crate::inputs::management::{CallError, within};
 
 const LEASE_SECONDS: i32 = 15;
 /// Shorter than the lease, so that the last write has landed before a standby takes over.

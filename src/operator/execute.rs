@@ -6,11 +6,11 @@ use kube::api::{DynamicObject, ObjectMeta};
 use tracing::{debug, info};
 
 use super::events;
-use super::examine::Examined;
 use super::group::Worker;
-use super::objects::{cluster_resource, has_finalizer, trim};
 use super::pass::{Scene, locks_of};
 use super::roster::is_edit;
+use crate::inputs::objects::{cluster_resource, has_finalizer, trim};
+use crate::inputs::observe::Examined;
 use crate::model::{ClusterLock, Step, TargetStep};
 use crate::plan::{Plan, Reason, Request};
 use crate::status::ReconcileError;

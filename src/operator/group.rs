@@ -12,12 +12,13 @@ use tokio::time::Instant;
 use tracing::{Instrument, info_span, warn};
 
 use super::failure::Failures;
-use super::management::{CallError, Handle};
-use super::objects::{StoredGroup, group_resource, has_finalizer};
+use super::management::Handle;
 use super::pass::Ending;
 use super::roster::{Seat, Wake, is_edit};
 use super::{Operator, events, watches};
 use crate::api::{GroupStatus, ObjectRef};
+use crate::inputs::management::CallError;
+use crate::inputs::objects::{StoredGroup, group_resource, has_finalizer};
 use crate::model::ClusterLock;
 use crate::model::state::PlanId;
 use crate::plan::Reason;

@@ -6,6 +6,8 @@ use std::time::Duration;
 use tokio::sync::{RwLock, RwLockReadGuard, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::inputs::management::CallError;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Term {
     Standby,
@@ -25,10 +27,6 @@ impl Term {
         }
     }
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("this replica no longer leads")]
-pub struct NotLeading;
 
 #[derive(Clone)]
 pub struct Leadership {
@@ -60,9 +58,9 @@ impl Leadership {
     }
 
     /// Held across each write, so that a stop can wait for it.
-    pub async fn writing(&self) -> Result<RwLockReadGuard<'_, ()>, NotLeading> {
+    pub async fn writing(&self) -> Result<RwLockReadGuard<'_, ()>, CallError> {
         let guard = self.writes.read().await;
-        if self.holds() { Ok(guard) } else { Err(NotLeading) }
+        if self.holds() { Ok(guard) } else { Err(CallError::NotLeading) }
     }
 
     pub async fn won(&self) {

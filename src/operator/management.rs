@@ -1,8 +1,6 @@
 //! Calls to the management cluster. Each has a timeout, and each write checks leadership first.
 
-use std::time::Duration;
-
-use k8s_openapi::api::core::v1::{Namespace, ObjectReference, Secret};
+use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams};
 use kube::runtime::events::{Event, EventType, Recorder, Reporter};
@@ -11,53 +9,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tracing::warn;
 
-use super::leadership::{Leadership, NotLeading};
-use crate::api::{FINALIZER, SecretRef};
+use super::leadership::Leadership;
+use crate::api::FINALIZER;
+use crate::inputs::management::{CALL_TIMEOUT, CallError, api, within};
 use crate::status::clip;
 
-pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 pub const INSTALL_CRDS: &str = "run `drover crds | kubectl apply --server-side -f -`";
 const MAX_NOTE: usize = 1000;
-
-#[derive(Debug, thiserror::Error)]
-pub enum CallError {
-    #[error("{}", .0.message)]
-    Refused(Box<kube::core::Status>),
-    #[error("{0}")]
-    Unanswered(String),
-    #[error(transparent)]
-    NotLeading(#[from] NotLeading),
-}
-
-impl CallError {
-    pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Refused(status) => Some(status.code),
-            _ => None,
-        }
-    }
-
-    pub fn is_conflict(&self) -> bool {
-        self.code() == Some(409)
-    }
-}
-
-/// kube sets no read timeout of its own.
-pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
-    match tokio::time::timeout(limit, call).await {
-        Ok(Ok(reply)) => Ok(reply),
-        Ok(Err(kube::Error::Api(status))) => Err(CallError::Refused(status)),
-        Ok(Err(other)) => Err(CallError::Unanswered(anyhow::Error::from(other).root_cause().to_string())),
-        Err(_) => Err(CallError::Unanswered("no answer in time".to_owned())),
-    }
-}
-
-pub fn api(client: &Client, resource: &ApiResource, namespace: Option<&str>) -> Api<DynamicObject> {
-    match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
-        None => Api::all_with(client.clone(), resource),
-    }
-}
 
 /// An event, to be published on the object that it concerns.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,13 +43,6 @@ impl Management {
     pub fn handle<'a>(&'a self, resource: ApiResource, meta: &'a ObjectMeta) -> Handle<'a> {
         Handle { management: self, resource, meta }
     }
-}
-
-/// `None` when the Secret or its key does not exist.
-pub async fn secret(client: &Client, at: &SecretRef) -> Result<Option<Vec<u8>>, CallError> {
-    let secrets = Api::<Secret>::namespaced(client.clone(), &at.namespace);
-    let secret = within(CALL_TIMEOUT, secrets.get_opt(&at.name)).await?;
-    Ok(secret.and_then(|secret| secret.data?.remove(at.key())).map(|bytes| bytes.0))
 }
 
 impl Handle<'_> {

@@ -4,20 +4,16 @@
 mod cluster;
 mod election;
 mod events;
-pub mod examine;
 mod execute;
 mod failure;
 mod group;
 mod leadership;
-pub mod link;
-pub mod management;
+mod management;
 mod mappings;
 mod metrics;
-pub mod objects;
 mod pass;
 mod probes;
 mod process;
-pub mod request;
 mod roster;
 mod site;
 mod target_changes;
@@ -36,12 +32,12 @@ use tokio_util::sync::CancellationToken;
 
 use self::management::Management;
 use self::metrics::Metrics;
-use self::objects::{StoredCluster, StoredGroup};
 pub use self::process::run;
 use self::roster::{Roster, Wake};
 use self::site::Site;
 use crate::api::ObjectRef;
 use crate::aws::Connector;
+use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::status::RequeueIntervals;
 
 #[derive(Clone, Debug)]

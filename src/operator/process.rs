@@ -12,13 +12,14 @@ use tracing::{info, warn};
 
 use super::election::{Election, lease_name};
 use super::leadership::{Leadership, Term};
-use super::management::{self, CALL_TIMEOUT, Management, within};
+use super::management::{INSTALL_CRDS, Management};
 use super::metrics::Metrics;
-use super::objects::{cluster_resource, group_resource};
 use super::probes::{self, Readiness};
 use super::{Operator, Options};
 use crate::api::Kind;
 use crate::aws::Connector;
+use crate::inputs::management::{self, CALL_TIMEOUT, within};
+use crate::inputs::objects::{cluster_resource, group_resource};
 
 /// Well within a pod's 30 seconds.
 const STOP_GRACE: Duration = Duration::from_secs(15);
@@ -110,7 +111,7 @@ async fn check_installation(client: &Client, options: &Options) -> anyhow::Resul
         let api = management::api(client, &resource, scope);
         while let Err(error) = within(CALL_TIMEOUT, api.list_metadata(params)).await {
             match error.code() {
-                Some(404) => bail!("the CRD of {} is not installed; {}", resource.kind, management::INSTALL_CRDS),
+                Some(404) => bail!("the CRD of {} is not installed; {}", resource.kind, INSTALL_CRDS),
                 Some(400) => bail!("--selector is refused: {error}"),
                 Some(401 | 403) => bail!("the management cluster refuses: {error}; see deploy/base/rbac.yaml"),
                 _ => warn!(%error, "waiting for the management cluster"),

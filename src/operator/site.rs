@@ -7,9 +7,9 @@ use kube::api::ObjectMeta;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, Semaphore, watch};
 
-use super::link::Link;
-use super::objects::StoredCluster;
 use crate::api::ObjectRef;
+use crate::inputs::clients::Link;
+use crate::inputs::objects::StoredCluster;
 use crate::model::ClusterLock;
 use crate::status::ReconcileError;
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 use futures::StreamExt;
 
 use super::Operator;
-use super::objects::StoredGroup;
 use super::roster::Wake;
 use crate::api::{Kind, Labels, iam_name};
+use crate::inputs::objects::StoredGroup;
 use crate::plan::Reason;
 use crate::status::{RECONCILING, find};
 use crate::target::{Change, TargetClient};

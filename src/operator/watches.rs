@@ -9,10 +9,11 @@ use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use tracing::warn;
 
-use super::objects::{StoredCluster, StoredGroup, cluster_resource, group_resource, has_finalizer};
 use super::roster::{Admitted, Wake, is_edit};
-use super::{Operator, cluster, group, management};
+use super::{Operator, cluster, group};
 use crate::api::{Access, Kind, ObjectRef};
+use crate::inputs::management;
+use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource, group_resource, has_finalizer};
 
 /// Untyped objects are large, so few are held at once.
 const PAGE_SIZE: u32 = 100;

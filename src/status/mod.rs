@@ -2,6 +2,7 @@
 
 mod requeue;
 
+use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -38,6 +39,12 @@ impl ReconcileError {
 
     pub fn permanent(reason: Reason, message: impl Into<String>) -> Self {
         Self { stall: Stall::new(reason, message), transient: false }
+    }
+}
+
+impl fmt::Display for ReconcileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.stall.message)
     }
 }
 

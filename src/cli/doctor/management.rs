@@ -12,8 +12,8 @@ use super::Args;
 use super::review::Who;
 use crate::api::{API_GROUP, Definition};
 use crate::doctor::{self, Check, Finding, rbac};
-use crate::operator::management::{CALL_TIMEOUT, within};
-use crate::operator::objects::StoredGroup;
+use crate::inputs::management::{CALL_TIMEOUT, within};
+use crate::inputs::objects::StoredGroup;
 
 /// With whether drover's objects can be listed at all.
 pub async fn installation(client: &Client) -> (Vec<Finding>, bool) {

@@ -14,9 +14,9 @@ use super::output::{self, Format};
 use super::owner::Owner;
 use crate::api::{TargetCluster, TargetClusterSpec};
 use crate::aws::{Connector, Owned};
+use crate::inputs::clients::Link;
+use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::model::tags;
-use crate::operator::link::Link;
-use crate::operator::objects::{StoredCluster, StoredGroup};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

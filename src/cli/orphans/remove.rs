@@ -8,8 +8,8 @@ use super::{Found, Orphan};
 use crate::api::iam_name;
 use crate::aws::{Freshness, ResourceKind};
 use crate::cli::output;
+use crate::inputs::request::Setting;
 use crate::model::{AwsState, AwsStep, IamStep, PodHost, Step};
-use crate::operator::request::Setting;
 use crate::plan;
 
 enum Removal {

@@ -19,11 +19,11 @@ use super::validate::Files;
 use super::{live, output};
 use crate::api::ObjectRef;
 use crate::aws::{Connector, Freshness};
+use crate::inputs::clients::Link;
+use crate::inputs::objects::StoredGroup;
+use crate::inputs::observe::examine;
+use crate::inputs::request::Setting;
 use crate::model::tags;
-use crate::operator::examine::examine;
-use crate::operator::link::Link;
-use crate::operator::objects::StoredGroup;
-use crate::operator::request::Setting;
 use crate::plan::Deletion;
 
 const GROUPS_AT_ONCE: usize = 8;

@@ -10,8 +10,8 @@ use kube::api::ObjectMeta;
 use crate::api::{GroupObject, GroupStatus, TargetCluster};
 use crate::cli::connection::Connection;
 use crate::cli::{live, output};
+use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::manifest::Manifests;
-use crate::operator::objects::{StoredCluster, StoredGroup};
 
 #[derive(Default)]
 pub struct Live {

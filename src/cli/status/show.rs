@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::api::{Disruption, GroupFacts, NodeCounts, ObjectRef, PlanStatus};
 use crate::cli::output::{self, BOLD, RED, YELLOW, printable};
-use crate::operator::objects::{StoredCluster, StoredGroup};
+use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::plan::Reason;
 use crate::status::{READY, STALLED, find, is_true};
 

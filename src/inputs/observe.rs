@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::link::Link;
+use super::clients::Link;
 use crate::aws::Freshness;
 use crate::model::{AwsAuthMap, AwsState, ClusterState};
 use crate::plan::{self, GroupHealth, Plan, Reason, Request};

@@ -1,0 +1,9 @@
+//! Turns objects and clients into the planner's inputs. The operator and the command line share this, so that
+//! `drover plan` shows what the operator would do.
+
+pub mod clients;
+mod errors;
+pub mod management;
+pub mod objects;
+pub mod observe;
+pub mod request;

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::selection::kind_called;
 use crate::api::{GroupObject, GroupSpec, GroupStatus, Kind, ObjectRef, TargetCluster};
 use crate::aws::{Connector, Freshness};
-use crate::inputs::clients::{self, Door, Link};
+use crate::inputs::clients::{self, ClusterClients, TargetCredentials};
 use crate::inputs::management::{self, CALL_TIMEOUT, CallError, within};
 use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource, group_resource};
 
@@ -70,15 +70,19 @@ pub fn api_of(client: &Client, object: &ObjectRef) -> kube::Api<DynamicObject> {
 }
 
 /// Connects as the operator would, with the caller's credentials.
-pub async fn reach(connector: &Connector, cluster: &TargetCluster, client: Option<&Client>) -> anyhow::Result<Link> {
+pub async fn reach(
+    connector: &Connector,
+    cluster: &TargetCluster,
+    client: Option<&Client>,
+) -> anyhow::Result<ClusterClients> {
     let address = clients::address(cluster);
     let aws = connector.connect(&address, WHOLE_RUN).await?;
     let Some(info) = aws.cluster(Freshness::Cached).await? else {
         let arn = address.pinned_arn.unwrap_or_default();
-        return Ok(Link { target: Err(clients::cluster_gone(&arn)), arn, aws });
+        return Ok(ClusterClients { target: Err(clients::cluster_gone(&arn)), arn, aws });
     };
-    let target = async { Door::find(cluster, &info, client).await?.open(&aws).await }.await;
-    Ok(Link { arn: info.arn, aws, target })
+    let target = async { TargetCredentials::find(cluster, &info, client).await?.open(&aws).await }.await;
+    Ok(ClusterClients { arn: info.arn, aws, target })
 }
 
 /// A stand-in for an object that only the `drover.dev/object` tag tells of.
@@ -87,5 +91,5 @@ pub fn vanished(tag: &str, cluster: &str) -> Option<StoredGroup> {
     let (kind, namespace, name) = (kind_called(parts.next()?)?, parts.next()?, parts.next()?);
     let meta = ObjectMeta { namespace: Some(namespace.into()), name: Some(name.into()), ..Default::default() };
     let spec = GroupSpec { cluster: Some(cluster.to_owned()), ..Default::default() };
-    Some(StoredGroup { object: GroupObject::new(kind, meta, spec), flaw: None, status: GroupStatus::default() })
+    Some(StoredGroup { object: GroupObject::new(kind, meta, spec), decode_error: None, status: GroupStatus::default() })
 }

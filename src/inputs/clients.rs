@@ -15,7 +15,7 @@ use crate::status::ReconcileError;
 use crate::target::TargetClient;
 
 #[derive(Clone)]
-pub struct Link {
+pub struct ClusterClients {
     pub arn: String,
     pub aws: Aws,
     /// AWS can be read, and some of it changed, without the cluster's own API.
@@ -35,12 +35,12 @@ pub fn address(cluster: &TargetCluster) -> ClusterAddress {
 
 /// What a client of the cluster's own API is made from. While it stays the same, so can the client.
 #[derive(Clone)]
-pub enum Door {
+pub enum TargetCredentials {
     Token(Box<ClusterInfo>),
     Kubeconfig(Vec<u8>, Box<ClusterInfo>),
 }
 
-impl Door {
+impl TargetCredentials {
     pub async fn find(
         cluster: &TargetCluster,
         info: &ClusterInfo,

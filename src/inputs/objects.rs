@@ -34,7 +34,7 @@ pub fn cluster_resource() -> ApiResource {
 pub struct StoredGroup {
     pub object: GroupObject,
     /// Why the spec did not decode. `object` then holds only its policy, so that it can still be deleted.
-    pub flaw: Option<String>,
+    pub decode_error: Option<String>,
     pub status: GroupStatus,
 }
 
@@ -42,27 +42,27 @@ pub struct StoredGroup {
 pub struct StoredCluster {
     pub object: TargetCluster,
     /// Why the spec did not decode. `object` then has an empty one, which must not be acted on.
-    pub flaw: Option<String>,
+    pub decode_error: Option<String>,
     pub status: TargetClusterStatus,
 }
 
 impl StoredGroup {
     pub fn decode(kind: Kind, raw: DynamicObject) -> Self {
         let (meta, mut fields, status) = split(raw);
-        let (spec, flaw) = match decode_spec::<GroupSpec>(&fields) {
+        let (spec, decode_error) = match decode_spec::<GroupSpec>(&fields) {
             Ok(spec) => (spec, None),
-            Err(flaw) => {
+            Err(decode_error) => {
                 fields.retain(|key, _| POLICY_FIELDS.contains(&key.as_str()));
                 let policy = decode_spec(&fields).unwrap_or_else(|_| {
                     let cluster = fields.get("cluster").and_then(Value::as_str).map(str::to_owned);
-                    let mut hands_off = GroupSpec { cluster, ..GroupSpec::default() };
-                    hands_off.settings.mode = Some(Mode::Observe);
-                    hands_off
+                    let mut observe_only = GroupSpec { cluster, ..GroupSpec::default() };
+                    observe_only.settings.mode = Some(Mode::Observe);
+                    observe_only
                 });
-                (policy, Some(flaw))
+                (policy, Some(decode_error))
             }
         };
-        Self { object: GroupObject::new(kind, meta, spec), flaw, status }
+        Self { object: GroupObject::new(kind, meta, spec), decode_error, status }
     }
 
     pub fn has_current_status(&self) -> bool {
@@ -77,11 +77,11 @@ impl StoredGroup {
 impl StoredCluster {
     pub fn decode(raw: DynamicObject) -> Self {
         let (metadata, fields, status) = split(raw);
-        let (spec, flaw) = match decode_spec::<TargetClusterSpec>(&fields) {
+        let (spec, decode_error) = match decode_spec::<TargetClusterSpec>(&fields) {
             Ok(spec) => (spec, None),
-            Err(flaw) => (TargetClusterSpec::default(), Some(flaw)),
+            Err(decode_error) => (TargetClusterSpec::default(), Some(decode_error)),
         };
-        Self { object: TargetCluster { metadata, spec, status: None }, flaw, status }
+        Self { object: TargetCluster { metadata, spec, status: None }, decode_error, status }
     }
 
     pub fn name(&self) -> &str {
@@ -161,8 +161,11 @@ mod tests {
     #[test]
     fn a_spec_that_does_not_decode_names_its_field_and_keeps_its_policy() {
         let group = decode(json!({"cluster": "prod", "deletionPolicy": "Retain", "bootstrap": "password"}));
-        let flaw = group.flaw.unwrap();
-        assert!(flaw.starts_with("spec.bootstrap cannot be read") && !flaw.contains("password"), "{flaw}");
+        let decode_error = group.decode_error.unwrap();
+        assert!(
+            decode_error.starts_with("spec.bootstrap cannot be read") && !decode_error.contains("password"),
+            "{decode_error}"
+        );
         assert_eq!(group.object.cluster(), "prod");
         assert_eq!(group.object.spec().settings.deletion_policy, Some(DeletionPolicy::Retain));
         assert_eq!(group.status, GroupStatus::default());

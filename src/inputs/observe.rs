@@ -4,21 +4,21 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::clients::Link;
+use super::clients::ClusterClients;
 use crate::aws::Freshness;
 use crate::model::{AwsAuthMap, AwsState, ClusterState};
 use crate::plan::{self, GroupHealth, Plan, Reason, Request};
 use crate::status::ReconcileError;
 
-pub struct Examined {
+pub struct Observation {
     pub plan: Plan,
     pub aws_state: AwsState,
     /// Why the plan was made without the cluster's own API.
-    pub blind: Option<ReconcileError>,
+    pub target_error: Option<ReconcileError>,
     target: Option<ClusterState>,
 }
 
-impl Examined {
+impl Observation {
     /// Plans again with a newer aws-auth, and all else as it was read.
     pub fn replan(&mut self, request: &Request, aws_auth: Option<AwsAuthMap>) {
         if let Some(target) = &mut self.target {
@@ -39,13 +39,17 @@ impl Examined {
     }
 }
 
-pub async fn examine(link: &Link, request: &Request, freshness: Freshness) -> Result<Examined, ReconcileError> {
-    let mut aws_state = link.aws.observe(request, freshness).await?;
-    let target = look_inside(link, request, &aws_state, freshness).await;
+pub async fn observe_and_plan(
+    clients: &ClusterClients,
+    request: &Request,
+    freshness: Freshness,
+) -> Result<Observation, ReconcileError> {
+    let mut aws_state = clients.aws.observe(request, freshness).await?;
+    let target = observe_target(clients, request, &aws_state, freshness).await;
     let seen = target.as_ref().ok();
     let leaving = plan::reads(request, &aws_state).role_users(seen.and_then(|target| target.aws_auth.as_ref()));
     if !leaving.is_empty() {
-        aws_state.access.uses = link.aws.role_uses(&aws_state, &leaving).await?;
+        aws_state.access.uses = clients.aws.role_uses(&aws_state, &leaving).await?;
     }
     let mut plan = plan::plan(request, &aws_state, seen);
     // The planner knows only that it could not see.
@@ -54,17 +58,17 @@ pub async fn examine(link: &Link, request: &Request, freshness: Freshness) -> Re
     {
         stall.clone_from(&failure.stall);
     }
-    Ok(Examined { plan, aws_state, blind: target.as_ref().err().cloned(), target: target.ok() })
+    Ok(Observation { plan, aws_state, target_error: target.as_ref().err().cloned(), target: target.ok() })
 }
 
-async fn look_inside(
-    link: &Link,
+async fn observe_target(
+    clients: &ClusterClients,
     request: &Request,
     aws_state: &AwsState,
     freshness: Freshness,
 ) -> Result<ClusterState, ReconcileError> {
     let reads = plan::reads(request, aws_state);
-    let (target, instances) = (link.target.clone()?, aws_state.instance_ids());
+    let (target, instances) = (clients.target.clone()?, aws_state.instance_ids());
     Ok(match freshness {
         Freshness::Cached => target.observe(&instances, |nodes| reads.pods(nodes)).await?,
         Freshness::Fresh => target.observe_fresh(&instances, |nodes| reads.pods(nodes)).await?,

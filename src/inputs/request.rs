@@ -16,7 +16,7 @@ use crate::status::{STALLED, find};
 
 /// What all the groups of one TargetCluster are planned against.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct RequestBuilder<'a> {
     pub owner: &'a str,
     pub cluster: &'a TargetCluster,
     pub cluster_arn: &'a str,
@@ -24,7 +24,7 @@ pub struct Setting<'a> {
     pub groups: &'a [Arc<StoredGroup>],
 }
 
-impl Setting<'_> {
+impl RequestBuilder<'_> {
     /// As if the plan had settled already, and as if a deletion had been chosen.
     pub fn request(&self, group: &StoredGroup) -> Request {
         let (object, cluster) = (&group.object, self.cluster);
@@ -52,8 +52,8 @@ impl Setting<'_> {
     }
 
     fn spec(&self, group: &StoredGroup) -> Result<ResolvedGroup, Stall> {
-        if let Some(flaw) = &group.flaw {
-            return Err(Stall::new(Reason::InvalidSpec, flaw));
+        if let Some(decode_error) = &group.decode_error {
+            return Err(Stall::new(Reason::InvalidSpec, decode_error));
         }
         let name = group.object.cluster();
         refuse(Reason::InvalidSpec, &resolve::validate_cluster(self.cluster))
@@ -141,8 +141,8 @@ mod tests {
     fn granted(groups: &[Arc<StoredGroup>]) -> Vec<bool> {
         let spec = json!({"access": "Granted", "grants": [{"namespaces": ["team"], "maxNodes": 10}]});
         let cluster = TargetCluster::new("default", serde_json::from_value(spec).unwrap());
-        let setting = Setting { owner: "drover", cluster: &cluster, cluster_arn: "arn", groups };
-        groups.iter().map(|group| setting.request(group).spec.is_ok()).collect()
+        let builder = RequestBuilder { owner: "drover", cluster: &cluster, cluster_arn: "arn", groups };
+        groups.iter().map(|group| builder.request(group).spec.is_ok()).collect()
     }
 
     #[test]

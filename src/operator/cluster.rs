@@ -11,11 +11,11 @@ use tracing::{Instrument, info, info_span, warn};
 
 use super::failure::Failures;
 use super::management::Handle;
-use super::roster::{Seat, Wake, is_edit};
+use super::roster::{Seat, Trigger, is_edit};
 use super::{Operator, events, target_changes, watches};
 use crate::api::{ClusterInfo, GroupCounts, TargetClusterStatus};
 use crate::aws::{Aws, ClusterAddress, Freshness};
-use crate::inputs::clients::{self, Door, Link};
+use crate::inputs::clients::{self, ClusterClients, TargetCredentials};
 use crate::inputs::management::CallError;
 use crate::inputs::objects::{PIN_ANNOTATION, StoredCluster, cluster_resource, has_finalizer};
 use crate::inputs::request;
@@ -32,7 +32,7 @@ struct Worker {
     seat: Arc<Seat<StoredCluster>>,
     aws: Option<(ClusterAddress, Aws)>,
     info: Option<ClusterInfo>,
-    target: Option<(Door, Arc<TargetClient>)>,
+    target: Option<(TargetCredentials, Arc<TargetClient>)>,
     failures: Failures,
 }
 
@@ -75,17 +75,17 @@ impl Worker {
         }
 
         let contact = self.contact(&cluster).await;
-        if let (Ok(link), None) = (&contact, cluster.pin()) {
-            self.remember(&cluster, self.handle(&cluster).annotate(PIN_ANNOTATION, &link.arn).await?);
-            info!(arn = link.arn, "pinned");
+        if let (Ok(clients), None) = (&contact, cluster.pin()) {
+            self.remember(&cluster, self.handle(&cluster).annotate(PIN_ANNOTATION, &clients.arn).await?);
+            info!(arn = clients.arn, "pinned");
             return Ok(Duration::ZERO);
         }
         let site = self.operator.site(cluster.name());
         // A passing error is no reason to take a working link from the groups.
         let keep =
-            contact.as_ref().is_err_and(|failure| failure.transient) && matches!(site.link(&cluster), Some(Ok(_)));
+            contact.as_ref().is_err_and(|failure| failure.transient) && matches!(site.clients(&cluster), Some(Ok(_)));
         if !keep && site.offer(&cluster, contact.clone()) {
-            self.operator.wake_groups(cluster.name(), Wake::Look);
+            self.operator.wake_groups(cluster.name(), Trigger::Cached);
         }
 
         let health = health(&cluster, contact).await;
@@ -133,9 +133,9 @@ impl Worker {
         Ok(wait)
     }
 
-    async fn contact(&mut self, cluster: &StoredCluster) -> Result<Link, ReconcileError> {
-        if let Some(flaw) = &cluster.flaw {
-            return Err(ReconcileError::permanent(Reason::InvalidSpec, flaw));
+    async fn contact(&mut self, cluster: &StoredCluster) -> Result<ClusterClients, ReconcileError> {
+        if let Some(decode_error) = &cluster.decode_error {
+            return Err(ReconcileError::permanent(Reason::InvalidSpec, decode_error));
         }
         let aws = self.connect(clients::address(&cluster.object)).await?;
         let freshness = if self.failures.any() { Freshness::Fresh } else { Freshness::Cached };
@@ -150,7 +150,7 @@ impl Worker {
         if target.is_err() {
             self.target = None;
         }
-        Ok(Link { arn, aws, target })
+        Ok(ClusterClients { arn, aws, target })
     }
 
     async fn connect(&mut self, address: ClusterAddress) -> Result<Aws, ReconcileError> {
@@ -170,15 +170,15 @@ impl Worker {
         aws: &Aws,
         info: &ClusterInfo,
     ) -> Result<Arc<TargetClient>, ReconcileError> {
-        let found = Door::find(&cluster.object, info, Some(&self.operator.management.client)).await;
-        let door = match (found, &self.target) {
-            (Ok(door), Some((held, target))) if held.is_same(&door) => return Ok(target.clone()),
+        let found = TargetCredentials::find(&cluster.object, info, Some(&self.operator.management.client)).await;
+        let credentials = match (found, &self.target) {
+            (Ok(credentials), Some((held, target))) if held.is_same(&credentials) => return Ok(target.clone()),
             (Err(failure), Some((_, target))) if failure.transient => return Ok(target.clone()),
             (found, _) => found?,
         };
-        let target = door.open(aws).await?;
+        let target = credentials.open(aws).await?;
         target_changes::follow(&self.operator, cluster.name(), &target);
-        self.target = Some((door, target.clone()));
+        self.target = Some((credentials, target.clone()));
         Ok(target)
     }
 
@@ -209,8 +209,11 @@ impl Worker {
     }
 }
 
-async fn health(cluster: &StoredCluster, contact: Result<Link, ReconcileError>) -> Result<(), ReconcileError> {
-    if cluster.flaw.is_none() {
+async fn health(
+    cluster: &StoredCluster,
+    contact: Result<ClusterClients, ReconcileError>,
+) -> Result<(), ReconcileError> {
+    if cluster.decode_error.is_none() {
         let invalid = request::refuse(Reason::InvalidSpec, &resolve::validate_cluster(&cluster.object));
         invalid.map_err(|stall| ReconcileError { stall, transient: false })?;
     }

@@ -3,13 +3,13 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use tracing::{info, warn};
 
-use super::management::{Handle, Notice};
+use super::management::{EventSpec, Handle};
 use super::metrics::Metrics;
 use crate::model::{AwsStep, Step, TargetStep};
 use crate::status::{READY, STALLED, find, is_true};
 
 /// Tags, pods and the upkeep of single nodes are too many, and go to the log alone.
-pub fn of_step(step: &Step) -> Option<Notice> {
+pub fn of_step(step: &Step) -> Option<EventSpec> {
     let (warning, reason) = match step {
         Step::Aws(AwsStep::Tag { .. }) | Step::Target(TargetStep::Evict(_)) => return None,
         Step::Target(TargetStep::PatchNode(patch)) if patch.unschedulable.is_none() => return None,
@@ -17,7 +17,7 @@ pub fn of_step(step: &Step) -> Option<Notice> {
         Step::Target(TargetStep::DeletePod(_)) => (true, "DrainForced".to_owned()),
         _ => (false, step.describe().action),
     };
-    Some(Notice { warning, reason, note: step.to_string() })
+    Some(EventSpec { warning, reason, note: step.to_string() })
 }
 
 /// For a status that has just been written.
@@ -33,5 +33,5 @@ pub async fn announce(metrics: &Metrics, handle: &Handle<'_>, before: &[Conditio
     } else {
         info!(reason = ready.reason, detail = ready.message, "the status changed");
     }
-    handle.publish(Notice { warning, reason: ready.reason.clone(), note: ready.message.clone() }).await;
+    handle.publish(EventSpec { warning, reason: ready.reason.clone(), note: ready.message.clone() }).await;
 }

@@ -13,8 +13,8 @@ use tracing::{Instrument, info_span, warn};
 
 use super::failure::Failures;
 use super::management::Handle;
-use super::pass::Ending;
-use super::roster::{Seat, Wake, is_edit};
+use super::pass::ReconcileResult;
+use super::roster::{Seat, Trigger, is_edit};
 use super::{Operator, events, watches};
 use crate::api::{GroupStatus, ObjectRef};
 use crate::inputs::management::CallError;
@@ -31,12 +31,12 @@ pub struct Worker {
     pub operator: Arc<Operator>,
     pub key: ObjectRef,
     pub seat: Arc<Seat<StoredGroup>>,
-    pub memory: Memory,
+    pub cache: ReconcileCache,
 }
 
 /// What one pass leaves for the next. Losing it costs only time.
 #[derive(Default)]
-pub struct Memory {
+pub struct ReconcileCache {
     uid: Option<String>,
     failures: Failures,
     next_check: Option<Instant>,
@@ -54,7 +54,7 @@ pub struct Memory {
     pub eks_roles: BTreeMap<String, String>,
 }
 
-impl Memory {
+impl ReconcileCache {
     /// A restart must not send a whole fleet to AWS at once, so a group at rest waits for its beat.
     fn of(group: &StoredGroup, resync: Duration) -> Self {
         let (meta, conditions) = (group.object.meta(), &group.status.conditions);
@@ -86,15 +86,15 @@ impl Memory {
 pub async fn work(operator: Arc<Operator>, key: ObjectRef, seat: Arc<Seat<StoredGroup>>) {
     operator.listed().await;
     let span = info_span!("group", object = %key);
-    let mut worker = Worker { operator, key, seat, memory: Memory::default() };
+    let mut worker = Worker { operator, key, seat, cache: ReconcileCache::default() };
     while let Some(group) = worker.operator.groups.next(&worker.key) {
-        if worker.memory.uid != group.object.meta().uid {
-            worker.memory = Memory::of(&group, worker.operator.options.intervals.resync);
+        if worker.cache.uid != group.object.meta().uid {
+            worker.cache = ReconcileCache::of(&group, worker.operator.options.intervals.resync);
         }
         drop(group);
         let wait = Box::pin(worker.reconcile()).instrument(span.clone()).await;
         let poll = worker.operator.options.intervals.poll;
-        worker.seat.rest(wait, if worker.memory.failures.any() { poll } else { DEBOUNCE }).await;
+        worker.seat.rest(wait, if worker.cache.failures.any() { poll } else { DEBOUNCE }).await;
     }
     worker.operator.metrics.forget_group(&worker.key);
     worker.operator.sites.lock().values().for_each(|site| site.note_instances(&worker.key, BTreeSet::new()));
@@ -105,42 +105,42 @@ impl Worker {
     async fn reconcile(&mut self) -> Duration {
         let (intervals, started) = (self.operator.options.intervals, Instant::now());
         // A fault in drover that one object brings out must not go unseen, nor stop the others.
-        let ending = AssertUnwindSafe(self.pass()).catch_unwind().await.unwrap_or_else(|_| {
+        let result = AssertUnwindSafe(self.pass()).catch_unwind().await.unwrap_or_else(|_| {
             let failure = ReconcileError::permanent(Reason::Retrying, "drover met a fault of its own; see its log");
-            self.seat.object().map_or(Ending::Again, |group| Ending::failed(&group, None, failure))
+            self.seat.object().map_or(ReconcileResult::Again, |group| ReconcileResult::failed(&group, None, failure))
         });
-        let report = match ending {
-            Ending::Again => return intervals.poll,
-            Ending::Later(wait) => return wait,
-            Ending::Idle => {
+        let report = match result {
+            ReconcileResult::Again => return intervals.poll,
+            ReconcileResult::Later(wait) => return wait,
+            ReconcileResult::Idle => {
                 self.operator.metrics.forget_group(&self.key);
                 return intervals.resync;
             }
-            Ending::Report(report) => report,
+            ReconcileResult::Report(report) => report,
         };
         self.operator.metrics.reconciled(&self.key.kind.to_string(), report.result.is_err(), started.elapsed());
 
-        let memory = &mut self.memory;
+        let cache = &mut self.cache;
         if report.progressed {
-            memory.failures.clear();
+            cache.failures.clear();
         }
         let outcome = match &report.result {
             Ok(plan) => {
-                memory.failures.clear();
-                memory.in_flight = status::is_in_flight(plan);
+                cache.failures.clear();
+                cache.in_flight = status::is_in_flight(plan);
                 Outcome::Done { plan, progressed: report.progressed }
             }
             Err((failure, plan)) => {
                 // Losing one race is routine.
-                if memory.failures.any() || failure.stall.reason != Reason::Retrying {
+                if cache.failures.any() || failure.stall.reason != Reason::Retrying {
                     warn!(reason = %failure.stall.reason, error = failure.stall.message, "the pass failed");
                 }
-                memory.in_flight |= plan.is_some();
-                Outcome::Failed { failure, streak: memory.failures.add(), plan: plan.as_ref() }
+                cache.in_flight |= plan.is_some();
+                Outcome::Failed { failure, streak: cache.failures.add(), plan: plan.as_ref() }
             }
         };
-        if !memory.in_flight {
-            memory.recent_steps.clear();
+        if !cache.in_flight {
+            cache.recent_steps.clear();
         }
         let group = self.seat.object().filter(|now| now.object.meta().uid == report.group.object.meta().uid);
         let Some(group) = group else { return Duration::ZERO };
@@ -150,10 +150,10 @@ impl Worker {
             intervals,
             status_context(&report.group, report.cluster_generation),
         );
-        self.operator.metrics.show_group(&self.key, &status, self.memory.image_made);
+        self.operator.metrics.show_group(&self.key, &status, self.cache.image_made);
         match self.write_status(&group, &status).await {
-            Ok(()) if self.memory.in_flight || self.memory.failures.any() => wait,
-            Ok(()) => wait.min(self.memory.until_next_check(intervals.resync)),
+            Ok(()) if self.cache.in_flight || self.cache.failures.any() => wait,
+            Ok(()) => wait.min(self.cache.until_next_check(intervals.resync)),
             Err(error) => {
                 warn!(%error, "cannot write the status");
                 wait.min(intervals.poll)
@@ -170,7 +170,7 @@ impl Worker {
         self.remember(group, handle.write_status(status).await?);
         let (before, after) = (&group.status.conditions, &status.conditions);
         if is_true(before, READY) != is_true(after, READY) {
-            self.operator.clusters.wake(&group.object.cluster().to_owned(), Wake::Look);
+            self.operator.clusters.wake(&group.object.cluster().to_owned(), Trigger::Cached);
         }
         events::announce(&self.operator.metrics, &handle, before, after).await;
         Ok(())

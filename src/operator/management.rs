@@ -19,7 +19,7 @@ const MAX_NOTE: usize = 1000;
 
 /// An event, to be published on the object that it concerns.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
+pub struct EventSpec {
     pub warning: bool,
     pub reason: String,
     pub note: String,
@@ -63,7 +63,7 @@ impl Handle<'_> {
     }
 
     /// Whether its namespace or its CRD is being deleted, or is gone.
-    pub async fn is_swept_away(&self) -> Result<bool, CallError> {
+    pub async fn namespace_or_crd_deleting(&self) -> Result<bool, CallError> {
         let going = |meta: Option<ObjectMeta>| meta.is_none_or(|meta| meta.deletion_timestamp.is_some());
         let client = &self.management.client;
         let (namespaces, crds) =
@@ -107,15 +107,15 @@ impl Handle<'_> {
     }
 
     /// A lost event is not worth a retry.
-    pub async fn publish(&self, notice: Notice) {
+    pub async fn publish(&self, spec: EventSpec) {
         let Ok(_writing) = self.management.leadership.writing().await else { return };
         let reporter = Reporter { controller: "drover".to_owned(), instance: Some(self.management.identity.clone()) };
         // A shared recorder would fold this into an earlier event of the same reason, and show that one's note.
         let recorder = Recorder::new(self.management.client.clone(), reporter);
         let event = Event {
-            type_: if notice.warning { EventType::Warning } else { EventType::Normal },
-            reason: notice.reason,
-            note: Some(clip(&notice.note, MAX_NOTE)),
+            type_: if spec.warning { EventType::Warning } else { EventType::Normal },
+            reason: spec.reason,
+            note: Some(clip(&spec.note, MAX_NOTE)),
             action: "Reconcile".to_owned(),
             secondary: None,
         };

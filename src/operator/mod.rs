@@ -33,8 +33,8 @@ use tokio_util::sync::CancellationToken;
 use self::management::Management;
 use self::metrics::Metrics;
 pub use self::process::run;
-use self::roster::{Roster, Wake};
-use self::site::Site;
+use self::roster::{Roster, Trigger};
+use self::site::ClusterContext;
 use crate::api::ObjectRef;
 use crate::aws::Connector;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
@@ -68,7 +68,7 @@ struct Operator {
     metrics: Arc<Metrics>,
     clusters: Roster<String, StoredCluster>,
     groups: Roster<ObjectRef, StoredGroup>,
-    sites: Mutex<BTreeMap<String, Arc<Site>>>,
+    sites: Mutex<BTreeMap<String, Arc<ClusterContext>>>,
     /// The TargetClusters that match the selector.
     selected: Mutex<BTreeSet<String>>,
     /// How many watches have yet to finish their first list.
@@ -120,7 +120,7 @@ impl Operator {
         self.options.selector.is_none() || self.selected.lock().contains(cluster)
     }
 
-    fn site(&self, cluster: &str) -> Arc<Site> {
+    fn site(&self, cluster: &str) -> Arc<ClusterContext> {
         self.sites.lock().entry(cluster.to_owned()).or_default().clone()
     }
 
@@ -128,7 +128,7 @@ impl Operator {
         self.groups.filter(|_, group| group.object.cluster() == cluster).into_iter().map(|(_, group)| group).collect()
     }
 
-    fn wake_groups(&self, cluster: &str, why: Wake) {
+    fn wake_groups(&self, cluster: &str, why: Trigger) {
         self.groups.wake_where(why, |_, group| group.object.cluster() == cluster);
     }
 }

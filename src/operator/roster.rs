@@ -11,11 +11,11 @@ use tokio::time::timeout;
 
 /// Why a worker is woken. Of several, the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Wake {
+pub enum Trigger {
     /// Something in Kubernetes changed. What was last read from AWS will do for a first look.
-    Look,
+    Cached,
     /// Its nodes or its neighbours changed, so AWS has too.
-    Refresh,
+    Fresh,
     /// Someone edited it or its TargetCluster.
     Edit,
 }
@@ -23,7 +23,7 @@ pub enum Wake {
 pub struct Seat<T> {
     /// `None` once the object is gone.
     object: Mutex<Option<Arc<T>>>,
-    wake: Mutex<Option<Wake>>,
+    wake: Mutex<Option<Trigger>>,
     bell: Notify,
 }
 
@@ -32,18 +32,18 @@ impl<T: AsRef<ObjectMeta>> Seat<T> {
         self.object.lock().clone()
     }
 
-    pub fn wake(&self, why: Wake) {
+    pub fn wake(&self, why: Trigger) {
         let mut wake = self.wake.lock();
         *wake = (*wake).max(Some(why));
         self.bell.notify_one();
     }
 
-    pub fn take_wake(&self) -> Option<Wake> {
+    pub fn take_wake(&self) -> Option<Trigger> {
         self.wake.lock().take()
     }
 
     /// Waits for a wake of at least `least`, and leaves it to be taken.
-    pub async fn woken(&self, least: Wake) {
+    pub async fn woken(&self, least: Trigger) {
         while *self.wake.lock() < Some(least) {
             self.bell.notified().await;
         }
@@ -51,8 +51,8 @@ impl<T: AsRef<ObjectMeta>> Seat<T> {
 
     /// Waits for `wait` or a wake. During the first `quiet` of it, only an edit is heard.
     pub async fn rest(&self, wait: Duration, quiet: Duration) {
-        if timeout(quiet.min(wait), self.woken(Wake::Edit)).await.is_err() {
-            timeout(wait.saturating_sub(quiet), self.woken(Wake::Look)).await.ok();
+        if timeout(quiet.min(wait), self.woken(Trigger::Edit)).await.is_err() {
+            timeout(wait.saturating_sub(quiet), self.woken(Trigger::Cached)).await.ok();
         }
     }
 
@@ -62,7 +62,7 @@ impl<T: AsRef<ObjectMeta>> Seat<T> {
         let meta = (*written).as_ref();
         if let Some(old) = held.as_deref().map(T::as_ref).filter(|old| old.uid == meta.uid && is_older(old, meta)) {
             if is_edit(old, meta) {
-                self.wake(Wake::Edit);
+                self.wake(Trigger::Edit);
             }
             *held = Some(written);
         }
@@ -117,7 +117,7 @@ impl<K: Ord + Clone, T: AsRef<ObjectMeta>> Roster<K, T> {
     pub fn remove(&self, key: &K) -> Option<Arc<T>> {
         let seat = self.seat(key)?;
         let removed = seat.object.lock().take();
-        seat.wake(Wake::Edit);
+        seat.wake(Trigger::Edit);
         removed
     }
 
@@ -145,13 +145,13 @@ impl<K: Ord + Clone, T: AsRef<ObjectMeta>> Roster<K, T> {
         objects.filter(|(key, object)| wanted(key, object)).map(|(key, object)| (key.clone(), object)).collect()
     }
 
-    pub fn wake(&self, key: &K, why: Wake) {
+    pub fn wake(&self, key: &K, why: Trigger) {
         if let Some(seat) = self.seat(key) {
             seat.wake(why);
         }
     }
 
-    pub fn wake_where(&self, why: Wake, wanted: impl Fn(&K, &T) -> bool) {
+    pub fn wake_where(&self, why: Trigger, wanted: impl Fn(&K, &T) -> bool) {
         for (key, seat) in self.seats.lock().iter() {
             if seat.object().is_some_and(|object| wanted(key, &object)) {
                 seat.wake(why);
@@ -195,8 +195,8 @@ mod tests {
     fn an_edit_first_seen_in_the_reply_to_a_write_wakes_the_worker() {
         let seat = Roster::default().admit("a", object("u", 9, 1), true).unwrap().seat;
         seat.remember(object("u", 11, 2));
-        seat.wake(Wake::Look);
-        assert_eq!(seat.take_wake(), Some(Wake::Edit));
+        seat.wake(Trigger::Cached);
+        assert_eq!(seat.take_wake(), Some(Trigger::Edit));
     }
 
     #[test]

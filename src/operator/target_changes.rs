@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::StreamExt;
 
 use super::Operator;
-use super::roster::Wake;
+use super::roster::Trigger;
 use crate::api::{Kind, Labels, iam_name};
 use crate::inputs::objects::StoredGroup;
 use crate::plan::Reason;
@@ -25,7 +25,7 @@ struct Follower {
     cluster: String,
     map_roles: String,
     /// Instances that no group had when their nodes appeared. Each is asked after once.
-    strangers: HashSet<String>,
+    unknown_instances: HashSet<String>,
 }
 
 /// Runs until the client is dropped.
@@ -35,7 +35,7 @@ pub fn follow(operator: &Arc<Operator>, cluster: &str, target: &Arc<TargetClient
         operator: operator.clone(),
         cluster: cluster.to_owned(),
         map_roles: String::new(),
-        strangers: HashSet::new(),
+        unknown_instances: HashSet::new(),
     };
     operator.spawn(async move {
         while let (Some(change), Some(target)) = (changes.next().await, target.upgrade()) {
@@ -43,7 +43,7 @@ pub fn follow(operator: &Arc<Operator>, cluster: &str, target: &Arc<TargetClient
                 Change::Node { instance_id } => follower.on_node(&target, instance_id).await,
                 Change::AwsAuth => follower.on_aws_auth(&target).await,
                 Change::Reachability => {
-                    follower.operator.clusters.wake(&follower.cluster, Wake::Look);
+                    follower.operator.clusters.wake(&follower.cluster, Trigger::Cached);
                     follower.on_aws_auth(&target).await;
                 }
             }
@@ -52,7 +52,7 @@ pub fn follow(operator: &Arc<Operator>, cluster: &str, target: &Arc<TargetClient
 }
 
 impl Follower {
-    fn wake(&self, why: Wake, concerned: impl Fn(&StoredGroup) -> bool) {
+    fn wake(&self, why: Trigger, concerned: impl Fn(&StoredGroup) -> bool) {
         self.operator.groups.wake_where(why, |_, group| group.object.cluster() == self.cluster && concerned(group));
     }
 
@@ -66,28 +66,28 @@ impl Follower {
                 role.is_some_and(|role| !self.map_roles.contains(role) && before.contains(role))
             };
             if self.operator.groups_of(&self.cluster).iter().any(|group| is_unmapped(group)) {
-                self.wake(Wake::Refresh, is_unmapped);
+                self.wake(Trigger::Fresh, is_unmapped);
                 tokio::time::sleep(HEAD_START).await;
             }
         }
         // One that is being created polls anyway, and each look costs it a fresh read of AWS. With many made together,
         // every new mapping would cost all the others one.
         let creating = Reason::Creating.to_string();
-        self.wake(Wake::Look, |group| {
+        self.wake(Trigger::Cached, |group| {
             find(&group.status.conditions, RECONCILING).is_none_or(|it| it.reason != creating)
         });
     }
 
     async fn on_node(&mut self, target: &TargetClient, instance_id: String) {
         if let Some(group) = self.operator.site(&self.cluster).group_of(&instance_id) {
-            self.strangers.remove(&instance_id);
-            return self.operator.groups.wake(&group, Wake::Look);
+            self.unknown_instances.remove(&instance_id);
+            return self.operator.groups.wake(&group, Trigger::Cached);
         }
         let seen = target.observe(&BTreeSet::from([instance_id.clone()]), |_| BTreeSet::new()).await;
         match seen.ok().and_then(|mut seen| seen.nodes.remove(&instance_id)) {
-            None => _ = self.strangers.remove(&instance_id),
-            Some(node) if self.strangers.insert(instance_id) => {
-                self.wake(Wake::Refresh, |group| might_have_launched(group, &node.labels));
+            None => _ = self.unknown_instances.remove(&instance_id),
+            Some(node) if self.unknown_instances.insert(instance_id) => {
+                self.wake(Trigger::Fresh, |group| might_have_launched(group, &node.labels));
             }
             Some(_) => {}
         }

@@ -9,7 +9,7 @@ use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use tracing::warn;
 
-use super::roster::{Admitted, Wake, is_edit};
+use super::roster::{Admitted, Trigger, is_edit};
 use super::{Operator, cluster, group};
 use crate::api::{Access, Kind, ObjectRef};
 use crate::inputs::management;
@@ -21,7 +21,7 @@ const PAGE_SIZE: u32 = 100;
 /// A namespace, empty for a TargetCluster, and a name.
 type Name = (String, String);
 
-enum Sighting {
+enum WatchEvent {
     Present {
         name: Name,
         raw: Box<DynamicObject>,
@@ -41,7 +41,7 @@ pub fn start(operator: &Arc<Operator>) {
     for kind in Kind::ALL.iter().copied() {
         for namespace in operator.options.scopes() {
             let scope = namespace.map(str::to_owned);
-            let sink = move |operator: &Arc<Operator>, sighting| on_group(operator, kind, scope.as_deref(), sighting);
+            let sink = move |operator: &Arc<Operator>, event| on_group(operator, kind, scope.as_deref(), event);
             follow(operator, &group_resource(kind), namespace, None, sink);
         }
     }
@@ -53,7 +53,7 @@ fn follow(
     resource: &ApiResource,
     namespace: Option<&str>,
     selector: Option<&String>,
-    sink: impl Fn(&Arc<Operator>, Sighting) + Send + 'static,
+    sink: impl Fn(&Arc<Operator>, WatchEvent) + Send + 'static,
 ) {
     let config = watcher::Config { label_selector: selector.cloned(), ..Default::default() }.page_size(PAGE_SIZE);
     let api = management::api(&operator.management.client, resource, namespace);
@@ -67,18 +67,18 @@ fn follow(
                 Ok(Event::Init) => listing.clear(),
                 Ok(Event::InitApply(raw)) => {
                     listing.insert(name_of(&raw));
-                    sink(&shared, Sighting::Present { name: name_of(&raw), raw: Box::new(raw), listed: true });
+                    sink(&shared, WatchEvent::Present { name: name_of(&raw), raw: Box::new(raw), listed: true });
                 }
                 Ok(Event::InitDone) => {
-                    sink(&shared, Sighting::Listed(std::mem::take(&mut listing)));
+                    sink(&shared, WatchEvent::Listed(std::mem::take(&mut listing)));
                     if std::mem::take(&mut first_list) {
                         shared.unlisted.send_modify(|count| *count -= 1);
                     }
                 }
                 Ok(Event::Apply(raw)) => {
-                    sink(&shared, Sighting::Present { name: name_of(&raw), raw: Box::new(raw), listed: false });
+                    sink(&shared, WatchEvent::Present { name: name_of(&raw), raw: Box::new(raw), listed: false });
                 }
-                Ok(Event::Delete(raw)) => sink(&shared, Sighting::Gone(name_of(&raw))),
+                Ok(Event::Delete(raw)) => sink(&shared, WatchEvent::Gone(name_of(&raw))),
                 Err(error) => warn!(kind, %error, "a watch of the management cluster failed and will be resumed"),
             }
         }
@@ -89,15 +89,15 @@ fn name_of(raw: &DynamicObject) -> Name {
     (raw.metadata.namespace.clone().unwrap_or_default(), raw.metadata.name.clone().unwrap_or_default())
 }
 
-fn on_group(operator: &Arc<Operator>, kind: Kind, scope: Option<&str>, sighting: Sighting) {
+fn on_group(operator: &Arc<Operator>, kind: Kind, scope: Option<&str>, event: WatchEvent) {
     let key = |(namespace, name): Name| ObjectRef { kind, namespace, name };
     let remove = |key: &ObjectRef| {
         if let Some(group) = operator.groups.remove(key) {
             wake_neighbours(operator, &group);
         }
     };
-    match sighting {
-        Sighting::Present { name, raw, listed } => {
+    match event {
+        WatchEvent::Present { name, raw, listed } => {
             let (key, group) = (key(name), Arc::new(StoredGroup::decode(kind, *raw)));
             let Some(Admitted { seat, previous, new_seat }) = operator.groups.admit(key.clone(), group.clone(), listed)
             else {
@@ -108,16 +108,16 @@ fn on_group(operator: &Arc<Operator>, kind: Kind, scope: Option<&str>, sighting:
             if new_seat {
                 operator.spawn(group::work(operator.clone(), key, seat));
             } else if edited {
-                seat.wake(Wake::Edit);
+                seat.wake(Trigger::Edit);
             } else if previous.is_some_and(|previous| was_stripped(previous, &group)) {
-                seat.wake(Wake::Look);
+                seat.wake(Trigger::Cached);
             }
             if edited {
                 previous.into_iter().chain([&*group]).for_each(|group| wake_neighbours(operator, group));
             }
         }
-        Sighting::Gone(name) => remove(&key(name)),
-        Sighting::Listed(names) => {
+        WatchEvent::Gone(name) => remove(&key(name)),
+        WatchEvent::Listed(names) => {
             let names: BTreeSet<_> = names.into_iter().map(key).collect();
             let covered = |key: &ObjectRef| key.kind == kind && scope.is_none_or(|scope| scope == key.namespace);
             let gone = operator.groups.filter(|key, _| covered(key) && !names.contains(key));
@@ -135,24 +135,24 @@ fn was_stripped(old: &StoredGroup, new: &StoredGroup) -> bool {
 /// Its TargetCluster counts it, and the groups of its namespace share a grant with it.
 pub fn wake_neighbours(operator: &Operator, group: &StoredGroup) {
     let name = group.object.cluster().to_owned();
-    operator.clusters.wake(&name, Wake::Look);
+    operator.clusters.wake(&name, Trigger::Cached);
     if operator.clusters.get(&name).is_some_and(|cluster| cluster.object.spec.access == Access::Granted) {
         let namespace = group.object.object_ref().namespace;
         operator
             .groups
-            .wake_where(Wake::Look, |key, other| key.namespace == namespace && other.object.cluster() == name);
+            .wake_where(Trigger::Cached, |key, other| key.namespace == namespace && other.object.cluster() == name);
     }
 }
 
-fn on_cluster(operator: &Arc<Operator>, sighting: Sighting) {
+fn on_cluster(operator: &Arc<Operator>, event: WatchEvent) {
     let remove = |name: &String| {
         if let Some(cluster) = operator.clusters.remove(name) {
             operator.sites.lock().remove(name);
             wake_dependants(operator, &cluster);
         }
     };
-    match sighting {
-        Sighting::Present { name: (_, name), raw, listed } => {
+    match event {
+        WatchEvent::Present { name: (_, name), raw, listed } => {
             let cluster = Arc::new(StoredCluster::decode(*raw));
             let Some(Admitted { seat, previous, new_seat }) =
                 operator.clusters.admit(name.clone(), cluster.clone(), listed)
@@ -164,14 +164,14 @@ fn on_cluster(operator: &Arc<Operator>, sighting: Sighting) {
             if new_seat {
                 operator.spawn(cluster::work(operator.clone(), name, seat));
             } else {
-                seat.wake(if edited { Wake::Edit } else { Wake::Look });
+                seat.wake(if edited { Trigger::Edit } else { Trigger::Cached });
             }
             if edited {
                 previous.into_iter().chain([&*cluster]).for_each(|cluster| wake_dependants(operator, cluster));
             }
         }
-        Sighting::Gone((_, name)) => remove(&name),
-        Sighting::Listed(names) => {
+        WatchEvent::Gone((_, name)) => remove(&name),
+        WatchEvent::Listed(names) => {
             let gone = operator.clusters.filter(|name, _| !names.contains(&(String::new(), name.clone())));
             gone.iter().for_each(|(name, _)| remove(name));
         }
@@ -185,25 +185,25 @@ pub fn wake_dependants(operator: &Operator, cluster: &StoredCluster) {
     if *operator.unlisted.borrow() > 0 {
         return;
     }
-    operator.wake_groups(cluster.name(), Wake::Edit);
+    operator.wake_groups(cluster.name(), Trigger::Edit);
     let same_arn = |other: &StoredCluster| other.pin().is_none() || other.pin() == cluster.pin();
     for (name, _) in operator.clusters.filter(|name, other| name != cluster.name() && same_arn(other)) {
-        operator.clusters.wake(&name, Wake::Look);
-        operator.wake_groups(&name, Wake::Look);
+        operator.clusters.wake(&name, Trigger::Cached);
+        operator.wake_groups(&name, Trigger::Cached);
     }
 }
 
-fn on_selected(operator: &Arc<Operator>, sighting: Sighting) {
+fn on_selected(operator: &Arc<Operator>, event: WatchEvent) {
     let before = operator.selected.lock().clone();
     let mut after = before.clone();
-    match sighting {
-        Sighting::Present { name: (_, name), .. } => _ = after.insert(name),
-        Sighting::Gone((_, name)) => _ = after.remove(&name),
-        Sighting::Listed(names) => after = names.into_iter().map(|(_, name)| name).collect(),
+    match event {
+        WatchEvent::Present { name: (_, name), .. } => _ = after.insert(name),
+        WatchEvent::Gone((_, name)) => _ = after.remove(&name),
+        WatchEvent::Listed(names) => after = names.into_iter().map(|(_, name)| name).collect(),
     }
     operator.selected.lock().clone_from(&after);
     for name in before.symmetric_difference(&after) {
-        operator.clusters.wake(name, Wake::Look);
-        operator.wake_groups(name, Wake::Look);
+        operator.clusters.wake(name, Trigger::Cached);
+        operator.wake_groups(name, Trigger::Cached);
     }
 }

@@ -12,9 +12,9 @@ use crate::api::TargetClusterSpec;
 use crate::aws::{AwsError, Connector, ErrorKind, Freshness};
 use crate::cli::live;
 use crate::doctor::{self, Check, Evidence, Finding, rbac};
-use crate::inputs::clients::Link;
+use crate::inputs::clients::ClusterClients;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
-use crate::inputs::request::Setting;
+use crate::inputs::request::RequestBuilder;
 use crate::plan::{Context, Request};
 use crate::status::{STALLED, find};
 use crate::target::{TargetClient, TargetErrorKind};
@@ -31,24 +31,24 @@ pub async fn examine(
 ) {
     let (cluster, subject) = (&stored.object, format!("TargetCluster/{}", stored.name()));
     report.add(&subject, doctor::reported(&stored.status.conditions, stored.has_current_status()));
-    if let Some(flaw) = &stored.flaw {
-        return report.add(&subject, [Check::Credentials.skipped(flaw)]);
+    if let Some(decode_error) = &stored.decode_error {
+        return report.add(&subject, [Check::Credentials.skipped(decode_error)]);
     }
-    let link = match live::reach(connector, cluster, Some(client)).await {
-        Ok(link) => link,
+    let clients = match live::reach(connector, cluster, Some(client)).await {
+        Ok(clients) => clients,
         Err(error) => {
             let finding = error.downcast_ref().map_or_else(|| Check::Credentials.failed(format!("{error:#}")), refusal);
             return report.add(&subject, [finding]);
         }
     };
-    report.add(&subject, account(&link).await);
-    report.add(&subject, inside(&link, &cluster.spec, as_operator).await);
+    report.add(&subject, account(&clients).await);
+    report.add(&subject, inside(&clients, &cluster.spec, as_operator).await);
 
     // Resources are found by their object's tag under any owner, so none is named.
-    let setting = Setting { owner: "", cluster, cluster_arn: &link.arn, groups };
+    let builder = RequestBuilder { owner: "", cluster, cluster_arn: &clients.arn, groups };
     let examined = futures::stream::iter(groups).map(async |group| {
         let stall = find(&group.status.conditions, STALLED).map(|stall| stall.message.clone());
-        (group.object.object_ref(), Box::pin(nodes(&link, &setting.request(group), stall)).await)
+        (group.object.object_ref(), Box::pin(nodes(&clients, &builder.request(group), stall)).await)
     });
     for (object, findings) in examined.buffered(GROUPS_AT_ONCE).collect::<Vec<_>>().await {
         report.add(object, findings.unwrap_or_else(|error| vec![refusal(&error)]));
@@ -66,19 +66,19 @@ fn refusal(error: &AwsError) -> Finding {
     }
 }
 
-async fn account(link: &Link) -> Vec<Finding> {
+async fn account(clients: &ClusterClients) -> Vec<Finding> {
     // A cluster that is gone shows as one that cannot be reached.
-    let Ok(Some(cluster)) = link.aws.cluster(Freshness::Cached).await else { return Vec::new() };
-    let mut findings = vec![Check::Credentials.passed(format!("they lead to {}", link.arn))];
-    match link.aws.try_reads(&cluster).await.as_slice() {
+    let Ok(Some(cluster)) = clients.aws.cluster(Freshness::Cached).await else { return Vec::new() };
+    let mut findings = vec![Check::Credentials.passed(format!("they lead to {}", clients.arn))];
+    match clients.aws.try_reads(&cluster).await.as_slice() {
         [] => findings.push(Check::Permissions.passed("EKS, EC2, Auto Scaling, IAM and SSM can be read")),
         errors => findings.extend(errors.iter().map(refusal)),
     }
     findings
 }
 
-async fn inside(link: &Link, spec: &TargetClusterSpec, as_operator: bool) -> Vec<Finding> {
-    let target = match &link.target {
+async fn inside(clients: &ClusterClients, spec: &TargetClusterSpec, as_operator: bool) -> Vec<Finding> {
+    let target = match &clients.target {
         Ok(target) => target,
         Err(failure) => return vec![Check::Reachability.failed(failure.to_string())],
     };
@@ -102,22 +102,22 @@ async fn target_rbac(target: &TargetClient, who: &Who<'_>) -> Finding {
     }
 }
 
-async fn nodes(link: &Link, request: &Request, stall: Option<String>) -> Result<Vec<Finding>, AwsError> {
-    let aws_state = link.aws.observe(request, Freshness::Cached).await?;
-    let target = match &link.target {
+async fn nodes(clients: &ClusterClients, request: &Request, stall: Option<String>) -> Result<Vec<Finding>, AwsError> {
+    let aws_state = clients.aws.observe(request, Freshness::Cached).await?;
+    let target = match &clients.target {
         Ok(target) => target.observe(&aws_state.instance_ids(), |_| BTreeSet::new()).await.ok(),
         Err(_) => None,
     };
     let cx = Context { request, aws: &aws_state, target: target.as_ref() };
     let (mut evidence, mut findings) = (Evidence { stall, ..Evidence::default() }, Vec::new());
     if aws_state.cluster.has_access_entries() {
-        evidence.creation_times = link.aws.creation_times(&aws_state.access.roles).await?;
+        evidence.creation_times = clients.aws.creation_times(&aws_state.access.roles).await?;
     }
     let suspects = doctor::suspects(&cx);
     if let Some(cluster) = aws_state.cluster.live()
         && !suspects.is_empty()
     {
-        match link.aws.network(cluster, &suspects).await {
+        match clients.aws.network(cluster, &suspects).await {
             Ok(network) => evidence.network = Some(network),
             Err(error) => findings.extend([Check::Route, Check::SecurityGroup].map(|it| it.skipped(error.to_string()))),
         }

@@ -14,7 +14,7 @@ use super::output::{self, Format};
 use super::owner::Owner;
 use crate::api::{TargetCluster, TargetClusterSpec};
 use crate::aws::{Connector, Owned};
-use crate::inputs::clients::Link;
+use crate::inputs::clients::ClusterClients;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::model::tags;
 
@@ -54,7 +54,7 @@ struct Orphan {
 /// The orphans of one cluster, in an order in which they can be deleted.
 struct Found {
     cluster: TargetCluster,
-    link: Link,
+    clients: ClusterClients,
     orphans: Vec<Orphan>,
 }
 
@@ -66,17 +66,17 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     for cluster in chosen(&stored, args.cluster.as_deref())? {
         let name = cluster.metadata.name.clone().unwrap_or_default();
         let read = async {
-            let link = live::reach(&connector, &cluster, Some(&client)).await?;
-            anyhow::Ok((link.aws.owned(&args.owner.id).await?, link))
+            let clients = live::reach(&connector, &cluster, Some(&client)).await?;
+            anyhow::Ok((clients.aws.owned(&args.owner.id).await?, clients))
         };
         match read.await.with_context(|| format!("TargetCluster {name}")) {
-            Ok((_, link)) if found.iter().any(|other| other.link.arn == link.arn) => {}
-            Ok((owned, link)) => {
+            Ok((_, clients)) if found.iter().any(|other| other.clients.arn == clients.arn) => {}
+            Ok((owned, clients)) => {
                 // Objects are listed after AWS, so that a group made in between is no orphan.
                 let groups = live::groups(&client, args.namespace.as_deref()).await.map_err(live::explain)?;
-                let mut orphans = orphans(owned, &name, &holders(&groups, &stored, &link.arn));
+                let mut orphans = orphans(owned, &name, &holders(&groups, &stored, &clients.arn));
                 orphans.retain(|it| args.namespace.is_none() || it.group.object.meta().namespace == args.namespace);
-                found.push(Found { cluster, link, orphans });
+                found.push(Found { cluster, clients, orphans });
             }
             Err(error) => {
                 output::note(format_args!("error: {error:#}"));
@@ -100,8 +100,8 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 fn chosen(stored: &[StoredCluster], name: Option<&str>) -> anyhow::Result<Vec<TargetCluster>> {
     let mut clusters = Vec::new();
     for cluster in stored.iter().filter(|cluster| name.is_none_or(|name| name == cluster.name())) {
-        if let Some(flaw) = &cluster.flaw {
-            bail!("TargetCluster {}: {flaw}", cluster.name());
+        if let Some(decode_error) = &cluster.decode_error {
+            bail!("TargetCluster {}: {decode_error}", cluster.name());
         }
         clusters.push(cluster.object.clone());
     }

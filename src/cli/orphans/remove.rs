@@ -8,7 +8,7 @@ use super::{Found, Orphan};
 use crate::api::iam_name;
 use crate::aws::{Freshness, ResourceKind};
 use crate::cli::output;
-use crate::inputs::request::Setting;
+use crate::inputs::request::RequestBuilder;
 use crate::model::{AwsState, AwsStep, IamStep, PodHost, Step};
 use crate::plan;
 
@@ -22,7 +22,7 @@ pub async fn named(found: &[Found], names: &[String], owner: &str) -> anyhow::Re
     let chosen: Vec<_> = all.filter(|(_, orphan)| names.contains(&orphan.resource.name)).collect();
     for name in names {
         let clusters = chosen.iter().filter(|(_, orphan)| orphan.resource.name == *name);
-        match clusters.map(|(found, _)| &found.link.arn).collect::<BTreeSet<_>>().len() {
+        match clusters.map(|(found, _)| &found.clients.arn).collect::<BTreeSet<_>>().len() {
             0 => bail!("{name} is not an orphan, so nothing was deleted; `drover orphans` lists them"),
             1 => {}
             _ => bail!("several clusters have an orphan called {name}; choose one with --cluster"),
@@ -35,8 +35,8 @@ pub async fn named(found: &[Found], names: &[String], owner: &str) -> anyhow::Re
     }
     for (found, removal) in removals {
         let step = match removal {
-            Removal::Aws(step) => found.link.aws.execute(&step).await.map(|()| Step::Aws(step)),
-            Removal::Iam(step) => found.link.aws.execute_iam(&step).await.map(|()| Step::Iam(step)),
+            Removal::Aws(step) => found.clients.aws.execute(&step).await.map(|()| Step::Aws(step)),
+            Removal::Iam(step) => found.clients.aws.execute_iam(&step).await.map(|()| Step::Iam(step)),
         };
         output::print(format_args!("{}\n", step?))?;
     }
@@ -44,10 +44,10 @@ pub async fn named(found: &[Found], names: &[String], owner: &str) -> anyhow::Re
 }
 
 async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Vec<Removal>> {
-    let (link, name) = (&found.link, orphan.resource.name.clone());
-    let request =
-        Setting { owner, cluster: &found.cluster, cluster_arn: &link.arn, groups: &[] }.request(&orphan.group);
-    let aws_state = link.aws.observe(&request, Freshness::Fresh).await?;
+    let (clients, name) = (&found.clients, orphan.resource.name.clone());
+    let request = RequestBuilder { owner, cluster: &found.cluster, cluster_arn: &clients.arn, groups: &[] }
+        .request(&orphan.group);
+    let aws_state = clients.aws.observe(&request, Freshness::Fresh).await?;
     let instances = aws_state.revisions.iter().filter(|it| it.name == name).flat_map(|it| it.all_instances()).count();
     let instances = instances.max(orphan.resource.instances);
     if instances > 0 {
@@ -57,7 +57,7 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
         ResourceKind::ManagedGroup => vec![Removal::Aws(AwsStep::DeleteManagedGroup { name })],
         ResourceKind::ScalingGroup => vec![Removal::Aws(AwsStep::DeleteScalingGroup { name })],
         ResourceKind::FargateProfile => {
-            let target = link.target.as_ref().map_err(|why| anyhow!("{why}"))?;
+            let target = clients.target.as_ref().map_err(|why| anyhow!("{why}"))?;
             let seen = target.observe(&BTreeSet::new(), |_| [PodHost::Profile(name.clone())].into()).await?;
             if seen.pods.values().any(|pods| !pods.is_empty()) {
                 bail!("it runs pods; apply its object again and delete that, which drains them");
@@ -65,7 +65,7 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
             vec![Removal::Aws(AwsStep::DeleteFargateProfile { name })]
         }
         ResourceKind::Template => {
-            let (id, groups) = (orphan.resource.id.clone(), link.aws.inventory().await?.revisions);
+            let (id, groups) = (orphan.resource.id.clone(), clients.aws.inventory().await?.revisions);
             if let Some(user) = groups.iter().find(|group| group.template().is_some_and(|template| template.id == id)) {
                 bail!("{} launches from it", user.name);
             }
@@ -101,7 +101,7 @@ async fn ensure_unmapped(found: &Found, aws_state: &AwsState, role_arn: &str) ->
     if !aws_state.cluster.reads_aws_auth() {
         return Ok(());
     }
-    let aws_auth = found.link.target.as_ref().map_err(|why| anyhow!("{why}"))?.aws_auth().await?;
+    let aws_auth = found.clients.target.as_ref().map_err(|why| anyhow!("{why}"))?.aws_auth().await?;
     if plan::is_in_aws_auth(aws_auth.as_ref(), role_arn).map_err(|stall| anyhow!(stall.message))? {
         bail!(
             "the ConfigMap kube-system/aws-auth still maps it; remove its entry from mapRoles, or apply its object \
@@ -114,8 +114,13 @@ async fn ensure_unmapped(found: &Found, aws_state: &AwsState, role_arn: &str) ->
 /// Takes a role's name or ARN, and returns the instance profiles that hold it.
 async fn ensure_unused(found: &Found, aws_state: &AwsState, role: &str) -> anyhow::Result<Vec<String>> {
     let name = iam_name(role);
-    let uses =
-        found.link.aws.role_uses(aws_state, &BTreeSet::from([name.to_owned()])).await?.remove(name).unwrap_or_default();
+    let uses = found
+        .clients
+        .aws
+        .role_uses(aws_state, &BTreeSet::from([name.to_owned()]))
+        .await?
+        .remove(name)
+        .unwrap_or_default();
     match uses.users.first() {
         Some(user) => bail!("{} runs as the role {name}", user.resource),
         None => Ok(uses.profiles),

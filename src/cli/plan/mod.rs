@@ -19,10 +19,10 @@ use super::validate::Files;
 use super::{live, output};
 use crate::api::ObjectRef;
 use crate::aws::{Connector, Freshness};
-use crate::inputs::clients::Link;
+use crate::inputs::clients::ClusterClients;
 use crate::inputs::objects::StoredGroup;
-use crate::inputs::observe::examine;
-use crate::inputs::request::Setting;
+use crate::inputs::observe::observe_and_plan;
+use crate::inputs::request::RequestBuilder;
 use crate::model::tags;
 use crate::plan::Deletion;
 
@@ -97,10 +97,10 @@ async fn plan_fleet(
     client: Option<&Client>,
     fleet: Fleet,
 ) -> anyhow::Result<Vec<Entry>> {
-    let link = live::reach(connector, &fleet.cluster, client).await?;
+    let clients = live::reach(connector, &fleet.cluster, client).await?;
     let mut left_out = fleet.left_out.clone();
     if client.is_none() && (args.prune || fleet.is_in_files) {
-        let strays = strays(&link, &args.owner.id, &fleet).await?;
+        let strays = strays(&clients, &args.owner.id, &fleet).await?;
         if !strays.is_empty() {
             let (count, name) = (strays.len(), &fleet.name);
             let consequence = if args.prune { "their own deletionPolicy is unknown" } else { "they are not shown" };
@@ -110,30 +110,32 @@ async fn plan_fleet(
     }
     let (pruned, kept): (Vec<_>, Vec<_>) = left_out.into_iter().partition(|group| args.prune && fleet.covers(group));
     let groups: Vec<_> = fleet.groups.iter().chain(&kept).cloned().collect();
-    let setting = Setting { owner: &args.owner.id, cluster: &fleet.cluster, cluster_arn: &link.arn, groups: &groups };
+    let builder =
+        RequestBuilder { owner: &args.owner.id, cluster: &fleet.cluster, cluster_arn: &clients.arn, groups: &groups };
 
     let shown = if fleet.is_in_files { &groups } else { &fleet.groups };
-    let mut requests: Vec<_> = shown.iter().chain(&pruned).map(|group| setting.request(group)).collect();
+    let mut requests: Vec<_> = shown.iter().chain(&pruned).map(|group| builder.request(group)).collect();
     for request in requests.iter_mut().skip(shown.len()) {
         request.deletion.get_or_insert(Deletion { since: Timestamp::now(), cascading: false });
     }
     let plans = futures::stream::iter(&requests).map(async |request| {
         let object = &request.identity.object;
-        let examined = examine(&link, request, Freshness::Cached).await.map_err(|why| anyhow!("{object}: {why}"))?;
-        anyhow::Ok((Entry::planned(object.clone(), examined.plan), examined.blind))
+        let observation =
+            observe_and_plan(&clients, request, Freshness::Cached).await.map_err(|why| anyhow!("{object}: {why}"))?;
+        anyhow::Ok((Entry::planned(object.clone(), observation.plan), observation.target_error))
     });
-    let (entries, blind): (Vec<_>, Vec<_>) = plans.buffered(GROUPS_AT_ONCE).try_collect().await?;
-    if let Some(why) = blind.into_iter().flatten().next() {
+    let (entries, target_error): (Vec<_>, Vec<_>) = plans.buffered(GROUPS_AT_ONCE).try_collect().await?;
+    if let Some(why) = target_error.into_iter().flatten().next() {
         output::note(format_args!("note: changes to the nodes and aws-auth of {} are not shown: {why}", fleet.name));
     }
     Ok(entries)
 }
 
 /// The groups that AWS holds for this owner, and the files do not.
-async fn strays(link: &Link, owner: &str, fleet: &Fleet) -> anyhow::Result<Vec<Arc<StoredGroup>>> {
+async fn strays(clients: &ClusterClients, owner: &str, fleet: &Fleet) -> anyhow::Result<Vec<Arc<StoredGroup>>> {
     let mut seen: Vec<ObjectRef> = fleet.groups.iter().map(|group| group.object.object_ref()).collect();
     let mut strays = Vec::new();
-    for resource in link.aws.owned_groups(owner).await? {
+    for resource in clients.aws.owned_groups(owner).await? {
         let runs = !resource.tags.contains_key(tags::RETAINED);
         let group = resource.tags.get(tags::OBJECT).and_then(|tag| live::vanished(tag, &fleet.name));
         if let Some(group) = group.filter(|it| runs && fleet.covers(it) && !seen.contains(&it.object.object_ref())) {

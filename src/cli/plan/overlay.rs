@@ -72,7 +72,9 @@ pub fn fleets(manifests: Manifests, mut live: Live) -> anyhow::Result<Vec<Fleet>
                 metadata: merged(&given.metadata, stored.map(|it| &it.object.metadata)),
                 ..given.clone()
             },
-            (None, Some(StoredCluster { flaw: Some(flaw), .. })) => bail!("TargetCluster {name}: {flaw}"),
+            (None, Some(StoredCluster { decode_error: Some(decode_error), .. })) => {
+                bail!("TargetCluster {name}: {decode_error}")
+            }
             (None, Some(stored)) => stored.object.clone(),
             (None, None) => bail!("TargetCluster {name} is not to be found; add its manifest with another -f"),
         };
@@ -97,7 +99,7 @@ fn applied(given: &GroupObject, live: Option<StoredGroup>) -> anyhow::Result<Sto
         }
         status = live.status;
     }
-    Ok(StoredGroup { object: GroupObject::new(given.kind(), meta, given.spec().clone()), flaw: None, status })
+    Ok(StoredGroup { object: GroupObject::new(given.kind(), meta, given.spec().clone()), decode_error: None, status })
 }
 
 /// An apply leaves the annotations that others set: a pin, an approval, a request to roll.

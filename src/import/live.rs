@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::draft::Cluster;
+use super::imported_group::Cluster;
 use super::observed::{EKSCTL_GROUP_TAG, Observed};
 use super::{Import, Warnings};
 use crate::api::ClusterInfo;
@@ -25,19 +25,19 @@ pub fn from_live(
     let default_subnets: BTreeSet<_> = private.map(|subnet| subnet.id.clone()).collect();
 
     let mut warnings = Warnings::default();
-    let mut drafts = Vec::new();
+    let mut imported_groups = Vec::new();
     for revision in &mut revisions {
         find_local_tags(revision);
         let template = revision.template().and_then(|used| templates.iter().find(|template| template.id == used.id));
         let observed = Observed { cluster: cluster.clone(), revision, template };
-        let Some(mut draft) = observed.draft(&mut warnings) else { continue };
-        draft.spec.settings.subnet_ids.take_if(|_| revision.subnet_ids == default_subnets);
-        drafts.push(draft);
+        let Some(mut imported) = observed.import(&mut warnings) else { continue };
+        imported.spec.settings.subnet_ids.take_if(|_| revision.subnet_ids == default_subnets);
+        imported_groups.push(imported);
         if let Some(danger) = stack_danger(&observed) {
             warnings.add(observed.subject(), format!("{danger}; retain the stack's resources before you delete it"));
         }
     }
-    Import::of(drafts, warnings).0
+    Import::of(imported_groups, warnings).0
 }
 
 /// A tag of an Auto Scaling group that none of its instances has is taken to be the group's alone.
@@ -48,8 +48,8 @@ fn find_local_tags(revision: &mut Revision) {
         GroupKind::Fargate(_) => return,
     };
     let Some(group) = group else { return };
-    let node_spec: Vec<_> = group.instances.iter().filter_map(|instance| instance.ec2.as_ref()).collect();
-    let is_local = |key| !node_spec.is_empty() && node_spec.iter().all(|ec2| !ec2.tags.contains_key(key));
+    let instances: Vec<_> = group.instances.iter().filter_map(|instance| instance.ec2.as_ref()).collect();
+    let is_local = |key| !instances.is_empty() && instances.iter().all(|ec2| !ec2.tags.contains_key(key));
     let local = group.tags.iter().filter(|(key, _)| managed || is_local(*key));
     group.options.tags = local.map(|(key, value)| (key.clone(), value.clone())).collect();
 }

@@ -1,10 +1,10 @@
 //! Live groups, Terraform state and eksctl configs to manifests. Nothing here does I/O.
 //!
-//! Each source yields drafts. [`Import::of`] names them and makes them valid, or says why it cannot.
+//! Each source yields [`ImportedGroup`]s. [`Import::of`] names them and makes them valid, or says why it cannot.
 
-mod draft;
 mod eksctl;
 mod fields;
+mod imported_group;
 mod live;
 mod names;
 mod observed;
@@ -17,8 +17,8 @@ use std::fmt::Display;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Serialize;
 
-use self::draft::{Cluster, Draft};
 pub use self::eksctl::from_eksctl;
+use self::imported_group::{Cluster, ImportedGroup};
 pub use self::live::from_live;
 pub use self::names::is_name;
 pub use self::terraform::{SCRIPT_HEADER, from_terraform};
@@ -59,26 +59,30 @@ impl Warnings {
 }
 
 impl Import {
-    /// Also returns the drafts that made it.
-    fn of(drafts: Vec<Draft>, mut warnings: Warnings) -> (Self, Vec<Draft>) {
-        let mut drafts: Vec<_> = drafts.into_iter().filter_map(|draft| draft.made_valid(&mut warnings)).collect();
-        drafts.sort_by(|a, b| a.key().cmp(&b.key()));
-        drafts.dedup_by(|a, b| a.key() == b.key());
+    /// Validates and names the groups. Also returns those that were kept.
+    fn of(imported_groups: Vec<ImportedGroup>, mut warnings: Warnings) -> (Self, Vec<ImportedGroup>) {
+        let mut imported_groups: Vec<_> =
+            imported_groups.into_iter().filter_map(|imported| imported.into_valid(&mut warnings)).collect();
+        imported_groups.sort_by(|a, b| a.key().cmp(&b.key()));
+        imported_groups.dedup_by(|a, b| a.key() == b.key());
 
-        let mut clusters: Vec<_> = drafts.iter().map(|draft| &draft.cluster).collect();
+        let mut clusters: Vec<_> = imported_groups.iter().map(|imported| &imported.cluster).collect();
         clusters.dedup();
-        let wishes = clusters.iter().map(|cluster| (cluster.name.as_str(), cluster.to_string()));
-        let cluster_names: BTreeMap<_, _> = clusters.iter().copied().zip(names::unique(wishes)).collect();
+        let preferred_names = clusters.iter().map(|cluster| (cluster.name.as_str(), cluster.to_string()));
+        let cluster_names: BTreeMap<_, _> = clusters.iter().copied().zip(names::unique(preferred_names)).collect();
 
-        let wishes = drafts.iter().map(|draft| (draft.wish.as_str(), format!("{}/{draft}", draft.cluster)));
-        let groups = drafts.iter().zip(names::unique(wishes)).map(|(draft, name)| {
-            let mut spec = draft.spec.clone();
-            spec.cluster = cluster_names.get(&draft.cluster).filter(|name| *name != crate::api::DEFAULT_NAME).cloned();
-            GroupObject::new(draft.kind, ObjectMeta { name: Some(name), ..ObjectMeta::default() }, spec)
+        let preferred_names = imported_groups
+            .iter()
+            .map(|imported| (imported.preferred_name.as_str(), format!("{}/{imported}", imported.cluster)));
+        let groups = imported_groups.iter().zip(names::unique(preferred_names)).map(|(imported, name)| {
+            let mut spec = imported.spec.clone();
+            spec.cluster =
+                cluster_names.get(&imported.cluster).filter(|name| *name != crate::api::DEFAULT_NAME).cloned();
+            GroupObject::new(imported.kind, ObjectMeta { name: Some(name), ..ObjectMeta::default() }, spec)
         });
         let groups = groups.collect();
         let clusters = cluster_names.iter().map(|(cluster, name)| cluster.object(name)).collect();
-        (Self { clusters, groups, warnings }, drafts)
+        (Self { clusters, groups, warnings }, imported_groups)
     }
 
     pub fn to_yaml(&self, namespace: Option<&str>) -> Result<String, serde_saphyr::SerializeError> {

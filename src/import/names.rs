@@ -16,21 +16,23 @@ pub fn without_generated_suffix(name: &str) -> &str {
     found.and_then(|suffix| name.get(..suffix.start())).unwrap_or(name)
 }
 
-/// Takes each wish with a text that is unique to its object. Rivals all get a hash of theirs, so order decides nothing.
-pub fn unique<'a>(wishes: impl Iterator<Item = (&'a str, String)>) -> Vec<String> {
-    let wishes: Vec<_> = wishes.map(|(wish, identity)| (tidy(wish, MAX_LENGTH), identity)).collect();
-    let mut rivals = BTreeMap::<&str, usize>::new();
-    for (name, _) in &wishes {
-        *rivals.entry(name).or_default() += 1;
+/// Makes a valid name of each preferred name, which comes with a text that identifies its object. Names that collide
+/// all get a hash of that text, so the order of the input decides nothing.
+pub fn unique<'a>(preferred_names: impl Iterator<Item = (&'a str, String)>) -> Vec<String> {
+    let preferred_names: Vec<_> =
+        preferred_names.map(|(preferred_name, identity)| (tidy(preferred_name, MAX_LENGTH), identity)).collect();
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for (name, _) in &preferred_names {
+        *counts.entry(name).or_default() += 1;
     }
     let name = |(name, identity): &(String, String)| {
-        if rivals.get(name.as_str()) == Some(&1) {
+        if counts.get(name.as_str()) == Some(&1) {
             return name.clone();
         }
         let hash = hex::encode(Sha256::digest(identity));
         format!("{}-{hash:.HASH_LENGTH$}", tidy(name, MAX_LENGTH - HASH_LENGTH - 1))
     };
-    wishes.iter().map(name).collect()
+    preferred_names.iter().map(name).collect()
 }
 
 pub fn is_name(name: &str) -> bool {
@@ -38,8 +40,9 @@ pub fn is_name(name: &str) -> bool {
     plain && (1..=MAX_LENGTH).contains(&name.len()) && name.trim_matches('-') == name
 }
 
-fn tidy(wish: &str, length: usize) -> String {
-    let words: Vec<_> = wish.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+fn tidy(preferred_name: &str, length: usize) -> String {
+    let words: Vec<_> =
+        preferred_name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let mut name = words.join("-").to_ascii_lowercase();
     name.truncate(length);
     if name.is_empty() { "group".to_owned() } else { name.trim_end_matches('-').to_owned() }

@@ -1,6 +1,6 @@
 //! From a group that runs, as AWS or a state file shows it, to the spec that changes nothing about it.
 
-use super::draft::{self, Cluster, Draft, unless};
+use super::imported_group::{self, Cluster, ImportedGroup, unless};
 use super::{Warnings, names, scaling_group};
 use crate::api::{
     Adopt, AmiType, CapacityType, GroupSpec, Iam, IntOrPercent, Kind, LaunchTemplateChoice, NumberOrText, Os, Settings,
@@ -30,18 +30,21 @@ impl Observed<'_> {
     }
 
     pub fn subject(&self) -> String {
-        draft::subject(self.kind(), &self.revision.name)
+        imported_group::subject(self.kind(), &self.revision.name)
     }
 
-    pub fn draft(&self, warnings: &mut Warnings) -> Option<Draft> {
+    pub fn import(&self, warnings: &mut Warnings) -> Option<ImportedGroup> {
         let Revision { name, tags, .. } = self.revision;
         let settings = self.settings(warnings).map_err(|reason| warnings.leave_out(self.subject(), reason)).ok()?;
         let adopt = Some(Adopt { name: name.clone(), take_over: false });
-        Some(Draft {
+        Some(ImportedGroup {
             cluster: self.cluster.clone(),
             kind: self.kind(),
             name: name.clone(),
-            wish: tags.get(EKSCTL_GROUP_TAG).map_or(names::without_generated_suffix(name), String::as_str).to_owned(),
+            preferred_name: tags
+                .get(EKSCTL_GROUP_TAG)
+                .map_or(names::without_generated_suffix(name), String::as_str)
+                .to_owned(),
             spec: GroupSpec { settings, adopt, ..GroupSpec::default() },
             optional: match self.kind() {
                 // Labels that came from user data stay there, but a managed group would lose them.
@@ -89,10 +92,10 @@ impl Observed<'_> {
         let types = if data.is_some_and(|data| data.instance_type.is_some()) { &[][..] } else { &group.instance_types };
         let ami_type = group.ami_type.or_else(|| self.custom_ami_type(types, warnings));
         let mut settings = Settings {
-            scaling: draft::bounds(group.sizes.min, group.sizes.max),
-            instance_types: draft::instance_types(types),
+            scaling: imported_group::bounds(group.sizes.min, group.sizes.max),
+            instance_types: imported_group::instance_types(types),
             capacity_type: unless(group.capacity_type, CapacityType::OnDemand),
-            ami_type: ami_type.and_then(|ami_type| draft::ami_type(ami_type, types)),
+            ami_type: ami_type.and_then(|ami_type| imported_group::ami_type(ami_type, types)),
             labels: group.labels.clone(),
             taints: group.taints.clone(),
             node_repair: group.node_repair.filter(|repair| repair.enabled == Some(true)),
@@ -143,8 +146,8 @@ impl Observed<'_> {
     /// When a template names the image, only the user data tells the OS.
     pub fn custom_ami_type(&self, types: &[String], warnings: &mut Warnings) -> Option<AmiType> {
         let named = self.template_data()?.instance_type.as_slice();
-        let architecture = draft::architecture(if types.is_empty() { named } else { types });
-        let ami_type = draft::plain_image(self.user_data().os?, architecture);
+        let architecture = imported_group::architecture(if types.is_empty() { named } else { types });
+        let ami_type = imported_group::plain_image(self.user_data().os?, architecture);
         if ami_type.os() == Os::Windows {
             let text =
                 format!("its Windows edition is unknown; correct amiType {ami_type} before you leave the template");

@@ -1,12 +1,12 @@
 //! An eksctl ClusterConfig. It says what groups should be, not what they are, so drover generates their templates.
 
-mod machine;
 mod nodes;
+mod template;
 
 use serde_json::Value;
 
-use super::draft::{self, Cluster, Draft, unless};
 use super::fields::Fields;
+use super::imported_group::{self, Cluster, ImportedGroup, unless};
 use super::{Import, ImportError, Warnings};
 use crate::api::{Adopt, FargateSelector, GroupSpec, Iam, Kind, Settings, Tags};
 
@@ -32,14 +32,18 @@ pub fn from_eksctl(mut documents: Vec<Value>) -> Result<Import, ImportError> {
         return Err(ImportError(format!("{problem}; give an eksctl file with `kind: ClusterConfig`")));
     }
     let mut warnings = Warnings::default();
-    let mut drafts = Vec::new();
+    let mut imported_groups = Vec::new();
     for document in documents {
-        read_config(Fields::new(document), &mut drafts, &mut warnings).map_err(ImportError)?;
+        read_config(Fields::new(document), &mut imported_groups, &mut warnings).map_err(ImportError)?;
     }
-    Ok(Import::of(drafts, warnings).0)
+    Ok(Import::of(imported_groups, warnings).0)
 }
 
-fn read_config(mut fields: Fields, drafts: &mut Vec<Draft>, warnings: &mut Warnings) -> Result<(), String> {
+fn read_config(
+    mut fields: Fields,
+    imported_groups: &mut Vec<ImportedGroup>,
+    warnings: &mut Warnings,
+) -> Result<(), String> {
     let config = Config {
         cluster: Cluster {
             name: fields.required("metadata.name"),
@@ -52,12 +56,14 @@ fn read_config(mut fields: Fields, drafts: &mut Vec<Draft>, warnings: &mut Warni
     for (section, kind) in SECTIONS {
         let entries = fields.each(section, |entry| Some(std::mem::replace(entry, Fields::new(Value::Null))));
         for (index, entry) in entries.into_iter().enumerate() {
-            let draft =
+            let imported =
                 read_group(&config, kind, entry, warnings).map_err(|fault| format!("{section}[{index}].{fault}"))?;
-            if let Some(draft) = draft.as_ref().filter(|draft| drafts.iter().any(|other| other.key() == draft.key())) {
-                return Err(format!("{section} lists {} twice; rename or remove one", draft.name));
+            if let Some(imported) =
+                imported.as_ref().filter(|imported| imported_groups.iter().any(|other| other.key() == imported.key()))
+            {
+                return Err(format!("{section} lists {} twice; rename or remove one", imported.name));
             }
-            drafts.extend(draft);
+            imported_groups.extend(imported);
         }
     }
     fields.skip(&["apiVersion", "kind", "metadata"]);
@@ -80,9 +86,9 @@ fn read_group(
     kind: Kind,
     mut fields: Fields,
     warnings: &mut Warnings,
-) -> Result<Option<Draft>, String> {
+) -> Result<Option<ImportedGroup>, String> {
     let name = fields.required("name");
-    let subject = draft::subject(kind, &name);
+    let subject = imported_group::subject(kind, &name);
     let mut settings = Settings { tags: config.tags.clone(), ..Settings::default() };
     settings.tags.extend(fields.map("tags"));
     let outcome = subnets(config, &mut fields, &mut settings).and_then(|()| match kind {
@@ -112,7 +118,14 @@ fn read_group(
         warnings.add(&subject, text);
     }
     let spec = GroupSpec { settings, adopt, ..GroupSpec::default() };
-    Ok(Some(Draft { cluster: config.cluster.clone(), kind, wish: name.clone(), name, spec, optional: OPTIONAL }))
+    Ok(Some(ImportedGroup {
+        cluster: config.cluster.clone(),
+        kind,
+        preferred_name: name.clone(),
+        name,
+        spec,
+        optional: OPTIONAL,
+    }))
 }
 
 fn subnets(config: &Config, fields: &mut Fields, settings: &mut Settings) -> Result<(), String> {

@@ -13,8 +13,8 @@ use serde_json::Value;
 
 pub use self::forget::SCRIPT_HEADER;
 use self::state::{Index, Resource};
-use super::draft::Cluster;
 use super::fields::Fields;
+use super::imported_group::Cluster;
 use super::observed::Observed;
 use super::{Import, ImportError, Warnings};
 use crate::api::Tags;
@@ -40,7 +40,7 @@ pub fn from_terraform(text: &str) -> Result<(Import, String), ImportError> {
     let resources = state::read(text).map_err(ImportError)?;
     let related = Related::new(&resources);
     let mut warnings = Warnings::default();
-    let (mut drafts, mut groups) = (Vec::new(), Vec::new());
+    let (mut imported_groups, mut groups) = (Vec::new(), Vec::new());
     for resource in &resources {
         let read = match resource.kind.as_str() {
             "aws_eks_node_group" => eks::node_group,
@@ -62,18 +62,19 @@ pub fn from_terraform(text: &str) -> Result<(Import, String), ImportError> {
 
         let template = revision.template().and_then(|used| template::read(related.templates.one(&used.id)?, &related));
         let observed = Observed { cluster, revision: &revision, template: template.as_ref() };
-        let draft = observed.draft(&mut warnings);
-        if draft.is_some() {
+        let imported = observed.import(&mut warnings);
+        if imported.is_some() {
             notes.extend(left.iter().map(|setting| not_carried_over(setting)));
             notes.into_iter().for_each(|note| warnings.add(observed.subject(), note));
         }
         groups.push((resource, Some((observed.cluster.clone(), observed.kind(), revision.name.clone()))));
-        drafts.extend(draft);
+        imported_groups.extend(imported);
     }
 
-    let (mut import, drafts) = Import::of(drafts, warnings);
-    let imported: BTreeSet<_> = drafts.into_iter().map(|draft| (draft.cluster, draft.kind, draft.name)).collect();
-    let groups = groups.into_iter().map(|(resource, key)| (resource, key.is_some_and(|key| imported.contains(&key))));
+    let (mut import, imported_groups) = Import::of(imported_groups, warnings);
+    let keys: BTreeSet<_> =
+        imported_groups.into_iter().map(|imported| (imported.cluster, imported.kind, imported.name)).collect();
+    let groups = groups.into_iter().map(|(resource, key)| (resource, key.is_some_and(|key| keys.contains(&key))));
     let script = forget::script(&resources, &related, &groups.collect::<Vec<_>>(), &mut import.warnings)?;
     for resource in resources.iter().filter(|resource| is_aws_auth(resource)) {
         let text = "Terraform writes aws-auth, and would drop the mappings of groups that it no longer knows; list \

@@ -24,13 +24,13 @@ impl fmt::Display for Cluster {
 }
 
 #[derive(Debug)]
-pub struct Draft {
+pub struct ImportedGroup {
     pub cluster: Cluster,
     pub kind: Kind,
     /// What the source calls it.
     pub name: String,
     /// The object's name, before it is made valid and unique.
-    pub wish: String,
+    pub preferred_name: String,
     pub spec: GroupSpec,
     /// Fields that may go if drover refuses them. A refusal of any other keeps the whole group out.
     pub optional: &'static [&'static str],
@@ -45,19 +45,19 @@ pub fn subject(kind: Kind, name: &str) -> String {
     }
 }
 
-impl fmt::Display for Draft {
+impl fmt::Display for ImportedGroup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&subject(self.kind, &self.name))
     }
 }
 
-impl Draft {
+impl ImportedGroup {
     pub fn key(&self) -> (&Cluster, Kind, &str) {
         (&self.cluster, self.kind, &self.name)
     }
 
     /// Asks the validator itself, so that no rule is written twice.
-    pub fn made_valid(mut self, warnings: &mut Warnings) -> Option<Self> {
+    pub fn into_valid(mut self, warnings: &mut Warnings) -> Option<Self> {
         if let Err(reason) = self.cluster.check() {
             warnings.leave_out(&self, reason);
             return None;

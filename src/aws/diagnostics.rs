@@ -64,11 +64,12 @@ impl Aws {
         let reservations = instances.iter().flat_map(|page| page.reservations());
         let hosts: Vec<_> = reservations.flat_map(ec2::Reservation::instances).filter_map(host).collect();
         let tables: Vec<_> = tables.into_iter().flat_map(|page| page.route_tables).flatten().collect();
-        let exit_of = |host: &Host| Some((host.subnet_id.clone(), exit(route_table(&host.subnet_id, &tables)?)?));
+        let egress_of =
+            |host: &Host| Some((host.subnet_id.clone(), default_route(route_table(&host.subnet_id, &tables)?)?));
         let ranges = config.public_access_cidrs().iter().filter(|_| config.endpoint_public_access);
         let endpoints = endpoints.iter().flat_map(|page| page.vpc_endpoints());
         Ok(Network {
-            egress: hosts.iter().filter_map(exit_of).collect(),
+            egress: hosts.iter().filter_map(egress_of).collect(),
             hosts,
             security_groups: groups.iter().flat_map(|page| page.security_groups()).filter_map(security_group).collect(),
             control_plane_groups: config
@@ -90,10 +91,10 @@ impl Aws {
             let entry = call!(aws.eks.describe_access_entry().cluster_name(&aws.name).principal_arn(&role.arn));
             let Some(entry) = entry.await.or_absent()? else { continue };
             let found = call!(aws.iam.get_role().role_name(&role.name)).await?;
-            let entry = moment(entry.access_entry.and_then(|entry| entry.created_at))?;
+            let entry = whole_seconds(entry.access_entry.and_then(|entry| entry.created_at))?;
             creation_times.insert(
                 role.arn.clone(),
-                CreationTimes { role: moment(found.role.map(|role| role.create_date))?, entry },
+                CreationTimes { role: whole_seconds(found.role.map(|role| role.create_date))?, entry },
             );
         }
         Ok(creation_times)
@@ -101,7 +102,7 @@ impl Aws {
 }
 
 /// In whole seconds, which is all that IAM keeps.
-fn moment(time: Option<DateTime>) -> Result<Timestamp> {
+fn whole_seconds(time: Option<DateTime>) -> Result<Timestamp> {
     required(time.and_then(|time| Timestamp::from_second(time.secs()).ok()), "a time of creation")
 }
 
@@ -117,7 +118,7 @@ fn host(instance: &ec2::Instance) -> Option<Host> {
     })
 }
 
-fn exit(table: &ec2::RouteTable) -> Option<Egress> {
+fn default_route(table: &ec2::RouteTable) -> Option<Egress> {
     let route = table.routes().iter().find(|route| route.destination_cidr_block() == Some("0.0.0.0/0"))?;
     Some(match route.gateway_id() {
         _ if route.state == Some(ec2::RouteState::Blackhole) => Egress::Blackhole,

@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 
 use super::mime::{self, Part};
-use super::{Join, Node, Setting, refusal, script, sets_cluster, words};
+use super::{Join, JoinMode, Node, refusal, script, sets_cluster, words};
 use crate::api::{Bootstrap, FieldError, Os};
 
 pub(super) const SCRIPT: &str = "/etc/eks/bootstrap.sh";
@@ -75,8 +75,8 @@ fn extra_arguments(bootstrap: &Bootstrap) -> Result<Vec<String>, FieldError> {
     Ok(arguments)
 }
 
-pub(super) fn check(bootstrap: &Bootstrap, setting: Setting) -> Vec<FieldError> {
-    if setting == Setting::EksJoins {
+pub(super) fn check(bootstrap: &Bootstrap, join_mode: JoinMode) -> Vec<FieldError> {
+    if join_mode == JoinMode::EksJoins {
         return Vec::new();
     }
     [("preUserData", &bootstrap.pre_user_data), ("postUserData", &bootstrap.post_user_data)]

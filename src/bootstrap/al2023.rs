@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::extract::misspelt;
+use super::extract::invalid_label_or_taint;
 use super::mime::{self, Part};
 use super::{Node, Registration, refusal, sets_cluster, words};
 use crate::api::{FieldError, Os};
@@ -73,12 +73,12 @@ pub(super) fn extract_labels_and_taints(config: Value, found: &mut Registration)
     };
     spec.retain(|_, value| !value.is_null());
     let kubelet = section(&mut spec, "kubelet")?;
-    let flags = lift_flags(take_flags(kubelet)?, found).map_err(|problem| misspelt(FIELD, problem))?;
+    let flags = extract_flags(take_flags(kubelet)?, found).map_err(|problem| invalid_label_or_taint(FIELD, problem))?;
     if !flags.is_empty() {
         kubelet.insert("flags".into(), flags.into());
     }
     if let Some(taints) = section(kubelet, "config")?.remove("registerWithTaints") {
-        lift_taints(&taints, found).map_err(|problem| misspelt(FIELD, problem))?;
+        extract_taints(&taints, found).map_err(|problem| invalid_label_or_taint(FIELD, problem))?;
     }
     let is_empty = |value: &Value| value.as_object().is_some_and(Map::is_empty);
     kubelet.retain(|_, value| !is_empty(value));
@@ -89,13 +89,13 @@ pub(super) fn extract_labels_and_taints(config: Value, found: &mut Registration)
 }
 
 /// An entry may hold several words, and a value may be an entry of its own.
-fn lift_flags(entries: Vec<String>, found: &mut Registration) -> Result<Vec<String>, String> {
+fn extract_flags(entries: Vec<String>, found: &mut Registration) -> Result<Vec<String>, String> {
     let line = entries.join(" ");
     let arguments = words::split(Os::Al2023, &line).ok_or("a quote in kubelet.flags is not closed")?;
     Ok(found.take_flags(arguments)?.chunks(1).filter_map(|word| words::join(Os::Al2023, word)).collect())
 }
 
-fn lift_taints(taints: &Value, found: &mut Registration) -> Result<(), String> {
+fn extract_taints(taints: &Value, found: &mut Registration) -> Result<(), String> {
     for taint in taints.as_array().ok_or("kubelet.config.registerWithTaints is not a list")? {
         let text = |name: &str| match taint.get(name) {
             None | Some(Value::Null) => Ok(""),

@@ -2,7 +2,7 @@
 
 use toml::{Table, Value};
 
-use super::extract::misspelt;
+use super::extract::invalid_label_or_taint;
 use super::{Node, Registration, refusal, sets_cluster};
 use crate::api::FieldError;
 
@@ -46,13 +46,13 @@ pub(super) fn extract_labels_and_taints(text: &str, found: &mut Registration) ->
     let mut document = parse(text)?;
     let kubernetes = kubernetes(&mut document)?;
     for (key, value) in take_table(kubernetes, "node-labels")? {
-        found.add_label(&key, string(&key, &value)?).map_err(|problem| misspelt(FIELD, problem))?;
+        found.add_label(&key, string(&key, &value)?).map_err(|problem| invalid_label_or_taint(FIELD, problem))?;
     }
     for (key, values) in take_table(kubernetes, "node-taints")? {
         for value in values.as_array().map_or(std::slice::from_ref(&values), Vec::as_slice) {
             let text = string(&key, value)?;
             let (value, effect) = text.rsplit_once(':').unwrap_or(("", text));
-            found.add_taint(&key, value, effect).map_err(|problem| misspelt(FIELD, problem))?;
+            found.add_taint(&key, value, effect).map_err(|problem| invalid_label_or_taint(FIELD, problem))?;
         }
     }
     print(document)

@@ -5,19 +5,19 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
-use super::{Join, Setting, al2, inspect, refusal, render, script, sets_cluster, windows, words};
+use super::{Join, JoinMode, al2, inspect, refusal, render, script, sets_cluster, windows, words};
 use crate::api::{Bootstrap, FieldError, Kind, NodeSpec, Os, TemplateSource};
 
 /// Whether a field of `bootstrap`, by its manifest name, has an effect on this OS in this setting.
 ///
-/// Labels and taints inside a field always do, so [`super::lift`] comes first.
-pub fn fits(field_name: &str, os: Os, setting: Setting) -> bool {
-    misfit(field_name, os, setting).is_none()
+/// Labels and taints inside a field always do, so [`super::extract_labels_and_taints`] comes first.
+pub fn supports(field_name: &str, os: Os, join_mode: JoinMode) -> bool {
+    incompatibility(field_name, os, join_mode).is_none()
 }
 
 /// The problem and the fix.
-fn misfit(field: &str, os: Os, setting: Setting) -> Option<(&'static str, &'static str)> {
-    let eks_joins = setting == Setting::EksJoins;
+fn incompatibility(field: &str, os: Os, join_mode: JoinMode) -> Option<(&'static str, &'static str)> {
+    let eks_joins = join_mode == JoinMode::EksJoins;
     let own_join = "set amiID or use a SelfManagedNodeGroup, so that drover writes the join";
     Some(match (field, os) {
         ("nodeConfig", Os::Al2023) | ("bottlerocket", Os::Bottlerocket) => return None,
@@ -42,35 +42,35 @@ fn misfit(field: &str, os: Os, setting: Setting) -> Option<(&'static str, &'stat
     })
 }
 
-/// For settings that have been through [`super::lift`].
+/// For settings that have been through [`super::extract_labels_and_taints`].
 pub fn check(kind: Kind, node_spec: &NodeSpec) -> Vec<FieldError> {
     if node_spec.template != TemplateSource::Generated {
         return Vec::new();
     }
-    let setting = Setting::of(kind, node_spec.ami_id.is_some());
+    let join_mode = JoinMode::of(kind, node_spec.ami_id.is_some());
     let mut errors = match &node_spec.bootstrap.user_data {
-        Some(whole) => check_whole(whole, node_spec, setting),
-        None => check_fields(&node_spec.bootstrap, node_spec.ami_type.os(), setting),
+        Some(whole) => check_whole(whole, node_spec, join_mode),
+        None => check_fields(&node_spec.bootstrap, node_spec.ami_type.os(), join_mode),
     };
     if errors.is_empty() {
         // Offline there is no cluster, so the size is taken with values as long as a real one's.
         let (name, endpoint, certificate) = ("n".repeat(40), "e".repeat(80), "c".repeat(1_500));
         let service_cidr = Ipv4Net::from(Ipv4Addr::new(172, 20, 0, 0)).into();
         let join = Join { name: &name, endpoint: &endpoint, certificate_authority: &certificate, service_cidr };
-        errors.extend(render(node_spec, setting, &join).err());
+        errors.extend(render(node_spec, join_mode, &join).err());
     }
     errors
 }
 
-fn check_fields(bootstrap: &Bootstrap, os: Os, setting: Setting) -> Vec<FieldError> {
+fn check_fields(bootstrap: &Bootstrap, os: Os, join_mode: JoinMode) -> Vec<FieldError> {
     let mut errors = Vec::new();
     for (field, text) in given_fields(bootstrap) {
-        if let Some((problem, fix)) = misfit(field, os, setting) {
+        if let Some((problem, fix)) = incompatibility(field, os, join_mode) {
             errors.push(refusal(field, format!("it cannot work on {os}: {problem}"), fix));
         } else if text.contains('\0') {
             errors.push(refusal(field, "it holds a NUL character", "remove it"));
         } else if matches!(field, "preUserData" | "postUserData") {
-            errors.extend(check_script(field, &text, os, setting).err());
+            errors.extend(check_script(field, &text, os, join_mode).err());
         } else if field == "kubeletExtraArgs" {
             errors.extend(check_kubelet_arguments(field, &text, os).err());
         }
@@ -79,21 +79,21 @@ fn check_fields(bootstrap: &Bootstrap, os: Os, setting: Setting) -> Vec<FieldErr
     let flags: Vec<_> = flags.into_iter().flatten().filter_map(|flag| flag.as_str()).collect();
     errors.extend(check_kubelet_arguments("nodeConfig.kubelet.flags", &flags.join(" "), os).err());
     match os {
-        Os::Al2 => errors.extend(al2::check(bootstrap, setting)),
+        Os::Al2 => errors.extend(al2::check(bootstrap, join_mode)),
         Os::Windows => errors.extend(windows::check(bootstrap)),
         Os::Al2023 | Os::Bottlerocket => {}
     }
     errors
 }
 
-fn check_script(field: &str, text: &str, os: Os, setting: Setting) -> Result<(), FieldError> {
+fn check_script(field: &str, text: &str, os: Os, join_mode: JoinMode) -> Result<(), FieldError> {
     let reading = script::read(text);
     if reading.certain_joins + reading.possible_joins > 0 {
         let fix = "remove the call of the bootstrap script; to replace the join, set amiID and give userData";
         return Err(refusal(field, "it joins the cluster itself, so the node would join twice", fix));
     }
-    let shares_the_joins_shell = os == Os::Windows || (os == Os::Al2 && setting == Setting::DroverJoins);
-    if reading.egress && shares_the_joins_shell && field == "preUserData" {
+    let shares_the_joins_shell = os == Os::Windows || (os == Os::Al2 && join_mode == JoinMode::DroverJoins);
+    if reading.exits && shares_the_joins_shell && field == "preUserData" {
         return Err(refusal(field, "its `exit` ends the shell before the node joins", "remove the `exit`"));
     }
     if os != Os::Windows && text.starts_with("#!") && text.split('\n').next().is_some_and(|line| line.ends_with('\r')) {
@@ -120,17 +120,17 @@ fn check_kubelet_arguments(field: &str, text: &str, os: Os) -> Result<(), FieldE
     }
 }
 
-fn check_whole(text: &str, node_spec: &NodeSpec, setting: Setting) -> Vec<FieldError> {
+fn check_whole(text: &str, node_spec: &NodeSpec, join_mode: JoinMode) -> Vec<FieldError> {
     let mut errors: Vec<_> = given_fields(&node_spec.bootstrap)
         .into_iter()
         .filter(|(field, _)| *field != "userData")
         .map(|(field, _)| refusal(field, "userData replaces it", "move it into userData, or remove userData"))
         .collect();
     let os = (node_spec.ami_type_given || node_spec.ami_id.is_none()).then(|| node_spec.ami_type.os());
-    if let Some(fault) = inspect::fault(Some(text), os, setting) {
+    if let Some(fault) = inspect::fault(Some(text), os, join_mode) {
         errors.push(refusal("userData", fault.problem, fault.fix));
     }
-    if setting == Setting::DroverJoins {
+    if join_mode == JoinMode::DroverJoins {
         let registered = inspect(text).taints;
         for taint in node_spec.taints.iter().filter(|taint| !registered.contains(taint)) {
             errors.push(refusal(

@@ -16,7 +16,7 @@ pub struct Extracted {
 pub fn extract_labels_and_taints(os: Os, given: &Bootstrap) -> Result<Extracted, Vec<FieldError>> {
     let mut found = Registration::default();
     let text = |field: &Option<String>| field.clone().filter(|text| !text.trim().is_empty());
-    let arguments = lift_arguments(os, given, &mut found);
+    let arguments = extract_arguments(os, given, &mut found);
     let node_config =
         given.node_config.clone().map_or(Ok(None), |config| al2023::extract_labels_and_taints(config, &mut found));
     let settings = given
@@ -45,7 +45,7 @@ pub fn extract_labels_and_taints(os: Os, given: &Bootstrap) -> Result<Extracted,
 
 /// Returns `extraArgs` and `kubeletExtraArgs`. Kubelet arguments nested in the first move to the second, since the
 /// bootstrap scripts keep only one list of them.
-fn lift_arguments(
+fn extract_arguments(
     os: Os,
     given: &Bootstrap,
     found: &mut Registration,
@@ -53,7 +53,7 @@ fn lift_arguments(
     let mut kubelet = Vec::new();
     let mut take = |field: &str, text: Option<&str>| {
         let rest = found.take_flags(words::of_field(os, field, text)?);
-        kubelet.extend(rest.map_err(|problem| misspelt(field, problem))?);
+        kubelet.extend(rest.map_err(|problem| invalid_label_or_taint(field, problem))?);
         Ok::<_, FieldError>(())
     };
     let mut extra = Vec::new();
@@ -72,6 +72,6 @@ fn lift_arguments(
     Ok((words::join(os, &extra), words::join(os, &kubelet)))
 }
 
-pub(super) fn misspelt(field: &str, problem: String) -> FieldError {
+pub(super) fn invalid_label_or_taint(field: &str, problem: String) -> FieldError {
     refusal(field, problem, "give each label and taint once, best under spec.labels and spec.taints")
 }

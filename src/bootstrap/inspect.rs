@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::mime::{self, Part};
 use super::registration::is_registration_flag;
-use super::{Registration, Setting, al2023, bottlerocket, script};
+use super::{JoinMode, Registration, al2023, bottlerocket, script};
 use crate::api::{Labels, Os, Taint};
 
 /// A flag and its value, through any depth of quoting.
@@ -107,8 +107,8 @@ fn scan_flags(script: &str, found: &mut Registration) {
 }
 
 /// Reports a user's own launch template whose nodes plainly cannot join. What only might be wrong passes.
-pub fn check_existing(user_data: Option<&str>, os: Option<Os>, setting: Setting) -> Result<(), String> {
-    fault(user_data, os, setting).map_or(Ok(()), |fault| Err(format!("{}: {}", fault.problem, fault.fix)))
+pub fn check_existing(user_data: Option<&str>, os: Option<Os>, join_mode: JoinMode) -> Result<(), String> {
+    fault(user_data, os, join_mode).map_or(Ok(()), |fault| Err(format!("{}: {}", fault.problem, fault.fix)))
 }
 
 pub(super) struct Fault {
@@ -116,11 +116,11 @@ pub(super) struct Fault {
     pub fix: &'static str,
 }
 
-pub(super) fn fault(user_data: Option<&str>, os: Option<Os>, setting: Setting) -> Option<Fault> {
+pub(super) fn fault(user_data: Option<&str>, os: Option<Os>, join_mode: JoinMode) -> Option<Fault> {
     let text = user_data.unwrap_or_default();
     let found = inspect(text);
     let is_empty = text.trim().is_empty();
-    let eks_joins = setting == Setting::EksJoins;
+    let eks_joins = join_mode == JoinMode::EksJoins;
     let calls_script = matches!(found.os, Some(Os::Al2 | Os::Windows)) && found.joins.is_some_and(|joins| joins > 0);
     let (problem, fix) = match os {
         _ if eks_joins && is_empty => return None,

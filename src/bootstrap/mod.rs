@@ -1,6 +1,6 @@
 //! User data: what makes an instance join its cluster exactly once, with its labels and taints.
 //!
-//! [`lift`] takes labels and taints out of raw settings, [`check`] refuses what an OS cannot do and [`user_data`]
+//! [`extract_labels_and_taints`] takes labels and taints out of raw settings, [`check`] refuses what an OS cannot do and [`user_data`]
 //! writes the text. [`inspect`] reads user data back, whoever wrote it.
 
 mod al2;
@@ -22,7 +22,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-pub use check::{check, fits};
+pub use check::{check, supports};
 pub use decode::decode;
 pub use extract::{Extracted, extract_labels_and_taints};
 pub use inspect::{Inspection, check_existing, inspect};
@@ -38,14 +38,14 @@ const ROOM_FOR_EKS: usize = 2_600;
 
 /// Whose user data joins the node to the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Setting {
+pub enum JoinMode {
     /// A managed group on EKS's AMI: EKS appends the join (LT-8).
     EksJoins,
     /// A managed group with `amiID` (LT-9), or a self-managed group.
     DroverJoins,
 }
 
-impl Setting {
+impl JoinMode {
     pub fn of(kind: Kind, has_ami_id: bool) -> Self {
         if kind == Kind::NodeGroup && !has_ami_id { Self::EksJoins } else { Self::DroverJoins }
     }
@@ -62,7 +62,7 @@ pub fn user_data(kind: Kind, node_spec: &NodeSpec, cluster: &ClusterInfo) -> Res
         certificate_authority: &cluster.certificate_authority,
         service_cidr: cluster.service_cidr.trunc(),
     };
-    render(node_spec, Setting::of(kind, node_spec.ami_id.is_some()), &join)
+    render(node_spec, JoinMode::of(kind, node_spec.ami_id.is_some()), &join)
 }
 
 /// What a node must be told about its cluster.
@@ -91,12 +91,12 @@ struct Node<'a> {
     join: Option<&'a Join<'a>>,
 }
 
-fn render(node_spec: &NodeSpec, setting: Setting, join: &Join) -> Result<Option<String>, FieldError> {
+fn render(node_spec: &NodeSpec, join_mode: JoinMode, join: &Join) -> Result<Option<String>, FieldError> {
     let bootstrap = &node_spec.bootstrap;
     let node = Node {
         bootstrap,
-        registration: Registration::for_user_data(&node_spec.labels, &node_spec.taints, setting),
-        join: (setting == Setting::DroverJoins).then_some(join),
+        registration: Registration::for_user_data(&node_spec.labels, &node_spec.taints, join_mode),
+        join: (join_mode == JoinMode::DroverJoins).then_some(join),
     };
     let text = match (&bootstrap.user_data, node_spec.ami_type.os()) {
         (Some(whole), _) => Some(whole.clone()),
@@ -105,18 +105,18 @@ fn render(node_spec: &NodeSpec, setting: Setting, join: &Join) -> Result<Option<
         (None, Os::Bottlerocket) => bottlerocket::write(&node)?,
         (None, Os::Windows) => windows::write(&node)?,
     };
-    let limit = if setting == Setting::EksJoins { MAX_BYTES - ROOM_FOR_EKS } else { MAX_BYTES };
+    let limit = if join_mode == JoinMode::EksJoins { MAX_BYTES - ROOM_FOR_EKS } else { MAX_BYTES };
     match text {
-        Some(text) if text.len() > limit => Err(too_large(bootstrap, text.len(), setting)),
+        Some(text) if text.len() > limit => Err(too_large(bootstrap, text.len(), join_mode)),
         text => Ok(text),
     }
 }
 
-fn too_large(bootstrap: &Bootstrap, size: usize, setting: Setting) -> FieldError {
+fn too_large(bootstrap: &Bootstrap, size: usize, join_mode: JoinMode) -> FieldError {
     let largest = check::given_fields(bootstrap).into_iter().max_by_key(|(_, text)| text.len());
-    let shared = match setting {
-        Setting::EksJoins => format!(", of which EKS's own part needs about {ROOM_FOR_EKS}"),
-        Setting::DroverJoins => String::new(),
+    let shared = match join_mode {
+        JoinMode::EksJoins => format!(", of which EKS's own part needs about {ROOM_FOR_EKS}"),
+        JoinMode::DroverJoins => String::new(),
     };
     let problem = format!("the user data comes to {size} bytes, and EC2's limit is {MAX_BYTES}{shared}");
     match largest {

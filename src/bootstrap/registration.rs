@@ -1,6 +1,6 @@
 //! The labels and taints that a node registers with, and the kubelet's spelling of them.
 
-use super::{Setting, words};
+use super::{JoinMode, words};
 use crate::api::{Labels, Taint, TaintEffect};
 
 const LABELS_FLAG: &str = "--node-labels";
@@ -36,8 +36,8 @@ pub(super) struct Registration {
 
 impl Registration {
     /// The part that user data carries. The rest goes through the EKS API, or onto the Node once it has joined.
-    pub fn for_user_data(labels: &Labels, taints: &[Taint], setting: Setting) -> Self {
-        let by_eks = setting == Setting::EksJoins;
+    pub fn for_user_data(labels: &Labels, taints: &[Taint], join_mode: JoinMode) -> Self {
+        let by_eks = join_mode == JoinMode::EksJoins;
         let mut labels = labels.clone();
         labels.retain(|key, value| kubelet_may_set(key) && !(by_eks && eks_accepts_label(key, value)));
         Self { labels, taints: if by_eks { Vec::new() } else { taints.to_vec() } }

@@ -55,7 +55,7 @@ pub(super) struct Reading {
     /// It runs something that could join the cluster out of sight.
     pub opaque: bool,
     /// It always ends its shell, and with it whatever should follow.
-    pub egress: bool,
+    pub exits: bool,
 }
 
 pub(super) fn read(script: &str) -> Reading {
@@ -86,7 +86,7 @@ pub(super) fn read(script: &str) -> Reading {
         let substitutes = command.words.iter().any(|word| word.contains("$(") || word.contains('`'));
         let harmless = INERT.contains(&name.as_str()) || command.words.iter().all(|word| is_assignment(word));
         reading.opaque |= (!harmless && command.words != ["<powershell>"]) || substitutes;
-        reading.egress |= command.always_runs && name == "exit";
+        reading.exits |= command.always_runs && name == "exit";
     }
     reading
 }

@@ -86,7 +86,7 @@ pub async fn reach(
 }
 
 /// A stand-in for an object that only the `drover.dev/object` tag tells of.
-pub fn vanished(tag: &str, cluster: &str) -> Option<StoredGroup> {
+pub fn group_from_tag(tag: &str, cluster: &str) -> Option<StoredGroup> {
     let mut parts = tag.splitn(3, '/');
     let (kind, namespace, name) = (kind_called(parts.next()?)?, parts.next()?, parts.next()?);
     let meta = ObjectMeta { namespace: Some(namespace.into()), name: Some(name.into()), ..Default::default() };

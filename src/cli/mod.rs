@@ -43,7 +43,7 @@ enum Command {
     Render(render::Args),
     /// Show what applying manifests would change, and what it would disrupt; writes nothing
     Plan(plan::Args),
-    /// Show the fleet at a glance, and the progress of its rollouts
+    /// Show clusters and groups at a glance, and the progress of rollouts
     Status(status::Args),
     /// Check the installation, and find out why a group's nodes do not join
     Doctor(doctor::Args),

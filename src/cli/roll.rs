@@ -28,7 +28,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (profiles, groups): (Vec<_>, Vec<_>) =
         found.iter().map(|group| group.object.object_ref()).partition(|object| object.kind == Kind::FargateProfile);
     if let Some(profile) = profiles.first().filter(|_| args.selection.is_named()) {
-        bail!("{profile} has no machines to replace; restart its pods with `kubectl rollout restart`");
+        bail!("{profile} has no nodes to replace; restart its pods with `kubectl rollout restart`");
     }
     if groups.is_empty() {
         bail!("there is no node group here; choose a namespace with -n, or pass -A");
@@ -40,6 +40,6 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
             .with_context(|| format!("cannot annotate {object}"))?;
         output::print(format_args!("{object}: roll requested\n"))?;
     }
-    output::note("A roll waits for approval, windows and maxGroups like any other change of machines.");
+    output::note("A roll waits for approval, windows and maxGroups like any other change that replaces nodes.");
     Ok(ExitCode::SUCCESS)
 }

@@ -38,7 +38,7 @@ impl Selection {
     }
 
     /// A cluster bears on the groups that were found if they use it, if there are none, or if all were asked for.
-    pub fn takes_in(&self, cluster: &StoredCluster, found: &[impl Borrow<StoredGroup>]) -> bool {
+    pub fn includes(&self, cluster: &StoredCluster, found: &[impl Borrow<StoredGroup>]) -> bool {
         let is_used = found.iter().any(|group| group.borrow().object.cluster() == cluster.name());
         is_used || found.is_empty() || (self.all_namespaces && !self.is_named())
     }
@@ -49,15 +49,15 @@ impl Selection {
         let mut groups = live::groups(client, scope).await.map_err(live::explain)?;
         if self.is_named() {
             let known: Vec<_> = groups.iter().map(|group| group.object.object_ref()).collect();
-            let place = scope.map_or("any namespace".to_owned(), |scope| format!("namespace {scope}"));
-            let chosen = choose(&self.names, &known, &place)?;
+            let scope_name = scope.map_or("any namespace".to_owned(), |scope| format!("namespace {scope}"));
+            let chosen = choose(&self.names, &known, &scope_name)?;
             groups.retain(|group| chosen.contains(&group.object.object_ref()));
         }
         Ok(groups)
     }
 }
 
-fn choose(words: &[String], known: &[ObjectRef], place: &str) -> anyhow::Result<BTreeSet<ObjectRef>> {
+fn choose(words: &[String], known: &[ObjectRef], scope_name: &str) -> anyhow::Result<BTreeSet<ObjectRef>> {
     let (common_kind, names) = match words {
         [first, rest @ ..] if !rest.is_empty() && kind_called(first).is_some() => (kind_called(first), rest),
         _ => (None, words),
@@ -72,7 +72,7 @@ fn choose(words: &[String], known: &[ObjectRef], place: &str) -> anyhow::Result<
         let found: Vec<_> =
             known.iter().filter(|it| it.name == name && kind.is_none_or(|kind| kind == it.kind)).collect();
         match found.as_slice() {
-            [] => bail!("there is no group {word} in {place}"),
+            [] => bail!("there is no group {word} in {scope_name}"),
             [only] => Ok((*only).clone()),
             [first, second, ..] => bail!("{word} could be {first} or {second}; give its kind and namespace"),
         }

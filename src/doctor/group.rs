@@ -83,7 +83,7 @@ fn launches(cx: &Context<'_>, revision: &Revision) -> Option<Finding> {
 }
 
 fn roles(cx: &Context<'_>, revision: &Revision, evidence: &Evidence) -> Vec<Finding> {
-    let judge = |(role, admission): (String, Admission)| match admission {
+    let finding_of = |(role, admission): (String, Admission)| match admission {
         Admission::ByAwsAuth => None,
         Admission::ByEntry => {
             evidence.creation_times.get(&role).filter(|creation_times| creation_times.role > creation_times.entry).map(
@@ -101,7 +101,7 @@ fn roles(cx: &Context<'_>, revision: &Revision, evidence: &Evidence) -> Vec<Find
         Admission::Refused(why) => Some(Check::Mapping.failed(why)),
         Admission::Unseen => Some(Check::Mapping.skipped(format!("aws-auth cannot be read, to look for role {role}"))),
     };
-    admissions(cx, revision).into_iter().filter_map(judge).collect()
+    admissions(cx, revision).into_iter().filter_map(finding_of).collect()
 }
 
 /// The verdict when no certain cause was found.

@@ -65,7 +65,7 @@ pub fn in_target() -> Vec<Permission> {
     .concat()
 }
 
-pub fn judge(who: &str, denied: &[Permission], fix: &str) -> Finding {
+pub fn evaluate(who: &str, denied: &[Permission], fix: &str) -> Finding {
     if denied.is_empty() {
         return Check::Rbac.passed(format!("{who} may do all that drover needs"));
     }

@@ -39,8 +39,8 @@ fn rules<'a>(network: &'a mut Network, id: &str) -> &'a mut SecurityGroup {
 #[test]
 fn a_route_must_lead_somewhere_that_the_instance_can_use() {
     assert_eq!(causes(|_| ()), []);
-    for exit in [Egress::Blackhole, Egress::InternetGateway] {
-        assert_eq!(causes(|it| _ = it.egress.insert("subnet-a".into(), exit)), [Check::Route]);
+    for egress in [Egress::Blackhole, Egress::InternetGateway] {
+        assert_eq!(causes(|it| _ = it.egress.insert("subnet-a".into(), egress)), [Check::Route]);
     }
 }
 
@@ -97,18 +97,21 @@ fn what_auto_scaling_says_is_sorted_by_cause() {
 #[test]
 fn a_crd_is_old_or_new_by_its_fields() {
     let own = Definition::of(Kind::NodeGroup);
-    let verdict = |change: fn(&mut Value)| {
+    let message_after = |change: fn(&mut Value)| {
         let mut schema = own.schema().clone();
         change(&mut schema["properties"]["spec"]["properties"]);
         let installed = json!({"spec": {"versions": [{"schema": {"openAPIV3Schema": schema}}]}});
         definition(own, Some(&installed)).map(|finding| finding.message).unwrap_or_default()
     };
-    assert_eq!(verdict(|fields| fields["labels"]["description"] = json!("Reworded.")), "");
+    assert_eq!(message_after(|fields| fields["labels"]["description"] = json!("Reworded.")), "");
     assert!(
-        verdict(|fields| fields["taints"]["items"]["properties"] = json!({})).ends_with("lacks spec.taints.effect")
+        message_after(|fields| fields["taints"]["items"]["properties"] = json!({}))
+            .ends_with("lacks spec.taints.effect")
     );
-    assert!(verdict(|fields| fields["mode"]["enum"] = json!(["Manage"])).ends_with(r#"lacks spec.mode."Observe""#));
-    assert!(verdict(|fields| fields["later"] = json!({})).ends_with("it has spec.later"));
+    assert!(
+        message_after(|fields| fields["mode"]["enum"] = json!(["Manage"])).ends_with(r#"lacks spec.mode."Observe""#)
+    );
+    assert!(message_after(|fields| fields["later"] = json!({})).ends_with("it has spec.later"));
     assert!(definition(own, None).unwrap().message.ends_with("is not installed"));
 }
 

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{Check, Finding};
 use crate::api::{AmiType, ClusterInfo};
-use crate::bootstrap::{self, Setting};
+use crate::bootstrap::{self, JoinMode};
 
 /// The API server's URL, as nodeadm, Bottlerocket and the bootstrap scripts are told it.
 static ENDPOINT: LazyLock<Option<Regex>> =
@@ -14,7 +14,7 @@ static ENDPOINT: LazyLock<Option<Regex>> =
 
 /// `stock` is the type of EKS's own image, in a managed group that runs one.
 pub fn explain(user_data: Option<&str>, stock: Option<AmiType>, cluster: &ClusterInfo) -> Option<Finding> {
-    let setting = if stock.is_some() { Setting::EksJoins } else { Setting::DroverJoins };
+    let setting = if stock.is_some() { JoinMode::EksJoins } else { JoinMode::DroverJoins };
     if let Err(fault) = bootstrap::check_existing(user_data, stock.map(AmiType::os), setting) {
         return Some(Check::UserData.failed(fault));
     }

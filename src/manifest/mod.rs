@@ -49,7 +49,7 @@ pub fn load(paths: &[PathBuf], namespace: &str) -> Result<Manifests, Problems> {
     let found = decode::objects(&files::expand(paths, &mut problems), namespace, &mut problems);
     manifests.skipped = found.skipped;
     for (origin, object) in found.objects {
-        if let Some(first) = seen.insert(origin.object().to_owned(), origin.place()) {
+        if let Some(first) = seen.insert(origin.object().to_owned(), origin.location()) {
             let problem = format!("the same object is at {first}");
             problems.push(origin.blame(FieldError::new("metadata.name", problem, "rename or remove one of the two")));
         }

@@ -14,8 +14,8 @@ const MAX_LINE: usize = 1_000;
 pub struct Problem(String);
 
 impl Problem {
-    pub(super) fn in_file(place: impl fmt::Display, problem: impl fmt::Display, fix: impl fmt::Display) -> Self {
-        Self(format!("{place}: {problem}; {fix}"))
+    pub(super) fn in_file(location: impl fmt::Display, problem: impl fmt::Display, fix: impl fmt::Display) -> Self {
+        Self(format!("{location}: {problem}; {fix}"))
     }
 }
 
@@ -69,7 +69,7 @@ impl Origin {
         &self.object
     }
 
-    pub(super) fn place(&self) -> String {
+    pub(super) fn location(&self) -> String {
         format!("{}:{}", self.file, self.node.line)
     }
 

@@ -63,7 +63,7 @@ pub(super) fn parse(text: &str, file: &str) -> Result<Vec<Node>, Problem> {
 
 fn explain(error: &Error, text: &str, file: &str) -> Problem {
     let line = error.location().map(|location| location.line());
-    let place = line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"));
+    let location = line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"));
     let message = error.render_with_formatter(&UserMessageFormatter);
     // A limit is reported by several kinds of error, some of them wrapped in others.
     if ["too large or too complex", "limit exceeded", "budget breached"].iter().any(|words| message.contains(words)) {
@@ -71,13 +71,13 @@ fn explain(error: &Error, text: &str, file: &str) -> Problem {
             "keep a file within {MAX_DEPTH} levels, {MAX_DOCUMENTS} documents and {MAX_VALUES} values, \
              {MAX_VALUES_FROM_ALIASES} of them from aliases"
         );
-        return Problem::in_file(place, "it is too deep or too large", fix);
+        return Problem::in_file(location, "it is too deep or too large", fix);
     }
     // A parser often notices a fault only on the next line.
     let first = line.and_then(|line| usize::try_from(line).ok()).unwrap_or_default().saturating_sub(2);
     let nearby: String = text.lines().skip(first).take(2).collect();
     let fix = CAUSES.iter().find(|(sign, _)| nearby.contains(sign)).map_or("correct it there", |(_, fix)| fix);
-    Problem::in_file(place, format!("it is not valid YAML: {message}"), fix)
+    Problem::in_file(location, format!("it is not valid YAML: {message}"), fix)
 }
 
 impl Node {

@@ -2,7 +2,7 @@
 
 use super::layers::{merge, without};
 use crate::api::{AmiType, AutoUpdate, Bootstrap, CapacityType, Kind, Os, Settings, Strategy};
-use crate::bootstrap::{Setting, fits};
+use crate::bootstrap::{JoinMode, supports};
 
 /// Settles the AMI type, on which the rest depends. `written_for` is the type that the defaults alone give.
 pub(super) fn choose_image(inherited: &mut Settings, own: &Settings, written_for: AmiType) {
@@ -30,16 +30,22 @@ pub(super) fn drop_foreign_documents(inherited: &mut Settings, os: Os) {
 /// `offered` is the defaults before anything was omitted or skipped.
 pub(super) fn drop_incompatible_defaults(inherited: &mut Settings, own: &Settings, kind: Kind, offered: &Settings) {
     replace_whole(inherited, own);
-    fit_pins(inherited, own);
+    drop_overridden_pins(inherited, own);
     let source = merge(inherited, own).source();
     *inherited = without(inherited, &inherited.fields_without_effect(source, kind));
 
     let merged = merge(inherited, own);
     let os = merged.effective_ami_type().os();
-    fit_bootstrap(&mut inherited.bootstrap, &own.bootstrap, os, Setting::of(kind, merged.ami_id.is_some()), offered);
-    fit_disk(inherited, own, os);
-    fit_purchase(inherited, own, &merged);
-    fit_repair(inherited, own);
+    drop_unusable_bootstrap(
+        &mut inherited.bootstrap,
+        &own.bootstrap,
+        os,
+        JoinMode::of(kind, merged.ami_id.is_some()),
+        offered,
+    );
+    drop_overridden_disk(inherited, own, os);
+    drop_unusable_purchase(inherited, own, &merged);
+    drop_overridden_repair(inherited, own);
     if kind == Kind::NodeGroup && merged.rollout.strategy != Some(Strategy::Replace) {
         inherited.rollout.max_surge = None;
         inherited.rollout.max_unavailable.take_if(|amount| amount.is_zero());
@@ -58,7 +64,7 @@ fn replace_whole(inherited: &mut Settings, own: &Settings) {
 }
 
 /// A group's own way of choosing its image wins over an inherited one.
-fn fit_pins(inherited: &mut Settings, own: &Settings) {
+fn drop_overridden_pins(inherited: &mut Settings, own: &Settings) {
     let other_version = own.kubernetes_version.is_some() && own.kubernetes_version != inherited.kubernetes_version;
     if own.follows_images() || own.kubernetes_version.is_some() || own.release_version.is_some() {
         inherited.ami_id = None;
@@ -77,7 +83,13 @@ fn fit_pins(inherited: &mut Settings, own: &Settings) {
     }
 }
 
-fn fit_bootstrap(inherited: &mut Bootstrap, own: &Bootstrap, os: Os, setting: Setting, offered: &Settings) {
+fn drop_unusable_bootstrap(
+    inherited: &mut Bootstrap,
+    own: &Bootstrap,
+    os: Os,
+    join_mode: JoinMode,
+    offered: &Settings,
+) {
     if own.user_data.is_some() {
         *inherited = Bootstrap::default();
     }
@@ -91,12 +103,12 @@ fn fit_bootstrap(inherited: &mut Bootstrap, own: &Bootstrap, os: Os, setting: Se
         ("extraArgs", &mut inherited.extra_args),
         ("kubeletExtraArgs", &mut inherited.kubelet_extra_args),
     ] {
-        field.take_if(|_| !same_shell || !fits(name, os, setting));
+        field.take_if(|_| !same_shell || !supports(name, os, join_mode));
     }
 }
 
 /// The short and the long way to set the image disk: the group's own wins.
-fn fit_disk(inherited: &mut Settings, own: &Settings, os: Os) {
+fn drop_overridden_disk(inherited: &mut Settings, own: &Settings, os: Os) {
     if let Some(volume) = own.image_volume(os) {
         inherited.disk_size.take_if(|_| volume.volume_size.is_some());
         inherited.disk_type.take_if(|_| volume.volume_type.is_some());
@@ -112,7 +124,7 @@ fn fit_disk(inherited: &mut Settings, own: &Settings, os: Os) {
     }
 }
 
-fn fit_purchase(inherited: &mut Settings, own: &Settings, merged: &Settings) {
+fn drop_unusable_purchase(inherited: &mut Settings, own: &Settings, merged: &Settings) {
     inherited.spot.take_if(|_| merged.capacity_type != Some(CapacityType::Spot));
     let strategy = own.spot.as_ref().and_then(|spot| spot.allocation_strategy.as_deref());
     if let Some(spot) = &mut inherited.spot {
@@ -126,7 +138,7 @@ fn fit_purchase(inherited: &mut Settings, own: &Settings, merged: &Settings) {
 }
 
 /// Each threshold is a count or a percentage.
-fn fit_repair(inherited: &mut Settings, own: &Settings) {
+fn drop_overridden_repair(inherited: &mut Settings, own: &Settings) {
     let Some(own) = own.node_repair else { return };
     inherited.node_repair.take_if(|_| own.enabled == Some(false));
     let Some(repair) = &mut inherited.node_repair else { return };

@@ -15,7 +15,7 @@ pub struct Cache<K, V> {
 
 struct Slot<V> {
     /// Held while reading, so that callers share one read.
-    flight: tokio::sync::Mutex<()>,
+    read_lock: tokio::sync::Mutex<()>,
     state: Mutex<State<V>>,
 }
 
@@ -54,7 +54,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
             return slot.clone();
         }
         let state = State { value: None, failure: None, written: MonotonicTime::EVER, wanted: MonotonicTime::EVER };
-        let slot = Arc::new(Slot { flight: tokio::sync::Mutex::default(), state: Mutex::new(state) });
+        let slot = Arc::new(Slot { read_lock: tokio::sync::Mutex::default(), state: Mutex::new(state) });
         slots.insert(key.clone(), slot.clone());
         slot
     }
@@ -66,7 +66,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
             return Ok(value);
         }
         let slot = self.slot(key);
-        let _flight = slot.flight.lock().await;
+        let _reading = slot.read_lock.lock().await;
         {
             let state = slot.state.lock();
             if let Some(value) = state.read_since(since) {

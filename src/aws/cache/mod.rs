@@ -78,7 +78,7 @@ type Groups = Resources<GroupRecord>;
 type Versions = Arc<[(i64, TemplateVersion)]>;
 
 /// Declares a set of memos, so that none can be left out of `sweep`.
-macro_rules! memos {
+macro_rules! caches {
     ($name:ident { $($(#[$doc:meta])* $field:ident: $cache:ty,)* }) => {
         #[derive(Default)]
         pub struct $name {
@@ -93,7 +93,7 @@ macro_rules! memos {
     };
 }
 
-memos!(ClusterCache {
+caches!(ClusterCache {
     cluster: Cache<(), Option<ClusterInfo>>,
     /// When the last refresh of the whole cluster began.
     snapshot: Cache<(), MonotonicTime>,
@@ -134,14 +134,14 @@ impl ClusterCache {
     }
 }
 
-memos!(AccountCache {
+caches!(AccountCache {
     role_names: Cache<(), Arc<Listing>>,
     roles: Resources<Role>,
     profile_names: Cache<(), Arc<Listing>>,
     profiles: Resources<InstanceProfile>,
 });
 
-memos!(RegionCache {
+caches!(RegionCache {
     /// By VPC id.
     subnets: Cache<String, Arc<Vec<Subnet>>>,
     instance_types: Cache<String, Option<InstanceType>>,

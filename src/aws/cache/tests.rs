@@ -25,7 +25,7 @@ async fn callers_share_a_read_that_is_new_enough() {
 }
 
 #[tokio::test]
-async fn a_write_voids_a_read_that_it_overtook() {
+async fn a_write_invalidates_a_read_that_it_overtook() {
     let (cache, calls) = (Cache::default(), Calls::default());
     let overtaken = async {
         cache.invalidate(&());

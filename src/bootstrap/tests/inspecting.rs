@@ -48,8 +48,8 @@ fn only_labels_and_taints_that_are_spelt_out_are_found() {
 
 #[test]
 fn a_template_is_reported_only_when_plainly_wrong() {
-    use Setting::*;
-    for (text, os, setting, complaint) in [
+    use JoinMode::*;
+    for (text, os, join_mode, complaint) in [
         (None, Some(Os::Al2), EksJoins, None),
         (Some(multipart("/opt/prepare")), Some(Os::Al2), EksJoins, None),
         (Some(multipart(JOIN)), Some(Os::Al2), EksJoins, Some("twice")),
@@ -62,7 +62,7 @@ fn a_template_is_reported_only_when_plainly_wrong() {
         (Some(format!("{JOIN}\n{JOIN}")), None, DroverJoins, Some("twice")),
         (Some("#!/bin/bash\n/opt/join".into()), Some(Os::Al2023), DroverJoins, None),
     ] {
-        match (check_existing(text.as_deref(), os, setting), complaint) {
+        match (check_existing(text.as_deref(), os, join_mode), complaint) {
             (Ok(()), None) => {}
             (Err(message), Some(complaint)) if message.contains(complaint) => {}
             (outcome, _) => panic!("{text:?} on {os:?} gave {outcome:?}"),

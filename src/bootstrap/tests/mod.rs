@@ -1,5 +1,5 @@
+mod extracting;
 mod inspecting;
-mod lifting;
 mod writing;
 
 use serde_json::{Value, json};
@@ -13,13 +13,13 @@ const IPV4: &str = "172.20.0.0/16";
 const IPV6: &str = "fd12:3456:789a::/108";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Place {
+enum Variant {
     EksAmi,
     CustomAmi,
     SelfManaged,
 }
 
-const PLACES: [Place; 3] = [Place::EksAmi, Place::CustomAmi, Place::SelfManaged];
+const VARIANTS: [Variant; 3] = [Variant::EksAmi, Variant::CustomAmi, Variant::SelfManaged];
 
 struct Case {
     kind: Kind,
@@ -27,7 +27,7 @@ struct Case {
 }
 
 impl Case {
-    fn new(ami_type: AmiType, place: Place, fields: Value) -> Self {
+    fn new(ami_type: AmiType, variant: Variant, fields: Value) -> Self {
         let node_spec = NodeSpec {
             size: Size { min: 1, max: 3, initial: 1, desired: None, enforce: false },
             instance_types: vec!["m6i.large".into()],
@@ -35,7 +35,7 @@ impl Case {
             spot: None,
             ami_type,
             ami_type_given: true,
-            ami_id: (place == Place::CustomAmi).then(|| "ami-0123456789abcdef0".into()),
+            ami_id: (variant == Variant::CustomAmi).then(|| "ami-0123456789abcdef0".into()),
             kubernetes_version: None,
             release_version: None,
             auto_update: Default::default(),
@@ -54,7 +54,10 @@ impl Case {
             node_repair: None,
             bootstrap: bootstrap(fields),
         };
-        Self { kind: if place == Place::SelfManaged { Kind::SelfManagedNodeGroup } else { Kind::NodeGroup }, node_spec }
+        Self {
+            kind: if variant == Variant::SelfManaged { Kind::SelfManagedNodeGroup } else { Kind::NodeGroup },
+            node_spec,
+        }
     }
 
     fn with(mut self, pairs: &[(&str, &str)], spelt: &[&str]) -> Self {

@@ -11,9 +11,11 @@ const WINDOWS: AmiType = AmiType::WindowsCore2022;
 fn each_os_joins_once_with_its_labels_and_taints_where_drover_joins() {
     let spelt = ["a=1:NoSchedule", "a=2:NoExecute", "example.com/b:PreferNoSchedule"];
     for (cidr, dns) in [(IPV4, "172.20.0.10"), (IPV6, "fd12:3456:789a::a")] {
-        for (ami_type, place) in SYSTEMS.into_iter().flat_map(|it| [(it, Place::CustomAmi), (it, Place::SelfManaged)]) {
+        for (ami_type, variant) in
+            SYSTEMS.into_iter().flat_map(|it| [(it, Variant::CustomAmi), (it, Variant::SelfManaged)])
+        {
             let given = [("example.com/pool", "on"), ("empty", ""), ("node-role.kubernetes.io/worker", "")];
-            let text = Case::new(ami_type, place, json!({})).with(&given, &spelt).text(cidr).unwrap();
+            let text = Case::new(ami_type, variant, json!({})).with(&given, &spelt).text(cidr).unwrap();
             let found = inspect(&text);
             assert_eq!((found.os, found.joins), (Some(ami_type.os()), Some(1)), "{text}");
             assert_eq!((found.labels, found.taints), (labels(&given[..2]), taints(&spelt)), "{text}");
@@ -26,7 +28,7 @@ fn each_os_joins_once_with_its_labels_and_taints_where_drover_joins() {
 #[test]
 fn where_eks_joins_its_api_carries_labels_and_taints() {
     for (ami_type, cidr) in SYSTEMS.into_iter().flat_map(|it| [(it, IPV4), (it, IPV6)]) {
-        let case = || Case::new(ami_type, Place::EksAmi, json!({}));
+        let case = || Case::new(ami_type, Variant::EksAmi, json!({}));
         assert_eq!(case().with(&[("a", "b"), ("k8s.io/x", "y")], &["a=b:NoSchedule"]).text(cidr), None);
 
         let found = case().with(&[("a", "b"), ("empty", "")], &[]).text(cidr).map(|text| inspect(&text));
@@ -46,20 +48,20 @@ fn al2_runs_both_scripts_in_the_shell_of_the_join() {
         --ip-family ipv4 --service-ipv4-cidr 172.20.0.0/16 --use-max-pods false --dns-cluster-ip 169.254.20.10 \
         --kubelet-extra-args '--max-pods=110' || exit\n\
         source /dev/fd/117 117<<'DROVER_END1'\necho DROVER_END\nDROVER_END1\n";
-    assert_eq!(Case::new(AL2, Place::SelfManaged, fields).text(IPV4).unwrap(), expected);
+    assert_eq!(Case::new(AL2, Variant::SelfManaged, fields).text(IPV4).unwrap(), expected);
 }
 
 #[test]
 fn windows_arguments_are_literal() {
     let fields = json!({"extraArgs": r#"-KubeProxyExtraArgs "it's $x ’ C:\tmp" -Flag:$false"#});
-    let text = Case::new(WINDOWS, Place::SelfManaged, fields).text(IPV4).unwrap();
+    let text = Case::new(WINDOWS, Variant::SelfManaged, fields).text(IPV4).unwrap();
     assert!(text.contains(r"-KubeProxyExtraArgs 'it''s $x ’’ C:\tmp' -Flag:$false 3>&1"), "{text}");
 }
 
 #[test]
 fn a_part_is_typed_by_its_first_line() {
     let part = |script: &str| {
-        let text = Case::new(AL2023, Place::EksAmi, json!({"preUserData": script})).text(IPV4).unwrap();
+        let text = Case::new(AL2023, Variant::EksAmi, json!({"preUserData": script})).text(IPV4).unwrap();
         mime::read(&text).unwrap().into_iter().map(|part| (part.content_type, part.body)).next().unwrap()
     };
     assert_eq!(part("true"), ("text/x-shellscript".into(), "#!/bin/bash\ntrue".into()));
@@ -69,7 +71,7 @@ fn a_part_is_typed_by_its_first_line() {
 
 #[test]
 fn what_cannot_work_is_refused_by_name() {
-    use Place::*;
+    use Variant::*;
     let cases = [
         (BOTTLEROCKET, SelfManaged, "preUserData", json!("true")),
         (BOTTLEROCKET, SelfManaged, "kubeletExtraArgs", json!("--v=2")),
@@ -101,8 +103,8 @@ fn what_cannot_work_is_refused_by_name() {
         (WINDOWS, SelfManaged, "extraArgs", json!("-ekscluster other")),
         (WINDOWS, SelfManaged, "postUserData", json!("echo '</PowerShell >'")),
     ];
-    for (ami_type, place, field, value) in cases {
-        assert_eq!(Case::new(ami_type, place, json!({field: value})).refused(), [field], "{ami_type} {value}");
+    for (ami_type, variant, field, value) in cases {
+        assert_eq!(Case::new(ami_type, variant, json!({field: value})).refused(), [field], "{ami_type} {value}");
     }
 }
 
@@ -119,23 +121,23 @@ fn scripts_that_only_mention_the_join_or_an_exit_pass() {
         "die() {\nexit 1\n}",
         "mount /data || { echo no; exit 1; }",
     ] {
-        assert!(Case::new(AL2, Place::SelfManaged, json!({"preUserData": script})).refused().is_empty(), "{script}");
+        assert!(Case::new(AL2, Variant::SelfManaged, json!({"preUserData": script})).refused().is_empty(), "{script}");
     }
 }
 
 #[test]
 fn whole_user_data_is_passed_on_and_must_register_declared_taints() {
     let whole = "#!/bin/bash\n/etc/eks/bootstrap.sh demo --kubelet-extra-args '--register-with-taints=a=b:NoSchedule'";
-    let case = || Case::new(AL2, Place::SelfManaged, json!({"userData": whole}));
+    let case = || Case::new(AL2, Variant::SelfManaged, json!({"userData": whole}));
     assert_eq!(case().with(&[("x", "y")], &["a=b:NoSchedule"]).text(IPV4).unwrap(), whole);
     assert_eq!(case().with(&[], &["c=d:NoSchedule"]).refused(), ["userData"]);
     let both = json!({"userData": whole, "preUserData": "true"});
-    assert_eq!(Case::new(AL2, Place::SelfManaged, both).refused(), ["preUserData"]);
+    assert_eq!(Case::new(AL2, Variant::SelfManaged, both).refused(), ["preUserData"]);
 }
 
 #[test]
 fn a_template_that_is_not_generated_gets_no_user_data() {
-    let mut case = Case::new(AL2023, Place::SelfManaged, json!({}));
+    let mut case = Case::new(AL2023, Variant::SelfManaged, json!({}));
     case.node_spec.template = TemplateSource::Eks;
     assert_eq!(case.text(IPV4), None);
 }
@@ -170,15 +172,15 @@ proptest! {
 
     #[test]
     fn a_script_comes_out_whole_or_is_refused(script in hostile_script()) {
-        for (ami_type, place) in SYSTEMS.into_iter().flat_map(|it| PLACES.map(|place| (it, place))) {
-            let case = Case::new(ami_type, place, json!({"preUserData": script}));
+        for (ami_type, variant) in SYSTEMS.into_iter().flat_map(|it| VARIANTS.map(|variant| (it, variant))) {
+            let case = Case::new(ami_type, variant, json!({"preUserData": script}));
             if !case.refused().is_empty() {
                 prop_assert!(case.refused().iter().all(|field| field == "preUserData"));
                 continue;
             }
             let text = case.text(IPV4).unwrap();
             let first = mime::read(&text).map_or(text, |parts| parts.into_iter().next().unwrap().body);
-            prop_assert!(first.contains(&script), "{ami_type} {place:?} {first:?}");
+            prop_assert!(first.contains(&script), "{ami_type} {variant:?} {first:?}");
         }
     }
 
@@ -189,7 +191,7 @@ proptest! {
     ) {
         let taint = format!("{key}={value}:NoExecute");
         for ami_type in SYSTEMS {
-            let case = Case::new(ami_type, Place::SelfManaged, json!({})).with(&[(&key, &value)], &[&taint]);
+            let case = Case::new(ami_type, Variant::SelfManaged, json!({})).with(&[(&key, &value)], &[&taint]);
             let found = inspect(&case.text(IPV6).unwrap());
             prop_assert_eq!((found.labels, found.taints), (case.node_spec.labels, case.node_spec.taints));
         }

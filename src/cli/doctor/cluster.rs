@@ -97,7 +97,7 @@ async fn inside(clients: &ClusterClients, spec: &TargetClusterSpec, as_operator:
 
 async fn target_rbac(target: &TargetClient, who: &Who<'_>) -> Finding {
     match who.denied(rbac::in_target(), async |request| Ok(target.review(request).await?)).await {
-        Ok(denied) => rbac::judge(&who.name(), &denied, "apply deploy/target/rbac.yaml in that cluster"),
+        Ok(denied) => rbac::evaluate(&who.name(), &denied, "apply deploy/target/rbac.yaml in that cluster"),
         Err(error) => Check::Rbac.skipped(format!("{error:#}")),
     }
 }

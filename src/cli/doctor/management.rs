@@ -35,7 +35,7 @@ pub async fn installation(client: &Client) -> (Vec<Finding>, bool) {
         }
     }
     if findings.is_empty() {
-        findings.push(Check::Definitions.passed(format!("the CRDs fit drover {}", env!("CARGO_PKG_VERSION"))));
+        findings.push(Check::Definitions.passed(format!("the CRDs match drover {}", env!("CARGO_PKG_VERSION"))));
     }
     (findings, usable)
 }
@@ -63,7 +63,7 @@ pub async fn rbac(args: &Args, client: &Client, groups: &[Arc<StoredGroup>]) -> 
         who.denied(needed, &send).await
     };
     match denied.await {
-        Ok(denied) => rbac::judge(&who.name(), &denied, "upgrade the chart, or apply deploy/base/rbac.yaml"),
+        Ok(denied) => rbac::evaluate(&who.name(), &denied, "upgrade the chart, or apply deploy/base/rbac.yaml"),
         Err(error) => Check::Rbac.skipped(format!("{error:#}")).fix("in the operator's pod, pass --as-operator"),
     }
 }

@@ -49,7 +49,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (findings, usable) = management::installation(&client).await;
     report.add(MANAGEMENT, findings);
     if usable {
-        Box::pin(examine_fleet(args, &client, &mut report)).await?;
+        Box::pin(examine_clusters(args, &client, &mut report)).await?;
     }
     match args.output {
         Format::Text => output::print_styled(&report.text())?,
@@ -58,7 +58,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(if report.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-async fn examine_fleet(args: &Args, client: &Client, report: &mut Report) -> anyhow::Result<()> {
+async fn examine_clusters(args: &Args, client: &Client, report: &mut Report) -> anyhow::Result<()> {
     let groups: Vec<_> = args.selection.find(client).await?.into_iter().map(Arc::new).collect();
     if groups.is_empty() && args.selection.scope(client).is_some() {
         output::note("note: this namespace has no groups; choose another with -n, or pass -A");
@@ -75,7 +75,7 @@ async fn examine_fleet(args: &Args, client: &Client, report: &mut Report) -> any
         }
     };
     let connector = Connector::from_env().await?;
-    for cluster in clusters.iter().filter(|cluster| args.selection.takes_in(cluster, &groups)) {
+    for cluster in clusters.iter().filter(|cluster| args.selection.includes(cluster, &groups)) {
         let own: Vec<_> = groups.iter().filter(|group| group.object.cluster() == cluster.name()).cloned().collect();
         Box::pin(cluster::examine(&connector, client, cluster, &own, args.as_operator, report)).await;
     }

@@ -126,7 +126,7 @@ fn orphans(owned: Vec<Owned>, cluster: &str, holders: &BTreeSet<String>) -> Vec<
     let retained: BTreeSet<_> = retained.filter_map(|resource| resource.tags.get(tags::OBJECT).cloned()).collect();
     let orphan = |resource: Owned| {
         let object = resource.tags.get(tags::OBJECT).filter(|object| !holders.contains(*object))?;
-        Some(Orphan { group: live::vanished(object, cluster)?, retained: retained.contains(object), resource })
+        Some(Orphan { group: live::group_from_tag(object, cluster)?, retained: retained.contains(object), resource })
     };
     owned.into_iter().filter_map(orphan).collect()
 }

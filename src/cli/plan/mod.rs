@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use kube::Client;
 
-use self::overlay::{Fleet, Live};
+use self::overlay::{ClusterGroups, Live};
 use self::show::Entry;
 use super::connection::Connection;
 use super::owner::Owner;
@@ -67,9 +67,9 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let connector = Connector::from_env().await?;
     let mut entries = Vec::new();
-    for fleet in overlay::fleets(manifests, live)? {
-        let name = fleet.name.clone();
-        let planned = Box::pin(plan_fleet(args, &connector, client.as_ref(), fleet)).await;
+    for cluster_groups in overlay::by_cluster(manifests, live)? {
+        let name = cluster_groups.name.clone();
+        let planned = Box::pin(plan_cluster(args, &connector, client.as_ref(), cluster_groups)).await;
         entries.extend(planned.with_context(|| format!("TargetCluster {name}"))?);
     }
     entries.sort_by(|one, other| one.object.cmp(&other.object));
@@ -91,29 +91,34 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-async fn plan_fleet(
+async fn plan_cluster(
     args: &Args,
     connector: &Connector,
     client: Option<&Client>,
-    fleet: Fleet,
+    cluster_groups: ClusterGroups,
 ) -> anyhow::Result<Vec<Entry>> {
-    let clients = live::reach(connector, &fleet.cluster, client).await?;
-    let mut left_out = fleet.left_out.clone();
-    if client.is_none() && (args.prune || fleet.is_in_files) {
-        let strays = strays(&clients, &args.owner.id, &fleet).await?;
+    let clients = live::reach(connector, &cluster_groups.cluster, client).await?;
+    let mut left_out = cluster_groups.left_out.clone();
+    if client.is_none() && (args.prune || cluster_groups.is_in_files) {
+        let strays = strays(&clients, &args.owner.id, &cluster_groups).await?;
         if !strays.is_empty() {
-            let (count, name) = (strays.len(), &fleet.name);
+            let (count, name) = (strays.len(), &cluster_groups.name);
             let consequence = if args.prune { "their own deletionPolicy is unknown" } else { "they are not shown" };
             output::note(format_args!("warning: {count} group(s) of {name} are not among the files, so {consequence}"));
         }
         left_out.extend(strays.into_iter().filter(|_| args.prune));
     }
-    let (pruned, kept): (Vec<_>, Vec<_>) = left_out.into_iter().partition(|group| args.prune && fleet.covers(group));
-    let groups: Vec<_> = fleet.groups.iter().chain(&kept).cloned().collect();
-    let builder =
-        RequestBuilder { owner: &args.owner.id, cluster: &fleet.cluster, cluster_arn: &clients.arn, groups: &groups };
+    let (pruned, kept): (Vec<_>, Vec<_>) =
+        left_out.into_iter().partition(|group| args.prune && cluster_groups.covers(group));
+    let groups: Vec<_> = cluster_groups.groups.iter().chain(&kept).cloned().collect();
+    let builder = RequestBuilder {
+        owner: &args.owner.id,
+        cluster: &cluster_groups.cluster,
+        cluster_arn: &clients.arn,
+        groups: &groups,
+    };
 
-    let shown = if fleet.is_in_files { &groups } else { &fleet.groups };
+    let shown = if cluster_groups.is_in_files { &groups } else { &cluster_groups.groups };
     let mut requests: Vec<_> = shown.iter().chain(&pruned).map(|group| builder.request(group)).collect();
     for request in requests.iter_mut().skip(shown.len()) {
         request.deletion.get_or_insert(Deletion { since: Timestamp::now(), cascading: false });
@@ -126,19 +131,28 @@ async fn plan_fleet(
     });
     let (entries, target_error): (Vec<_>, Vec<_>) = plans.buffered(GROUPS_AT_ONCE).try_collect().await?;
     if let Some(why) = target_error.into_iter().flatten().next() {
-        output::note(format_args!("note: changes to the nodes and aws-auth of {} are not shown: {why}", fleet.name));
+        output::note(format_args!(
+            "note: changes to the nodes and aws-auth of {} are not shown: {why}",
+            cluster_groups.name
+        ));
     }
     Ok(entries)
 }
 
 /// The groups that AWS holds for this owner, and the files do not.
-async fn strays(clients: &ClusterClients, owner: &str, fleet: &Fleet) -> anyhow::Result<Vec<Arc<StoredGroup>>> {
-    let mut seen: Vec<ObjectRef> = fleet.groups.iter().map(|group| group.object.object_ref()).collect();
+async fn strays(
+    clients: &ClusterClients,
+    owner: &str,
+    cluster_groups: &ClusterGroups,
+) -> anyhow::Result<Vec<Arc<StoredGroup>>> {
+    let mut seen: Vec<ObjectRef> = cluster_groups.groups.iter().map(|group| group.object.object_ref()).collect();
     let mut strays = Vec::new();
     for resource in clients.aws.owned_groups(owner).await? {
         let runs = !resource.tags.contains_key(tags::RETAINED);
-        let group = resource.tags.get(tags::OBJECT).and_then(|tag| live::vanished(tag, &fleet.name));
-        if let Some(group) = group.filter(|it| runs && fleet.covers(it) && !seen.contains(&it.object.object_ref())) {
+        let group = resource.tags.get(tags::OBJECT).and_then(|tag| live::group_from_tag(tag, &cluster_groups.name));
+        if let Some(group) =
+            group.filter(|it| runs && cluster_groups.covers(it) && !seen.contains(&it.object.object_ref()))
+        {
             seen.push(group.object.object_ref());
             strays.push(Arc::new(group));
         }

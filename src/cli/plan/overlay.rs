@@ -40,7 +40,7 @@ impl Live {
 }
 
 /// One TargetCluster that the files hold or refer to.
-pub struct Fleet {
+pub struct ClusterGroups {
     pub name: String,
     pub cluster: TargetCluster,
     pub is_in_files: bool,
@@ -50,14 +50,14 @@ pub struct Fleet {
     pub left_out: Vec<Arc<StoredGroup>>,
 }
 
-impl Fleet {
+impl ClusterGroups {
     /// Files speak for a whole cluster if they hold its TargetCluster, and otherwise for their own namespaces.
     pub fn covers(&self, group: &StoredGroup) -> bool {
         self.is_in_files || self.groups.iter().any(|it| it.object.meta().namespace == group.object.meta().namespace)
     }
 }
 
-pub fn fleets(manifests: Manifests, mut live: Live) -> anyhow::Result<Vec<Fleet>> {
+pub fn by_cluster(manifests: Manifests, mut live: Live) -> anyhow::Result<Vec<ClusterGroups>> {
     let mut groups = Vec::new();
     for loaded in &manifests.groups {
         let position = live.groups.iter().position(|group| group.object.object_ref() == loaded.group.object);
@@ -65,7 +65,7 @@ pub fn fleets(manifests: Manifests, mut live: Live) -> anyhow::Result<Vec<Fleet>
     }
     let left_out: Vec<_> = live.groups.into_iter().map(Arc::new).collect();
     let names = manifests.clusters.keys().map(String::as_str).chain(manifests.missing_clusters());
-    let fleet = |name: &str| {
+    let cluster_groups = |name: &str| {
         let stored = live.clusters.iter().find(|cluster| cluster.name() == name);
         let cluster = match (manifests.clusters.get(name), stored) {
             (Some(given), stored) => TargetCluster {
@@ -81,9 +81,15 @@ pub fn fleets(manifests: Manifests, mut live: Live) -> anyhow::Result<Vec<Fleet>
         let own =
             |groups: &[Arc<StoredGroup>]| groups.iter().filter(|it| it.object.cluster() == name).cloned().collect();
         let is_in_files = manifests.clusters.contains_key(name);
-        Ok(Fleet { name: name.to_owned(), cluster, is_in_files, groups: own(&groups), left_out: own(&left_out) })
+        Ok(ClusterGroups {
+            name: name.to_owned(),
+            cluster,
+            is_in_files,
+            groups: own(&groups),
+            left_out: own(&left_out),
+        })
     };
-    names.map(fleet).collect()
+    names.map(cluster_groups).collect()
 }
 
 fn applied(given: &GroupObject, live: Option<StoredGroup>) -> anyhow::Result<StoredGroup> {

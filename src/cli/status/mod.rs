@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use kube::Client;
 
-use self::show::Fleet;
+use self::show::Overview;
 use super::connection::Connection;
 use super::live;
 use super::output::{self, Format};
@@ -25,7 +25,7 @@ pub struct Args {
     /// Keep showing it as it changes; with -o json, as one line each time
     #[arg(short, long)]
     watch: bool,
-    /// How to print the fleet
+    /// How to print the status
     #[arg(short, long, value_enum, default_value_t = Format::Text)]
     output: Format,
     #[command(flatten)]
@@ -35,7 +35,7 @@ pub struct Args {
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let client = args.connection.client().await?;
     let redraws = args.watch && matches!(args.output, Format::Text) && std::io::stdout().is_terminal();
-    let (mut frame, mut shown, mut trouble) = (look(args, &client).await?, None, None);
+    let (mut frame, mut shown, mut last_error) = (read_frame(args, &client).await?, None, None);
     loop {
         if shown.as_ref() != Some(&frame) {
             let before = match args.output {
@@ -49,24 +49,24 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
             shown = Some(frame.clone());
         }
         tokio::time::sleep(REFRESH).await;
-        match look(args, &client).await.map_err(|error| format!("{error:#}")) {
+        match read_frame(args, &client).await.map_err(|error| format!("{error:#}")) {
             Ok(next) => {
-                shown.take_if(|_| trouble.take().is_some());
+                shown.take_if(|_| last_error.take().is_some());
                 frame = next;
             }
-            Err(error) if trouble.as_ref() == Some(&error) => {}
-            Err(error) => output::note(format_args!("warning: {}; still trying", trouble.insert(error))),
+            Err(error) if last_error.as_ref() == Some(&error) => {}
+            Err(error) => output::note(format_args!("warning: {}; still trying", last_error.insert(error))),
         }
     }
 }
 
-async fn look(args: &Args, client: &Client) -> anyhow::Result<String> {
+async fn read_frame(args: &Args, client: &Client) -> anyhow::Result<String> {
     let (groups, mut clusters) = futures::try_join!(args.selection.find(client), live::visible_clusters(client))?;
-    clusters.retain(|cluster| args.selection.takes_in(cluster, &groups));
-    let fleet = Fleet::new(&clusters, &groups);
+    clusters.retain(|cluster| args.selection.includes(cluster, &groups));
+    let overview = Overview::new(&clusters, &groups);
     Ok(match args.output {
-        Format::Text => fleet.text(args.selection.scope(client)),
-        Format::Json if args.watch => serde_json::to_string(&fleet)? + "\n",
-        Format::Json => serde_json::to_string_pretty(&fleet)? + "\n",
+        Format::Text => overview.text(args.selection.scope(client)),
+        Format::Json if args.watch => serde_json::to_string(&overview)? + "\n",
+        Format::Json => serde_json::to_string_pretty(&overview)? + "\n",
     })
 }

@@ -1,4 +1,4 @@
-//! The fleet as tables and JSON.
+//! Clusters and groups as tables and JSON.
 
 use anstyle::Style;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -14,13 +14,13 @@ const BAR_WIDTH: i64 = 12;
 const NONE: &str = "-";
 
 #[derive(Serialize)]
-pub struct Fleet<'a> {
-    clusters: Vec<Cluster<'a>>,
-    groups: Vec<ResolvedGroup<'a>>,
+pub struct Overview<'a> {
+    clusters: Vec<ClusterRow<'a>>,
+    groups: Vec<GroupRow<'a>>,
 }
 
 #[derive(Serialize)]
-struct Cluster<'a> {
+struct ClusterRow<'a> {
     name: &'a str,
     #[serde(flatten)]
     health: Health<'a>,
@@ -29,7 +29,7 @@ struct Cluster<'a> {
 }
 
 #[derive(Serialize)]
-struct ResolvedGroup<'a> {
+struct GroupRow<'a> {
     #[serde(flatten)]
     object: ObjectRef,
     cluster: &'a str,
@@ -80,15 +80,15 @@ impl<'a> Health<'a> {
     }
 }
 
-impl<'a> Fleet<'a> {
+impl<'a> Overview<'a> {
     pub fn new(clusters: &'a [StoredCluster], groups: &'a [StoredGroup]) -> Self {
-        let cluster = |stored: &'a StoredCluster| Cluster {
+        let cluster = |stored: &'a StoredCluster| ClusterRow {
             name: stored.name(),
             health: Health::of(&stored.status.conditions, stored.has_current_status()),
             arn: stored.status.arn.as_deref(),
             version: stored.status.version.as_deref(),
         };
-        let group = |stored: &'a StoredGroup| ResolvedGroup {
+        let group = |stored: &'a StoredGroup| GroupRow {
             object: stored.object.object_ref(),
             cluster: stored.object.cluster(),
             health: Health::of(&stored.status.conditions, stored.has_current_status()),
@@ -136,7 +136,7 @@ impl<'a> Fleet<'a> {
     }
 }
 
-impl ResolvedGroup<'_> {
+impl GroupRow<'_> {
     fn cells(&self) -> Vec<String> {
         let replaces = |plan: &PlanStatus| matches!(plan.disruption, Disruption::Roll | Disruption::Replace);
         let rolls = self.plan.is_some_and(replaces) || self.health.is(Reason::RollingOut);

@@ -2,7 +2,7 @@
 
 use super::{DesiredNodes, DesiredState, Image, Source, invalid};
 use crate::api::{Architecture, Kind, KubernetesVersion, Os};
-use crate::bootstrap::{self, Setting};
+use crate::bootstrap::{self, JoinMode};
 use crate::model::TemplateData;
 use crate::plan::{Context, Reason, Stall};
 
@@ -100,8 +100,8 @@ fn check_template(kind: Kind, nodes: &DesiredNodes<'_>, data: &TemplateData) -> 
         );
     }
     let (os, setting) = match &nodes.image {
-        Image::Stock(pin) => (Some(pin.ami_type.os()), Setting::EksJoins),
-        Image::Custom(_) => (spec.ami_type_given.then(|| spec.ami_type.os()), Setting::DroverJoins),
+        Image::Stock(pin) => (Some(pin.ami_type.os()), JoinMode::EksJoins),
+        Image::Custom(_) => (spec.ami_type_given.then(|| spec.ami_type.os()), JoinMode::DroverJoins),
     };
     bootstrap::check_existing(data.user_data.as_deref(), os, setting).or_else(refuse)
 }

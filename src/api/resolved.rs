@@ -1,68 +1,15 @@
 //! A group after defaults and validation: everything that the planner knows of a manifest.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 use serde::Serialize;
 
 use super::{
     Adopt, AmiType, Approval, AutoScalingSettings, AutoUpdate, Bootstrap, CapacityType, DeletionPolicy,
-    DrainTimeoutAction, Ec2Settings, FargateSelector, Iam, IntOrPercent, KubernetesVersion, Mode, NodeRepair, Spot,
-    Strategy, Taint,
+    DrainTimeoutAction, Ec2Settings, FargateSelector, Iam, IntOrPercent, KubernetesVersion, Labels, Mode, NodeRepair,
+    ObjectRef, Spot, Strategy, Tags, Taint,
 };
-
-pub type Tags = BTreeMap<String, String>;
-pub type Labels = BTreeMap<String, String>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub enum Kind {
-    NodeGroup,
-    SelfManagedNodeGroup,
-    FargateProfile,
-}
-
-impl Kind {
-    pub const ALL: [Self; 3] = [Self::NodeGroup, Self::SelfManagedNodeGroup, Self::FargateProfile];
-
-    /// The kind as Kubernetes spells it. It is stored in tags, and hashed into the name of every resource.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::NodeGroup => "NodeGroup",
-            Self::SelfManagedNodeGroup => "SelfManagedNodeGroup",
-            Self::FargateProfile => "FargateProfile",
-        }
-    }
-
-    /// Its section of a TargetCluster's `defaults`.
-    pub fn section(self) -> &'static str {
-        match self {
-            Self::NodeGroup => "nodeGroup",
-            Self::SelfManagedNodeGroup => "selfManagedNodeGroup",
-            Self::FargateProfile => "fargateProfile",
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-/// Displays as `Kind/namespace/name`, the value of the `drover.dev/object` tag.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct ObjectRef {
-    pub kind: Kind,
-    pub namespace: String,
-    pub name: String,
-}
-
-impl fmt::Display for ObjectRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{}", self.kind, self.namespace, self.name)
-    }
-}
 
 /// How a group is handled. It resolves even from an invalid spec, so that such an object can still be deleted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

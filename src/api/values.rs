@@ -1,6 +1,7 @@
 //! Small values with a spelling of their own.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -8,6 +9,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::macros::string_enum;
+
+pub type Tags = BTreeMap<String, String>;
+pub type Labels = BTreeMap<String, String>;
 
 /// A Kubernetes minor version, such as 1.34.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -3,10 +3,9 @@
 use ipnet::IpNet;
 
 use super::mime::{self, Part};
-use super::{Join, JoinMode, Node, refusal, script, sets_cluster, words};
+use super::{AL2_SCRIPT, Join, JoinMode, Node, refusal, script, sets_cluster, words};
 use crate::api::{Bootstrap, FieldError, Os};
 
-pub(super) const SCRIPT: &str = "/etc/eks/bootstrap.sh";
 const CLUSTER_OPTIONS: [&str; 5] =
     ["--apiserver-endpoint", "--b64-cluster-ca", "--ip-family", "--service-ipv4-cidr", "--service-ipv6-cidr"];
 
@@ -41,7 +40,7 @@ fn join_command(node: &Node, join: &Join) -> Result<String, FieldError> {
     let kubelet = words::join(Os::Al2, &kubelet);
     let (cidr, dns) = (join.service_cidr.to_string(), join.dns_address().to_string());
 
-    let mut command = vec![SCRIPT, join.name];
+    let mut command = vec![AL2_SCRIPT, join.name];
     command.extend(["--apiserver-endpoint", join.endpoint, "--b64-cluster-ca", join.certificate_authority]);
     command.extend(match join.service_cidr {
         IpNet::V4(_) => ["--ip-family", "ipv4", "--service-ipv4-cidr", &cidr],

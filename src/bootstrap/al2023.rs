@@ -2,9 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::extract::invalid_label_or_taint;
 use super::mime::{self, Part};
-use super::{Node, Registration, refusal, sets_cluster, words};
+use super::{Node, Registration, invalid_label_or_taint, refusal, sets_cluster, words};
 use crate::api::{FieldError, Os};
 
 const FIELD: &str = "nodeConfig";

@@ -2,8 +2,7 @@
 
 use toml::{Table, Value};
 
-use super::extract::invalid_label_or_taint;
-use super::{Node, Registration, refusal, sets_cluster};
+use super::{Node, Registration, invalid_label_or_taint, refusal, sets_cluster};
 use crate::api::FieldError;
 
 const FIELD: &str = "bottlerocket";

@@ -1,10 +1,10 @@
 //! Refuses, offline and by name, what an OS or a setting cannot do.
 
-use std::borrow::Cow;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
+use super::fields::given_fields;
 use super::{Join, JoinMode, al2, inspect, refusal, render, script, sets_cluster, windows, words};
 use crate::api::{Bootstrap, FieldError, Kind, NodeSpec, Os, TemplateSource};
 
@@ -141,18 +141,4 @@ fn check_whole(text: &str, node_spec: &NodeSpec, join_mode: JoinMode) -> Vec<Fie
         }
     }
     errors
-}
-
-/// Each field that is set, by its manifest name, as text.
-pub(super) fn given_fields(bootstrap: &Bootstrap) -> Vec<(&'static str, Cow<'_, str>)> {
-    let texts = [
-        ("preUserData", &bootstrap.pre_user_data),
-        ("postUserData", &bootstrap.post_user_data),
-        ("extraArgs", &bootstrap.extra_args),
-        ("kubeletExtraArgs", &bootstrap.kubelet_extra_args),
-        ("bottlerocket", &bootstrap.bottlerocket),
-        ("userData", &bootstrap.user_data),
-    ];
-    let texts = texts.into_iter().filter_map(|(field, text)| Some((field, Cow::from(text.as_deref()?))));
-    texts.chain(bootstrap.node_config.iter().map(|config| ("nodeConfig", config.to_string().into()))).collect()
 }

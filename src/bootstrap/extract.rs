@@ -1,6 +1,6 @@
 //! Takes labels and taints out of raw settings, so that they reach live nodes in place like declared ones.
 
-use super::{Registration, al2023, bottlerocket, refusal, words};
+use super::{Registration, al2023, bottlerocket, invalid_label_or_taint, refusal, words};
 use crate::api::{Bootstrap, FieldError, Labels, Os, Taint};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,8 +70,4 @@ fn extract_arguments(
     }
     take("kubeletExtraArgs", given.kubelet_extra_args.as_deref())?;
     Ok((words::join(os, &extra), words::join(os, &kubelet)))
-}
-
-pub(super) fn invalid_label_or_taint(field: &str, problem: String) -> FieldError {
-    refusal(field, problem, "give each label and taint once, best under spec.labels and spec.taints")
 }

@@ -9,6 +9,7 @@ mod bottlerocket;
 mod check;
 mod decode;
 mod extract;
+mod fields;
 mod inspect;
 mod mime;
 mod registration;
@@ -31,6 +32,10 @@ pub use registration::{eks_accepts_label, kubelet_may_set};
 
 use crate::api::{Bootstrap, ClusterInfo, FieldError, Kind, NodeSpec, Os, TemplateSource};
 
+/// The script that joins an Amazon Linux 2 node to its cluster.
+const AL2_SCRIPT: &str = "/etc/eks/bootstrap.sh";
+/// The script that joins a Windows node to its cluster.
+const WINDOWS_SCRIPT: &str = "Start-EKSBootstrap.ps1";
 /// EC2's limit, before base64 (LT-7).
 const MAX_BYTES: usize = 16_384;
 /// What EKS merges in counts too: a CA of about 1,500 bytes, the endpoint, its own labels and MIME headers.
@@ -113,7 +118,7 @@ fn render(node_spec: &NodeSpec, join_mode: JoinMode, join: &Join) -> Result<Opti
 }
 
 fn too_large(bootstrap: &Bootstrap, size: usize, join_mode: JoinMode) -> FieldError {
-    let largest = check::given_fields(bootstrap).into_iter().max_by_key(|(_, text)| text.len());
+    let largest = fields::given_fields(bootstrap).into_iter().max_by_key(|(_, text)| text.len());
     let shared = match join_mode {
         JoinMode::EksJoins => format!(", of which EKS's own part needs about {ROOM_FOR_EKS}"),
         JoinMode::DroverJoins => String::new(),
@@ -132,4 +137,8 @@ fn refusal(field: &str, problem: impl Into<String>, fix: impl Into<String>) -> F
 
 fn sets_cluster(field: &str, name: &str) -> FieldError {
     refusal(field, format!("{name} would override what drover reads from the cluster"), format!("remove {name}"))
+}
+
+fn invalid_label_or_taint(field: &str, problem: String) -> FieldError {
+    refusal(field, problem, "give each label and taint once, best under spec.labels and spec.taints")
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{al2, windows};
+use super::{AL2_SCRIPT, WINDOWS_SCRIPT};
 use crate::api::Os;
 
 /// Commands that cannot start a kubelet by themselves.
@@ -61,16 +61,16 @@ pub(super) struct Reading {
 pub(super) fn read(script: &str) -> Reading {
     let mut reading = Reading::default();
     // EKS's own examples keep the Windows script's path in a variable.
-    let names_windows_script = script.to_ascii_lowercase().contains(&windows::SCRIPT.to_ascii_lowercase());
+    let names_windows_script = script.to_ascii_lowercase().contains(&WINDOWS_SCRIPT.to_ascii_lowercase());
     for command in commands(script) {
         let is_prefix = |word: &&&str| WRAPPERS.contains(word) || word.starts_with('-') || is_assignment(word);
         let mut words = command.words.iter().skip_while(is_prefix);
         let name = words.next().map(|name| name.to_ascii_lowercase()).unwrap_or_default();
         let called = command.words.first() == Some(&"&");
         let mentions = |text: &str| command.words.iter().any(|word| word.to_ascii_lowercase().ends_with(text));
-        let os = if name == al2::SCRIPT {
+        let os = if name == AL2_SCRIPT {
             Some(Os::Al2)
-        } else if (name.ends_with(&windows::SCRIPT.to_ascii_lowercase()) && !name.contains('='))
+        } else if (name.ends_with(&WINDOWS_SCRIPT.to_ascii_lowercase()) && !name.contains('='))
             || (called && names_windows_script && (mentions("-eksclustername") || mentions("eksbootstrap.ps1")))
         {
             Some(Os::Windows)

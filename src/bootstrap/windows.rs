@@ -1,10 +1,9 @@
 //! Windows: one PowerShell block (BOOT-13, LT-11).
 
-use super::check::given_fields;
-use super::{Join, Node, refusal, sets_cluster, words};
+use super::fields::given_fields;
+use super::{Join, Node, WINDOWS_SCRIPT, refusal, sets_cluster, words};
 use crate::api::{Bootstrap, FieldError, Os};
 
-pub(super) const SCRIPT: &str = "Start-EKSBootstrap.ps1";
 const CLUSTER_PARAMETERS: [&str; 4] = ["-EKSClusterName", "-APIServerEndpoint", "-Base64ClusterCA", "-ServiceCIDR"];
 
 pub(super) fn write(node: &Node) -> Result<Option<String>, FieldError> {
@@ -39,7 +38,7 @@ fn join_command(node: &Node, join: &Join) -> Result<String, FieldError> {
     let values = [join.name, join.endpoint, join.certificate_authority, &cidr];
     let argument = |name: &str, value: &str| format!("{name} {}", quote(value));
 
-    let mut command = vec![format!("& \"$env:ProgramFiles\\Amazon\\EKS\\{SCRIPT}\"")];
+    let mut command = vec![format!("& \"$env:ProgramFiles\\Amazon\\EKS\\{WINDOWS_SCRIPT}\"")];
     command.extend(CLUSTER_PARAMETERS.into_iter().zip(values).map(|(name, value)| argument(name, value)));
     if !given("-DNSClusterIP") {
         command.push(argument("-DNSClusterIP", &join.dns_address().to_string()));

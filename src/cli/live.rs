@@ -7,7 +7,7 @@ use kube::Client;
 use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams};
 use serde_json::json;
 
-use super::selection::kind_called;
+use super::kind::kind_called;
 use crate::api::{GroupObject, GroupSpec, GroupStatus, Kind, ObjectRef, TargetCluster};
 use crate::aws::{Connector, Freshness};
 use crate::inputs::clients::{self, ClusterClients, TargetCredentials};

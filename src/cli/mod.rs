@@ -6,6 +6,7 @@ mod connection;
 mod crds;
 mod doctor;
 mod import;
+mod kind;
 mod live;
 mod orphans;
 mod output;

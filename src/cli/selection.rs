@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use anyhow::{Context, bail};
 use kube::Client;
 
+use super::kind::kind_called;
 use super::live;
-use crate::api::{Kind, ObjectRef};
+use crate::api::ObjectRef;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 
 /// Groups named as kubectl names objects.
@@ -80,19 +81,10 @@ fn choose(words: &[String], known: &[ObjectRef], scope_name: &str) -> anyhow::Re
     names.iter().map(one).collect()
 }
 
-pub fn kind_called(word: &str) -> Option<Kind> {
-    let word = word.split('.').next()?.to_lowercase();
-    match word.strip_suffix('s').unwrap_or(&word) {
-        "nodegroup" | "ng" => Some(Kind::NodeGroup),
-        "selfmanagednodegroup" | "smng" => Some(Kind::SelfManagedNodeGroup),
-        "fargateprofile" | "fp" => Some(Kind::FargateProfile),
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::Kind;
 
     #[test]
     fn groups_are_named_as_kubectl_names_them() {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::imported_group::Cluster;
 use super::observed::{EKSCTL_GROUP_TAG, Observed};
-use super::{Import, Warnings};
+use super::{Import, Warnings, running};
 use crate::api::ClusterInfo;
 use crate::model::{GroupKind, Revision, Subnet, Template};
 
@@ -30,7 +30,7 @@ pub fn from_live(
         find_local_tags(revision);
         let template = revision.template().and_then(|used| templates.iter().find(|template| template.id == used.id));
         let observed = Observed { cluster: cluster.clone(), revision, template };
-        let Some(mut imported) = observed.import(&mut warnings) else { continue };
+        let Some(mut imported) = running::import(&observed, &mut warnings) else { continue };
         imported.spec.settings.subnet_ids.take_if(|_| revision.subnet_ids == default_subnets);
         imported_groups.push(imported);
         if let Some(danger) = stack_danger(&observed) {

@@ -2,12 +2,14 @@
 //!
 //! Each source yields [`ImportedGroup`]s. [`Import::of`] names them and makes them valid, or says why it cannot.
 
+mod built_ins;
 mod eksctl;
 mod fields;
 mod imported_group;
 mod live;
 mod names;
 mod observed;
+mod running;
 mod scaling_group;
 mod terraform;
 

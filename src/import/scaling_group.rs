@@ -1,7 +1,7 @@
 //! The spec of an Auto Scaling group that runs.
 
 use super::Warnings;
-use super::imported_group::{self, unless};
+use super::built_ins::{self, unless};
 use super::observed::{Observed, user_tags};
 use crate::api::{AutoScalingSettings, CapacityType, Iam, LifecycleHook, Settings, Spot, Tags};
 use crate::model::tags::{MANAGED_BY, SERVES};
@@ -40,12 +40,10 @@ pub fn settings(
     }
     let profile = data.and_then(|data| data.instance_profile.clone()).filter(|profile| profile.starts_with("arn:"));
     let mut settings = Settings {
-        scaling: imported_group::bounds(group.sizes.min, group.sizes.max),
+        scaling: built_ins::bounds(group.sizes.min, group.sizes.max),
         // Even the built-in type is spelt out: it overrides the template's.
         instance_types: unless(types.to_vec(), Vec::new()),
-        ami_type: observed
-            .custom_ami_type(types, warnings)
-            .and_then(|ami_type| imported_group::ami_type(ami_type, types)),
+        ami_type: observed.custom_ami_type(types, warnings).and_then(|ami_type| built_ins::ami_type(ami_type, types)),
         labels: boot.labels,
         taints: boot.taints,
         iam: profile.map(|arn| Iam { instance_profile_arn: Some(arn), ..Iam::default() }).or(common.iam),

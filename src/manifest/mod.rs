@@ -3,6 +3,7 @@
 mod cluster_info;
 mod decode;
 mod files;
+mod origin;
 mod problem;
 mod text;
 mod yaml;
@@ -12,7 +13,8 @@ use std::path::PathBuf;
 
 pub use cluster_info::read_cluster_info;
 use decode::Object;
-pub use problem::{Origin, Problem, Problems};
+pub use origin::Origin;
+pub use problem::{Problem, Problems};
 pub use text::{name_of, read_text};
 pub use yaml::read_documents;
 

@@ -1,17 +1,13 @@
 //! What is wrong in a file, and where.
 
 use std::fmt;
-use std::sync::Arc;
-
-use super::yaml::Node;
-use crate::api::FieldError;
 
 const MAX_SHOWN: usize = 100;
 const MAX_LINE: usize = 1_000;
 
 /// One line of the form `file:line: object: field: problem; fix`, less the parts that do not apply.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem(String);
+pub struct Problem(pub(super) String);
 
 impl Problem {
     pub(super) fn in_file(location: impl fmt::Display, problem: impl fmt::Display, fix: impl fmt::Display) -> Self {
@@ -48,33 +44,5 @@ impl fmt::Display for Problems {
             write!(f, ", of which these are the first {MAX_SHOWN}")?;
         }
         self.0.iter().take(MAX_SHOWN).try_for_each(|problem| write!(f, "\n{problem}"))
-    }
-}
-
-/// Where an object was read from.
-#[derive(Clone, Debug)]
-pub struct Origin {
-    file: String,
-    object: String,
-    node: Arc<Node>,
-}
-
-impl Origin {
-    pub(super) fn new(file: &str, object: String, node: Node) -> Self {
-        Self { file: file.to_owned(), object, node: Arc::new(node) }
-    }
-
-    /// Such as `NodeGroup/default/web`.
-    pub fn object(&self) -> &str {
-        &self.object
-    }
-
-    pub(super) fn location(&self) -> String {
-        format!("{}:{}", self.file, self.node.line)
-    }
-
-    /// Adds the file, the field's line and the object.
-    pub fn blame(&self, error: FieldError) -> Problem {
-        Problem(format!("{}:{}: {}: {error}", self.file, self.node.line_of(&error.field), self.object))
     }
 }

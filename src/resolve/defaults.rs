@@ -1,6 +1,6 @@
 //! Skips inherited values that do not fit a group. The same values in its own spec are refused by `check`.
 
-use super::layers::{merge, without};
+use super::merge::{merge, without};
 use crate::api::{AmiType, AutoUpdate, Bootstrap, CapacityType, Kind, Os, Settings, Strategy};
 use crate::bootstrap::{JoinMode, supports};
 

@@ -4,6 +4,7 @@ mod check;
 mod defaults;
 mod grants;
 mod layers;
+mod merge;
 #[cfg(test)]
 mod tests;
 

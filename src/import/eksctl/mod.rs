@@ -5,8 +5,9 @@ mod template;
 
 use serde_json::Value;
 
+use super::built_ins::unless;
 use super::fields::Fields;
-use super::imported_group::{self, Cluster, ImportedGroup, unless};
+use super::imported_group::{self, Cluster, ImportedGroup};
 use super::{Import, ImportError, Warnings};
 use crate::api::{Adopt, FargateSelector, GroupSpec, Iam, Kind, Settings, Tags};
 

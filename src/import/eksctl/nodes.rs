@@ -6,8 +6,8 @@ use super::template;
 use crate::api::{
     CapacityType, Iam, IntOrPercent, Kind, LaunchTemplateChoice, NodeRepair, NumberOrText, Settings, SourceName, Taint,
 };
+use crate::import::built_ins::{self, unless};
 use crate::import::fields::Fields;
-use crate::import::imported_group::{self, unless};
 use crate::import::scaling_group::purchase;
 use crate::model::MixedInstancesPolicy;
 
@@ -40,9 +40,9 @@ pub fn read(kind: Kind, fields: &mut Fields, settings: &mut Settings) -> Result<
     if types.is_empty() && !own_template {
         types.push(DEFAULT_TYPE.to_owned());
     }
-    settings.instance_types = imported_group::instance_types(&types);
+    settings.instance_types = built_ins::instance_types(&types);
     let ami_type = template::ami_type(fields, &types)?;
-    settings.ami_type = imported_group::ami_type(ami_type, &types);
+    settings.ami_type = built_ins::ami_type(ami_type, &types);
     if !own_template {
         template::read(ami_type.os(), fields, settings);
     }
@@ -54,7 +54,7 @@ fn scaling(kind: Kind, fields: &mut Fields, settings: &mut Settings) {
     let (min, max) = (fields.number("minSize"), fields.number("maxSize"));
     let min = min.or(desired).unwrap_or(DEFAULT_SIZE.min(max.unwrap_or(DEFAULT_SIZE)));
     let max = max.unwrap_or(desired.unwrap_or(min).max(min).max(1));
-    settings.scaling = imported_group::bounds(min, max);
+    settings.scaling = built_ins::bounds(min, max);
     // An adopted group keeps its size, but a new one starts at its minimum.
     if kind == Kind::SelfManagedNodeGroup && desired.is_some_and(|desired| desired != min.max(1)) {
         fields.put_back("desiredCapacity", desired);

@@ -6,8 +6,8 @@ use crate::api::{
     AmiType, Architecture, BlockDeviceMapping, CapacityReservationSpecification, CapacityReservationTarget,
     CapacityType, CreditSpecification, Ebs, EnclaveOptions, MetadataOptions, Os, Placement, Settings,
 };
+use crate::import::built_ins::{self, unless};
 use crate::import::fields::Fields;
-use crate::import::imported_group::{self, unless};
 
 const DEFAULT_DISK_GIB: i32 = 80;
 
@@ -29,14 +29,14 @@ pub fn ami_type(fields: &mut Fields, types: &[String]) -> Result<AmiType, String
     let any = |families: &[&str]| types.iter().any(|name| families.iter().any(|family| name.starts_with(family)));
     // g4ad has AMD's cards.
     let (nvidia, neuron) = (any(&["g", "p"]) && !any(&["g4ad"]), any(&["inf", "trn"]));
-    Ok(match (os, imported_group::architecture(types)) {
+    Ok(match (os, built_ins::architecture(types)) {
         (Os::Al2023, Architecture::X86_64) if neuron => AmiType::Al2023X86_64Neuron,
         (Os::Al2023, Architecture::X86_64) if nvidia => AmiType::Al2023X86_64Nvidia,
         (Os::Al2023, Architecture::Arm64) if nvidia => AmiType::Al2023Arm64Nvidia,
         (Os::Al2, Architecture::X86_64) if nvidia || neuron => AmiType::Al2X86_64Gpu,
         (Os::Bottlerocket, Architecture::X86_64) if nvidia => AmiType::BottlerocketX86_64Nvidia,
         (Os::Bottlerocket, Architecture::Arm64) if nvidia => AmiType::BottlerocketArm64Nvidia,
-        (os, architecture) => imported_group::plain_image(os, architecture),
+        (os, architecture) => built_ins::plain_image(os, architecture),
     })
 }
 

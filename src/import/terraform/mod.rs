@@ -16,7 +16,7 @@ use self::state::{Index, Resource};
 use super::fields::Fields;
 use super::imported_group::Cluster;
 use super::observed::Observed;
-use super::{Import, ImportError, Warnings};
+use super::{Import, ImportError, Warnings, running};
 use crate::api::Tags;
 use crate::model::state::GroupTags;
 use crate::model::{GroupKind, Revision, State};
@@ -62,7 +62,7 @@ pub fn from_terraform(text: &str) -> Result<(Import, String), ImportError> {
 
         let template = revision.template().and_then(|used| template::read(related.templates.one(&used.id)?, &related));
         let observed = Observed { cluster, revision: &revision, template: template.as_ref() };
-        let imported = observed.import(&mut warnings);
+        let imported = running::import(&observed, &mut warnings);
         if imported.is_some() {
             notes.extend(left.iter().map(|setting| not_carried_over(setting)));
             notes.into_iter().for_each(|note| warnings.add(observed.subject(), note));

@@ -1,0 +1,38 @@
+//! Leaves out of a manifest what drover would choose anyway.
+
+use crate::api::{AmiType, Architecture, Os, Scaling};
+use crate::resolve::BUILT_IN_SIZE;
+
+/// `value`, unless it goes without saying.
+pub fn unless<T: PartialEq>(value: T, default: T) -> Option<T> {
+    (value != default).then_some(value)
+}
+
+pub fn bounds(min: i32, max: i32) -> Scaling {
+    Scaling { min: unless(min, BUILT_IN_SIZE.min), max: unless(max, BUILT_IN_SIZE.max), ..Scaling::default() }
+}
+
+pub fn instance_types(types: &[String]) -> Option<Vec<String>> {
+    (!types.is_empty() && types != [Architecture::X86_64.built_in_instance_type()]).then(|| types.to_vec())
+}
+
+pub fn architecture(types: &[String]) -> Architecture {
+    types.first().map_or(Architecture::X86_64, |name| Architecture::of_instance_type(name))
+}
+
+/// `ami_type`, unless drover would choose it for these instance types.
+pub fn ami_type(ami_type: AmiType, types: &[String]) -> Option<AmiType> {
+    unless(ami_type, AmiType::standard(architecture(types)))
+}
+
+/// The plainest image of an OS.
+pub fn plain_image(os: Os, architecture: Architecture) -> AmiType {
+    match (os, architecture) {
+        (Os::Al2023, _) => AmiType::standard(architecture),
+        (Os::Al2, Architecture::X86_64) => AmiType::Al2X86_64,
+        (Os::Al2, Architecture::Arm64) => AmiType::Al2Arm64,
+        (Os::Bottlerocket, Architecture::X86_64) => AmiType::BottlerocketX86_64,
+        (Os::Bottlerocket, Architecture::Arm64) => AmiType::BottlerocketArm64,
+        (Os::Windows, _) => AmiType::WindowsCore2022,
+    }
+}

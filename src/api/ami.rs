@@ -46,7 +46,7 @@ string_enum! {
 }
 
 impl Os {
-    /// In GiB, as EKS has it (EKS-27).
+    /// The default disk size in GiB, as EKS has it (EKS-27).
     pub fn built_in_disk_size(self) -> i32 {
         if self == Self::Windows { 50 } else { 20 }
     }
@@ -82,7 +82,8 @@ impl AmiType {
         if self.as_str().contains("_ARM_64") { Architecture::Arm64 } else { Architecture::X86_64 }
     }
 
-    /// AMI-8: AL2 ends with 1.32. Other gaps show when the image is looked up.
+    /// Whether EKS publishes this type for a version. AL2 ends with 1.32 (AMI-8). Other gaps show when the image is
+    /// looked up.
     pub fn exists_for(self, version: KubernetesVersion) -> bool {
         self.os() != Os::Al2 || version.minor() <= 32
     }

@@ -72,7 +72,7 @@ api_struct! {
 }
 
 impl AutoScalingSettings {
-    /// As AWS will report them: with its defaults in place of what is unset, and sets in one order.
+    /// Returns the settings as AWS will report them: with its defaults filled in, and sets sorted.
     pub fn complete(self) -> Self {
         let set = |items: Option<Vec<String>>| Some(Vec::from_iter(BTreeSet::from_iter(items.unwrap_or_default())));
         let policies = self.termination_policies.filter(|policies| !policies.is_empty());
@@ -96,7 +96,7 @@ impl AutoScalingSettings {
 }
 
 impl LifecycleHook {
-    /// With AWS's defaults (ASG-17), sorted.
+    /// Fills in AWS's defaults (ASG-17), and sorts the hooks.
     pub fn complete_all(mut hooks: Vec<Self>) -> Vec<Self> {
         for hook in &mut hooks {
             hook.default_result.get_or_insert_with(|| "ABANDON".to_owned());

@@ -13,9 +13,9 @@ pub struct ClusterInfo {
     pub account_id: String,
     pub version: KubernetesVersion,
     pub endpoint: String,
-    /// Base64, as DescribeCluster gives it.
+    /// The cluster's CA in base64, as DescribeCluster gives it.
     pub certificate_authority: String,
-    /// Its family is the cluster's IP family.
+    /// The range of Service addresses. Its family is the cluster's IP family.
     pub service_cidr: IpNet,
     pub vpc_id: String,
     pub subnet_ids: Vec<String>,

@@ -12,7 +12,7 @@ use super::{Approval, FieldError, TargetCluster};
 #[serde(rename_all = "camelCase")]
 pub struct DisruptionPolicy {
     pub max_groups: i32,
-    /// With none, any time will do.
+    /// When disruptive changes may start. With no windows, they may start at any time.
     pub windows: Vec<Window>,
     pub approval: Approval,
 }

@@ -88,7 +88,7 @@ pub struct NodeSpec {
     /// In the user's order. Empty only beside an existing template, which may name the type.
     pub instance_types: Vec<String>,
     pub capacity_type: CapacityType,
-    /// As given; only ever set on the self-managed kind.
+    /// The Spot settings as given. Only the self-managed kind has them.
     pub spot: Option<Spot>,
     pub ami_type: AmiType,
     /// False when `ami_type` is the built-in guess from the instance types.
@@ -115,7 +115,7 @@ pub struct NodeSpec {
     /// As given, without built-ins. A NodeGroup has tags alone.
     pub auto_scaling_group: AutoScalingSettings,
     pub node_repair: Option<NodeRepair>,
-    /// With labels and taints taken out, so that editing those never looks like a new machine.
+    /// With labels and taints taken out, so that editing those never replaces nodes.
     pub bootstrap: Bootstrap,
 }
 
@@ -174,7 +174,7 @@ impl VersionChoice {
 }
 
 impl NodeSpec {
-    /// But for Bottlerocket's, a release starts with its Kubernetes version (AMI-6).
+    /// The Kubernetes version that `releaseVersion` starts with. Bottlerocket's releases have none (AMI-6).
     pub fn version_in_release(&self) -> Option<KubernetesVersion> {
         let release = self.release_version.as_ref().filter(|_| self.ami_type.os() != super::Os::Bottlerocket)?;
         let mut parts = release.split(['.', '-']);

@@ -10,7 +10,7 @@ pub const TAG_ROOM: usize = MAX_TAGS - RESERVED_TAGS;
 const NAME_RULE: &str = "use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
 const PREFIX_RULE: &str = "before the '/', use a domain name in lower case, such as example.com";
 
-/// The problem and the fix. Taints follow the same syntax.
+/// Checks a label's syntax, and returns the problem and its fix. Taints follow the same syntax.
 pub fn label_fault(key: &str, value: &str) -> Option<(String, &'static str)> {
     let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
     if !prefix.is_none_or(is_domain) {

@@ -52,14 +52,15 @@ impl Connector {
         Ok(Self { config: Box::pin(load_config()).await, hook: None, shared: Arc::default() })
     }
 
-    /// Has `hook` told of every call that later connections make.
+    /// Sets a hook that is called for every AWS call of later connections.
     #[must_use]
     pub fn on_call(mut self, hook: CallHook) -> Self {
         self.hook = Some(hook);
         self
     }
 
-    /// Checks whose the credentials are. `max_age` is how old `Freshness::Cached` may be.
+    /// Connects to a cluster, after checking the account of the credentials. `max_age` is how old `Freshness::Cached`
+    /// may be.
     pub async fn connect(&self, address: &ClusterAddress, max_age: Duration) -> Result<Aws> {
         let pin = parse_pin(address)?;
         let region = (address.region.as_deref())
@@ -106,7 +107,8 @@ impl Connector {
     }
 }
 
-/// A pin must agree with the rest of the address, or "not found" there would read as "gone".
+/// Parses the pinned ARN, and checks that it agrees with the rest of the address. Otherwise a lookup in the wrong
+/// region or account would make the cluster seem deleted.
 fn parse_pin(address: &ClusterAddress) -> Result<Option<Arn<'_>>> {
     let Some(text) = &address.pinned_arn else { return Ok(None) };
     let agrees = |pin: &Arn<'_>| {

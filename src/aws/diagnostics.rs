@@ -19,7 +19,7 @@ use crate::doctor::{CreationTimes, Egress, Host, Network, Peer, SecurityGroup};
 use crate::model::Role;
 
 const API_PORT: i32 = 443;
-/// Enough to show a cause, and few enough for one filter.
+/// The most instances to examine: enough to show a cause, and few enough for one filter.
 const MOST_HOSTS: usize = 100;
 
 impl Aws {
@@ -84,7 +84,7 @@ impl Aws {
         })
     }
 
-    /// By ARN, for those of the roles that have an access entry.
+    /// Reads when each role and its access entry were created, by role ARN. Roles with no entry are left out.
     pub async fn creation_times(&self, roles: &[Role]) -> Result<BTreeMap<String, CreationTimes>> {
         let (aws, mut creation_times) = (&*self.0, BTreeMap::new());
         for role in roles {
@@ -101,12 +101,12 @@ impl Aws {
     }
 }
 
-/// In whole seconds, which is all that IAM keeps.
+/// Converts a time to whole seconds, which is all that IAM keeps.
 fn whole_seconds(time: Option<DateTime>) -> Result<Timestamp> {
     required(time.and_then(|time| Timestamp::from_second(time.secs()).ok()), "a time of creation")
 }
 
-/// `None` for an instance that has lost its interface, as a terminated one has.
+/// Reads an instance's network settings. A terminated instance has lost its interface, and has none.
 fn host(instance: &ec2::Instance) -> Option<Host> {
     Some(Host {
         subnet_id: instance.subnet_id.clone()?,

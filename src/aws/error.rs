@@ -12,10 +12,10 @@ use regex::Regex;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ErrorKind {
     Throttled,
-    /// It passes by itself: a timeout, a server's fault, IAM catching up, or another change in the way.
+    /// A later attempt may succeed: a timeout, a server error, IAM's propagation delay, or a conflicting change.
     Transient,
     AccessDenied,
-    /// There are none, or AWS does not take them.
+    /// There are no credentials, or AWS rejects them.
     Credentials,
     Quota,
     /// AWS will refuse the same request again.
@@ -28,11 +28,11 @@ pub enum ErrorKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AwsError {
     pub kind: ErrorKind,
-    /// Such as `eks:CreateNodegroup`. Empty when no call was made.
+    /// The IAM action, such as `eks:CreateNodegroup`. Empty when no call was made.
     pub action: String,
-    /// AWS's own, if it answered.
+    /// AWS's error code, if it answered.
     pub code: Option<String>,
-    /// The same on every attempt, and so fit for a status.
+    /// The message without what varies between attempts, so that it can go in a status.
     pub message: String,
 }
 
@@ -55,7 +55,7 @@ impl AwsError {
         matches!(self.kind, ErrorKind::Throttled | ErrorKind::Transient)
     }
 
-    /// A successful reply that lacks something vital. It proves nothing, least of all absence.
+    /// The error for a successful reply that lacks a required field. It must not be read as "not found".
     pub(super) fn incomplete(what: &str) -> Self {
         Self::new(ErrorKind::Transient, format!("AWS's reply lacks {what}"))
     }
@@ -108,14 +108,14 @@ pub(super) fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item
     std::iter::successors(Some(error), |&error| error.source())
 }
 
-/// The SDK's errors say little until their causes are added.
+/// Describes an error with its chain of causes, without which the SDK's errors say little.
 pub(super) fn explain(error: &(dyn Error + 'static)) -> String {
     let mut parts: Vec<String> = causes(error).map(ToString::to_string).collect();
     parts.dedup();
     scrub(&parts.join(": "))
 }
 
-/// RATE-1.
+/// Whether an error code means throttling. The services use different codes for it (RATE-1).
 pub fn is_throttle(code: &str) -> bool {
     code.contains("Throttl") || matches!(code, "TooManyRequestsException" | "RequestLimitExceeded" | "SlowDown")
 }
@@ -143,7 +143,8 @@ const BAD_CREDENTIALS: &[&str] = &[
     "UnrecognizedClientException",
 ];
 
-/// Another change is in the way (EKS-8, FG-3, RATE-5, IAM-8), or the world has moved since it was read.
+/// The codes that mean another change is in progress (EKS-8, FG-3, RATE-5, IAM-8), or that the resource has changed
+/// since it was read.
 const CONFLICTS: &[&str] = &[
     "ConcurrentModification",
     "DeleteConflict",
@@ -161,7 +162,7 @@ const CONFLICTS: &[&str] = &[
     "ScalingActivityInProgress",
 ];
 
-/// Refusals that look permanent, but are also what a role or profile gets until IAM has spread it (IAM-7).
+/// Refusals that look permanent, but are also what a role or profile gets until IAM has propagated it (IAM-7).
 const IAM_LAG: &[&str] = &[
     "invalid iam instance profile",
     "misconfigured podexecutionrole trust policy",
@@ -174,7 +175,7 @@ const IAM_LAG: &[&str] = &[
 fn classify(code: &str, message: &str, status: Option<u16>) -> ErrorKind {
     let message = message.to_lowercase();
     let says = |texts: &[&str]| texts.iter().any(|text| message.contains(text));
-    // RATE-7: a throttled dependency can surface under any code.
+    // A throttled dependency can surface under any code (RATE-7).
     if is_throttle(code) || says(&["request limit exceeded", "rate exceeded"]) {
         ErrorKind::Throttled
     } else if BAD_CREDENTIALS.contains(&code) {

@@ -34,7 +34,7 @@ type Result<T, E = AwsError> = std::result::Result<T, E>;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ClusterAddress {
     pub eks_name: String,
-    /// Unset means the pinned ARN's region, or else the process's.
+    /// The cluster's region. It defaults to the pinned ARN's, or else to the process's.
     pub region: Option<String>,
     pub account_id: Option<String>,
     pub assume_role: Option<AssumeRole>,
@@ -43,7 +43,7 @@ pub struct ClusterAddress {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Freshness {
-    /// From the cluster's snapshot. Enough to notice drift, never to act on.
+    /// Reads come from the cluster's snapshot. They are new enough to notice drift, but not to act on.
     Cached,
     Fresh,
 }
@@ -51,15 +51,15 @@ pub enum Freshness {
 /// One attempt at one call.
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
-    /// As IAM spells it, such as `autoscaling`.
+    /// The service as IAM spells it, such as `autoscaling`.
     pub service: &'static str,
     pub action: &'a str,
     pub latency: Duration,
-    /// AWS's code, or `NoReply`.
+    /// If the attempt failed, AWS's error code or `NoReply`.
     pub error: Option<&'a str>,
 }
 
-/// Told of every call; see `Connector::on_call`.
+/// A function that is called for every AWS call; see `Connector::on_call`.
 pub type CallHook = Arc<dyn Fn(Call<'_>) + Send + Sync>;
 
 /// All the capacity of a cluster, whoever made it.
@@ -76,16 +76,16 @@ pub struct Inventory {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Owned {
     pub kind: ResourceKind,
-    /// An access entry's is its principal's ARN.
+    /// The resource's name. For an access entry, it is the principal's ARN.
     pub name: String,
-    /// What a step calls it: a template's id, and otherwise the name.
+    /// What steps identify the resource by: the id of a launch template, and the name of anything else.
     pub id: String,
     pub tags: Tags,
-    /// Of a group; 0 for the other kinds.
+    /// How many instances a group has. It is 0 for other resources.
     pub instances: usize,
 }
 
-/// In an order in which they can be deleted.
+/// The kinds of resource, in an order in which they can be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ResourceKind {
     ManagedGroup,
@@ -102,12 +102,13 @@ pub enum ResourceKind {
 pub struct Aws(Arc<Connection>);
 
 impl Aws {
-    /// `None` when the pinned cluster is definitely gone. Without a pin that is the error `ClusterNotFound`.
+    /// Describes the cluster. If it does not exist, the result is `None` for a pinned cluster, and the error
+    /// `ClusterNotFound` for any other.
     pub async fn cluster(&self, freshness: Freshness) -> Result<Option<ClusterInfo>> {
         self.0.cluster(freshness).await
     }
 
-    /// Everything that bears on one object, but for `Access::uses`.
+    /// Reads everything that the planner needs for one object, except `Access::uses`.
     pub async fn observe(&self, request: &Request, freshness: Freshness) -> Result<AwsState> {
         let observing = Box::pin(observe::observe(&self.0, request, freshness));
         match freshness {
@@ -116,7 +117,7 @@ impl Aws {
         }
     }
 
-    /// Who uses each role now. Every name gets a key.
+    /// Reads what uses each role now. The result has an entry for every name.
     pub async fn role_uses(
         &self,
         aws_state: &AwsState,
@@ -142,12 +143,12 @@ impl Aws {
         Box::pin(inventory::inventory(&self.0)).await
     }
 
-    /// Sorted by kind and name.
+    /// Lists the resources that carry this owner's tags, sorted by kind and name.
     pub async fn owned(&self, owner: &str) -> Result<Vec<Owned>> {
         Box::pin(inventory::owned(&self.0, owner)).await
     }
 
-    /// Only the groups and profiles among them, which takes far fewer calls.
+    /// Like `owned`, for node groups and Fargate profiles alone, which takes far fewer calls.
     pub async fn owned_groups(&self, owner: &str) -> Result<Vec<Owned>> {
         Box::pin(inventory::owned_groups(&self.0, owner)).await
     }

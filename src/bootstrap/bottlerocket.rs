@@ -57,7 +57,7 @@ pub(super) fn extract_labels_and_taints(text: &str, found: &mut Registration) ->
     print(document)
 }
 
-/// The error gives a place and not the line itself, which may hold a registry's password.
+/// Parses TOML. The error gives a line number and not the line itself, which may hold a registry's password.
 pub(super) fn parse(text: &str) -> Result<Table, FieldError> {
     text.parse().map_err(|error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();

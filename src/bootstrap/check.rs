@@ -1,4 +1,4 @@
-//! Refuses, offline and by name, what an OS or a setting cannot do.
+//! Refuses, offline and by name, what an OS or a join mode cannot do.
 
 use std::net::Ipv4Addr;
 
@@ -8,14 +8,14 @@ use super::fields::given_fields;
 use super::{Join, JoinMode, al2, inspect, refusal, render, script, sets_cluster, windows, words};
 use crate::api::{Bootstrap, FieldError, Kind, NodeSpec, Os, TemplateSource};
 
-/// Whether a field of `bootstrap`, by its manifest name, has an effect on this OS in this setting.
+/// Whether a field of `bootstrap`, by its manifest name, has an effect on this OS in this join mode.
 ///
 /// Labels and taints inside a field always do, so [`super::extract_labels_and_taints`] comes first.
 pub fn supports(field_name: &str, os: Os, join_mode: JoinMode) -> bool {
     incompatibility(field_name, os, join_mode).is_none()
 }
 
-/// The problem and the fix.
+/// Says why a field cannot work on this OS in this join mode, and how to fix that.
 fn incompatibility(field: &str, os: Os, join_mode: JoinMode) -> Option<(&'static str, &'static str)> {
     let eks_joins = join_mode == JoinMode::EksJoins;
     let own_join = "set amiID or use a SelfManagedNodeGroup, so that drover writes the join";
@@ -42,7 +42,7 @@ fn incompatibility(field: &str, os: Os, join_mode: JoinMode) -> Option<(&'static
     })
 }
 
-/// For settings that have been through [`super::extract_labels_and_taints`].
+/// Checks a group's `bootstrap`, once it has been through [`super::extract_labels_and_taints`].
 pub fn check(kind: Kind, node_spec: &NodeSpec) -> Vec<FieldError> {
     if node_spec.template != TemplateSource::Generated {
         return Vec::new();

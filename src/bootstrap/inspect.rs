@@ -21,7 +21,7 @@ pub struct Inspection {
     /// How many times it plainly joins a cluster. `None` when only running it would tell.
     pub joins: Option<usize>,
     pub mime: bool,
-    /// These and the taints are the ones spelt out in full, without variables.
+    /// The labels that it registers. These and the taints are the ones spelt out in full, without variables.
     pub labels: Labels,
     pub taints: Vec<Taint>,
 }
@@ -45,7 +45,7 @@ pub fn inspect(user_data: &str) -> Inspection {
     Inspection { os, joins, mime, labels: found.labels, taints: found.taints }
 }
 
-/// `None` if the text is not Bottlerocket's.
+/// If the text is Bottlerocket's settings, returns what [`Inspection::joins`] is for them.
 fn bottlerocket_joins(text: &str) -> Option<Option<usize>> {
     let document = bottlerocket::parse(text).ok()?;
     let settings = document.get("settings")?;

@@ -54,7 +54,7 @@ fn base64_lines(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\r\n")
 }
 
-/// `None` for no parts.
+/// Writes a multipart document, if there is at least one part.
 pub(super) fn write(parts: &[Part]) -> Option<String> {
     if parts.is_empty() {
         return None;

@@ -1,6 +1,7 @@
 //! User data: what makes an instance join its cluster exactly once, with its labels and taints.
 //!
-//! [`extract_labels_and_taints`] takes labels and taints out of raw settings, [`check`] refuses what an OS cannot do and [`user_data`]
+//! [`extract_labels_and_taints`] takes labels and taints out of raw settings, [`check`] refuses what an OS cannot do
+//! and [`user_data`]
 //! writes the text. [`inspect`] reads user data back, whoever wrote it.
 
 mod al2;

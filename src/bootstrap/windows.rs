@@ -55,13 +55,13 @@ fn is_parameter(word: &str) -> bool {
     })
 }
 
-/// A user's value. A quoted `$false` would be true.
+/// Quotes a user's value, unless it is a boolean: a quoted `$false` would be true.
 fn literal(value: &str) -> String {
     let is_boolean = ["$true", "$false"].iter().any(|constant| value.eq_ignore_ascii_case(constant));
     if is_boolean { value.to_owned() } else { quote(value) }
 }
 
-/// PowerShell also ends a single-quoted string at a typographic quote.
+/// Puts text in single quotes. PowerShell also ends a single-quoted string at a typographic quote.
 fn quote(text: &str) -> String {
     let doubled = text.chars().flat_map(|c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c))));
     format!("'{}'", doubled.collect::<String>())

@@ -120,7 +120,7 @@ async fn approve(
     }
 }
 
-/// A compare-and-swap, so that two approvers do not undo each other.
+/// Adds an id to the approvals by compare-and-swap, so that two approvers do not undo each other.
 async fn add(api: &Api<DynamicObject>, name: &str, id: &str, kept: usize) -> anyhow::Result<()> {
     for _ in 0..ATTEMPTS {
         let meta = within(CALL_TIMEOUT, api.get_metadata(name)).await?.metadata;

@@ -80,7 +80,7 @@ async fn from_aws(name: &str, region: Option<String>) -> anyhow::Result<Import> 
     Ok(import::from_live(&inventory.cluster, &inventory.subnets, inventory.revisions, &inventory.templates))
 }
 
-/// One slip of the arguments must not overwrite the state itself.
+/// Writes the script. It overwrites only an earlier script, so that a mistyped argument cannot destroy the state file.
 fn write_script(path: &Path, commands: &str) -> anyhow::Result<()> {
     if path.is_file() {
         let old = std::fs::read(path)?;

@@ -14,7 +14,7 @@ use crate::inputs::clients::{self, ClusterClients, TargetCredentials};
 use crate::inputs::management::{self, CALL_TIMEOUT, CallError, within};
 use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource, group_resource};
 
-/// One command reads each thing once.
+/// The lifetime of cached reads. It is long, so that one command reads each thing once.
 const WHOLE_RUN: Duration = Duration::from_hours(1);
 
 pub async fn groups(client: &Client, namespace: Option<&str>) -> Result<Vec<StoredGroup>, CallError> {
@@ -30,7 +30,7 @@ pub async fn clusters(client: &Client) -> Result<Vec<StoredCluster>, CallError> 
     Ok(list(client, &cluster_resource(), None).await?.into_iter().map(StoredCluster::decode).collect())
 }
 
-/// None for a tenant who may not read them.
+/// Lists the TargetClusters. For a tenant who may not read them, the list is empty.
 pub async fn visible_clusters(client: &Client) -> anyhow::Result<Vec<StoredCluster>> {
     match clusters(client).await {
         Err(error) if error.code() == Some(403) => Ok(Vec::new()),
@@ -42,7 +42,7 @@ async fn list(client: &Client, resource: &ApiResource, scope: Option<&str>) -> R
     Ok(within(CALL_TIMEOUT, management::api(client, resource, scope).list(&ListParams::default())).await?.items)
 }
 
-/// For a list that failed.
+/// Explains why listing drover's objects failed.
 pub fn explain(error: CallError) -> anyhow::Error {
     match error.code() {
         Some(404) => anyhow!("this cluster has no drover CRDs; choose the management cluster with --context"),
@@ -50,7 +50,7 @@ pub fn explain(error: CallError) -> anyhow::Error {
     }
 }
 
-/// With a `version`, only if the object is still at it.
+/// Sets an annotation. Given a resource `version`, it fails with a conflict if the object has changed since.
 pub async fn annotate(
     api: &kube::Api<DynamicObject>,
     name: &str,
@@ -85,7 +85,7 @@ pub async fn reach(
     Ok(ClusterClients { arn: info.arn, aws, target })
 }
 
-/// A stand-in for an object that only the `drover.dev/object` tag tells of.
+/// Builds a placeholder for an object that is known only from a `drover.dev/object` tag.
 pub fn group_from_tag(tag: &str, cluster: &str) -> Option<StoredGroup> {
     let mut parts = tag.splitn(3, '/');
     let (kind, namespace, name) = (kind_called(parts.next()?)?, parts.next()?, parts.next()?);

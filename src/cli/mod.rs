@@ -79,7 +79,8 @@ impl Command {
     }
 }
 
-/// kubectl runs a program named `kubectl-drover` for `kubectl drover`, and help should then use the name that was typed.
+/// kubectl runs a program named `kubectl-drover` for `kubectl drover`, and help should then use the name that was
+/// typed.
 fn parse() -> Result<Cli, clap::Error> {
     let program = std::env::args_os().next().unwrap_or_default();
     let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-drover");

@@ -33,18 +33,18 @@ impl Selection {
         !self.names.is_empty()
     }
 
-    /// `None` is every namespace.
+    /// The namespace to look in, unless `-A` asks for all of them.
     pub fn scope<'a>(&'a self, client: &'a Client) -> Option<&'a str> {
         (!self.all_namespaces).then(|| self.namespace.as_deref().unwrap_or(client.default_namespace()))
     }
 
-    /// A cluster bears on the groups that were found if they use it, if there are none, or if all were asked for.
+    /// Whether to show a cluster: if a selected group uses it, if no group was found, or if everything was asked for.
     pub fn includes(&self, cluster: &StoredCluster, found: &[impl Borrow<StoredGroup>]) -> bool {
         let is_used = found.iter().any(|group| group.borrow().object.cluster() == cluster.name());
         is_used || found.is_empty() || (self.all_namespaces && !self.is_named())
     }
 
-    /// With no names, every group in scope.
+    /// Reads the named groups, or every group in scope if none is named.
     pub async fn find(&self, client: &Client) -> anyhow::Result<Vec<StoredGroup>> {
         let scope = self.scope(client);
         let mut groups = live::groups(client, scope).await.map_err(live::explain)?;

@@ -23,7 +23,7 @@ impl Files {
         Ok(manifest::load(&self.paths, &self.namespace)?)
     }
 
-    /// For a command that has nothing but the files.
+    /// Reads the files, and warns of what cannot be checked without a management cluster.
     pub fn load(&self) -> anyhow::Result<Manifests> {
         let manifests = self.read()?;
         for name in manifests.missing_clusters() {

@@ -6,16 +6,17 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use jiff::Timestamp;
 
-/// The way from some instances to their cluster's API.
+/// The network path from some instances to their cluster's API.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Network {
     pub hosts: Vec<Host>,
-    /// By subnet id. A subnet with no default route is left out.
+    /// Where each subnet's default route leads, by subnet id. A subnet with no default route is left out.
     pub egress: BTreeMap<String, Egress>,
     /// The hosts' groups and the control plane's, by id.
     pub security_groups: BTreeMap<String, SecurityGroup>,
     pub control_plane_groups: Vec<String>,
-    /// Inside the VPC the API's name then leads to the control plane's own interfaces, behind its security groups.
+    /// Whether the private endpoint is on. Inside the VPC, the API's name then resolves to the control plane's own
+    /// interfaces, behind its security groups.
     pub private_endpoint: bool,
     /// Who may use the public endpoint. Empty if there is none.
     pub public_access: Vec<IpNet>,
@@ -37,11 +38,11 @@ pub enum Egress {
     InternetGateway,
     /// A NAT gateway, a transit gateway or an appliance.
     Relay,
-    /// To something that was deleted.
+    /// A target that was deleted.
     Blackhole,
 }
 
-/// Only the rules that cover TCP port 443.
+/// A security group, with only the rules that cover TCP port 443.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SecurityGroup {
     pub inbound: Vec<Peer>,
@@ -52,7 +53,7 @@ pub struct SecurityGroup {
 pub enum Peer {
     Group(String),
     Range(IpNet),
-    /// Its entries are not read, so it may hold anyone.
+    /// A prefix list. Its entries are not read, so it may match any address.
     PrefixList,
 }
 

@@ -1,5 +1,5 @@
 //! Why a group's nodes do not join. Only a group that lacks nodes is searched for causes, so that an unusual set-up
-//! which works is left in peace.
+//! which works is not reported.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,12 +7,12 @@ use super::{Check, CreationTimes, Finding, Network, Outcome, launch, network, us
 use crate::model::{Instance, Revision, TemplateData};
 use crate::plan::{Admission, Context, admissions, is_short};
 
-/// What was read because of the `suspects`.
+/// What the diagnosis reads beyond the planner's state.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// `None` when it could not be read.
+    /// The network of the instances that have not joined, if it could be read.
     pub network: Option<Network>,
-    /// By the ARN of each role that has an access entry.
+    /// When each role and its access entry were created, by role ARN.
     pub creation_times: BTreeMap<String, CreationTimes>,
     /// The message of the object's `Stalled` condition. After a rollback nothing else tells of the failed capacity.
     pub stall: Option<String>,
@@ -23,7 +23,7 @@ fn live<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Revision> {
 }
 
 fn absent<'a>(cx: &Context<'_>, revision: &'a Revision) -> Vec<&'a Instance> {
-    // Where the cluster cannot be seen, the operator's word for it stands.
+    // If the cluster cannot be read, what the operator reported is used.
     let presumed_ready = cx.target.is_none() && cx.request.was_ready;
     revision.instances().filter(|instance| !presumed_ready && !cx.is_ready(instance)).collect()
 }
@@ -104,7 +104,7 @@ fn roles(cx: &Context<'_>, revision: &Revision, evidence: &Evidence) -> Vec<Find
     admissions(cx, revision).into_iter().filter_map(finding_of).collect()
 }
 
-/// The verdict when no certain cause was found.
+/// The finding to report when no certain cause was found.
 fn unexplained(cx: &Context<'_>, evidence: &Evidence) -> Option<Finding> {
     let absent: Vec<_> = live(cx).flat_map(|revision| absent(cx, revision)).collect();
     if cx.target.is_none() {

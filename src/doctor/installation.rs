@@ -40,7 +40,7 @@ fn lacking(schema: &Value, wanted: &Value) -> Option<String> {
     })
 }
 
-/// `current` when the conditions describe the object's present spec.
+/// Turns an object's conditions into a finding. `current` says whether they describe its present spec.
 pub fn reported(conditions: &[Condition], current: bool) -> Option<Finding> {
     if !current {
         let fix = "if that lasts, check that the operator runs and leads, and that its --namespace and --selector \

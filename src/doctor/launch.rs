@@ -17,7 +17,7 @@ const SHORTAGES: &[(&[&str], &str)] = &[
     (&["not supported in your requested availability zone"], "choose other spec.instanceTypes or spec.zones"),
 ];
 
-/// `None` when the text names no cause that is known here.
+/// Finds the cause and its fix in Auto Scaling's message about a failed launch, if the cause is a known one.
 pub fn explain(said: &str, template: Option<&TemplateData>) -> Option<Finding> {
     let lower = said.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));

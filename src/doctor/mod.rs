@@ -41,7 +41,7 @@ pub enum Check {
 pub enum Outcome {
     Passed,
     Failed,
-    /// The facts could not be read, which proves nothing either way.
+    /// The facts could not be read, so the check neither passed nor failed.
     Skipped,
 }
 
@@ -50,7 +50,7 @@ pub struct Finding {
     pub check: Check,
     pub outcome: Outcome,
     pub message: String,
-    /// `None` where there is nothing to do, or the message says what.
+    /// What to do about it, unless nothing is needed or the message already says.
     pub fix: Option<String>,
 }
 

@@ -9,7 +9,8 @@ pub fn explain(network: &Network) -> impl Iterator<Item = Finding> {
     network.hosts.iter().flat_map(|host| [route(network, host), security_groups(network, host)]).flatten()
 }
 
-/// A suspicion only, since the addresses that the nodes go out by are not known.
+/// Warns that the public endpoint's allow list may shut the nodes out. It is not certain, since the addresses that the
+/// nodes go out by are not known.
 pub fn allow_list(network: &Network) -> Option<Finding> {
     let open = network.private_endpoint || network.public_access.iter().any(|range| range.prefix_len() == 0);
     (!open).then(|| {

@@ -11,10 +11,10 @@ use crate::api::{API_GROUP, Definition, Kind};
 pub struct Permission {
     pub verb: &'static str,
     pub group: &'static str,
-    /// With its subresource, as RBAC spells it.
+    /// The resource with its subresource, as RBAC spells it.
     pub resource: String,
     pub name: Option<String>,
-    /// `None` is the whole cluster.
+    /// The namespace that the permission is needed in, unless it is needed cluster-wide.
     pub namespace: Option<String>,
 }
 
@@ -35,7 +35,7 @@ fn on_objects(definition: &Definition) -> Vec<Permission> {
         .concat()
 }
 
-/// In the management cluster, whatever groups there are. `home` is the operator's own namespace.
+/// The permissions that the operator always needs in the management cluster. `home` is the operator's own namespace.
 pub fn for_operator(home: &str) -> Vec<Permission> {
     let mut needed = on_objects(Definition::of_cluster());
     for kind in Kind::ALL {
@@ -46,7 +46,7 @@ pub fn for_operator(home: &str) -> Vec<Permission> {
     needed
 }
 
-/// To run the groups of one namespace, or of all.
+/// The permissions needed to run the groups of one namespace, or of all.
 pub fn for_groups(namespace: Option<&str>) -> Vec<Permission> {
     let objects = Kind::ALL.into_iter().flat_map(|kind| on_objects(Definition::of(kind)));
     let inside = objects.chain(on("events.k8s.io", "events", &["create"])).collect();

@@ -12,7 +12,8 @@ use crate::bootstrap::{self, JoinMode};
 static ENDPOINT: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?i-u)api-?server(?:-?endpoint)?["' :=]+(https://[\w.:-]+)"#).ok());
 
-/// `stock` is the type of EKS's own image, in a managed group that runs one.
+/// Reports user data that cannot join this cluster. `stock` is the type of EKS's own image, in a managed group that
+/// runs one.
 pub fn explain(user_data: Option<&str>, stock: Option<AmiType>, cluster: &ClusterInfo) -> Option<Finding> {
     let setting = if stock.is_some() { JoinMode::EksJoins } else { JoinMode::DroverJoins };
     if let Err(fault) = bootstrap::check_existing(user_data, stock.map(AmiType::os), setting) {

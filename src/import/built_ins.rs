@@ -3,7 +3,7 @@
 use crate::api::{AmiType, Architecture, Os, Scaling};
 use crate::resolve::BUILT_IN_SIZE;
 
-/// `value`, unless it goes without saying.
+/// Returns `value`, unless it is the default.
 pub fn unless<T: PartialEq>(value: T, default: T) -> Option<T> {
     (value != default).then_some(value)
 }

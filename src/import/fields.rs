@@ -35,7 +35,7 @@ impl Fields {
         self.slot(path).map(Value::take).filter(|value| !is_empty(value))
     }
 
-    /// For a setting that was read and yet is not carried over.
+    /// Puts back a setting that was read, so that it is reported as not carried over.
     pub fn put_back(&mut self, path: &str, value: impl Into<Value>) {
         if let Some(slot) = self.slot(path) {
             *slot = value.into();
@@ -46,7 +46,7 @@ impl Fields {
         paths.iter().for_each(|path| drop(self.take(path)));
     }
 
-    /// Leaves any other value to be reported.
+    /// Skips a setting that has its default value. Any other value is left to be reported.
     pub fn skip_default(&mut self, path: &str, default: impl Into<Value>) {
         if self.peek(path) == Some(&default.into()) {
             self.take(path);

@@ -1,4 +1,4 @@
-//! A group on its way to a manifest.
+//! A group that has been read from a source, before it is validated and named.
 
 use std::fmt;
 
@@ -56,7 +56,8 @@ impl ImportedGroup {
         (&self.cluster, self.kind, &self.name)
     }
 
-    /// Asks the validator itself, so that no rule is written twice.
+    /// Runs drover's own validation, and drops the optional fields that it refuses. Any other error leaves the group
+    /// out.
     pub fn into_valid(mut self, warnings: &mut Warnings) -> Option<Self> {
         if let Err(reason) = self.cluster.check() {
             warnings.leave_out(&self, reason);

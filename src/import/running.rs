@@ -54,7 +54,7 @@ fn all_settings(observed: &Observed<'_>, warnings: &mut Warnings) -> Result<Sett
     }
 }
 
-/// An imported manifest applied over the one that made a group would replace its nodes.
+/// Refuses a group that drover already runs: applying an imported manifest over its own would replace its nodes.
 fn check_owner(observed: &Observed<'_>, warnings: &mut Warnings) -> Result<(), String> {
     let tag = |key: &str| observed.revision.tags.get(key);
     let Some((owner, object)) = tag(tags::OWNER).zip(tag(tags::OBJECT)) else { return Ok(()) };

@@ -1,4 +1,4 @@
-//! Skips inherited values that do not fit a group. The same values in its own spec are refused by `check`.
+//! Skips inherited values that a group cannot use. The same values in its own spec are refused by `check`.
 
 use super::merge::{merge, without};
 use crate::api::{AmiType, AutoUpdate, Bootstrap, CapacityType, Kind, Os, Settings, Strategy};
@@ -27,7 +27,8 @@ pub(super) fn drop_foreign_documents(inherited: &mut Settings, os: Os) {
     inherited.bootstrap.bottlerocket.take_if(|_| os != Os::Bottlerocket);
 }
 
-/// `offered` is the defaults before anything was omitted or skipped.
+/// Drops the inherited values that conflict with the group's own. `offered` is the defaults before anything was omitted
+/// or skipped.
 pub(super) fn drop_incompatible_defaults(inherited: &mut Settings, own: &Settings, kind: Kind, offered: &Settings) {
     replace_whole(inherited, own);
     drop_overridden_pins(inherited, own);
@@ -63,7 +64,7 @@ fn replace_whole(inherited: &mut Settings, own: &Settings) {
     }
 }
 
-/// A group's own way of choosing its image wins over an inherited one.
+/// A group's own choice of image wins over an inherited one.
 fn drop_overridden_pins(inherited: &mut Settings, own: &Settings) {
     let other_version = own.kubernetes_version.is_some() && own.kubernetes_version != inherited.kubernetes_version;
     if own.follows_images() || own.kubernetes_version.is_some() || own.release_version.is_some() {
@@ -107,7 +108,7 @@ fn drop_unusable_bootstrap(
     }
 }
 
-/// The short and the long way to set the image disk: the group's own wins.
+/// `diskSize` and `diskType` set the same disk as an entry of `ec2.blockDeviceMappings`. The group's own setting wins.
 fn drop_overridden_disk(inherited: &mut Settings, own: &Settings, os: Os) {
     if let Some(volume) = own.image_volume(os) {
         inherited.disk_size.take_if(|_| volume.volume_size.is_some());
@@ -137,7 +138,7 @@ fn drop_unusable_purchase(inherited: &mut Settings, own: &Settings, merged: &Set
     }
 }
 
-/// Each threshold is a count or a percentage.
+/// Each repair threshold is either a count or a percentage, so the group's own form drops the other.
 fn drop_overridden_repair(inherited: &mut Settings, own: &Settings) {
     let Some(own) = own.node_repair else { return };
     inherited.node_repair.take_if(|_| own.enabled == Some(false));

@@ -27,7 +27,8 @@ const SAFE_FIELDS: &[&str] = &[
 /// Other controllers act on tags under these.
 const CONTROLLER_TAGS: &[&str] = &["k8s.io", "kubernetes.io", "karpenter.sh", "k8s.aws", "amazonaws.com"];
 
-/// Of several groups in a namespace, the newest are the ones that exceed `maxNodes`.
+/// Checks a group against its namespace's grant. Of several groups in a namespace, the newest are the ones that exceed
+/// `maxNodes`.
 pub fn check_grants(
     object: &GroupObject,
     group: &ResolvedGroup,
@@ -93,7 +94,7 @@ impl Grant {
         self.fields.iter().any(|field| field == "*" || covers(field))
     }
 
-    /// A list of values opens its field.
+    /// A grant that lists values for a field also allows the field.
     fn allows(&self, path: &str) -> bool {
         let has_values = match path {
             "iam.roleARN" | "iam.instanceProfileARN" => !self.role_arns.is_empty(),

@@ -86,7 +86,7 @@ pub(super) fn extract_labels_and_taints(layer: &mut Settings, os: Os) -> Vec<Fie
     errors
 }
 
-/// A misspelt entry would let the default through unnoticed.
+/// Checks that each entry of `omitDefaults` names a field. A misspelt one would let the default through unnoticed.
 pub(super) fn check_omissions(object: &GroupObject) -> Vec<FieldError> {
     let definition = Definition::of(object.kind());
     let takes_keys = |path: &str| {

@@ -50,7 +50,7 @@ pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<
     Err(errors.into_iter().map(|error| blame(error, object, &layers.inherited)).collect())
 }
 
-/// Says so when the field at fault is not in the object's own spec.
+/// Marks an error as inherited when the field at fault is not in the object's own spec.
 fn blame(mut error: FieldError, object: &GroupObject, inherited: &Settings) -> FieldError {
     let field = error.field.split(['.', '[']).nth(1).unwrap_or_default();
     if json!(object.spec()).get(field).is_none() && json!(inherited).get(field).is_some() {
@@ -59,12 +59,13 @@ fn blame(mut error: FieldError, object: &GroupObject, inherited: &Settings) -> F
     error
 }
 
-/// Never fails, so that an object with an invalid spec can still be deleted. A value that does not read is skipped.
+/// Resolves how a group is handled. It never fails, so that an object with an invalid spec can still be deleted. A
+/// value that does not read is skipped.
 pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     let granted = |field| cluster.is_none_or(|cluster| grants::allows_field(object, cluster, field));
     let mut layers = Layers::of(object, cluster);
     // A refused object can still be deleted, and must neither reach others' pods nor shed a safeguard that way.
-    // What it says to keep its nodes still counts, or withdrawing a grant could cost them.
+    // Its settings that keep nodes still apply. Otherwise withdrawing a grant could delete them.
     let own = &mut layers.own;
     own.rollout.on_drain_timeout.take_if(|_| !granted("rollout.onDrainTimeout"));
     own.rollout.approval.take_if(|approval| *approval != Approval::Manual && !granted("rollout.approval"));

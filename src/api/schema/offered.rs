@@ -23,7 +23,7 @@ const NOT_FARGATE: &[&str] = &["iam.instanceProfileARN", "iam.attachCNIPolicy", 
 const NOT_MANAGED: &[&str] = &["selectors", "spot", "iam.instanceProfileARN", "ec2.instanceInitiatedShutdownBehavior"];
 const NOT_SELF_MANAGED: &[&str] = &["selectors", "nodeRepair"];
 
-/// `path` is relative to the spec.
+/// Whether a kind has the field at `path`, which is relative to the spec.
 pub fn by(kind: Kind, path: &str) -> bool {
     match kind {
         Kind::FargateProfile => (path.contains('.') || FARGATE.contains(&path)) && !NOT_FARGATE.contains(&path),
@@ -38,7 +38,7 @@ pub fn is_inheritable(path: &str) -> bool {
     path != "selectors"
 }
 
-/// Removes the fields, and the fields of fields, that `keep` turns down.
+/// Removes the fields, and the fields of fields, that `keep` rejects.
 pub fn narrow(schema: &mut Value, keep: impl Fn(&str) -> bool) {
     let Some(fields) = schema["properties"].as_object_mut() else { return };
     fields.retain(|name, field| {

@@ -1,6 +1,6 @@
 //! CEL rules, so that `kubectl apply` itself refuses what is plainly wrong.
 //!
-//! Each rule that needs no old object has a twin in `api::check`, which is what `drover validate` runs.
+//! Each rule that needs no old object has a twin in `resolve::check`, which is what `drover validate` runs.
 
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ pub fn add_to_group(spec: &mut Value, kind: Kind) {
     );
     match kind {
         Kind::FargateProfile => spec["required"] = json!(["selectors"]),
-        // EKS-27 and EKS-16.
+        // EKS takes at most 20 instance types (EKS-27), and a maximum size of at least 1 (EKS-16).
         Kind::NodeGroup => {
             spec["properties"]["instanceTypes"]["maxItems"] = json!(20);
             spec["properties"]["scaling"]["properties"]["max"]["minimum"] = json!(1);

@@ -1,4 +1,4 @@
-//! Remembered reads, each with the moment at which it began.
+//! Cached reads, each with the time at which it began.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -22,7 +22,7 @@ struct Slot<V> {
 struct State<V> {
     value: Option<(MonotonicTime, V)>,
     failure: Option<(MonotonicTime, AwsError)>,
-    /// When this process last wrote to it. Earlier reads are void.
+    /// When this process last wrote to the resource. Reads that began earlier are invalid.
     written: MonotonicTime,
     wanted: MonotonicTime,
 }
@@ -111,7 +111,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
         self.slot(key).state.lock().put(began, value);
     }
 
-    /// Voids every read that has begun so far.
+    /// Invalidates every read that has begun so far.
     pub fn invalidate(&self, key: &K) {
         self.slot(key).state.lock().written = MonotonicTime::now();
     }
@@ -140,7 +140,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     }
 }
 
-/// A memo of things that may not exist.
+/// A cache of resources that may not exist.
 impl<K: Clone + Eq + Hash, V: Clone> Cache<K, Option<V>> {
     /// The keys to look for whatever a list says: those just written to, and those last seen as something `relevant`.
     pub fn expected(&self, relevant: impl Fn(&K, &V) -> bool) -> Vec<K> {

@@ -24,12 +24,12 @@ use crate::model::{
 /// How long something that was written is looked for by name, since lists and reads can lag behind a write.
 pub const LAG: Duration = Duration::from_secs(120);
 
-/// Monotonic nanoseconds. Unlike an `Instant`, it reaches back to before the machine started.
+/// Monotonic nanoseconds. Unlike an `Instant`, it can stand for a time before the host booted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct MonotonicTime(i64);
 
 impl MonotonicTime {
-    /// Before every other moment: since then, any read will do.
+    /// The earliest time. As the bound on a read's age, it accepts any read.
     pub const EVER: Self = Self(i64::MIN);
 
     pub fn now() -> Self {
@@ -45,7 +45,8 @@ impl MonotonicTime {
         Self(self.0.saturating_add(nanoseconds(time)))
     }
 
-    /// When `key` last fell due, if each key falls due once in `cycle` at a point of its own.
+    /// When `key` was last due to be read. Each key is due once in `cycle`, at an offset from its hash, which spreads
+    /// the reads out.
     pub fn last_due(self, key: &impl Hash, cycle: Duration) -> Self {
         let mut hasher = DefaultHasher::new();
         key.hash(&mut hasher);
@@ -74,10 +75,10 @@ impl Listing {
 }
 
 type Groups = Resources<GroupRecord>;
-/// Not a map, which takes room for eleven however few it holds.
+/// A template's versions by number. It is a slice, because a `BTreeMap` allocates room for eleven entries at least.
 type Versions = Arc<[(i64, TemplateVersion)]>;
 
-/// Declares a set of memos, so that none can be left out of `sweep`.
+/// Declares a struct of caches, so that none can be left out of `sweep`.
 macro_rules! caches {
     ($name:ident { $($(#[$doc:meta])* $field:ident: $cache:ty,)* }) => {
         #[derive(Default)]
@@ -99,7 +100,7 @@ caches!(ClusterCache {
     snapshot: Cache<(), MonotonicTime>,
     names: Cache<Kind, Arc<Listing>>,
     managed_groups: Groups,
-    /// Managed groups' too.
+    /// Auto Scaling groups, including those of managed groups.
     scaling_groups: Groups,
     fargate_profiles: Groups,
     /// The `rollout` tag that this process last wrote, by ARN or Auto Scaling group name.
@@ -115,9 +116,9 @@ caches!(ClusterCache {
     /// The ids of the templates with this cluster's tag.
     tagged_templates: Cache<(), Arc<Listing>>,
     template_ids: Cache<String, Option<String>>,
-    /// Without their versions.
+    /// Launch templates, without their versions.
     templates: Resources<Template>,
-    /// With the template's latest version at the time.
+    /// All versions of each template, with the number of its latest version when they were read.
     all_versions: Cache<String, (i64, Versions)>,
     versions: Cache<(String, i64), Option<Arc<TemplateVersion>>>,
     principals: Cache<(), Arc<Listing>>,
@@ -142,7 +143,7 @@ caches!(AccountCache {
 });
 
 caches!(RegionCache {
-    /// By VPC id.
+    /// The subnets of each VPC, by its id.
     subnets: Cache<String, Arc<Vec<Subnet>>>,
     instance_types: Cache<String, Option<InstanceType>>,
     instance_type_names: Cache<(), Arc<Listing>>,

@@ -18,22 +18,23 @@ pub type Resources<V> = Cache<String, Option<Arc<V>>>;
 
 #[derive(Clone, Copy)]
 pub enum Interest {
-    /// A read since then, or an error.
+    /// The resource is the object's own. It needs a read that began at this time or later, and a failure is an error.
     Own(MonotonicTime),
-    /// A read since then, or else the last one: one group's trouble must not stall the others.
+    /// The resource is another object's. If a new read fails, the last one is used, so that one group's errors do not
+    /// stall the others.
     Other(MonotonicTime),
 }
 
 pub struct Scan<'a, 'r, V> {
     pub cache: &'a Resources<V>,
     pub listing: &'a Listing,
-    /// Given a name, and what was last seen under it.
+    /// Decides how new the read of a resource must be, from its name and its last known state.
     pub interest: &'a (dyn Fn(&str, Option<&V>) -> Interest + Sync),
     pub read: &'a (dyn Fn(String) -> BoxFuture<'r, Result<Option<V>>> + Sync),
 }
 
 impl<V: Send + Sync> Scan<'_, '_, V> {
-    /// Those of `names` that exist.
+    /// Reads the named resources, and returns those that exist.
     pub async fn run(&self, names: BTreeSet<String>) -> Result<BTreeMap<String, Arc<V>>> {
         let (mut found, mut reads) = (BTreeMap::new(), Vec::new());
         for name in names {

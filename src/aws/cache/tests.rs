@@ -59,7 +59,7 @@ fn each_key_falls_due_once_a_cycle_and_not_all_at_once() {
     assert!(reads.iter().all(|count| (50..150).contains(count)), "{reads:?}");
 }
 
-/// Scans a memo that last saw `a`, while every read gives `answer`.
+/// Scans a cache that last saw `a`, while every read gives `answer`.
 async fn scan(
     listed: &[&str],
     interest: fn(MonotonicTime) -> Interest,

@@ -10,7 +10,7 @@ use crate::model::{Image, ReleaseQuery, Subnet};
 /// In a Windows image's name, the release follows this (AMI-4, AMI-6).
 pub const BEFORE_WINDOWS_RELEASE: &str = "EKS_Optimized-";
 
-/// The subnet's own, or else the VPC's main one.
+/// Finds the subnet's route table: its own, or else the VPC's main one.
 pub fn route_table<'a>(subnet_id: &str, tables: &'a [ec2::RouteTable]) -> Option<&'a ec2::RouteTable> {
     let table_with = |wanted: &dyn Fn(&ec2::RouteTableAssociation) -> bool| {
         tables.iter().find(|table| table.associations().iter().any(wanted))

@@ -83,7 +83,7 @@ fn issue(code: Option<impl ToString>, message: Option<String>) -> Issue {
     Issue { code, message: scrub(&message.unwrap_or_default()) }
 }
 
-/// The nodes at fault come first, so that they survive the cut to a tag's length.
+/// Converts the error of an update. The nodes at fault come first, so that they survive the cut to a tag's length.
 fn update_error(error: eks::ErrorDetail) -> Issue {
     let culprits: Vec<_> = error.resource_ids.into_iter().flatten().take(NAMED_CULPRITS).collect();
     let mut found = issue(error.error_code, error.error_message);

@@ -20,12 +20,12 @@ pub fn tag_list(tags: &Tags) -> Option<Vec<iam::Tag>> {
     unless_empty(tags.iter().flat_map(|(key, value)| iam::Tag::builder().key(key).value(value).build()))
 }
 
-/// IAM-9.
+/// Decodes a policy document, which IAM returns URL-encoded (IAM-9).
 pub fn policy(encoded: &str) -> Result<Value> {
     required(serde_json::from_str(&percent_decode_str(encoded).decode_utf8_lossy()).ok(), "a policy in JSON")
 }
 
-/// Without its policies.
+/// Converts a role. Its policies take calls of their own, and are left empty.
 pub fn role(role: iam::Role) -> Result<Role> {
     Ok(Role {
         trust_policy: policy(role.assume_role_policy_document().unwrap_or_default())?,

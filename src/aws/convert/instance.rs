@@ -31,12 +31,12 @@ pub struct InstanceRecord {
     image_id: String,
     launched: Timestamp,
     pub tags: Arc<Tags>,
-    /// Of the volumes that live and die with it.
+    /// The ids of the volumes that are deleted with the instance.
     pub volume_ids: Vec<String>,
 }
 
 impl InstanceRecord {
-    /// With the instance's id.
+    /// Converts an instance, and returns it with its id.
     pub fn of(instance: ec2::Instance, pool: &mut TagPool) -> Result<(String, Self)> {
         let disks = instance.block_device_mappings.iter().flatten().filter_map(|mapping| mapping.ebs.as_ref());
         let own = disks.filter(|disk| disk.delete_on_termination == Some(true));
@@ -49,7 +49,7 @@ impl InstanceRecord {
         Ok((required(instance.instance_id, "an instance's id")?, record))
     }
 
-    /// A volume with no tags known has gone.
+    /// Adds the tags of the instance's volumes. A volume whose tags are not known is taken to be deleted.
     pub fn ec2<'a>(&self, volume_tags: impl Fn(&String) -> Option<&'a Arc<Tags>>) -> Ec2Instance {
         let volumes = self.volume_ids.iter().filter_map(|id| Some((id.clone(), Tags::clone(volume_tags(id)?))));
         Ec2Instance {

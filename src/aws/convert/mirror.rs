@@ -49,7 +49,7 @@ cast!(String => String, |text| text);
 cast!(String => Option<String>, |text| Some(text));
 cast!(Option<String> => String, |text| text.unwrap_or_default());
 
-/// The SDK's enums keep a word that they do not know.
+/// Converts between strings and the SDK's enums, which keep a value that they do not know.
 macro_rules! words {
     ($($word:ident),*) => {$(
         cast!(String => ec2::$word, |text| text.as_str().into());
@@ -72,7 +72,8 @@ words!(
     VolumeType
 );
 
-/// A field that is missing from a row does not compile. Tests also get the reply that echoes a request.
+/// Generates the conversions to and from EC2's types. A field that is missing from a row fails to compile. For tests,
+/// it also converts a request to the reply that echoes it.
 macro_rules! mirror {
     ($($ours:ident, $request:ident, $reply:ident { $($field:ident),* })*) => {$(
         cast!(api::$ours => ec2::$request, |ours| {

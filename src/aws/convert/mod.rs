@@ -34,7 +34,7 @@ pub fn required<T>(value: Option<T>, what: &str) -> Result<T> {
     value.ok_or_else(|| AwsError::incomplete(what))
 }
 
-/// AWS refuses most empty lists and maps, and takes some to mean everything.
+/// Collects the items, unless there are none. AWS refuses most empty lists and maps, and takes some to mean everything.
 pub fn unless_empty<T, C: FromIterator<T>>(items: impl IntoIterator<Item = T>) -> Option<C> {
     let mut items = items.into_iter().peekable();
     items.peek().is_some().then(|| items.collect())

@@ -4,10 +4,10 @@ use aws_sdk_autoscaling::types as asg;
 
 use crate::api::{AutoScalingSettings, LifecycleHook};
 
-/// Clears the warm-up, which has no default.
+/// The value that clears `DefaultInstanceWarmup`, which has no default to go back to.
 pub const NO_WARMUP: i32 = -1;
 
-/// Without the hooks, which take a call of their own.
+/// Reads a group's options, except its lifecycle hooks, which take a call of their own.
 pub fn read(group: &asg::AutoScalingGroup) -> AutoScalingSettings {
     AutoScalingSettings {
         capacity_rebalance: group.capacity_rebalance,

@@ -107,7 +107,8 @@ fn mixed_policy(policy: &asg::MixedInstancesPolicy) -> MixedInstancesPolicy {
     }
 }
 
-/// One or the other (ASG-3). An update keeps what it is not sent, so there an empty price clears the old one (ASG-2).
+/// Builds either a launch template or a mixed instances policy, since a request takes only one (ASG-3). An update keeps
+/// what it is not sent, so it sends an empty price to clear the old one (ASG-2).
 pub fn launch_request(
     launch: &Launch,
     update: bool,
@@ -134,7 +135,8 @@ pub fn launch_request(
     (None, Some(policy.instances_distribution(share.build()).build()))
 }
 
-/// An attempt still under way is left out, or the cause would come and go with each retry.
+/// Whether an activity is a launch that has ended. Counting one in progress would hide the last failure during each
+/// retry.
 pub fn is_finished_launch(activity: &asg::Activity) -> bool {
     let status = activity.status_code().map(asg::ScalingActivityStatusCode::as_str);
     activity.description().is_some_and(|text| text.starts_with("Launching"))

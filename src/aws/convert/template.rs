@@ -21,7 +21,7 @@ pub fn tag_list(tags: &Tags) -> Option<Vec<ec2::Tag>> {
     unless_empty(tags.iter().map(|(key, value)| ec2::Tag::builder().key(key).value(value).build()))
 }
 
-/// Without its versions.
+/// Converts a launch template. Its versions take calls of their own, and are left empty.
 pub fn head(template: ec2::LaunchTemplate) -> Result<Template> {
     Ok(Template {
         id: required(template.launch_template_id, "a launch template's id")?,

@@ -45,7 +45,7 @@ impl Connection {
         Ok(())
     }
 
-    /// So that the fleet shows a new group before EKS describes it.
+    /// Caches the reply to a create, so that other objects see the new group before EKS describes it.
     fn remember(&self, kind: Kind, created: Option<Result<GroupRecord>>) {
         if let Some(Ok(group)) = created {
             self.cache.groups(kind).put(&group.revision.name.clone(), MonotonicTime::now(), Some(Arc::new(group)));

@@ -1,4 +1,4 @@
-//! Carries out steps. Whatever a step may have changed is voided in the cache, even if its reply never comes.
+//! Carries out steps. Whatever a step may have changed is invalidated in the cache, even if no reply comes.
 
 mod eks;
 mod iam;
@@ -13,7 +13,7 @@ use super::{ErrorKind, Result};
 use crate::api::Kind;
 use crate::model::{AwsStep, IamStep, Taggable};
 
-/// Runs when dropped, and so also when the step is cancelled.
+/// Runs a function when dropped, and so also when the step is cancelled.
 struct Afterwards<F: Fn()>(F);
 
 impl<F: Fn()> Drop for Afterwards<F> {
@@ -22,7 +22,8 @@ impl<F: Fn()> Drop for Afterwards<F> {
     }
 }
 
-/// Deleting what is gone succeeds. A policy with a condition on tags calls that a denial, since no tags are left.
+/// Treats the deletion of a missing resource as a success. Under an IAM policy with a condition on tags, AWS denies
+/// such a call, since no tags are left, so `read` checks whether it is gone.
 async fn deleted<T, U>(result: Result<T>, read: impl Future<Output = Result<Option<U>>>) -> Result<()> {
     match result.or_absent().map(drop) {
         Err(error) if error.kind == ErrorKind::AccessDenied && matches!(read.await, Ok(None)) => Ok(()),

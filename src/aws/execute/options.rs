@@ -14,7 +14,8 @@ fn changed<T: Clone + PartialEq>(from: &Option<T>, to: &Option<T>) -> Option<T> 
     to.clone().filter(|_| from != to)
 }
 
-/// What `list` has and `other` lacks, in batches. None is empty, which Auto Scaling would take to mean everything.
+/// Returns what `list` has and `other` lacks, in batches. No batch is empty, since Auto Scaling would take that to mean
+/// everything.
 fn beyond(list: &Option<Vec<String>>, other: &Option<Vec<String>>) -> Vec<Option<Vec<String>>> {
     let extra: Vec<_> =
         list.iter().flatten().filter(|item| !other.iter().flatten().any(|one| one == *item)).cloned().collect();

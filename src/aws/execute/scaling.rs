@@ -80,7 +80,8 @@ impl Connection {
         deleted(result, self.read_scaling_group(name)).await
     }
 
-    /// Sent once: it has no idempotency token, and a second decrement would cost another instance.
+    /// Terminates an instance, without retries: the call has no idempotency token, and a second decrement would cost
+    /// another instance.
     pub(super) async fn terminate_instance(&self, id: &str, decrement: bool) -> Result<()> {
         let once = aws_sdk_autoscaling::Config::builder().retry_config(aws_config::retry::RetryConfig::disabled());
         let result = call!(

@@ -16,7 +16,7 @@ use crate::model::Taggable;
 use crate::model::state::StateTag;
 use crate::model::tags::TAG_KEYS;
 
-/// ASG-15.
+/// The most tags that Auto Scaling takes in one call (ASG-15).
 pub const SCALING_TAGS_A_CALL: usize = 25;
 const ROLLOUT: &str = StateTag::Rollout.as_str();
 const EC2_IDS_A_CALL: usize = 500;
@@ -25,7 +25,7 @@ fn scaling_tag(group: &str, key: &str) -> asg::builders::TagBuilder {
     asg::Tag::builder().resource_type("auto-scaling-group").resource_id(group).key(key)
 }
 
-/// With `drover.dev/tag-keys` last.
+/// Converts tags for Auto Scaling, with `drover.dev/tag-keys` last.
 pub fn scaling_tags(group: &str, tags: &Tags, live: Option<&GroupRecord>) -> Vec<asg::Tag> {
     let propagates = |key: &String| match live.filter(|live| live.revision.tags.contains_key(key)) {
         Some(live) => live.propagated.contains(key),

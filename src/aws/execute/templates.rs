@@ -11,7 +11,7 @@ use crate::aws::transport::call;
 use crate::aws::{AwsError, ErrorKind, Result};
 use crate::model::TemplateData;
 
-/// LT-19.
+/// The most template versions that EC2 deletes in one call (LT-19).
 const VERSIONS_A_CALL: usize = 200;
 
 impl Connection {

@@ -14,11 +14,11 @@ use crate::plan::Request;
 
 /// Which resources of one kind to look for.
 pub struct Wanted<'a> {
-    /// Whatever a list says.
+    /// Names to read even if no list shows them.
     pub named: BTreeSet<String>,
-    /// Names whose tags must be looked at.
+    /// Picks the listed names whose tags must be read.
     pub candidate: &'a (dyn Fn(&str) -> bool + Sync),
-    /// Given a candidate's name, and its tags if they are known.
+    /// Decides whether a candidate is wanted, from its name and, if they are known, its tags.
     pub chosen: &'a (dyn Fn(&str, Option<&Tags>) -> bool + Sync),
     pub listed_since: MonotonicTime,
 }

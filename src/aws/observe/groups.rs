@@ -1,4 +1,4 @@
-//! Managed groups, Auto Scaling groups and Fargate profiles: which are an object's, and the rest of the fleet.
+//! Reads managed groups, Auto Scaling groups and Fargate profiles: an object's own, and the cluster's others.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -25,7 +25,7 @@ const TAG_LAG: Duration = Duration::from_secs(10);
 pub type Records = BTreeMap<String, Arc<GroupRecord>>;
 
 impl Reader<'_> {
-    /// Of Auto Scaling groups, those with drover's tag for the cluster.
+    /// Lists the cluster's groups of one kind. Auto Scaling groups are listed only if they have drover's cluster tag.
     pub async fn group_names(&self, kind: Kind, cluster_arn: &str, since: MonotonicTime) -> Result<Arc<Listing>> {
         let list = async {
             match kind {
@@ -103,7 +103,7 @@ impl Reader<'_> {
         if self.fresh { self.shared() } else { self.since }
     }
 
-    /// All of them, and the object's own.
+    /// Reads the groups of the object's kind, and returns all of them and the object's own.
     async fn groups_of_own_kind(
         &self,
         request: &Request,
@@ -169,7 +169,8 @@ impl Reader<'_> {
         })
     }
 
-    /// With the place in `maxGroups` that this process has just taken for it, which the read may not show yet.
+    /// Describes a group as a peer. It counts a `maxGroups` slot that this process has just taken for the group, which
+    /// the read may not show yet.
     fn peer(&self, request: &Request, kind: Kind, group: &GroupRecord) -> Option<PeerGroup> {
         let (cache, revision) = (&self.aws.cache, &group.revision);
         let key = if kind == Kind::SelfManagedNodeGroup { &revision.name } else { &revision.arn };

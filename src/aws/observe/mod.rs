@@ -24,7 +24,8 @@ use crate::api::{Arn, ClusterInfo, Kind};
 use crate::model::{Access, AwsState, Catalog, Cluster};
 use crate::plan::Request;
 
-/// The cycle's bounds, in periods. Between them it is two for each group, which costs about three calls a period.
+/// The bounds, in resync periods, of the cycle in which rarely changing resources are read again. Within them, the
+/// cycle lasts two periods for each group of the cluster, which costs about three calls a period.
 const SHORTEST_CYCLE: u32 = 4;
 const LONGEST_CYCLE: u32 = 144;
 
@@ -50,17 +51,19 @@ impl<'a> Reader<'a> {
         Self { aws, since, fresh, cycle: aws.period.saturating_mul(periods) }
     }
 
-    /// For what is read once a cycle.
+    /// The oldest acceptable read of a resource that is read once a cycle.
     fn due(&self, key: &impl Hash) -> MonotonicTime {
         self.since.last_due(key, self.cycle)
     }
 
-    /// For what is read once a cycle, and is the object's own.
+    /// The oldest acceptable read of an object's own resource that is read once a cycle. A fresh observation reads it
+    /// again.
     fn due_or_fresh(&self, key: &impl Hash) -> MonotonicTime {
         if self.fresh { self.since } else { self.due(key) }
     }
 
-    /// For what concerns many objects. Drift checks keep it new, so that an edit seldom waits for it.
+    /// The oldest acceptable read of something that many objects share. Drift checks refresh it, so an edit seldom
+    /// waits for it.
     fn shared(&self) -> MonotonicTime {
         MonotonicTime::ago(self.aws.period.saturating_mul(if self.fresh { 3 } else { 1 })).min(self.since)
     }

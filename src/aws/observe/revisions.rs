@@ -81,7 +81,8 @@ impl Reader<'_> {
         Ok(ec2_instances.into_iter().map(|(id, record)| (id, record.ec2(|volume| volumes.get(volume)))).collect())
     }
 
-    /// EKS lists updates in no order. One that has ended never changes, and is read once.
+    /// Finds a managed group's newest version update. EKS lists updates in no order, so each is described. One that has
+    /// ended never changes, and is read once.
     async fn last_version_update(&self, group: &String) -> Result<Option<Update>> {
         let (aws, cache) = (self.aws, &self.aws.cache);
         let mut ids: BTreeSet<String> = cache.update_ids.get(group, self.since, aws.list_updates(group)).await?;

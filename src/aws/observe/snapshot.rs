@@ -11,7 +11,7 @@ use crate::aws::connect::Connection;
 use crate::aws::convert::GroupRecord;
 use crate::model::{Cluster, tags};
 
-/// What nobody has asked for in this long, beyond three periods, is forgotten.
+/// A cache entry is dropped when it has not been used for three periods plus this long.
 const KEEP: Duration = Duration::from_secs(10 * 60);
 
 pub async fn reader(aws: &Connection) -> Result<Reader<'_>> {

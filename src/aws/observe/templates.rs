@@ -43,7 +43,7 @@ impl Reader<'_> {
         self.templates(ids, &references).await
     }
 
-    /// Those of `ids` and `references` that exist, with the versions that matter.
+    /// Reads the templates in `ids` and `references` that exist, with the versions that the planner needs.
     pub async fn templates(&self, ids: Vec<String>, references: &[TemplateRef]) -> Result<Vec<Template>> {
         let ids: BTreeSet<_> = ids.into_iter().chain(references.iter().map(|reference| reference.id.clone())).collect();
         let templates = try_gather(ids.iter().map(|id| self.template(id, references))).await?;
@@ -97,7 +97,7 @@ impl Reader<'_> {
         Ok(self.keep_templates(began, self.aws.find_templates(filters).await?))
     }
 
-    /// Caches them, and gives their ids.
+    /// Caches templates, and returns their ids.
     fn keep_templates(&self, began: MonotonicTime, heads: Vec<Template>) -> BTreeSet<String> {
         let keep = |head: Template| {
             let id = head.id.clone();
@@ -108,7 +108,7 @@ impl Reader<'_> {
         heads.into_iter().map(keep).collect()
     }
 
-    /// drover's templates, and the users' own that were lately asked for.
+    /// Reads into the cache drover's templates, and the users' own that were recently asked for.
     pub(super) async fn read_templates_ahead(&self, cluster_arn: &str) -> Result<()> {
         let (tagged, templates) = (self.find_tagged_templates(cluster_arn).await?, &self.aws.cache.templates);
         let mut wanted = templates.wanted_since(MonotonicTime::ago(self.aws.period.saturating_mul(3)));

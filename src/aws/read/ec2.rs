@@ -25,7 +25,7 @@ pub fn tag_filter(key: &str, value: &str) -> Filter {
 }
 
 impl Connection {
-    /// Without their versions, as are all templates read here.
+    /// Finds the launch templates that match the filters, without their versions.
     pub async fn find_templates(&self, filters: Vec<Filter>) -> Result<Vec<Template>> {
         let pages =
             pages!(self.ec2.describe_launch_templates().set_filters(Some(filters.clone())).max_results(200)).await?;
@@ -52,7 +52,7 @@ impl Connection {
             .transpose()
     }
 
-    /// One version, or all of them.
+    /// Reads the version of a template that `only` names, or else all its versions.
     pub async fn read_versions(&self, id: &str, only: Option<VersionChoice>) -> Result<BTreeMap<i64, TemplateVersion>> {
         let only = only.map(|version| vec![version.to_string()]);
         let pages =

@@ -12,7 +12,8 @@ use crate::aws::{AwsError, ErrorKind, Result};
 use crate::model::AccessEntry;
 
 impl Connection {
-    /// A cluster that is gone frees its objects without a drain, so two calls must say so.
+    /// Describes the cluster. The objects of a deleted cluster are released without a drain, so two calls must agree
+    /// that it is gone.
     pub async fn read_cluster(&self) -> Result<Option<ClusterInfo>> {
         if let Some(reply) = call!(self.eks.describe_cluster().name(&self.name)).await.or_absent()? {
             return eks::cluster(required(reply.cluster, "the cluster")?).map(Some);
@@ -57,7 +58,7 @@ impl Connection {
         profile.transpose()?.map(eks::fargate_profile).transpose()
     }
 
-    /// Of roles alone, since a node is never a user.
+    /// Lists the role ARNs that have an access entry. IAM users are left out, since no node runs as one.
     pub async fn list_principals(&self) -> Result<BTreeSet<String>> {
         let pages = pages!(self.eks.list_access_entries().cluster_name(&self.name)).await?;
         Ok(pages

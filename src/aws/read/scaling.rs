@@ -12,7 +12,7 @@ use crate::aws::convert::{GroupRecord, options, scaling};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::{all_pages, call, pages};
 
-/// ASG-19.
+/// The largest page that Auto Scaling returns (ASG-19).
 const PAGE: u8 = 100;
 
 type Groups = HashMap<String, Arc<GroupRecord>>;
@@ -26,7 +26,8 @@ impl Connection {
         Ok(groups)
     }
 
-    /// Those that pass every filter, each a name and a value. With none, all of the region's.
+    /// Finds the groups that match every filter, given as a name and a value. With no filter, it returns all in the
+    /// region.
     pub async fn find_scaling_groups(&self, filters: Vec<(String, String)>) -> Result<Groups> {
         let filters = filters.into_iter().map(|(name, value)| asg::Filter::builder().name(name).values(value).build());
         self.describe_scaling_groups(None, crate::aws::convert::unless_empty(filters)).await
@@ -58,7 +59,8 @@ impl Connection {
         Ok(options::hooks(reply.or_absent()?.and_then(|reply| reply.lifecycle_hooks).unwrap_or_default()))
     }
 
-    /// The newest activities come first, so the pages after a finished launch are not needed.
+    /// Reads why the newest launch failed, if it did. The newest activities come first, so the pages after a finished
+    /// launch are not needed.
     pub async fn read_launch_failure(&self, group: &str) -> Result<Option<String>> {
         let pages = all_pages(
             |token| {

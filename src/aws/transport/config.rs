@@ -13,7 +13,7 @@ use aws_smithy_runtime_api::client::http::{
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// An idle connection keeps a buffer as large as the largest reply that it has read.
+/// Idle connections are limited, because each keeps a buffer as large as the largest reply that it has read.
 const IDLE_CONNECTIONS_PER_HOST: usize = 8;
 
 pub async fn load_config() -> SdkConfig {
@@ -36,7 +36,8 @@ pub async fn load_config() -> SdkConfig {
     loader.load().await.into_builder().http_client(one_pool()).build()
 }
 
-/// By default, each service of each cluster has a pool and a copy of the root certificates.
+/// Builds one HTTP client for all to share. By default, each service of each cluster has a pool and a copy of the root
+/// certificates.
 fn one_pool() -> SharedHttpClient {
     let connector = aws_smithy_http_client::Connector::builder()
         .tls_provider(Provider::Rustls(CryptoMode::AwsLc))

@@ -10,9 +10,10 @@ use parking_lot::Mutex;
 const SECOND: Duration = Duration::from_secs(1);
 /// The share of the throttled rate to go on with, which leaves room for the account's other clients.
 const BACK_OFF: f64 = 0.7;
-/// Calls a second.
+/// The lowest rate, in calls a second.
 const SLOWEST: f64 = 4.0;
-/// The rate is back where it was throttled after about nine seconds, and climbs ever faster from there.
+/// How fast the rate recovers. It is back where it was throttled after about nine seconds, and climbs ever faster from
+/// there.
 const RECOVERY: f64 = 0.005;
 /// How long after the last throttle pacing ends.
 const CALM: Duration = Duration::from_secs(60);
@@ -21,16 +22,16 @@ tokio::task_local! {
     static LOW_PRIORITY: ();
 }
 
-/// The calls that `work` makes give way to all others.
+/// Runs `work` so that its calls wait behind all others.
 pub async fn low_priority<T>(work: impl Future<Output = T>) -> T {
     LOW_PRIORITY.scope((), work).await
 }
 
 #[derive(Debug, Default)]
 pub struct Limiter {
-    /// Routine calls wait here, so that only one of them stands in the queue.
+    /// Low-priority calls wait here first, so that at most one of them is in `queue`.
     low_priority_queue: tokio::sync::Mutex<()>,
-    /// First come, first served.
+    /// Calls wait here in order of arrival.
     queue: tokio::sync::Mutex<()>,
     adaptive_rate: Mutex<AdaptiveRate>,
 }

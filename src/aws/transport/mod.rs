@@ -36,7 +36,7 @@ impl<C> Service<C> {
         Self { client, name, limiter, session }
     }
 
-    /// See `call!`. The SDK's futures are boxed here, as they are too large to nest.
+    /// Sends one request for `call!`. The SDK's futures are boxed here, as they are too large to nest.
     pub fn call<'a, T, E>(
         &'a self,
         method: &'static str,
@@ -60,7 +60,7 @@ impl<C> Service<C> {
     }
 }
 
-/// `eks` and `list_nodegroups` give `eks:ListNodegroups`.
+/// Names a call as IAM does: `eks` and `list_nodegroups` give `eks:ListNodegroups`.
 fn action(service: &str, method: &str) -> String {
     let words = method.split('_').filter_map(|word| word.split_at_checked(1));
     words.fold(format!("{service}:"), |action, (first, rest)| action + &first.to_uppercase() + rest)
@@ -112,7 +112,7 @@ pub fn all_pages<'a, P: Send + 'a>(
     })
 }
 
-/// Runs a few at a time, in order, up to the first error.
+/// Runs reads a few at a time and collects their results in order. It stops at the first error.
 pub fn try_gather<T, F>(reads: impl IntoIterator<Item = F>) -> TryCollect<Buffered<Iter<IntoIter<F>>>, Vec<T>>
 where
     F: Future<Output = Result<T>>,

@@ -82,7 +82,7 @@ impl Session {
         }
     }
 
-    /// AWS has refused them, so the source may have newer ones.
+    /// Has the credentials renewed after AWS rejected them, since their source may have newer ones.
     pub fn distrust_credentials(&self) {
         *self.held.lock() = None;
     }

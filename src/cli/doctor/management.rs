@@ -15,7 +15,7 @@ use crate::doctor::{self, Check, Finding, rbac};
 use crate::inputs::management::{CALL_TIMEOUT, within};
 use crate::inputs::objects::StoredGroup;
 
-/// With whether drover's objects can be listed at all.
+/// Checks the CRDs. Also returns whether drover's objects can be listed at all.
 pub async fn installation(client: &Client) -> (Vec<Finding>, bool) {
     let (crds, mut findings, mut usable) = (Api::<CustomResourceDefinition>::all(client.clone()), Vec::new(), true);
     for own in Definition::all() {

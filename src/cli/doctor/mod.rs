@@ -1,4 +1,4 @@
-//! `drover doctor`. It reads the facts, and `crate::doctor` judges them.
+//! `drover doctor`. It reads the facts, and `crate::doctor` evaluates them.
 
 mod cluster;
 mod management;

@@ -46,7 +46,7 @@ pub struct Args {
 
 struct Orphan {
     resource: Owned,
-    /// Stands in for the object that it was made for.
+    /// A placeholder for the object that the resource was made for.
     group: StoredGroup,
     retained: bool,
 }
@@ -120,7 +120,7 @@ fn holders(groups: &[StoredGroup], clusters: &[StoredCluster], arn: &str) -> BTr
     here.map(|group| group.object.object_ref().to_string()).collect()
 }
 
-/// A retained group keeps its template and role too.
+/// Picks the resources whose object is gone. The template and role of a retained group count as retained too.
 fn orphans(owned: Vec<Owned>, cluster: &str, holders: &BTreeSet<String>) -> Vec<Orphan> {
     let retained = owned.iter().filter(|resource| resource.tags.contains_key(tags::RETAINED));
     let retained: BTreeSet<_> = retained.filter_map(|resource| resource.tags.get(tags::OBJECT).cloned()).collect();

@@ -39,19 +39,20 @@ impl Live {
     }
 }
 
-/// One TargetCluster that the files hold or refer to.
+/// One TargetCluster that the files hold or refer to, with its groups.
 pub struct ClusterGroups {
     pub name: String,
     pub cluster: TargetCluster,
     pub is_in_files: bool,
-    /// Those in the files.
+    /// The groups that the files hold.
     pub groups: Vec<Arc<StoredGroup>>,
-    /// Those in the management cluster alone.
+    /// The groups that only the management cluster holds.
     pub left_out: Vec<Arc<StoredGroup>>,
 }
 
 impl ClusterGroups {
-    /// Files speak for a whole cluster if they hold its TargetCluster, and otherwise for their own namespaces.
+    /// Whether `--prune` applies to a group. Files that hold the TargetCluster cover all its groups, and others cover
+    /// only their own namespaces.
     pub fn covers(&self, group: &StoredGroup) -> bool {
         self.is_in_files || self.groups.iter().any(|it| it.object.meta().namespace == group.object.meta().namespace)
     }

@@ -91,7 +91,7 @@ fn found(
     found
 }
 
-/// A manifest without these would take them off the group.
+/// Refuses a group if these attributes are sensitive, since a manifest without them would remove them from it.
 fn refuse_sensitive(resource: &Resource, attributes: &[&str]) -> Result<(), String> {
     match attributes.iter().find(|attribute| resource.sensitive.contains(**attribute)) {
         Some(attribute) => Err(format!("Terraform marks its {attribute} as sensitive; use `drover import aws`")),

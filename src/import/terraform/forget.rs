@@ -96,7 +96,7 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// The group first.
+    /// Lists a group's resource, followed by the resources that it needs.
     fn needs(&self, group: &'a Resource) -> Vec<&'a Resource> {
         let at = |attribute: &str, pointer: &str| group.get(attribute)?.pointer(pointer)?.as_str();
         let mut named = TEMPLATE_POINTERS.iter().filter_map(|(attribute, pointer)| at(attribute, pointer));

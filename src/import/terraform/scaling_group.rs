@@ -107,7 +107,7 @@ fn skip_defaults(fields: &mut Fields) {
         source.skip_default("type", "elbv2");
         Some(())
     });
-    // One line says it all.
+    // One warning about `instance_refresh` is enough.
     fields.skip(&["instance_refresh.preferences", "instance_refresh.triggers"]);
 }
 

@@ -170,7 +170,7 @@ fn has_mark(marks: &Value) -> bool {
     }
 }
 
-/// Sorted by address.
+/// Reads the resources of a state, sorted by address.
 pub fn read(text: &str) -> Result<Vec<Resource>, String> {
     match text.trim_start().chars().next() {
         None => return Err(format!("it is empty; {WHAT_TO_GIVE}")),
@@ -213,7 +213,7 @@ fn flatten(module: Module, resources: &mut Vec<Resource>) {
     module.child_modules.into_iter().for_each(|child| flatten(child, resources));
 }
 
-/// serde's own message may quote a value.
+/// Describes a JSON error by its position alone, because serde's own message may quote a value.
 fn describe(error: &serde_json::Error) -> String {
     let problem = match error.classify() {
         Category::Eof => "it is cut short",

@@ -7,7 +7,7 @@ use super::{Report, labels, tags};
 use crate::api::{Arn, Definition, FieldError, Grant, Kind, TargetCluster, TargetClusterSpec, conform, nearest};
 use crate::resolve::layers::extract_labels_and_taints;
 
-/// A default that merely does not fit some groups is no error: those groups skip it.
+/// Checks a TargetCluster. A default that some groups cannot use is no error: those groups skip it.
 pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
     let spec = &cluster.spec;
     let mut report = Report::under("spec");

@@ -92,7 +92,7 @@ fn check_pace(rollout: &RolloutSpec, kind: Kind, report: &mut Report) {
             let fix = "remove it, or set rollout.strategy to Replace";
             report.refuse("rollout.maxSurge", "EKS chooses the surge of a managed group's rolling update", fix);
         }
-        // EKS-20.
+        // EKS limits how many nodes its rolling update takes out of service (EKS-20).
         if none_may_go || matches!(rollout.max_unavailable, Some(IntOrPercent::Count(101..))) {
             let fix = "use a value in that range, or set rollout.strategy to Replace";
             report.refuse(field, "EKS's rolling update takes 1 to 100 nodes, or 1% to 100%", fix);

@@ -7,7 +7,8 @@ use crate::api::{
 };
 
 const ONE_DAY: i32 = 86_400;
-/// ASG-14, less `Launch` and `Terminate`: without those drover could neither add nor remove a node.
+/// The processes that may be suspended (ASG-14). Without `Launch` and `Terminate`, drover could neither add nor remove
+/// a node.
 const SUSPENDABLE: &[&str] = &[
     "AZRebalance",
     "AddToLoadBalancer",
@@ -188,7 +189,7 @@ fn check_purchase(node_spec: &NodeSpec, source: SourceName, report: &mut Report)
                 "set capacityType: SPOT, or remove it",
             );
         }
-        // ASG-1.
+        // Auto Scaling takes a number of pools only with lowest-price (ASG-1).
         if spot.instance_pools.is_some() && spot.allocation_strategy.as_deref() != Some("lowest-price") {
             let fix = "set spot.allocationStrategy: lowest-price, or remove it";
             report.refuse("spot.instancePools", "only the lowest-price strategy has pools", fix);
@@ -208,7 +209,7 @@ fn check_purchase(node_spec: &NodeSpec, source: SourceName, report: &mut Report)
     }
 }
 
-/// ASG-4.
+/// Checks that weights are given for every instance type or for none (ASG-4).
 fn check_weights(node_spec: &NodeSpec, report: &mut Report) {
     let (field, weights) = ("autoScalingGroup.instanceWeights", &node_spec.auto_scaling_group.instance_weights);
     if let Some(name) = weights.keys().find(|name| !node_spec.instance_types.contains(name)) {

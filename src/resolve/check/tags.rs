@@ -10,9 +10,9 @@ use crate::api::{Kind, MAX_TAG_KEY, MAX_TAG_VALUE, MAX_TAGS, ResolvedGroup, TAG_
 
 /// The autoscaler's two discovery tags (CA-1), and `kubernetes.io/cluster/<name>` (BOOT-15).
 const ON_EVERY_AUTO_SCALING_GROUP: usize = 3;
-/// CA-2.
+/// How many more tags EKS puts on the Auto Scaling group of a managed group (CA-2).
 const FROM_EKS: usize = 2;
-/// CA-4. The prefix for taints is as long.
+/// The prefix of the tags that tell the autoscaler a node's labels (CA-4). The prefix for taints is as long.
 const NODE_TEMPLATE_PREFIX: &str = "k8s.io/cluster-autoscaler/node-template/label/";
 
 /// These tags reach EKS and IAM, which allow fewer characters than EC2 does.

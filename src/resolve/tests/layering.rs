@@ -73,7 +73,7 @@ fn layers_come_to_the_same_as_one_spec() {
         // Omitted.
         ("labels: {example.com/a: x, b: x}", "omitDefaults: [labels.example.com/a]", "labels: {b: x}"),
         ("taints: [{key: k, effect: NoSchedule}], diskSize: 50", "omitDefaults: [taints.k, diskSize]", ""),
-        // Skipped, since they do not fit.
+        // Skipped, since the group cannot use them.
         ("diskSize: 50, keyName: ops", "launchTemplate: {name: mine}", "launchTemplate: {name: mine}"),
         (
             "amiID: ami-1, bootstrap: {preUserData: echo hi}, diskSize: 50",

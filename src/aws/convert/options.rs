@@ -23,7 +23,10 @@ pub fn read(group: &asg::AutoScalingGroup) -> AutoScalingSettings {
         termination_policies: group.termination_policies.clone(),
         target_group_arns: group.target_group_arns.clone(),
         load_balancer_names: group.load_balancer_names.clone(),
-        ..AutoScalingSettings::default()
+        // These are read with the group's tags, with its mixed instances policy and by `hooks`.
+        tags: Default::default(),
+        instance_weights: Default::default(),
+        lifecycle_hooks: None,
     }
     .complete()
 }
@@ -42,14 +45,24 @@ pub fn hooks(hooks: Vec<asg::LifecycleHook>) -> Vec<LifecycleHook> {
     LifecycleHook::complete_all(hooks.into_iter().map(hook).collect())
 }
 
+/// Converts a hook for a new group. `PutLifecycleHook` has the same fields, but the SDK gives it another type.
 pub fn hook_specification(hook: &LifecycleHook) -> asg::LifecycleHookSpecification {
+    let LifecycleHook {
+        name,
+        transition,
+        default_result,
+        heartbeat_timeout,
+        notification_target_arn,
+        role_arn,
+        notification_metadata,
+    } = hook.clone();
     asg::LifecycleHookSpecification::builder()
-        .lifecycle_hook_name(&hook.name)
-        .lifecycle_transition(&hook.transition)
-        .set_default_result(hook.default_result.clone())
-        .set_heartbeat_timeout(hook.heartbeat_timeout)
-        .set_notification_target_arn(hook.notification_target_arn.clone())
-        .set_role_arn(hook.role_arn.clone())
-        .set_notification_metadata(hook.notification_metadata.clone())
+        .lifecycle_hook_name(name)
+        .lifecycle_transition(transition)
+        .set_default_result(default_result)
+        .set_heartbeat_timeout(heartbeat_timeout)
+        .set_notification_target_arn(notification_target_arn)
+        .set_role_arn(role_arn)
+        .set_notification_metadata(notification_metadata)
         .build()
 }

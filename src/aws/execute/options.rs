@@ -10,13 +10,15 @@ use crate::aws::transport::call;
 /// The most load balancers or target groups that one call takes.
 const BATCH: usize = 10;
 
+type List = Option<Vec<String>>;
+
 fn changed<T: Clone + PartialEq>(from: &Option<T>, to: &Option<T>) -> Option<T> {
     to.clone().filter(|_| from != to)
 }
 
 /// Returns what `list` has and `other` lacks, in batches. No batch is empty, since Auto Scaling would take that to mean
 /// everything.
-fn beyond(list: &Option<Vec<String>>, other: &Option<Vec<String>>) -> Vec<Option<Vec<String>>> {
+fn beyond(list: &List, other: &List) -> Vec<List> {
     let extra: Vec<_> =
         list.iter().flatten().filter(|item| !other.iter().flatten().any(|one| one == *item)).cloned().collect();
     extra.chunks(BATCH).map(|batch| Some(batch.to_vec())).collect()
@@ -29,15 +31,58 @@ impl Connection {
         from: &AutoScalingSettings,
         to: &AutoScalingSettings,
     ) -> Result<()> {
-        let (from, to) = (from.clone().complete(), to.clone().complete());
-        self.set_plain_options(name, &from, &to).await?;
-        for batch in beyond(&to.suspended_processes, &from.suspended_processes) {
+        let from = from.clone().complete();
+        let AutoScalingSettings {
+            capacity_rebalance,
+            max_instance_lifetime,
+            default_instance_warmup,
+            health_check_type,
+            health_check_grace_period,
+            new_instances_protected_from_scale_in,
+            termination_policies,
+            target_group_arns,
+            load_balancer_names,
+            lifecycle_hooks,
+            suspended_processes,
+            enabled_metrics,
+            // These are part of the group's tags and of its mixed instances policy.
+            tags: _,
+            instance_weights: _,
+        } = to.clone().complete();
+
+        let (old_warmup, warmup) =
+            (from.default_instance_warmup.or(Some(NO_WARMUP)), default_instance_warmup.or(Some(NO_WARMUP)));
+        let protected = changed(&from.new_instances_protected_from_scale_in, &new_instances_protected_from_scale_in);
+        let empty_update = self.scaling.client.update_auto_scaling_group().auto_scaling_group_name(name);
+        let update = (empty_update.clone())
+            .set_capacity_rebalance(changed(&from.capacity_rebalance, &capacity_rebalance))
+            .set_max_instance_lifetime(changed(&from.max_instance_lifetime, &max_instance_lifetime))
+            .set_default_instance_warmup(changed(&old_warmup, &warmup))
+            .set_health_check_type(changed(&from.health_check_type, &health_check_type))
+            .set_health_check_grace_period(changed(&from.health_check_grace_period, &health_check_grace_period))
+            .set_new_instances_protected_from_scale_in(protected)
+            .set_termination_policies(changed(&from.termination_policies, &termination_policies));
+        if update.as_input() != empty_update.as_input() {
+            self.scaling.call("update_auto_scaling_group", update.send()).await?;
+        }
+        self.set_suspended_processes(name, &from.suspended_processes, &suspended_processes).await?;
+        self.set_enabled_metrics(name, &from.enabled_metrics, &enabled_metrics).await?;
+        self.set_load_balancers(name, &from, &target_group_arns, &load_balancer_names).await?;
+        self.set_hooks(name, &from.lifecycle_hooks.unwrap_or_default(), &lifecycle_hooks.unwrap_or_default()).await
+    }
+
+    async fn set_suspended_processes(&self, name: &str, from: &List, to: &List) -> Result<()> {
+        for batch in beyond(to, from) {
             call!(self.scaling.suspend_processes().auto_scaling_group_name(name).set_scaling_processes(batch)).await?;
         }
-        for batch in beyond(&from.suspended_processes, &to.suspended_processes) {
+        for batch in beyond(from, to) {
             call!(self.scaling.resume_processes().auto_scaling_group_name(name).set_scaling_processes(batch)).await?;
         }
-        for batch in beyond(&to.enabled_metrics, &from.enabled_metrics) {
+        Ok(())
+    }
+
+    async fn set_enabled_metrics(&self, name: &str, from: &List, to: &List) -> Result<()> {
+        for batch in beyond(to, from) {
             call!(
                 self.scaling
                     .enable_metrics_collection()
@@ -47,10 +92,21 @@ impl Connection {
             )
             .await?;
         }
-        for batch in beyond(&from.enabled_metrics, &to.enabled_metrics) {
+        for batch in beyond(from, to) {
             call!(self.scaling.disable_metrics_collection().auto_scaling_group_name(name).set_metrics(batch)).await?;
         }
-        for batch in beyond(&to.target_group_arns, &from.target_group_arns) {
+        Ok(())
+    }
+
+    /// Attaches the new target groups and classic load balancers before it detaches the old ones.
+    async fn set_load_balancers(
+        &self,
+        name: &str,
+        from: &AutoScalingSettings,
+        target_group_arns: &List,
+        load_balancer_names: &List,
+    ) -> Result<()> {
+        for batch in beyond(target_group_arns, &from.target_group_arns) {
             call!(
                 self.scaling
                     .attach_load_balancer_target_groups()
@@ -59,11 +115,11 @@ impl Connection {
             )
             .await?;
         }
-        for batch in beyond(&to.load_balancer_names, &from.load_balancer_names) {
+        for batch in beyond(load_balancer_names, &from.load_balancer_names) {
             call!(self.scaling.attach_load_balancers().auto_scaling_group_name(name).set_load_balancer_names(batch))
                 .await?;
         }
-        for batch in beyond(&from.target_group_arns, &to.target_group_arns) {
+        for batch in beyond(&from.target_group_arns, target_group_arns) {
             call!(
                 self.scaling
                     .detach_load_balancer_target_groups()
@@ -72,27 +128,9 @@ impl Connection {
             )
             .await?;
         }
-        for batch in beyond(&from.load_balancer_names, &to.load_balancer_names) {
+        for batch in beyond(&from.load_balancer_names, load_balancer_names) {
             call!(self.scaling.detach_load_balancers().auto_scaling_group_name(name).set_load_balancer_names(batch))
                 .await?;
-        }
-        self.set_hooks(name, &from.lifecycle_hooks.unwrap_or_default(), &to.lifecycle_hooks.unwrap_or_default()).await
-    }
-
-    async fn set_plain_options(&self, name: &str, from: &AutoScalingSettings, to: &AutoScalingSettings) -> Result<()> {
-        let warmup = |options: &AutoScalingSettings| options.default_instance_warmup.or(Some(NO_WARMUP));
-        let protected = changed(&from.new_instances_protected_from_scale_in, &to.new_instances_protected_from_scale_in);
-        let nothing = self.scaling.client.update_auto_scaling_group().auto_scaling_group_name(name);
-        let update = (nothing.clone())
-            .set_capacity_rebalance(changed(&from.capacity_rebalance, &to.capacity_rebalance))
-            .set_max_instance_lifetime(changed(&from.max_instance_lifetime, &to.max_instance_lifetime))
-            .set_default_instance_warmup(changed(&warmup(from), &warmup(to)))
-            .set_health_check_type(changed(&from.health_check_type, &to.health_check_type))
-            .set_health_check_grace_period(changed(&from.health_check_grace_period, &to.health_check_grace_period))
-            .set_new_instances_protected_from_scale_in(protected)
-            .set_termination_policies(changed(&from.termination_policies, &to.termination_policies));
-        if update.as_input() != nothing.as_input() {
-            self.scaling.call("update_auto_scaling_group", update.send()).await?;
         }
         Ok(())
     }
@@ -113,23 +151,36 @@ impl Connection {
             }
         }
         for hook in to {
-            if from.contains(hook) {
-                continue;
+            if !from.contains(hook) {
+                self.put_hook(name, hook).await?;
             }
-            call!(
-                self.scaling
-                    .put_lifecycle_hook()
-                    .auto_scaling_group_name(name)
-                    .lifecycle_hook_name(&hook.name)
-                    .lifecycle_transition(&hook.transition)
-                    .set_default_result(hook.default_result.clone())
-                    .set_heartbeat_timeout(hook.heartbeat_timeout)
-                    .set_notification_target_arn(hook.notification_target_arn.clone())
-                    .set_role_arn(hook.role_arn.clone())
-                    .set_notification_metadata(hook.notification_metadata.clone())
-            )
-            .await?;
         }
         Ok(())
+    }
+
+    async fn put_hook(&self, group: &str, hook: &LifecycleHook) -> Result<()> {
+        let LifecycleHook {
+            name,
+            transition,
+            default_result,
+            heartbeat_timeout,
+            notification_target_arn,
+            role_arn,
+            notification_metadata,
+        } = hook.clone();
+        call!(
+            self.scaling
+                .put_lifecycle_hook()
+                .auto_scaling_group_name(group)
+                .lifecycle_hook_name(name)
+                .lifecycle_transition(transition)
+                .set_default_result(default_result)
+                .set_heartbeat_timeout(heartbeat_timeout)
+                .set_notification_target_arn(notification_target_arn)
+                .set_role_arn(role_arn)
+                .set_notification_metadata(notification_metadata)
+        )
+        .await
+        .map(drop)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::deleted;
 use super::tags::{SCALING_TAGS_A_CALL, scaling_tags};
+use crate::api::AutoScalingSettings;
 use crate::aws::Result;
 use crate::aws::connect::Connection;
 use crate::aws::convert::{options, scaling, unless_empty};
@@ -23,8 +24,25 @@ impl Connection {
             tag.propagate_at_launch != Some(true) && !tag.key().is_some_and(|key| key.starts_with(tags::PREFIX))
         });
         let rest = first.split_off(first.len().min(SCALING_TAGS_A_CALL));
-        let given = group.options.clone();
-        let hooks = unless_empty(given.lifecycle_hooks.iter().flatten().map(options::hook_specification));
+        let AutoScalingSettings {
+            capacity_rebalance,
+            max_instance_lifetime,
+            default_instance_warmup,
+            health_check_type,
+            health_check_grace_period,
+            new_instances_protected_from_scale_in,
+            termination_policies,
+            target_group_arns,
+            load_balancer_names,
+            lifecycle_hooks,
+            // CreateAutoScalingGroup takes neither. The next reconcile sets them.
+            suspended_processes: _,
+            enabled_metrics: _,
+            // These are part of the group's tags and of its mixed instances policy.
+            tags: _,
+            instance_weights: _,
+        } = group.options.clone();
+        let hooks = unless_empty(lifecycle_hooks.iter().flatten().map(options::hook_specification));
         call!(
             self.scaling
                 .create_auto_scaling_group()
@@ -36,15 +54,15 @@ impl Connection {
                 .set_launch_template(template)
                 .set_mixed_instances_policy(mixed_policy)
                 .set_tags(unless_empty(first))
-                .set_capacity_rebalance(given.capacity_rebalance)
-                .set_max_instance_lifetime(given.max_instance_lifetime)
-                .set_default_instance_warmup(given.default_instance_warmup)
-                .set_health_check_type(given.health_check_type)
-                .set_health_check_grace_period(given.health_check_grace_period)
-                .set_new_instances_protected_from_scale_in(given.new_instances_protected_from_scale_in)
-                .set_termination_policies(given.termination_policies.and_then(unless_empty))
-                .set_target_group_arns(given.target_group_arns.and_then(unless_empty))
-                .set_load_balancer_names(given.load_balancer_names.and_then(unless_empty))
+                .set_capacity_rebalance(capacity_rebalance)
+                .set_max_instance_lifetime(max_instance_lifetime)
+                .set_default_instance_warmup(default_instance_warmup)
+                .set_health_check_type(health_check_type)
+                .set_health_check_grace_period(health_check_grace_period)
+                .set_new_instances_protected_from_scale_in(new_instances_protected_from_scale_in)
+                .set_termination_policies(termination_policies.and_then(unless_empty))
+                .set_target_group_arns(target_group_arns.and_then(unless_empty))
+                .set_load_balancer_names(load_balancer_names.and_then(unless_empty))
                 .set_lifecycle_hook_specification_list(hooks)
         )
         .await?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Tags;
-use super::macros::api_struct;
+use super::macros::{api_struct, open_enum};
 
 api_struct! {
     #[derive(Eq)]
@@ -51,8 +51,7 @@ api_struct! {
         #[schemars(pattern(r"^[A-Za-z0-9_/-]{1,255}$"), example = &"drain")]
         pub name: String,
         /// When the hook runs.
-        #[schemars(extend("enum" = ["autoscaling:EC2_INSTANCE_LAUNCHING", "autoscaling:EC2_INSTANCE_TERMINATING"]))]
-        pub transition: String,
+        pub transition: LifecycleTransition,
         /// What happens at the timeout. Default: ABANDON.
         #[schemars(extend("enum" = ["CONTINUE", "ABANDON"]))]
         pub default_result: Option<String>,
@@ -68,6 +67,20 @@ api_struct! {
         /// Text to add to each notification.
         #[schemars(length(min = 1, max = 1023))]
         pub notification_metadata: Option<String>,
+    }
+}
+
+open_enum! {
+    pub enum LifecycleTransition {
+        Launching = "autoscaling:EC2_INSTANCE_LAUNCHING",
+        Terminating = "autoscaling:EC2_INSTANCE_TERMINATING",
+    }
+}
+
+/// A hook has no default transition: the schema requires one. This is the empty word.
+impl Default for LifecycleTransition {
+    fn default() -> Self {
+        Self::Other(String::new())
     }
 }
 

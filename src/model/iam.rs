@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::Tags;
+use crate::api::macros::open_enum;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Access {
@@ -44,9 +45,17 @@ pub struct InstanceProfile {
 pub struct AccessEntry {
     pub arn: String,
     pub principal_arn: String,
-    /// As EKS spells it, such as `EC2_LINUX`.
-    pub entry_type: String,
+    pub entry_type: AccessEntryType,
     pub tags: Tags,
+}
+
+open_enum! {
+    /// The types of access entry that admit nodes. Any other, such as `STANDARD`, is read as `Other`.
+    pub enum AccessEntryType {
+        Ec2Linux = "EC2_LINUX",
+        Ec2Windows = "EC2_WINDOWS",
+        FargateLinux = "FARGATE_LINUX",
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Launch, PodId, Sizes, TemplateData, TemplateVersionId};
+use super::{AccessEntryType, Launch, PodId, Sizes, TemplateData, TemplateVersionId};
 use crate::api::{
     AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, KubernetesVersion, Labels, NodeRepair,
     Tags, Taint,
@@ -194,7 +194,7 @@ pub enum IamStep {
     AddRoleToProfile { profile: String, role: String },
     RemoveRoleFromProfile { profile: String, role: String },
     DeleteProfile { name: String },
-    CreateAccessEntry { principal_arn: String, entry_type: String, tags: Tags },
+    CreateAccessEntry { principal_arn: String, entry_type: AccessEntryType, tags: Tags },
     DeleteAccessEntry { principal_arn: String },
 }
 

@@ -237,7 +237,7 @@ pub fn access_entry(entry: eks::AccessEntry) -> Result<AccessEntry> {
     Ok(AccessEntry {
         arn: required(entry.access_entry_arn, "an access entry's ARN")?,
         principal_arn: required(entry.principal_arn, "an access entry's principal")?,
-        entry_type: required(entry.r#type, "an access entry's type")?,
+        entry_type: required(entry.r#type, "an access entry's type")?.into(),
         tags: map(entry.tags),
     })
 }

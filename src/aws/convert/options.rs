@@ -35,7 +35,7 @@ pub fn hooks(hooks: Vec<asg::LifecycleHook>) -> Vec<LifecycleHook> {
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let hook = |hook: asg::LifecycleHook| LifecycleHook {
         name: hook.lifecycle_hook_name.unwrap_or_default(),
-        transition: hook.lifecycle_transition.unwrap_or_default(),
+        transition: hook.lifecycle_transition.unwrap_or_default().into(),
         default_result: hook.default_result,
         heartbeat_timeout: hook.heartbeat_timeout,
         notification_target_arn: given(hook.notification_target_arn),

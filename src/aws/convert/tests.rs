@@ -213,3 +213,14 @@ fn an_instance_leaves_its_group_in_every_terminating_or_detaching_state() {
     }
     assert_eq!(scaling::lifecycle("Terminating:Wait"), crate::model::Lifecycle::TerminatingWait);
 }
+
+#[test]
+fn an_unknown_entry_type_or_hook_transition_survives_a_read() {
+    let entry =
+        aws_sdk_eks::types::AccessEntry::builder().access_entry_arn("a").principal_arn("b").r#type("HYBRID_LINUX");
+    assert_eq!(eks::access_entry(entry.build()).unwrap().entry_type.as_str(), "HYBRID_LINUX");
+
+    let read = options::hooks(vec![asg::LifecycleHook::builder().lifecycle_transition("autoscaling:NEW").build()]);
+    let through_json: Vec<_> = serde_json::from_value(json!(read)).unwrap();
+    assert_eq!(options::hook_specification(&through_json[0]).lifecycle_transition(), Some("autoscaling:NEW"));
+}

@@ -79,7 +79,7 @@ impl Connection {
                         .create_access_entry()
                         .cluster_name(&self.name)
                         .principal_arn(principal_arn)
-                        .r#type(entry_type)
+                        .r#type(entry_type.as_str())
                         .set_tags(eks::pairs(tags))
                 ))
                 .await

@@ -164,7 +164,7 @@ fn options(fields: &mut Fields) -> AutoScalingSettings {
 fn hook(fields: &mut Fields, notes: &mut Vec<String>) -> Option<LifecycleHook> {
     let hook = LifecycleHook {
         name: fields.text("name")?,
-        transition: fields.text("lifecycle_transition")?,
+        transition: fields.text("lifecycle_transition")?.into(),
         default_result: fields.text("default_result"),
         heartbeat_timeout: fields.positive("heartbeat_timeout"),
         notification_target_arn: fields.text("notification_target_arn"),

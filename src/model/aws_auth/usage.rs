@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{AmiType, Os, ResolvedGroup};
+use crate::model::AccessEntryType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,15 +24,20 @@ impl Usage {
         if ami_type.os() == Os::Windows { Self::Windows } else { Self::Linux }
     }
 
-    pub fn of_entry_type(entry_type: &str) -> Option<Self> {
-        [Self::Linux, Self::Windows, Self::Fargate].into_iter().find(|usage| usage.entry_type() == entry_type)
+    pub fn of_entry_type(entry_type: &AccessEntryType) -> Option<Self> {
+        match entry_type {
+            AccessEntryType::Ec2Linux => Some(Self::Linux),
+            AccessEntryType::Ec2Windows => Some(Self::Windows),
+            AccessEntryType::FargateLinux => Some(Self::Fargate),
+            AccessEntryType::Other(_) => None,
+        }
     }
 
-    pub fn entry_type(self) -> &'static str {
+    pub fn entry_type(self) -> AccessEntryType {
         match self {
-            Self::Linux => "EC2_LINUX",
-            Self::Windows => "EC2_WINDOWS",
-            Self::Fargate => "FARGATE_LINUX",
+            Self::Linux => AccessEntryType::Ec2Linux,
+            Self::Windows => AccessEntryType::Ec2Windows,
+            Self::Fargate => AccessEntryType::FargateLinux,
         }
     }
 

@@ -19,7 +19,7 @@ pub(super) fn provide(view: &View, mapping: &RequiredMapping, steps: &mut Vec<St
     let Some(role) = view.role(&mapping.role) else { return Ok(false) };
     let create = |mut tags: Tags| {
         tags.insert(ROLE_ID.to_owned(), role.id.clone());
-        let (principal_arn, entry_type) = (mapping.role.full().to_owned(), mapping.usage.entry_type().to_owned());
+        let (principal_arn, entry_type) = (mapping.role.full().to_owned(), mapping.usage.entry_type());
         Step::Iam(IamStep::CreateAccessEntry { principal_arn, entry_type, tags })
     };
     let Some(entry) = view.entry(&mapping.role) else {

@@ -54,7 +54,7 @@ impl Account {
     }
 
     fn add_foreign_entry(&mut self, arn: &str, entry_type: &str) {
-        let (principal_arn, entry_type) = (arn.to_owned(), entry_type.to_owned());
+        let (principal_arn, entry_type) = (arn.to_owned(), entry_type.to_owned().into());
         self.aws.access.entries.push(AccessEntry { arn: "foreign".into(), principal_arn, entry_type, tags: [].into() });
     }
 

@@ -9,7 +9,7 @@ use crate::api::{
     SourceName, VersionChoice,
 };
 use crate::bootstrap::Inspection;
-use crate::model::{GroupKind, ManagedGroup, Revision, State, TemplateRef, tags};
+use crate::model::{GroupKind, ManagedGroup, Revision, State, TemplateRef, check_adoptable, tags};
 
 /// Returns the group's spec, or warns why it cannot be imported.
 pub fn import(observed: &Observed<'_>, warnings: &mut Warnings) -> Option<ImportedGroup> {
@@ -40,6 +40,7 @@ fn all_settings(observed: &Observed<'_>, warnings: &mut Warnings) -> Result<Sett
         return Err("it is being deleted, or failed to be created".to_owned());
     }
     check_owner(observed, warnings)?;
+    check_adoptable(revision, observed.template_data()).map_err(|reason| format!("it {reason}"))?;
     let common = Settings {
         subnet_ids: unless(revision.subnet_ids.iter().cloned().collect(), Vec::new()),
         tags: user_tags(&revision.tags),
@@ -49,7 +50,7 @@ fn all_settings(observed: &Observed<'_>, warnings: &mut Warnings) -> Result<Sett
     };
     match &revision.kind {
         GroupKind::Managed(group) => Ok(managed(observed, group, common, warnings)),
-        GroupKind::SelfManaged(group) => scaling_group::settings(observed, group, common, warnings),
+        GroupKind::SelfManaged(group) => Ok(scaling_group::settings(observed, group, common, warnings)),
         GroupKind::Fargate(selectors) => Ok(Settings { selectors: selectors.clone(), ..common }),
     }
 }

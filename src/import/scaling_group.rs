@@ -4,30 +4,16 @@ use super::Warnings;
 use super::built_ins::{self, unless};
 use super::observed::{Observed, user_tags};
 use crate::api::{AutoScalingSettings, CapacityType, Iam, LifecycleHook, Settings, Spot, Tags};
-use crate::model::tags::{MANAGED_BY, SERVES};
+use crate::model::tags::SERVES;
 use crate::model::{MixedInstancesPolicy, ScalingGroup};
 
 const AUTOSCALER: &str = "k8s.io/cluster-autoscaler/";
 
 /// `group.options.tags` holds those of its tags that do not reach its instances.
-pub fn settings(
-    observed: &Observed<'_>,
-    group: &ScalingGroup,
-    common: Settings,
-    warnings: &mut Warnings,
-) -> Result<Settings, String> {
-    if let Some(managed) = group.tags.get(MANAGED_BY) {
-        return Err(format!("it belongs to the managed group {managed}"));
-    }
-    let launch =
-        group.launch.as_ref().ok_or("it runs on a launch configuration; move it to a launch template first")?;
-    let types =
-        launch.mixed_policy.as_ref().map(|mixed_policy| mixed_policy.instance_types.as_slice()).unwrap_or_default();
+pub fn settings(observed: &Observed<'_>, group: &ScalingGroup, common: Settings, warnings: &mut Warnings) -> Settings {
+    let mixed_policy = group.launch.as_ref().and_then(|launch| launch.mixed_policy.as_ref());
+    let types = mixed_policy.map(|policy| policy.instance_types.as_slice()).unwrap_or_default();
     let data = observed.template_data();
-    if types.is_empty() && data.is_some_and(|data| data.instance_type.is_none()) {
-        return Err("it chooses instance types by their attributes; list the types first".to_owned());
-    }
-
     let boot = observed.user_data();
     if data.is_none() {
         let text = "the input lacks the template version that it runs, so its role, labels and taints are not carried \
@@ -50,7 +36,7 @@ pub fn settings(
         auto_scaling_group: options(&group.options),
         ..common
     };
-    if let Some(mixed_policy) = &launch.mixed_policy {
+    if let Some(mixed_policy) = mixed_policy {
         settings.auto_scaling_group.instance_weights = mixed_policy.weights.clone();
         purchase(mixed_policy, &mut settings);
     }
@@ -60,7 +46,7 @@ pub fn settings(
     settings.tags = shared;
     settings.tags.retain(|key, _| !key.starts_with(SERVES));
     settings.auto_scaling_group.tags = own_tags(&local, &settings);
-    Ok(settings)
+    settings
 }
 
 /// Tags of the Auto Scaling group alone, less those that drover or EKS derives from the other settings.

@@ -1,5 +1,6 @@
 //! What the planner reads and what it asks for, as plain types: AWS, the cluster, drover's own tags, and steps.
 
+mod adoptable;
 pub mod aws_auth;
 mod catalog;
 mod cluster;
@@ -14,6 +15,7 @@ mod step;
 pub mod tags;
 mod template;
 
+pub use adoptable::{NotAdoptable, check_adoptable};
 pub use aws_auth::AwsAuthMap;
 pub use catalog::*;
 pub use cluster::*;

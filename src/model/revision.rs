@@ -127,11 +127,20 @@ pub struct ScalingGroup {
     pub tags: Tags,
     /// `None` when it runs on a launch configuration.
     pub launch: Option<Launch>,
+    /// A setting of its mixed instances policy that `launch` cannot hold.
+    pub unsupported_override: Option<UnsupportedOverride>,
     /// All but `tags` and `instance_weights`, which have their own places. Read for self-managed groups alone.
     pub options: AutoScalingSettings,
     pub instances: Vec<Instance>,
     /// Why the newest launch failed, if it did.
     pub launch_failure: Fetched<Option<String>>,
+}
+
+/// What an override of a mixed instances policy can have beyond an instance type and a weight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnsupportedOverride {
+    InstanceRequirements,
+    LaunchTemplate,
 }
 
 /// What an Auto Scaling group launches.

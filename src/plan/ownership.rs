@@ -4,7 +4,7 @@ use super::builder::{PlanBuilder, action};
 use super::{Context, Reason, Stall};
 use crate::api::Disruption;
 use crate::model::state::{Adoption, GroupState};
-use crate::model::{Action, AwsState, ClusterLock, GroupKind, Revision, tags};
+use crate::model::{Action, AwsState, ClusterLock, GroupKind, Revision, check_adoptable, tags};
 
 /// Oldest first. A retained group is nobody's until it is adopted again.
 pub fn own_revisions<'a>(cx: &Context<'a>) -> Vec<&'a Revision> {
@@ -73,12 +73,12 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
         }
         _ => {}
     }
-    let GroupKind::SelfManaged(group) = &revision.kind else { return Ok(()) };
-    if let Some(managed) = tag(tags::MANAGED_BY) {
-        return refused(format!("{name} belongs to the managed node group {managed}; adopt that with a NodeGroup"));
+    let template = revision.template().and_then(|reference| cx.aws.template_version(reference));
+    if let Err(reason) = check_adoptable(revision, template.map(|(_, version)| &version.data)) {
+        return refused(format!("{name} {reason}"));
     }
-    if group.launch.is_none() {
-        return refused(format!("{name} runs on a launch configuration; move it to a launch template first"));
+    if !matches!(revision.kind, GroupKind::SelfManaged(_)) {
+        return Ok(());
     }
     let clusters: Vec<_> = revision.tags.keys().filter_map(|key| key.strip_prefix(tags::SERVES)).collect();
     match clusters.first() {

@@ -299,6 +299,7 @@ def test_a_shared_role_is_forgotten_once(run):
 
 
 SPECIFICATION = {"launch_template_specification": [{"launch_template_id": "lt-a1"}]}
+PER_TYPE = {"override": [{"instance_type": "m6g.large"} | SPECIFICATION]}
 BY_ATTRIBUTES = {"override": [{"instance_requirements": [{"vcpu_count": [{"min": 2}]}]}]}
 
 
@@ -308,6 +309,7 @@ BY_ATTRIBUTES = {"override": [{"instance_requirements": [{"vcpu_count": [{"min":
         ({"launch_template": [], "launch_configuration": "old"}, "launch configuration"),
         ({"suspended_processes": ["Launch"]}, "suspendedProcesses"),
         ({"mixed_instances_policy": [{"launch_template": [SPECIFICATION | BY_ATTRIBUTES]}]}, "instance_requirements"),
+        ({"mixed_instances_policy": [{"launch_template": [SPECIFICATION | PER_TYPE]}]}, "one template first"),
         ({"tag": []}, "to tie it to a cluster"),
     ],
 )

@@ -9,7 +9,7 @@ use crate::aws::error::scrub;
 use crate::model::state::GroupTags;
 use crate::model::{
     Fetched, GroupKind, Instance, Launch, Lifecycle, MixedInstancesPolicy, Revision, ScalingGroup, Sizes, State,
-    TemplateVersionId,
+    TemplateVersionId, UnsupportedOverride,
 };
 
 const LOWEST_PRICE: &str = "lowest-price";
@@ -26,6 +26,7 @@ pub fn group(group: asg::AutoScalingGroup) -> Result<GroupRecord> {
         sizes: required(sizes(), "an Auto Scaling group's sizes")?,
         tags: group.tags().iter().filter_map(pair).collect(),
         launch: launch(group.launch_template(), group.mixed_instances_policy())?,
+        unsupported_override: group.mixed_instances_policy().and_then(unsupported_override),
         options: options::read(&group),
         instances,
         launch_failure: Fetched::Skipped,
@@ -88,6 +89,16 @@ pub fn launch(
     let Some(specification) = inner.or(plain) else { return Ok(None) };
     let template = template_ref(specification.launch_template_id.clone(), specification.version())?;
     Ok(Some(Launch { template, mixed_policy: mixed.map(mixed_policy) }))
+}
+
+fn unsupported_override(policy: &asg::MixedInstancesPolicy) -> Option<UnsupportedOverride> {
+    policy.launch_template()?.overrides().iter().find_map(|entry| {
+        if entry.instance_requirements.is_some() {
+            Some(UnsupportedOverride::InstanceRequirements)
+        } else {
+            entry.launch_template_specification.as_ref().map(|_| UnsupportedOverride::LaunchTemplate)
+        }
+    })
 }
 
 fn mixed_policy(policy: &asg::MixedInstancesPolicy) -> MixedInstancesPolicy {

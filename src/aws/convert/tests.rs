@@ -224,3 +224,30 @@ fn an_unknown_entry_type_or_hook_transition_survives_a_read() {
     let through_json: Vec<_> = serde_json::from_value(json!(read)).unwrap();
     assert_eq!(options::hook_specification(&through_json[0]).lifecycle_transition(), Some("autoscaling:NEW"));
 }
+
+#[test]
+fn a_live_group_whose_overrides_would_be_dropped_cannot_be_adopted() {
+    use crate::model::{NotAdoptable, check_adoptable};
+
+    let specification = asg::LaunchTemplateSpecification::builder().launch_template_id("lt-1").build();
+    let check = |entry: asg::builders::LaunchTemplateOverridesBuilder| {
+        let template = asg::LaunchTemplate::builder()
+            .launch_template_specification(specification.clone())
+            .overrides(entry.build());
+        let group = asg::AutoScalingGroup::builder()
+            .auto_scaling_group_name("pool")
+            .auto_scaling_group_arn("arn")
+            .created_time(aws_smithy_types::DateTime::from_secs(0))
+            .min_size(0)
+            .max_size(1)
+            .desired_capacity(0)
+            .mixed_instances_policy(asg::MixedInstancesPolicy::builder().launch_template(template.build()).build());
+        check_adoptable(&scaling::group(group.build()).unwrap().revision, None)
+    };
+    let entry = asg::LaunchTemplateOverrides::builder;
+    assert_eq!(check(entry().instance_type("m5.large")), Ok(()));
+    let own_template = entry().instance_type("m6g.large").launch_template_specification(specification.clone());
+    assert_eq!(check(own_template), Err(NotAdoptable::TemplatePerType));
+    let by_attributes = entry().instance_requirements(asg::InstanceRequirements::builder().build());
+    assert_eq!(check(by_attributes), Err(NotAdoptable::TypesByAttributes));
+}

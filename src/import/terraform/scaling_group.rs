@@ -5,7 +5,7 @@ use super::{Found, Related, hide_sensitive_tags, template};
 use crate::api::{AutoScalingSettings, Kind, LifecycleHook, Tags};
 use crate::import::fields::Fields;
 use crate::model::tags::SERVES;
-use crate::model::{Fetched, GroupKind, Launch, MixedInstancesPolicy, ScalingGroup, Sizes};
+use crate::model::{Fetched, GroupKind, Launch, MixedInstancesPolicy, ScalingGroup, Sizes, UnsupportedOverride};
 
 /// What AWS works out, and what only tells Terraform how to behave.
 const NOT_SETTINGS: &[&str] = &[
@@ -48,6 +48,7 @@ pub fn read(
 
     group.sizes.min = fields.number("min_size").unwrap_or_default();
     group.sizes.max = fields.number("max_size").unwrap_or_default();
+    group.unsupported_override = unsupported_override(fields);
     group.launch = launch(fields, related)?;
     let mut hooks = group.options.lifecycle_hooks.take().unwrap_or_default();
     hooks.extend(fields.each("initial_lifecycle_hook", |initial| hook(initial, notes)));
@@ -83,6 +84,7 @@ pub fn attached(name: String, kind: Kind, related: &Related<'_>, notes: &mut Vec
         sizes: Sizes::default(),
         tags,
         launch: None,
+        unsupported_override: None,
         options,
         instances: Vec::new(),
         launch_failure: Fetched::Skipped,
@@ -115,21 +117,26 @@ fn tag(tag: &mut Fields) -> Option<(String, String, bool)> {
     Some((tag.text("key")?, tag.text("value").unwrap_or_default(), tag.flag("propagate_at_launch").unwrap_or_default()))
 }
 
+fn unsupported_override(fields: &mut Fields) -> Option<UnsupportedOverride> {
+    let found = fields.each(&format!("{MIX}.launch_template.override"), |entry| {
+        if entry.peek("instance_requirements").is_some() {
+            Some(UnsupportedOverride::InstanceRequirements)
+        } else {
+            entry.peek("launch_template_specification").map(|_| UnsupportedOverride::LaunchTemplate)
+        }
+    });
+    found.first().copied()
+}
+
 fn launch(fields: &mut Fields, related: &Related<'_>) -> Result<Option<Launch>, String> {
     let prefix = format!("{MIX}.launch_template.launch_template_specification.launch_template_");
     let Some(template) = template::reference(fields, &prefix, related)? else {
         let plain = template::reference(fields, "launch_template.", related)?;
         return Ok(plain.map(|template| Launch { template, mixed_policy: None }));
     };
-    let mut obstacle = None;
     let overrides = fields.each(&format!("{MIX}.launch_template.override"), |entry| {
-        let unsupported = ["instance_requirements", "launch_template_specification"];
-        obstacle = obstacle.or(unsupported.into_iter().find(|setting| entry.peek(setting).is_some()));
         Some((entry.text("instance_type")?, entry.positive("weighted_capacity")))
     });
-    if let Some(setting) = obstacle {
-        return Err(format!("drover cannot keep the {setting} of its overrides; list plain instance types first"));
-    }
     let share = |name: &str| format!("{MIX}.instances_distribution.{name}");
     let spot_strategy = fields.text(&share("spot_allocation_strategy")).unwrap_or_else(|| "lowest-price".to_owned());
     let mixed_policy = MixedInstancesPolicy {

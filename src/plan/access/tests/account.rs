@@ -305,6 +305,7 @@ fn kind(group: &api::ResolvedGroup, name: &str, template: TemplateRef) -> GroupK
             sizes: Sizes::default(),
             tags: Tags::new(),
             launch: Some(Launch { template, mixed_policy: None }),
+            unsupported_override: None,
             options: Default::default(),
             instances: Vec::new(),
             launch_failure: Fetched::Got(None),

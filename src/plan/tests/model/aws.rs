@@ -20,6 +20,7 @@ pub(super) fn empty_group(name: String, sizes: Sizes, launch: Launch) -> Scaling
         sizes,
         tags: Tags::new(),
         launch: Some(launch),
+        unsupported_override: None,
         options,
         instances: Vec::new(),
         launch_failure: Fetched::Got(None),

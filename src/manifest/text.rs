@@ -8,7 +8,7 @@ use super::Problem;
 
 const MAX_MIB: u64 = 8;
 
-/// Reads UTF-8 or UTF-16 from a file, or from standard input for `-`.
+/// Reads UTF-8, or UTF-16 with a byte order mark, from a file, or from standard input for `-`.
 pub fn read_text(path: &Path, max_mib: u64) -> Result<String, Problem> {
     let limit = max_mib << 20;
     let source: Box<dyn Read> = if is_stdin(path) {
@@ -21,9 +21,20 @@ pub fn read_text(path: &Path, max_mib: u64) -> Result<String, Problem> {
     if bytes.len() as u64 > limit {
         return Err(Problem::in_file(name_of(path), format!("it is larger than {max_mib} MiB"), "split it"));
     }
-    decode(&bytes).map_err(|line| {
-        Problem::in_file(format!("{}:{line}", name_of(path)), "this is not UTF-8 or UTF-16 text", "save it as UTF-8")
-    })
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let refuse = |at: usize, problem: &str| {
+        let line = text.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1;
+        Err(Problem::in_file(format!("{}:{line}", name_of(path)), problem, "save it as UTF-8"))
+    };
+    // A YAML parser would take a NUL for the end of the file.
+    if let Some(at) = text.find('\0') {
+        return refuse(at, "this is not UTF-8 text: it has NUL bytes, as UTF-16 with no byte order mark does");
+    }
+    if is_malformed {
+        let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+        return refuse(at, "this is not UTF-8 or UTF-16 text");
+    }
+    Ok(text.into_owned())
 }
 
 pub(super) fn read_manifest(path: &Path) -> Result<String, Problem> {
@@ -40,32 +51,4 @@ pub fn name_of(path: &Path) -> String {
 
 pub(super) fn unreadable(path: &Path, error: &io::Error) -> Problem {
     Problem::in_file(name_of(path), format!("it cannot be read: {error}"), "check the path and its permissions")
-}
-
-/// Fails with the line at which the text stops making sense.
-fn decode(bytes: &[u8]) -> Result<String, usize> {
-    // Without a byte order mark, the first character is ASCII and its zero byte shows the order.
-    let (text, is_whole) = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => {
-            let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            (valid.to_owned(), valid.len() == bytes.len())
-        }
-    };
-    // A YAML parser would take a NUL for the end of the file.
-    let sound = text.split('\0').next().unwrap_or_default();
-    if is_whole && sound.len() == text.len() {
-        Ok(text.trim_start_matches('\u{feff}').to_owned())
-    } else {
-        Err(sound.matches('\n').count() + 1)
-    }
-}
-
-/// The text up to the first fault, and whether there is none.
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> (String, bool) {
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text: String = char::decode_utf16(pairs.iter().copied().map(unit)).map_while(Result::ok).collect();
-    let is_whole = odd.is_empty() && text.encode_utf16().count() == pairs.len();
-    (text, is_whole)
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{Error, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
+use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::{Error, ExternalMessageSource, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
 
 use super::{Problem, text};
 
@@ -64,9 +65,7 @@ pub(super) fn parse(text: &str, file: &str) -> Result<Vec<Node>, Problem> {
 fn explain(error: &Error, text: &str, file: &str) -> Problem {
     let line = error.location().map(|location| location.line());
     let location = line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"));
-    let message = error.render_with_formatter(&UserMessageFormatter);
-    // A limit is reported by several kinds of error, some of them wrapped in others.
-    if ["too large or too complex", "limit exceeded", "budget breached"].iter().any(|words| message.contains(words)) {
+    if is_over_a_limit(error) {
         let fix = format!(
             "keep a file within {MAX_DEPTH} levels, {MAX_DOCUMENTS} documents and {MAX_VALUES} values, \
              {MAX_VALUES_FROM_ALIASES} of them from aliases"
@@ -77,7 +76,23 @@ fn explain(error: &Error, text: &str, file: &str) -> Problem {
     let first = line.and_then(|line| usize::try_from(line).ok()).unwrap_or_default().saturating_sub(2);
     let nearby: String = text.lines().skip(first).take(2).collect();
     let fix = CAUSES.iter().find(|(sign, _)| nearby.contains(sign)).map_or("correct it there", |(_, fix)| fix);
+    let message = error.render_with_formatter(&UserMessageFormatter);
     Problem::in_file(location, format!("it is not valid YAML: {message}"), fix)
+}
+
+fn is_over_a_limit(error: &Error) -> bool {
+    match error {
+        Error::Budget { .. }
+        | Error::AliasReplayCounterOverflow { .. }
+        | Error::AliasReplayLimitExceeded { .. }
+        | Error::AliasExpansionLimitExceeded { .. }
+        | Error::AliasReplayStackDepthExceeded { .. } => true,
+        Error::AliasError { error, .. } => is_over_a_limit(error),
+        Error::ExternalMessage { source, .. } => {
+            matches!(&**source, ExternalMessageSource::Parser(error) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded))
+        }
+        _ => false,
+    }
 }
 
 impl Node {
@@ -107,7 +122,7 @@ impl Node {
                 let (index, rest) = path.split_once(']')?;
                 Some((items.get(index.parse::<usize>().ok()?)?, rest))
             }),
-            // A key may hold dots, so the longest one that fits is taken.
+            // A key may hold dots, so the longest one that matches is taken.
             _ => (self.fields().iter())
                 .filter_map(|(key, node)| Some((node, path.strip_prefix(&spell(key))?)))
                 .filter(|(_, rest)| rest.is_empty() || rest.starts_with(['.', '[']))

@@ -17,7 +17,7 @@ use super::fields::Fields;
 use super::imported_group::Cluster;
 use super::observed::Observed;
 use super::{Import, ImportError, Warnings, running};
-use crate::api::Tags;
+use crate::api::{Arn, Tags};
 use crate::model::state::GroupTags;
 use crate::model::{GroupKind, Revision, State};
 
@@ -115,8 +115,10 @@ impl Found {
         fields: &mut Fields,
     ) -> Self {
         let arn = fields.text("arn").unwrap_or_default();
-        let part = |index| arn.split(':').nth(index).filter(|part| !part.is_empty()).map(str::to_owned);
-        let cluster = Cluster { name: cluster_name, region: part(3), account_id: part(4) };
+        let given = |part: &str| (!part.is_empty()).then(|| part.to_owned());
+        let parts = Arn::parse(&arn);
+        let (region, account_id) = (parts.and_then(|arn| given(arn.region)), parts.and_then(|arn| given(arn.account)));
+        let cluster = Cluster { name: cluster_name, region, account_id };
         let state = match fields.text("status").as_deref() {
             Some("DELETING") => State::Deleting,
             Some("CREATE_FAILED") => State::CreateFailed,

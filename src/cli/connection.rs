@@ -1,9 +1,10 @@
 //! Reaching the management cluster, with kubectl's flags.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use anyhow::Context;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use anyhow::{Context, anyhow};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
 #[derive(Debug, clap::Args)]
@@ -23,19 +24,46 @@ impl Connection {
     }
 
     pub async fn config(&self) -> anyhow::Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = match &self.kubeconfig {
-            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await,
-            None if self.is_explicit() => Config::from_kubeconfig(&options).await,
-            None => {
-                let found = Config::infer().await.ok();
-                return found.context("no management cluster is configured; set KUBECONFIG or pass --kubeconfig");
-            }
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path),
+            None => Kubeconfig::read(),
         };
-        config.context("cannot use the kubeconfig")
+        let mut config = if !self.is_explicit() && is_absent(&kubeconfig) {
+            Config::incluster()
+                .ok()
+                .context("no management cluster is configured; set KUBECONFIG or pass --kubeconfig")?
+        } else {
+            let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+            Config::from_custom_kubeconfig(kubeconfig.map_err(broken)?, &options).await.map_err(broken)?
+        };
+        if !self.is_explicit() {
+            config.apply_debug_overrides();
+        }
+        Ok(config)
     }
 
     pub async fn client(&self) -> anyhow::Result<Client> {
         Client::try_from(self.config().await?).context("cannot make a client for the management cluster")
     }
+}
+
+/// Whether there is no kubeconfig, or only an empty one. A pod then uses its ServiceAccount.
+fn is_absent(kubeconfig: &Result<Kubeconfig, KubeconfigError>) -> bool {
+    match kubeconfig {
+        Ok(kubeconfig) => {
+            kubeconfig.contexts.is_empty() && kubeconfig.current_context.as_deref().is_none_or(str::is_empty)
+        }
+        Err(KubeconfigError::FindPath) => true,
+        Err(KubeconfigError::ReadConfig(error, _)) => error.kind() == ErrorKind::NotFound,
+        Err(_) => false,
+    }
+}
+
+fn broken(error: KubeconfigError) -> anyhow::Error {
+    let cause = match &error {
+        // The snippet would quote lines of the file, which may hold a token.
+        KubeconfigError::Parse(error) => format!("it is not valid: {}", error.without_snippet()),
+        error => error.to_string(),
+    };
+    anyhow!("cannot use the kubeconfig: {cause}; correct it, or choose another with --kubeconfig or --context")
 }

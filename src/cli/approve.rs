@@ -52,7 +52,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     for group in &groups {
         let cluster = clusters.iter().find(|cluster| cluster.name() == group.object.cluster());
         let (id, entry) = pending(group, cluster, args.id.as_deref())?;
-        output::print_styled(&show::text_of(&entry))?;
+        output::print(&show::text_of(&entry))?;
         plans.push((group, cluster, id));
     }
     if !args.selection.is_named() && !args.selection.all {
@@ -64,7 +64,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     for (group, cluster, id) in plans {
         approve(&client, group, cluster, id).await?;
-        output::print(format_args!("{}: plan {id} approved\n", group.object.object_ref()))?;
+        output::print_line(format_args!("{}: plan {id} approved", group.object.object_ref()))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -15,6 +15,6 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "drover", &mut script);
-    output::print(String::from_utf8_lossy(&script))?;
+    output::print_document(String::from_utf8_lossy(&script))?;
     Ok(ExitCode::SUCCESS)
 }

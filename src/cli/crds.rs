@@ -31,7 +31,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             Some(folder) => fs::create_dir_all(folder)
                 .and_then(|()| fs::write(folder.join(&name), text))
                 .with_context(|| format!("cannot write {name} in {}", folder.display()))?,
-            None => output::print(text)?,
+            None => output::print_document(text)?,
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -70,7 +70,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if let Some((path, commands)) = script {
         write_script(path, &commands).with_context(|| format!("--state-rm {}", path.display()))?;
     }
-    output::print(manifests)?;
+    output::print_document(manifests)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -24,6 +24,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::manifest::Problems;
+
 /// Runs the node groups and Fargate profiles of Amazon EKS clusters from Kubernetes manifests.
 #[derive(Debug, Parser)]
 #[command(name = "drover", version)]
@@ -101,7 +103,14 @@ pub fn main() -> ExitCode {
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     runtime.and_then(|runtime| runtime.block_on(cli.command.run())).unwrap_or_else(|error| {
-        output::note(format_args!("error: {error:#}"));
+        report(&error);
         ExitCode::FAILURE
     })
+}
+
+fn report(error: &anyhow::Error) {
+    output::note(format_args!("error: {error:#}"));
+    if let Some(problems) = error.downcast_ref::<Problems>() {
+        problems.details().for_each(output::note);
+    }
 }

@@ -1,4 +1,6 @@
-//! Writing to the terminal. `println!` panics when the reader has gone, as `head` does.
+//! All that the commands print. Text for people is escaped here, so no caller has to.
+//!
+//! `println!` is not used, because it panics when the reader has gone, as `head` does.
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
@@ -7,6 +9,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use comfy_table::{Table, presets};
 
+pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
@@ -18,46 +21,108 @@ pub enum Format {
     Json,
 }
 
-/// Writes to standard output, adding nothing. A reader that stops early is no error.
-pub fn print(text: impl Display) -> anyhow::Result<()> {
-    offer(text).map(drop)
+/// Lines for a person to read. They hold values as they are, and are escaped when they are written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Text(Vec<Vec<(Style, String)>>);
+
+impl Text {
+    /// Starts a new line.
+    pub fn line(&mut self, style: Style, text: impl Display) -> &mut Self {
+        self.0.push(vec![(style, text.to_string())]);
+        self
+    }
+
+    /// Adds to the last line.
+    pub fn then(&mut self, style: Style, text: impl Display) -> &mut Self {
+        if let Some(line) = self.0.last_mut() {
+            line.push((style, text.to_string()));
+        }
+        self
+    }
+
+    pub fn blank_line(&mut self) -> &mut Self {
+        self.line(PLAIN, "")
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// The escaped text, with its styles if `color` is set.
+    pub fn render(&self, color: bool) -> String {
+        let mut rendered = String::new();
+        for line in &self.0 {
+            for (style, text) in line {
+                let style = if color { *style } else { PLAIN };
+                rendered += &format!("{style}{}{style:#}", escape(text));
+            }
+            rendered.push('\n');
+        }
+        rendered
+    }
 }
 
-/// Like `print`, and tells whether the reader is still there.
-pub fn offer(text: impl Display) -> anyhow::Result<bool> {
+/// Spells out control and invisible characters, line breaks included, so that a value from a file, a cluster or AWS
+/// can neither steer a terminal nor forge a line.
+pub fn escape(line: &str) -> String {
+    let mut escaped = String::with_capacity(line.len());
+    for c in line.chars() {
+        let is_invisible = !c.is_ascii() && c.escape_debug().len() > 1;
+        if is_invisible || (c.is_control() && c != '\t') {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+/// Whether standard output takes styles. It follows NO_COLOR and CLICOLOR_FORCE.
+pub fn has_color() -> bool {
+    anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
+}
+
+pub fn print(text: &Text) -> anyhow::Result<()> {
+    print_document(text.render(has_color()))
+}
+
+pub fn print_line(line: impl Display) -> anyhow::Result<()> {
+    print(Text::default().line(PLAIN, line))
+}
+
+/// Writes a line to standard error.
+pub fn note(line: impl Display) {
+    writeln!(std::io::stderr(), "{}", escape(&line.to_string())).ok();
+}
+
+/// Writes JSON, YAML or a script to standard output as it is, since each format has its own escaping.
+pub fn print_document(document: impl Display) -> anyhow::Result<()> {
+    offer(document).map(drop)
+}
+
+/// Like `print_document`, and tells whether the reader is still there. A reader that stops early is no error.
+pub fn offer(document: impl Display) -> anyhow::Result<bool> {
     let mut stdout = std::io::stdout().lock();
-    match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
+    match write!(stdout, "{document}").and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
         written => written.map(|()| true).context("cannot write to standard output"),
     }
 }
 
-/// Writes a line to standard error.
-pub fn note(line: impl Display) {
-    writeln!(std::io::stderr(), "{line}").ok();
-}
-
-pub fn print_styled(text: &str) -> anyhow::Result<()> {
-    print(styled(text))
-}
-
-/// Drops the styles unless a terminal wants them, as NO_COLOR and CLICOLOR_FORCE say.
-pub fn styled(text: &str) -> String {
-    match anstream::AutoStream::choice(&std::io::stdout()) {
-        anstream::ColorChoice::Never => anstream::adapter::strip_str(text).to_string(),
-        _ => text.to_owned(),
-    }
-}
-
-/// Manifests and AWS can hold anything, and that must not steer a terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\t', " ")
-}
-
-/// Columns as kubectl lays them out.
-pub fn table(header: &[&str], rows: Vec<Vec<String>>) -> String {
+/// Lays out columns as kubectl does, with a style for the header and for each row.
+pub fn table(header_style: Style, header: &[&str], rows: Vec<(Style, Vec<String>)>) -> Text {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header.to_vec()).add_rows(rows);
+    table.load_style(presets::NOTHING).set_header(header.to_vec());
+    let mut styles = vec![header_style];
+    for (style, cells) in rows {
+        styles.push(style);
+        // Escaping changes a cell's width, so it comes before the layout. Escaping again changes nothing.
+        table.add_row(cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>());
+    }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
-    table.trim_fmt() + "\n"
+    let mut text = Text::default();
+    for (line, style) in table.trim_fmt().lines().zip(styles) {
+        text.line(style, line);
+    }
+    text
 }

@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if !problems.is_empty() {
         return Err(Problems(problems).into());
     }
-    output::print(match args.output {
+    output::print_document(match args.output {
         Format::Yaml => serde_saphyr::to_string(&groups)?,
         Format::Json => serde_json::to_string_pretty(&groups)? + "\n",
     })?;

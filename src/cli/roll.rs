@@ -38,7 +38,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         live::annotate(&live::api_of(&client, &object), &object.name, None, (ROLL_ANNOTATION, &request))
             .await
             .with_context(|| format!("cannot annotate {object}"))?;
-        output::print(format_args!("{object}: roll requested\n"))?;
+        output::print_line(format_args!("{object}: roll requested"))?;
     }
     output::note("A roll waits for approval, windows and maxGroups like any other change that replaces nodes.");
     Ok(ExitCode::SUCCESS)

@@ -1,5 +1,6 @@
 //! `drover run`.
 
+use std::fmt;
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::process::ExitCode;
@@ -8,12 +9,16 @@ use std::time::Duration;
 use anyhow::Context;
 use jiff::SignedDuration;
 use tracing::Level;
+use tracing::field::Field;
+use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer};
 
 use super::connection::Connection;
+use super::output;
 use super::owner::Owner;
 use crate::operator::{self, Options};
 use crate::status::RequeueIntervals;
@@ -88,10 +93,18 @@ fn start_logging(format: LogFormat) -> anyhow::Result<()> {
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
     let lines = match format {
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
-        LogFormat::Text if std::io::stderr().is_terminal() => lines.with_target(false).boxed(),
-        LogFormat::Text => lines.with_target(false).with_ansi(false).boxed(),
+        LogFormat::Text => {
+            let lines = lines.with_target(false).fmt_fields(debug_fn(write_field).delimited(" "));
+            if std::io::stderr().is_terminal() { lines.boxed() } else { lines.with_ansi(false).boxed() }
+        }
     };
     Ok(tracing_subscriber::registry().with(lines).with(levels).with(discreet).try_init()?)
+}
+
+/// Writes one field of a text log, escaped like any other output.
+fn write_field(writer: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
+    let value = output::escape(&format!("{value:?}"));
+    if field.name() == "message" { writer.write_str(&value) } else { write!(writer, "{field}={value}") }
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

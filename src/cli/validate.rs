@@ -49,8 +49,8 @@ pub fn run(files: &Files) -> anyhow::Result<ExitCode> {
         count => format!("{count} objects are valid"),
     };
     match manifests.skipped {
-        0 => output::print(format_args!("{valid}\n"))?,
-        skipped => output::print(format_args!("{valid}; skipped {skipped} of other kinds\n"))?,
+        0 => output::print_line(valid)?,
+        skipped => output::print_line(format_args!("{valid}; skipped {skipped} of other kinds"))?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -15,20 +15,23 @@ impl Problem {
     }
 }
 
-/// A file can put anything in a key, and that must not steer the terminal or flood it.
+/// Cuts a long line, since it may quote a key of any length.
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_hidden = |c: char| c.is_control() || (!c.is_ascii() && c.escape_debug().len() > 1);
-        self.0.chars().take(MAX_LINE).try_for_each(|c| match c {
-            c if is_hidden(c) => write!(f, "{}", c.escape_default()),
-            c => write!(f, "{c}"),
-        })
+        write!(f, "{:.MAX_LINE$}", self.0)
     }
 }
 
-/// Everything that is wrong, one problem a line. Never empty.
+/// At least one problem. It displays as the only problem, or else as a count that `details` follows.
 #[derive(Debug)]
 pub struct Problems(pub Vec<Problem>);
+
+impl Problems {
+    /// The problems to list below the count.
+    pub fn details(&self) -> impl Iterator<Item = &Problem> {
+        self.0.iter().take(if self.0.len() == 1 { 0 } else { MAX_SHOWN })
+    }
+}
 
 impl std::error::Error for Problems {}
 
@@ -43,6 +46,6 @@ impl fmt::Display for Problems {
         if self.0.len() > MAX_SHOWN {
             write!(f, ", of which these are the first {MAX_SHOWN}")?;
         }
-        self.0.iter().take(MAX_SHOWN).try_for_each(|problem| write!(f, "\n{problem}"))
+        Ok(())
     }
 }

@@ -64,7 +64,7 @@ impl Display for PlanStep {
         };
         let head = format!("{} {}", self.action, self.resource);
         let line = [Some(head), self.field.clone(), change].into_iter().flatten().collect::<Vec<_>>().join(": ");
-        f.write_str(&line.replace(char::is_control, " "))
+        f.write_str(&line)
     }
 }
 

@@ -133,3 +133,9 @@ def test_bad_input_gets_a_clear_error_and_no_output(drover, text, problem):
     done = drover("import", "eksctl", "-", stdin=text)
     assert (done.returncode, done.stdout) == (1, "")
     assert problem in done.stderr
+
+
+def test_a_warning_neither_steers_the_terminal_nor_forges_a_line(drover):
+    config = 'kind: ClusterConfig\nmetadata: {name: a}\nmanagedNodeGroups: [{name: web, "\\e[2J\\nerror: x": 1}]\n'
+    done = drover("import", "eksctl", "-", stdin=config)
+    assert r"web: \u{1b}[2J\nerror: x is not carried over" in done.stderr

@@ -52,8 +52,8 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Box::pin(examine_clusters(args, &client, &mut report)).await?;
     }
     match args.output {
-        Format::Text => output::print_styled(&report.text())?,
-        Format::Json => output::print(serde_json::to_string_pretty(&report)? + "\n")?,
+        Format::Text => output::print(&report.text())?,
+        Format::Json => output::print_document(serde_json::to_string_pretty(&report)? + "\n")?,
     }
     Ok(if report.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::output::{BOLD, GREEN, RED, YELLOW, printable};
+use crate::cli::output::{BOLD, GREEN, PLAIN, RED, Text, YELLOW};
 use crate::doctor::{Finding, Outcome};
 
 #[derive(Default, Serialize)]
@@ -31,16 +31,19 @@ impl Report {
     }
 
     /// What failed comes last, where a long report leaves it on the screen.
-    pub fn text(&self) -> String {
+    pub fn text(&self) -> Text {
         let mut subjects: Vec<_> = self.0.chunk_by(|one, next| one.subject == next.subject).collect();
         subjects.sort_by_key(|lines| lines.iter().any(|line| line.finding.outcome == Outcome::Failed));
-        let mut text = Vec::new();
+        let mut text = Text::default();
         for lines in subjects {
-            text.extend(lines.first().map(|line| format!("{BOLD}{}{BOLD:#}", line.subject)));
-            text.extend(lines.iter().map(|line| describe(&line.finding)));
+            if let Some(first) = lines.first() {
+                text.line(BOLD, &first.subject);
+            }
+            lines.iter().for_each(|line| describe(&line.finding, &mut text));
         }
         let [passed, failed, skipped] = [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(|it| self.count(it));
-        format!("{}\n\n{passed} passed, {failed} failed, {skipped} skipped\n", text.join("\n"))
+        text.blank_line().line(PLAIN, format_args!("{passed} passed, {failed} failed, {skipped} skipped"));
+        text
     }
 
     fn count(&self, outcome: Outcome) -> usize {
@@ -48,13 +51,16 @@ impl Report {
     }
 }
 
-fn describe(finding: &Finding) -> String {
+fn describe(finding: &Finding, text: &mut Text) {
     let (style, mark) = match finding.outcome {
         Outcome::Passed => (GREEN, "ok  "),
         Outcome::Failed => (RED, "FAIL"),
         Outcome::Skipped => (YELLOW, "skip"),
     };
     let check = json!(finding.check);
-    let fix = finding.fix.as_ref().map(|fix| format!("\n        Fix: {}", printable(fix))).unwrap_or_default();
-    format!("  {style}{mark}{style:#}  {}: {}{fix}", check.as_str().unwrap_or_default(), printable(&finding.message))
+    text.line(PLAIN, "  ").then(style, mark);
+    text.then(PLAIN, format_args!("  {}: {}", check.as_str().unwrap_or_default(), finding.message));
+    if let Some(fix) = &finding.fix {
+        text.line(PLAIN, format_args!("        Fix: {fix}"));
+    }
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::connection::Connection;
 use super::live;
-use super::output::{self, Format};
+use super::output::{self, Format, PLAIN};
 use super::owner::Owner;
 use crate::api::{TargetCluster, TargetClusterSpec};
 use crate::aws::{Connector, Owned};
@@ -143,16 +143,16 @@ fn list(found: &[Found], format: Format) -> anyhow::Result<()> {
                 "retained": retained,
             })
         });
-        return output::print(serde_json::to_string_pretty(&rows.collect::<Vec<_>>())? + "\n");
+        return output::print_document(serde_json::to_string_pretty(&rows.collect::<Vec<_>>())? + "\n");
     }
     let rows = rows.map(|(cluster, kind, name, object, instances, retained)| {
         let retained = if *retained { "yes" } else { "no" };
-        vec![cluster.to_owned(), kind, name.clone(), object, instances.to_string(), retained.to_owned()]
+        (PLAIN, vec![cluster.to_owned(), kind, name.clone(), object, instances.to_string(), retained.to_owned()])
     });
     let rows: Vec<_> = rows.collect();
     if rows.is_empty() {
         output::note("No orphans.");
         return Ok(());
     }
-    output::print(output::table(&["CLUSTER", "KIND", "NAME", "OBJECT", "INSTANCES", "RETAINED"], rows))
+    output::print(&output::table(PLAIN, &["CLUSTER", "KIND", "NAME", "OBJECT", "INSTANCES", "RETAINED"], rows))
 }

@@ -38,7 +38,7 @@ pub async fn named(found: &[Found], names: &[String], owner: &str) -> anyhow::Re
             Removal::Aws(step) => found.clients.aws.execute(&step).await.map(|()| Step::Aws(step)),
             Removal::Iam(step) => found.clients.aws.execute_iam(&step).await.map(|()| Step::Iam(step)),
         };
-        output::print(format_args!("{}\n", step?))?;
+        output::print_line(step?)?;
     }
     Ok(())
 }

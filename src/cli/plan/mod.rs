@@ -74,9 +74,9 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     entries.sort_by(|one, other| one.object.cmp(&other.object));
     match args.output {
-        Format::Text => output::print_styled(&show::text(&entries))?,
-        Format::Json => output::print(serde_json::to_string_pretty(&entries)? + "\n")?,
-        Format::Markdown => output::print(show::markdown(&entries))?,
+        Format::Text => output::print(&show::text(&entries))?,
+        Format::Json => output::print_document(serde_json::to_string_pretty(&entries)? + "\n")?,
+        Format::Markdown => output::print(&show::markdown(&entries))?,
     }
     let refused: Vec<_> = entries.iter().filter(|entry| entry.refused).collect();
     for entry in &refused {

@@ -1,11 +1,10 @@
 //! Plans as text, Markdown and JSON.
 
-use anstyle::Style;
 use serde::Serialize;
 use similar::TextDiff;
 
 use crate::api::{Disruption, ObjectRef, PlanStatus, PlanStep};
-use crate::cli::output::{BOLD, GREEN, RED, YELLOW, printable};
+use crate::cli::output::{BOLD, GREEN, PLAIN, RED, Text, YELLOW};
 use crate::plan::{GroupHealth, Plan, Reason, Stall};
 
 /// The plan of one group.
@@ -76,7 +75,7 @@ impl Entry {
     }
 
     pub fn remark(&self) -> Option<String> {
-        Some(printable(&format!("{}: {}", self.reason.as_ref()?, self.message.as_ref()?)))
+        Some(format!("{}: {}", self.reason.as_ref()?, self.message.as_ref()?))
     }
 
     fn is_worth_showing(&self) -> bool {
@@ -91,12 +90,12 @@ impl Entry {
             disruption => disruption.to_string(),
         }];
         parts.extend((self.nodes > 0).then(|| count(self.nodes, "node")));
-        parts.extend(self.id.as_ref().map(|id| format!("plan {}", printable(id))));
+        parts.extend(self.id.as_ref().map(|id| format!("plan {id}")));
         parts.join(", ")
     }
 
-    fn diff_lines(&self) -> impl Iterator<Item = String> {
-        self.user_data_diff.iter().flat_map(|diff| diff.lines()).map(printable)
+    fn diff_lines(&self) -> impl Iterator<Item = &str> {
+        self.user_data_diff.iter().flat_map(|diff| diff.lines())
     }
 }
 
@@ -133,59 +132,71 @@ fn summary(entries: &[Entry]) -> String {
     }
 }
 
-fn paint(style: Style, text: &str) -> String {
-    format!("{style}{text}{style:#}")
+pub fn text(entries: &[Entry]) -> Text {
+    let mut text = Text::default();
+    for entry in entries.iter().filter(|entry| entry.is_worth_showing()) {
+        text.append(text_of(entry));
+    }
+    text.line(BOLD, summary(entries));
+    text
 }
 
-pub fn text(entries: &[Entry]) -> String {
-    let groups: String = entries.iter().filter(|entry| entry.is_worth_showing()).map(text_of).collect();
-    format!("{groups}{}\n", paint(BOLD, &summary(entries)))
-}
-
-pub fn text_of(entry: &Entry) -> String {
+pub fn text_of(entry: &Entry) -> Text {
+    let mut text = Text::default();
     let alarming = entry.refused || entry.disruption != Disruption::None;
-    let impact = paint(if alarming { RED } else { GREEN }, &entry.impact());
-    let mut lines = vec![format!("{}: {impact}", paint(BOLD, &printable(&entry.object.to_string())))];
-    lines.extend(entry.steps.iter().map(|step| {
+    text.line(BOLD, &entry.object).then(PLAIN, ": ").then(if alarming { RED } else { GREEN }, entry.impact());
+    for step in &entry.steps {
         let (mark, style) = match step.action.as_str() {
             "Create" | "Adopt" => ('+', GREEN),
             "Delete" | "Terminate" => ('-', RED),
             _ => ('~', YELLOW),
         };
         match step.disruption {
-            Disruption::None => paint(style, &format!("  {mark} {step}")),
-            disruption => paint(RED, &format!("  {mark} {step} [{disruption}]")),
-        }
-    }));
-    lines.extend(entry.diff_lines().map(|line| {
+            Disruption::None => text.line(style, format_args!("  {mark} {step}")),
+            disruption => text.line(RED, format_args!("  {mark} {step} [{disruption}]")),
+        };
+    }
+    for line in entry.diff_lines() {
         let style = match line.chars().next() {
             Some('+') => GREEN,
             Some('-') => RED,
-            _ => Style::new(),
+            _ => PLAIN,
         };
-        format!("      {}", paint(style, &line))
-    }));
-    lines.extend(entry.remark().map(|remark| format!("  ! {remark}")));
-    lines.join("\n") + "\n\n"
+        text.line(PLAIN, "      ").then(style, line);
+    }
+    if let Some(remark) = entry.remark() {
+        text.line(PLAIN, format_args!("  ! {remark}"));
+    }
+    text.blank_line();
+    text
 }
 
-pub fn markdown(entries: &[Entry]) -> String {
-    let mut blocks = vec!["## drover plan".to_owned(), summary(entries)];
+pub fn markdown(entries: &[Entry]) -> Text {
+    let mut page = Text::default();
+    page.line(PLAIN, "## drover plan").blank_line().line(PLAIN, summary(entries));
     for entry in entries.iter().filter(|entry| entry.is_worth_showing()) {
-        blocks.push(format!("### {}: {}", code(&entry.object.to_string()), entry.impact()));
-        blocks.extend(entry.remark().map(|remark| format!("> {}", code(&remark))));
-        if !entry.steps.is_empty() {
-            let head = "| Action | Resource | Field | From | To | Disruption |\n| --- | --- | --- | --- | --- | --- |";
-            blocks
-                .push([head.to_owned()].into_iter().chain(entry.steps.iter().map(row)).collect::<Vec<_>>().join("\n"));
+        page.blank_line().line(PLAIN, format_args!("### {}: {}", code(&entry.object.to_string()), entry.impact()));
+        if let Some(remark) = entry.remark() {
+            page.blank_line().line(PLAIN, format_args!("> {}", code(&remark)));
         }
-        if entry.user_data_diff.is_some() {
-            let diff = entry.diff_lines().collect::<Vec<_>>().join("\n");
-            let fence = fence(&diff, 3);
-            blocks.push(format!("<details><summary>User data</summary>\n\n{fence}diff\n{diff}\n{fence}\n\n</details>"));
+        if !entry.steps.is_empty() {
+            page.blank_line().line(PLAIN, "| Action | Resource | Field | From | To | Disruption |");
+            page.line(PLAIN, "| --- | --- | --- | --- | --- | --- |");
+            for step in &entry.steps {
+                page.line(PLAIN, row(step));
+            }
+        }
+        if let Some(diff) = &entry.user_data_diff {
+            let fence = fence(diff, 3);
+            page.blank_line().line(PLAIN, "<details><summary>User data</summary>");
+            page.blank_line().line(PLAIN, format_args!("{fence}diff"));
+            for line in entry.diff_lines() {
+                page.line(PLAIN, line);
+            }
+            page.line(PLAIN, fence).blank_line().line(PLAIN, "</details>");
         }
     }
-    blocks.join("\n\n") + "\n"
+    page
 }
 
 fn row(step: &PlanStep) -> String {
@@ -198,7 +209,7 @@ fn row(step: &PlanStep) -> String {
 
 /// In a code span, a value can neither format the page nor mention anyone.
 fn code(text: &str) -> String {
-    let (text, fence) = (printable(text), fence(text, 1));
+    let fence = fence(text, 1);
     if text.contains('`') || text.is_empty() { format!("{fence} {text} {fence}") } else { format!("`{text}`") }
 }
 
@@ -229,16 +240,16 @@ mod tests {
     #[test]
     fn text_names_the_change_its_disruption_and_its_nodes() {
         assert_eq!(
-            anstream::adapter::strip_str(&text(&[entry()])).to_string(),
-            "NodeGroup/team/web: Roll, 3 nodes, plan abc\n  ~ Update web-1: keyName: a|b -> `c` [2J [Roll]\n      -old\n      \
-             +```\n\n1 of 1 group would change, 1 disrupting 3 nodes.\n"
+            text(&[entry()]).render(false),
+            "NodeGroup/team/web: Roll, 3 nodes, plan abc\n  ~ Update web-1: keyName: a|b -> `c`\\u{1b}[2J [Roll]\n      \
+             -old\n      +```\n\n1 of 1 group would change, 1 disrupting 3 nodes.\n"
         );
     }
 
     #[test]
     fn no_value_breaks_out_of_its_place_in_markdown() {
-        let page = markdown(&[entry()]);
-        assert!(page.contains(r"| Update | `web-1` | `keyName` | `a\|b` | `` `c` [2J `` | **Roll** |"), "{page}");
+        let page = markdown(&[entry()]).render(false);
+        assert!(page.contains(r"| Update | `web-1` | `keyName` | `a\|b` | `` `c`\u{1b}[2J `` | **Roll** |"), "{page}");
         assert!(page.contains("````diff\n-old\n+```\n````"), "{page}");
     }
 }

@@ -43,7 +43,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 Format::Text if shown.is_some() => "\n",
                 _ => "",
             };
-            if !output::offer(format_args!("{before}{}", output::styled(&frame)))? || !args.watch {
+            if !output::offer(format_args!("{before}{frame}"))? || !args.watch {
                 return Ok(ExitCode::SUCCESS);
             }
             shown = Some(frame.clone());
@@ -65,7 +65,7 @@ async fn read_frame(args: &Args, client: &Client) -> anyhow::Result<String> {
     clusters.retain(|cluster| args.selection.includes(cluster, &groups));
     let overview = Overview::new(&clusters, &groups);
     Ok(match args.output {
-        Format::Text => overview.text(args.selection.scope(client)),
+        Format::Text => overview.text(args.selection.scope(client)).render(output::has_color()),
         Format::Json if args.watch => serde_json::to_string(&overview)? + "\n",
         Format::Json => serde_json::to_string_pretty(&overview)? + "\n",
     })

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde::Serialize;
 
 use crate::api::{Disruption, GroupFacts, NodeCounts, ObjectRef, PlanStatus};
-use crate::cli::output::{self, BOLD, RED, YELLOW, printable};
+use crate::cli::output::{self, BOLD, PLAIN, RED, Text, YELLOW};
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::plan::Reason;
 use crate::status::{READY, STALLED, find, is_true};
@@ -69,14 +69,15 @@ impl<'a> Health<'a> {
     fn style(&self) -> Style {
         match self.stalled {
             true => RED,
-            false if self.is(Reason::Ready) => Style::new(),
+            false if self.is(Reason::Ready) => PLAIN,
             false => YELLOW,
         }
     }
 
-    fn remark(&self, subject: impl std::fmt::Display) -> Option<String> {
-        let style = self.style();
-        (!self.is(Reason::Ready)).then(|| format!("{style}{subject}{style:#}: {}\n", printable(self.message)))
+    fn remark(&self, subject: impl std::fmt::Display, text: &mut Text) {
+        if !self.is(Reason::Ready) {
+            text.line(self.style(), subject).then(PLAIN, format_args!(": {}", self.message));
+        }
     }
 }
 
@@ -101,7 +102,7 @@ impl<'a> Overview<'a> {
     }
 
     /// `namespace` is the one that was looked in, unless it was all of them.
-    pub fn text(&self, namespace: Option<&str>) -> String {
+    pub fn text(&self, namespace: Option<&str>) -> Text {
         let clusters = self.clusters.iter().map(|it| {
             let cells = [it.name, it.health.reason, it.version.unwrap_or(NONE), it.arn.unwrap_or(NONE)];
             (it.health.style(), cells.map(str::to_owned).to_vec())
@@ -109,20 +110,26 @@ impl<'a> Overview<'a> {
         let first = usize::from(namespace.is_some());
         let header = ["NAMESPACE", "NAME", "KIND", "CLUSTER", "STATUS", "NODES", "VERSION", "ROLLOUT"];
         let groups = self.groups.iter().map(|it| (it.health.style(), it.cells().split_off(first)));
-        let remarks = self.clusters.iter().filter_map(|it| it.health.remark(format!("TargetCluster/{}", it.name)));
-        let remarks = remarks.chain(self.groups.iter().filter_map(|it| it.health.remark(&it.object)));
+        let mut remarks = Text::default();
+        self.clusters.iter().for_each(|it| it.health.remark(format!("TargetCluster/{}", it.name), &mut remarks));
+        self.groups.iter().for_each(|it| it.health.remark(&it.object, &mut remarks));
         let parts = [
             table(&["CLUSTER", "STATUS", "VERSION", "ARN"], clusters.collect()),
             table(header.split_at(first).1, groups.collect()),
-            remarks.collect(),
-            self.summary(namespace),
+            remarks,
         ];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+        let mut text = Text::default();
+        for part in parts.into_iter().filter(|part| *part != Text::default()) {
+            text.append(part);
+            text.blank_line();
+        }
+        text.line(PLAIN, self.summary(namespace));
+        text
     }
 
     fn summary(&self, namespace: Option<&str>) -> String {
         if self.groups.is_empty() {
-            return namespace.map_or("No groups.\n".to_owned(), |it| format!("No groups in namespace {it}; try -A.\n"));
+            return namespace.map_or("No groups.".to_owned(), |it| format!("No groups in namespace {it}; try -A."));
         }
         let count = |test: fn(&Health) -> bool| self.groups.iter().filter(|group| test(&group.health)).count();
         let mut summary = vec![format!("{} of {} groups Ready", count(|it| it.ready), self.groups.len())];
@@ -132,7 +139,7 @@ impl<'a> Overview<'a> {
         ] {
             summary.extend((count > 0).then(|| format!("{count} {what}")));
         }
-        summary.join("; ") + "\n"
+        summary.join("; ")
     }
 }
 
@@ -161,15 +168,9 @@ fn bar(NodeCounts { desired, up_to_date, .. }: NodeCounts) -> String {
     format!("[{cells}] {done}/{desired}")
 }
 
-/// Lines are styled once they are laid out, since escape codes would count as width.
-fn table(header: &[&str], rows: Vec<(Style, Vec<String>)>) -> String {
-    if rows.is_empty() {
-        return String::new();
-    }
-    let (styles, rows): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-    let text = output::table(header, rows);
-    let lines = text.lines().zip([BOLD].into_iter().chain(styles));
-    lines.map(|(line, style)| format!("{style}{line}{style:#}\n")).collect::<Vec<_>>().concat()
+/// A table with no rows is left out, header and all.
+fn table(header: &[&str], rows: Vec<(Style, Vec<String>)>) -> Text {
+    if rows.is_empty() { Text::default() } else { output::table(BOLD, header, rows) }
 }
 
 #[cfg(test)]

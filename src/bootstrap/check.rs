@@ -87,7 +87,7 @@ fn check_fields(bootstrap: &Bootstrap, os: Os, join_mode: JoinMode) -> Vec<Field
 }
 
 fn check_script(field: &str, text: &str, os: Os, join_mode: JoinMode) -> Result<(), FieldError> {
-    let reading = script::read(text);
+    let reading = if os == Os::Windows { script::powershell::read(text) } else { script::bash::read(text) };
     if reading.certain_joins + reading.possible_joins > 0 {
         let fix = "remove the call of the bootstrap script; to replace the join, set amiID and give userData";
         return Err(refusal(field, "it joins the cluster itself, so the node would join twice", fix));

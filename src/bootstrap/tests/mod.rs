@@ -1,5 +1,6 @@
 mod extracting;
 mod inspecting;
+mod scripts;
 mod writing;
 
 use serde_json::{Value, json};

@@ -19,3 +19,5 @@ pub mod resolve;
 pub mod status;
 #[cfg(feature = "edges")]
 pub mod target;
+#[cfg(test)]
+mod tests;

@@ -7,7 +7,7 @@ use super::{
 };
 
 /// What a generated launch template is made from.
-const TEMPLATE_FIELDS: &[&str] = &[
+pub const TEMPLATE_FIELDS: &[&str] = &[
     "amiID",
     "diskType",
     "monitoring",
@@ -18,9 +18,9 @@ const TEMPLATE_FIELDS: &[&str] = &[
     "bootstrap",
 ];
 /// EKS can put these in its own template.
-const EKS_TEMPLATE_FIELDS: &[&str] = &["diskSize", "keyName"];
+pub const EKS_TEMPLATE_FIELDS: &[&str] = &["diskSize", "keyName"];
 /// Only EKS can choose the image for a template that drover did not write.
-const IMAGE_FIELDS: &[&str] = &["kubernetesVersion", "releaseVersion", "autoUpdate"];
+pub const IMAGE_FIELDS: &[&str] = &["kubernetesVersion", "releaseVersion", "autoUpdate"];
 
 impl LaunchTemplateChoice {
     pub fn is_named(&self) -> bool {

@@ -16,7 +16,7 @@ use crate::status::{READY, is_true};
 pub const PIN_ANNOTATION: &str = "drover.dev/cluster-arn";
 
 /// What decides how a group is handled, as opposed to what it runs.
-const POLICY_FIELDS: [&str; 5] = ["cluster", "mode", "deletionPolicy", "adopt", "rollout"];
+pub const POLICY_FIELDS: [&str; 5] = ["cluster", "mode", "deletionPolicy", "adopt", "rollout"];
 
 pub fn group_resource(kind: Kind) -> ApiResource {
     match kind {

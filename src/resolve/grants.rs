@@ -9,7 +9,7 @@ use crate::api::{
 };
 
 /// What any namespace with a grant may set. The values of most are checked below.
-const SAFE_FIELDS: &[&str] = &[
+pub const SAFE_FIELDS: &[&str] = &[
     "cluster",
     "scaling.min",
     "scaling.max",

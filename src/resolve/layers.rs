@@ -7,7 +7,7 @@ use super::merge::{merge, without};
 use crate::api::{Definition, FieldError, GroupObject, Kind, Os, Settings, TargetCluster, nearest};
 use crate::bootstrap;
 
-const NOT_INHERITED: &[&str] = &["cluster", "adopt", "omitDefaults", "selectors"];
+pub const NOT_INHERITED: &[&str] = &["cluster", "adopt", "omitDefaults", "selectors"];
 
 /// In both layers, labels and taints from `bootstrap` have moved to `labels` and `taints`.
 #[derive(Debug)]

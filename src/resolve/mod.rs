@@ -2,8 +2,8 @@
 
 mod check;
 mod defaults;
-mod grants;
-mod layers;
+pub(crate) mod grants;
+pub(crate) mod layers;
 mod merge;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 //! The CustomResourceDefinitions, and checking a manifest against them as the API server would.
 
 mod conform;
-mod offered;
+pub(crate) mod offered;
 mod rules;
 mod standalone;
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::api::Kind;
 
-const FARGATE: &[&str] = &[
+pub const FARGATE: &[&str] = &[
     "cluster",
     "selectors",
     "subnetIDs",
@@ -18,10 +18,12 @@ const FARGATE: &[&str] = &[
     "adopt",
     "omitDefaults",
 ];
-const NOT_FARGATE: &[&str] = &["iam.instanceProfileARN", "iam.attachCNIPolicy", "rollout.strategy", "rollout.maxSurge"];
+pub const NOT_FARGATE: &[&str] =
+    &["iam.instanceProfileARN", "iam.attachCNIPolicy", "rollout.strategy", "rollout.maxSurge"];
 /// EKS makes the instance profile (IAM-5) and refuses a shutdown behaviour (LT-2).
-const NOT_MANAGED: &[&str] = &["selectors", "spot", "iam.instanceProfileARN", "ec2.instanceInitiatedShutdownBehavior"];
-const NOT_SELF_MANAGED: &[&str] = &["selectors", "nodeRepair"];
+pub const NOT_MANAGED: &[&str] =
+    &["selectors", "spot", "iam.instanceProfileARN", "ec2.instanceInitiatedShutdownBehavior"];
+pub const NOT_SELF_MANAGED: &[&str] = &["selectors", "nodeRepair"];
 
 /// Whether a kind has the field at `path`, which is relative to the spec.
 pub fn by(kind: Kind, path: &str) -> bool {

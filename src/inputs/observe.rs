@@ -28,7 +28,7 @@ impl Observation {
     }
 
     /// When the group's AMI was made. Most of EKS's releases end in their date.
-    pub fn image_made(&self) -> Option<Timestamp> {
+    pub fn image_created(&self) -> Option<Timestamp> {
         let facts = &self.plan.facts;
         let listed = facts.ami_id.as_ref().and_then(|id| self.aws_state.catalog.images.get(id)?.created);
         listed.or_else(|| {

@@ -11,7 +11,7 @@ use tracing::{Instrument, info, info_span, warn};
 
 use super::failure::Failures;
 use super::management::Handle;
-use super::roster::{Seat, Trigger, is_edit};
+use super::store::{Entry, Trigger, is_edit};
 use super::{Operator, events, target_changes, watches};
 use crate::api::{ClusterInfo, GroupCounts, TargetClusterStatus};
 use crate::aws::{Aws, ClusterAddress, Freshness};
@@ -29,14 +29,14 @@ const DEBOUNCE: Duration = Duration::from_millis(300);
 
 struct Worker {
     operator: Arc<Operator>,
-    seat: Arc<Seat<StoredCluster>>,
+    seat: Arc<Entry<StoredCluster>>,
     aws: Option<(ClusterAddress, Aws)>,
     info: Option<ClusterInfo>,
     target: Option<(TargetCredentials, Arc<TargetClient>)>,
     failures: Failures,
 }
 
-pub async fn work(operator: Arc<Operator>, name: String, seat: Arc<Seat<StoredCluster>>) {
+pub async fn work(operator: Arc<Operator>, name: String, seat: Arc<Entry<StoredCluster>>) {
     operator.listed().await;
     let span = info_span!("cluster", object = %format_args!("TargetCluster/{name}"));
     let mut worker = Worker { operator, seat, aws: None, info: None, target: None, failures: Failures::default() };

@@ -8,7 +8,7 @@ use tracing::{debug, info};
 use super::events;
 use super::group::Worker;
 use super::pass::{ReconcileContext, locks_of};
-use super::roster::is_edit;
+use super::store::is_edit;
 use crate::inputs::objects::{cluster_resource, has_finalizer, trim};
 use crate::inputs::observe::Observation;
 use crate::model::{ClusterLock, Step, TargetStep};

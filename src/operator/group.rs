@@ -14,7 +14,7 @@ use tracing::{Instrument, info_span, warn};
 use super::failure::Failures;
 use super::management::Handle;
 use super::pass::ReconcileResult;
-use super::roster::{Seat, Trigger, is_edit};
+use super::store::{Entry, Trigger, is_edit};
 use super::{Operator, events, watches};
 use crate::api::{GroupStatus, ObjectRef};
 use crate::inputs::management::CallError;
@@ -30,7 +30,7 @@ const DEBOUNCE: Duration = Duration::from_millis(200);
 pub struct Worker {
     pub operator: Arc<Operator>,
     pub key: ObjectRef,
-    pub seat: Arc<Seat<StoredGroup>>,
+    pub seat: Arc<Entry<StoredGroup>>,
     pub cache: ReconcileCache,
 }
 
@@ -44,7 +44,7 @@ pub struct ReconcileCache {
     unchecked: bool,
     /// AWS is changing, so a cached read would tell nothing.
     pub in_flight: bool,
-    pub image_made: Option<Timestamp>,
+    pub image_created: Option<Timestamp>,
     pub last_plan: Option<(PlanId, Timestamp)>,
     /// The turns that the last steps needed, as the next ones are likely to.
     pub locks: BTreeSet<ClusterLock>,
@@ -83,7 +83,7 @@ impl ReconcileCache {
     }
 }
 
-pub async fn work(operator: Arc<Operator>, key: ObjectRef, seat: Arc<Seat<StoredGroup>>) {
+pub async fn work(operator: Arc<Operator>, key: ObjectRef, seat: Arc<Entry<StoredGroup>>) {
     operator.listed().await;
     let span = info_span!("group", object = %key);
     let mut worker = Worker { operator, key, seat, cache: ReconcileCache::default() };
@@ -150,7 +150,7 @@ impl Worker {
             intervals,
             status_context(&report.group, report.cluster_generation),
         );
-        self.operator.metrics.show_group(&self.key, &status, self.cache.image_made);
+        self.operator.metrics.show_group(&self.key, &status, self.cache.image_created);
         match self.write_status(&group, &status).await {
             Ok(()) if self.cache.in_flight || self.cache.failures.any() => wait,
             Ok(()) => wait.min(self.cache.until_next_check(intervals.resync)),

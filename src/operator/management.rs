@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tracing::warn;
 
-use super::leadership::Leadership;
+use super::leader::Leadership;
 use crate::api::FINALIZER;
 use crate::inputs::management::{CALL_TIMEOUT, CallError, api, within};
 use crate::status::clip;

@@ -104,7 +104,7 @@ impl Metrics {
         self.drift_repairs.get_or_create(&labels([("kind", kind)])).inc();
     }
 
-    pub fn show_group(&self, object: &ObjectRef, status: &GroupStatus, image_made: Option<Timestamp>) {
+    pub fn show_group(&self, object: &ObjectRef, status: &GroupStatus, image_created: Option<Timestamp>) {
         let nodes = status.facts.nodes;
         let disruptive = status.plan.as_ref().is_some_and(|plan| plan.disruption != Disruption::None);
         let values = [
@@ -112,7 +112,7 @@ impl Metrics {
             Some(find(&status.conditions, STALLED).is_some().into()),
             Some(is_true(&status.conditions, UP_TO_DATE).into()),
             Some((disruptive && is_true(&status.conditions, RECONCILING)).into()),
-            image_made.map(Timestamp::as_second),
+            image_created.map(Timestamp::as_second),
             nodes.map(|nodes| nodes.desired.into()),
             nodes.map(|nodes| nodes.ready.into()),
             nodes.map(|nodes| nodes.up_to_date.into()),

@@ -2,20 +2,19 @@
 //! cluster, and a group's observes, plans and executes through that connection.
 
 mod cluster;
-mod election;
+mod cluster_context;
 mod events;
 mod execute;
 mod failure;
 mod group;
-mod leadership;
+mod leader;
 mod management;
 mod mappings;
 mod metrics;
 mod pass;
 mod probes;
 mod process;
-mod roster;
-mod site;
+mod store;
 mod target_changes;
 mod watches;
 
@@ -30,11 +29,11 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use self::cluster_context::ClusterContext;
 use self::management::Management;
 use self::metrics::Metrics;
 pub use self::process::run;
-use self::roster::{Roster, Trigger};
-use self::site::ClusterContext;
+use self::store::{Store, Trigger};
 use crate::api::ObjectRef;
 use crate::aws::Connector;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
@@ -66,8 +65,8 @@ struct Operator {
     management: Management,
     connector: Connector,
     metrics: Arc<Metrics>,
-    clusters: Roster<String, StoredCluster>,
-    groups: Roster<ObjectRef, StoredGroup>,
+    clusters: Store<String, StoredCluster>,
+    groups: Store<ObjectRef, StoredGroup>,
     sites: Mutex<BTreeMap<String, Arc<ClusterContext>>>,
     /// The TargetClusters that match the selector.
     selected: Mutex<BTreeSet<String>>,
@@ -83,8 +82,8 @@ impl Operator {
             management,
             connector,
             metrics,
-            clusters: Roster::default(),
-            groups: Roster::default(),
+            clusters: Store::default(),
+            groups: Store::default(),
             sites: Mutex::default(),
             selected: Mutex::default(),
             unlisted: watch::Sender::new(1),

@@ -7,10 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::timeout;
 use tracing::info;
 
+use super::cluster_context::ClusterContext;
 use super::execute::StepError;
 use super::group::{Worker, status_context};
-use super::roster::Trigger;
-use super::site::ClusterContext;
+use super::store::Trigger;
 use crate::api::{Access, DeletionPolicy};
 use crate::aws::Freshness;
 use crate::inputs::clients::ClusterClients;
@@ -210,7 +210,7 @@ impl Worker {
             return Err(failure.clone());
         }
         cx.site.note_instances(&self.key, observation.aws_state.instance_ids());
-        self.cache.image_made = observation.image_made();
+        self.cache.image_created = observation.image_created();
         self.cache.last_plan = observation.plan.preview.id.clone().map(|id| {
             let unchanged = request.last_plan.clone().filter(|(last, _)| *last == id);
             unchanged.unwrap_or((id, request.now))

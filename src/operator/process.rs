@@ -10,8 +10,8 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
-use super::election::{Election, lease_name};
-use super::leadership::{Leadership, Term};
+use super::leader::{Election, lease_name};
+use super::leader::{Leadership, Term};
 use super::management::{INSTALL_CRDS, Management};
 use super::metrics::Metrics;
 use super::probes::{self, Readiness};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::StreamExt;
 
 use super::Operator;
-use super::roster::Trigger;
+use super::store::Trigger;
 use crate::api::{Kind, Labels, iam_name};
 use crate::inputs::objects::StoredGroup;
 use crate::plan::Reason;
@@ -18,7 +18,7 @@ const MANAGED_GROUP_LABEL: &str = "eks.amazonaws.com/nodegroup";
 /// Nodes of Karpenter, Fargate and Auto Mode belong to no Auto Scaling group.
 const FOREIGN_LABELS: [&str; 2] = ["karpenter.sh/nodepool", "eks.amazonaws.com/compute-type"];
 /// How long a repair of aws-auth has the processor, before all the cluster's groups look at the map.
-const HEAD_START: Duration = Duration::from_millis(200);
+const REPAIR_HEAD_START: Duration = Duration::from_millis(200);
 
 struct Follower {
     operator: Arc<Operator>,
@@ -67,7 +67,7 @@ impl Follower {
             };
             if self.operator.groups_of(&self.cluster).iter().any(|group| is_unmapped(group)) {
                 self.wake(Trigger::Fresh, is_unmapped);
-                tokio::time::sleep(HEAD_START).await;
+                tokio::time::sleep(REPAIR_HEAD_START).await;
             }
         }
         // One that is being created polls anyway, and each look costs it a fresh read of AWS. With many made together,

@@ -9,7 +9,7 @@ use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use tracing::warn;
 
-use super::roster::{Admitted, Trigger, is_edit};
+use super::store::{Admitted, Trigger, is_edit};
 use super::{Operator, cluster, group};
 use crate::api::{Access, Kind, ObjectRef};
 use crate::inputs::management;

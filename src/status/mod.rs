@@ -19,7 +19,7 @@ pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 
 /// How long a passing error may last before it is reported as a stall.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TRANSIENT_GRACE: Duration = Duration::from_secs(120);
 const MAX_STEPS: usize = 40;
 const MAX_VALUE: usize = 256;
 const MAX_MESSAGE: usize = 2000;
@@ -119,7 +119,7 @@ pub fn conclude(
 
 impl ReconcileError {
     fn is_tolerated(&self, streak: Streak) -> bool {
-        self.transient && streak.lasted < PATIENCE
+        self.transient && streak.lasted < TRANSIENT_GRACE
     }
 
     /// `None` leaves the status as it is. `known` when that status describes the present spec.

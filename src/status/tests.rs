@@ -6,7 +6,8 @@ use super::*;
 use crate::api::GroupFacts;
 use crate::model::{AwsStep, Step};
 
-const PACE: RequeueIntervals = RequeueIntervals { poll: Duration::from_secs(10), resync: Duration::from_secs(300) };
+const INTERVALS: RequeueIntervals =
+    RequeueIntervals { poll: Duration::from_secs(10), resync: Duration::from_secs(300) };
 
 fn at(generation: i64, second: i64) -> StatusContext {
     let now = Timestamp::new(second, 500).unwrap();
@@ -30,7 +31,7 @@ fn ready() -> Plan {
 }
 
 fn done(previous: &GroupStatus, plan: &Plan, at: StatusContext) -> (GroupStatus, Duration) {
-    conclude(previous, Outcome::Done { plan, progressed: false }, PACE, at)
+    conclude(previous, Outcome::Done { plan, progressed: false }, INTERVALS, at)
 }
 
 fn summary(status: &GroupStatus) -> String {
@@ -81,7 +82,8 @@ fn each_failure_of_a_ready_group_has_its_conditions_and_keeps_the_facts() {
     ];
     for (failure, seconds, generation, plan, conditions) in table {
         let streak = Streak { count: 3, lasted: Duration::from_secs(seconds) };
-        let (status, wait) = conclude(&was_ready, Outcome::Failed { failure, streak, plan }, PACE, at(generation, 9));
+        let (status, wait) =
+            conclude(&was_ready, Outcome::Failed { failure, streak, plan }, INTERVALS, at(generation, 9));
         assert_eq!((summary(&status).as_str(), wait.as_secs()), (conditions, 4));
         assert_eq!(status.facts, was_ready.facts);
     }
@@ -94,22 +96,23 @@ fn a_passing_error_does_not_lift_a_stall() {
     let failure = &ReconcileError::transient(Reason::AwsError, "Rate exceeded");
     let plan = Some(&plan(GroupHealth::Progressing(Reason::Creating, "new".into())));
     assert_eq!(
-        conclude(&stalled, Outcome::Failed { failure, streak: Streak::default(), plan }, PACE, at(1, 9)).0,
+        conclude(&stalled, Outcome::Failed { failure, streak: Streak::default(), plan }, INTERVALS, at(1, 9)).0,
         stalled
     );
 }
 
 #[test]
 fn backoff_doubles_with_jitter_up_to_the_resync_period() {
-    let wait = |count, jitter| PACE.backoff(Streak { count, ..Streak::default() }, jitter).as_millis();
+    let wait = |count, jitter| INTERVALS.backoff(Streak { count, ..Streak::default() }, jitter).as_millis();
     assert_eq!([wait(0, 0.0), wait(1, 0.0), wait(1, 1.0), wait(u32::MAX, 0.0)], [500, 1000, 500, 300_000]);
 }
 
 #[test]
 fn progress_is_followed_up_at_once_but_repeated_steps_are_not() {
     let plan = &Plan { steps: vec![Step::Aws(AwsStep::DeleteTemplate { id: "lt-1".into() })], ..ready() };
-    let wait = |progressed| conclude(&GroupStatus::default(), Outcome::Done { plan, progressed }, PACE, at(1, 0)).1;
-    assert_eq!([wait(true), wait(false)], [requeue::PROMPTLY, PACE.poll]);
+    let wait =
+        |progressed| conclude(&GroupStatus::default(), Outcome::Done { plan, progressed }, INTERVALS, at(1, 0)).1;
+    assert_eq!([wait(true), wait(false)], [requeue::PROMPTLY, INTERVALS.poll]);
 }
 
 #[test]

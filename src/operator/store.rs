@@ -20,14 +20,14 @@ pub enum Trigger {
     Edit,
 }
 
-pub struct Seat<T> {
+pub struct Entry<T> {
     /// `None` once the object is gone.
     object: Mutex<Option<Arc<T>>>,
     wake: Mutex<Option<Trigger>>,
     bell: Notify,
 }
 
-impl<T: AsRef<ObjectMeta>> Seat<T> {
+impl<T: AsRef<ObjectMeta>> Entry<T> {
     pub fn object(&self) -> Option<Arc<T>> {
         self.object.lock().clone()
     }
@@ -80,30 +80,30 @@ fn is_older(one: &ObjectMeta, other: &ObjectMeta) -> bool {
     one.uid == other.uid && matches!((version(one), version(other)), (Some(one), Some(other)) if one < other)
 }
 
-pub struct Roster<K, T> {
-    seats: Mutex<BTreeMap<K, Arc<Seat<T>>>>,
+pub struct Store<K, T> {
+    seats: Mutex<BTreeMap<K, Arc<Entry<T>>>>,
 }
 
 pub struct Admitted<T> {
-    pub seat: Arc<Seat<T>>,
+    pub seat: Arc<Entry<T>>,
     pub previous: Option<Arc<T>>,
     /// The caller starts its worker.
     pub new_seat: bool,
 }
 
-impl<K, T> Default for Roster<K, T> {
+impl<K, T> Default for Store<K, T> {
     fn default() -> Self {
         Self { seats: Mutex::default() }
     }
 }
 
-impl<K: Ord + Clone, T: AsRef<ObjectMeta>> Roster<K, T> {
+impl<K: Ord + Clone, T: AsRef<ObjectMeta>> Store<K, T> {
     /// An object that is deleted and made again keeps its seat, so two passes never work on one name at once.
     /// `None` when the watch lags behind a write. A list is always believed, since etcd may have been restored.
     pub fn admit(&self, key: K, object: Arc<T>, listed: bool) -> Option<Admitted<T>> {
         let mut seats = self.seats.lock();
         let new_seat = !seats.contains_key(&key);
-        let vacant = || Arc::new(Seat { object: Mutex::new(None), wake: Mutex::new(None), bell: Notify::new() });
+        let vacant = || Arc::new(Entry { object: Mutex::new(None), wake: Mutex::new(None), bell: Notify::new() });
         let seat = seats.entry(key).or_insert_with(vacant).clone();
         let mut held = seat.object.lock();
         if !listed && held.as_deref().is_some_and(|held| is_older((*object).as_ref(), held.as_ref())) {
@@ -131,7 +131,7 @@ impl<K: Ord + Clone, T: AsRef<ObjectMeta>> Roster<K, T> {
         object
     }
 
-    pub fn seat(&self, key: &K) -> Option<Arc<Seat<T>>> {
+    pub fn seat(&self, key: &K) -> Option<Arc<Entry<T>>> {
         self.seats.lock().get(key).cloned()
     }
 
@@ -183,7 +183,7 @@ mod tests {
 
     #[test]
     fn a_lagging_watch_does_not_undo_a_write_but_a_list_does() {
-        let roster = Roster::default();
+        let roster = Store::default();
         let seat = roster.admit("a", object("u", 9, 1), true).unwrap().seat;
         seat.remember(object("u", 11, 1));
         assert_eq!(seat.take_wake(), None);
@@ -193,7 +193,7 @@ mod tests {
 
     #[test]
     fn an_edit_first_seen_in_the_reply_to_a_write_wakes_the_worker() {
-        let seat = Roster::default().admit("a", object("u", 9, 1), true).unwrap().seat;
+        let seat = Store::default().admit("a", object("u", 9, 1), true).unwrap().seat;
         seat.remember(object("u", 11, 2));
         seat.wake(Trigger::Cached);
         assert_eq!(seat.take_wake(), Some(Trigger::Edit));
@@ -201,7 +201,7 @@ mod tests {
 
     #[test]
     fn an_object_made_again_at_once_keeps_its_one_worker() {
-        let roster = Roster::default();
+        let roster = Store::default();
         let seat = roster.admit("a", object("first", 9, 1), true).unwrap().seat;
         roster.remove(&"a");
         assert!(!roster.admit("a", object("second", 12, 1), false).unwrap().new_seat);

@@ -18,7 +18,7 @@ use crate::target::TargetClient;
 pub struct ClusterClients {
     pub arn: String,
     pub aws: Aws,
-    /// AWS can be read, and some of it changed, without the cluster's own API.
+    /// The client of the cluster's own API. Without one, AWS can still be read, and some of it changed.
     pub target: Result<Arc<TargetClient>, ReconcileError>,
 }
 
@@ -33,7 +33,7 @@ pub fn address(cluster: &TargetCluster) -> ClusterAddress {
     }
 }
 
-/// What a client of the cluster's own API is made from. While it stays the same, so can the client.
+/// What a client of the cluster's own API is made from. The client is reused while this stays the same.
 #[derive(Clone)]
 pub enum TargetCredentials {
     Token(Box<ClusterInfo>),

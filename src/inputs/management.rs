@@ -34,7 +34,7 @@ impl CallError {
     }
 }
 
-/// kube sets no read timeout of its own.
+/// Runs a call with a timeout, since kube sets no read timeout of its own.
 pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
     match tokio::time::timeout(limit, call).await {
         Ok(Ok(reply)) => Ok(reply),
@@ -51,7 +51,7 @@ pub fn api(client: &Client, resource: &ApiResource, namespace: Option<&str>) -> 
     }
 }
 
-/// `None` when the Secret or its key does not exist.
+/// Reads one key of a Secret. Returns `None` when the Secret or its key does not exist.
 pub async fn secret(client: &Client, at: &SecretRef) -> Result<Option<Vec<u8>>, CallError> {
     let secrets = Api::<Secret>::namespaced(client.clone(), &at.namespace);
     let secret = within(CALL_TIMEOUT, secrets.get_opt(&at.name)).await?;

@@ -1,4 +1,4 @@
-//! drover's objects as the operator holds them. They are watched untyped and decoded here one by one, so that an
+//! drover's objects as read from the management cluster. They are read untyped and decoded here one by one, so that an
 //! object that does not decode is reported on itself and stops no watch.
 
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
@@ -12,10 +12,10 @@ use crate::api::{
 use crate::model::tags::PREFIX;
 use crate::status::{READY, is_true};
 
-/// On a TargetCluster: the ARN that it led to on first contact.
+/// The annotation that pins a TargetCluster to the ARN that it first resolved to.
 pub const PIN_ANNOTATION: &str = "drover.dev/cluster-arn";
 
-/// What decides how a group is handled, as opposed to what it runs.
+/// The fields that decide how a group is handled, as opposed to what it runs.
 pub const POLICY_FIELDS: [&str; 5] = ["cluster", "mode", "deletionPolicy", "adopt", "rollout"];
 
 pub fn group_resource(kind: Kind) -> ApiResource {
@@ -123,7 +123,7 @@ pub fn trim(mut meta: ObjectMeta) -> ObjectMeta {
     ObjectMeta { managed_fields: None, labels: None, ..meta }
 }
 
-/// A status that does not decode counts as absent, and is written anew.
+/// Splits an object into metadata, spec and status. A status that does not decode counts as absent.
 fn split<S: DeserializeOwned + Default>(raw: DynamicObject) -> (ObjectMeta, Map<String, Value>, S) {
     let DynamicObject { metadata, mut data, .. } = raw;
     let status = data.get("status").and_then(|status| S::deserialize(status).ok()).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Observe and plan, changing nothing. The operator and `drover plan` both come this way.
+//! Reads AWS and the target cluster for one group, and plans. It changes nothing.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -52,7 +52,7 @@ pub async fn observe_and_plan(
         aws_state.access.uses = clients.aws.role_uses(&aws_state, &leaving).await?;
     }
     let mut plan = plan::plan(request, &aws_state, seen);
-    // The planner knows only that it could not see.
+    // The planner knows only that the cluster could not be read, so the actual error replaces its message.
     if let (GroupHealth::Stalled(stall), Err(failure)) = (&mut plan.health, &target)
         && stall.reason == Reason::TargetUnreachable
     {

@@ -1,4 +1,4 @@
-//! From objects to what the planner is asked. The operator and `drover plan` both come this way.
+//! Builds the planner's request from a group and its TargetCluster.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ pub struct RequestBuilder<'a> {
 }
 
 impl RequestBuilder<'_> {
-    /// As if the plan had settled already, and as if a deletion had been chosen.
+    /// The request has no settling time, and takes a deletion not to be cascading. The operator sets both afterwards.
     pub fn request(&self, group: &StoredGroup) -> Request {
         let (object, cluster) = (&group.object, self.cluster);
         let meta = object.meta();

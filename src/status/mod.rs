@@ -1,4 +1,4 @@
-//! From the outcome of a pass to the object's status, which follows kstatus, and to the time of the next pass.
+//! Turns the outcome of a reconcile into the object's status, which follows kstatus, and the time of the next one.
 
 mod requeue;
 
@@ -18,17 +18,17 @@ pub const UP_TO_DATE: &str = "UpToDate";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 
-/// How long a passing error may last before it is reported as a stall.
+/// How long a transient error may last before it is reported as a stall.
 pub const TRANSIENT_GRACE: Duration = Duration::from_secs(120);
 const MAX_STEPS: usize = 40;
 const MAX_VALUE: usize = 256;
 const MAX_MESSAGE: usize = 2000;
 
-/// Why a pass could not observe, or could not finish its steps.
+/// Why a reconcile could not observe, or could not finish its steps.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReconcileError {
     pub stall: Stall,
-    /// It tends to pass by itself, as throttling or a conflict does.
+    /// It tends to clear by itself, as throttling or a conflict does.
     pub transient: bool,
 }
 
@@ -50,9 +50,9 @@ impl fmt::Display for ReconcileError {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Outcome<'a> {
-    /// The plan's steps all ran. `progressed` when they did something that recent passes had not.
+    /// The plan's steps all ran. `progressed` when they did something that recent reconciles had not.
     Done { plan: &'a Plan, progressed: bool },
-    /// With the plan, if it was one of its steps that failed.
+    /// `plan` is set if it was one of its steps that failed.
     Failed { failure: &'a ReconcileError, streak: Streak, plan: Option<&'a Plan> },
 }
 
@@ -72,7 +72,7 @@ pub struct StatusContext {
     pub jitter: f64,
 }
 
-/// The status after a pass, and how long to wait for the next.
+/// The status after a reconcile, and how long to wait for the next.
 pub fn conclude(
     previous: &GroupStatus,
     outcome: Outcome<'_>,
@@ -87,14 +87,14 @@ pub fn conclude(
             let under_way = plan
                 .map(|plan| &plan.health)
                 .filter(|it| !matches!(it, GroupHealth::Ready(_) | GroupHealth::Finalized));
-            let known = previous.observed_generation == at.generation && !previous.conditions.is_empty();
+            let status_is_current = previous.observed_generation == at.generation && !previous.conditions.is_empty();
             // What was stalled stays so: an error is no sign of recovery.
             let under_way = under_way.filter(|it| {
-                matches!(it, GroupHealth::Stalled(_)) || !known || !is_true(&previous.conditions, STALLED)
+                matches!(it, GroupHealth::Stalled(_)) || !status_is_current || !is_true(&previous.conditions, STALLED)
             });
             let health = match under_way {
                 Some(health) if failure.is_tolerated(streak) => Some(health.clone()),
-                _ => failure.health(streak, known),
+                _ => failure.health(streak, status_is_current),
             };
             (plan, health, intervals.backoff(streak, at.jitter))
         }
@@ -122,10 +122,11 @@ impl ReconcileError {
         self.transient && streak.lasted < TRANSIENT_GRACE
     }
 
-    /// `None` leaves the status as it is. `known` when that status describes the present spec.
-    pub fn health(&self, streak: Streak, known: bool) -> Option<GroupHealth> {
+    /// The health to report for this error, or `None` to leave the status as it is. `status_is_current` says
+    /// whether that status describes the present spec.
+    pub fn health(&self, streak: Streak, status_is_current: bool) -> Option<GroupHealth> {
         if self.is_tolerated(streak) {
-            (!known).then(|| GroupHealth::Progressing(Reason::Retrying, self.stall.message.clone()))
+            (!status_is_current).then(|| GroupHealth::Progressing(Reason::Retrying, self.stall.message.clone()))
         } else {
             Some(GroupHealth::Stalled(self.stall.clone()))
         }
@@ -221,7 +222,7 @@ fn plan_status(preview: &Preview) -> Option<PlanStatus> {
     })
 }
 
-/// At most `bytes` long.
+/// Cuts `text` to at most `bytes`, ending it with dots if it was longer.
 pub fn clip(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();

@@ -1,4 +1,4 @@
-//! When the next pass is due.
+//! When the next reconcile is due.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use crate::plan::{GroupHealth, Plan, Reason};
 
 pub(super) const PROMPTLY: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
-/// A place in the budget that frees itself by timing out wakes nobody.
+/// A group that waits for a rollout slot polls, since nothing triggers it when a slot is released.
 const POLLS_BETWEEN_BUDGET_CHECKS: u32 = 6;
 
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +39,7 @@ pub(super) fn requeue(plan: &Plan, progressed: bool, intervals: RequeueIntervals
     by_health.min(by_clock.map_or(Duration::MAX, |wait| wait.max(PROMPTLY))).min(intervals.resync)
 }
 
-/// Whether the group is waiting for something in AWS, which sends no word when it changes.
+/// Whether the group is waiting for something in AWS, which cannot be watched and must be polled.
 pub fn is_in_flight(plan: &Plan) -> bool {
     !plan.steps.is_empty()
         || match &plan.health {

@@ -41,7 +41,7 @@ fn summary(status: &GroupStatus) -> String {
 }
 
 #[test]
-fn each_verdict_has_its_conditions_and_its_wait() {
+fn each_health_has_its_conditions_and_its_wait() {
     let held = |reason, serving| GroupHealth::Gated { reason, message: "held".into(), serving };
     let stalled = |reason| GroupHealth::Stalled(Stall::new(reason, "stalled"));
     let table = [
@@ -90,7 +90,7 @@ fn each_failure_of_a_ready_group_has_its_conditions_and_keeps_the_facts() {
 }
 
 #[test]
-fn a_passing_error_does_not_lift_a_stall() {
+fn a_transient_error_does_not_lift_a_stall() {
     let stalled =
         done(&GroupStatus::default(), &plan(GroupHealth::Stalled(Stall::new(Reason::AwsError, "x"))), at(1, 0)).0;
     let failure = &ReconcileError::transient(Reason::AwsError, "Rate exceeded");
@@ -124,7 +124,7 @@ fn the_plan_names_its_own_time_and_a_past_one_makes_no_hot_loop() {
 }
 
 #[test]
-fn a_stored_status_is_unchanged_by_a_later_pass_and_times_move_only_with_the_status() {
+fn a_stored_status_is_unchanged_by_a_later_reconcile_and_times_move_only_with_the_status() {
     let first = done(&GroupStatus::default(), &ready(), at(1, 0)).0;
     let stored: GroupStatus = serde_json::from_value(serde_json::to_value(&first).unwrap()).unwrap();
     assert_eq!(done(&stored, &ready(), at(1, 600)).0, first);

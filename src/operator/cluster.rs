@@ -1,112 +1,166 @@
-//! The worker of one TargetCluster. It pins the ARN, keeps the link that the groups work through, and holds the object
-//! while they refer to it.
+//! The reconcile of a TargetCluster. It pins the ARN, makes the clients that the groups use, and keeps its finalizer on
+//! the object while any group refers to it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::api::DynamicObject;
+use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 use tokio::time::Instant;
 use tracing::{Instrument, info, info_span, warn};
 
-use super::failure::Failures;
-use super::management::Handle;
-use super::store::{Entry, Trigger, is_edit};
-use super::{Operator, events, target_changes, watches};
+use super::cache::ClusterCache;
+use super::context::{ClusterEntry, Operator};
+use super::controller::Reconciler;
+use super::store::{Requeue, Store, Trigger, is_edit};
+use super::{events, target_changes, triggers};
 use crate::api::{ClusterInfo, GroupCounts, TargetClusterStatus};
 use crate::aws::{Aws, ClusterAddress, Freshness};
 use crate::inputs::clients::{self, ClusterClients, TargetCredentials};
 use crate::inputs::management::CallError;
-use crate::inputs::objects::{PIN_ANNOTATION, StoredCluster, cluster_resource, has_finalizer};
+use crate::inputs::objects::{PIN_ANNOTATION, StoredCluster, StoredGroup, cluster_resource, has_finalizer};
 use crate::inputs::request;
 use crate::plan::{GroupHealth, Reason};
 use crate::resolve;
 use crate::status::{self, ReconcileError, StatusContext, is_true};
 use crate::target::{TargetClient, TargetError};
 
-/// Groups turn Ready in bursts, and each changes the counts.
-const DEBOUNCE: Duration = Duration::from_millis(300);
+/// Groups turn Ready in bursts, and one status write will do for each burst.
+const COOLDOWN: Duration = Duration::from_millis(300);
 
-struct Worker {
-    operator: Arc<Operator>,
-    seat: Arc<Entry<StoredCluster>>,
-    aws: Option<(ClusterAddress, Aws)>,
-    info: Option<ClusterInfo>,
-    target: Option<(TargetCredentials, Arc<TargetClient>)>,
-    failures: Failures,
-}
+#[derive(Clone, Copy)]
+pub struct ClusterReconciler;
 
-pub async fn work(operator: Arc<Operator>, name: String, seat: Arc<Entry<StoredCluster>>) {
-    operator.listed().await;
-    let span = info_span!("cluster", object = %format_args!("TargetCluster/{name}"));
-    let mut worker = Worker { operator, seat, aws: None, info: None, target: None, failures: Failures::default() };
-    loop {
-        worker.seat.take_wake();
-        let Some(cluster) = worker.operator.clusters.next(&name) else { return };
-        let intervals = worker.operator.options.intervals;
-        let wait = if worker.operator.is_in_shard(&name) {
-            Box::pin(worker.reconcile(cluster)).instrument(span.clone()).await.unwrap_or_else(|error| {
-                if !error.is_conflict() && error.code() != Some(404) {
-                    span.in_scope(|| warn!(%error, "cannot write to the management cluster"));
+impl Reconciler for ClusterReconciler {
+    type Key = String;
+    type Object = StoredCluster;
+    type Cache = ClusterCache;
+
+    fn resource(self) -> ApiResource {
+        cluster_resource()
+    }
+
+    fn store(operator: &Operator) -> &Store<String, StoredCluster, ClusterCache> {
+        &operator.clusters
+    }
+
+    fn key(self, meta: &ObjectMeta) -> String {
+        meta.name.clone().unwrap_or_default()
+    }
+
+    fn decode(self, raw: DynamicObject) -> StoredCluster {
+        StoredCluster::decode(raw)
+    }
+
+    fn on_change(operator: &Operator, old: Option<&StoredCluster>, new: Option<&StoredCluster>) {
+        triggers::on_cluster_change(operator, old, new);
+    }
+
+    async fn reconcile(operator: &Arc<Operator>, name: &String, entry: &ClusterEntry) -> Requeue {
+        let (intervals, mut cache) = (operator.options.intervals, entry.cache.lock().await);
+        entry.take_trigger();
+        let after = match entry.object() {
+            Some(cluster) if operator.is_in_shard(name) => {
+                let span = info_span!("cluster", object = %format_args!("TargetCluster/{name}"));
+                let mut reconcile = ClusterReconcile { operator, entry, cache: &mut cache };
+                match reconcile.run(cluster).instrument(span.clone()).await {
+                    Ok(after) => after,
+                    Err(error) if error.is_conflict() => COOLDOWN,
+                    Err(error) if error.code() == Some(404) => intervals.poll,
+                    Err(error) => {
+                        span.in_scope(|| warn!(%error, "cannot write to the management cluster"));
+                        intervals.poll
+                    }
                 }
-                if error.is_conflict() { DEBOUNCE } else { intervals.poll }
-            })
-        } else {
-            worker.operator.sites.lock().remove(&name);
-            (worker.aws, worker.target) = (None, None);
-            intervals.resync
+            }
+            _ => {
+                Self::forget(operator, name);
+                (cache.aws, cache.target) = (None, None);
+                intervals.resync
+            }
         };
-        worker.seat.rest(wait, if worker.failures.any() { intervals.poll } else { DEBOUNCE }).await;
+        Requeue { after, cooldown: if cache.failures.any() { intervals.poll } else { COOLDOWN } }
+    }
+
+    fn forget(operator: &Operator, name: &String) {
+        operator.cluster_contexts.lock().remove(name);
     }
 }
 
-impl Worker {
-    /// Returns how long to wait for the next.
-    async fn reconcile(&mut self, mut cluster: Arc<StoredCluster>) -> Result<Duration, CallError> {
-        let (intervals, started) = (self.operator.options.intervals, Instant::now());
-        let groups = self.operator.groups_of(cluster.name());
-        let deleting = cluster.object.metadata.deletion_timestamp.is_some();
+/// One reconcile of a TargetCluster in this shard.
+struct ClusterReconcile<'a> {
+    operator: &'a Arc<Operator>,
+    entry: &'a ClusterEntry,
+    cache: &'a mut ClusterCache,
+}
+
+impl ClusterReconcile<'_> {
+    /// Returns how long to wait for the next reconcile.
+    async fn run(&mut self, mut cluster: Arc<StoredCluster>) -> Result<Duration, CallError> {
+        let (operator, started) = (self.operator, Instant::now());
+        let groups = operator.groups_of(cluster.name());
+        let (in_use, deleting) = (!groups.is_empty(), cluster.object.metadata.deletion_timestamp.is_some());
         // A finalizer cannot be added once deletion has begun.
-        if has_finalizer(&cluster.object.metadata) == groups.is_empty() && (groups.is_empty() || !deleting) {
-            cluster = self.remember(&cluster, self.handle(&cluster).set_finalizer(!groups.is_empty()).await?);
+        if has_finalizer(&cluster.object.metadata) != in_use && !(in_use && deleting) {
+            let written = operator.management.cluster(&cluster).set_finalizer(in_use).await?;
+            cluster = self.record_written(&cluster, written);
         }
-        if deleting && groups.is_empty() {
-            return Ok(intervals.resync);
+        if deleting && !in_use {
+            return Ok(operator.options.intervals.resync);
         }
 
-        let contact = self.contact(&cluster).await;
-        if let (Ok(clients), None) = (&contact, cluster.pin()) {
-            self.remember(&cluster, self.handle(&cluster).annotate(PIN_ANNOTATION, &clients.arn).await?);
+        let clients = self.connect(&cluster).await;
+        if let (Ok(clients), None) = (&clients, cluster.pin()) {
+            let written = operator.management.cluster(&cluster).annotate(PIN_ANNOTATION, &clients.arn).await?;
+            self.record_written(&cluster, written);
             info!(arn = clients.arn, "pinned");
             return Ok(Duration::ZERO);
         }
-        let site = self.operator.site(cluster.name());
-        // A passing error is no reason to take a working link from the groups.
-        let keep =
-            contact.as_ref().is_err_and(|failure| failure.transient) && matches!(site.clients(&cluster), Some(Ok(_)));
-        if !keep && site.offer(&cluster, contact.clone()) {
-            self.operator.wake_groups(cluster.name(), Trigger::Cached);
+        let context = operator.cluster_context(cluster.name());
+        // A transient error is no reason to take working clients from the groups.
+        let keep_old =
+            clients.as_ref().is_err_and(|error| error.transient) && matches!(context.clients(&cluster), Some(Ok(_)));
+        if !keep_old && context.set_clients(&cluster, clients.clone()) {
+            operator.trigger_groups_of(cluster.name(), Trigger::Cached);
         }
 
-        let health = health(&cluster, contact).await;
-        self.operator.metrics.reconciled("TargetCluster", health.is_err(), started.elapsed());
-        let generation = cluster.object.metadata.generation;
+        let health = check_health(&cluster, clients).await;
+        operator.metrics.reconciled("TargetCluster", health.is_err(), started.elapsed());
+        let (status, wait) = self.conclude(&cluster, &groups, health);
+        if status != cluster.status {
+            let handle = operator.management.cluster(&cluster);
+            self.record_written(&cluster, handle.write_status(&status).await?);
+            events::announce(&operator.metrics, &handle, &cluster.status.conditions, &status.conditions).await;
+        }
+        Ok(wait)
+    }
+
+    /// The new status, and how long to wait for the next reconcile.
+    fn conclude(
+        &mut self,
+        cluster: &StoredCluster,
+        groups: &[Arc<StoredGroup>],
+        health: Result<(), ReconcileError>,
+    ) -> (TargetClusterStatus, Duration) {
+        let (intervals, meta) = (self.operator.options.intervals, &cluster.object.metadata);
+        let generation = meta.generation;
         let at = StatusContext { generation, cluster_generation: None, now: Timestamp::now(), jitter: rand::random() };
         let (health, wait) = match health {
             Ok(()) => {
-                self.failures.clear();
-                (Some(GroupHealth::Ready("the cluster can be reached".to_owned())), intervals.resync)
+                self.cache.failures.clear();
+                let health = if meta.deletion_timestamp.is_some() {
+                    let message = format!("it goes once the {} group(s) that refer to it are deleted", groups.len());
+                    GroupHealth::Progressing(Reason::Deleting, message)
+                } else {
+                    GroupHealth::Ready("the cluster can be reached".to_owned())
+                };
+                (Some(health), intervals.resync)
             }
-            Err(failure) => {
-                let streak = self.failures.add();
-                let known = cluster.status.observed_generation == generation && !cluster.status.conditions.is_empty();
-                (failure.health(streak, known), intervals.backoff(streak, at.jitter))
+            Err(error) => {
+                let streak = self.cache.failures.add();
+                let status_is_current = cluster.has_current_status() && !cluster.status.conditions.is_empty();
+                (error.health(streak, status_is_current), intervals.backoff(streak, at.jitter))
             }
-        };
-        let held = format!("it goes once the {} group(s) that refer to it are deleted", groups.len());
-        let health = match health {
-            Some(GroupHealth::Ready(_)) if deleting => Some(GroupHealth::Progressing(Reason::Deleting, held)),
-            health => health,
         };
 
         let count = |count: usize| i32::try_from(count).unwrap_or(i32::MAX);
@@ -119,105 +173,99 @@ impl Worker {
         if let Some(health) = health {
             new.conditions = status::conditions(&cluster.status.conditions, &health, at);
         }
-        if let Some(info) = &self.info {
+        if let Some(info) = &self.cache.info {
             new.arn = Some(info.arn.clone());
             new.version = Some(info.version.to_string());
             new.endpoint = Some(info.endpoint.clone());
             new.authentication_mode = Some(info.authentication_mode.to_string());
         }
-        if new != cluster.status {
-            let handle = self.handle(&cluster);
-            self.remember(&cluster, handle.write_status(&new).await?);
-            events::announce(&self.operator.metrics, &handle, &cluster.status.conditions, &new.conditions).await;
-        }
-        Ok(wait)
+        (new, wait)
     }
 
-    async fn contact(&mut self, cluster: &StoredCluster) -> Result<ClusterClients, ReconcileError> {
-        if let Some(decode_error) = &cluster.decode_error {
-            return Err(ReconcileError::permanent(Reason::InvalidSpec, decode_error));
+    async fn connect(&mut self, cluster: &StoredCluster) -> Result<ClusterClients, ReconcileError> {
+        if let Some(error) = &cluster.decode_error {
+            return Err(ReconcileError::permanent(Reason::InvalidSpec, error));
         }
-        let aws = self.connect(clients::address(&cluster.object)).await?;
-        let freshness = if self.failures.any() { Freshness::Fresh } else { Freshness::Cached };
-        self.info = aws.cluster(freshness).await?;
-        let arn = self.info.as_ref().map(|info| &*info.arn).or(cluster.pin()).unwrap_or_default().to_owned();
+        let aws = self.aws_client(clients::address(&cluster.object)).await?;
+        let freshness = if self.cache.failures.any() { Freshness::Fresh } else { Freshness::Cached };
+        self.cache.info = aws.cluster(freshness).await?;
+        let arn = self.cache.info.as_ref().map(|info| &*info.arn).or(cluster.pin()).unwrap_or_default().to_owned();
         self.refuse_duplicate(cluster, &arn)?;
-        let target = match self.info.clone() {
-            Some(info) if cluster.pin().is_some() => self.open(cluster, &aws, &info).await,
-            // Not pinned yet, or gone.
+        let target = match self.cache.info.clone() {
+            Some(info) if cluster.pin().is_some() => self.target_client(cluster, &aws, &info).await,
+            // The cluster is gone, or else it is not pinned yet and the caller uses only the ARN.
             _ => Err(clients::cluster_gone(&arn)),
         };
         if target.is_err() {
-            self.target = None;
+            self.cache.target = None;
         }
         Ok(ClusterClients { arn, aws, target })
     }
 
-    async fn connect(&mut self, address: ClusterAddress) -> Result<Aws, ReconcileError> {
-        if let Some((_, aws)) = self.aws.as_ref().filter(|(held, _)| *held == address) {
+    /// Reuses the last AWS client while the address stays the same.
+    async fn aws_client(&mut self, address: ClusterAddress) -> Result<Aws, ReconcileError> {
+        if let Some((_, aws)) = self.cache.aws.as_ref().filter(|(held, _)| *held == address) {
             return Ok(aws.clone());
         }
-        (self.aws, self.info, self.target) = (None, None, None);
-        // No longer than a group's rest, so that every drift check sees a newer read than the last.
+        (self.cache.aws, self.cache.info, self.cache.target) = (None, None, None);
+        // Cached reads last one resync period, so that every drift check sees a newer read than the one before.
         let aws = self.operator.connector.connect(&address, self.operator.options.intervals.resync).await?;
-        self.aws = Some((address, aws.clone()));
+        self.cache.aws = Some((address, aws.clone()));
         Ok(aws)
     }
 
-    async fn open(
+    /// Reuses the last client of the cluster's own API while its credentials stay the same.
+    async fn target_client(
         &mut self,
         cluster: &StoredCluster,
         aws: &Aws,
         info: &ClusterInfo,
     ) -> Result<Arc<TargetClient>, ReconcileError> {
         let found = TargetCredentials::find(&cluster.object, info, Some(&self.operator.management.client)).await;
-        let credentials = match (found, &self.target) {
+        let credentials = match (found, &self.cache.target) {
             (Ok(credentials), Some((held, target))) if held.is_same(&credentials) => return Ok(target.clone()),
-            (Err(failure), Some((_, target))) if failure.transient => return Ok(target.clone()),
+            (Err(error), Some((_, target))) if error.transient => return Ok(target.clone()),
             (found, _) => found?,
         };
         let target = credentials.open(aws).await?;
-        target_changes::follow(&self.operator, cluster.name(), &target);
-        self.target = Some((credentials, target.clone()));
+        target_changes::follow(self.operator, cluster.name(), &target);
+        self.cache.target = Some((credentials, target.clone()));
         Ok(target)
     }
 
-    /// The one that pinned the ARN first keeps it. If two did so at once, the older does.
+    /// Fails if another TargetCluster pinned this ARN first. If two pinned it at once, the older object keeps it.
     fn refuse_duplicate(&mut self, cluster: &StoredCluster, arn: &str) -> Result<(), ReconcileError> {
         let rank = |it: &StoredCluster| {
             (it.pin().is_none(), it.object.metadata.creation_timestamp.clone(), it.name().to_owned())
         };
-        let rivals = self.operator.clusters.filter(|name, other| name != cluster.name() && other.pin() == Some(arn));
-        let Some((first, _)) = rivals.iter().find(|(_, other)| rank(other) < rank(cluster)) else { return Ok(()) };
-        self.target = None;
-        let message = format!("TargetCluster {first} already stands for {arn}; use that one and delete this one");
+        let others = self.operator.clusters.filter(|other| other.name() != cluster.name() && other.pin() == Some(arn));
+        let Some(first) = others.iter().find(|other| rank(other) < rank(cluster)) else { return Ok(()) };
+        self.cache.target = None;
+        let message =
+            format!("TargetCluster {} already stands for {arn}; use that one and delete this one", first.name());
         Err(ReconcileError::permanent(Reason::DuplicateCluster, message))
     }
 
-    fn handle<'a>(&'a self, cluster: &'a StoredCluster) -> Handle<'a> {
-        self.operator.management.handle(cluster_resource(), &cluster.object.metadata)
-    }
-
-    /// Takes in the reply to a write, ahead of the watch.
-    fn remember(&self, known: &StoredCluster, raw: DynamicObject) -> Arc<StoredCluster> {
-        let cluster = Arc::new(StoredCluster::decode(raw));
-        self.seat.remember(cluster.clone());
+    /// Stores the reply to a write, ahead of the watch. The reply may be the first sign of someone else's edit.
+    fn record_written(&self, known: &StoredCluster, written: DynamicObject) -> Arc<StoredCluster> {
+        let cluster = Arc::new(StoredCluster::decode(written));
+        self.entry.record_written(cluster.clone());
         if is_edit(&known.object.metadata, &cluster.object.metadata) {
-            watches::wake_dependants(&self.operator, &cluster);
+            triggers::related_to_cluster(self.operator, &cluster);
         }
         cluster
     }
 }
 
-async fn health(
+async fn check_health(
     cluster: &StoredCluster,
-    contact: Result<ClusterClients, ReconcileError>,
+    clients: Result<ClusterClients, ReconcileError>,
 ) -> Result<(), ReconcileError> {
     if cluster.decode_error.is_none() {
         let invalid = request::refuse(Reason::InvalidSpec, &resolve::validate_cluster(&cluster.object));
         invalid.map_err(|stall| ReconcileError { stall, transient: false })?;
     }
-    // The client has waited for its watches already.
+    // The client has already waited for its watches to recover, so its error is reported at once.
     let permanent = |error: TargetError| ReconcileError { transient: false, ..error.into() };
-    contact?.target?.reachable_since().await.map(drop).map_err(permanent)
+    clients?.target?.reachable_since().await.map(drop).map_err(permanent)
 }

@@ -1,9 +1,8 @@
-//! What the workers of one TargetCluster share. Nothing here is shared between clusters, so none can hold up another.
+//! What the reconciles of one TargetCluster and its groups share. Clusters share none of it, so none holds up another.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
-use kube::api::ObjectMeta;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, Semaphore, watch};
 
@@ -17,24 +16,30 @@ const URGENT_RECONCILES: usize = 16;
 const DRIFT_CHECKS: usize = 4;
 
 pub struct ClusterContext {
-    /// Written by the TargetCluster's worker, with the version of the object that it holds for.
-    clients: watch::Sender<Option<(Stamp, Result<ClusterClients, ReconcileError>)>>,
-    /// Edits and rollouts have a lane of their own, so they never queue behind drift checks.
+    /// The clients that the TargetCluster's reconcile last made, and the version of the object that they are for.
+    clients: watch::Sender<Option<(ClusterVersion, Result<ClusterClients, ReconcileError>)>>,
+    /// Edits and rollouts have permits of their own, so they never queue behind drift checks.
     pub urgent_permits: Semaphore,
     pub drift_permits: Semaphore,
-    /// Held from reading aws-auth until writing it, or groups made together would keep spoiling each other's swaps.
+    /// Held from reading aws-auth until writing it. Otherwise groups that are created together would keep conflicting.
     pub aws_auth: tokio::sync::Mutex<()>,
     locks: Mutex<BTreeMap<ClusterLock, Weak<tokio::sync::Mutex<()>>>>,
+    /// Each group's instance ids, which say whom a change to a node concerns.
     instances: Mutex<HashMap<ObjectRef, BTreeSet<String>>>,
 }
 
+/// The parts of a TargetCluster that its clients depend on.
 #[derive(PartialEq)]
-struct Stamp(Option<String>, Option<i64>, Option<String>);
+struct ClusterVersion {
+    uid: Option<String>,
+    generation: Option<i64>,
+    pinned_arn: Option<String>,
+}
 
-impl Stamp {
+impl ClusterVersion {
     fn of(cluster: &StoredCluster) -> Self {
-        let ObjectMeta { uid, generation, .. } = &cluster.object.metadata;
-        Self(uid.clone(), *generation, cluster.pin().map(str::to_owned))
+        let meta = &cluster.object.metadata;
+        Self { uid: meta.uid.clone(), generation: meta.generation, pinned_arn: cluster.pin().map(str::to_owned) }
     }
 }
 
@@ -52,49 +57,49 @@ impl Default for ClusterContext {
 }
 
 impl ClusterContext {
-    /// Says whether groups that used the last link would now fare differently.
-    pub fn offer(&self, cluster: &StoredCluster, clients: Result<ClusterClients, ReconcileError>) -> bool {
-        let gist = |clients: &Result<ClusterClients, ReconcileError>| match clients {
+    /// Hands clients, or the reason for having none, to the groups. Returns whether that replaces a different target
+    /// client or error, in which case the groups need a reconcile.
+    pub fn set_clients(&self, cluster: &StoredCluster, clients: Result<ClusterClients, ReconcileError>) -> bool {
+        let identity = |clients: &Result<ClusterClients, ReconcileError>| match clients {
             Ok(clients) => clients.target.as_ref().map(Arc::as_ptr).map_err(Clone::clone),
-            Err(failure) => Err(failure.clone()),
+            Err(error) => Err(error.clone()),
         };
-        let new = gist(&clients);
-        self.clients.send_replace(Some((Stamp::of(cluster), clients))).is_some_and(|(_, old)| gist(&old) != new)
+        let new = identity(&clients);
+        let old = self.clients.send_replace(Some((ClusterVersion::of(cluster), clients)));
+        old.is_some_and(|(_, old)| identity(&old) != new)
     }
 
-    /// `None` until the TargetCluster's worker has seen this version of it.
+    /// The clients for this version of the TargetCluster, or `None` if it has not been reconciled yet.
     pub fn clients(&self, cluster: &StoredCluster) -> Option<Result<ClusterClients, ReconcileError>> {
-        self.clients
-            .borrow()
-            .as_ref()
-            .filter(|(stamp, _)| *stamp == Stamp::of(cluster))
-            .map(|(_, clients)| clients.clone())
+        let held = self.clients.borrow();
+        let (version, clients) = held.as_ref()?;
+        (*version == ClusterVersion::of(cluster)).then(|| clients.clone())
     }
 
-    /// Ends at the first offer after this call.
-    pub fn next_offer(&self) -> impl Future<Output = ()> + use<> {
-        let mut offers = self.clients.subscribe();
-        async move { _ = offers.changed().await }
+    /// A future that ends at the first `set_clients` after this call.
+    pub fn clients_changed(&self) -> impl Future<Output = ()> + use<> {
+        let mut changes = self.clients.subscribe();
+        async move { _ = changes.changed().await }
     }
 
-    /// Takes them in order, so two groups cannot wait for each other.
-    pub async fn take(&self, locks: &BTreeSet<ClusterLock>) -> Vec<OwnedMutexGuard<()>> {
+    /// Takes the locks in sorted order, so that two groups cannot deadlock.
+    pub async fn lock(&self, locks: &BTreeSet<ClusterLock>) -> Vec<OwnedMutexGuard<()>> {
         let mut held = Vec::new();
-        for name in locks {
-            held.push(self.lock_of(name).lock_owned().await);
+        for lock in locks {
+            held.push(self.mutex_of(lock).lock_owned().await);
         }
         held
     }
 
-    fn lock_of(&self, name: &ClusterLock) -> Arc<tokio::sync::Mutex<()>> {
+    fn mutex_of(&self, lock: &ClusterLock) -> Arc<tokio::sync::Mutex<()>> {
         let mut locks = self.locks.lock();
-        locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(name.clone(), Arc::downgrade(&lock));
-        lock
+        locks.retain(|_, mutex| mutex.strong_count() > 0);
+        let mutex = locks.get(lock).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(lock.clone(), Arc::downgrade(&mutex));
+        mutex
     }
 
-    pub fn note_instances(&self, group: &ObjectRef, ids: BTreeSet<String>) {
+    pub fn set_instances(&self, group: &ObjectRef, ids: BTreeSet<String>) {
         let mut instances = self.instances.lock();
         if ids.is_empty() {
             instances.remove(group);
@@ -115,13 +120,13 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_turn_is_held_by_one_group_at_a_time() {
-        let site = ClusterContext::default();
+    async fn a_lock_is_held_by_one_group_at_a_time() {
+        let context = ClusterContext::default();
         let role = |name: &str| BTreeSet::from([ClusterLock::Role(name.to_owned())]);
-        let held = site.take(&role("a")).await;
-        assert!(site.take(&role("a")).now_or_never().is_none());
-        assert!(site.take(&role("b")).now_or_never().is_some());
+        let held = context.lock(&role("a")).await;
+        assert!(context.lock(&role("a")).now_or_never().is_none());
+        assert!(context.lock(&role("b")).now_or_never().is_some());
         drop(held);
-        assert!(site.take(&role("a")).now_or_never().is_some());
+        assert!(context.lock(&role("a")).now_or_never().is_some());
     }
 }

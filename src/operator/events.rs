@@ -8,7 +8,7 @@ use super::metrics::Metrics;
 use crate::model::{AwsStep, Step, TargetStep};
 use crate::status::{READY, STALLED, find, is_true};
 
-/// Tags, pods and the upkeep of single nodes are too many, and go to the log alone.
+/// The event for a step, if it gets one. Tags, evictions and most patches of nodes are too many, and are only logged.
 pub fn of_step(step: &Step) -> Option<EventSpec> {
     let (warning, reason) = match step {
         Step::Aws(AwsStep::Tag { .. }) | Step::Target(TargetStep::Evict(_)) => return None,
@@ -20,7 +20,7 @@ pub fn of_step(step: &Step) -> Option<EventSpec> {
     Some(EventSpec { warning, reason, note: step.to_string() })
 }
 
-/// For a status that has just been written.
+/// Logs and publishes a status that has just been written, if its reason is new.
 pub async fn announce(metrics: &Metrics, handle: &Handle<'_>, before: &[Condition], after: &[Condition]) {
     let Some(ready) = find(after, READY) else { return };
     let warning = is_true(after, STALLED);

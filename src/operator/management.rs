@@ -1,4 +1,4 @@
-//! Calls to the management cluster. Each has a timeout, and each write checks leadership first.
+//! The operator's calls to the management cluster. Each has a timeout, and each write checks leadership first.
 
 use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -12,6 +12,7 @@ use tracing::warn;
 use super::leader::Leadership;
 use crate::api::FINALIZER;
 use crate::inputs::management::{CALL_TIMEOUT, CallError, api, within};
+use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource, group_resource};
 use crate::status::clip;
 
 pub const INSTALL_CRDS: &str = "run `drover crds | kubectl apply --server-side -f -`";
@@ -32,7 +33,7 @@ pub struct Management {
     pub identity: String,
 }
 
-/// One object, as it was read.
+/// Makes calls about one object, at the version that was last read.
 pub struct Handle<'a> {
     management: &'a Management,
     resource: ApiResource,
@@ -40,8 +41,12 @@ pub struct Handle<'a> {
 }
 
 impl Management {
-    pub fn handle<'a>(&'a self, resource: ApiResource, meta: &'a ObjectMeta) -> Handle<'a> {
-        Handle { management: self, resource, meta }
+    pub fn group<'a>(&'a self, group: &'a StoredGroup) -> Handle<'a> {
+        Handle { management: self, resource: group_resource(group.object.kind()), meta: group.object.meta() }
+    }
+
+    pub fn cluster<'a>(&'a self, cluster: &'a StoredCluster) -> Handle<'a> {
+        Handle { management: self, resource: cluster_resource(), meta: &cluster.object.metadata }
     }
 }
 
@@ -64,7 +69,7 @@ impl Handle<'_> {
 
     /// Whether its namespace or its CRD is being deleted, or is gone.
     pub async fn namespace_or_crd_deleting(&self) -> Result<bool, CallError> {
-        let going = |meta: Option<ObjectMeta>| meta.is_none_or(|meta| meta.deletion_timestamp.is_some());
+        let is_deleting = |meta: Option<ObjectMeta>| meta.is_none_or(|meta| meta.deletion_timestamp.is_some());
         let client = &self.management.client;
         let (namespaces, crds) =
             (Api::<Namespace>::all(client.clone()), Api::<CustomResourceDefinition>::all(client.clone()));
@@ -73,10 +78,11 @@ impl Handle<'_> {
             within(CALL_TIMEOUT, namespaces.get_metadata_opt(self.meta.namespace.as_deref().unwrap_or_default())),
             within(CALL_TIMEOUT, crds.get_metadata_opt(&crd_name)),
         )?;
-        Ok(going(namespace.map(|it| it.metadata)) || going(crd.map(|it| it.metadata)))
+        Ok(is_deleting(namespace.map(|it| it.metadata)) || is_deleting(crd.map(|it| it.metadata)))
     }
 
-    /// kube's own helper lets go on any `Ok` from a cleanup, even one that is still under way.
+    /// Adds or removes drover's finalizer. kube's `finalizer()` is not used, because it removes the finalizer on any
+    /// `Ok` from a cleanup, even while AWS is still deleting.
     pub async fn set_finalizer(&self, wanted: bool) -> Result<DynamicObject, CallError> {
         let others = self.meta.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != FINALIZER);
         self.patch_metadata("finalizers", others.chain(wanted.then_some(FINALIZER)).collect()).await
@@ -86,14 +92,14 @@ impl Handle<'_> {
         self.patch_metadata("annotations", json!({key: value})).await
     }
 
-    /// On condition that the object has not changed since it was read.
+    /// Patches one field, on condition that the object has not changed since it was read.
     async fn patch_metadata(&self, field: &str, value: Value) -> Result<DynamicObject, CallError> {
         let patch = Patch::Merge(json!({"metadata": {"resourceVersion": self.meta.resource_version, field: value}}));
         let _writing = self.management.leadership.writing().await?;
         within(CALL_TIMEOUT, self.api().patch(self.name(), &patch_params(), &patch)).await
     }
 
-    /// Replaces the whole status, unless the name has passed to another object.
+    /// Replaces the whole status, unless another object has taken the name.
     pub async fn write_status(&self, status: &impl Serialize) -> Result<DynamicObject, CallError> {
         let operations = json!([
             {"op": "test", "path": "/metadata/uid", "value": self.meta.uid},
@@ -106,7 +112,7 @@ impl Handle<'_> {
             .await
     }
 
-    /// A lost event is not worth a retry.
+    /// Publishes an event. A failure is logged and not retried.
     pub async fn publish(&self, spec: EventSpec) {
         let Ok(_writing) = self.management.leadership.writing().await else { return };
         let reporter = Reporter { controller: "drover".to_owned(), instance: Some(self.management.identity.clone()) };

@@ -60,8 +60,8 @@ impl Default for Metrics {
         };
         let registry = &mut it.registry;
         registry.register("leader", "Whether this replica leads", it.leader.clone());
-        registry.register("reconciles", "Passes over an object", it.reconciles.clone());
-        registry.register("reconcile_duration_seconds", "How long a pass took", it.reconcile_seconds.clone());
+        registry.register("reconciles", "Reconciles of an object", it.reconciles.clone());
+        registry.register("reconcile_duration_seconds", "How long a reconcile took", it.reconcile_seconds.clone());
         registry.register("aws_calls", "Attempts at an AWS call", it.aws_calls.clone());
         registry.register("aws_throttles", "Attempts that AWS throttled", it.aws_throttles.clone());
         registry.register("aws_call_duration_seconds", "How long AWS took to answer", it.aws_seconds.clone());
@@ -136,7 +136,8 @@ impl Metrics {
     }
 }
 
-/// The encoder does not escape, and an error code is whatever the other end sent.
+/// Drops quotes, backslashes and newlines from the values. The encoder does not escape them, and an error code from AWS
+/// could hold any.
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.into_iter().map(|(key, value)| (key, value.replace(['"', '\\', '\n'], ""))).collect()
 }

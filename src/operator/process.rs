@@ -10,22 +10,23 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
-use super::leader::{Election, lease_name};
-use super::leader::{Leadership, Term};
+use super::context::Operator;
+use super::leader::{Election, Leadership, Term, lease_name};
 use super::management::{INSTALL_CRDS, Management};
 use super::metrics::Metrics;
+use super::options::Options;
 use super::probes::{self, Readiness};
-use super::{Operator, Options};
+use super::watches;
 use crate::api::Kind;
 use crate::aws::Connector;
 use crate::inputs::management::{self, CALL_TIMEOUT, within};
 use crate::inputs::objects::{cluster_resource, group_resource};
 
-/// Well within a pod's 30 seconds.
+/// How long a stop waits for writes in flight. It is well within a pod's default grace period of 30 seconds.
 const STOP_GRACE: Duration = Duration::from_secs(15);
 const START_RETRY: Duration = Duration::from_secs(2);
 
-/// Returns on SIGTERM or SIGINT.
+/// Runs the operator, and returns on SIGTERM or SIGINT.
 pub async fn run(options: Options, mut config: Config) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // kube's own retries can last for minutes, and a write must not outlive the lease.
@@ -78,13 +79,15 @@ pub async fn run(options: Options, mut config: Config) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Each term starts from nothing, since another replica may have led in between.
+/// Runs the controllers for each term of leadership. Each term starts with empty stores, since
+/// another replica may have led in between.
 async fn lead(options: &Options, management: &Management, connector: &Connector, metrics: &Arc<Metrics>) {
     loop {
         management.leadership.won().await;
         info!("leading");
         metrics.leader.set(1);
-        let operator = Operator::start(options.clone(), management.clone(), connector.clone(), metrics.clone());
+        let operator = Operator::new(options.clone(), management.clone(), connector.clone(), metrics.clone());
+        watches::start(&operator);
         let _end_of_term = operator.ended.drop_guard_ref();
         operator.ended.run_until_cancelled(management.leadership.lost()).await;
         warn!("the lease is lost; standing by");
@@ -93,13 +96,13 @@ async fn lead(options: &Options, management: &Management, connector: &Connector,
     }
 }
 
-/// A restarted container keeps its pod's name, and must not take its forerunner's claim for its own.
+/// This process's name in the Lease. The random suffix keeps a restarted container from taking its old claim as valid.
 fn identity() -> String {
     let host = std::env::var("POD_NAME").or_else(|_| std::env::var("HOSTNAME"));
     format!("{:.100}_{:08x}", host.as_deref().unwrap_or("drover"), rand::random::<u32>())
 }
 
-/// Waits for an API server that is down, and fails on what only a person can mend.
+/// Lists each kind once. It waits for an API server that is down, and fails on a missing CRD or permission.
 async fn check_installation(client: &Client, options: &Options) -> anyhow::Result<()> {
     let everything = ListParams::default().limit(1);
     let selected = ListParams { label_selector: options.selector.clone(), ..everything.clone() };

@@ -1,160 +1,221 @@
-//! The objects that the watches have shown, each with one worker that can be woken.
+//! What the operator keeps for each object, beside the `Controller`'s queue. A `Controller` does not say why it runs a
+//! reconcile, and its store cannot take the reply to a write, so both are kept here.
 
-use std::collections::BTreeMap;
+use std::borrow::Borrow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::api::ObjectMeta;
+use futures::channel::mpsc::UnboundedSender;
+use kube::api::{DynamicObject, ObjectMeta};
+use kube::runtime::reflector;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::time::Instant;
 
-/// Why a worker is woken. Of several, the greatest counts.
+/// An object's name in its `Controller`.
+pub type QueueKey = reflector::ObjectRef<DynamicObject>;
+/// Asks one `Controller` for reconciles.
+pub type Queue = UnboundedSender<QueueKey>;
+
+/// Why a reconcile runs before it is due. Of several triggers, the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trigger {
-    /// Something in Kubernetes changed. What was last read from AWS will do for a first look.
+    /// Something changed in Kubernetes. The reconcile may start from cached reads of AWS.
     Cached,
-    /// Its nodes or its neighbours changed, so AWS has too.
+    /// Something has probably changed in AWS, so the reconcile reads it again.
     Fresh,
-    /// Someone edited it or its TargetCluster.
+    /// Someone edited the object or its TargetCluster.
     Edit,
 }
 
-pub struct Entry<T> {
-    /// `None` once the object is gone.
-    object: Mutex<Option<Arc<T>>>,
-    wake: Mutex<Option<Trigger>>,
-    bell: Notify,
+/// When an object's next reconcile runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Requeue {
+    /// The wait if nothing triggers it.
+    pub after: Duration,
+    /// The least wait, unless the trigger is an edit.
+    pub cooldown: Duration,
 }
 
-impl<T: AsRef<ObjectMeta>> Entry<T> {
+struct Schedule {
+    trigger: Option<Trigger>,
+    due: Instant,
+    cooldown_ends: Instant,
+}
+
+/// One object, from when a watch first shows it until it is deleted.
+pub struct Entry<T, C> {
+    /// The newest version, from the watch or from the reply to a write. `None` once the object is deleted.
+    object: Mutex<Option<Arc<T>>>,
+    schedule: Mutex<Schedule>,
+    triggered: Notify,
+    queue: Queue,
+    queue_key: QueueKey,
+    /// Locked for the whole of a reconcile. A `Controller` runs one at a time for each name, so none waits here.
+    pub cache: tokio::sync::Mutex<C>,
+}
+
+impl<T: AsRef<ObjectMeta>, C: Default> Entry<T, C> {
+    /// An entry whose first reconcile is due at once.
+    pub fn new(object: Arc<T>, queue: Queue, queue_key: QueueKey) -> Self {
+        let now = Instant::now();
+        Self {
+            object: Mutex::new(Some(object)),
+            schedule: Mutex::new(Schedule { trigger: None, due: now, cooldown_ends: now }),
+            triggered: Notify::new(),
+            queue,
+            queue_key,
+            cache: tokio::sync::Mutex::default(),
+        }
+    }
+
     pub fn object(&self) -> Option<Arc<T>> {
         self.object.lock().clone()
     }
 
-    pub fn wake(&self, why: Trigger) {
-        let mut wake = self.wake.lock();
-        *wake = (*wake).max(Some(why));
-        self.bell.notify_one();
+    /// The newest version of `known`, unless it was deleted or another object has taken its name.
+    pub fn latest(&self, known: &T) -> Option<Arc<T>> {
+        self.object().filter(|latest| T::as_ref(latest).uid == known.as_ref().uid)
     }
 
-    pub fn take_wake(&self) -> Option<Trigger> {
-        self.wake.lock().take()
-    }
-
-    /// Waits for a wake of at least `least`, and leaves it to be taken.
-    pub async fn woken(&self, least: Trigger) {
-        while *self.wake.lock() < Some(least) {
-            self.bell.notified().await;
-        }
-    }
-
-    /// Waits for `wait` or a wake. During the first `quiet` of it, only an edit is heard.
-    pub async fn rest(&self, wait: Duration, quiet: Duration) {
-        if timeout(quiet.min(wait), self.woken(Trigger::Edit)).await.is_err() {
-            timeout(wait.saturating_sub(quiet), self.woken(Trigger::Cached)).await.ok();
-        }
-    }
-
-    /// Keeps the reply to a write, so that the next pass need not wait for the watch to show it.
-    pub fn remember(&self, written: Arc<T>) {
+    /// Takes a version from the watch, and returns the one that it replaces. A version older than the last write is
+    /// ignored, unless it comes from a list: etcd may have been restored from a backup.
+    pub fn record_watched(&self, object: Arc<T>, listed: bool) -> Option<Arc<T>> {
         let mut held = self.object.lock();
-        let meta = (*written).as_ref();
-        if let Some(old) = held.as_deref().map(T::as_ref).filter(|old| old.uid == meta.uid && is_older(old, meta)) {
-            if is_edit(old, meta) {
-                self.wake(Trigger::Edit);
+        if !listed && is_older(T::as_ref(&object), T::as_ref(held.as_ref()?)) {
+            return None;
+        }
+        held.replace(object)
+    }
+
+    /// Takes the reply to a write, so that the next reconcile need not wait for the watch to show it.
+    pub fn record_written(&self, written: Arc<T>) {
+        let mut held = self.object.lock();
+        let Some(old) = held.as_deref().map(T::as_ref) else { return };
+        let new = T::as_ref(&written);
+        if is_older(old, new) {
+            if is_edit(old, new) {
+                self.trigger(Trigger::Edit);
             }
             *held = Some(written);
         }
     }
+
+    /// Asks for a reconcile, and records why.
+    pub fn trigger(&self, trigger: Trigger) {
+        let mut schedule = self.schedule.lock();
+        if schedule.trigger < Some(trigger) {
+            schedule.trigger = Some(trigger);
+            self.triggered.notify_one();
+            // The queue is closed only when the term has ended.
+            let _ = self.queue.unbounded_send(self.queue_key.clone());
+        }
+    }
+
+    pub fn take_trigger(&self) -> Option<Trigger> {
+        self.schedule.lock().trigger.take()
+    }
+
+    /// Waits for a trigger of at least `least`, and leaves it for the next reconcile.
+    pub async fn wait_for_trigger(&self, least: Trigger) {
+        while self.schedule.lock().trigger < Some(least) {
+            self.triggered.notified().await;
+        }
+    }
+
+    pub fn requeue(&self, requeue: Requeue) {
+        let (mut schedule, now) = (self.schedule.lock(), Instant::now());
+        schedule.due = now + requeue.after;
+        schedule.cooldown_ends = now + requeue.cooldown.min(requeue.after);
+    }
+
+    /// The time left until the next reconcile. Unlike a `Controller`'s debounce, the cooldown does not start again with
+    /// each trigger, so busy nodes cannot put a reconcile off for ever.
+    pub fn until_due(&self) -> Duration {
+        let schedule = self.schedule.lock();
+        let due = match schedule.trigger {
+            Some(Trigger::Edit) => return Duration::ZERO,
+            Some(Trigger::Cached | Trigger::Fresh) => schedule.cooldown_ends,
+            None => schedule.due,
+        };
+        due.saturating_duration_since(Instant::now())
+    }
 }
 
-/// A change by someone else that a pass must see. Status and finalizers are drover's own.
+/// Whether the object changed in a way that a reconcile must see. Its status and finalizers do not count.
 pub fn is_edit(old: &ObjectMeta, new: &ObjectMeta) -> bool {
     (&old.uid, old.generation, &old.annotations, &old.deletion_timestamp)
         != (&new.uid, new.generation, &new.annotations, &new.deletion_timestamp)
 }
 
+/// Whether `one` is an earlier version of the same object as `other`.
 fn is_older(one: &ObjectMeta, other: &ObjectMeta) -> bool {
     let version = |meta: &ObjectMeta| meta.resource_version.as_ref().and_then(|text| text.parse::<u128>().ok());
     one.uid == other.uid && matches!((version(one), version(other)), (Some(one), Some(other)) if one < other)
 }
 
-pub struct Store<K, T> {
-    seats: Mutex<BTreeMap<K, Arc<Entry<T>>>>,
+/// The entries of all groups, or of all TargetClusters.
+pub struct Store<K, T, C> {
+    entries: Mutex<BTreeMap<K, Arc<Entry<T, C>>>>,
 }
 
-pub struct Admitted<T> {
-    pub seat: Arc<Entry<T>>,
-    pub previous: Option<Arc<T>>,
-    /// The caller starts its worker.
-    pub new_seat: bool,
-}
-
-impl<K, T> Default for Store<K, T> {
+impl<K, T, C> Default for Store<K, T, C> {
     fn default() -> Self {
-        Self { seats: Mutex::default() }
+        Self { entries: Mutex::default() }
     }
 }
 
-impl<K: Ord + Clone, T: AsRef<ObjectMeta>> Store<K, T> {
-    /// An object that is deleted and made again keeps its seat, so two passes never work on one name at once.
-    /// `None` when the watch lags behind a write. A list is always believed, since etcd may have been restored.
-    pub fn admit(&self, key: K, object: Arc<T>, listed: bool) -> Option<Admitted<T>> {
-        let mut seats = self.seats.lock();
-        let new_seat = !seats.contains_key(&key);
-        let vacant = || Arc::new(Entry { object: Mutex::new(None), wake: Mutex::new(None), bell: Notify::new() });
-        let seat = seats.entry(key).or_insert_with(vacant).clone();
-        let mut held = seat.object.lock();
-        if !listed && held.as_deref().is_some_and(|held| is_older((*object).as_ref(), held.as_ref())) {
-            return None;
-        }
-        let previous = held.replace(object);
-        drop(held);
-        Some(Admitted { seat, previous, new_seat })
+impl<K: Ord + Clone, T: AsRef<ObjectMeta>, C: Default> Store<K, T, C> {
+    pub fn insert(&self, key: K, entry: Entry<T, C>) {
+        self.entries.lock().insert(key, Arc::new(entry));
     }
 
+    /// Returns the object's last version. A reconcile that is still running finds its entry empty.
     pub fn remove(&self, key: &K) -> Option<Arc<T>> {
-        let seat = self.seat(key)?;
-        let removed = seat.object.lock().take();
-        seat.wake(Trigger::Edit);
+        let entry = self.entries.lock().remove(key)?;
+        let removed = entry.object.lock().take();
+        entry.trigger(Trigger::Edit);
         removed
     }
 
-    /// For the seat's worker: the object to work on, or `None` with the seat given up.
-    pub fn next(&self, key: &K) -> Option<Arc<T>> {
-        let mut seats = self.seats.lock();
-        let object = seats.get(key)?.object();
-        if object.is_none() {
-            seats.remove(key);
+    pub fn entry<Q: Ord + ?Sized>(&self, key: &Q) -> Option<Arc<Entry<T, C>>>
+    where
+        K: Borrow<Q>,
+    {
+        self.entries.lock().get(key).cloned()
+    }
+
+    pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<Arc<T>>
+    where
+        K: Borrow<Q>,
+    {
+        self.entry(key)?.object()
+    }
+
+    pub fn filter(&self, wanted: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        self.entries.lock().values().filter_map(|entry| entry.object()).filter(|object| wanted(object)).collect()
+    }
+
+    /// The keys of the objects that belong to the `Controller` behind `queue`.
+    pub fn keys_of(&self, queue: &Queue) -> BTreeSet<K> {
+        let entries = self.entries.lock();
+        entries.iter().filter(|(_, entry)| entry.queue.same_receiver(queue)).map(|(key, _)| key.clone()).collect()
+    }
+
+    pub fn trigger<Q: Ord + ?Sized>(&self, key: &Q, trigger: Trigger)
+    where
+        K: Borrow<Q>,
+    {
+        if let Some(entry) = self.entry(key) {
+            entry.trigger(trigger);
         }
-        object
     }
 
-    pub fn seat(&self, key: &K) -> Option<Arc<Entry<T>>> {
-        self.seats.lock().get(key).cloned()
-    }
-
-    pub fn get(&self, key: &K) -> Option<Arc<T>> {
-        self.seat(key)?.object()
-    }
-
-    pub fn filter(&self, wanted: impl Fn(&K, &T) -> bool) -> Vec<(K, Arc<T>)> {
-        let seats = self.seats.lock();
-        let objects = seats.iter().filter_map(|(key, seat)| Some((key, seat.object()?)));
-        objects.filter(|(key, object)| wanted(key, object)).map(|(key, object)| (key.clone(), object)).collect()
-    }
-
-    pub fn wake(&self, key: &K, why: Trigger) {
-        if let Some(seat) = self.seat(key) {
-            seat.wake(why);
-        }
-    }
-
-    pub fn wake_where(&self, why: Trigger, wanted: impl Fn(&K, &T) -> bool) {
-        for (key, seat) in self.seats.lock().iter() {
-            if seat.object().is_some_and(|object| wanted(key, &object)) {
-                seat.wake(why);
+    pub fn trigger_where(&self, trigger: Trigger, wanted: impl Fn(&K, &T) -> bool) {
+        for (key, entry) in self.entries.lock().iter() {
+            if entry.object().is_some_and(|object| wanted(key, &object)) {
+                entry.trigger(trigger);
             }
         }
     }
@@ -162,7 +223,10 @@ impl<K: Ord + Clone, T: AsRef<ObjectMeta>> Store<K, T> {
 
 #[cfg(test)]
 mod tests {
+    use futures::channel::mpsc::unbounded;
+
     use super::*;
+    use crate::inputs::objects::cluster_resource;
 
     struct Object(ObjectMeta);
 
@@ -181,35 +245,45 @@ mod tests {
         }))
     }
 
+    fn entry() -> Entry<Object, ()> {
+        Entry::new(object("first", 9, 1), unbounded().0, QueueKey::new_with("a", cluster_resource()))
+    }
+
     #[test]
     fn a_lagging_watch_does_not_undo_a_write_but_a_list_does() {
-        let roster = Store::default();
-        let seat = roster.admit("a", object("u", 9, 1), true).unwrap().seat;
-        seat.remember(object("u", 11, 1));
-        assert_eq!(seat.take_wake(), None);
-        assert!(roster.admit("a", object("u", 10, 1), false).is_none());
-        assert!(roster.admit("a", object("u", 10, 1), true).is_some());
+        let entry = entry();
+        entry.record_written(object("first", 11, 1));
+        assert_eq!(entry.take_trigger(), None);
+        assert!(entry.record_watched(object("first", 10, 1), false).is_none());
+        assert!(entry.record_watched(object("first", 10, 1), true).is_some());
     }
 
     #[test]
-    fn an_edit_first_seen_in_the_reply_to_a_write_wakes_the_worker() {
-        let seat = Store::default().admit("a", object("u", 9, 1), true).unwrap().seat;
-        seat.remember(object("u", 11, 2));
-        seat.wake(Trigger::Cached);
-        assert_eq!(seat.take_wake(), Some(Trigger::Edit));
+    fn an_edit_first_seen_in_the_reply_to_a_write_is_a_trigger() {
+        let entry = entry();
+        entry.record_written(object("first", 11, 2));
+        entry.trigger(Trigger::Cached);
+        assert_eq!(entry.take_trigger(), Some(Trigger::Edit));
     }
 
     #[test]
-    fn an_object_made_again_at_once_keeps_its_one_worker() {
-        let roster = Store::default();
-        let seat = roster.admit("a", object("first", 9, 1), true).unwrap().seat;
-        roster.remove(&"a");
-        assert!(!roster.admit("a", object("second", 12, 1), false).unwrap().new_seat);
-        seat.remember(object("first", 13, 1));
-        assert_eq!(roster.next(&"a").unwrap().0.uid.as_deref(), Some("second"));
+    fn a_late_reply_does_not_replace_an_object_that_was_created_again() {
+        let entry = entry();
+        entry.record_watched(object("second", 12, 1), true);
+        entry.record_written(object("first", 13, 1));
+        assert_eq!(entry.object().unwrap().0.uid.as_deref(), Some("second"));
+        assert!(entry.latest(&object("first", 9, 1)).is_none());
+    }
 
-        roster.remove(&"a");
-        assert!(roster.next(&"a").is_none());
-        assert!(roster.admit("a", object("third", 20, 1), false).unwrap().new_seat);
+    #[test]
+    fn only_an_edit_cuts_the_cooldown_short() {
+        let entry = entry();
+        assert!(entry.until_due().is_zero());
+        entry.requeue(Requeue { after: Duration::from_hours(4), cooldown: Duration::from_hours(2) });
+        assert!(entry.until_due() > Duration::from_hours(3));
+        entry.trigger(Trigger::Fresh);
+        assert!((Duration::from_hours(1)..=Duration::from_hours(2)).contains(&entry.until_due()));
+        entry.trigger(Trigger::Edit);
+        assert!(entry.until_due().is_zero());
     }
 }

@@ -1,4 +1,4 @@
-//! Wakes the groups that a change in a target cluster concerns.
+//! Triggers the groups that a change in a target cluster concerns.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 
-use super::Operator;
+use super::context::Operator;
 use super::store::Trigger;
 use crate::api::{Kind, Labels, iam_name};
 use crate::inputs::objects::StoredGroup;
@@ -17,18 +17,19 @@ use crate::target::{Change, TargetClient};
 const MANAGED_GROUP_LABEL: &str = "eks.amazonaws.com/nodegroup";
 /// Nodes of Karpenter, Fargate and Auto Mode belong to no Auto Scaling group.
 const FOREIGN_LABELS: [&str; 2] = ["karpenter.sh/nodepool", "eks.amazonaws.com/compute-type"];
-/// How long a repair of aws-auth has the processor, before all the cluster's groups look at the map.
+/// How long the repair of a mapping runs alone, before the cluster's other groups are triggered too.
 const REPAIR_HEAD_START: Duration = Duration::from_millis(200);
 
 struct Follower {
     operator: Arc<Operator>,
     cluster: String,
+    /// The text of aws-auth's `mapRoles` when it last changed.
     map_roles: String,
-    /// Instances that no group had when their nodes appeared. Each is asked after once.
+    /// Instances that no group had when their nodes appeared. Each triggers a fresh read only once.
     unknown_instances: HashSet<String>,
 }
 
-/// Runs until the client is dropped.
+/// Follows a cluster's nodes and aws-auth in the background, until its client is dropped.
 pub fn follow(operator: &Arc<Operator>, cluster: &str, target: &Arc<TargetClient>) {
     let (mut changes, target) = (target.changes(), Arc::downgrade(target));
     let mut follower = Follower {
@@ -43,7 +44,7 @@ pub fn follow(operator: &Arc<Operator>, cluster: &str, target: &Arc<TargetClient
                 Change::Node { instance_id } => follower.on_node(&target, instance_id).await,
                 Change::AwsAuth => follower.on_aws_auth(&target).await,
                 Change::Reachability => {
-                    follower.operator.clusters.wake(&follower.cluster, Trigger::Cached);
+                    follower.operator.clusters.trigger(&follower.cluster, Trigger::Cached);
                     follower.on_aws_auth(&target).await;
                 }
             }
@@ -52,11 +53,13 @@ pub fn follow(operator: &Arc<Operator>, cluster: &str, target: &Arc<TargetClient
 }
 
 impl Follower {
-    fn wake(&self, why: Trigger, concerned: impl Fn(&StoredGroup) -> bool) {
-        self.operator.groups.wake_where(why, |_, group| group.object.cluster() == self.cluster && concerned(group));
+    fn trigger(&self, trigger: Trigger, concerned: impl Fn(&StoredGroup) -> bool) {
+        self.operator
+            .groups
+            .trigger_where(trigger, |_, group| group.object.cluster() == self.cluster && concerned(group));
     }
 
-    /// Any group may be concerned, but one whose role has just left the map goes first.
+    /// Triggers the cluster's groups, first those whose role has just left aws-auth.
     async fn on_aws_auth(&mut self, target: &TargetClient) {
         if let Ok(map) = target.aws_auth().await {
             let now = map.and_then(|map| map.data().get("mapRoles").cloned()).unwrap_or_default();
@@ -66,35 +69,35 @@ impl Follower {
                 role.is_some_and(|role| !self.map_roles.contains(role) && before.contains(role))
             };
             if self.operator.groups_of(&self.cluster).iter().any(|group| is_unmapped(group)) {
-                self.wake(Trigger::Fresh, is_unmapped);
+                self.trigger(Trigger::Fresh, is_unmapped);
                 tokio::time::sleep(REPAIR_HEAD_START).await;
             }
         }
-        // One that is being created polls anyway, and each look costs it a fresh read of AWS. With many made together,
-        // every new mapping would cost all the others one.
+        // A group that is being created polls anyway, and reads AWS afresh each time. If such groups were triggered,
+        // each new mapping would cost all of them a read.
         let creating = Reason::Creating.to_string();
-        self.wake(Trigger::Cached, |group| {
+        self.trigger(Trigger::Cached, |group| {
             find(&group.status.conditions, RECONCILING).is_none_or(|it| it.reason != creating)
         });
     }
 
     async fn on_node(&mut self, target: &TargetClient, instance_id: String) {
-        if let Some(group) = self.operator.site(&self.cluster).group_of(&instance_id) {
+        if let Some(group) = self.operator.cluster_context(&self.cluster).group_of(&instance_id) {
             self.unknown_instances.remove(&instance_id);
-            return self.operator.groups.wake(&group, Trigger::Cached);
+            return self.operator.groups.trigger(&group, Trigger::Cached);
         }
         let seen = target.observe(&BTreeSet::from([instance_id.clone()]), |_| BTreeSet::new()).await;
         match seen.ok().and_then(|mut seen| seen.nodes.remove(&instance_id)) {
             None => _ = self.unknown_instances.remove(&instance_id),
             Some(node) if self.unknown_instances.insert(instance_id) => {
-                self.wake(Trigger::Fresh, |group| might_have_launched(group, &node.labels));
+                self.trigger(Trigger::Fresh, |group| might_have_launched(group, &node.labels));
             }
             Some(_) => {}
         }
     }
 }
 
-/// Labels only say whom to wake. Whose node it is, AWS says.
+/// Guesses from a node's labels whether it is this group's. The guess only picks the groups that read AWS again.
 fn might_have_launched(group: &StoredGroup, labels: &Labels) -> bool {
     match labels.get(MANAGED_GROUP_LABEL) {
         Some(name) => group.status.facts.aws_name.as_ref() == Some(name),

@@ -16,7 +16,8 @@ use super::leadership::{Leadership, Term};
 use crate::inputs::management::{CallError, within};
 
 const LEASE_SECONDS: i32 = 15;
-/// Shorter than the lease, so that the last write has landed before a standby takes over.
+/// How long a renewal allows writes. It is shorter than the lease, so that
+/// the last write has landed before a standby takes over.
 const WRITE_WINDOW: Duration = Duration::from_secs(10);
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_secs(4);
@@ -29,7 +30,7 @@ pub struct Election {
 
 struct Candidate {
     identity: String,
-    /// The Lease as last read, and since when it has been that.
+    /// The Lease as last read, and when it last changed.
     seen: Option<(LeaseSpec, Instant)>,
 }
 
@@ -47,11 +48,11 @@ impl Election {
         Self { leases: Api::namespaced(client, namespace), name, candidate: Candidate { identity, seen: None } }
     }
 
-    /// Runs until it is dropped.
+    /// Takes and renews the Lease, until the future is dropped.
     pub async fn campaign(&mut self, leadership: &Leadership) {
         info!(lease = self.name, identity = self.candidate.identity, "waiting for the lease");
         loop {
-            // Counted from before the request: a reply that was slow in coming buys no time.
+            // The term is counted from before the request, so that a slow reply does not lengthen it.
             let asked = Instant::now();
             match self.try_to_hold().await {
                 Ok(true) => leadership.set(Term::Until(asked + WRITE_WINDOW)),
@@ -81,7 +82,7 @@ impl Election {
         Ok(true)
     }
 
-    /// Lets a standby take over at once.
+    /// Gives up the Lease, which lets a standby take over at once.
     pub async fn release(&self) -> Result<(), CallError> {
         let Some(mut lease) = within(CALL_TIMEOUT, self.leases.get_opt(&self.name)).await? else { return Ok(()) };
         if let Some(spec) = lease.spec.as_mut().filter(|spec| self.candidate.holds(spec)) {
@@ -97,7 +98,7 @@ impl Candidate {
         lease.holder_identity.as_ref() == Some(&self.identity)
     }
 
-    /// What to write, if the Lease is ours, free, or has stood still for its whole duration.
+    /// What to write, if the Lease is ours, free, or has not changed for its whole duration.
     fn claim(&mut self, live: Option<LeaseSpec>, now: Instant) -> Option<LeaseSpec> {
         // The holder of a deleted Lease may still be writing, so its last claim stands until it runs out.
         if let Some(live) = live.filter(|live| self.seen.as_ref().is_none_or(|(seen, _)| seen != live)) {

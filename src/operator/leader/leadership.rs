@@ -1,4 +1,4 @@
-//! The right to write. It runs out by itself, so a frozen or cut-off process cannot go on believing in it.
+//! Whether this replica may write. A term has a deadline, so it ends even in a process that is paused or cut off.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,7 @@ pub enum Term {
     Until(Instant),
     /// There is no election.
     Unopposed,
-    /// The process is stopping. Nothing follows this.
+    /// The process is stopping. No other term follows this one.
     Resigned,
 }
 
@@ -51,13 +51,13 @@ impl Leadership {
         self.term.borrow().holds()
     }
 
-    /// Resigning is no lapse.
+    /// Whether the term was lost or has run out. Resigning does not count, so that writes in flight can finish.
     pub fn has_lapsed(&self) -> bool {
         let term = *self.term.borrow();
         term != Term::Resigned && !term.holds()
     }
 
-    /// Held across each write, so that a stop can wait for it.
+    /// Fails unless this replica leads. The guard is held across each write, so that a stop can wait for the write.
     pub async fn writing(&self) -> Result<RwLockReadGuard<'_, ()>, CallError> {
         let guard = self.writes.read().await;
         if self.holds() { Ok(guard) } else { Err(CallError::NotLeading) }
@@ -68,7 +68,7 @@ impl Leadership {
         let _ = self.term.subscribe().wait_for(|term| term.holds()).await;
     }
 
-    /// Resigning is not losing: it lets the writes in flight finish.
+    /// Waits until the term has lapsed. After `resign` it never returns.
     pub async fn lost(&self) {
         let mut terms = self.term.subscribe();
         loop {

@@ -1,0 +1,98 @@
+//! The context that all controllers share.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::cache::{ClusterCache, ReconcileCache};
+use super::cluster_context::ClusterContext;
+use super::management::Management;
+use super::metrics::Metrics;
+use super::options::Options;
+use super::store::{Entry, Store, Trigger};
+use crate::api::ObjectRef;
+use crate::aws::Connector;
+use crate::inputs::objects::{StoredCluster, StoredGroup};
+
+pub type GroupEntry = Entry<StoredGroup, ReconcileCache>;
+pub type ClusterEntry = Entry<StoredCluster, ClusterCache>;
+
+/// The state of one term of leadership.
+pub struct Operator {
+    pub options: Options,
+    pub management: Management,
+    pub connector: Connector,
+    pub metrics: Arc<Metrics>,
+    pub clusters: Store<String, StoredCluster, ClusterCache>,
+    pub groups: Store<ObjectRef, StoredGroup, ReconcileCache>,
+    pub cluster_contexts: Mutex<BTreeMap<String, Arc<ClusterContext>>>,
+    /// The TargetClusters that match the selector.
+    pub selected: Mutex<BTreeSet<String>>,
+    /// How many watches have yet to finish their first list.
+    pub unsynced: watch::Sender<usize>,
+    /// Cancelled when the term ends.
+    pub ended: CancellationToken,
+}
+
+impl Operator {
+    pub fn new(options: Options, management: Management, connector: Connector, metrics: Arc<Metrics>) -> Arc<Self> {
+        Arc::new(Self {
+            options,
+            management,
+            connector,
+            metrics,
+            clusters: Store::default(),
+            groups: Store::default(),
+            cluster_contexts: Mutex::default(),
+            selected: Mutex::default(),
+            unsynced: watch::Sender::new(0),
+            ended: CancellationToken::new(),
+        })
+    }
+
+    /// Runs `task` until the term ends, and returns `None` if that comes first. The lease is checked before every poll,
+    /// so a process that was paused in the middle of a step sends none of its remaining calls or retries.
+    pub async fn while_leading<T>(&self, task: impl Future<Output = T>) -> Option<T> {
+        let mut task = pin!(task);
+        let guarded = std::future::poll_fn(|cx| {
+            if self.management.leadership.has_lapsed() {
+                self.ended.cancel();
+            }
+            if self.ended.is_cancelled() { Poll::Ready(None) } else { task.as_mut().poll(cx).map(Some) }
+        });
+        self.ended.run_until_cancelled(guarded).await.flatten()
+    }
+
+    /// Runs `task` in the background until the term ends.
+    pub fn spawn(self: &Arc<Self>, task: impl Future<Output = ()> + Send + 'static) {
+        let operator = self.clone();
+        tokio::spawn(async move { operator.while_leading(task).await });
+    }
+
+    /// Waits for every watch's first list. Until then, an object that is missing from a store may still exist.
+    pub async fn wait_until_synced(&self) {
+        // `self` holds the sender, so the channel cannot close.
+        let _ = self.unsynced.subscribe().wait_for(|count| *count == 0).await;
+    }
+
+    pub fn is_in_shard(&self, cluster: &str) -> bool {
+        self.options.selector.is_none() || self.selected.lock().contains(cluster)
+    }
+
+    pub fn cluster_context(&self, cluster: &str) -> Arc<ClusterContext> {
+        self.cluster_contexts.lock().entry(cluster.to_owned()).or_default().clone()
+    }
+
+    pub fn groups_of(&self, cluster: &str) -> Vec<Arc<StoredGroup>> {
+        self.groups.filter(|group| group.object.cluster() == cluster)
+    }
+
+    pub fn trigger_groups_of(&self, cluster: &str, trigger: Trigger) {
+        self.groups.trigger_where(trigger, |_, group| group.object.cluster() == cluster);
+    }
+}

@@ -1,0 +1,76 @@
+//! What the parts of a group's reconcile work with.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use kube::api::DynamicObject;
+
+use crate::api::{Access, ObjectRef};
+use crate::inputs::clients::ClusterClients;
+use crate::inputs::objects::{StoredCluster, StoredGroup};
+use crate::inputs::request::RequestBuilder;
+use crate::operator::cluster_context::ClusterContext;
+use crate::operator::context::{GroupEntry, Operator};
+use crate::operator::management::Handle;
+use crate::operator::store::is_edit;
+use crate::operator::triggers;
+use crate::plan::Request;
+use crate::status::ReconcileError;
+
+/// The group that is being reconciled.
+#[derive(Clone, Copy)]
+pub struct Group<'a> {
+    pub operator: &'a Operator,
+    pub key: &'a ObjectRef,
+    pub entry: &'a GroupEntry,
+}
+
+impl Group<'_> {
+    /// Stores the reply to a write, ahead of the watch. The reply may be the first sign of someone else's edit.
+    pub fn record_written(self, known: &StoredGroup, written: DynamicObject) -> Arc<StoredGroup> {
+        let stored = Arc::new(StoredGroup::decode(self.key.kind, written));
+        self.entry.record_written(stored.clone());
+        if is_edit(known.object.meta(), stored.object.meta()) {
+            triggers::related_to_group(self.operator, &stored);
+        }
+        stored
+    }
+}
+
+/// A group whose TargetCluster has clients, with the versions of both objects that this reconcile plans from.
+pub struct ReconcileContext<'a> {
+    pub group: Group<'a>,
+    pub stored: Arc<StoredGroup>,
+    pub cluster: Arc<StoredCluster>,
+    pub clients: ClusterClients,
+    pub cluster_context: Arc<ClusterContext>,
+}
+
+impl ReconcileContext<'_> {
+    pub fn operator(&self) -> &Operator {
+        self.group.operator
+    }
+
+    pub fn handle(&self) -> Handle<'_> {
+        self.operator().management.group(&self.stored)
+    }
+
+    pub fn cluster_generation(&self) -> Option<i64> {
+        self.cluster.object.metadata.generation
+    }
+
+    /// Builds the planner's request.
+    pub async fn request(&self) -> Result<Request, ReconcileError> {
+        let (options, cluster) = (&self.operator().options, &self.cluster.object);
+        let shares_grants = cluster.spec.access == Access::Granted;
+        let groups = if shares_grants { self.operator().groups_of(self.cluster.name()) } else { Vec::new() };
+        let builder =
+            RequestBuilder { owner: &options.owner, cluster, cluster_arn: &self.clients.arn, groups: &groups };
+        let mut request = builder.request(&self.stored);
+        request.settle = SignedDuration::try_from(options.settle).unwrap_or(SignedDuration::MAX);
+        if let Some(deletion) = &mut request.deletion {
+            deletion.cascading = self.handle().namespace_or_crd_deleting().await?;
+        }
+        Ok(request)
+    }
+}

@@ -1,0 +1,232 @@
+//! Observes a group, plans, and has the steps executed. A cached read of AWS may show that there is nothing to do. Any
+//! step, and any change of status, is planned from a fresh read.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::time::timeout;
+use tracing::info;
+
+use super::context::{Group, ReconcileContext};
+use super::execute::{self, StepError, locks_of};
+use super::mappings;
+use super::report::{ReconcileResult, Report, status_context};
+use crate::api::DeletionPolicy;
+use crate::aws::Freshness;
+use crate::inputs::objects::{StoredCluster, StoredGroup, has_finalizer};
+use crate::inputs::observe::{Observation, observe_and_plan};
+use crate::model::{AwsState, GroupKind};
+use crate::operator::cache::ReconcileCache;
+use crate::operator::store::Trigger;
+use crate::plan::{GroupHealth, Plan, Reason, Request};
+use crate::resolve;
+use crate::status::{self, Outcome, ReconcileError};
+
+/// Finds the group's TargetCluster and its clients, and goes on if there are any.
+pub async fn run(group: Group<'_>, cache: &mut ReconcileCache) -> ReconcileResult {
+    let (operator, trigger) = (group.operator, group.entry.take_trigger());
+    let Some(stored) = group.entry.object() else { return ReconcileResult::Retry };
+    let (name, meta) = (stored.object.cluster(), stored.object.meta());
+    if meta.deletion_timestamp.is_some() && !has_finalizer(meta) {
+        return ReconcileResult::Unmanaged;
+    }
+    let Some(cluster) = operator.clusters.get(name) else {
+        let message = format!("there is no TargetCluster {name}; apply one, and this object carries on");
+        let error = ReconcileError::permanent(Reason::ClusterNotFound, message);
+        return without_cluster(group, &stored, None, error).await;
+    };
+    if !operator.is_in_shard(name) {
+        return ReconcileResult::Unmanaged;
+    }
+
+    let cluster_context = operator.cluster_context(name);
+    let clients_changed = cluster_context.clients_changed();
+    match cluster_context.clients(&cluster) {
+        Some(Ok(clients)) => {
+            with_cluster(ReconcileContext { group, stored, cluster, clients, cluster_context }, cache, trigger).await
+        }
+        Some(Err(mut error)) => {
+            error.stall.message.insert_str(0, &format!("TargetCluster {name}: "));
+            without_cluster(group, &stored, Some(&cluster), error).await
+        }
+        None => {
+            // Waits for the TargetCluster's reconcile, then starts again with the same trigger.
+            timeout(operator.options.intervals.poll, clients_changed).await.ok();
+            group.entry.trigger(trigger.unwrap_or(Trigger::Cached));
+            ReconcileResult::Retry
+        }
+    }
+}
+
+/// Reports why the cluster cannot be used. If the cluster is missing and the group's namespace or CRD is being deleted,
+/// the finalizer is removed instead: such a deletion would leave the nodes in place anyway.
+async fn without_cluster(
+    group: Group<'_>,
+    stored: &Arc<StoredGroup>,
+    cluster: Option<&StoredCluster>,
+    error: ReconcileError,
+) -> ReconcileResult {
+    let cluster = cluster.map(|cluster| &cluster.object);
+    if stored.object.meta().deletion_timestamp.is_some()
+        && error.stall.reason == Reason::ClusterNotFound
+        && resolve::policy(&stored.object, cluster).deletion != Some(DeletionPolicy::AlwaysDelete)
+        && group.operator.management.group(stored).namespace_or_crd_deleting().await.unwrap_or(false)
+        && remove_finalizer(group, stored).await.is_ok()
+    {
+        return ReconcileResult::Unmanaged;
+    }
+    ReconcileResult::failed(stored, cluster.and_then(|cluster| cluster.metadata.generation), error)
+}
+
+/// Decides whether this is a drift check or urgent work, and takes one of the cluster's permits for it.
+async fn with_cluster(
+    mut cx: ReconcileContext<'_>,
+    cache: &mut ReconcileCache,
+    trigger: Option<Trigger>,
+) -> ReconcileResult {
+    let status_is_current =
+        cx.stored.has_current_status() && cx.stored.status.observed_cluster_generation == cx.cluster_generation();
+    let deleting = cx.stored.object.meta().deletion_timestamp.is_some();
+    let urgent = trigger >= Some(Trigger::Fresh) || cache.in_flight || !status_is_current || deleting;
+    if !urgent
+        && let Some(wait) = cache.until_first_check()
+        && mappings::are_sound(&cx).await
+    {
+        cx.operator().metrics.show_group(cx.group.key, &cx.stored.status, None);
+        return ReconcileResult::NotDue(wait);
+    }
+    cache.awaits_first_check = false;
+
+    let cluster_context = cx.cluster_context.clone();
+    let _permit = if urgent {
+        cluster_context.urgent_permits.acquire().await
+    } else {
+        // A drift check that becomes urgent while it waits leaves this queue.
+        tokio::select! {
+            permit = cluster_context.drift_permits.acquire() => permit,
+            () = cx.group.entry.wait_for_trigger(Trigger::Fresh) => return ReconcileResult::Retry,
+        }
+    };
+    match converge(&mut cx, cache, urgent).await {
+        Ok(result) => result,
+        Err(error) => {
+            mappings::restore(&cx).await;
+            ReconcileResult::failed(&cx.stored, cx.cluster_generation(), error)
+        }
+    }
+}
+
+async fn converge(
+    cx: &mut ReconcileContext<'_>,
+    cache: &mut ReconcileCache,
+    urgent: bool,
+) -> Result<ReconcileResult, ReconcileError> {
+    // The finalizer comes first, so that nothing is made in AWS for an object that could vanish unnoticed.
+    if !has_finalizer(cx.stored.object.meta()) {
+        let written = cx.handle().set_finalizer(true).await;
+        match written {
+            Ok(written) => cx.stored = cx.group.record_written(&cx.stored, written),
+            Err(error) if error.is_conflict() => return Ok(ReconcileResult::Retry),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    let mut request = cx.request().await?;
+    let mut locks = std::mem::take(&mut cache.locks);
+    if !urgent {
+        let plan = observe(cx, cache, &mut request, Freshness::Cached).await?.plan;
+        if changes_nothing(cx, &plan) {
+            return Ok(report(cx, Ok(plan), false));
+        }
+        locks = locks_of(&plan);
+    }
+    // A plan counts only if its locks were held while AWS was read. If it needs more, they are taken and it is redone.
+    let (mut observation, _held) = loop {
+        let held = cx.cluster_context.lock(&locks).await;
+        let observation = observe(cx, cache, &mut request, Freshness::Fresh).await?;
+        cache.locks = locks_of(&observation.plan);
+        if cache.locks.is_subset(&locks) {
+            break (observation, held);
+        }
+        locks.extend(observation.plan.locks);
+    };
+
+    let (progressed, error) = execute::run(cx, cache, &request, &mut observation, &locks).await;
+    let plan = observation.plan;
+    Ok(match error {
+        Some(StepError::Outdated) => ReconcileResult::Retry,
+        Some(StepError::Conflict(error) | StepError::Failed(error)) => report(cx, Err((error, Some(plan))), progressed),
+        None if plan.health == GroupHealth::Finalized => {
+            remove_finalizer(cx.group, &cx.stored).await?;
+            ReconcileResult::Unmanaged
+        }
+        None => report(cx, Ok(plan), progressed),
+    })
+}
+
+fn report(
+    cx: &ReconcileContext<'_>,
+    result: Result<Plan, (ReconcileError, Option<Plan>)>,
+    progressed: bool,
+) -> ReconcileResult {
+    let (stored, cluster_generation) = (cx.stored.clone(), cx.cluster_generation());
+    ReconcileResult::Report(Box::new(Report { stored, cluster_generation, result, progressed }))
+}
+
+/// Observes and plans, and keeps what later reconciles need of the result.
+async fn observe(
+    cx: &ReconcileContext<'_>,
+    cache: &mut ReconcileCache,
+    request: &mut Request,
+    freshness: Freshness,
+) -> Result<Observation, ReconcileError> {
+    (request.now, request.last_plan) = (Timestamp::now(), cache.last_plan.clone());
+    let observation = observe_and_plan(&cx.clients, request, freshness).await?;
+    trigger_role_sharers(cx, cache, &observation.aws_state);
+    // An unreachable cluster triggers its groups when it is back. A failed read of a reachable one must be retried.
+    if let (Some(error), Ok(target)) = (&observation.target_error, &cx.clients.target)
+        && target.reachable_since().await.is_ok()
+    {
+        return Err(error.clone());
+    }
+    cx.cluster_context.set_instances(cx.group.key, observation.aws_state.instance_ids());
+    cache.image_created = observation.image_created();
+    cache.last_plan = observation.plan.preview.id.clone().map(|id| {
+        let unchanged = request.last_plan.clone().filter(|(last, _)| *last == id);
+        unchanged.unwrap_or((id, request.now))
+    });
+    Ok(observation)
+}
+
+/// When a managed group or a profile has gone, triggers the other groups that use its role. EKS may have deleted the
+/// role's access entry with it, and no watch shows that (AUTH-9).
+fn trigger_role_sharers(cx: &ReconcileContext<'_>, cache: &mut ReconcileCache, aws_state: &AwsState) {
+    let run_by_eks = aws_state.revisions.iter().filter(|revision| !matches!(revision.kind, GroupKind::SelfManaged(_)));
+    let roles: BTreeMap<_, _> =
+        run_by_eks.filter_map(|revision| Some((revision.name.clone(), revision.role_arn.clone()?))).collect();
+    for (_, role) in cache.eks_roles.iter().filter(|(name, _)| !roles.contains_key(*name)) {
+        cx.operator().groups.trigger_where(Trigger::Fresh, |key, other| {
+            key != cx.group.key
+                && other.object.cluster() == cx.cluster.name()
+                && other.status.facts.role_arn.as_ref() == Some(role)
+        });
+    }
+    cache.eks_roles = roles;
+}
+
+/// Whether a plan leaves both AWS and the status as they are. A cached read must not set the status back.
+fn changes_nothing(cx: &ReconcileContext<'_>, plan: &Plan) -> bool {
+    let (before, at) = (&cx.stored.status, status_context(&cx.stored, cx.cluster_generation()));
+    let outcome = Outcome::Done { plan, progressed: false };
+    !status::is_in_flight(plan) && status::conclude(before, outcome, cx.operator().options.intervals, at).0 == *before
+}
+
+async fn remove_finalizer(group: Group<'_>, stored: &StoredGroup) -> Result<(), ReconcileError> {
+    // The patch names a resource version, and the status may have been written since the reconcile began.
+    let Some(latest) = group.entry.latest(stored) else { return Ok(()) };
+    match group.operator.management.group(&latest).set_finalizer(false).await {
+        Err(error) if error.code() != Some(404) => return Err(error.into()),
+        _ => info!("released"),
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! Executes a plan's steps, for as long as the objects that they were planned from stay the same.
+
+use std::collections::BTreeSet;
+
+use kube::api::{DynamicObject, ObjectMeta};
+use tracing::{debug, info};
+
+use super::context::ReconcileContext;
+use crate::inputs::objects::{has_finalizer, trim};
+use crate::inputs::observe::Observation;
+use crate::model::{ClusterLock, Step, TargetStep};
+use crate::operator::cache::ReconcileCache;
+use crate::operator::events;
+use crate::operator::store::is_edit;
+use crate::plan::{Plan, Request};
+use crate::status::ReconcileError;
+use crate::target::TargetErrorKind;
+
+/// How many conflicts over aws-auth one reconcile retries, before it lets other groups write.
+const CONFLICT_RETRIES: usize = 8;
+
+pub enum StepError {
+    /// The group or its TargetCluster is no longer as the plan assumed.
+    Outdated,
+    /// A compare-and-swap in the target cluster lost to another writer.
+    Conflict(ReconcileError),
+    Failed(ReconcileError),
+}
+
+impl<E: Into<ReconcileError>> From<E> for StepError {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+/// The locks to hold while executing a plan. A plan without steps needs none.
+pub fn locks_of(plan: &Plan) -> BTreeSet<ClusterLock> {
+    if plan.steps.is_empty() { BTreeSet::new() } else { plan.locks.clone() }
+}
+
+/// Takes the steps in order, up to the first that fails. Returns whether any was new, and the error if there was one.
+/// `locks` are those that the caller holds.
+pub async fn run(
+    cx: &ReconcileContext<'_>,
+    cache: &mut ReconcileCache,
+    request: &Request,
+    observation: &mut Observation,
+    locks: &BTreeSet<ClusterLock>,
+) -> (bool, Option<StepError>) {
+    let started = match aws_auth_write(&observation.plan) {
+        Some(_) => write_aws_auth(cx, request, observation, locks).await,
+        None if observation.plan.steps.is_empty() => Ok(()),
+        None => check_live_objects(cx).await,
+    };
+    if let Err(error) = started {
+        return (false, Some(error));
+    }
+
+    let already_sent = aws_auth_write(&observation.plan);
+    let (mut new_steps, mut failure) = (Vec::new(), None);
+    for step in &observation.plan.steps {
+        if Some(step) != already_sent
+            && let Err(error) = take_step(cx, request, step).await
+        {
+            failure = Some(error);
+            break;
+        }
+        if cache.recent_steps.insert(step) {
+            info!(step = step.to_string(), "took a step");
+            new_steps.push(step);
+        } else {
+            debug!(step = step.to_string(), "took a step again");
+        }
+    }
+    if request.was_ready && request.deletion.is_none() && !new_steps.is_empty() && !cache.in_flight {
+        cx.operator().metrics.repaired(&cx.group.key.kind.to_string());
+    }
+    for step in &new_steps {
+        if let Some(event) = events::of_step(step) {
+            cx.handle().publish(event).await;
+        }
+    }
+    (!new_steps.is_empty(), failure)
+}
+
+/// The write of aws-auth that a plan starts with, if it has one.
+fn aws_auth_write(plan: &Plan) -> Option<&Step> {
+    plan.steps.first().filter(|step| matches!(step, Step::Target(TargetStep::WriteAwsAuth(_))))
+}
+
+/// Plans again from the newest aws-auth, and sends the write if the new plan still has one. No other call comes
+/// between the read and the write, or a busy writer would win every race.
+async fn write_aws_auth(
+    cx: &ReconcileContext<'_>,
+    request: &Request,
+    observation: &mut Observation,
+    locks: &BTreeSet<ClusterLock>,
+) -> Result<(), StepError> {
+    let target = cx.clients.target.clone()?;
+    let _only_writer = cx.cluster_context.aws_auth.lock().await;
+    tokio::try_join!(check_live_objects(cx), check_before_step(cx, request))?;
+    let mut conflicts = 0;
+    loop {
+        observation.replan(request, target.aws_auth_fresh().await?);
+        if !locks_of(&observation.plan).is_subset(locks) {
+            return Err(StepError::Outdated);
+        }
+        let Some(write) = aws_auth_write(&observation.plan) else { return Ok(()) };
+        match send(cx, write).await {
+            Err(StepError::Conflict(_)) if conflicts < CONFLICT_RETRIES => conflicts += 1,
+            result => return result,
+        }
+    }
+}
+
+pub async fn take_step(cx: &ReconcileContext<'_>, request: &Request, step: &Step) -> Result<(), StepError> {
+    check_before_step(cx, request).await?;
+    send(cx, step).await
+}
+
+/// Reads the group and its TargetCluster from the API server before the first step, since a watch can lag or hang.
+async fn check_live_objects(cx: &ReconcileContext<'_>) -> Result<(), StepError> {
+    let (group, cluster) = (cx.handle(), cx.operator().management.cluster(&cx.cluster));
+    let (group, cluster) = tokio::try_join!(group.read(), cluster.read())?;
+    let meta = |live: Option<DynamicObject>| live.map(|live| trim(live.metadata));
+    check_unchanged(cx, meta(group).as_ref(), meta(cluster).as_ref())
+}
+
+/// Fails if the watches show an edit, if the cluster has left this shard, or if a deletion has become a cascading one.
+async fn check_before_step(cx: &ReconcileContext<'_>, request: &Request) -> Result<(), StepError> {
+    let (group, cluster) = (cx.group.entry.object(), cx.operator().clusters.get(cx.cluster.name()));
+    check_unchanged(cx, group.as_deref().map(AsRef::as_ref), cluster.as_deref().map(AsRef::as_ref))?;
+    let deleted_directly = request.deletion.is_some_and(|deletion| !deletion.cascading);
+    if !cx.operator().is_in_shard(cx.cluster.name())
+        || (deleted_directly && cx.handle().namespace_or_crd_deleting().await?)
+    {
+        return Err(StepError::Outdated);
+    }
+    Ok(())
+}
+
+fn check_unchanged(
+    cx: &ReconcileContext<'_>,
+    group: Option<&ObjectMeta>,
+    cluster: Option<&ObjectMeta>,
+) -> Result<(), StepError> {
+    let same_group = group.is_some_and(|now| has_finalizer(now) && !is_edit(cx.stored.object.meta(), now));
+    let same_cluster = cluster.is_some_and(|now| !is_edit(&cx.cluster.object.metadata, now));
+    if same_group && same_cluster { Ok(()) } else { Err(StepError::Outdated) }
+}
+
+async fn send(cx: &ReconcileContext<'_>, step: &Step) -> Result<(), StepError> {
+    let _writing = cx.operator().management.leadership.writing().await?;
+    match step {
+        Step::Aws(step) => cx.clients.aws.execute(step).await?,
+        Step::Iam(step) => cx.clients.aws.execute_iam(step).await?,
+        Step::Target(step) => match cx.clients.target.clone()?.execute(step).await {
+            Err(error) if error.kind == TargetErrorKind::Conflict => return Err(StepError::Conflict(error.into())),
+            result => result?,
+        },
+    }
+    if matches!(step, Step::Target(TargetStep::WriteAwsAuth(write)) if write.repair) {
+        cx.operator().metrics.aws_auth_repairs.inc();
+    }
+    Ok(())
+}

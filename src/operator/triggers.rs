@@ -1,0 +1,72 @@
+//! Which objects are reconciled when a group or a TargetCluster changes.
+
+use super::context::Operator;
+use super::store::{Trigger, is_edit};
+use crate::api::Access;
+use crate::inputs::objects::{StoredCluster, StoredGroup, has_finalizer};
+
+/// A change to a group's status alone is no trigger, since drover wrote it.
+pub fn on_group_change(operator: &Operator, old: Option<&StoredGroup>, new: Option<&StoredGroup>) {
+    if let (Some(old), Some(new)) = (old, new) {
+        let key = new.object.object_ref();
+        if !is_edit(old.as_ref(), new.as_ref()) {
+            if lost_status_or_finalizer(old, new) {
+                operator.groups.trigger(&key, Trigger::Cached);
+            }
+            return;
+        }
+        operator.groups.trigger(&key, Trigger::Edit);
+    }
+    for group in old.into_iter().chain(new) {
+        related_to_group(operator, group);
+    }
+}
+
+fn lost_status_or_finalizer(old: &StoredGroup, new: &StoredGroup) -> bool {
+    (!old.status.conditions.is_empty() && new.status.conditions.is_empty())
+        || (has_finalizer(old.as_ref()) && !has_finalizer(new.as_ref()))
+}
+
+/// Triggers the group's TargetCluster, which counts it, and the groups that share its namespace's grant.
+pub fn related_to_group(operator: &Operator, group: &StoredGroup) {
+    let name = group.object.cluster();
+    operator.clusters.trigger(name, Trigger::Cached);
+    if operator.clusters.get(name).is_some_and(|cluster| cluster.object.spec.access == Access::Granted) {
+        let namespace = group.object.object_ref().namespace;
+        operator
+            .groups
+            .trigger_where(Trigger::Cached, |key, other| key.namespace == namespace && other.object.cluster() == name);
+    }
+}
+
+pub fn on_cluster_change(operator: &Operator, old: Option<&StoredCluster>, new: Option<&StoredCluster>) {
+    if let (Some(old), Some(new)) = (old, new) {
+        if !is_edit(old.as_ref(), new.as_ref()) {
+            operator.clusters.trigger(new.name(), Trigger::Cached);
+            return;
+        }
+        operator.clusters.trigger(new.name(), Trigger::Edit);
+    }
+    for cluster in old.into_iter().chain(new) {
+        related_to_cluster(operator, cluster);
+    }
+}
+
+/// Triggers the TargetCluster's groups, and the TargetClusters that may have the same ARN: one of those may have
+/// become a duplicate, or ceased to be one.
+pub fn related_to_cluster(operator: &Operator, cluster: &StoredCluster) {
+    // At start-up every object is reconciled anyway, and a trigger would make each group read AWS at once.
+    if *operator.unsynced.borrow() > 0 {
+        return;
+    }
+    operator.trigger_groups_of(cluster.name(), Trigger::Edit);
+    let may_share_arn = |other: &StoredCluster| other.pin().is_none() || other.pin() == cluster.pin();
+    for other in operator.clusters.filter(|other| other.name() != cluster.name() && may_share_arn(other)) {
+        cluster_and_its_groups(operator, other.name());
+    }
+}
+
+pub fn cluster_and_its_groups(operator: &Operator, name: &str) {
+    operator.clusters.trigger(name, Trigger::Cached);
+    operator.trigger_groups_of(name, Trigger::Cached);
+}

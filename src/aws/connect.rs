@@ -49,7 +49,11 @@ pub(super) struct Connection {
 impl Connector {
     /// Reads the SDK's usual settings. It calls no service: credentials are first needed by `connect`.
     pub async fn from_env() -> Result<Self> {
-        Ok(Self { config: Box::pin(load_config()).await, hook: None, shared: Arc::default() })
+        Ok(Self::new(Box::pin(load_config()).await))
+    }
+
+    pub fn new(config: SdkConfig) -> Self {
+        Self { config, hook: None, shared: Arc::default() }
     }
 
     /// Sets a hook that is called for every AWS call of later connections.

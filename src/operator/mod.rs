@@ -16,6 +16,8 @@ mod probes;
 mod process;
 mod store;
 mod target_changes;
+#[cfg(test)]
+mod tests;
 mod triggers;
 mod watches;
 

@@ -16,7 +16,7 @@ pub struct CatalogQuery {
 pub struct ReleaseQuery {
     pub ami_type: AmiType,
     pub version: KubernetesVersion,
-    /// `None` asks for the recommended one.
+    /// The release to look up. Without one, the recommended release is.
     pub release_version: Option<String>,
 }
 
@@ -44,7 +44,7 @@ pub struct Subnet {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InstanceType {
-    /// `None` for one that EKS has no image for.
+    /// Its architecture, if EKS has images for that.
     pub architecture: Option<Architecture>,
     pub zones: BTreeSet<String>,
 }

@@ -19,7 +19,7 @@ pub struct ClusterState {
     pub pods: BTreeMap<PodHost, Vec<Pod>>,
     /// Pods that have no node yet. Listed only while `pods` has a key.
     pub pending: Vec<PendingPod>,
-    /// `None` when the ConfigMap does not exist.
+    /// The ConfigMap `kube-system/aws-auth`, if it exists.
     pub aws_auth: Option<AwsAuthMap>,
 }
 

@@ -59,7 +59,7 @@ impl KeySet {
         self.0.contains(&Self::mark(key))
     }
 
-    /// `None` when there is nothing to remember. What does not fit is forgotten, and so left alone.
+    /// The set as a tag's value, unless it is empty. A key that does not fit is forgotten, and so is never removed.
     pub fn tag_value(&self) -> Option<String> {
         (!self.0.is_empty()).then(|| self.0.iter().take(MAX_TAG_VALUE / Self::WIDTH).map(String::as_str).collect())
     }

@@ -110,7 +110,7 @@ impl Revision {
     pub fn state_write(&self, change: impl FnOnce(&mut GroupState)) -> Option<Step> {
         let mut wanted = self.stored().clone();
         change(&mut wanted);
-        self.stored().diff(&wanted).step(self.taggable())
+        Step::tag(self.taggable(), self.stored().diff(&wanted))
     }
 
     pub fn taggable(&self) -> Taggable {

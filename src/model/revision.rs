@@ -69,7 +69,7 @@ pub struct ManagedGroup {
     pub sizes: Sizes,
     pub instance_types: Vec<String>,
     pub capacity_type: CapacityType,
-    /// `None` for `CUSTOM`, and for a type that drover does not know.
+    /// The type of EKS-optimised image, unless it is `CUSTOM` or one that drover does not know.
     pub ami_type: Option<AmiType>,
     pub version: Option<KubernetesVersion>,
     pub release_version: Option<String>,
@@ -125,11 +125,11 @@ pub struct ScalingGroup {
     pub name: String,
     pub sizes: Sizes,
     pub tags: Tags,
-    /// `None` when it runs on a launch configuration.
+    /// What it launches, unless it uses a launch configuration.
     pub launch: Option<Launch>,
     /// A setting of its mixed instances policy that `launch` cannot hold.
     pub unsupported_override: Option<UnsupportedOverride>,
-    /// All but `tags` and `instance_weights`, which have their own places. Read for self-managed groups alone.
+    /// Its options, less `tags` and `instance_weights`. They are read only for a self-managed group.
     pub options: AutoScalingSettings,
     pub instances: Vec<Instance>,
     /// Why the newest launch failed, if it did.
@@ -189,7 +189,7 @@ pub struct Instance {
     pub lifecycle: Lifecycle,
     /// The template id and version that it was launched from. In a managed group that is EKS's own copy (LT-6).
     pub template: Option<TemplateVersionId>,
-    /// `None` while EC2 does not show the instance yet.
+    /// What EC2 says of the instance, once EC2 shows it.
     pub ec2: Option<Ec2Instance>,
 }
 

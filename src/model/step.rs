@@ -1,7 +1,8 @@
-//! Steps are data. Each can be repeated, and a pass stops at the first that fails.
+//! Steps are data. Each can be repeated, and a reconcile stops at the first that fails.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::tags::TagEdit;
 use super::{AccessEntryType, Launch, PodId, Sizes, TemplateData, TemplateVersionId};
 use crate::api::{
     AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, KubernetesVersion, Labels, NodeRepair,
@@ -15,7 +16,7 @@ pub enum Step {
     Target(TargetStep),
 }
 
-/// Deleting what is already gone succeeds. Creating what exists is a passing error: the next pass sees it.
+/// Deleting what is already gone succeeds. Creating what exists is a transient error: the next reconcile sees it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum AwsStep {
     /// `tags` are the template's own.
@@ -166,7 +167,7 @@ pub struct NewScalingGroup {
     pub subnet_ids: BTreeSet<String>,
     pub sizes: Sizes,
     pub launch: Launch,
-    /// Only what CreateAutoScalingGroup takes is sent; the next pass sets the rest.
+    /// Only what CreateAutoScalingGroup takes is sent; the next reconcile sets the rest.
     pub options: AutoScalingSettings,
     pub tags: Tags,
 }
@@ -201,7 +202,7 @@ pub enum IamStep {
 #[derive(Clone, Debug, PartialEq)]
 pub enum TargetStep {
     PatchNode(Box<NodePatch>),
-    /// A budget's refusal is no error: the next pass tries again.
+    /// A budget's refusal is no error: the next reconcile tries again.
     Evict(PodId),
     /// For `onDrainTimeout: Force`.
     DeletePod(PodId),
@@ -224,9 +225,9 @@ pub struct NodePatch {
 /// A compare-and-swap of `mapRoles` and drover's annotation, which leaves every other key alone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AwsAuthWrite {
-    /// `None` creates the ConfigMap.
+    /// The version to replace. Without one, the ConfigMap is created.
     pub resource_version: Option<String>,
-    /// `None` removes the key, here and below.
+    /// The new values of the key and of the annotation. One that has no value is removed.
     pub map_roles: Option<String>,
     pub mapped_roles: Option<String>,
     /// What it does, for the event.
@@ -235,14 +236,21 @@ pub struct AwsAuthWrite {
     pub repair: bool,
 }
 
-/// Something that objects of one cluster must not do at the same time. Whoever is to execute a plan takes its turns,
+/// Something that objects of one cluster must not do at the same time. Whoever is to execute a plan takes its locks,
 /// then observes and plans again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ClusterLock {
-    /// Taking a place in `maxGroups`, or adopting a resource.
+    /// Taking a slot in `maxGroups`, or adopting a resource.
     Budget,
     /// EKS runs one profile operation at a time (FG-1, FG-3).
     Fargate,
     /// Starting or ending the use of a role, by name.
     Role(String),
+}
+
+impl Step {
+    /// The step that makes `edit` to a resource's tags, unless the edit is empty.
+    pub fn tag(resource: Taggable, TagEdit { set, remove }: TagEdit) -> Option<Self> {
+        (!set.is_empty() || !remove.is_empty()).then_some(Self::Aws(AwsStep::Tag { resource, set, remove }))
+    }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::digest::KeySet;
 use super::state::StateTag;
-use super::{AwsStep, Step, Taggable};
 use crate::api::Tags;
 
 pub const PREFIX: &str = "drover.dev/";
@@ -22,7 +21,7 @@ pub const MANAGED_BY: &str = "eks:nodegroup-name";
 /// With a cluster's name after it, on what serves that cluster (BOOT-15).
 pub const SERVES: &str = "kubernetes.io/cluster/";
 
-/// `tags`, and the note of which keys are drover's to remove.
+/// `tags`, with the `tag-keys` tag that marks them as drover's to remove.
 pub fn with_keys(tags: &Tags) -> Tags {
     let mut noted = tags.clone();
     if !tags.is_empty() {
@@ -62,10 +61,5 @@ impl TagEdit {
     pub fn apply(&self, tags: &mut Tags) {
         tags.retain(|key, _| !self.remove.contains(key));
         tags.extend(self.set.clone());
-    }
-
-    pub fn step(self, resource: Taggable) -> Option<Step> {
-        let Self { set, remove } = self;
-        (!set.is_empty() || !remove.is_empty()).then_some(Step::Aws(AwsStep::Tag { resource, set, remove }))
     }
 }

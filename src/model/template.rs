@@ -30,7 +30,7 @@ pub struct TemplateVersion {
     pub data: TemplateData,
 }
 
-/// Its JSON is hashed to tell whether machines must be replaced, so the names are frozen.
+/// Its JSON is hashed to tell whether instances must be replaced, so the names are frozen.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TemplateData {

@@ -9,7 +9,7 @@ use crate::model::{AwsState, ClusterState, Instance, Node};
 pub struct Context<'a> {
     pub request: &'a Request,
     pub aws: &'a AwsState,
-    /// `None` when the cluster's API cannot be reached, or was not asked.
+    /// What the EKS cluster's API shows, if it was asked and could be reached.
     pub target: Option<&'a ClusterState>,
 }
 

@@ -56,7 +56,7 @@ pub fn not_joining(cause: &str) -> Stall {
     Stall::new(Reason::NodesNotJoining, format!("{cause}; `drover doctor` looks for the cause"))
 }
 
-/// The verdict on a revision that needs no change.
+/// The health of a revision that needs no change.
 pub fn evaluate(cx: &Context<'_>, revision: &Revision) -> Result<GroupHealth, Stall> {
     let name = &revision.name;
     if revision.state == State::CreateFailed {

@@ -23,7 +23,7 @@ pub struct Plan {
     pub wake: Option<Timestamp>,
 }
 
-/// The whole way from the world to the spec, whatever gate holds it.
+/// Every change between the live group and the spec, whatever gate holds it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Preview {
     /// Only a disruptive plan has one.

@@ -4,7 +4,7 @@ use super::builder::{PlanBuilder, action};
 use super::{Context, Reason, Stall};
 use crate::api::Disruption;
 use crate::model::state::{Adoption, GroupState};
-use crate::model::{Action, AwsState, ClusterLock, GroupKind, Revision, check_adoptable, tags};
+use crate::model::{Action, AwsState, ClusterLock, GroupKind, Revision, Step, check_adoptable, tags};
 
 /// Oldest first. A retained group is nobody's until it is adopted again.
 pub fn own_revisions<'a>(cx: &Context<'a>) -> Vec<&'a Revision> {
@@ -89,7 +89,7 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
     }
 }
 
-/// Writes the ownership tags, and nothing else. Returns the world as it will then be.
+/// Writes the ownership tags, and nothing else. Returns AWS as it will then be.
 pub fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, revisions: &[&Revision]) -> AwsState {
     let mut after = cx.aws.clone();
     for revision in after.revisions.iter_mut().filter(|revision| revisions.contains(&&**revision)) {
@@ -106,7 +106,7 @@ pub fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, revisions: &[&Revision
         }
         revision.tags.edit(|tags| edit.apply(tags));
         builder.preview(action(Action::Adopt, &revision.name, Disruption::None));
-        builder.steps.extend(edit.step(revision.taggable()));
+        builder.steps.extend(Step::tag(revision.taggable(), edit));
     }
     builder.require_lock(ClusterLock::Budget);
     after

@@ -25,7 +25,7 @@ pub struct Request {
     pub deletion: Option<Deletion>,
     /// The object's status says `Ready` for this generation of it and of its TargetCluster.
     pub was_ready: bool,
-    /// The plan id that the last pass gave, and since when it has been that.
+    /// The plan id that the last reconcile gave, and since when it has been that.
     pub last_plan: Option<(PlanId, Timestamp)>,
     pub settle: SignedDuration,
     pub now: Timestamp,

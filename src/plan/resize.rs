@@ -17,7 +17,7 @@ pub struct Resizing<'a> {
 }
 
 impl<'a> Resizing<'a> {
-    /// `None` for a Fargate profile, and while EKS is busy with a group, since it raises the sizes to roll (EKS-21).
+    /// The move, if the group has sizes and takes updates. While EKS rolls a group, it raises the sizes itself (EKS-21).
     pub fn of(desired_state: &DesiredState<'_>, revision: &'a Revision) -> Option<Self> {
         let spec = desired_state.nodes.as_ref()?.spec.size;
         revision.takes_updates().then(|| Self { revision, spec, to: wanted(spec, revision, revision.sizes().desired) })

@@ -1,4 +1,4 @@
-//! The text of `mapRoles`. An edit stands only if its result parses to exactly the entries that were meant.
+//! The text of `mapRoles`. An edit is made only if its result parses to exactly the entries that were meant.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use super::splice::List;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MapRoles {
-    /// `None` when the key is missing.
+    /// The value of the key, if the ConfigMap has it.
     text: Option<String>,
     entries: Vec<Entry>,
 }
@@ -30,7 +30,7 @@ impl MapRoles {
         self.text.as_deref()
     }
 
-    /// The entries of one role, with their places. The last is the one in force (AUTH-14).
+    /// The entries of one role, with their indexes. The last is the one in force (AUTH-14).
     pub fn of_role<'a>(&'a self, key: &'a str) -> impl Iterator<Item = (usize, &'a Entry)> {
         self.entries.iter().enumerate().filter(move |(_, entry)| entry.is_for(key))
     }

@@ -10,7 +10,7 @@ use super::{GroupState, MachineHash, StateTag, Unreadable};
 use crate::api::{AmiType, KubernetesVersion};
 use crate::model::digest::digest;
 
-/// An EKS-optimised image that was chosen once and stands until the spec asks for another.
+/// An EKS-optimised image that was chosen once and is kept until the spec asks for another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PinnedAmi {
     pub ami_type: AmiType,
@@ -103,8 +103,7 @@ pub struct VersionDescription {
 }
 
 impl VersionDescription {
-    /// `None` for a version that drover did not generate. A description is never rewritten, so unknown words are
-    /// skipped.
+    /// Reads a description, if drover wrote it. A description is never rewritten, so unknown words are skipped.
     pub fn parse(description: &str) -> Option<Self> {
         let mut words = Words::split(description).ok()?;
         Some(Self {

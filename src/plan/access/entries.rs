@@ -15,7 +15,7 @@ pub const ROLE_ID: &str = "drover.dev/role-id";
 
 /// Adds the steps that give the role a working entry. Returns whether its nodes could already start.
 pub(super) fn provide(view: &View, mapping: &RequiredMapping, steps: &mut Vec<Step>) -> Result<bool, Stall> {
-    // A new entry records the role's id, so it waits for the pass after the role is made.
+    // A new entry records the role's id, so it waits for the reconcile after the role is made.
     let Some(role) = view.role(&mapping.role) else { return Ok(false) };
     let create = |mut tags: Tags| {
         tags.insert(ROLE_ID.to_owned(), role.id.clone());
@@ -79,7 +79,7 @@ pub(super) fn release(
     match entry.tags.contains_key(tags::ADOPTED) {
         true => {
             let remove = entry.tags.keys().filter(|key| key.starts_with(tags::PREFIX)).cloned().collect();
-            TagEdit { remove, ..TagEdit::default() }.step(Taggable::Eks(entry.arn.clone()))
+            Step::tag(Taggable::Eks(entry.arn.clone()), TagEdit { remove, ..TagEdit::default() })
         }
         false if unused => Some(delete(entry)),
         false => hand_to(view, entry, heir),
@@ -92,7 +92,7 @@ fn hand_to(view: &View, entry: &AccessEntry, heir: Option<&Claim>) -> Option<Ste
     edit.record(&entry.tags, tags::OWNER, heir.map(|heir| heir.owner.clone()));
     edit.record(&entry.tags, tags::OBJECT, heir.map(|heir| heir.object.clone()));
     edit.record(&entry.tags, tags::CLUSTER, heir.map(|_| view.identity.cluster_arn.clone()));
-    edit.step(Taggable::Eks(entry.arn.clone()))
+    Step::tag(Taggable::Eks(entry.arn.clone()), edit)
 }
 
 fn delete(entry: &AccessEntry) -> Step {

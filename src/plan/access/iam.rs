@@ -10,7 +10,7 @@ use crate::api::{ResolvedGroup, Tags, iam_name};
 use crate::model::tags::{self, TagEdit};
 use crate::model::{IamStep, InstanceProfile, Revision, Role, Step, Taggable};
 
-/// What stands between the chosen role and profile and the spec. Without `create`, what is missing stays so.
+/// The steps that bring the role and instance profile to the spec. Without `create`, a missing one is not made.
 pub(super) fn converge(view: &View, group: &ResolvedGroup, selected: &SelectedRole, create: bool) -> Vec<IamStep> {
     let mut steps = Vec::new();
     let (name, live) = (selected.role.name(), view.role(&selected.role));
@@ -109,13 +109,13 @@ pub(super) fn retag<'a>(
     let roles = view.aws.access.roles.iter().filter_map(|role| {
         let arn = RoleArn::new(&role.arn);
         let chosen = spec.filter(|(_, selected)| selected.makes_role && selected.role == arn);
-        edit(&role.tags, chosen.map(|(group, _)| &group.tags), view.runs_on_role(own, &arn))
-            .step(Taggable::Role(role.name.clone()))
+        let edit = edit(&role.tags, chosen.map(|(group, _)| &group.tags), view.runs_on_role(own, &arn));
+        Step::tag(Taggable::Role(role.name.clone()), edit)
     });
     let profiles = view.aws.access.profiles.iter().filter_map(|profile| {
         let chosen = spec.filter(|(_, c)| c.makes_profile && c.profile_arn.as_ref() == Some(&profile.arn));
-        edit(&profile.tags, chosen.map(|(group, _)| &group.tags), view.runs_on_profile(own, profile))
-            .step(Taggable::InstanceProfile(profile.name.clone()))
+        let edit = edit(&profile.tags, chosen.map(|(group, _)| &group.tags), view.runs_on_profile(own, profile));
+        Step::tag(Taggable::InstanceProfile(profile.name.clone()), edit)
     });
     roles.chain(profiles).collect()
 }

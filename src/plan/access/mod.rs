@@ -227,7 +227,7 @@ fn is_in_use<'a>(view: &View<'a>, own: &[&'a Revision], selected: &SelectedRole)
 }
 
 /// The surplus roles that can be released now, with their users, and whether that is all of them. A role that the
-/// object's last machines still run on becomes a need instead.
+/// object's last instances still run on stays mapped instead.
 fn sort_unused<'a, 's>(
     view: &View<'a>,
     unused: &'s UnusedIam,

@@ -66,7 +66,7 @@ pub(super) fn uses<'a>(view: &View<'a>, role: &RoleArn) -> Option<&'a RoleUses> 
     view.aws.access.uses.get(role.name())
 }
 
-/// Whether some of the users are the object's own machines, on their way out.
+/// Whether some of the users are the object's own instances, which are terminating.
 pub(super) fn departing(view: &View, users: &[RoleUser]) -> bool {
     let is_own = |user: &&RoleUser| {
         let group = ["aws:autoscaling:groupName", tags::MANAGED_BY].into_iter().filter_map(|key| user.tags.get(key));
@@ -82,8 +82,8 @@ fn is_instance(user: &RoleUser) -> bool {
     user.resource.strip_prefix("i-").is_some_and(|id| id.chars().all(|c| c.is_ascii_hexdigit()))
 }
 
-/// Releases one role, whose `users` hold none of the object's departing machines. Mappings go first and the role
-/// last, since its tags are what brings the next pass back here.
+/// Releases one role, whose `users` hold none of the object's departing instances. Mappings go first and the role
+/// last, since its tags are what brings the next reconcile back here.
 pub(super) fn release<'a>(
     view: &View<'a>,
     unused: &UnusedIam<'a>,
@@ -127,13 +127,13 @@ pub(super) fn release<'a>(
         .into_iter()
         .partition(|profile| role_stays || users.iter().any(|user| user.profile.as_ref() == Some(&profile.name)));
     if view.request.deletion.is_none() {
-        // Marked, so that their users are not looked up again in every pass.
+        // Marked, so that their users are not looked up again in every reconcile.
         let role = own_role.filter(|_| role_stays).map(|role| (&role.tags, Taggable::Role(role.name.clone())));
         let profiles = kept.iter().map(|profile| (&profile.tags, Taggable::InstanceProfile(profile.name.clone())));
         plan.steps.extend(role.into_iter().chain(profiles).filter_map(|(live, resource)| {
             let mut edit = TagEdit::default();
             edit.record(live, tags::RETAINED, Some("true".to_owned()));
-            edit.step(resource)
+            Step::tag(resource, edit)
         }));
     }
     plan.steps.extend(free.into_iter().flat_map(iam::delete_profile).map(Step::Iam));

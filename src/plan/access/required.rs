@@ -93,7 +93,7 @@ fn stated_usage(view: &View, revision: &Revision) -> Option<Usage> {
     Some(if image.windows { Usage::Windows } else { Usage::Linux })
 }
 
-/// For machines whose image is unknown: what the role is mapped for, or else what the spec asks for.
+/// The usage of instances whose image is unknown: what the role is mapped for, or else what the spec asks for.
 pub(super) fn likely_usage(view: &View, role: &RoleArn) -> Usage {
     let by_entry = || Usage::of_entry_type(&view.entry(role)?.entry_type);
     let by_spec = || view.request.spec.as_ref().ok().map(Usage::of_group);

@@ -1,4 +1,4 @@
-//! Look-ups in the observed world that every part of this module shares.
+//! Look-ups in what was read from AWS that every part of this module shares.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ pub(super) struct View<'a> {
     pub request: &'a Request,
     pub identity: &'a Identity,
     pub aws: &'a AwsState,
-    /// `None` when the target cannot be read.
+    /// The ConfigMap, if the cluster can be read.
     pub aws_auth: Option<AwsAuth<'a>>,
 }
 

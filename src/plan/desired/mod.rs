@@ -1,4 +1,4 @@
-//! The goal: a resolved group with everything that AWS must tell filled in.
+//! The desired state: a resolved group, with its image, subnets, role and template looked up in AWS.
 
 mod image;
 mod launch;
@@ -113,7 +113,7 @@ impl<'a> DesiredState<'a> {
         AppliedConfig { machine_hash, subnets, change_count, last_counted_change: None, pin: self.own_pin() }
     }
 
-    /// A hash of what the spec asks of the machines. An image that drover chose counts only under `autoUpdate`, so
+    /// A hash of what the spec asks of the nodes. An image that drover chose counts only under `autoUpdate`, so
     /// that a new one is no reason to try a failed change again.
     pub fn target_hash(&self) -> TargetHash {
         let nodes = self.nodes.as_ref().map(|nodes| {
@@ -133,7 +133,7 @@ impl<'a> DesiredState<'a> {
         TargetHash::of(&released, &())
     }
 
-    /// Checks what would make new machines fail, before any is asked for.
+    /// Checks what would make new instances fail, before any is asked for.
     pub fn preflight(&self, cx: &Context<'_>) -> Result<(), Stall> {
         subnets::check(cx, self)?;
         self.nodes.as_ref().map_or(Ok(()), |nodes| preflight::check(cx, self, nodes))

@@ -1,4 +1,4 @@
-//! What would make new machines fail, caught while nothing has been created.
+//! What would make new instances fail, caught while nothing has been created.
 
 use super::{DesiredNodes, DesiredState, Image, Source, invalid};
 use crate::api::{Architecture, Kind, KubernetesVersion, Os};

@@ -41,7 +41,7 @@ pub fn choose(
         return some(ids(&chosen), "zones: none of subnetIDs is in these zones; widen either");
     }
 
-    // An adopted group has no record yet: its subnets stand if the choice allows them all.
+    // An adopted group has no record yet: its subnets stay if the choice allows them all.
     let pinned = own.iter().find(|revision| match &revision.stored().config {
         Some(config) => config.subnets == choice_hash(group),
         None => all().filter(|subnet| revision.subnet_ids.contains(&subnet.id)).all(|s| in_zones(&s) && tagged(&s)),

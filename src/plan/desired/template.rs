@@ -175,7 +175,7 @@ impl DesiredState<'_> {
         Ok(Some(data))
     }
 
-    /// Whether machines launched from `version` are the goal's, whatever labels, taints and tags they boot with.
+    /// Whether instances launched from `version` match the spec, whatever labels, taints and tags they boot with.
     pub fn is_met_by(&self, version: &TemplateVersion) -> bool {
         let image = self.nodes.as_ref().and_then(|nodes| nodes.image.id());
         VersionDescription::parse(&version.description)

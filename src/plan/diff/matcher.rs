@@ -69,7 +69,7 @@ impl<'a> LaunchMatcher<'a> {
         Self { aws, template, types, is_recorded: true, adopted: revision.stored().adopted, former_types: Vec::new() }
     }
 
-    /// Whether a template version makes the right machines. `image` is one that it is known to have launched.
+    /// Whether a template version launches matching instances. `image` is one that it is known to have launched.
     pub fn matches_version(&self, id: &TemplateVersionId, image: Option<&str>) -> bool {
         match (&self.template, self.aws.version(id)) {
             (Template::Version(wanted), _) => wanted == id,

@@ -1,4 +1,4 @@
-//! How a live revision differs from the goal in ways that need new machines.
+//! How a live revision differs from the desired state in settings that need new instances.
 
 mod managed;
 mod matcher;
@@ -26,7 +26,7 @@ pub struct Diff {
     user_data: Option<(String, String)>,
 }
 
-/// A change, with the goal that it leads to.
+/// The differences, with the desired state that a roll or a replacement would build.
 pub struct DiffResult<'a> {
     pub diff: Diff,
     pub desired_state: DesiredState<'a>,

@@ -75,7 +75,7 @@ pub fn compare(
     Ok(())
 }
 
-/// Whether Auto Scaling would move instances if it were given the goal's subnets (ASG-13).
+/// Whether Auto Scaling would move instances if it were given the desired subnets (ASG-13).
 pub fn rebalances(desired_state: &DesiredState<'_>, revision: &Revision, group: &ScalingGroup) -> bool {
     let suspended = group.options.suspended_processes.iter().flatten().any(|process| process == AZ_REBALANCE);
     desired_state.subnet_ids != revision.subnet_ids

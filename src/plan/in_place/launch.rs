@@ -10,7 +10,8 @@ use crate::plan::desired::{DesiredState, Provided};
 use crate::plan::diff::rebalances;
 use crate::plan::{Context, Stall};
 
-/// The template is left alone unless `template_may_move`, since a newer version may hold a change that has not passed the gates.
+/// Updates the launch settings and subnets. The template is left alone unless `template_may_move`, since a newer
+/// version may hold a change that has not passed the gates.
 pub fn launch(
     cx: &Context<'_>,
     builder: &mut PlanBuilder,

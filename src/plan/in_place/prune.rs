@@ -10,7 +10,7 @@ use crate::plan::desired::{DesiredState, generated_template};
 /// Besides those in use, for a look at what ran before.
 const SPARE_VERSIONS: usize = 2;
 
-/// For a revision that stands alone and needs no new machines.
+/// Deletes the template versions that are no longer needed, once no change is in flight.
 pub fn prune(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, revision: &Revision) {
     let Some(template) = generated_template(cx, &[revision]).filter(|it| cx.request.identity.owns(&it.tags)) else {
         return;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::api::{Disruption, Kind, MAX_TAG_KEY, MAX_TAG_VALUE, NodeSpec, TAG_ROOM, Tags};
 use crate::model::state::VersionDescription;
 use crate::model::tags::{self, TagEdit};
-use crate::model::{Revision, Taggable};
+use crate::model::{Revision, Step, Taggable};
 use crate::plan::Context;
 use crate::plan::builder::{PlanBuilder, edit};
 use crate::plan::desired::{DesiredState, generated_template, launch_tags};
@@ -55,12 +55,12 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
     let built_ins = is_made_by_drover(revision) || generated;
 
     let edit = shown(builder, &revision.name, &group_tags(desired_state, built_ins), &revision.tags);
-    builder.steps.extend(edit.step(revision.taggable()));
+    builder.steps.extend(Step::tag(revision.taggable(), edit));
     let Some(nodes) = &desired_state.nodes else { return };
     if let Some(group) = revision.managed().and_then(|group| group.scaling_group.as_ref()) {
         let wanted = scaling_group_tags(desired_state, nodes.spec, Tags::new(), built_ins);
         let edit = shown(builder, &format!("Auto Scaling group {}", group.name), &wanted, &group.tags);
-        builder.steps.extend(edit.step(Taggable::ScalingGroup(group.name.clone())));
+        builder.steps.extend(Step::tag(Taggable::ScalingGroup(group.name.clone()), edit));
     }
 
     let wanted = launch_tags(cx, desired_state.group, generated);
@@ -73,7 +73,7 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
     }
     for (edit, ids) in by_edit {
         builder.steps.extend_background(
-            ids.chunks(IDS_IN_A_CALL).filter_map(|ids| edit.clone().step(Taggable::Ec2(ids.to_vec()))),
+            ids.chunks(IDS_IN_A_CALL).filter_map(|ids| Step::tag(Taggable::Ec2(ids.to_vec()), edit.clone())),
         );
     }
 }
@@ -84,7 +84,7 @@ pub fn template_tags(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state:
     let mut edit =
         shown(builder, &format!("launch template {}", template.name), &desired_state.group.tags, &template.tags);
     edit.record(&template.tags, tags::OWNER, Some(cx.request.identity.owner.clone()));
-    builder.steps.extend_background(edit.step(Taggable::Ec2(vec![template.id.clone()])));
+    builder.steps.extend_background(Step::tag(Taggable::Ec2(vec![template.id.clone()]), edit));
 }
 
 fn shown(builder: &mut PlanBuilder, resource: &str, wanted: &Tags, live: &Tags) -> TagEdit {

@@ -1,4 +1,4 @@
-//! aws-auth: what it says of a role, and the one write that a pass makes to it.
+//! aws-auth: what it says of a role, and the one write that a reconcile makes to it.
 
 mod editor;
 

@@ -38,7 +38,7 @@ pub struct Removal {
 }
 
 impl<'a> Roll<'a> {
-    /// `None` if the group has lost its launch template or its `previous` tag.
+    /// Gathers both ends, unless the group has lost its launch template or its `previous` tag.
     pub fn of(active: &'a ActiveRollout<'a>) -> Option<Self> {
         Some(Self {
             active,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::entry::Entry;
 use super::usage::Usage;
@@ -12,10 +13,14 @@ pub const MAPPED_ROLES: &str = "drover.dev/mapped-roles";
 
 /// By role ARN, without its path.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Records(pub BTreeMap<String, Record>);
+pub struct Records {
+    pub readable: BTreeMap<String, Record>,
+    /// Records that are damaged, or that a later release wrote. They are written back with the same content.
+    unreadable: BTreeMap<String, Value>,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Record {
     pub claims: BTreeSet<Claim>,
     pub usage: Usage,
@@ -41,6 +46,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Claim {
     pub object: String,
     pub owner: String,
@@ -60,13 +66,38 @@ impl Claim {
 }
 
 impl Records {
-    /// A damaged annotation reads as none. That errs towards keeping entries, and each object claims its own again.
+    pub const NONE: Self = Self { readable: BTreeMap::new(), unreadable: BTreeMap::new() };
+
+    /// An annotation that is not a JSON object reads as none. That errs towards keeping entries, and each object claims
+    /// its own again.
     pub fn read(annotations: &BTreeMap<String, String>) -> Self {
         let text = annotations.get(MAPPED_ROLES);
-        Self(text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default())
+        let values: BTreeMap<String, Value> = text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        let mut records = Self::NONE;
+        for (role, value) in values {
+            if let Ok(record) = Record::deserialize(&value) {
+                records.readable.insert(role, record);
+            } else {
+                records.unreadable.insert(role, value);
+            }
+        }
+        records
+    }
+
+    pub fn is_unreadable(&self, role: &str) -> bool {
+        self.unreadable.contains_key(role)
     }
 
     pub fn text(&self) -> Option<String> {
-        serde_json::to_string(&self.0).ok().filter(|_| !self.0.is_empty())
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        enum Stored<'a> {
+            Readable(&'a Record),
+            Unreadable(&'a Value),
+        }
+        let readable = self.readable.iter().map(|(role, record)| (role, Stored::Readable(record)));
+        let unreadable = self.unreadable.iter().map(|(role, value)| (role, Stored::Unreadable(value)));
+        let all: BTreeMap<_, _> = readable.chain(unreadable).collect();
+        serde_json::to_string(&all).ok().filter(|_| !all.is_empty())
     }
 }

@@ -11,6 +11,9 @@ use crate::plan::access::conflict;
 use crate::plan::access::required::{RequiredMapping, RoleOrigin};
 use crate::plan::{Reason, Stall};
 
+/// Each removal parses all of `mapRoles` again, so a role with more entries than this is left for a person to tidy.
+const MAX_ENTRIES_OF_ROLE: usize = 20;
+
 pub(in crate::plan::access) struct AwsAuthEditor<'a> {
     before: &'a AwsAuth<'a>,
     identity: &'a Identity,
@@ -31,7 +34,7 @@ impl<'a> AwsAuthEditor<'a> {
         let (key, name) = (mapping.role.key(), mapping.role.name());
         let in_force = self.roles.of_role(key).last().map(|(_, entry)| entry.clone());
         let works = in_force.as_ref().is_some_and(|entry| entry.serves(mapping.usage));
-        let known = self.records.0.get(key).filter(|record| works || !record.claims.is_empty()).cloned();
+        let known = self.records.readable.get(key).filter(|record| works || !record.claims.is_empty()).cloned();
         let mut record = match known.clone() {
             Some(record) => record,
             None => self.first_record(mapping, in_force.as_ref())?,
@@ -53,6 +56,11 @@ impl<'a> AwsAuthEditor<'a> {
             self.done.push(format!("{} role {name}", if repair { "restored the mapping of" } else { "mapped" }));
         }
 
+        // No claim can be added to a record that does not parse. None is needed, since its entry is never removed.
+        if self.records.is_unreadable(key) {
+            return Ok(works);
+        }
+
         let claim = Claim::of(self.identity);
         let claimed = record.claims.contains(&claim);
         if mapping.is_live() {
@@ -63,7 +71,7 @@ impl<'a> AwsAuthEditor<'a> {
         if works && known.as_ref() != Some(&record) {
             self.done.push(format!("recorded the use of role {name}"));
         }
-        self.records.0.insert(key.to_owned(), record);
+        self.records.readable.insert(key.to_owned(), record);
         // The claim comes before the group, or the entry that EKS writes for it could not be told from an older one.
         Ok(works && (claimed || mapping.is_live()))
     }
@@ -71,7 +79,7 @@ impl<'a> AwsAuthEditor<'a> {
     /// Puts back a mapping that the annotation knows, if it no longer works.
     pub fn restore(&mut self, role: &RoleArn) -> Result<(), Stall> {
         let key = role.key();
-        let Some(record) = self.records.0.get(key) else { return Ok(()) };
+        let Some(record) = self.records.readable.get(key) else { return Ok(()) };
         if !self.roles.of_role(key).last().is_some_and(|(_, entry)| entry.serves(record.usage)) {
             self.roles =
                 self.with_entry(key, &record.entry(key), record.usage).map_err(|_| cannot_edit(role, "add"))?;
@@ -109,6 +117,7 @@ impl<'a> AwsAuthEditor<'a> {
             let entries: Vec<_> = roles.of_role(key).map(|(index, entry)| (index, entry.serves(usage))).collect();
             match entries[..] {
                 [.., (_, true)] => return Ok(roles),
+                _ if entries.len() > MAX_ENTRIES_OF_ROLE => return Err(Unsafe),
                 [] => return roles.add(wanted).map(|()| roles),
                 [(only, _)] => return roles.replace(only, wanted).map(|()| roles),
                 [.., (last, _)] => roles.remove(last)?,
@@ -119,7 +128,11 @@ impl<'a> AwsAuthEditor<'a> {
     /// Withdraws the object's claim. The entry goes only if it is drover's, unclaimed and `unused`.
     pub fn release(&mut self, role: &RoleArn, made_by_drover: bool, unused: bool) -> Result<(), Stall> {
         let key = role.key();
-        let mut record = self.records.0.get(key).cloned();
+        // A record that does not parse may hold others' claims.
+        if self.records.is_unreadable(key) {
+            return Ok(());
+        }
+        let mut record = self.records.readable.get(key).cloned();
         let claimed = record.as_mut().is_some_and(|record| record.claims.remove(&Claim::of(self.identity)));
         if !claimed && !made_by_drover {
             return Ok(());
@@ -136,6 +149,9 @@ impl<'a> AwsAuthEditor<'a> {
                 outcome = "restored the mapping of, and stopped using,";
             }
             _ if made_by_drover && unused => {
+                if roles.of_role(key).count() > MAX_ENTRIES_OF_ROLE {
+                    return Err(cannot_edit(role, "remove"));
+                }
                 while let Some(index) = roles.of_role(key).map(|(index, _)| index).last() {
                     roles.remove(index).map_err(|_| cannot_edit(role, "remove"))?;
                 }
@@ -158,12 +174,12 @@ impl<'a> AwsAuthEditor<'a> {
             }
             _ => record = None,
         }
-        if roles != before || record.as_ref() != self.records.0.get(key) {
+        if roles != before || record.as_ref() != self.records.readable.get(key) {
             self.done.push(format!("{outcome} role {}", role.name()));
         }
         self.roles = roles;
-        self.records.0.remove(key);
-        self.records.0.extend(record.map(|record| (key.to_owned(), record)));
+        self.records.readable.remove(key);
+        self.records.readable.extend(record.map(|record| (key.to_owned(), record)));
         Ok(())
     }
 
@@ -171,7 +187,9 @@ impl<'a> AwsAuthEditor<'a> {
         if self.done.is_empty() {
             return None;
         }
-        self.records.0.retain(|key, record| !record.claims.is_empty() || self.roles.of_role(key).next().is_some());
+        self.records
+            .readable
+            .retain(|key, record| !record.claims.is_empty() || self.roles.of_role(key).next().is_some());
         Some(Step::Target(TargetStep::WriteAwsAuth(Box::new(AwsAuthWrite {
             resource_version: self.before.map.map(|map| map.resource_version.clone()),
             map_roles: self.roles.text().map(str::to_owned),
@@ -190,7 +208,7 @@ fn added_entry(roles: &MapRoles, key: &str, usage: Usage) -> Option<usize> {
 fn cannot_edit(role: &RoleArn, verb: &str) -> Stall {
     let message = format!(
         "drover cannot {verb} the entry of role {} in the ConfigMap kube-system/aws-auth without changing other \
-         entries; rewrite mapRoles as a plain list, without anchors",
+         entries; rewrite mapRoles as a plain list, without anchors and with one entry for each role",
         role.name()
     );
     Stall::new(Reason::AwsAuthInvalid, message)

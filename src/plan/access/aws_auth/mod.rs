@@ -9,7 +9,7 @@ use crate::model::AwsAuthMap;
 use crate::model::aws_auth::{Claim, Entry, InvalidKey, MapRoles, Records, Usage};
 use crate::plan::{Reason, Stall};
 
-static NO_RECORDS: Records = Records(std::collections::BTreeMap::new());
+static NO_RECORDS: Records = Records::NONE;
 static NO_ROLES: MapRoles = MapRoles::NONE;
 
 /// The ConfigMap as observed. A missing one reads as empty.
@@ -24,16 +24,20 @@ impl<'a> AwsAuth<'a> {
     }
 
     pub fn claimed_by(&self, claim: &Claim) -> impl Iterator<Item = RoleArn> {
-        self.records.0.iter().filter(|(_, record)| record.claims.contains(claim)).map(|(key, _)| RoleArn::new(key))
+        self.records
+            .readable
+            .iter()
+            .filter(|(_, record)| record.claims.contains(claim))
+            .map(|(key, _)| RoleArn::new(key))
     }
 
     pub fn claims_on(&self, role: &RoleArn) -> impl Iterator<Item = &Claim> {
-        self.records.0.get(role.key()).into_iter().flat_map(|record| &record.claims)
+        self.records.readable.get(role.key()).into_iter().flat_map(|record| &record.claims)
     }
 
     /// What the role is mapped for, or was before someone broke its entry.
     pub fn usage(&self, role: &RoleArn) -> Option<Usage> {
-        self.records.0.get(role.key()).map(|record| record.usage).or_else(|| self.in_force(role)?.usage())
+        self.records.readable.get(role.key()).map(|record| record.usage).or_else(|| self.in_force(role)?.usage())
     }
 
     pub fn lists(&self, role: &RoleArn) -> Result<bool, Stall> {
@@ -53,7 +57,7 @@ impl<'a> AwsAuth<'a> {
 
     /// Why a group of this usage may not begin to use the role.
     pub fn conflict(&self, role: &RoleArn, usage: Usage) -> Option<Stall> {
-        match self.records.0.get(role.key()).filter(|record| !record.claims.is_empty()) {
+        match self.records.readable.get(role.key()).filter(|record| !record.claims.is_empty()) {
             Some(record) => (record.usage != usage).then(|| conflict::mixed_use(role, record.usage, usage)),
             None => self.in_force(role).filter(|entry| !entry.serves(usage)).map(|entry| misfit(role, &entry, usage)),
         }
@@ -67,7 +71,7 @@ impl<'a> AwsAuth<'a> {
 
     /// Whether drover already served the role when the cluster had no access entries.
     pub fn predates_entries(&self, role: &RoleArn) -> bool {
-        self.records.0.get(role.key()).is_some_and(|record| record.predates_entries)
+        self.records.readable.get(role.key()).is_some_and(|record| record.predates_entries)
     }
 
     fn in_force(&self, role: &RoleArn) -> Option<Entry> {

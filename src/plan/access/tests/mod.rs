@@ -4,6 +4,7 @@ mod conflicts;
 mod entries;
 mod hand_edited;
 mod roles;
+mod unreadable_records;
 
 use serde_json::{Value, json};
 

@@ -31,7 +31,7 @@ pub use error::*;
 pub use groups::*;
 pub use kind::*;
 pub use resolved::*;
-pub use schema::{Definition, QUOTE_IT, conform, nearest};
+pub use schema::{Definition, MAX_ERRORS, QUOTE_IT, conform, nearest};
 pub use settings::*;
 pub use status::*;
 pub use syntax::*;

@@ -7,6 +7,8 @@ use crate::api::FieldError;
 
 const FIELD: &str = "bottlerocket";
 pub(super) const CLUSTER_KEYS: [&str; 3] = ["cluster-name", "api-server", "cluster-certificate"];
+/// Each table's header repeats the keys above it, so a short document can be very long once it is written out.
+const MAX_HEADER_BYTES: usize = 256 << 10;
 
 pub(super) fn write(node: &Node) -> Result<Option<String>, FieldError> {
     let mut document = parse(node.bootstrap.bottlerocket.as_deref().unwrap_or_default())?;
@@ -70,9 +72,25 @@ fn print(mut document: Table) -> Result<Option<String>, FieldError> {
     let filled = |value: &Value| !value.as_table().is_some_and(Table::is_empty);
     table(&mut document, "settings")?.retain(|_, value| filled(value));
     document.retain(|_, value| filled(value));
+    if header_bytes(&document, 0) > MAX_HEADER_BYTES {
+        let problem = format!("the full names of its tables come to more than {MAX_HEADER_BYTES} bytes");
+        return Err(refusal(FIELD, problem, "use fewer tables or shorter keys"));
+    }
     let text = toml::to_string(&document)
         .map_err(|error| refusal(FIELD, format!("it cannot be written as TOML: {error}"), "simplify it"))?;
     Ok((!document.is_empty()).then_some(text))
+}
+
+/// Adds up the lengths of the full names of a table and of all the tables below it.
+fn header_bytes(table: &Table, name_bytes: usize) -> usize {
+    let mut total = name_bytes;
+    for (key, value) in table {
+        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        for inner in items.iter().filter_map(Value::as_table) {
+            total += header_bytes(inner, name_bytes + key.len() + 1);
+        }
+    }
+    total
 }
 
 /// Names the first thing that EKS's merger cannot read (LT-10), as this module would write it.

@@ -11,6 +11,9 @@ use super::registration::is_registration_flag;
 use super::{JoinMode, Registration, al2023, bottlerocket, script};
 use crate::api::{Labels, Os, Taint};
 
+/// Only gzip lets user data be larger than this. It is then not read, and nothing is refused for it.
+const MAX_INSPECTED_BYTES: usize = 128 << 10;
+
 /// A flag and its value, through any depth of quoting.
 static FLAG: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(--[nr][a-z_-]+)(?:=|[ \t]+)[\\"']*([^\s\\"';]+)"#).ok());
@@ -27,6 +30,9 @@ pub struct Inspection {
 }
 
 pub fn inspect(user_data: &str) -> Inspection {
+    if user_data.len() > MAX_INSPECTED_BYTES {
+        return Inspection::default();
+    }
     let mut found = Registration::default();
     let parts = mime::read(user_data);
     let mime = parts.is_some();
@@ -87,7 +93,13 @@ fn read_parts(parts: &[Part], found: &mut Registration) -> (Option<Os>, Option<u
 }
 
 fn node_config_specs(text: &str) -> Vec<Value> {
-    let documents: Vec<Value> = serde_saphyr::from_multiple(text).unwrap_or_default();
+    // Aliases may add to a document only in proportion to its length.
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! { max_total_scalar_bytes: 16 * text.len() },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: text.len() },
+        with_snippet: false,
+    };
+    let documents: Vec<Value> = serde_saphyr::from_str_multiple_with_options(text, options).unwrap_or_default();
     let configs = documents.iter().filter(|document| document.get("kind").is_some_and(|kind| kind == "NodeConfig"));
     configs.map(|config| config.get("spec").cloned().unwrap_or_default()).collect()
 }
@@ -118,6 +130,9 @@ pub(super) struct Fault {
 
 pub(super) fn fault(user_data: Option<&str>, os: Option<Os>, join_mode: JoinMode) -> Option<Fault> {
     let text = user_data.unwrap_or_default();
+    if text.len() > MAX_INSPECTED_BYTES {
+        return None;
+    }
     let found = inspect(text);
     let is_empty = text.trim().is_empty();
     let eks_joins = join_mode == JoinMode::EksJoins;

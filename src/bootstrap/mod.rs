@@ -99,6 +99,12 @@ struct Node<'a> {
 
 fn render(node_spec: &NodeSpec, join_mode: JoinMode, join: &Join) -> Result<Option<String>, FieldError> {
     let bootstrap = &node_spec.bootstrap;
+    // Choosing a delimiter searches a script many times, so one that cannot fit is refused first.
+    let scripts = [&bootstrap.pre_user_data, &bootstrap.post_user_data];
+    let script_bytes: usize = scripts.into_iter().flatten().map(String::len).sum();
+    if script_bytes > MAX_BYTES {
+        return Err(too_large(bootstrap, script_bytes, join_mode));
+    }
     let node = Node {
         bootstrap,
         registration: Registration::for_user_data(&node_spec.labels, &node_spec.taints, join_mode),

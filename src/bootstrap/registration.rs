@@ -5,6 +5,8 @@ use crate::api::{Labels, Taint, TaintEffect};
 
 const LABELS_FLAG: &str = "--node-labels";
 const TAINTS_FLAG: &str = "--register-with-taints";
+/// More than fit in user data.
+const MAX_TAINTS: usize = 2_000;
 
 /// Whether a kubelet may give itself this label. Given any other, it exits (BOOT-14).
 pub fn kubelet_may_set(key: &str) -> bool {
@@ -60,16 +62,18 @@ impl Registration {
         }
     }
 
+    /// Keeps the taints sorted.
     pub fn add_taint(&mut self, key: &str, value: &str, effect: &str) -> Result<(), String> {
         let effect: TaintEffect = effect.parse().map_err(|problem| format!("the effect of taint {key}: {problem}"))?;
-        match self.taints.iter().find(|taint| taint.slot() == (key, effect)) {
+        let index = self.taints.partition_point(|taint| taint.slot() < (key, effect));
+        match self.taints.get(index).filter(|taint| taint.slot() == (key, effect)) {
             Some(other) if other.value != value => {
                 return Err(format!("taint {key} is given as both {:?} and {value:?}", other.value));
             }
             Some(_) => {}
-            None => self.taints.push(Taint { key: key.to_owned(), value: value.to_owned(), effect }),
+            None if self.taints.len() >= MAX_TAINTS => return Err(format!("it has more than {MAX_TAINTS} taints")),
+            None => self.taints.insert(index, Taint { key: key.to_owned(), value: value.to_owned(), effect }),
         }
-        self.taints.sort();
         Ok(())
     }
 

@@ -10,6 +10,7 @@ use crate::api::{
     SelfManagedNodeGroup, TargetCluster, TargetClusterSpec, TargetClusterStatus,
 };
 use crate::model::tags::PREFIX;
+use crate::resolve::{MAX_ANNOTATION_BYTES, elide};
 use crate::status::{READY, is_true};
 
 /// The annotation that pins a TargetCluster to the ARN that it first resolved to.
@@ -109,8 +110,10 @@ impl AsRef<ObjectMeta> for StoredCluster {
     }
 }
 
+/// An annotation that is too long is read only up to the limit. Validation refuses its object.
 pub fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
-    meta.annotations.as_ref()?.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    let value = meta.annotations.as_ref()?.get(key).filter(|value| !value.is_empty())?;
+    value.get(..value.floor_char_boundary(MAX_ANNOTATION_BYTES))
 }
 
 pub fn has_finalizer(meta: &ObjectMeta) -> bool {
@@ -139,7 +142,7 @@ fn decode_spec<T: DeserializeOwned>(fields: &Map<String, Value>) -> Result<T, St
         let field = fields.iter().find(fails_alone).map_or("spec".to_owned(), |(key, _)| format!("spec.{key}"));
         // The decoder quotes what it was given, which here may be user data.
         let secret = ["spec", "spec.bootstrap", "spec.defaults"].contains(&field.as_str());
-        let cause = if secret { String::new() } else { format!(" ({error})") };
+        let cause = if secret { String::new() } else { format!(" ({})", elide(&error.to_string(), 400)) };
         format!(
             "{field} cannot be read{cause}; run `drover validate` on the manifest, and update the CRDs if they are old"
         )
@@ -169,6 +172,13 @@ mod tests {
         assert_eq!(group.object.cluster(), "prod");
         assert_eq!(group.object.spec().settings.deletion_policy, Some(DeletionPolicy::Retain));
         assert_eq!(group.status, GroupStatus::default());
+    }
+
+    #[test]
+    fn an_annotation_is_read_only_up_to_its_limit() {
+        let annotations = [(PIN_ANNOTATION.to_owned(), "€".repeat(80_000))].into();
+        let meta = ObjectMeta { annotations: Some(annotations), ..ObjectMeta::default() };
+        assert_eq!(annotation(&meta, PIN_ANNOTATION).map(str::len), Some(16_383));
     }
 
     #[test]

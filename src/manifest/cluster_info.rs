@@ -11,6 +11,8 @@ use super::{Problem, Problems, text, yaml};
 use crate::api::{AuthenticationMode, ClusterInfo};
 
 const FIX: &str = "give the whole output of `aws eks describe-cluster --name NAME --output json` for an active cluster";
+/// No longer value would fit in user data.
+const MAX_VALUE_BYTES: usize = 16 << 10;
 
 /// Takes the CLI's JSON or YAML, with or without `--query cluster`.
 pub fn read_cluster_info(path: &Path) -> Result<ClusterInfo, Problems> {
@@ -77,6 +79,9 @@ fn optional<T>(
     match path.split('.').fold(cluster, |value, name| &value[name]) {
         Value::Null => Ok(None),
         value if value == "" => Ok(None),
+        Value::String(text) if text.len() > MAX_VALUE_BYTES => {
+            Err(format!("cluster.{path} has more than {MAX_VALUE_BYTES} bytes"))
+        }
         value => value.as_str().and_then(read).map(Some).ok_or_else(|| format!("cluster.{path} is not {wanted}")),
     }
 }

@@ -5,14 +5,18 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::problem::has_enough;
 use super::yaml::{Content, Node};
 use super::{Origin, Problem, text, yaml};
 use crate::api::{
-    API_GROUP, API_VERSION, Definition, FieldError, GroupObject, Kind, QUOTE_IT, TargetCluster, conform, label_fault,
-    nearest,
+    API_GROUP, API_VERSION, Definition, FieldError, GroupObject, Kind, MAX_ERRORS, QUOTE_IT, TargetCluster, conform,
+    label_fault, nearest,
 };
+use crate::resolve::{check_cluster_size, check_group_size, elide, shorten};
 
 const CLUSTER_KIND: &str = "TargetCluster";
+/// No valid kind, namespace or name is longer, and neither is a slip for drover's API group.
+const MAX_NAME: usize = 100;
 
 pub(super) enum Object {
     Cluster(Box<TargetCluster>),
@@ -32,7 +36,12 @@ pub(super) fn objects(paths: &[PathBuf], namespace: &str, problems: &mut Vec<Pro
         let file = text::name_of(path);
         match text::read_manifest(path).and_then(|text| yaml::parse(&text, &file)) {
             Ok(documents) => {
-                documents.into_iter().flat_map(unpack).for_each(|node| found.add(node, &file, namespace, problems));
+                for node in documents.into_iter().flat_map(unpack) {
+                    if has_enough(problems) {
+                        return found;
+                    }
+                    found.add(node, &file, namespace, problems);
+                }
             }
             Err(problem) => problems.push(problem),
         }
@@ -41,12 +50,14 @@ pub(super) fn objects(paths: &[PathBuf], namespace: &str, problems: &mut Vec<Pro
 }
 
 /// The items of a `List`, or the document itself.
-fn unpack(node: Node) -> Vec<Node> {
-    let is_list = node.text("kind").is_some_and(|kind| kind.ends_with("List"));
-    match node.get("items").map(|items| &items.content) {
-        Some(Content::List(items)) if is_list => items.iter().cloned().flat_map(unpack).collect(),
-        _ => vec![node],
+fn unpack(mut node: Node) -> Vec<Node> {
+    if node.text("kind").is_some_and(|kind| kind.ends_with("List"))
+        && let Content::Map(fields) = &mut node.content
+        && let Some((_, Node { content: Content::List(items), .. })) = fields.iter_mut().find(|(key, _)| key == "items")
+    {
+        return std::mem::take(items).into_iter().flat_map(unpack).collect();
     }
+    vec![node]
 }
 
 impl Found {
@@ -69,11 +80,12 @@ impl Found {
         if decoded.is_err() && kind == CLUSTER_KIND {
             self.unreadable_clusters.push(name.to_owned());
         }
+        let [kind, namespace, name] = [kind, namespace, name].map(|text| elide(text, MAX_NAME));
         let object = if kind == CLUSTER_KIND { format!("{kind}/{name}") } else { format!("{kind}/{namespace}/{name}") };
         let origin = Origin::new(file, object, node);
         match decoded {
             Ok(object) => self.objects.push((origin, object)),
-            Err(errors) => problems.extend(errors.into_iter().map(|error| origin.blame(error))),
+            Err(errors) => problems.extend(shorten(errors).into_iter().map(|error| origin.blame(error))),
         }
     }
 }
@@ -83,7 +95,8 @@ fn is_meant_for_drover(node: &Node) -> bool {
     let has_our_kind = node.text("kind").and_then(definition).is_some();
     match node.text("apiVersion").map(|version| version.split('/').next().unwrap_or_default()) {
         Some(group) if group.to_lowercase().contains("drover") => true,
-        Some(group) => has_our_kind && (!group.contains('.') || strsim::damerau_levenshtein(group, API_GROUP) <= 3),
+        Some(group) if !group.contains('.') => has_our_kind,
+        Some(group) => has_our_kind && group.len() <= MAX_NAME && strsim::damerau_levenshtein(group, API_GROUP) <= 3,
         None => has_our_kind || (node.get("metadata").is_some() && node.get("spec").is_some()),
     }
 }
@@ -103,8 +116,17 @@ fn decode(node: &Node, namespace: &str) -> Result<Object, Vec<FieldError>> {
         return Err(vec![FieldError::new(path.trim_start_matches('.'), problem, QUOTE_IT)]);
     }
     let mut value = node.to_json();
+    let size = if kind == CLUSTER_KIND {
+        check_cluster_size(&value["spec"])
+    } else {
+        check_group_size("spec", &value["spec"])
+    };
+    size.map_err(|error| vec![error])?;
     let mut errors = conform(definition.manifest_schema(), &value, "");
     for (key, label) in value["metadata"]["labels"].as_object().into_iter().flatten() {
+        if errors.len() >= MAX_ERRORS {
+            break;
+        }
         let fault = label.as_str().and_then(|label| label_fault(key, label));
         errors.extend(fault.map(|(problem, fix)| FieldError::new(format!("metadata.labels.{key}"), problem, fix)));
     }

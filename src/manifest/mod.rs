@@ -14,6 +14,7 @@ use std::path::PathBuf;
 pub use cluster_info::read_cluster_info;
 use decode::Object;
 pub use origin::Origin;
+use problem::has_enough;
 pub use problem::{Problem, Problems};
 pub use text::{name_of, read_text};
 pub use yaml::read_documents;
@@ -51,6 +52,9 @@ pub fn load(paths: &[PathBuf], namespace: &str) -> Result<Manifests, Problems> {
     let found = decode::objects(&files::expand(paths, &mut problems), namespace, &mut problems);
     manifests.skipped = found.skipped;
     for (origin, object) in found.objects {
+        if has_enough(&problems) {
+            break;
+        }
         if let Some(first) = seen.insert(origin.object().to_owned(), origin.location()) {
             let problem = format!("the same object is at {first}");
             problems.push(origin.blame(FieldError::new("metadata.name", problem, "rename or remove one of the two")));
@@ -96,6 +100,9 @@ impl Manifests {
     fn admit(&mut self, groups: Vec<(Origin, GroupObject)>, problems: &mut Vec<Problem>) {
         let mut nodes: BTreeMap<(String, String), i32> = BTreeMap::new();
         for (origin, object) in groups {
+            if has_enough(problems) {
+                return;
+            }
             let cluster = self.cluster_of(&object);
             let taken = nodes.entry((object.cluster().to_owned(), object.object_ref().namespace)).or_default();
             let admitted = resolve::resolve(&object, cluster).and_then(|group| {

@@ -30,6 +30,6 @@ impl Origin {
 
     /// Adds the file, the field's line and the object.
     pub fn blame(&self, error: FieldError) -> Problem {
-        Problem(format!("{}:{}: {}: {error}", self.file, self.node.line_of(&error.field), self.object))
+        Problem::new(&format!("{}:{}: {}: {error}", self.file, self.node.line_of(&error.field), self.object))
     }
 }

@@ -2,23 +2,35 @@
 
 use std::fmt;
 
-const MAX_SHOWN: usize = 100;
+use crate::api::MAX_ERRORS;
+use crate::resolve::elide;
+
+const MAX_SHOWN: usize = MAX_ERRORS - 1;
 const MAX_LINE: usize = 1_000;
 
 /// One line of the form `file:line: object: field: problem; fix`, less the parts that do not apply.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem(pub(super) String);
+pub struct Problem(String);
 
 impl Problem {
+    /// Shortens a long line, since it may quote input of any length.
+    pub(super) fn new(line: &str) -> Self {
+        Self(elide(line, MAX_LINE))
+    }
+
     pub(super) fn in_file(location: impl fmt::Display, problem: impl fmt::Display, fix: impl fmt::Display) -> Self {
-        Self(format!("{location}: {problem}; {fix}"))
+        Self::new(&format!("{location}: {problem}; {fix}"))
     }
 }
 
-/// Cuts a long line, since it may quote a key of any length.
+/// Whether there are more problems than are shown, so that looking for others is of no use.
+pub(super) fn has_enough(problems: &[Problem]) -> bool {
+    problems.len() > MAX_SHOWN
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.MAX_LINE$}", self.0)
+        f.write_str(&self.0)
     }
 }
 
@@ -42,10 +54,9 @@ impl fmt::Display for Problems {
         if let [only] = self.0.as_slice() {
             return write!(f, "{only}");
         }
-        write!(f, "{} problems", self.0.len())?;
-        if self.0.len() > MAX_SHOWN {
-            write!(f, ", of which these are the first {MAX_SHOWN}")?;
+        if has_enough(&self.0) {
+            return write!(f, "more than {MAX_SHOWN} problems, of which these are the first {MAX_SHOWN}");
         }
-        Ok(())
+        write!(f, "{} problems", self.0.len())
     }
 }

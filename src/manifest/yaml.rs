@@ -1,5 +1,6 @@
 //! YAML and JSON, with scalars typed as kubectl types them and a line number for each field.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 
@@ -14,6 +15,8 @@ const MAX_DEPTH: usize = 64;
 const MAX_DOCUMENTS: usize = 10_000;
 const MAX_VALUES: usize = 500_000;
 const MAX_VALUES_FROM_ALIASES: usize = 100_000;
+/// For all keys and values, once aliases are expanded.
+const MAX_TEXT_MIB: usize = 16;
 /// What is usually behind a syntax error, by a sign of it nearby.
 const CAUSES: &[(&str, &str)] = &[
     ("{{", "if this is a template, render it first and pipe the result to -f -"),
@@ -50,6 +53,7 @@ pub(super) fn parse(text: &str, file: &str) -> Result<Vec<Node>, Problem> {
             max_depth: MAX_DEPTH,
             max_documents: MAX_DOCUMENTS,
             max_nodes: MAX_VALUES,
+            max_total_scalar_bytes: MAX_TEXT_MIB << 20,
             enforce_alias_anchor_ratio: false,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_VALUES_FROM_ALIASES },
@@ -68,7 +72,7 @@ fn explain(error: &Error, text: &str, file: &str) -> Problem {
     if is_over_a_limit(error) {
         let fix = format!(
             "keep a file within {MAX_DEPTH} levels, {MAX_DOCUMENTS} documents and {MAX_VALUES} values, \
-             {MAX_VALUES_FROM_ALIASES} of them from aliases"
+             {MAX_VALUES_FROM_ALIASES} of them from aliases, and {MAX_TEXT_MIB} MiB of text with aliases expanded"
         );
         return Problem::in_file(location, "it is too deep or too large", fix);
     }
@@ -111,7 +115,9 @@ impl Node {
         match &self.content {
             Content::Scalar(value) => value.clone(),
             Content::List(items) => items.iter().map(Self::to_json).collect(),
-            Content::Map(fields) => fields.iter().map(|(key, node)| (spell(key), node.to_json())).collect(),
+            Content::Map(fields) => {
+                fields.iter().map(|(key, node)| (spell(key).into_owned(), node.to_json())).collect()
+            }
         }
     }
 
@@ -124,7 +130,7 @@ impl Node {
             }),
             // A key may hold dots, so the longest one that matches is taken.
             _ => (self.fields().iter())
-                .filter_map(|(key, node)| Some((node, path.strip_prefix(&spell(key))?)))
+                .filter_map(|(key, node)| Some((node, path.strip_prefix(&*spell(key))?)))
                 .filter(|(_, rest)| rest.is_empty() || rest.starts_with(['.', '[']))
                 .min_by_key(|(_, rest)| rest.len()),
         };
@@ -153,8 +159,8 @@ impl Node {
     }
 }
 
-fn spell(key: &Value) -> String {
-    key.as_str().map_or_else(|| key.to_string(), str::to_owned)
+fn spell(key: &Value) -> Cow<'_, str> {
+    key.as_str().map_or_else(|| key.to_string().into(), Cow::Borrowed)
 }
 
 impl<'de> Deserialize<'de> for Node {

@@ -1,5 +1,7 @@
 //! Layered defaults: a group's own settings over those that it inherits.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::defaults;
@@ -8,6 +10,8 @@ use crate::api::{Definition, FieldError, GroupObject, Kind, Os, Settings, Target
 use crate::bootstrap;
 
 pub const NOT_INHERITED: &[&str] = &["cluster", "adopt", "omitDefaults", "selectors"];
+/// No field of a spec lies deeper than this.
+const MAX_FIELD_DEPTH: usize = 8;
 
 /// In both layers, labels and taints from `bootstrap` have moved to `labels` and `taints`.
 #[derive(Debug)]
@@ -20,11 +24,27 @@ pub(super) struct Layers {
 }
 
 impl Layers {
+    /// Parses `bootstrap`, so the sizes of the spec and of the defaults must have been checked.
     pub fn of(object: &GroupObject, cluster: Option<&TargetCluster>) -> Self {
+        let offered = cluster.map(|cluster| offered_defaults(cluster, object.kind())).unwrap_or_default();
+        Self::new(object, object.spec().settings.clone(), &offered)
+    }
+
+    /// Layers only the settings that say how a group is handled. The rest is not read, so it may be of any size.
+    pub fn of_policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Self {
+        let policy_of = |settings: &Settings| Settings {
+            rollout: settings.rollout.clone(),
+            deletion_policy: settings.deletion_policy,
+            mode: settings.mode,
+            ..Settings::default()
+        };
+        let offered = cluster.map(|cluster| policy_of(cluster.spec.defaults.of(object.kind()))).unwrap_or_default();
+        Self::new(object, policy_of(&object.spec().settings), &offered)
+    }
+
+    fn new(object: &GroupObject, mut own: Settings, offered: &Settings) -> Self {
         let (kind, spec) = (object.kind(), object.spec());
-        let mut own = spec.settings.clone();
-        let offered = cluster.map(|cluster| offered_defaults(cluster, kind)).unwrap_or_default();
-        let mut inherited = without(&offered, &spec.omit_defaults);
+        let mut inherited = without(offered, &spec.omit_defaults);
 
         let written_for = offered.effective_ami_type();
         defaults::choose_image(&mut inherited, &own, written_for);
@@ -35,7 +55,7 @@ impl Layers {
 
         // Again, for the labels and taints that were inside `bootstrap`.
         let mut inherited = without(&inherited, &spec.omit_defaults);
-        defaults::drop_incompatible_defaults(&mut inherited, &own, kind, &offered);
+        defaults::drop_incompatible_defaults(&mut inherited, &own, kind, offered);
         Self { own, inherited, errors }
     }
 
@@ -75,9 +95,11 @@ pub(super) fn extract_labels_and_taints(layer: &mut Settings, os: Os) -> Vec<Fie
             errors.push(conflict("label", &key));
         }
     }
+    let declared = layer.taints.clone();
+    let declared: BTreeMap<_, _> = declared.iter().rev().map(|taint| (taint.slot(), &taint.value)).collect();
     for taint in extracted.taints {
-        match layer.taints.iter().find(|declared| declared.slot() == taint.slot()) {
-            Some(declared) if *declared != taint => errors.push(conflict("taint", &taint.key)),
+        match declared.get(&taint.slot()).copied() {
+            Some(value) if *value != taint.value => errors.push(conflict("taint", &taint.key)),
             Some(_) => {}
             None => layer.taints.push(taint),
         }
@@ -96,7 +118,7 @@ pub(super) fn check_omissions(object: &GroupObject) -> Vec<FieldError> {
             || definition.field(&format!("spec.{path}")).is_some_and(is_map)
     };
     let is_known = |path: &str| {
-        let mut parents = path.match_indices('.').filter_map(|(end, _)| path.get(..end));
+        let mut parents = path.match_indices('.').take(MAX_FIELD_DEPTH).filter_map(|(end, _)| path.get(..end));
         let inherited = !NOT_INHERITED.contains(&path.split('.').next().unwrap_or_default());
         inherited && (definition.field(&format!("spec.{path}")).is_some() || parents.any(takes_keys))
     };

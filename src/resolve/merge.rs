@@ -1,8 +1,10 @@
 //! Lays one set of settings over another, and removes settings by their path.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use crate::api::Settings;
+use crate::api::{Settings, Taint};
 
 /// Maps merge by key and taints by key and effect; other lists and scalars replace.
 pub(super) fn merge(under: &Settings, over: &Settings) -> Settings {
@@ -15,7 +17,8 @@ pub(super) fn merge(under: &Settings, over: &Settings) -> Settings {
         }
     }
     let mut merged = edit(under, |settings| overlay(settings, json!(over)));
-    let kept = under.taints.iter().filter(|taint| over.taints.iter().all(|own| own.slot() != taint.slot()));
+    let replaced: BTreeSet<_> = over.taints.iter().map(Taint::slot).collect();
+    let kept = under.taints.iter().filter(|taint| !replaced.contains(&taint.slot()));
     merged.taints = kept.chain(&over.taints).cloned().collect();
     merged.taints.sort();
     merged.taints.dedup();

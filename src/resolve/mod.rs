@@ -4,16 +4,18 @@ mod check;
 mod defaults;
 pub(crate) mod grants;
 pub(crate) mod layers;
+mod limits;
 mod merge;
 #[cfg(test)]
 mod tests;
 
 use jiff::SignedDuration;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use self::check::validate_cluster;
 pub use self::grants::{check_grants, max_nodes};
 use self::layers::{Layers, check_omissions, offered_defaults};
+pub use self::limits::{MAX_ANNOTATION_BYTES, check_cluster_size, check_group_size, elide, shorten};
 use crate::api::{
     Approval, Capacity, Definition, DeletionPolicy, FieldError, GroupObject, GroupSpec, Kind, LaunchTemplateChoice,
     Mode, NodeRepair, NodeSpec, NumberOrText, Policy, ResolvedGroup, RolloutPolicy, RolloutSpec, Scaling, Settings,
@@ -25,12 +27,13 @@ pub const BUILT_IN_SIZE: Size = Size { min: 1, max: 3, initial: 1, desired: None
 
 /// Applies defaults and built-ins, and refuses what cannot work. What needs AWS to tell is the planner's to refuse.
 pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<ResolvedGroup, Vec<FieldError>> {
-    let kind = object.kind();
+    let (kind, spec) = (object.kind(), json!(object.spec()));
+    check_sizes(object, &spec, cluster).map_err(|error| shorten(vec![error]))?;
     let schema = Definition::of(kind).field("spec");
-    let mut errors = schema.map(|schema| conform(schema, &json!(object.spec()), "spec")).unwrap_or_default();
+    let mut errors = schema.map(|schema| conform(schema, &spec, "spec")).unwrap_or_default();
     errors.extend(check_omissions(object));
     if !errors.is_empty() {
-        return Err(errors);
+        return Err(shorten(errors));
     }
 
     let layers = Layers::of(object, cluster);
@@ -47,14 +50,24 @@ pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<
     if errors.is_empty() {
         return Ok(group);
     }
-    Err(errors.into_iter().map(|error| blame(error, object, &layers.inherited)).collect())
+    let inherited = json!(layers.inherited);
+    Err(shorten(errors).into_iter().map(|error| blame(error, object.cluster(), &spec, &inherited)).collect())
+}
+
+/// Checks the size of everything that a group is resolved from.
+fn check_sizes(object: &GroupObject, spec: &Value, cluster: Option<&TargetCluster>) -> Result<(), FieldError> {
+    limits::check_annotations(object.meta())?;
+    check_group_size("spec", spec)?;
+    let Some(cluster) = cluster else { return Ok(()) };
+    let kind = object.kind();
+    check_group_size(&format!("spec.defaults.{}", kind.section()), &json!(cluster.spec.defaults.of(kind)))
 }
 
 /// Marks an error as inherited when the field at fault is not in the object's own spec.
-fn blame(mut error: FieldError, object: &GroupObject, inherited: &Settings) -> FieldError {
+fn blame(mut error: FieldError, cluster: &str, spec: &Value, inherited: &Value) -> FieldError {
     let field = error.field.split(['.', '[']).nth(1).unwrap_or_default();
-    if json!(object.spec()).get(field).is_none() && json!(inherited).get(field).is_some() {
-        error.problem += &format!(" (inherited from TargetCluster {})", object.cluster());
+    if spec.get(field).is_none() && inherited.get(field).is_some() {
+        error.problem += &format!(" (inherited from TargetCluster {cluster})");
     }
     error
 }
@@ -63,7 +76,7 @@ fn blame(mut error: FieldError, object: &GroupObject, inherited: &Settings) -> F
 /// value that does not read is skipped.
 pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     let granted = |field| cluster.is_none_or(|cluster| grants::allows_field(object, cluster, field));
-    let mut layers = Layers::of(object, cluster);
+    let mut layers = Layers::of_policy(object, cluster);
     // A refused object can still be deleted, and must neither reach others' pods nor shed a safeguard that way.
     // Its settings that keep nodes still apply. Otherwise withdrawing a grant could delete them.
     let own = &mut layers.own;

@@ -12,10 +12,13 @@ use crate::api::{FieldError, Kind};
 
 /// The fix for a number or a boolean where text belongs.
 pub const QUOTE_IT: &str = "put it in quotes";
+/// Checks stop at this many errors. It is one more than are shown, which tells that some are left out.
+pub const MAX_ERRORS: usize = 101;
 
 pub fn conform(schema: &Value, value: &Value, path: &str) -> Vec<FieldError> {
     let mut errors = Vec::new();
     visit(schema, value, path, &mut errors);
+    errors.truncate(MAX_ERRORS);
     errors
 }
 
@@ -35,6 +38,9 @@ fn visit(schema: &Value, value: &Value, path: &str, errors: &mut Vec<FieldError>
         ("object", Value::Object(fields)) => return visit_object(schema, fields, path, errors),
         ("array", Value::Array(items)) => {
             for (index, item) in items.iter().enumerate() {
+                if errors.len() >= MAX_ERRORS {
+                    return;
+                }
                 visit(&schema["items"], item, &format!("{path}[{index}]"), errors);
             }
             size_fault(items.len(), &schema["minItems"], &schema["maxItems"], "entries")
@@ -53,6 +59,9 @@ fn visit_object(schema: &Value, fields: &Map<String, Value>, path: &str, errors:
     }
     let below = |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
     for (name, value) in fields {
+        if errors.len() >= MAX_ERRORS {
+            return;
+        }
         match (schema["properties"].get(name), schema.get("additionalProperties")) {
             (Some(_), _) if value.is_null() => {}
             (Some(field), _) | (None, Some(field)) => visit(field, value, &below(name), errors),

@@ -10,7 +10,7 @@ use std::sync::{LazyLock, OnceLock};
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-pub use conform::{QUOTE_IT, conform, nearest};
+pub use conform::{MAX_ERRORS, QUOTE_IT, conform, nearest};
 
 use super::{FargateProfile, Kind, NodeGroup, SelfManagedNodeGroup, TargetCluster};
 

@@ -12,12 +12,15 @@ use crate::bootstrap::WINDOWS_SCRIPT;
 /// Commands that cannot start a kubelet by themselves.
 const INERT: &[&str] = &["set", "echo", "sleep", "mkdir", "date", "exit", "write-host", "write-output"];
 
+/// A comment, here-string or `${` that is never closed takes the rest of the script. Otherwise each one would be a new
+/// search to the end.
 static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = r#"(?xsi)
-        (?<ignored> <\#.*?\#> | \#[^\n]* | `\r?\n | </?powershell> )
-        | @"\r?\n.*?\n"@ | @'\r?\n.*?\n'@ | "(?:[^"`]|`.)*" | '[^']*'   # strings
+        (?<ignored> <\#.*?(?:\#>|\z) | \#[^\n]* | `\r?\n | </?powershell> )
+        | @"\r?\n(?:"@|.*?(?:\n"@|\z)) | @'\r?\n(?:'@|.*?(?:\n'@|\z))   # here-strings
+        | "(?:[^"`]|`.)*" | '[^']*'                                     # strings
         | && | [{};|\n]                                                 # punctuation
-        | (?: \$\{[^}]*\} | `[^\r\n] | [^\s{};|"'`] )+                  # words
+        | (?: \$\{[^}]*\}? | `[^\r\n] | [^\s{};|"'`] )+                 # words
     "#;
     Regex::new(pattern).ok()
 });

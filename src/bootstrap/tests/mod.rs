@@ -1,5 +1,6 @@
 mod extracting;
 mod inspecting;
+mod limits;
 mod scripts;
 mod writing;
 

@@ -4,17 +4,23 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Report, labels, tags};
-use crate::api::{Arn, Definition, FieldError, Grant, Kind, TargetCluster, TargetClusterSpec, conform, nearest};
+use crate::api::{
+    Arn, Definition, FieldError, Grant, Kind, MAX_ERRORS, TargetCluster, TargetClusterSpec, conform, nearest,
+};
 use crate::resolve::layers::extract_labels_and_taints;
+use crate::resolve::limits::{check_annotations, check_cluster_size, shorten};
 
 /// Checks a TargetCluster. A default that some groups cannot use is no error: those groups skip it.
 pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
-    let spec = &cluster.spec;
+    let (spec, value) = (&cluster.spec, json!(cluster.spec));
+    if let Err(error) = check_annotations(&cluster.metadata).and_then(|()| check_cluster_size(&value)) {
+        return shorten(vec![error]);
+    }
     let mut report = Report::under("spec");
     let schema = Definition::of_cluster().field("spec");
-    report.errors.extend(schema.into_iter().flat_map(|schema| conform(schema, &json!(spec), "spec")));
+    report.errors.extend(schema.into_iter().flat_map(|schema| conform(schema, &value, "spec")));
     if !report.errors.is_empty() {
-        return report.errors;
+        return shorten(report.errors);
     }
     check_account(spec, &mut report);
     tags::check("defaults.tags", &spec.defaults.tags, &mut report);
@@ -39,7 +45,7 @@ pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
     for (index, grant) in spec.grants.iter().enumerate() {
         check_grant(grant, &format!("grants[{index}]"), &mut report);
     }
-    report.errors
+    shorten(report.errors)
 }
 
 fn check_account(spec: &TargetClusterSpec, report: &mut Report) {
@@ -55,6 +61,9 @@ fn check_grant(grant: &Grant, path: &str, report: &mut Report) {
     let exists =
         |field: &str| Kind::ALL.iter().any(|kind| Definition::of(*kind).field(&format!("spec.{field}")).is_some());
     for field in grant.fields.iter().filter(|field| *field != "*" && !exists(field)) {
+        if report.errors.len() >= MAX_ERRORS {
+            return;
+        }
         let known = Kind::ALL.map(|kind| Definition::of(kind).spec_fields()).concat();
         let fix = match nearest(field, known.iter().map(String::as_str)) {
             Some(meant) => format!("did you mean {meant}?"),

@@ -1,5 +1,7 @@
 //! Checks labels and taints against Kubernetes' and EKS's rules.
 
+use std::collections::BTreeMap;
+
 use super::Report;
 use crate::api::{Kind, Settings, Taint, label_fault};
 
@@ -28,11 +30,12 @@ pub(super) fn check(settings: &Settings, kind: Kind, report: &mut Report) {
 }
 
 pub(super) fn check_taints(field: &str, taints: &[Taint], report: &mut Report) {
-    for (index, taint) in taints.iter().enumerate() {
+    let mut values = BTreeMap::new();
+    for taint in taints {
         if let Some((problem, fix)) = label_fault(&taint.key, &taint.value) {
             report.refuse(field, problem, fix);
         }
-        if taints.iter().take(index).any(|other| other.slot() == taint.slot() && other != taint) {
+        if *values.entry(taint.slot()).or_insert(&taint.value) != &taint.value {
             let problem = format!("{}:{} is given twice, with different values", taint.key, taint.effect);
             report.refuse(field, problem, "give it once");
         }

@@ -1,5 +1,6 @@
 mod grants;
 mod layering;
+mod limits;
 mod refusals;
 mod windows;
 

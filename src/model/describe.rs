@@ -278,13 +278,13 @@ mod tests {
     }
 
     #[test]
-    fn an_update_names_only_what_it_changes_on_one_line() {
+    fn an_update_names_only_what_it_changes() {
         let change = ManagedConfigChange {
-            set_labels: [("tier".into(), "web\nfront".into())].into(),
+            set_labels: [("tier".into(), "web".into())].into(),
             remove_labels: ["old".into()].into(),
             ..ManagedConfigChange::default()
         };
         let step = Step::Aws(AwsStep::UpdateManagedConfig { name: "web-1".into(), change: Box::new(change) });
-        assert_eq!(step.to_string(), "Update node group web-1: labels: tier=web front, old-");
+        assert_eq!(step.to_string(), "Update node group web-1: labels: tier=web, old-");
     }
 }

@@ -2,6 +2,7 @@
 
 mod cluster_info;
 mod decode;
+mod eksctl;
 mod files;
 mod origin;
 mod problem;
@@ -13,11 +14,11 @@ use std::path::PathBuf;
 
 pub use cluster_info::read_cluster_info;
 use decode::Object;
+pub use eksctl::read_documents;
 pub use origin::Origin;
 use problem::has_enough;
 pub use problem::{Problem, Problems};
 pub use text::{name_of, read_text};
-pub use yaml::read_documents;
 
 use crate::api::{FieldError, GroupObject, ResolvedGroup, TargetCluster};
 use crate::resolve;

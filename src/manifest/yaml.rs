@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::path::Path;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{Error, ExternalMessageSource, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
 
-use super::{Problem, text};
+use super::Problem;
 
 const MAX_DEPTH: usize = 64;
 const MAX_DOCUMENTS: usize = 10_000;
@@ -39,11 +38,6 @@ pub(super) enum Content {
     List(Vec<Node>),
     /// Keys keep their type, since kubectl turns an unquoted `on` into "true".
     Map(Vec<(Value, Node)>),
-}
-
-/// The documents of another tool's file.
-pub fn read_documents(path: &Path) -> Result<Vec<Value>, Problem> {
-    Ok(parse(&text::read_manifest(path)?, &text::name_of(path))?.iter().map(Node::to_json).collect())
 }
 
 /// The documents that are not empty.

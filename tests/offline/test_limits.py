@@ -59,3 +59,20 @@ def test_a_long_value_in_cluster_info_is_refused(drover, tmp_path):
     done = drover("render", "-f", "-", "--cluster-info", info, stdin=manifest())
     assert done.returncode == 1
     assert "cluster.name has more than 16384 bytes" in done.stderr
+
+
+EKSCTL = {
+    "unknown fields": ([{"name": "a"} | unknown(20_000)], "nodeGroups[0]: it has 20001 entries; give at most 500"),
+    "a long name": ([{"name": LONG} | unknown(400)], "nodeGroups[0].name: it has 2000000 bytes; give at most 255"),
+    "many groups": ([{"name": f"a{n}"} for n in range(1_001)], "nodeGroups: the file has more than 1000 groups"),
+}
+
+
+@pytest.mark.parametrize("case", EKSCTL)
+def test_an_oversized_eksctl_file_gets_one_line(drover, case):
+    groups, message = EKSCTL[case]
+    config = {"kind": "ClusterConfig", "metadata": {"name": "demo"}, "nodeGroups": groups}
+    done = drover("import", "eksctl", "-", stdin=json.dumps(config))
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert message in line

@@ -17,10 +17,14 @@ DEFAULT_ARGS = (
 )
 
 
+def is_program(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
 def find_binary(repository: Path) -> Path:
     """`$DROVER_BIN`, or else a fresh debug build."""
     if given := os.environ.get("DROVER_BIN"):
-        if not (os.path.isfile(given) and os.access(given, os.X_OK)):
+        if not is_program(given):
             raise StartError(f"DROVER_BIN is not an executable file: {given}")
         return Path(given).resolve()
     print("sandbox: building drover", file=sys.stderr)
@@ -42,7 +46,7 @@ class Operator:
         self._env = env
         self._lock = threading.Lock()
         self._process: Process | None = None
-        self._last_start: tuple[Sequence[str], Mapping[str, str | None]] = (DEFAULT_ARGS, {})
+        self._last_start: tuple[Sequence[str], Mapping[str, str | None], Path | None] = (DEFAULT_ARGS, {}, None)
         self.log = processes.logs / "operator.log"
         self.log.touch()
 
@@ -52,14 +56,19 @@ class Operator:
         process = self._process
         return process.exit_code if process else None
 
-    def start(self, args: Sequence[str] = DEFAULT_ARGS, env: Mapping[str, str | None] | None = None) -> None:
+    def start(
+        self,
+        args: Sequence[str] = DEFAULT_ARGS,
+        env: Mapping[str, str | None] | None = None,
+        binary: Path | None = None,
+    ) -> None:
         """Takes the place of a running operator. `env` adds to the usual one, and None removes a variable."""
         self.kill()
         merged = {name: value for name, value in {**self._env, **(env or {})}.items() if value is not None}
         with self._lock:
             if self._process is None:
-                self._last_start = (args, env or {})
-                self._process = self._processes.start("operator", [self._binary, *args], merged)
+                self._last_start = (args, env or {}, binary)
+                self._process = self._processes.start("operator", [binary or self._binary, *args], merged)
 
     def start_as_before(self) -> None:
         self.start(*self._last_start)
@@ -86,14 +95,16 @@ class Operator:
 
     def _start_route(self, request: Request) -> dict[str, object]:
         body = request.json()
-        args, env = body.pop("args", list(DEFAULT_ARGS)), body.pop("env", {})
+        args, env, binary = body.pop("args", list(DEFAULT_ARGS)), body.pop("env", {}), body.pop("binary", None)
         if body:
-            raise HttpError(400, f"unknown fields {sorted(body)}: give only args and env")
+            raise HttpError(400, f"unknown fields {sorted(body)}: give only args, env and binary")
         if not isinstance(args, list) or not all(isinstance(arg, str) for arg in args):
             raise HttpError(400, "args must be a list of strings")
         if not isinstance(env, dict) or not all(isinstance(value, str | None) for value in env.values()):
             raise HttpError(400, "env must map names to strings or null")
-        self.start(args, env)
+        if binary is not None and not (isinstance(binary, str) and is_program(binary)):
+            raise HttpError(400, "binary must be the path of an executable file")
+        self.start(args, env, Path(binary) if binary else None)
         return self._state()
 
     def _logs_route(self, _: Request) -> Response:

@@ -38,6 +38,11 @@ class History:
     def keys(self) -> list[tuple[str, str, str]]:
         return list(self._versions)
 
+    def forget(self, namespace: str) -> None:
+        for key in self.keys():
+            if key[1] == namespace:
+                self._versions[key].clear()
+
     def _note(self, _: Object | None, new: Object | None) -> None:
         if new:
             key = new["kind"], new["metadata"].get("namespace", ""), new["metadata"]["name"]

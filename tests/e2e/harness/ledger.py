@@ -33,12 +33,14 @@ def aws_calls(since: float) -> list[Object]:
 
 
 class Ledger:
-    def __init__(self) -> None:
-        self.id = f"e2e{secrets.token_hex(3)}"
+    def __init__(self, scene_id: str = "") -> None:
+        self.id = scene_id or f"e2e{secrets.token_hex(3)}"
         self.began = time.time()
         self.first_seen: dict[tuple[str, str], Object] = {}
         """Each resource, by kind and id, as it was when an inventory first showed it."""
         self._instances: dict[str, Object] = {}
+        self._earlier = set(self._listed()) if scene_id else set()
+        """The instances of an earlier scene with this id."""
 
     def inventory(self) -> Inventory:
         found: Inventory = sandbox("GET", "/inventory", match=self.id)
@@ -49,7 +51,7 @@ class Ledger:
 
     def instances(self) -> list[Object]:
         """Terminated ones too, even after AWS has forgotten them."""
-        found = {each["id"]: each for each in sandbox("GET", "/instances", all=1, match=self.id)}
+        found = {key: each for key, each in self._listed().items() if key not in self._earlier}
         forgotten = {key: {**each, "state": "terminated", "ready": False} for key, each in self._instances.items()}
         self._instances = forgotten | found
         return list(self._instances.values())
@@ -66,3 +68,6 @@ class Ledger:
     def all_needles(self) -> set[str]:
         self.inventory()
         return {self.id, *self.needles(self.instances()), *(identifier for _, identifier in self.first_seen)}
+
+    def _listed(self) -> dict[str, Object]:
+        return {each["id"]: each for each in sandbox("GET", "/instances", all=1, match=self.id)}

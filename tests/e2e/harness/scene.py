@@ -42,11 +42,13 @@ def restore_sandbox() -> None:
 class Scene:
     """Leaving it as a context deletes its objects and checks the invariants."""
 
-    def __init__(self, restores_sandbox: bool = True) -> None:
+    def __init__(self, restores_sandbox: bool = True, scene_id: str = "") -> None:
+        """With the id of a scene that has ended, everything gets the same name in AWS again."""
         _usual_timings()
         history.start()
-        self._ledger = Ledger()
+        self._ledger = Ledger(scene_id)
         self.id = self.namespace = self._ledger.id
+        history.forget(self.namespace)
         self.cluster = demo()
         """Where new groups go."""
         self._clusters = [self.cluster]
@@ -178,6 +180,12 @@ class Scene:
             )
 
         return [each for each in requests if each["write"] and (each["cluster"] in own or is_own(each))]
+
+    def disrupted_pods(self) -> dict[str, str]:
+        """The pods that the scene's budgets count as evicted though they have not been deleted, and since when."""
+        found = (cluster.kube.items("PodDisruptionBudget", namespace) for cluster, namespace in self._namespaces)
+        statuses = [budget.get("status", {}) for budgets in found for budget in budgets]
+        return {pod: since for status in statuses for pod, since in status.get("disruptedPods", {}).items()}
 
     def __enter__(self) -> "Scene":
         return self

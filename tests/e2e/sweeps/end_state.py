@@ -28,10 +28,11 @@ _BY_CHANCE = re.compile(
 
 
 def end_state(scene: Scene, group: Group) -> list[str]:
-    return sorted(_BY_CHANCE.sub("*", f"{what}: {json.dumps(value)}") for what, value in _facts(scene, group))
+    return sorted(_BY_CHANCE.sub("*", f"{what}: {json.dumps(value)}") for what, value in facts(scene, group))
 
 
-def _facts(scene: Scene, group: Group) -> Iterator[tuple[str, object]]:
+def facts(scene: Scene, group: Group) -> Iterator[tuple[str, object]]:
+    """Everything that the scene has in AWS, and the group's nodes and status, with nothing masked."""
     for kind, rows in scene.inventory().items():
         for row in rows:
             yield kind, row["name"]
@@ -41,7 +42,7 @@ def _facts(scene: Scene, group: Group) -> Iterator[tuple[str, object]]:
                 yield f"{kind} {row['name']} tag {key}", len(value) if varies else value
             yield from _contents(scene, kind, row)
     yield "instances ever launched", len(group.instances(ended=True))
-    yield "aws-auth", [each for each in scene.cluster.role_entries() if scene.id in json.dumps(each)]
+    yield from (("aws-auth", each) for each in scene.cluster.role_entries() if scene.id in json.dumps(each))
     for node in group.nodes():
         yield from ((f"node label {key}", value) for key, value in labels_of(node).items())
         yield "node taints", sorted(taints_of(node))

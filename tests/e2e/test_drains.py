@@ -126,7 +126,6 @@ def one_to_a_node(app):
 
 
 @slow
-@slow
 def test_a_node_that_someone_else_cordoned_stays_so_after_a_drain_is_called_off(scene):
     group, _ = loaded(scene, SELF_MANAGED, nodes=1, min_available=3)
     [node] = group.nodes()

@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from harness import SEED
 from sweeps.crashes import Crashes
 from sweeps.faults import FAULTS, Faults
 from sweeps.scenarios import SCENARIOS
@@ -13,8 +14,8 @@ from sweeps.stage import Stage
 
 pytestmark = pytest.mark.exclusive
 
-SEED = int(os.environ.get("CHAOS_SEED", "1"))
-CHOSEN = tuple(name for name in SCENARIOS if os.environ.get("CHAOS_ONLY", "") in name)
+SHUFFLED = random.Random(SEED).sample(list(SCENARIOS), len(SCENARIOS))
+CHOSEN = tuple(name for name in SHUFFLED if os.environ.get("CHAOS_ONLY", "") in name)
 
 
 @functools.cache

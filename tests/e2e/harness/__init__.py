@@ -4,7 +4,7 @@ from harness import control, locks
 from harness.aws import aws
 from harness.cluster import Cluster
 from harness.commands import REPOSITORY, drover, kubectl, shared
-from harness.control import operator, sandbox
+from harness.control import SEED, operator, sandbox
 from harness.group import Group
 from harness.kube import GROUP_KINDS, ApiError, Object, management
 from harness.resource import Resource, condition
@@ -18,6 +18,7 @@ __all__ = [
     "GROUP_KINDS",
     "NODE_KINDS",
     "REPOSITORY",
+    "SEED",
     "ApiError",
     "Cluster",
     "Group",

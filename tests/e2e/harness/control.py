@@ -16,6 +16,9 @@ from sandbox.operator_process import DEFAULT_ARGS
 alone = False
 """Whether the running test is marked `exclusive`."""
 
+SEED = int(os.environ.get("DROVER_SEED", "9"))
+"""For whatever a test leaves to chance."""
+
 NO_RESYNC = tuple("168h" if flag == "--resync" else each for flag, each in pairwise(("", *DEFAULT_ARGS)))
 """Arguments under which the operator acts only on what it is told of."""
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from harness import NODE_KINDS, aws, labels_of, operator, sandbox, size, taint, taints_of, together
+from harness import NODE_KINDS, SEED, aws, labels_of, operator, sandbox, size, taint, taints_of, together, waiting
 from harness.changes import done, loaded, marked, new_ami, releases, running, sizes, upgrade
 
 MANAGED, SELF_MANAGED = NODE_KINDS
@@ -225,13 +225,16 @@ def test_a_change_keeps_the_budget_and_the_capacity(scene, name):
 @pytest.mark.slow
 @pytest.mark.exclusive
 @pytest.mark.parametrize("scenarios", [SCENARIOS, VARIANTS], ids=["main", "more"])
-def test_the_same_holds_while_drover_is_killed_again_and_again(scenarios):
+def test_the_same_holds_while_drover_is_killed_again_and_again(scenarios, monkeypatch):
+    # Each kill in mid-eviction blocks a drain for two minutes, as test_cut_off_eviction.py shows. One drain can be hit
+    # more than once, and all the scenarios wait for every restart.
+    monkeypatch.setattr(waiting, "stretch", 5)
     over, kills = threading.Event(), []
 
     def kill_repeatedly():
         # A life is measured in writes, so that it ends amid work however slow the machine is. A timeout starts afresh
         # with the process, and runs out in a life that has little else to do.
-        lives = random.Random(6)
+        lives = random.Random(SEED)
         while not over.is_set():
             born, writes = time.time(), lives.randint(5, 40)
             while not over.wait(0.25) and sum(call["write"] for call in sandbox("GET", "/calls", since=born)) < writes:

@@ -13,6 +13,9 @@ PATIENCE = float(os.environ.get("E2E_PATIENCE", "120"))
 RESYNC = 5.0
 """The sandbox operator's `--resync`."""
 
+stretch = 1.0
+"""Multiplies every timeout. Only a test marked `exclusive` may change it."""
+
 
 def wait_for(
     what: str,
@@ -23,6 +26,7 @@ def wait_for(
 ) -> T:
     """Returns the probe's first true value."""
     __tracebackhide__ = True
+    timeout *= stretch
     deadline, next_look = time.monotonic() + timeout, time.monotonic() + RESYNC
     while not (found := probe()):
         if time.monotonic() > next_look and not control.alone:

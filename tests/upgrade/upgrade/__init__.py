@@ -1,0 +1,1 @@
+"""What today's code owes to earlier releases. See ../README.md."""

@@ -1,0 +1,94 @@
+"""What a scenario has in AWS and Kubernetes, hashes included, in a form that two runs under one name agree on."""
+
+import contextlib
+import difflib
+import json
+import re
+import time
+from collections.abc import Callable, Iterator
+
+from harness import Group, Object, Scene, wait_for
+from sweeps.end_state import facts
+
+REVISIONS = {
+    "NodeGroup": "nodegroups",
+    "SelfManagedNodeGroup": "autoScalingGroups",
+    "FargateProfile": "fargateProfiles",
+}
+SECONDS_STILL = 4
+SECONDS_TO_SETTLE = 30
+
+_BY_CHANCE = re.compile(
+    "|".join(
+        [
+            r"\b(i|vol|eni|lt)-[0-9a-f]{17}\b",
+            r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+            r"(?<=us-east-1)[a-c]",
+            r"(?<=use1-az)\d",
+            r"AROA\w+",
+            r"ip(-\d+){4}",
+            r"(?<=at=)[-\dT:.]+Z",
+            # The only hash that is masked: it is made from the time at which a change started.
+            r"(?<=counted=)[0-9a-f]{8}",
+            # A failure's cause is quoted as AWS gave it at that moment.
+            r'(?<= cause=)[^"]*',
+        ]
+    )
+)
+
+
+def revisions(group: Group) -> list[Object]:
+    """The group's node groups, Auto Scaling groups or Fargate profiles, the oldest first."""
+    found = group.resources().get(REVISIONS[group.kind], [])
+    return sorted(found, key=lambda row: int(row["tags"].get("drover.dev/revision", 0)))
+
+
+def words(revision: Object, tag: str) -> dict[str, str]:
+    """The `key=value` words of one of drover's tags. There are none if the tag is absent."""
+    return dict(re.findall(r"(\w+)=(\S+)", revision["tags"].get(f"drover.dev/{tag}", "")))
+
+
+def phases(group: Group) -> list[str]:
+    """Such as `Replace/Proven`, for each revision that has a rollout tag."""
+    records = (words(revision, "rollout") for revision in revisions(group))
+    return [f"{record['kind']}/{record['phase']}" for record in records if record]
+
+
+def end_state(scene: Scene, groups: list[Group]) -> list[str]:
+    lines = (f"{what}: {json.dumps(value)}" for what, value in _all_facts(scene, groups))
+    return sorted(_BY_CHANCE.sub("*", line) for line in lines)
+
+
+def _all_facts(scene: Scene, groups: list[Group]) -> Iterator[tuple[str, object]]:
+    for group in groups:
+        yield from facts(scene, group)
+        for each in group.instances():
+            yield f"{group.name} runs", [each[key] for key in ("type", "image", "templateVersion", "roleArn")]
+        for template in group.resources().get("launchTemplates", []):
+            reply = group.cluster.aws("ec2").describe_launch_template_versions(LaunchTemplateId=template["id"])
+            for version in reply["LaunchTemplateVersions"]:
+                yield f"{template['name']} version {version['VersionNumber']}", version.get("VersionDescription")
+
+
+def once_still(read: Callable[[], list[str]]) -> list[str]:
+    seen = [read()]
+
+    def is_still() -> bool:
+        time.sleep(SECONDS_STILL)
+        seen.append(read())
+        return seen[-1] == seen[-2]
+
+    wait_for("the state to stand still", is_still, every=0)
+    return seen[-1]
+
+
+def difference(expected: list[str], found: list[str]) -> list[str]:
+    return list(difflib.unified_diff(expected, found, "the release", "today's code", n=0, lineterm=""))
+
+
+def assert_becomes(what: str, expected: list[str], read: Callable[[], list[str]]) -> None:
+    with contextlib.suppress(AssertionError):
+        wait_for(what, lambda: read() == expected, SECONDS_TO_SETTLE, every=2)
+        return
+    if lines := difference(expected, read()):
+        raise AssertionError("\n".join([f"{what} differs", *lines]))

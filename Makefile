@@ -3,17 +3,20 @@
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)
-FUZZ_SECONDS ?= 300
+DROVER_SEED ?= 9
 IMAGE ?= drover:$(VERSION)
 CLUSTERS ?= 1 10
+export CARGO DROVER_SEED
 
 TARGET := $(abspath $(CARGO_TARGET_DIR))
 DROVER := $(TARGET)/debug/drover
 TOOLS := tests/sandbox/tools --
 SANDBOX := DROVER_BIN="$(DROVER)" tests/sandbox/run --
+RUN_STAGES := DROVER_BIN="$(DROVER)" $(TOOLS) python scripts/run_tests.py
 scripts_in = $(shell grep -rlIE '^.!/usr/bin/env $(1)' .ci examples scripts tests)
 
-.PHONY: help build test test-slow chaos lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
+.PHONY: help build test test-all test-unit test-slow test-upgrade chaos record-names
+.PHONY: lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
 .PHONY: bench demo sandbox crds fuzz simulate image check-install
 
 help: ## List the targets
@@ -22,17 +25,29 @@ help: ## List the targets
 build: ## Build a debug binary
 	$(CARGO) build --locked
 
-test: build ## Run every test; STAGES="e2e exclusive fleet install offline unit" picks some
+test: build ## Run the tests that a change must pass; STAGES="e2e exclusive fleet install offline unit" picks some
 	$(CARGO) test --locked --no-run
-	@$(TOOLS) true
-	@CARGO="$(CARGO)" DROVER_BIN="$(DROVER)" scripts/run_tests.py $(STAGES)
+	@$(RUN_STAGES) $(STAGES)
+
+test-all: build ## Run every test; STAGES picks some of those in scripts/stages.py, and DROVER_SEED the random ones
+	$(CARGO) test --locked --no-run
+	@FUZZ_SECONDS=$(or $(FUZZ_SECONDS),60) INSTALL_PROFILE=$(or $(INSTALL_PROFILE),dev) $(RUN_STAGES) $(or $(STAGES),all)
+
+test-unit:
+	$(CARGO) test --locked --no-fail-fast
 
 test-slow: build ## Run the end-to-end tests that are too slow for `make test`, but for the sweeps
-	DROVER_BIN="$(DROVER)" tests/e2e/run --slow -m slow --ignore tests/e2e/test_sweeps.py
-	DROVER_BIN="$(DROVER)" tests/sandbox/run --no-operator -- python -m pytest -s -m slow tests/bench
+	@$(RUN_STAGES) slow slow-exclusive slow-fleet
+
+test-upgrade: build ## Hand groups over from each release to today's code; RELEASE_BINARIES=DIR holds prebuilt ones
+	@$(RUN_STAGES) upgrade
 
 chaos: build ## Kill drover between every two writes, and fail every call in every way
-	DROVER_BIN="$(DROVER)" tests/e2e/run -n0 --slow -m slow tests/e2e/test_sweeps.py
+	@$(RUN_STAGES) sweeps
+
+record-names: ## Record the public names of RELEASE, which must be in tests/upgrade/releases.txt
+	PYTHONPATH=tests/upgrade $(TOOLS) python -m upgrade.releases
+	PYTHONPATH=tests/upgrade:tests/e2e $(TOOLS) python -m upgrade.record_names $(RELEASE)
 
 lint: lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies ## Run every static check
 
@@ -75,15 +90,19 @@ crds: build ## Regenerate crds/, schemas/ and docs/fields.md from the Rust types
 	UPDATE_DOCS=1 $(CARGO) test --locked --lib the_field_reference
 
 simulate: ## Drive the planner through 1,000 random histories of each kind
-	DROVER_HISTORIES=1000 $(CARGO) test --locked --lib --config profile.dev.package.drover.opt-level=1 histories
+	DROVER_SEED=$(DROVER_SEED) DROVER_HISTORIES=1000 $(CARGO) test --locked --lib --config profile.dev.package.drover.opt-level=1 histories
 
 image: ## Build the container image; IMAGE=registry/name:tag names it
 	CARGO="$(CARGO)" CARGO_TARGET_DIR="$(TARGET)" scripts/build-image "$(IMAGE)"
 
-fuzz: ## Fuzz the parsers for FUZZ_SECONDS; needs `cargo install cargo-fuzz`
-	mkdir -p fuzz/corpus
-	RUSTC_BOOTSTRAP=1 $(CARGO) fuzz run --dev --sanitizer none parsers fuzz/corpus fuzz/seeds -- \
-		-max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=10
+$(TARGET)/tools/bin/cargo-fuzz:
+	$(CARGO) install --locked --debug --root "$(TARGET)/tools" cargo-fuzz@0.13.2
 
-check-install: ## Install from a package and from git, and run each binary in the sandbox
+fuzz: $(TARGET)/tools/bin/cargo-fuzz ## Fuzz the parsers for FUZZ_SECONDS=300; needs a C++ compiler
+	mkdir -p fuzz/corpus
+	PATH="$(TARGET)/tools/bin:$$PATH" RUSTC_BOOTSTRAP=1 \
+		$(CARGO) fuzz run --dev --sanitizer none parsers fuzz/corpus fuzz/seeds -- \
+		-max_total_time=$(or $(FUZZ_SECONDS),300) -max_len=4096 -timeout=10
+
+check-install: ## Install from a package and from git, and run each binary in the sandbox; INSTALL_PROFILE=release
 	CARGO="$(CARGO)" CARGO_TARGET_DIR="$(TARGET)" scripts/check-install

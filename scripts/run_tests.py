@@ -1,24 +1,24 @@
 #!/usr/bin/env python3
-"""Runs the stages of `make test`, all of them even if one fails, and ends with one count. Arguments pick stages."""
+"""Runs stages of tests, all of them even if one fails, and ends with one count.
+
+Arguments name stages, or `all`. With none, it runs those of `make test`.
+"""
 
 import os
 import re
-import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
+from stages import LAST, QUICK, STAGES, Check, Pytest, Stage
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 CARGO_RESULT = re.compile(r"^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored", re.MULTILINE)
-PYTEST = ["python", "-m", "pytest"]
-PYTEST_BY_FILE = ["tests/sandbox/tools", "--", *PYTEST, "-n", "3", "--dist", "loadfile"]
-PYTEST_WITHOUT_OPERATOR = ["tests/sandbox/run", "--no-operator", "--", *PYTEST]
 STAGES_AT_ONCE = 2
 """Most stages spend their time waiting, so they run beside the one that does not."""
 
@@ -42,32 +42,24 @@ class Result:
         return f"passed {self.passed}, failed {self.failed}, skipped {self.skipped} in {self.seconds:.0f} s{note}"
 
 
-def cargo(*arguments: str) -> list[str]:
-    return [*shlex.split(os.environ.get("CARGO", "cargo")), *arguments, "--locked"]
-
-
-def run(command: list[str]) -> Result:
-    started = time.monotonic()
+def run(command: tuple[str, ...], echo: bool) -> Result:
+    started, output = time.monotonic(), ""
     try:
-        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", check=False)
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
     except OSError as error:
         return Result(False, f"cannot run {command[0]}: {error.strerror}", 0)
-    return Result(done.returncode == 0, done.stdout, time.monotonic() - started)
+    with process:
+        for line in process.stdout or ():
+            output += line
+            if echo:
+                print(line, end="", flush=True)
+    return Result(process.returncode == 0, output, time.monotonic() - started)
 
 
-def run_cargo_test() -> Result:
-    result = run(cargo("test", "--no-fail-fast"))
-    for passed, failed, ignored in CARGO_RESULT.findall(result.output):
-        result.passed += int(passed)
-        result.failed += int(failed)
-        result.skipped += int(ignored)
-    return result
-
-
-def run_pytest(*command: str) -> Result:
+def run_pytest(stage: Pytest, echo: bool) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.xml"
-        result = run([*command, f"--junitxml={report}"])
+        result = run((*stage.command, f"--junitxml={report}"), echo)
         try:
             cases = list(ElementTree.parse(report).iter("testcase"))
         except (OSError, ElementTree.ParseError):
@@ -83,22 +75,26 @@ def run_pytest(*command: str) -> Result:
     return result
 
 
-# The longest first.
-STAGES: dict[str, Callable[[], Result]] = {
-    "e2e": lambda: run_pytest("tests/e2e/run", "-m", "not exclusive"),
-    "exclusive": lambda: run_pytest("tests/e2e/run", "-n0", "-m", "exclusive"),
-    "fleet": lambda: run_pytest(*PYTEST_WITHOUT_OPERATOR, "tests/bench", "-m", "not slow"),
-    "install": lambda: run_pytest(*PYTEST_WITHOUT_OPERATOR, "tests/install"),
-    "offline": lambda: run_pytest(*PYTEST_BY_FILE, "tests/sandbox/tests", "tests/offline"),
-    "unit": run_cargo_test,
-}
+def run_stage(stage: Stage, echo: bool) -> Result:
+    if isinstance(stage, Pytest):
+        return run_pytest(stage, echo)
+    result = run(stage.command, echo)
+    if isinstance(stage, Check):
+        result.passed, result.failed = int(result.succeeded), int(not result.succeeded)
+    for passed, failed, ignored in CARGO_RESULT.findall(result.output):
+        result.passed += int(passed)
+        result.failed += int(failed)
+        result.skipped += int(ignored)
+    return result
 
 
 def run_stages(names: list[str]) -> dict[str, Result]:
+    if len(names) < 2:
+        return {name: run_stage(STAGES[name], echo=True) for name in names}
     print(f"Running {', '.join(names)}. Each one's output follows when it ends.", flush=True)
     pool = ThreadPoolExecutor(STAGES_AT_ONCE)
     try:
-        running = {pool.submit(STAGES[name]): name for name in names}
+        running = {pool.submit(run_stage, STAGES[name], False): name for name in names}
         for stage in as_completed(running):
             print(f"\n==> {running[stage]}\n{stage.result().output}", flush=True)
     finally:
@@ -106,17 +102,24 @@ def run_stages(names: list[str]) -> dict[str, Result]:
     return {name: stage.result() for stage, name in running.items()}
 
 
-def main(names: list[str]) -> int:
+def main(arguments: list[str]) -> int:
+    names = list(STAGES) if arguments == ["all"] else arguments or list(QUICK)
     if unknown := [name for name in names if name not in STAGES]:
         print(f"no stage {unknown[0]}; choose from: {' '.join(STAGES)}", file=sys.stderr)
         return 2
+    seed = os.environ.get("DROVER_SEED", "")
+    if not (seed.isascii() and seed.isdecimal() and int(seed) < 2**64):
+        print(f"DROVER_SEED is {seed!r}; give a whole number from 0 to 2^64 - 1", file=sys.stderr)
+        return 2
     os.chdir(REPOSITORY)
-    results = run_stages(names or list(STAGES))
+    print(f"DROVER_SEED={seed}", flush=True)
+    results = run_stages([name for name in names if name not in LAST])
+    results |= run_stages([name for name in names if name in LAST])
     for name, result in results.items():
-        print(f"{name:9} {result}")
+        print(f"{name:14} {result}")
     passed = sum(result.passed for result in results.values())
     failed = sum(result.failed + result.broken for result in results.values())
-    print(f"{passed} passed, {failed} failed")
+    print(f"DROVER_SEED={seed}\n{passed} passed, {failed} failed")
     return 1 if failed else 0
 
 

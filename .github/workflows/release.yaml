@@ -15,8 +15,11 @@ jobs:
   checks:
     uses: ./.github/workflows/checks.yaml
 
+  nightly:
+    uses: ./.github/workflows/nightly.yaml
+
   build:
-    needs: checks
+    needs: [checks, nightly]
     strategy:
       matrix:
         include:

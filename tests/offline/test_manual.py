@@ -24,7 +24,9 @@ def rows(page, section):
 
 
 def test_every_reason_is_explained_and_none_is_invented():
-    assert rows("docs/conditions.md", "## Reasons") == set(re.findall(r'^ +\w+ = "(\w+)",$', read("src/plan/reason.rs"), re.M))
+    assert rows("docs/conditions.md", "## Reasons") == set(
+        re.findall(r'^ +\w+ = "(\w+)",$', read("src/plan/reason.rs"), re.M)
+    )
 
 
 def test_every_check_of_doctor_is_explained():

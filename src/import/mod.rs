@@ -25,7 +25,7 @@ pub use self::live::from_live;
 pub use self::names::is_name;
 pub use self::terraform::{SCRIPT_HEADER, from_terraform};
 use crate::api::{GroupObject, TargetCluster, TargetClusterSpec};
-use crate::resolve::validate_cluster;
+use crate::resolve::{elide, validate_cluster};
 
 /// Input that cannot be read. The message never quotes a value, since any might be a secret.
 #[derive(Debug, thiserror::Error)]
@@ -42,9 +42,12 @@ pub struct Import {
 #[derive(Debug, Default)]
 pub struct Warnings(Vec<(String, String)>);
 
+/// Every note repeats its subject, so a huge name must not be kept whole.
+const MAX_SUBJECT_CHARS: usize = 300;
+
 impl Warnings {
     fn add(&mut self, subject: impl Display, text: impl Into<String>) {
-        self.0.push((subject.to_string(), text.into()));
+        self.0.push((elide(&subject.to_string(), MAX_SUBJECT_CHARS), text.into()));
     }
 
     fn leave_out(&mut self, subject: impl Display, reason: impl Display) {

@@ -17,9 +17,10 @@ pub use self::grants::{check_grants, max_nodes};
 use self::layers::{Layers, check_omissions, offered_defaults};
 pub use self::limits::{MAX_ANNOTATION_BYTES, check_cluster_size, check_group_size, elide, shorten};
 use crate::api::{
-    Approval, Capacity, Definition, DeletionPolicy, FieldError, GroupObject, GroupSpec, Kind, LaunchTemplateChoice,
-    Mode, NodeRepair, NodeSpec, NumberOrText, Policy, ResolvedGroup, RolloutPolicy, RolloutSpec, Scaling, Settings,
-    Size, SourceName, SubnetChoice, TargetCluster, TemplateHandle, TemplateSource, VersionChoice, conform,
+    Approval, Capacity, Definition, DeletionPolicy, DrainTimeoutAction, FieldError, GroupObject, GroupSpec, Kind,
+    LaunchTemplateChoice, Mode, NodeRepair, NodeSpec, NumberOrText, Policy, ResolvedGroup, RolloutPolicy, RolloutSpec,
+    Scaling, Settings, Size, SourceName, SubnetChoice, TargetCluster, TemplateHandle, TemplateSource, VersionChoice,
+    conform,
 };
 use crate::bootstrap;
 
@@ -80,8 +81,15 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     // A refused object can still be deleted, and must neither reach others' pods nor shed a safeguard that way.
     // Its settings that keep nodes still apply. Otherwise withdrawing a grant could delete them.
     let own = &mut layers.own;
-    own.rollout.on_drain_timeout.take_if(|_| !granted("rollout.onDrainTimeout"));
-    own.rollout.approval.take_if(|approval| *approval != Approval::Manual && !granted("rollout.approval"));
+    let RolloutSpec { strategy, max_unavailable, max_surge, ready_timeout, drain_timeout, on_drain_timeout, approval } =
+        &mut own.rollout;
+    strategy.take_if(|_| !granted("rollout.strategy"));
+    max_unavailable.take_if(|_| !granted("rollout.maxUnavailable"));
+    max_surge.take_if(|_| !granted("rollout.maxSurge"));
+    ready_timeout.take_if(|_| !granted("rollout.readyTimeout"));
+    drain_timeout.take_if(|_| !granted("rollout.drainTimeout"));
+    on_drain_timeout.take_if(|action| *action != DrainTimeoutAction::Wait && !granted("rollout.onDrainTimeout"));
+    approval.take_if(|approval| *approval != Approval::Manual && !granted("rollout.approval"));
     own.deletion_policy.take_if(|policy| *policy != DeletionPolicy::Retain && !granted("deletionPolicy"));
     own.mode.take_if(|mode| *mode != Mode::Observe && !granted("mode"));
     if let Some(cluster) = cluster.filter(|_| !object.spec().omit_defaults.is_empty() && !granted("omitDefaults")) {

@@ -167,3 +167,12 @@ fn a_refused_group_sheds_no_safeguard_and_keeps_its_own() {
         all
     );
 }
+
+#[test]
+fn no_ungranted_rollout_setting_has_an_effect() {
+    let cluster = granting("", "rollout: {onDrainTimeout: Force}");
+    let rollout = |spec| policy(&object(Kind::SelfManagedNodeGroup, spec), Some(&cluster)).rollout;
+    let own = "rollout: {drainTimeout: 1s, readyTimeout: 1s, maxUnavailable: 9, maxSurge: 9, strategy: Replace}";
+    assert_eq!(rollout(own), rollout(""));
+    assert_eq!(rollout("rollout: {onDrainTimeout: Wait}").on_drain_timeout, DrainTimeoutAction::Wait);
+}

@@ -89,8 +89,8 @@ crds: build ## Regenerate crds/, schemas/ and docs/fields.md from the Rust types
 	"$(DROVER)" crds --output-dir schemas --json-schema
 	UPDATE_DOCS=1 $(CARGO) test --locked --lib the_field_reference
 
-simulate: ## Drive the planner through 1,000 random histories of each kind
-	DROVER_SEED=$(DROVER_SEED) DROVER_HISTORIES=1000 $(CARGO) test --locked --lib --config profile.dev.package.drover.opt-level=1 histories
+simulate: ## Drive the planner through 10,002 random histories, a third of them for each kind
+	DROVER_HISTORIES=3334 $(CARGO) test --locked --lib --no-default-features --profile simulate histories
 
 image: ## Build the container image; IMAGE=registry/name:tag names it
 	CARGO="$(CARGO)" CARGO_TARGET_DIR="$(TARGET)" scripts/build-image "$(IMAGE)"

@@ -823,6 +823,12 @@ spec:
                 - id
                 - version
                 type: object
+              mode:
+                description: The mode in force. After a switch to Observe it is Manage until drover has ended what it had begun.
+                enum:
+                - Manage
+                - Observe
+                type: string
               nodes:
                 description: Node counts.
                 properties:
@@ -833,21 +839,19 @@ spec:
                     minimum: -2147483648
                     type: integer
                   ready:
-                    description: Nodes that are Ready in Kubernetes.
+                    description: Nodes that are Ready in Kubernetes. Absent while the cluster cannot be reached.
                     format: int32
                     maximum: 2147483647
                     minimum: -2147483648
                     type: integer
                   upToDate:
-                    description: Nodes that match the spec.
+                    description: Nodes that match the spec. Absent while the cluster cannot be reached.
                     format: int32
                     maximum: 2147483647
                     minimum: -2147483648
                     type: integer
                 required:
                 - desired
-                - ready
-                - upToDate
                 type: object
               observedClusterGeneration:
                 description: The generation of the TargetCluster that the status describes.
@@ -927,7 +931,7 @@ spec:
                     description: The id of the plan that is being carried out.
                     type: string
                   replaced:
-                    description: How many of the nodes from before the change are gone.
+                    description: How many of `total` are new nodes that are Ready, with no old node left in their place.
                     format: int32
                     maximum: 2147483647
                     minimum: -2147483648

@@ -54,7 +54,7 @@ fn aws_auth(text: &str) {
         aws_auth: Some(AwsAuthMap::parse(String::new(), data, BTreeMap::new())),
     };
     let entries = |text: &str| serde_saphyr::from_str::<Option<Vec<Value>>>(text).map(Option::unwrap_or_default);
-    for step in plan::plan(request, aws_state, Some(&target)).steps {
+    for step in plan::plan(request, aws_state, Some(&target)).steps.to_vec() {
         if let (Step::Target(TargetStep::WriteAwsAuth(write)), Ok(before)) = (step, entries(text)) {
             let after = entries(&write.map_roles.unwrap()).unwrap();
             assert!(after.starts_with(&before) && after.len() == before.len() + 1);

@@ -131,6 +131,13 @@ pub struct Size {
     pub enforce: bool,
 }
 
+impl Size {
+    /// The same bounds, as far as they ask a group of `size` for no further node.
+    pub fn bounds_only(self, size: i32) -> Self {
+        Self { min: self.min.min(size), desired: None, enforce: false, ..self }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub enum TemplateSource {
     Generated,

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::macros::api_struct;
-use super::{Disruption, Strategy};
+use super::{Disruption, Mode, Strategy};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +53,8 @@ api_struct! {
         pub nodes: Option<NodeCounts>,
         /// The change of nodes that is in flight.
         pub rollout: Option<RolloutStatus>,
+        /// The mode in force. After a switch to Observe it is Manage until drover has ended what it had begun.
+        pub mode: Option<Mode>,
     }
 
     #[derive(Eq)]
@@ -63,7 +65,7 @@ api_struct! {
         pub strategy: Option<Strategy>,
         /// The state that the change is in, such as Surging or RollingBack.
         pub phase: String,
-        /// How many of the nodes from before the change are gone.
+        /// How many of `total` are new nodes that are Ready, with no old node left in their place.
         pub replaced: Option<i32>,
         /// The size that the group ends at.
         pub total: Option<i32>,
@@ -100,10 +102,12 @@ pub struct TemplateStatus {
 pub struct NodeCounts {
     /// The live desired size.
     pub desired: i32,
-    /// Nodes that are Ready in Kubernetes.
-    pub ready: i32,
-    /// Nodes that match the spec.
-    pub up_to_date: i32,
+    /// Nodes that are Ready in Kubernetes. Absent while the cluster cannot be reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready: Option<i32>,
+    /// Nodes that match the spec. Absent while the cluster cannot be reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub up_to_date: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -6,10 +6,13 @@ use anyhow::{Context, bail};
 use jiff::Timestamp;
 
 use super::connection::Connection;
-use super::live;
-use super::output;
 use super::selection::Selection;
-use crate::api::{Kind, ROLL_ANNOTATION};
+use super::{live, output};
+use crate::api::{Kind, ROLL_ANNOTATION, Strategy, TargetCluster, TemplateSource};
+use crate::inputs::objects::StoredGroup;
+use crate::plan::Reason;
+use crate::resolve;
+use crate::status::{STALLED, find};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -26,20 +29,41 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let client = args.connection.client().await?;
     let found = args.selection.find(&client).await?;
     let (profiles, groups): (Vec<_>, Vec<_>) =
-        found.iter().map(|group| group.object.object_ref()).partition(|object| object.kind == Kind::FargateProfile);
+        found.iter().partition(|group| group.object.kind() == Kind::FargateProfile);
     if let Some(profile) = profiles.first().filter(|_| args.selection.is_named()) {
+        let profile = profile.object.object_ref();
         bail!("{profile} has no nodes to replace; restart its pods with `kubectl rollout restart`");
     }
     if groups.is_empty() {
         bail!("there is no node group here; choose a namespace with -n, or pass -A");
     }
     let request = format!("{:.3}", Timestamp::now());
-    for object in groups {
+    let clusters = live::clusters(&client).await.unwrap_or_default();
+    for group in groups {
+        let object = group.object.object_ref();
         live::annotate(&live::api_of(&client, &object), &object.name, None, (ROLL_ANNOTATION, &request))
             .await
             .with_context(|| format!("cannot annotate {object}"))?;
-        output::print_line(format_args!("{object}: roll requested"))?;
+        let cluster = clusters.iter().find(|cluster| cluster.name() == group.object.cluster());
+        output::print_line(format_args!("{object}: roll requested; {}", effect(group, cluster.map(|it| &it.object))))?;
     }
     output::note("A roll waits for approval, windows and maxGroups like any other change that replaces nodes.");
     Ok(ExitCode::SUCCESS)
+}
+
+/// What the request will do. A tenant may not be able to read the TargetCluster, whose defaults then go unseen.
+fn effect(group: &StoredGroup, cluster: Option<&TargetCluster>) -> &'static str {
+    let stall = find(&group.status.conditions, STALLED).and_then(|stalled| stalled.reason.parse().ok());
+    if matches!(stall, Some(Reason::RolledBack | Reason::RolloutFailed | Reason::CreateFailed)) {
+        return "it tries the failed change again";
+    }
+    let Ok(resolved) = resolve::resolve(&group.object, cluster) else { return "it waits until the spec is valid" };
+    let can_roll = resolved.node_spec().is_some_and(|spec| {
+        spec.template == TemplateSource::Generated && spec.auto_scaling_group.instance_weights.is_empty()
+    });
+    if can_roll && resolve::policy(&group.object, cluster).rollout.strategy == Strategy::Rolling {
+        "it rolls the nodes within the group"
+    } else {
+        "it replaces the group with a new one, and deletes the present one"
+    }
 }

@@ -7,10 +7,10 @@ use kube::api::ObjectMeta;
 
 use super::objects::{StoredGroup, annotation};
 use crate::api::{
-    APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, ROLL_ANNOTATION, ResolvedGroup, TargetCluster,
+    APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, Mode, ROLL_ANNOTATION, ResolvedGroup, TargetCluster,
 };
 use crate::model::Identity;
-use crate::plan::{Deletion, Reason, Request, Stall};
+use crate::plan::{Deletion, Reason, Request, Stall, Timers};
 use crate::resolve;
 use crate::status::{STALLED, find};
 
@@ -46,6 +46,9 @@ impl RequestBuilder<'_> {
             deletion: meta.deletion_timestamp.as_ref().map(|since| Deletion { since: since.0, cascading: false }),
             was_ready: group.is_ready() && group.status.observed_cluster_generation == cluster.metadata.generation,
             last_plan: None,
+            was_managed: group.status.facts.mode == Some(Mode::Manage),
+            managed_objects: None,
+            timers: Timers::default(),
             settle: SignedDuration::ZERO,
             now: Timestamp::now(),
         }

@@ -50,12 +50,16 @@ impl AwsState {
     pub fn launch_settings(&self, revision: &Revision) -> Option<RollbackTarget> {
         let launch = revision.scaling_group()?.launch.as_ref()?;
         let instance_types = launch.mixed_policy.as_ref().map(|policy| policy.instance_types.clone());
-        Some(RollbackTarget { template: self.pinned(&launch.template)?, instance_types })
+        Some(RollbackTarget { template: self.pinned(&launch.template)?, instance_types, keeps_types: false })
     }
 
     /// What a revision launched before the change in flight, or launches now if there is none.
     pub fn settings_before_change(&self, revision: &Revision) -> Option<RollbackTarget> {
-        revision.stored().previous.clone().or_else(|| self.launch_settings(revision))
+        let live = self.launch_settings(revision);
+        match revision.stored().previous.clone() {
+            Some(previous) if previous.keeps_types => Some(RollbackTarget { template: previous.template, ..live? }),
+            previous => previous.or(live),
+        }
     }
 
     /// The types that these settings list, or else the one that their template names.
@@ -185,6 +189,20 @@ impl Revision {
     /// Whether AWS takes an update now. A degraded group may stay so until it gets one (EKS-30).
     pub fn takes_updates(&self) -> bool {
         matches!(self.state, State::Active | State::Degraded)
+    }
+
+    /// Whether EKS will never take an update, because it failed to create the group.
+    pub fn is_beyond_updates(&self) -> bool {
+        self.state == State::CreateFailed
+    }
+
+    /// The image that a template version launched, as far as the instances or the pin still tell.
+    pub fn image_of(&self, version: &TemplateVersionId) -> Option<String> {
+        let mut launched_from = self.all_instances().filter(|instance| instance.template.as_ref() == Some(version));
+        let oldest = || self.all_instances().filter(|instance| instance.ec2.is_some()).min_by_key(|it| it.launched());
+        let image = |instance: &Instance| Some(instance.ec2.as_ref()?.image_id.clone());
+        let pinned = || self.stored().config.as_ref()?.pin.as_ref()?.image_id.clone();
+        launched_from.find_map(image).or_else(pinned).or_else(|| image(oldest()?))
     }
 
     pub fn is_being_deleted(&self) -> bool {

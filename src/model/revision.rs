@@ -164,9 +164,23 @@ pub struct MixedInstancesPolicy {
     pub spot_max_price: Option<String>,
 }
 
+pub const DEFAULT_SPOT_STRATEGY: &str = "price-capacity-optimized";
 pub const ALL_ON_DEMAND: (i32, i32) = (0, 100);
 
 impl MixedInstancesPolicy {
+    /// The policy that drover gives a group which buys no Spot, less its instance types.
+    pub fn on_demand() -> Self {
+        Self {
+            instance_types: Vec::new(),
+            weights: BTreeMap::new(),
+            on_demand_base: ALL_ON_DEMAND.0,
+            on_demand_percentage: ALL_ON_DEMAND.1,
+            spot_strategy: DEFAULT_SPOT_STRATEGY.to_owned(),
+            spot_pools: None,
+            spot_max_price: None,
+        }
+    }
+
     /// The on-demand base, and the on-demand percentage above it.
     pub fn share(mixed_policy: Option<&Self>) -> (i32, i32) {
         mixed_policy.map_or(ALL_ON_DEMAND, |mixed_policy| {

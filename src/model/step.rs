@@ -1,4 +1,4 @@
-//! Steps are data. Each can be repeated, and a reconcile stops at the first that fails.
+//! Steps are data. Each can be repeated, and one that fails holds up only those that depend on it.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -114,8 +114,8 @@ impl Metrics {
             Some((disruptive && is_true(&status.conditions, RECONCILING)).into()),
             image_created.map(Timestamp::as_second),
             nodes.map(|nodes| nodes.desired.into()),
-            nodes.map(|nodes| nodes.ready.into()),
-            nodes.map(|nodes| nodes.up_to_date.into()),
+            nodes.and_then(|nodes| nodes.ready).map(Into::into),
+            nodes.and_then(|nodes| nodes.up_to_date).map(Into::into),
         ];
         let labels = group_labels(object);
         for (family, value) in self.groups.iter().zip(values) {
@@ -156,7 +156,7 @@ mod tests {
         let metrics = Metrics::default();
         let object = ObjectRef { kind: Kind::NodeGroup, namespace: "team".into(), name: "web".into() };
         let mut status = GroupStatus::default();
-        status.facts.nodes = Some(NodeCounts { desired: 3, ready: 2, up_to_date: 1 });
+        status.facts.nodes = Some(NodeCounts { desired: 3, ready: Some(2), up_to_date: Some(1) });
         metrics.show_group(&object, &status, None);
         assert!(
             metrics.text().unwrap().contains(r#"drover_nodes_ready{kind="NodeGroup",namespace="team",name="web"} 2"#)

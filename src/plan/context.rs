@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::timers::Clock;
 use super::{Reason, Request, Stall};
 use crate::model::{AwsState, ClusterState, Instance, Node};
 
@@ -32,8 +33,50 @@ impl<'a> Context<'a> {
         self.request.policy.rollout.max_unavailable.map_or(1, |amount| amount.of(size)).max(1)
     }
 
-    /// Whether `limit` has passed since `since`. Time in which the cluster could not be seen does not count.
+    /// Whether `limit` has passed since `since`. Only time in which drover could see AWS and the cluster counts.
     pub fn is_overdue(&self, since: Timestamp, limit: SignedDuration) -> bool {
-        self.target.is_some_and(|target| self.request.now.duration_since(since.max(target.reachable_since)) > limit)
+        self.has_run_for(&self.request.timers.acting, since, limit)
+    }
+
+    /// Whether drover has worked on a drain for `drainTimeout` since `since`.
+    pub fn is_drain_overdue(&self, since: Timestamp) -> bool {
+        self.has_run_for(&self.request.timers.draining, since, self.request.policy.rollout.drain_timeout)
+    }
+
+    /// When a drain that was due at `since` began.
+    pub fn drain_start(&self, since: Timestamp) -> Timestamp {
+        self.request.timers.draining.first_running(since, self.request.now)
+    }
+
+    fn has_run_for(&self, clock: &Clock, since: Timestamp, limit: SignedDuration) -> bool {
+        self.target.is_some_and(|target| clock.elapsed(since.max(target.reachable_since), self.request.now) > limit)
+    }
+
+    /// Whether a step of the change of nodes failed in the last reconcile.
+    pub fn is_change_failing(&self) -> bool {
+        self.request.timers.failing_since.is_some()
+    }
+
+    /// Whether such a step has been failing for `drainTimeout`.
+    pub fn is_change_stuck_failing(&self) -> bool {
+        self.request.timers.failing_since.is_some_and(|since| self.has_acted_for(since, 1))
+    }
+
+    /// Whether the object is being deleted, and the cluster's API has been out of reach for `drainTimeout`.
+    pub fn has_given_up_on_cluster(&self) -> bool {
+        self.request.deletion.is_some()
+            && self.request.timers.unreachable_since.is_some_and(|since| self.has_acted_for(since, 1))
+    }
+
+    /// Whether the steps of letting go have been failing for twice `drainTimeout`: once to end the change, and once to
+    /// abandon it.
+    pub fn is_letting_go_refused(&self) -> bool {
+        self.request.timers.letting_go_failing_since.is_some_and(|since| self.has_acted_for(since, 2))
+    }
+
+    /// Unlike `is_overdue`, this also counts time in which only AWS could be seen.
+    fn has_acted_for(&self, since: Timestamp, drain_timeouts: i32) -> bool {
+        let limit = self.request.policy.rollout.drain_timeout.saturating_mul(drain_timeouts);
+        self.request.timers.acting.elapsed(since, self.request.now) > limit
     }
 }

@@ -3,30 +3,43 @@
 use super::access::{self, AccessMode};
 use super::builder::PlanBuilder;
 use super::desired::DesiredState;
-use super::{Context, GroupHealth, Reason, Stall, in_place, nodes, ownership, quota, revision, rollout, steady};
-use crate::api::{ClusterInfo, ResolvedGroup};
+use super::resize::Resizing;
+use super::rollout::{self, Course};
+use super::{Context, GroupHealth, Reason, Stall, Wait, in_place, let_go, nodes, ownership, quota, revision, steady};
+use crate::api::{ClusterInfo, Mode};
 use crate::model::{Cluster, Revision};
 
 pub fn plan(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> Result<GroupHealth, Stall> {
     let cluster = live_cluster(cx)?;
     check_readable(own)?;
-    let group = granted_spec(cx).inspect_err(|_| rollout::release_slot_if_stuck(cx, builder, own))?;
+    if cx.request.policy.mode == Mode::Observe
+        && cx.request.was_managed
+        && let Wait::Pending(health) = let_go::wind_down(cx, builder, own)
+    {
+        builder.set_winding_down();
+        return Ok(health);
+    }
+    let (leaving, live): (Vec<&Revision>, Vec<&Revision>) = own.iter().partition(|it| it.is_being_deleted());
+    let group = match quota::granted_spec(cx) {
+        Ok(group) => group,
+        Err(stall) => return refuse(cx, builder, own, &live, stall),
+    };
     let adopting = ownership::to_adopt(cx, own)?;
     if !adopting.is_empty() {
         return adopt(cx, builder, &adopting);
     }
-
-    let (leaving, live): (Vec<&Revision>, Vec<&Revision>) = own.iter().partition(|it| it.is_being_deleted());
-    let desired_state = DesiredState::new(cx, cluster, group, &live, live.is_empty())
-        .inspect_err(|_| rollout::release_slot_if_stuck(cx, builder, own))?;
+    let desired_state = match DesiredState::new(cx, cluster, group, &live, live.is_empty()) {
+        Ok(desired_state) => desired_state,
+        Err(stall) => return refuse(cx, builder, own, &live, stall),
+    };
     let Some(oldest) = live.first() else { return revision::create_first(cx, builder, &desired_state, own) };
     builder.set_available_release(desired_state.nodes.as_ref().and_then(|nodes| nodes.image.newer_release(cx.aws)));
 
     for revision in &live {
         in_place::settings(cx, builder, &desired_state, revision);
     }
-    let health = if live.len() > 1 || oldest.stored().rollout.is_some() {
-        Ok(rollout::advance(cx, builder, &desired_state, own, oldest))
+    let health = if live.len() > 1 || rollout::is_unfinished(cx, oldest) {
+        Ok(rollout::advance(cx, builder, Course::Spec(&desired_state), own, oldest))
     } else if let Some(leaving) = leaving.first() {
         builder.nodes.release(oldest);
         revision::remove(cx, builder, leaving)
@@ -43,6 +56,29 @@ pub fn plan(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> R
         access::add_to_plan(cx, builder, own, AccessMode::Later(group));
     }
     health
+}
+
+/// Plans for a spec that is invalid or not granted. A rollback still runs, and valid sizes still let the group grow.
+fn refuse(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    own: &[&Revision],
+    live: &[&Revision],
+    stall: Stall,
+) -> Result<GroupHealth, Stall> {
+    let Some(oldest) = live.first() else { return Err(stall) };
+    if live.len() > 1 || rollout::is_unfinished(cx, oldest) {
+        rollout::advance(cx, builder, Course::Refused(&stall), own, oldest);
+    } else {
+        builder.nodes.release(oldest);
+        if let Some(resizing) = quota::granted_size(cx).and_then(|spec| Resizing::of(spec, oldest))
+            && resizing.grows()
+        {
+            resizing.widen(builder);
+        }
+    }
+    live.iter().for_each(|revision| nodes::patch(cx, builder, revision, None));
+    Err(stall)
 }
 
 fn live_cluster<'a>(cx: &Context<'a>) -> Result<&'a ClusterInfo, Stall> {
@@ -69,12 +105,6 @@ fn check_readable(revisions: &[&Revision]) -> Result<(), Stall> {
         }
     }
     Ok(())
-}
-
-fn granted_spec<'a>(cx: &Context<'a>) -> Result<&'a ResolvedGroup, Stall> {
-    let group = cx.request.spec.as_ref().map_err(Clone::clone)?;
-    quota::check(cx, group)?;
-    Ok(group)
 }
 
 /// Writes the ownership tags and nothing else. The preview goes on to what would follow the adoption.

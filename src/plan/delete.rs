@@ -4,7 +4,7 @@ use super::access::{self, AccessMode};
 use super::builder::{PlanBuilder, action};
 use super::gates::Gates;
 use super::nodes::{self, Purpose};
-use super::{Context, Deletion, GroupHealth, Reason, Stall, Wait, revision, rollout};
+use super::{Context, Deletion, GroupHealth, Reason, Stall, Wait, let_go, revision, rollout};
 use crate::api::{DeletionPolicy, Disruption, Mode};
 use crate::model::state::StateTag;
 use crate::model::{Action, AwsStep, Revision, State, capacity};
@@ -17,11 +17,18 @@ pub fn plan(
 ) -> Result<GroupHealth, Stall> {
     // What an earlier object of this name left behind still needs its template and role.
     let left_behind = own.is_empty() && cx.aws.revisions.iter().any(|it| cx.request.identity.is_named_by(&it.tags));
-    if cx.request.policy.mode == Mode::Observe || left_behind {
+    let observes = cx.request.policy.mode == Mode::Observe;
+    if left_behind || (observes && !cx.request.was_managed) {
         return Ok(GroupHealth::Finalized);
     }
-    if is_retained(cx, own, deletion) {
-        retain(cx, builder, own);
+    if observes || is_retained(cx, own, deletion) {
+        if let Wait::Pending(health) = let_go::wind_down(cx, builder, own) {
+            builder.set_winding_down();
+            return Ok(health);
+        }
+        if !observes {
+            retain(builder, own);
+        }
         return Ok(GroupHealth::Finalized);
     }
     let Some(oldest) = own.first() else { return Ok(remove_leftovers(cx, builder)) };
@@ -35,10 +42,11 @@ pub fn plan(
     // Without its cluster, a group has no pods to protect.
     let has_pods = !live.is_empty() && cx.aws.cluster.live().is_some();
     if has_pods && let Wait::Pending(health) = gates.approval() {
-        rollout::release_slot_if_stuck(cx, builder, own);
+        // The approval may never come, so a change in flight must not be left half done meanwhile.
+        _ = let_go::wind_down(cx, builder, own);
         return Ok(health);
     }
-    live.iter().for_each(|revision| rollout::forget(builder, revision));
+    live.iter().for_each(|revision| rollout::release_slot(builder, revision));
     if has_pods && let Wait::Pending(health) = drain_all(cx, builder, &live, deletion)? {
         return Ok(health);
     }
@@ -70,13 +78,13 @@ fn drain_all(
     let mut progress = Wait::Done;
     for revision in live {
         if revision.has_instances() {
-            revision::freeze(builder, revision);
+            builder.independently(|builder| revision::freeze(builder, revision));
             builder.nodes.unprotect(revision);
             let instances: Vec<_> = revision.instances().collect();
             progress = progress.and(nodes::drain(cx, builder, &instances, Purpose::Removal)?.progress);
             nodes::patch(cx, builder, revision, None);
         } else if revision.state == State::Active {
-            progress = progress.and(nodes::drain_profile(cx, builder, revision, None, deletion.since)?);
+            progress = progress.and(nodes::drain_profile(cx, builder, revision, None, cx.drain_start(deletion.since))?);
         }
     }
     Ok(progress)
@@ -99,11 +107,9 @@ fn remove_leftovers(cx: &Context<'_>, builder: &mut PlanBuilder) -> GroupHealth 
     }
 }
 
-fn retain(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) {
+fn retain(builder: &mut PlanBuilder, own: &[&Revision]) {
     builder.set_nodes_match_spec();
     for revision in own.iter().filter(|revision| !revision.is_being_deleted()) {
-        builder.nodes.release(revision);
-        nodes::patch(cx, builder, revision, None);
         builder.preview(action(Action::Retain, &revision.name, Disruption::None));
         builder.store(revision, |stored| stored.retained = true);
     }

@@ -33,7 +33,8 @@ pub fn gather(cx: &Context<'_>, own: &[&Revision], findings: &Findings) -> Group
         ami_id: template_image().or_else(running_image),
         available_release: findings.available_release.clone(),
         nodes: revision.has_instances().then(|| node_counts(cx, own, revision, findings)),
-        rollout: stored.rollout.as_ref().map(|record| rollout_status(revision, record, findings)),
+        rollout: stored.rollout.as_ref().map(|record| rollout_status(cx, own, revision, record, findings)),
+        mode: None,
     }
 }
 
@@ -42,12 +43,18 @@ fn node_counts(cx: &Context<'_>, own: &[&Revision], revision: &Revision, finding
     let ready: Vec<_> = live.flat_map(|revision| revision.instances()).filter(|it| cx.is_ready(it)).collect();
     NodeCounts {
         desired: revision.stored().rollout.as_ref().map_or(revision.sizes().desired, |record| record.size),
-        ready: capacity(ready.iter().copied()),
-        up_to_date: capacity(ready.into_iter().filter(|instance| !findings.outdated.contains(&instance.id))),
+        ready: cx.target.map(|_| capacity(ready.iter().copied())),
+        up_to_date: cx.target.map(|_| capacity(ready.into_iter().filter(|it| !findings.outdated.contains(&it.id)))),
     }
 }
 
-fn rollout_status(revision: &Revision, record: &RolloutRecord, findings: &Findings) -> RolloutStatus {
+fn rollout_status(
+    cx: &Context<'_>,
+    own: &[&Revision],
+    revision: &Revision,
+    record: &RolloutRecord,
+    findings: &Findings,
+) -> RolloutStatus {
     let strategy = match record.state {
         RolloutState::Tainting => None,
         RolloutState::EksUpdate(_) | RolloutState::Rolling(_) => Some(Strategy::Rolling),
@@ -55,11 +62,14 @@ fn rollout_status(revision: &Revision, record: &RolloutRecord, findings: &Findin
     };
     let is_original = |instance: &&Instance| instance.launched().is_some_and(|launched| launched < record.started);
     let replaces_nodes = strategy.is_some() && revision.has_instances();
+    let gone = (record.size - capacity(revision.instances().filter(is_original))).max(0);
+    let instances = own.iter().flat_map(|revision| revision.instances());
+    let joined = capacity(instances.filter(|instance| !is_original(instance) && cx.is_ready(instance)));
     RolloutStatus {
         plan: findings.preview.id.as_ref().map(ToString::to_string),
         strategy,
         phase: record.state.name().to_owned(),
-        replaced: replaces_nodes.then(|| (record.size - capacity(revision.instances().filter(is_original))).max(0)),
+        replaced: (replaces_nodes && cx.target.is_some()).then_some(gone.min(joined)),
         total: replaces_nodes.then_some(record.size),
     }
 }

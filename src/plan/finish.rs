@@ -2,7 +2,7 @@
 
 use super::access::{self, AccessMode};
 use super::builder::PlanBuilder;
-use super::{Context, GroupHealth, Plan, Reason, facts, health};
+use super::{Activity, Context, GroupHealth, Plan, Reason, StepList, facts, health};
 use crate::api::Mode;
 use crate::model::{Revision, State, Step};
 
@@ -29,19 +29,32 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
         health,
         up_to_date: exists && findings.nodes_match_spec && findings.preview.changes.is_empty(),
         facts: facts::gather(cx, own, &findings),
+        activity: Activity {
+            drains: findings.drains,
+            lacks_nodes: health::lacks_nodes(cx, own),
+            winds_down: findings.winds_down,
+            misses_cluster: cx.target.is_none(),
+        },
         locks: findings.locks,
         preview: findings.preview,
         wake: findings.wake,
     };
-    if cx.request.policy.mode == Mode::Observe {
+    if cx.request.policy.mode == Mode::Observe && !findings.winds_down {
         only_observe(cx, own, &mut plan);
+    }
+    // Until the cluster can be seen, a cordon of drover's may still have to be lifted.
+    let still_manages = findings.winds_down || (cx.request.was_managed && cx.target.is_none());
+    plan.facts.mode = Some(if still_manages { Mode::Manage } else { cx.request.policy.mode });
+    if plan.activity.lacks_nodes {
+        plan.wake = plan.wake.into_iter().chain(health::lack_deadline(cx)).min();
     }
     plan
 }
 
 /// Under `mode: Observe` a plan keeps its preview, and takes no step.
 fn only_observe(cx: &Context<'_>, own: &[&Revision], plan: &mut Plan) {
-    plan.steps.clear();
+    plan.steps = StepList::default();
+    plan.activity.drains = false;
     plan.locks.clear();
     let found = own.first().copied().or(cx.aws.revisions.first());
     let serving = found.is_some_and(|revision| health::is_serving(cx, revision));

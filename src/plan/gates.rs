@@ -7,7 +7,7 @@ use super::desired::DesiredState;
 use super::{Context, GroupHealth, Reason, Wait, health};
 use crate::api::{APPROVE_ANNOTATION, Approval};
 use crate::model::state::{PlanId, StateTag};
-use crate::model::{ClusterLock, Revision, State, list, tags};
+use crate::model::{ClusterLock, PeerGroup, Revision, State, list, tags};
 
 /// The gates in front of one plan.
 pub struct Gates<'a> {
@@ -140,13 +140,20 @@ fn slot_holders<'a>(cx: &Context<'a>) -> Vec<&'a String> {
     for peer in cx.aws.peers.iter().filter(|peer| !cx.request.identity.owns(&peer.tags)) {
         let stored = peer.tags.state();
         let Some(object) = peer.tags.get(tags::OBJECT) else { continue };
-        if stored.has_rollout() {
+        if stored.has_rollout() && is_carried_out(cx, peer, object) {
             let released = stored.rollout.as_ref().is_some_and(|record| record.slot_released);
             let is_stuck = released || stored.retained || peer.state == State::DeleteFailed;
             *holds_by_object.entry((object, peer.tags.get(tags::OWNER))).or_insert(true) &= !is_stuck;
         }
     }
     holds_by_object.into_iter().filter(|(_, holds)| *holds).map(|((object, _), _)| object).collect()
+}
+
+/// Whether anything moves a peer's change on. Its object may be gone, or only observed.
+fn is_carried_out(cx: &Context<'_>, peer: &PeerGroup, object: &String) -> bool {
+    let is_ours = peer.tags.get(tags::OWNER) == Some(&cx.request.identity.owner);
+    let is_managed = cx.request.managed_objects.as_ref().is_none_or(|objects| objects.contains(object));
+    !is_ours || is_managed || peer.state == State::Updating
 }
 
 pub fn gated(cx: &Context<'_>, revision: &Revision, reason: Reason, message: String) -> GroupHealth {

@@ -1,19 +1,47 @@
 //! Whether a revision's nodes have joined, and if not, why.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::{Context, GroupHealth, Reason, Stall, access};
+use super::{Context, GroupHealth, Reason, Stall, access, quota};
+use crate::api::Mode;
 use crate::model::{GroupKind, Instance, Revision, State, capacity, describe_issues};
+
+/// How soon to look again when time in which drover could not act has put a deadline off.
+const RECHECK: SignedDuration = SignedDuration::from_secs(5);
 
 pub fn ready_capacity(cx: &Context<'_>, revision: &Revision) -> i32 {
     capacity(revision.instances().filter(|instance| cx.is_ready(instance)))
 }
 
 pub fn is_serving(cx: &Context<'_>, revision: &Revision) -> bool {
-    match revision.kind {
-        GroupKind::Fargate(_) => revision.state == State::Active,
-        _ => ready_capacity(cx, revision) >= revision.sizes().min,
+    if let GroupKind::Fargate(_) = revision.kind {
+        return revision.state == State::Active;
     }
+    // A higher minimum counts from the reconcile that applies it.
+    let applied = quota::granted_size(cx).filter(|_| cx.request.policy.mode == Mode::Manage);
+    let min = revision.sizes().min.max(applied.map_or(0, |spec| spec.min));
+    ready_capacity(cx, revision) >= min && !has_lacked_nodes_too_long(cx, revision)
+}
+
+/// Whether the group has fewer Ready nodes than its minimum, or none of those that it asks for.
+pub fn lacks_nodes(cx: &Context<'_>, own: &[&Revision]) -> bool {
+    let live = || own.iter().filter(|revision| !revision.is_being_deleted());
+    let Some(sizes) = live().next().map(|revision| revision.sizes()) else { return false };
+    let ready: i32 = live().map(|revision| ready_capacity(cx, revision)).sum();
+    cx.target.is_some() && (ready < sizes.min || (ready == 0 && sizes.desired > 0))
+}
+
+/// When a lack of nodes that goes on turns into a stall, unless that time has come.
+pub fn lack_deadline(cx: &Context<'_>) -> Option<Timestamp> {
+    let since = cx.request.timers.lacking_nodes_since.unwrap_or(cx.request.now);
+    let timeout = cx.request.policy.rollout.ready_timeout;
+    let deadline = since.checked_add(timeout).ok()?.max(cx.request.now.checked_add(RECHECK).ok()?);
+    (!cx.is_overdue(since, timeout)).then_some(deadline)
+}
+
+fn has_lacked_nodes_too_long(cx: &Context<'_>, revision: &Revision) -> bool {
+    let timeout = cx.request.policy.rollout.ready_timeout;
+    lacks_nodes(cx, &[revision]) && cx.request.timers.lacking_nodes_since.is_some_and(|it| cx.is_overdue(it, timeout))
 }
 
 /// Why `instances`, asked for at `since`, have missed `readyTimeout`, if they have.
@@ -30,10 +58,13 @@ pub fn ready_timeout_cause<'a>(
         !cx.is_ready(instance) && cx.is_overdue(since.max(ec2.launched).max(changed), timeout)
     };
     let late = instances.into_iter().filter(is_late).min_by_key(|instance| &instance.id)?;
-    let what = if cx.node(late).is_some() { "was not Ready" } else { "did not join the cluster" };
-    let hint = revision.role_arn.as_deref().and_then(|role| access::join_hint(cx, role));
-    let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-    Some(format!("instance {} {what} within {timeout:#}{hint}", late.id))
+    if cx.node(late).is_some() {
+        return Some(format!("instance {} was not Ready within {timeout:#}", late.id));
+    }
+    // A Ready node shows that the role is admitted, so the cause lies elsewhere.
+    let role = if ready_capacity(cx, revision) == 0 { revision.role_arn.as_deref() } else { None };
+    let hint = role.and_then(|role| access::join_hint(cx, role)).map(|hint| format!("; {hint}")).unwrap_or_default();
+    Some(format!("instance {} did not join the cluster within {timeout:#}{hint}", late.id))
 }
 
 /// Why the group is short of instances, if Auto Scaling says.
@@ -77,13 +108,20 @@ pub fn evaluate(cx: &Context<'_>, revision: &Revision) -> Result<GroupHealth, St
     if let Some(cause) = ready_timeout_cause(cx, revision, revision.instances(), revision.created) {
         return Err(not_joining(&cause));
     }
+    let (counts, failure) = (format!("{ready} of {} nodes are Ready", sizes.desired), launch_failure(revision));
     // Above the minimum, nodes that come and go are the autoscaler's business.
-    let stays_ready = cx.request.was_ready && ready >= sizes.min;
-    if let Some(cause) = launch_failure(revision).filter(|_| !stays_ready) {
-        return Err(not_joining(&cause));
+    let is_overdue = has_lacked_nodes_too_long(cx, revision);
+    let stays_ready = cx.request.was_ready && ready >= sizes.min && !is_overdue;
+    match &failure {
+        Some(cause) if !stays_ready => return Err(not_joining(cause)),
+        None if is_overdue => return Err(not_joining(&format!("only {counts}"))),
+        _ => {}
     }
     Ok(match revision.state {
         State::Creating => GroupHealth::Progressing(Reason::Creating, format!("EKS is creating {name}")),
+        _ if stays_ready && ready < sizes.desired => {
+            GroupHealth::Ready([Some(counts), failure].into_iter().flatten().collect::<Vec<_>>().join("; "))
+        }
         _ if stays_ready => GroupHealth::Ready("the nodes have joined".to_owned()),
         State::Updating => GroupHealth::Progressing(Reason::Updating, format!("EKS is updating {name}")),
         _ if ready < sizes.desired => waiting_for_nodes(ready, sizes.desired),

@@ -13,6 +13,7 @@ mod finish;
 mod gates;
 mod health;
 mod in_place;
+mod let_go;
 mod nodes;
 mod outcome;
 mod ownership;
@@ -24,9 +25,11 @@ mod resize;
 mod revision;
 mod rollout;
 mod steady;
+mod step_list;
 mod taints;
 #[cfg(test)]
 pub(crate) mod tests;
+mod timers;
 mod wait;
 
 pub use self::access::{Admission, Mappings, admissions, check_mappings, delete_profile, delete_role, is_in_aws_auth};
@@ -37,6 +40,8 @@ pub use self::outcome::*;
 pub use self::reads::{Reads, needs_peer, reads};
 pub use self::reason::Reason;
 pub use self::request::*;
+pub use self::step_list::StepList;
+pub use self::timers::Timers;
 use self::wait::Wait;
 use crate::model::{AwsState, ClusterState};
 

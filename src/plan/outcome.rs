@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::Reason;
+use super::{Reason, StepList};
 use crate::api::{Disruption, GroupFacts, PlanStep};
+use crate::model::ClusterLock;
 use crate::model::state::PlanId;
-use crate::model::{ClusterLock, Step};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
-    /// What to do now. Always empty in `Observe` mode.
-    pub steps: Vec<Step>,
+    /// What to do now. In `Observe` mode there is nothing, once drover has ended what it had begun.
+    pub steps: StepList,
     pub locks: BTreeSet<ClusterLock>,
     pub preview: Preview,
     pub health: GroupHealth,
@@ -21,6 +21,20 @@ pub struct Plan {
     pub facts: GroupFacts,
     /// When time alone changes the plan: a window opens, a plan has settled.
     pub wake: Option<Timestamp>,
+    pub activity: Activity,
+}
+
+/// What a plan tells the `Timers`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Activity {
+    /// It works on a drain.
+    pub drains: bool,
+    /// The group has fewer Ready nodes than its minimum, or none of those that it asks for.
+    pub lacks_nodes: bool,
+    /// It ends what drover had begun, before drover lets go of the group.
+    pub winds_down: bool,
+    /// It was made without the cluster's API.
+    pub misses_cluster: bool,
 }
 
 /// Every change between the live group and the spec, whatever gate holds it.

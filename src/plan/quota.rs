@@ -3,11 +3,22 @@
 use std::collections::BTreeMap;
 
 use super::{Context, Reason, Stall};
-use crate::api::ResolvedGroup;
+use crate::api::{ResolvedGroup, Size};
 use crate::model::{State, tags};
 
+/// The spec, if it is valid and its namespace is granted all of it.
+pub fn granted_spec<'a>(cx: &Context<'a>) -> Result<&'a ResolvedGroup, Stall> {
+    let group = cx.request.spec.as_ref().map_err(Clone::clone)?;
+    check(cx, group)?;
+    Ok(group)
+}
+
+pub fn granted_size(cx: &Context<'_>) -> Option<Size> {
+    Some(granted_spec(cx).ok()?.node_spec()?.size)
+}
+
 /// Refuses growth alone: what already runs is never put in question.
-pub fn check(cx: &Context<'_>, group: &ResolvedGroup) -> Result<(), Stall> {
+fn check(cx: &Context<'_>, group: &ResolvedGroup) -> Result<(), Stall> {
     let (Some(limit), Some(node_spec)) = (cx.request.max_nodes, group.node_spec()) else { return Ok(()) };
     let identity = &cx.request.identity;
     let own = cx.aws.revisions.iter().filter(|revision| identity.is_named_by(&revision.tags));

@@ -1,8 +1,10 @@
 //! What the planner is asked.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 
-use super::Stall;
+use super::{Stall, Timers};
 use crate::api::{DisruptionPolicy, NodeAuth, Policy, ResolvedGroup};
 use crate::model::Identity;
 use crate::model::state::PlanId;
@@ -27,6 +29,11 @@ pub struct Request {
     pub was_ready: bool,
     /// The plan id that the last reconcile gave, and since when it has been that.
     pub last_plan: Option<(PlanId, Timestamp)>,
+    /// The object's status says that drover was managing the group, and not only observing it.
+    pub was_managed: bool,
+    /// The objects of this cluster whose groups this operator manages, if that is known. Only they hold a slot.
+    pub managed_objects: Option<BTreeSet<String>>,
+    pub timers: Timers,
     pub settle: SignedDuration,
     pub now: Timestamp,
 }
@@ -47,6 +54,9 @@ impl Request {
             deletion: None,
             was_ready: false,
             last_plan: None,
+            was_managed: false,
+            managed_objects: None,
+            timers: Timers::default(),
             settle: SignedDuration::ZERO,
             now,
         }

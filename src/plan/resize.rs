@@ -1,7 +1,6 @@
 //! A group's bounds and desired size. The autoscaler owns the latter, and nodes leave only drained and by id.
 
 use super::builder::{PlanBuilder, edit};
-use super::desired::DesiredState;
 use super::gates::Gates;
 use super::nodes::{self, Purpose};
 use super::{Context, GroupHealth, Reason, Stall, Wait, health};
@@ -18,14 +17,19 @@ pub struct Resizing<'a> {
 
 impl<'a> Resizing<'a> {
     /// The move, if the group has sizes and takes updates. While EKS rolls a group, it raises the sizes itself (EKS-21).
-    pub fn of(desired_state: &DesiredState<'_>, revision: &'a Revision) -> Option<Self> {
-        let spec = desired_state.nodes.as_ref()?.spec.size;
+    pub fn of(spec: Size, revision: &'a Revision) -> Option<Self> {
         revision.takes_updates().then(|| Self { revision, spec, to: wanted(spec, revision, revision.sizes().desired) })
     }
 
     /// How many nodes would have to go.
     pub fn surplus(&self) -> i32 {
         surplus(self.revision, self.to)
+    }
+
+    /// Whether the move asks for more nodes, or allows more.
+    pub fn grows(&self) -> bool {
+        let (live, to) = (self.revision.sizes(), self.to);
+        to.min > live.min || to.max > live.max || to.desired > live.desired
     }
 
     pub fn preview(&self, builder: &mut PlanBuilder) {
@@ -45,6 +49,9 @@ impl<'a> Resizing<'a> {
     /// Applies the part of the move that removes no node.
     pub fn widen(&self, builder: &mut PlanBuilder) {
         let (live, to) = (self.revision.sizes(), self.to);
+        if to.desired > live.desired {
+            store_pending_desired(builder, self.spec, self.revision, 0);
+        }
         let max = if to.max >= live.desired { to.max } else { live.max.max(live.desired) };
         builder.steps.resize(self.revision, Sizes { min: to.min, max, desired: to.desired.max(live.desired) });
     }
@@ -64,12 +71,20 @@ pub fn apply(
         resizing.widen(builder);
         return Ok(Wait::Pending(health));
     }
-    if let Wait::Pending(health) = shrink(gates.cx, builder, revision, to)? {
+    let (live, stored) = (revision.sizes(), revision.stored());
+    let left_to_remove = (live.desired - to.desired).max(0);
+    if live.desired != to.desired {
+        store_pending_desired(builder, spec, revision, left_to_remove);
+    }
+    let shrinking = shrink(gates.cx, builder, revision, to)?;
+    if let Wait::Pending(health) = shrinking.progress {
+        if shrinking.removed > 0 {
+            store_pending_desired(builder, spec, revision, left_to_remove - shrinking.removed);
+        }
         return Ok(Wait::Pending(health));
     }
 
-    let (live, stored) = (revision.sizes(), revision.stored());
-    let reached_new_desired = newly_desired(spec, revision).is_some() && live.desired == to.desired;
+    let reached_new_desired = unapplied_desired(spec, revision).is_some() && live.desired == to.desired;
     // The next shrink must have another plan id than the one that may just have ended.
     if ends_plan && (reached_new_desired || to.max < live.max) {
         let config = stored.config.clone().map(|config| config.counting(stored, &(to.max, spec.desired)));
@@ -84,15 +99,22 @@ pub fn apply(
     Ok(Wait::progressing(Reason::Updating, "resizing the group"))
 }
 
-/// The spec's `desired`, if it has changed since it was last applied.
-fn newly_desired(spec: Size, revision: &Revision) -> Option<i32> {
-    let AppliedDesired(applied) = revision.stored().desired?;
-    if applied == spec.desired { None } else { spec.desired }
+/// The spec's `desired`, unless it has been applied in full.
+fn unapplied_desired(spec: Size, revision: &Revision) -> Option<i32> {
+    if revision.stored().desired? == AppliedDesired::in_full(spec.desired) { None } else { spec.desired }
 }
 
 /// The sizes that the spec asks of a group whose desired size is `live`.
 pub fn wanted(spec: Size, revision: &Revision, live: i32) -> Sizes {
-    let desired = if spec.enforce { spec.initial } else { newly_desired(spec, revision).unwrap_or(live) };
+    let desired = match (unapplied_desired(spec, revision), revision.stored().desired) {
+        _ if spec.enforce => spec.initial,
+        // A shrink removes what it set out to remove. What the autoscaler adds meanwhile stays.
+        (Some(desired), Some(AppliedDesired { size, left_to_remove: Some(left) })) if size == Some(desired) => {
+            desired.max(live.saturating_sub(left))
+        }
+        (Some(desired), _) => desired,
+        (None, _) => live,
+    };
     Sizes { min: spec.min, max: spec.max, desired: desired.min(spec.max).max(spec.min) }
 }
 
@@ -101,10 +123,18 @@ pub fn spec_bounds_around(spec: Size, desired: i32) -> Sizes {
     Sizes { min: spec.min.min(desired), max: spec.max.max(desired), desired }
 }
 
-/// Stores the spec's `desired` as applied. Removing the field from the spec keeps the last value.
+/// Stores that the spec's `desired` is being applied, so that its earlier value is a change too if it comes back.
+fn store_pending_desired(builder: &mut PlanBuilder, spec: Size, revision: &Revision, left_to_remove: i32) {
+    if let Some(size) = unapplied_desired(spec, revision) {
+        let pending = AppliedDesired { size: Some(size), left_to_remove: Some(left_to_remove) };
+        builder.store(revision, |stored| stored.desired = Some(pending));
+    }
+}
+
+/// Stores the spec's `desired` as applied. Removing the field from the spec keeps a value that was applied in full.
 pub fn store_applied_desired(builder: &mut PlanBuilder, spec: Size, revision: &Revision) {
-    if spec.desired.is_some() || revision.stored().desired.is_none() {
-        builder.store(revision, |stored| stored.desired = Some(AppliedDesired(spec.desired)));
+    if spec.desired.is_some() || revision.stored().desired.is_none_or(|applied| applied.left_to_remove.is_some()) {
+        builder.store(revision, |stored| stored.desired = Some(AppliedDesired::in_full(spec.desired)));
     }
 }
 
@@ -112,34 +142,50 @@ fn surplus(revision: &Revision, to: Sizes) -> i32 {
     if to.desired < revision.sizes().desired { (capacity(revision.instances()) - to.desired).max(0) } else { 0 }
 }
 
-/// Drains and terminates nodes until the group is down to `to.desired`. The caller then writes `to` itself.
-pub fn shrink(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision, to: Sizes) -> Result<Wait, Stall> {
+pub struct Shrinking {
+    /// `Done` once no node is left to remove. The caller then writes the final sizes.
+    pub progress: Wait,
+    /// The capacity that this reconcile terminates.
+    pub removed: i32,
+}
+
+/// Drains and terminates nodes until the group is down to `to.desired`.
+pub fn shrink(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision, to: Sizes) -> Result<Shrinking, Stall> {
     let live = revision.sizes();
     let instances: Vec<_> = revision.instances().collect();
     let leaving = nodes::choose(cx, &instances, surplus(revision, to));
     if leaving.is_empty() {
-        // An instance that launches just then would make Auto Scaling choose one to terminate itself (ASG-9).
-        let launching = health::is_short(revision) && health::launch_failure(revision).is_none();
-        if to.desired < live.desired && launching && !instances.is_empty() {
-            return Ok(Wait::progressing(Reason::Draining, "waiting for launches before shrinking"));
-        }
-        return Ok(Wait::Done);
+        return Ok(Shrinking { progress: await_launches(revision, to), removed: 0 });
     }
-
-    // Auto Scaling does not go below its minimum (ASG-11). A maximum that follows the desired size down keeps the
-    // autoscaler from undoing the shrink.
-    let max_follows = revision.managed().is_none() && to.max < live.desired;
-    let max = if max_follows { live.desired } else { live.max.max(live.desired) };
-    builder.steps.resize(revision, Sizes { min: live.min.min(to.min), max, desired: live.desired });
 
     builder.nodes.cordon(leaving.iter().copied());
     let batch = leaving.iter().copied().take(usize::try_from(cx.max_unavailable(live.desired)).unwrap_or(1));
     let drained = nodes::drain(cx, builder, &batch.collect::<Vec<_>>(), Purpose::Removal)?;
+
+    // Auto Scaling does not go below its minimum (ASG-11), so that comes down first.
+    let min = live.min.min(to.min);
     let live_min = revision.scaling_group().map_or(live.min, |group| group.sizes.min);
-    if live_min <= to.desired && !builder.steps.is_configuring(revision) {
-        for instance in &drained.empty {
-            builder.push_step(AwsStep::TerminateInstance { id: instance.id.clone(), decrement: true });
-        }
+    let terminating = if live_min <= to.desired { drained.empty.as_slice() } else { &[] };
+    for instance in terminating {
+        builder.push_step(AwsStep::TerminateInstance { id: instance.id.clone(), decrement: true });
     }
-    Ok(Wait::Pending(drained.progress.or(GroupHealth::progressing(Reason::Draining, "removing drained nodes"))))
+    // A maximum that follows the desired size down keeps the autoscaler from adding back what has been removed.
+    let removed = capacity(terminating.iter().copied());
+    let desired = live.desired - removed;
+    let max = if to.max < live.desired { desired.max(to.max) } else { live.max.max(live.desired) };
+    if (min, max) != (live.min, live.max) {
+        builder.steps.set_bounds(revision, Sizes { min, max, desired });
+    }
+    let health = drained.progress.or(GroupHealth::progressing(Reason::Draining, "removing drained nodes"));
+    Ok(Shrinking { progress: Wait::Pending(health), removed })
+}
+
+/// An instance that launches just as the desired size is lowered would make Auto Scaling choose one to terminate itself
+/// (ASG-9). So the launches are awaited, unless they are failing.
+fn await_launches(revision: &Revision, to: Sizes) -> Wait {
+    let launching = health::is_short(revision) && health::launch_failure(revision).is_none();
+    if to.desired < revision.sizes().desired && launching && revision.instances().next().is_some() {
+        return Wait::progressing(Reason::Draining, "waiting for launches before shrinking");
+    }
+    Wait::Done
 }

@@ -19,7 +19,7 @@ pub fn plan(
     revision: &Revision,
 ) -> Result<GroupHealth, Stall> {
     release_nodes(builder, revision);
-    let resizing = Resizing::of(desired_state, revision);
+    let resizing = desired_state.nodes.as_ref().and_then(|nodes| Resizing::of(nodes.spec.size, revision));
     if let Some(resizing) = &resizing {
         resizing.preview(builder);
     }
@@ -46,11 +46,13 @@ pub fn plan(
         None => builder.set_nodes_match_spec(),
     }
     if result.diff.is_empty() {
-        builder.store(revision, |stored| (stored.failed, stored.previous) = (None, None));
+        builder
+            .store(revision, |stored| (stored.failed, stored.failed_reserved, stored.previous) = (None, false, None));
     }
 
     // A fault in the launch settings does not hold up a resize.
-    let launch_settings = in_place::launch(cx, builder, desired_state, revision, rollout.is_none());
+    let launch_settings =
+        builder.independently(|builder| in_place::launch(cx, builder, desired_state, revision, rollout.is_none()));
     if let Some(resizing) = &resizing
         && let Wait::Pending(health) = resize::apply(builder, &gates, resizing, rollout.is_none())?
     {

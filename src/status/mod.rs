@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use self::requeue::requeue;
-pub use self::requeue::{RequeueIntervals, is_in_flight};
+pub use self::requeue::{RequeueIntervals, is_in_flight, usual_wait};
 use crate::api::{Disruption, GroupStatus, PlanStatus, PlanStep};
 use crate::plan::{GroupHealth, Plan, Preview, Reason, Stall};
 
@@ -96,7 +96,11 @@ pub fn conclude(
                 Some(health) if failure.is_tolerated(streak) => Some(health.clone()),
                 _ => failure.health(streak, status_is_current),
             };
-            (plan, health, intervals.backoff(streak, at.jitter))
+            // A step that keeps failing must not slow a change of nodes that does not depend on it.
+            let goes_on = plan
+                .is_some_and(|plan| plan.facts.rollout.is_some() || plan.activity.drains || plan.activity.winds_down);
+            let backoff = intervals.backoff(streak, at.jitter);
+            (plan, health, if goes_on { backoff.min(intervals.poll) } else { backoff })
         }
     };
     let Some(health) = health else { return (previous.clone(), wait) };

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{StatusContext, Streak};
+use crate::api::Mode;
 use crate::plan::{GroupHealth, Plan, Reason};
 
 pub(super) const PROMPTLY: Duration = Duration::from_millis(250);
@@ -27,21 +28,26 @@ fn shorten(duration: Duration, share: f64) -> Duration {
 }
 
 pub(super) fn requeue(plan: &Plan, progressed: bool, intervals: RequeueIntervals, at: StatusContext) -> Duration {
-    let by_health = match &plan.health {
-        _ if progressed => PROMPTLY,
+    let by_health = if progressed { PROMPTLY } else { usual_wait(plan, intervals) };
+    let by_clock = plan.wake.map(|wake| Duration::try_from(at.now.duration_until(wake)).unwrap_or(intervals.poll));
+    by_health.min(by_clock.map_or(Duration::MAX, |wait| wait.max(PROMPTLY))).min(intervals.resync)
+}
+
+/// The longest that the next reconcile is meant to wait.
+pub fn usual_wait(plan: &Plan, intervals: RequeueIntervals) -> Duration {
+    match &plan.health {
         GroupHealth::Gated { reason: Reason::AwaitingBudget, .. } if plan.steps.is_empty() => {
             intervals.poll.saturating_mul(POLLS_BETWEEN_BUDGET_CHECKS)
         }
         _ if is_in_flight(plan) => intervals.poll,
-        _ => Duration::MAX,
-    };
-    let by_clock = plan.wake.map(|wake| Duration::try_from(at.now.duration_until(wake)).unwrap_or(intervals.poll));
-    by_health.min(by_clock.map_or(Duration::MAX, |wait| wait.max(PROMPTLY))).min(intervals.resync)
+        _ => intervals.resync,
+    }
 }
 
 /// Whether the group is waiting for something in AWS, which cannot be watched and must be polled.
 pub fn is_in_flight(plan: &Plan) -> bool {
     !plan.steps.is_empty()
+        || (plan.facts.rollout.is_some() && plan.facts.mode == Some(Mode::Manage))
         || match &plan.health {
             GroupHealth::Progressing(..) | GroupHealth::Finalized => true,
             GroupHealth::Stalled(stall) => stall.reason.traits().polls,

@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 use super::*;
 use crate::api::GroupFacts;
 use crate::model::{AwsStep, Step};
+use crate::plan::{Activity, StepList};
 
 const INTERVALS: RequeueIntervals =
     RequeueIntervals { poll: Duration::from_secs(10), resync: Duration::from_secs(300) };
@@ -16,7 +17,8 @@ fn at(generation: i64, second: i64) -> StatusContext {
 
 fn plan(health: GroupHealth) -> Plan {
     Plan {
-        steps: Vec::new(),
+        steps: StepList::default(),
+        activity: Activity::default(),
         locks: BTreeSet::new(),
         preview: Preview::default(),
         up_to_date: matches!(health, GroupHealth::Ready(_)),
@@ -109,7 +111,9 @@ fn backoff_doubles_with_jitter_up_to_the_resync_period() {
 
 #[test]
 fn progress_is_followed_up_at_once_but_repeated_steps_are_not() {
-    let plan = &Plan { steps: vec![Step::Aws(AwsStep::DeleteTemplate { id: "lt-1".into() })], ..ready() };
+    let mut steps = StepList::default();
+    steps.add_sequence(None, [Step::Aws(AwsStep::DeleteTemplate { id: "lt-1".into() })]);
+    let plan = &Plan { steps, ..ready() };
     let wait =
         |progressed| conclude(&GroupStatus::default(), Outcome::Done { plan, progressed }, INTERVALS, at(1, 0)).1;
     assert_eq!([wait(true), wait(false)], [requeue::PROMPTLY, INTERVALS.poll]);

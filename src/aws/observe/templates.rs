@@ -120,10 +120,11 @@ impl Reader<'_> {
     }
 }
 
-/// What the groups launch from, and what self-managed instances were launched from.
+/// What the groups launch from, what self-managed instances were launched from, and what a rollback would launch.
 pub fn references(revisions: &[Revision]) -> Vec<TemplateRef> {
     let self_managed = revisions.iter().filter(|revision| matches!(revision.kind, GroupKind::SelfManaged(_)));
     let launched = self_managed.flat_map(Revision::all_instances).filter_map(|instance| instance.template.as_ref());
-    let launched = launched.map(TemplateVersionId::reference);
+    let previous = revisions.iter().filter_map(|revision| Some(&revision.stored().previous.as_ref()?.template));
+    let launched = launched.chain(previous).map(TemplateVersionId::reference);
     revisions.iter().filter_map(|revision| revision.template().cloned()).chain(launched).collect()
 }

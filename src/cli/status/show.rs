@@ -153,16 +153,20 @@ impl GroupRow<'_> {
             self.object.kind.to_string(),
             self.cluster.to_owned(),
             self.health.reason.to_owned(),
-            self.facts.nodes.map_or(NONE.to_owned(), |nodes| format!("{}/{}", nodes.ready, nodes.desired)),
+            self.facts.nodes.map_or(NONE.to_owned(), ready_of_desired),
             self.facts.kubernetes_version.as_deref().unwrap_or(NONE).to_owned(),
             self.facts.nodes.filter(|_| rolls).map_or(NONE.to_owned(), bar),
         ]
     }
 }
 
+fn ready_of_desired(NodeCounts { desired, ready, .. }: NodeCounts) -> String {
+    format!("{}/{desired}", ready.map_or("?".to_owned(), |ready| ready.to_string()))
+}
+
 /// A surge can put more new nodes in service than the group is to keep.
 fn bar(NodeCounts { desired, up_to_date, .. }: NodeCounts) -> String {
-    let done = up_to_date.min(desired);
+    let Some(done) = up_to_date.map(|nodes| nodes.min(desired)) else { return NONE.to_owned() };
     let filled = (i64::from(done) * BAR_WIDTH).checked_div(desired.into()).unwrap_or(BAR_WIDTH);
     let cells: String = (0..BAR_WIDTH).map(|cell| if cell < filled { '#' } else { '-' }).collect();
     format!("[{cells}] {done}/{desired}")
@@ -179,7 +183,7 @@ mod tests {
 
     #[test]
     fn a_bar_is_full_only_when_every_node_is_new() {
-        let bar = |up_to_date, desired| bar(NodeCounts { desired, ready: desired, up_to_date });
+        let bar = |up_to_date, desired| bar(NodeCounts { desired, ready: Some(desired), up_to_date: Some(up_to_date) });
         assert_eq!(bar(1, 3), "[####--------] 1/3");
         assert_eq!(bar(99, 100), "[###########-] 99/100");
         assert_eq!(bar(4, 3), "[############] 3/3");

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use super::Unreadable;
+use crate::model::TemplateVersionId;
 use crate::model::digest::{digest, digest_with_additions};
 
 macro_rules! stored_hash {
@@ -52,6 +53,11 @@ stored_hash! {
 impl MachineHash {
     pub fn of(settings: &impl Serialize) -> Self {
         Self(format!("v1-{}", digest(settings, 12)))
+    }
+
+    /// For a version of the user's own template.
+    pub fn of_existing(template: &TemplateVersionId) -> Self {
+        Self::of(&(&template.id, template.number))
     }
 }
 

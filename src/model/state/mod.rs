@@ -5,6 +5,7 @@
 
 mod adoption;
 mod config;
+mod desired;
 mod hashes;
 mod rollback;
 mod rollout;
@@ -13,20 +14,21 @@ mod tests;
 mod words;
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::ops::Deref;
-use std::str::FromStr;
 
 pub use self::adoption::Adoption;
 pub use self::config::{AppliedConfig, PinnedAmi, VersionDescription};
+pub use self::desired::AppliedDesired;
 pub use self::hashes::{MachineHash, PlanId, RetryKey, TargetHash};
 pub use self::rollback::{FailedRollout, RollbackTarget};
-pub use self::rollout::{BlueGreen, EksUpdate, Rolling, RolloutRecord, RolloutState, StoredKind, StoredPhase};
+pub use self::rollout::{BlueGreen, Bounds, EksUpdate, Rolling, RolloutRecord, RolloutState, StoredKind, StoredPhase};
 pub use self::words::{Unreadable, tag_value};
 use super::digest::KeySet;
 use super::tags::TagEdit;
 use crate::api::macros::string_enum;
 use crate::api::{Kind, Tags};
+
+const NO_FAILURE: &str = "none";
 
 string_enum! {
     /// The keys under which a group's state is stored.
@@ -67,6 +69,8 @@ pub struct GroupState {
     pub rollout: Option<RolloutRecord>,
     pub previous: Option<RollbackTarget>,
     pub failed: Option<FailedRollout>,
+    /// The `failed` tag holds no failure, and only keeps its room for the change in flight.
+    pub failed_reserved: bool,
     /// The tags that are damaged, or that a later version of drover wrote.
     pub unreadable: BTreeSet<StateTag>,
 }
@@ -95,6 +99,7 @@ impl GroupState {
             StateTag::Approved => self.approved = Some(text.parse()?),
             StateTag::Rollout => self.rollout = Some(RolloutRecord::parse(kind, text)?),
             StateTag::Previous => self.previous = Some(text.parse()?),
+            StateTag::Failed if text == NO_FAILURE => self.failed_reserved = true,
             StateTag::Failed => self.failed = Some(text.parse()?),
         }
         Ok(())
@@ -114,7 +119,11 @@ impl GroupState {
             StateTag::Approved => self.approved.as_ref().map(ToString::to_string),
             StateTag::Rollout => self.rollout.as_ref().map(ToString::to_string),
             StateTag::Previous => self.previous.as_ref().map(ToString::to_string),
-            StateTag::Failed => self.failed.as_ref().map(ToString::to_string),
+            StateTag::Failed => self
+                .failed
+                .as_ref()
+                .map(ToString::to_string)
+                .or_else(|| self.failed_reserved.then(|| NO_FAILURE.to_owned())),
         }
     }
 
@@ -151,30 +160,6 @@ impl GroupState {
     /// Whether a change is in flight. A record that cannot be read counts as one.
     pub fn has_rollout(&self) -> bool {
         self.rollout.is_some() || self.unreadable.contains(&StateTag::Rollout)
-    }
-}
-
-/// The `desired` tag: the spec's `scaling.desired` when it was last applied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct AppliedDesired(pub Option<i32>);
-
-impl FromStr for AppliedDesired {
-    type Err = Unreadable;
-
-    fn from_str(text: &str) -> Result<Self, Unreadable> {
-        match text {
-            "none" => Ok(Self(None)),
-            number => number.parse().map(|size| Self(Some(size))).map_err(|_| Unreadable),
-        }
-    }
-}
-
-impl fmt::Display for AppliedDesired {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Some(size) => write!(f, "{size}"),
-            None => f.write_str("none"),
-        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::words::{Words, tag_value, write_word};
 use super::{RetryKey, Unreadable};
+use crate::api::MAX_TAG_VALUE;
 use crate::model::TemplateVersionId;
 
 /// The `previous` tag: what an Auto Scaling group launched before drover began to roll it.
@@ -13,6 +14,18 @@ pub struct RollbackTarget {
     pub template: TemplateVersionId,
     /// The types of its mixed instances policy, if it had one.
     pub instance_types: Option<Vec<String>>,
+    /// The types do not fit in the tag, so the roll leaves the group's list as it is.
+    pub keeps_types: bool,
+}
+
+impl RollbackTarget {
+    pub fn fits_in_tag(&self) -> bool {
+        self.to_string().len() <= MAX_TAG_VALUE
+    }
+
+    pub fn shortened_to_fit(self) -> Self {
+        if self.fits_in_tag() { self } else { Self { instance_types: None, keeps_types: true, ..self } }
+    }
 }
 
 impl FromStr for RollbackTarget {
@@ -24,6 +37,7 @@ impl FromStr for RollbackTarget {
             Ok(Self {
                 template: TemplateVersionId { id: words.required("template")?, number: words.required("version")? },
                 instance_types: words.optional("types")?.map(split),
+                keeps_types: words.optional("sametypes")?.unwrap_or(false),
             })
         })
     }
@@ -32,7 +46,8 @@ impl FromStr for RollbackTarget {
 impl fmt::Display for RollbackTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "template={} version={}", self.template.id, self.template.number)?;
-        write_word(f, "types", self.instance_types.as_ref().map(|types| types.join("+")))
+        write_word(f, "types", self.instance_types.as_ref().map(|types| types.join("+")))?;
+        write_word(f, "sametypes", self.keeps_types.then_some(true))
     }
 }
 

@@ -21,11 +21,21 @@ pub struct RolloutRecord {
     pub target_hash: TargetHash,
     /// The desired size to end at.
     pub size: i32,
+    /// How many instances drover has added to the desired size, or is about to. Anything beyond is the autoscaler's.
+    pub surge: Option<i32>,
+    /// The bounds from before the change, to restore when there is no valid spec.
+    pub bounds: Option<Bounds>,
     pub started: Timestamp,
-    /// When the change last entered a state, grew, or released or reacquired its slot.
+    /// When the change last entered a state, grew or reacquired its slot.
     pub progressed: Timestamp,
     /// The change was stuck, and no longer counts towards `maxGroups`.
     pub slot_released: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub min: i32,
+    pub max: i32,
 }
 
 /// The strategy of a change, and how far it has come.
@@ -180,12 +190,22 @@ struct Spelling<'a> {
 
 impl RolloutRecord {
     pub fn new(state: RolloutState, target_hash: TargetHash, size: i32, now: Timestamp) -> Self {
-        Self { state, target_hash, size, started: now, progressed: now, slot_released: false }
+        Self {
+            state,
+            target_hash,
+            size,
+            surge: None,
+            bounds: None,
+            started: now,
+            progressed: now,
+            slot_released: false,
+        }
     }
 
     /// The record that the successor of this replacement carries, and goes on from when the old group is gone.
     pub fn for_successor(&self) -> Self {
-        Self::new(RolloutState::BlueGreen(BlueGreen::Finalizing), self.target_hash.clone(), self.size, self.started)
+        let state = RolloutState::BlueGreen(BlueGreen::Finalizing);
+        Self { bounds: self.bounds, ..Self::new(state, self.target_hash.clone(), self.size, self.started) }
     }
 
     pub(super) fn parse(group: Kind, text: &str) -> Result<Self, Unreadable> {
@@ -193,7 +213,13 @@ impl RolloutRecord {
             Ok(Self {
                 state: RolloutState::read(group, words)?,
                 target_hash: words.required("intent")?,
-                size: Some(words.required("size")?).filter(|size| (0..=MAX_SIZE).contains(size)).ok_or(Unreadable)?,
+                size: read_size(words, "size")?.ok_or(Unreadable)?,
+                surge: read_size(words, "surge")?,
+                bounds: match (read_size(words, "min")?, read_size(words, "max")?) {
+                    (Some(min), Some(max)) if min <= max => Some(Bounds { min, max }),
+                    (None, None) => None,
+                    _ => return Err(Unreadable),
+                },
                 started: words.required("started")?,
                 progressed: words.required("since")?,
                 slot_released: words.optional("yielded")?.unwrap_or(false),
@@ -202,12 +228,20 @@ impl RolloutRecord {
     }
 }
 
+fn read_size(words: &mut Words<'_>, key: &str) -> Result<Option<i32>, Unreadable> {
+    let size = words.optional(key)?;
+    if size.is_none_or(|size| (0..=MAX_SIZE).contains(&size)) { Ok(size) } else { Err(Unreadable) }
+}
+
 impl fmt::Display for RolloutRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { state, target_hash, size, started, progressed, slot_released } = self;
+        let Self { state, target_hash, size, surge, bounds, started, progressed, slot_released } = self;
         let Spelling { kind, phase, after, short } = state.spelling();
         write!(f, "kind={kind} phase={phase} intent={target_hash} size={size}")?;
         write!(f, " started={started:.0} since={progressed:.0}")?;
+        write_word(f, "surge", *surge)?;
+        write_word(f, "min", bounds.map(|bounds| bounds.min))?;
+        write_word(f, "max", bounds.map(|bounds| bounds.max))?;
         write_word(f, "after", after)?;
         write_word(f, "short", short.map(|since| format!("{since:.0}")))?;
         write_word(f, "yielded", slot_released.then_some(true))

@@ -51,6 +51,9 @@ fn every_other_record_reads_back_from_its_released_words() {
         (StateTag::Config, CONFIG),
         (StateTag::Desired, "none"),
         (StateTag::Desired, "3"),
+        (StateTag::Desired, "3 left=2"),
+        (StateTag::Failed, "none"),
+        (StateTag::Previous, "template=lt-006 version=1 sametypes=true"),
     ] {
         assert_reads_back(SelfManagedNodeGroup, tag, text);
     }
@@ -95,7 +98,7 @@ fn an_edit_names_only_the_tags_whose_meaning_changes() {
 #[test]
 fn the_longest_records_fit_a_tag() {
     let times = TIMES.replace("size=2", "size=99999999");
-    let tail = "short=2026-01-05T12:14:00Z yielded=true";
+    let tail = "surge=99999999 min=99999999 max=99999999 short=2026-01-05T12:14:00Z yielded=true";
     assert_reads_back(NodeGroup, StateTag::Rollout, &format!("kind=Replace phase=Proven {times} {tail}"));
 
     let ami_type = AmiType::ALL.iter().max_by_key(|ami_type| ami_type.as_str().len()).unwrap();

@@ -1,11 +1,12 @@
 //! What the parts of a group's reconcile work with.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::SignedDuration;
 use kube::api::DynamicObject;
 
-use crate::api::{Access, ObjectRef};
+use crate::api::{Access, Mode, ObjectRef};
 use crate::inputs::clients::ClusterClients;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::inputs::request::RequestBuilder;
@@ -57,6 +58,13 @@ impl ReconcileContext<'_> {
 
     pub fn cluster_generation(&self) -> Option<i64> {
         self.cluster.object.metadata.generation
+    }
+
+    /// The cluster's objects that exist and are not only observed.
+    pub fn managed_objects(&self) -> BTreeSet<String> {
+        let groups = self.operator().groups_of(self.cluster.name()).into_iter();
+        let managed = groups.filter(|group| group.status.facts.mode != Some(Mode::Observe));
+        managed.map(|group| group.object.object_ref().to_string()).collect()
     }
 
     /// Builds the planner's request.

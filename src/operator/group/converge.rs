@@ -1,15 +1,15 @@
 //! Observes a group, plans, and has the steps executed. A cached read of AWS may show that there is nothing to do. Any
 //! step, and any change of status, is planned from a fresh read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::time::timeout;
 use tracing::info;
 
 use super::context::{Group, ReconcileContext};
-use super::execute::{self, StepError, locks_of};
+use super::execute::{self, Executed, StepError, locks_of};
 use super::mappings;
 use super::report::{ReconcileResult, Report, status_context};
 use crate::api::DeletionPolicy;
@@ -22,6 +22,9 @@ use crate::operator::store::Trigger;
 use crate::plan::{GroupHealth, Plan, Reason, Request};
 use crate::resolve;
 use crate::status::{self, Outcome, ReconcileError};
+
+/// A refusal that ends sooner is taken for a delay in IAM.
+const SHORTEST_REFUSAL: SignedDuration = SignedDuration::from_secs(30);
 
 /// Finds the group's TargetCluster and its clients, and goes on if there are any.
 pub async fn run(group: Group<'_>, cache: &mut ReconcileCache) -> ReconcileResult {
@@ -136,6 +139,7 @@ async fn converge(
     if !urgent {
         let plan = observe(cx, cache, &mut request, Freshness::Cached).await?.plan;
         if changes_nothing(cx, &plan) {
+            record_timers(cx, cache, &request, &plan, &BTreeSet::new());
             return Ok(report(cx, Ok(plan), false));
         }
         locks = locks_of(&plan);
@@ -151,8 +155,9 @@ async fn converge(
         locks.extend(observation.plan.locks);
     };
 
-    let (progressed, error) = execute::run(cx, cache, &request, &mut observation, &locks).await;
+    let Executed { progressed, not_done, error } = execute::run(cx, cache, &request, &mut observation, &locks).await;
     let plan = observation.plan;
+    record_timers(cx, cache, &request, &plan, &not_done);
     Ok(match error {
         Some(StepError::Outdated) => ReconcileResult::Retry,
         Some(StepError::Conflict(error) | StepError::Failed(error)) => report(cx, Err((error, Some(plan))), progressed),
@@ -162,6 +167,17 @@ async fn converge(
         }
         None => report(cx, Ok(plan), progressed),
     })
+}
+
+fn record_timers(
+    cx: &ReconcileContext<'_>,
+    cache: &mut ReconcileCache,
+    request: &Request,
+    plan: &Plan,
+    not_done: &BTreeSet<usize>,
+) {
+    let wait = status::usual_wait(plan, cx.operator().options.intervals);
+    cache.timers.record(plan, not_done, request.now, SignedDuration::try_from(wait).unwrap_or(SignedDuration::MAX));
 }
 
 fn report(
@@ -181,7 +197,10 @@ async fn observe(
     freshness: Freshness,
 ) -> Result<Observation, ReconcileError> {
     (request.now, request.last_plan) = (Timestamp::now(), cache.last_plan.clone());
-    let observation = observe_and_plan(&cx.clients, request, freshness).await?;
+    request.timers = cache.timers.clone();
+    // A slot is only ever taken on a fresh read.
+    request.managed_objects = (freshness == Freshness::Fresh).then(|| cx.managed_objects());
+    let observation = observe_with_or_without_spec(cx, cache, request, freshness).await?;
     trigger_role_sharers(cx, cache, &observation.aws_state);
     // An unreachable cluster triggers its groups when it is back. A failed read of a reachable one must be retried.
     if let (Some(error), Ok(target)) = (&observation.target_error, &cx.clients.target)
@@ -196,6 +215,29 @@ async fn observe(
         unchanged.unwrap_or((id, request.now))
     });
     Ok(observation)
+}
+
+/// A rollback needs no spec. So once a change in flight has been unable to read for `readyTimeout`, the spec is set
+/// aside, in case it is what names the role or the image that AWS refuses to show.
+async fn observe_with_or_without_spec(
+    cx: &ReconcileContext<'_>,
+    cache: &mut ReconcileCache,
+    request: &mut Request,
+    freshness: Freshness,
+) -> Result<Observation, ReconcileError> {
+    let error = match observe_and_plan(&cx.clients, request, freshness).await {
+        Err(error) if !error.transient && request.spec.is_ok() && cx.stored.status.facts.rollout.is_some() => error,
+        result => {
+            cache.reads_refused_since.take_if(|_| request.spec.is_ok());
+            return result;
+        }
+    };
+    let since = *cache.reads_refused_since.get_or_insert(request.now);
+    if request.now.duration_since(since) <= request.policy.rollout.ready_timeout.max(SHORTEST_REFUSAL) {
+        return Err(error);
+    }
+    request.spec = Err(error.stall.clone());
+    observe_and_plan(&cx.clients, request, freshness).await.map_err(|_| error)
 }
 
 /// When a managed group or a profile has gone, triggers the other groups that use its role. EKS may have deleted the

@@ -18,6 +18,8 @@ use crate::target::TargetErrorKind;
 
 /// How many conflicts over aws-auth one reconcile retries, before it lets other groups write.
 const CONFLICT_RETRIES: usize = 8;
+/// After so many transient failures the service is probably down, so only the change of nodes itself is still tried.
+const TRANSIENT_FAILURES: usize = 3;
 
 pub enum StepError {
     /// The group or its TargetCluster is no longer as the plan assumed.
@@ -38,34 +40,56 @@ pub fn locks_of(plan: &Plan) -> BTreeSet<ClusterLock> {
     if plan.steps.is_empty() { BTreeSet::new() } else { plan.locks.clone() }
 }
 
-/// Takes the steps in order, up to the first that fails. Returns whether any was new, and the error if there was one.
-/// `locks` are those that the caller holds.
+#[derive(Default)]
+pub struct Executed {
+    /// A step was taken that recent reconciles had not taken.
+    pub progressed: bool,
+    /// The indexes of the steps that failed or were skipped.
+    pub not_done: BTreeSet<usize>,
+    /// The first error, or `Outdated` if that ended the run.
+    pub error: Option<StepError>,
+}
+
+/// Takes the steps in order. One that fails holds up only those that depend on it. `locks` are those that the caller
+/// holds.
 pub async fn run(
     cx: &ReconcileContext<'_>,
     cache: &mut ReconcileCache,
     request: &Request,
     observation: &mut Observation,
     locks: &BTreeSet<ClusterLock>,
-) -> (bool, Option<StepError>) {
+) -> Executed {
     let started = match aws_auth_write(&observation.plan) {
         Some(_) => write_aws_auth(cx, request, observation, locks).await,
-        None if observation.plan.steps.is_empty() => Ok(()),
-        None => check_live_objects(cx).await,
+        None if observation.plan.steps.is_empty() => Ok(None),
+        None => check_live_objects(cx).await.map(|()| None),
     };
-    if let Err(error) = started {
-        return (false, Some(error));
-    }
+    let mut already_sent = match started {
+        Ok(result) => result,
+        Err(error) => return Executed { error: Some(error), ..Executed::default() },
+    };
 
-    let already_sent = aws_auth_write(&observation.plan);
-    let (mut new_steps, mut failure) = (Vec::new(), None);
-    for step in &observation.plan.steps {
-        if Some(step) != already_sent
-            && let Err(error) = take_step(cx, request, step).await
-        {
-            failure = Some(error);
-            break;
+    let steps = &observation.plan.steps;
+    let (mut executed, mut new_steps, mut transient_failures) = (Executed::default(), Vec::new(), 0);
+    for (index, step) in steps.iter().enumerate() {
+        let is_given_up = transient_failures >= TRANSIENT_FAILURES && !steps.is_part_of_change(index);
+        if is_given_up || steps.is_blocked(index, &executed.not_done) {
+            executed.not_done.insert(index);
+            continue;
         }
-        if cache.recent_steps.insert(step) {
+        let result = match already_sent.take() {
+            Some(result) => result,
+            None => take_step(cx, request, step).await,
+        };
+        if let Err(error) = result {
+            if let StepError::Outdated = error {
+                executed.error = Some(error);
+                break;
+            }
+            transient_failures += usize::from(matches!(&error, StepError::Failed(error) if error.transient));
+            executed.not_done.insert(index);
+            executed.error.get_or_insert(error);
+        } else if cache.recent_steps.insert(step) {
             info!(step = step.to_string(), "took a step");
             new_steps.push(step);
         } else {
@@ -80,7 +104,7 @@ pub async fn run(
             cx.handle().publish(event).await;
         }
     }
-    (!new_steps.is_empty(), failure)
+    Executed { progressed: !new_steps.is_empty(), ..executed }
 }
 
 /// The write of aws-auth that a plan starts with, if it has one.
@@ -89,13 +113,13 @@ fn aws_auth_write(plan: &Plan) -> Option<&Step> {
 }
 
 /// Plans again from the newest aws-auth, and sends the write if the new plan still has one. No other call comes
-/// between the read and the write, or a busy writer would win every race.
+/// between the read and the write, or a busy writer would win every race. Returns the write's result, if it made one.
 async fn write_aws_auth(
     cx: &ReconcileContext<'_>,
     request: &Request,
     observation: &mut Observation,
     locks: &BTreeSet<ClusterLock>,
-) -> Result<(), StepError> {
+) -> Result<Option<Result<(), StepError>>, StepError> {
     let target = cx.clients.target.clone()?;
     let _only_writer = cx.cluster_context.aws_auth.lock().await;
     tokio::try_join!(check_live_objects(cx), check_before_step(cx, request))?;
@@ -105,10 +129,10 @@ async fn write_aws_auth(
         if !locks_of(&observation.plan).is_subset(locks) {
             return Err(StepError::Outdated);
         }
-        let Some(write) = aws_auth_write(&observation.plan) else { return Ok(()) };
+        let Some(write) = aws_auth_write(&observation.plan) else { return Ok(None) };
         match send(cx, write).await {
             Err(StepError::Conflict(_)) if conflicts < CONFLICT_RETRIES => conflicts += 1,
-            result => return result,
+            result => return Ok(Some(result)),
         }
     }
 }

@@ -115,8 +115,7 @@ pub fn join_hint(cx: &Context, role_arn: &str) -> Option<String> {
     let name = role.name();
     match view.entry(&role) {
         Some(entry) if !entry.tags.contains_key(entries::ROLE_ID) => Some(format!(
-            "drover did not make the access entry of role {name}; if the role was deleted and made again since, \
-             that entry admits nobody, so delete it"
+            "drover did not make the access entry of role {name}, which admits nobody if the role was made again since"
         )),
         None if !view.manages_mappings() => Some(format!("nodeAuth is None, so mapping role {name} is up to you")),
         _ => None,

@@ -87,7 +87,8 @@ impl<'a> View<'a> {
         self.aws.revisions.iter().filter(|revision| adopting || self.identity.owns(&revision.tags)).collect()
     }
 
-    /// What a group launches from now, then what its instances were launched from. `None` for a version not observed.
+    /// What a group launches from now, then what its instances and a rollback launch from.
+    /// `None` for a version not observed.
     pub fn template_versions(&self, revision: &Revision) -> Vec<Option<&'a TemplateData>> {
         let (current, instances) = match &revision.kind {
             GroupKind::SelfManaged(group) => {
@@ -97,7 +98,8 @@ impl<'a> View<'a> {
             GroupKind::Fargate(_) => return Vec::new(),
         };
         let data = |reference: &TemplateRef| self.aws.template_version(reference).map(|(_, version)| &version.data);
-        let launched: BTreeSet<_> = instances.iter().filter_map(|i| i.template.as_ref()).collect();
+        let mut launched: BTreeSet<_> = instances.iter().filter_map(|i| i.template.as_ref()).collect();
+        launched.extend(revision.stored().previous.as_ref().map(|previous| &previous.template));
         let launched = launched.into_iter().map(|version| data(&version.reference()));
         std::iter::once(current.and_then(data)).chain(launched).collect()
     }

@@ -36,6 +36,9 @@ pub struct Findings {
     pub available_release: Option<String>,
     /// What is wrong with the role or its mapping.
     pub access_stall: Option<Stall>,
+    pub drains: bool,
+    /// The steps run even in `Observe` mode, since they end what drover had begun before.
+    pub winds_down: bool,
 }
 
 impl PlanBuilder {
@@ -47,6 +50,22 @@ impl PlanBuilder {
     /// Adds the write, if one is needed, that makes `change` to the state that a revision has stored.
     pub fn store(&mut self, revision: &Revision, change: impl FnOnce(&mut GroupState)) {
         self.steps.extend(revision.state_write(change));
+    }
+
+    /// The calls that `add` adds neither wait for the plan's other calls nor hold them up.
+    pub fn independently<T>(&mut self, add: impl FnOnce(&mut Self) -> T) -> T {
+        let position = self.steps.position();
+        let result = add(self);
+        self.steps.detach(position);
+        result
+    }
+
+    pub fn set_draining(&mut self) {
+        self.findings.drains = true;
+    }
+
+    pub fn set_winding_down(&mut self) {
+        self.findings.winds_down = true;
     }
 
     /// Adds a line to the preview, unless it is there already.

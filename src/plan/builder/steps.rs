@@ -1,18 +1,26 @@
 //! A plan's steps, gathered by what they are for and then put in a safe order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{AwsStep, GroupKind, ManagedConfigChange, NodePatch, Resize, Revision, Sizes, Step, TargetStep};
+use crate::model::{
+    AwsStep, GroupKind, Launch, ManagedConfigChange, NodePatch, PodHost, Resize, Revision, Sizes, Step, TargetStep,
+};
+use crate::plan::StepList;
 
 #[derive(Default)]
 pub struct Steps {
     /// For roles and their mappings. `None` until those have been planned.
     access: Option<Vec<Step>>,
-    node_patches: Vec<Step>,
-    evictions: Vec<Step>,
+    node_patches: Vec<NodePatch>,
+    evictions: Vec<(PodHost, TargetStep)>,
+    /// Sequences of calls that depend on nothing else, and on which nothing else depends.
+    independent: Vec<Vec<Step>>,
+    /// The calls that change the group's nodes or size. Each depends on the one before.
     calls: Vec<Step>,
     /// EKS takes one update of a group at a time (EKS-8), so its parts are gathered, by the group's name.
     configs: BTreeMap<String, ManagedConfigChange>,
+    /// The groups whose sizes are being set, by name.
+    resized: BTreeSet<String>,
     /// Steps that nothing waits for.
     background: Vec<Step>,
 }
@@ -40,16 +48,38 @@ impl Steps {
         self.calls.splice(index..index, steps);
     }
 
+    /// Makes the calls since `position` a sequence of their own, whose failure holds up no other call.
+    pub(super) fn detach(&mut self, Position(index): Position) {
+        if index < self.calls.len() {
+            self.independent.push(self.calls.split_off(index));
+        }
+    }
+
+    /// Drops the calls and evictions so far, for a change that is given up.
+    pub fn discard_calls(&mut self) {
+        self.calls.clear();
+        self.evictions.clear();
+    }
+
+    /// Adds calls whose failure holds up no other call.
+    pub fn extend_independent(&mut self, steps: impl IntoIterator<Item = Step>) {
+        self.independent.extend(steps.into_iter().map(|step| vec![step]));
+    }
+
     pub fn extend_background(&mut self, steps: impl IntoIterator<Item = Step>) {
         self.background.extend(steps);
     }
 
-    pub fn push_eviction(&mut self, step: TargetStep) {
-        self.evictions.push(Step::Target(step));
+    pub fn push_eviction(&mut self, host: &PodHost, step: TargetStep) {
+        self.evictions.push((host.clone(), step));
+    }
+
+    pub fn evicts(&self) -> bool {
+        !self.evictions.is_empty()
     }
 
     pub fn push_node_patch(&mut self, patch: NodePatch) {
-        self.node_patches.push(Step::Target(TargetStep::PatchNode(Box::new(patch))));
+        self.node_patches.push(patch);
     }
 
     pub(super) fn set_access(&mut self, steps: Vec<Step>) {
@@ -69,30 +99,56 @@ impl Steps {
         self.configs.get(&revision.name).is_some_and(|change| !change.is_empty())
     }
 
+    /// Drops the update of a managed group that is about to be deleted.
+    pub fn cancel_configuration(&mut self, revision: &Revision) {
+        self.configs.remove(&revision.name);
+    }
+
+    pub fn is_resizing(&self, revision: &Revision) -> bool {
+        self.resized.contains(&revision.name)
+    }
+
     /// Sets the bounds, and the desired size if it must move. Says whether the group has these sizes already.
     pub fn resize(&mut self, revision: &Revision, to: Sizes) -> bool {
-        let (live, Sizes { min, max, desired }) = (revision.sizes(), to);
-        if live == to {
+        if revision.sizes() == to || !revision.has_instances() {
             return true;
         }
-        // EKS checks the bounds against its own copy of the desired size, which can lag (EKS-16, EKS-17).
-        let checked = revision.managed().map_or(live.desired, |group| group.sizes.desired);
-        let send = desired != live.desired || !(min..=max).contains(&checked);
-        let sizes = Some(Resize { min, max, desired: send.then_some(desired) });
-        match &revision.kind {
-            GroupKind::Managed(_) => self.configure(revision).sizes = sizes,
-            GroupKind::SelfManaged(_) => {
-                let name = revision.name.clone();
-                self.push(Step::Aws(AwsStep::UpdateScalingGroup { name, sizes, launch: None, subnets: None }));
-            }
-            GroupKind::Fargate(_) => return true,
-        }
+        self.resize_and_launch(revision, to, None);
         false
+    }
+
+    /// Sets the sizes, and in the same call what an Auto Scaling group launches.
+    pub fn resize_and_launch(&mut self, revision: &Revision, to: Sizes, launch: Option<Launch>) {
+        self.send_sizes(revision, to, to.desired != revision.sizes().desired, launch);
+    }
+
+    /// Sets the bounds of a group whose desired size is `to.desired` once the calls so far have been made.
+    pub fn set_bounds(&mut self, revision: &Revision, to: Sizes) {
+        self.send_sizes(revision, to, false, None);
+    }
+
+    fn send_sizes(&mut self, revision: &Revision, to: Sizes, moves_desired: bool, launch: Option<Launch>) {
+        let Sizes { min, max, desired } = to;
+        // EKS checks the bounds against its own copy of the desired size, which can lag (EKS-16, EKS-17).
+        let would_be_refused = revision.managed().is_some_and(|group| !(min..=max).contains(&group.sizes.desired));
+        let sizes = Some(Resize { min, max, desired: (moves_desired || would_be_refused).then_some(desired) });
+        self.resized.insert(revision.name.clone());
+        if let GroupKind::Managed(_) = revision.kind {
+            self.configure(revision).sizes = sizes;
+        } else {
+            self.push(Step::Aws(AwsStep::UpdateScalingGroup {
+                name: revision.name.clone(),
+                sizes,
+                launch,
+                subnets: None,
+            }));
+        }
     }
 
     /// Whether the group, its role or its mapping is being changed.
     pub fn changes_group(&self) -> bool {
         self.access.as_ref().is_some_and(|steps| !steps.is_empty())
+            || !self.independent.is_empty()
             || !self.calls.is_empty()
             || self.configs.values().any(|change| !change.is_empty())
     }
@@ -102,17 +158,49 @@ impl Steps {
         !self.node_patches.is_empty() || !self.background.is_empty()
     }
 
-    /// Mappings come first and nodes second, so that no failing call to AWS holds up their repair.
-    pub fn in_order(self, own: &[&Revision]) -> Vec<Step> {
-        let takes_updates = |name: &str| own.iter().any(|revision| revision.name == name && revision.takes_updates());
-        let configs = self.configs.into_iter().filter(|(name, change)| !change.is_empty() && takes_updates(name));
-        let configs = configs.map(|(name, change)| AwsStep::UpdateManagedConfig { name, change: Box::new(change) });
-        let mut steps = self.access.unwrap_or_default();
-        steps.extend(self.node_patches);
-        steps.extend(self.evictions);
-        steps.extend(self.calls);
-        steps.extend(configs.map(Step::Aws));
-        steps.extend(self.background);
-        steps
+    /// Mappings come first and nodes second, so that their repair waits for no call to AWS.
+    pub fn in_order(self, own: &[&Revision]) -> StepList {
+        let mut list = StepList::default();
+        list.add_sequence(None, self.access.unwrap_or_default());
+        let mut patched = BTreeMap::new();
+        for patch in self.node_patches {
+            let host = PodHost::Node(patch.name.clone());
+            patched.insert(host, list.add_sequence(None, [Step::Target(TargetStep::PatchNode(Box::new(patch)))]));
+        }
+        // A node's patch records whose pods are about to be evicted.
+        for (host, eviction) in self.evictions {
+            list.add_sequence(patched.get(&host).copied().flatten(), [Step::Target(eviction)]);
+        }
+        for sequence in self.independent {
+            list.add_sequence(None, sequence);
+        }
+        let last_call = list.add_change(None, self.calls);
+        for (name, change) in self.configs {
+            let Some(revision) = own.iter().find(|revision| revision.name == name) else { continue };
+            if change.is_empty() || !revision.takes_updates() {
+                continue;
+            }
+            match change.sizes {
+                Some(sizes) => list.add_change(last_call, [update_config(name, with_sizes(revision, change, sizes))]),
+                None => list.add_sequence(None, [update_config(name, change)]),
+            };
+        }
+        for step in self.background {
+            list.add_sequence(None, [step]);
+        }
+        list
     }
+}
+
+fn update_config(name: String, change: ManagedConfigChange) -> Step {
+    Step::Aws(AwsStep::UpdateManagedConfig { name, change: Box::new(change) })
+}
+
+/// Sizes that a rollout or the workloads wait for are sent alone, so that a label which EKS refuses cannot hold them up.
+fn with_sizes(revision: &Revision, change: ManagedConfigChange, sizes: Resize) -> ManagedConfigChange {
+    let moves_desired = sizes.desired.is_some_and(|desired| desired != revision.sizes().desired);
+    if moves_desired || revision.stored().has_rollout() {
+        return ManagedConfigChange { sizes: Some(sizes), ..ManagedConfigChange::default() };
+    }
+    change
 }

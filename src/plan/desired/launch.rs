@@ -2,9 +2,8 @@
 
 use super::DesiredNodes;
 use crate::api::CapacityType;
-use crate::model::{ALL_ON_DEMAND, MixedInstancesPolicy, on_demand_share};
+use crate::model::{ALL_ON_DEMAND, DEFAULT_SPOT_STRATEGY, MixedInstancesPolicy, on_demand_share};
 
-const DEFAULT_STRATEGY: &str = "price-capacity-optimized";
 const LOWEST_PRICE: &str = "lowest-price";
 /// AWS's default for `lowest-price` (ASG-2).
 const DEFAULT_POOLS: i32 = 2;
@@ -30,7 +29,7 @@ impl DesiredNodes<'_> {
             return keep.then(|| MixedInstancesPolicy { instance_types, weights, ..live.clone() });
         }
         let spot = self.spec.spot.clone().unwrap_or_default();
-        let implied = if spot.instance_pools.is_some() { LOWEST_PRICE } else { DEFAULT_STRATEGY };
+        let implied = if spot.instance_pools.is_some() { LOWEST_PRICE } else { DEFAULT_SPOT_STRATEGY };
         let spot_strategy = spot.allocation_strategy.unwrap_or_else(|| implied.to_owned());
         (!on_demand || !instance_types.is_empty()).then(|| MixedInstancesPolicy {
             instance_types,

@@ -63,6 +63,7 @@ impl<'a> DesiredState<'a> {
         let identity = access::node_identity(cx, group)?;
         let stored_roll = || own.iter().rev().find_map(|revision| revision.stored().roll.clone());
         let roll = cx.request.roll.as_deref().map(tag_value).filter(|roll| !roll.is_empty()).or_else(stored_roll);
+        let own = &subnets::in_cluster_vpc(cx, own);
         let mut nodes = None;
         if let Some(spec) = group.node_spec() {
             let (source, instance_types) = template_source(cx, cluster, group, spec, &identity)?;
@@ -71,7 +72,7 @@ impl<'a> DesiredState<'a> {
         }
         let machine_hash = match nodes.as_ref().map(|nodes| &nodes.source) {
             Some(Source::Generated(generated)) => MachineHash::of(&(&generated.settings, &roll)),
-            Some(Source::Existing { template, .. }) => MachineHash::of(&(&template.id, template.number)),
+            Some(Source::Existing { template, .. }) => MachineHash::of_existing(template),
             Some(Source::Eks) | None => MachineHash::of(&()),
         };
         let subnet_choice = subnets::choice_hash(group);

@@ -18,6 +18,14 @@ pub fn choice_hash(group: &ResolvedGroup) -> String {
     digest(&(&choice.ids, &choice.tags, &choice.zones, by_default && wants_public(group)), 8)
 }
 
+/// The revisions that lie in the cluster's VPC. Any other was made for an earlier cluster of this name, so neither its
+/// subnets nor its image are pinned.
+pub fn in_cluster_vpc<'a>(cx: &Context<'_>, own: &[&'a Revision]) -> Vec<&'a Revision> {
+    let is_in_vpc =
+        |revision: &Revision| cx.aws.catalog.subnets.iter().any(|subnet| revision.subnet_ids.contains(&subnet.id));
+    own.iter().copied().filter(|revision| revision.subnet_ids.is_empty() || is_in_vpc(revision)).collect()
+}
+
 pub fn choose(
     cx: &Context<'_>,
     cluster: &ClusterInfo,

@@ -63,7 +63,18 @@ impl<'a> LaunchMatcher<'a> {
                 Some((version_description, data)) => {
                     Template::Generated { machine_hash: version_description.machine_hash, image: data.image_id.clone() }
                 }
-                None => Template::Version(previous.template.clone()),
+                None => match &revision.stored().config {
+                    // Someone deleted a generated version, and the record still tells what it held.
+                    Some(config)
+                        if version.is_none() && config.machine_hash != MachineHash::of_existing(&previous.template) =>
+                    {
+                        Template::Generated {
+                            machine_hash: config.machine_hash.clone(),
+                            image: revision.image_of(&previous.template),
+                        }
+                    }
+                    _ => Template::Version(previous.template.clone()),
+                },
             };
         let types = previous.instance_types.clone().unwrap_or_default();
         Self { aws, template, types, is_recorded: true, adopted: revision.stored().adopted, former_types: Vec::new() }

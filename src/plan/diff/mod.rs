@@ -14,8 +14,10 @@ use super::access::RoleArn;
 use super::builder::{PlanBuilder, edit};
 use super::desired::DesiredState;
 use super::{Context, Stall};
-use crate::api::{Disruption, FargateSelector, MAX_TAG_VALUE, PlanStep, ROLL_ANNOTATION, Strategy};
-use crate::model::{GroupKind, Revision, State, list};
+use crate::api::{Disruption, FargateSelector, PlanStep, ROLL_ANNOTATION, Strategy};
+use crate::model::{GroupKind, Revision, list};
+
+const STRATEGY: &str = "rollout.strategy";
 
 #[derive(Default)]
 pub struct Diff {
@@ -41,6 +43,15 @@ impl Diff {
 
     pub fn is_empty(&self) -> bool {
         self.lines.is_empty()
+    }
+
+    /// The fields that differ, with their live and wanted values.
+    pub fn fields(&self) -> Option<String> {
+        let describe = |line: &PlanStep| {
+            let [field, from, to] = [&line.field, &line.from, &line.to].map(|text| text.as_deref().unwrap_or("none"));
+            format!("{field}: it has {from} and not {to}")
+        };
+        list(self.lines.iter().filter(|line| line.field.as_deref() != Some(STRATEGY)).map(describe))
     }
 
     pub fn node_count(&self) -> i32 {
@@ -128,8 +139,10 @@ pub fn differences(
             );
         }
     }
-    // Only a generated template can be given a new version that differs in nothing.
-    if !desired_state.generates() {
+    // Only a generated template can be given a new version that differs in nothing. After a failure, a request to roll
+    // asks for that change again, and not for more.
+    let retries = revision.stored().failed.is_some() && !diff.is_empty();
+    if !desired_state.generates() && !retries {
         diff.add_roll_request(desired_state, revision, Disruption::Replace);
     }
     Ok(diff)
@@ -143,21 +156,40 @@ pub fn compare<'a>(
 ) -> Result<DiffResult<'a>, Stall> {
     let own = [revision];
     let mut diff = differences(cx, desired_state, &own, revision)?;
-    let replaces = diff.kind() == Disruption::Replace || (!diff.is_empty() && !can_roll(cx, revision));
+    let rolls = diff.kind() == Disruption::Roll;
+    let is_chosen = cx.request.policy.rollout.strategy == Strategy::Replace;
+    let obstacle = if rolls && !is_chosen { obstacle_to_rolling(cx, desired_state, revision) } else { None };
+    let replaces = diff.kind() == Disruption::Replace || (rolls && is_chosen) || obstacle.is_some();
     let next = desired_state.for_revisions(cx, &own, replaces)?;
     if replaces {
         diff = differences(cx, &next, &own, revision)?;
         diff.make_replacement(revision);
     }
+    if let Some(obstacle) = obstacle {
+        diff.add(STRATEGY, Some(Strategy::Rolling), Some(format!("Replace, since {obstacle}")), Disruption::Replace);
+    }
     let version = |state: &DesiredState<'_>| Some(state.nodes.as_ref()?.image.pin()?.version);
     Ok(DiffResult { diff, forces_upgrade: version(&next) != version(desired_state), desired_state: next })
 }
 
-fn can_roll(cx: &Context<'_>, revision: &Revision) -> bool {
-    let can_store_rollback = cx.aws.launch_settings(revision).is_none_or(|it| it.to_string().len() <= MAX_TAG_VALUE);
-    cx.request.policy.rollout.strategy == Strategy::Rolling
-        && can_store_rollback
-        && revision.state != State::CreateFailed
+/// Why a change that could be rolled needs a replacement all the same.
+fn obstacle_to_rolling(
+    cx: &Context<'_>,
+    desired_state: &DesiredState<'_>,
+    revision: &Revision,
+) -> Option<&'static str> {
+    if revision.is_beyond_updates() {
+        return Some("EKS updates no group that it failed to create");
+    }
+    let (GroupKind::SelfManaged(_), Some(nodes)) = (&revision.kind, &desired_state.nodes) else { return None };
+    // A roll counts instances, and a weighted group's size does not (ASG-4).
+    if !nodes.spec.auto_scaling_group.instance_weights.is_empty() {
+        return Some("the group has instance weights");
+    }
+    let before = cx.aws.settings_before_change(revision)?;
+    let changes_types = before.instance_types.as_ref() != Some(&nodes.instance_types);
+    (changes_types && !before.fits_in_tag())
+        .then_some("the present instance types are too many to store for a rollback")
 }
 
 fn describe_selector(selector: &FargateSelector) -> String {

@@ -67,10 +67,6 @@ pub fn compare(
     if diff.lines.len() == lines && !outdated.is_empty() {
         diff.add("nodes", Some("launched from other settings"), Some("as the spec has them"), Roll);
     }
-    // A roll counts instances, and a weighted group's size does not (ASG-4).
-    if !weights.is_empty() {
-        diff.make_replacement(revision);
-    }
     diff.outdated.extend(outdated.iter().map(|instance| instance.id.clone()));
     Ok(())
 }

@@ -27,12 +27,18 @@ pub fn settings(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Des
         GroupKind::Managed(group) if revision.state != State::CreateFailed => {
             eks::sync(cx, builder, nodes, (revision, group), &no_execute.pending)
         }
-        GroupKind::SelfManaged(group) => options::sync(builder, nodes, revision, group),
+        GroupKind::SelfManaged(group) => {
+            builder.independently(|builder| options::sync(builder, nodes, revision, group))
+        }
         _ => false,
     };
-    builder.store(revision, |stored| stored.no_execute = taints::keys(no_execute.applied));
+    builder
+        .steps
+        .extend_independent(revision.state_write(|stored| stored.no_execute = taints::keys(no_execute.applied)));
     // Only now, so that a kill forgets no setting that is still drover's to take back.
     if in_step {
-        builder.store(revision, |stored| stored.option_keys = option_keys(desired_state, is_made_by_drover(revision)));
+        builder.steps.extend_independent(
+            revision.state_write(|stored| stored.option_keys = option_keys(desired_state, is_made_by_drover(revision))),
+        );
     }
 }

@@ -55,12 +55,12 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
     let built_ins = is_made_by_drover(revision) || generated;
 
     let edit = shown(builder, &revision.name, &group_tags(desired_state, built_ins), &revision.tags);
-    builder.steps.extend(Step::tag(revision.taggable(), edit));
+    builder.steps.extend_independent(Step::tag(revision.taggable(), edit));
     let Some(nodes) = &desired_state.nodes else { return };
     if let Some(group) = revision.managed().and_then(|group| group.scaling_group.as_ref()) {
         let wanted = scaling_group_tags(desired_state, nodes.spec, Tags::new(), built_ins);
         let edit = shown(builder, &format!("Auto Scaling group {}", group.name), &wanted, &group.tags);
-        builder.steps.extend(Step::tag(Taggable::ScalingGroup(group.name.clone()), edit));
+        builder.steps.extend_independent(Step::tag(Taggable::ScalingGroup(group.name.clone()), edit));
     }
 
     let wanted = launch_tags(cx, desired_state.group, generated);

@@ -38,6 +38,7 @@ pub fn drain<'a>(
         return Ok(Drained { empty: Vec::new(), progress: Wait::Done, paused: false });
     }
     let target = cx.reachable_target()?;
+    builder.set_draining();
     let scheduling = match purpose {
         Purpose::Handover => await_replacement_pods(cx, target),
         Purpose::Removal | Purpose::Taints(_) => Wait::Done,

@@ -18,8 +18,7 @@ pub fn has_stopped(cx: &Context<'_>, pod: &Pod, node: Option<&Node>) -> bool {
 
 /// Whether a wait that began at `since` has lasted `drainTimeout`, and `onDrainTimeout: Force` ends it.
 pub fn is_forced(cx: &Context<'_>, since: Timestamp) -> bool {
-    let policy = &cx.request.policy.rollout;
-    policy.on_drain_timeout == DrainTimeoutAction::Force && cx.is_overdue(since, policy.drain_timeout)
+    cx.request.policy.rollout.on_drain_timeout == DrainTimeoutAction::Force && cx.is_drain_overdue(since)
 }
 
 pub fn draining(host: &PodHost) -> GroupHealth {
@@ -36,11 +35,11 @@ pub fn evict(
 ) -> GroupHealth {
     let running = pods.iter().filter(|pod| pod.deadline.is_none());
     if is_forced(cx, started) {
-        running.for_each(|pod| builder.steps.push_eviction(TargetStep::DeletePod(pod.id.clone())));
+        running.for_each(|pod| builder.steps.push_eviction(host, TargetStep::DeletePod(pod.id.clone())));
         return draining(host);
     }
     let (free, blocked): (Vec<&Pod>, Vec<&Pod>) = running.partition(|pod| pod.blocked_by.is_empty());
-    free.iter().for_each(|pod| builder.steps.push_eviction(TargetStep::Evict(pod.id.clone())));
+    free.iter().for_each(|pod| builder.steps.push_eviction(host, TargetStep::Evict(pod.id.clone())));
     let Some(pod) = blocked.iter().min_by_key(|pod| &pod.id) else { return draining(host) };
 
     let cause = format!(
@@ -48,7 +47,7 @@ pub fn evict(
         pod.id,
         list(&pod.blocked_by).unwrap_or_default()
     );
-    if !cx.is_overdue(started, cx.request.policy.rollout.drain_timeout) {
+    if !cx.is_drain_overdue(started) {
         return GroupHealth::progressing(Reason::DrainBlocked, cause);
     }
     let message = format!("{cause}; make room in the budget, or set rollout.onDrainTimeout to Force");
@@ -64,7 +63,7 @@ pub fn await_scheduling(cx: &Context<'_>, pod: &PodId, since: Timestamp, unsched
         return Wait::progressing(Reason::Draining, "waiting for evicted pods to be placed");
     }
     let cause = format!("the drain is paused: pod {pod} finds no node");
-    if !cx.is_overdue(since, cx.request.policy.rollout.drain_timeout) {
+    if !cx.is_drain_overdue(since) {
         return Wait::progressing(Reason::PodsUnschedulable, cause);
     }
     let message = format!("{cause}; add capacity that suits it, or revert the change");

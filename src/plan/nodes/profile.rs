@@ -35,6 +35,7 @@ pub fn drain_profile(
     successor: Option<&Revision>,
     since: Timestamp,
 ) -> Result<Wait, Stall> {
+    builder.set_draining();
     let host = PodHost::Profile(revision.name.clone());
     let Some(pods) = cx.reachable_target()?.pods.get(&host) else { return Ok(Wait::Pending(draining(&host))) };
     let pods: Vec<_> = pods.iter().filter(|pod| pod.created <= since && !has_stopped(cx, pod, None)).collect();
@@ -52,7 +53,7 @@ pub fn drain_profile(
         {
             // Fargate takes a minute to start any pod, so only the timeout tells that one is unschedulable.
             let since = pod.created.max(since);
-            let unschedulable = cx.is_overdue(since, cx.request.policy.rollout.drain_timeout);
+            let unschedulable = cx.is_drain_overdue(since);
             return Ok(await_scheduling(cx, &pod.id, since, unschedulable));
         }
     }
@@ -63,7 +64,7 @@ pub fn drain_profile(
 pub fn evict_stranded(cx: &Context<'_>, builder: &mut PlanBuilder, deleted: &str) -> Result<(), Stall> {
     cx.reachable_target()?;
     for pod in ProfilePods::of(cx, deleted).pending {
-        builder.steps.push_eviction(TargetStep::Evict(pod.id.clone()));
+        builder.steps.push_eviction(&PodHost::Profile(deleted.to_owned()), TargetStep::Evict(pod.id.clone()));
     }
     Ok(())
 }

@@ -32,7 +32,7 @@ pub fn create_first(
     let new = NewRevision {
         name: cx.request.identity.revision_name(next_number(own)),
         sizes: size.map(|size| Sizes { min: size.min, max: size.max, desired: size.initial }).unwrap_or_default(),
-        applied_desired: size.map(|size| AppliedDesired(size.desired)),
+        applied_desired: size.map(|size| AppliedDesired::in_full(size.desired)),
         rollout: None,
     };
     preview(builder, desired_state, &new);

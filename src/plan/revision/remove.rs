@@ -12,7 +12,7 @@ const TRANSIENT_ISSUES: [&str; 3] = ["IamThrottling", "AutoScalingGroupRateLimit
 /// Keeps the autoscaler from growing a group that is about to be deleted. Says whether nothing is left to do for that.
 pub fn freeze(builder: &mut PlanBuilder, revision: &Revision) -> bool {
     // EKS takes no update of a group that it failed to create.
-    if revision.state == State::CreateFailed {
+    if revision.is_beyond_updates() {
         return true;
     }
     let Sizes { min, desired, .. } = revision.sizes();
@@ -24,7 +24,8 @@ pub fn freeze(builder: &mut PlanBuilder, revision: &Revision) -> bool {
 pub fn remove(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) -> Result<GroupHealth, Stall> {
     let name = revision.name.clone();
     let deleting = GroupHealth::progressing(Reason::Deleting, format!("deleting {name}"));
-    if revision.state == State::Deleting || builder.steps.is_configuring(revision) {
+    builder.steps.cancel_configuration(revision);
+    if revision.state == State::Deleting {
         return Ok(deleting);
     }
     let step = match revision.kind {

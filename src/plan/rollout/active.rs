@@ -1,18 +1,29 @@
 //! A change in flight as one reconcile sees it, and the questions that every strategy asks of it.
 
 use super::transition::{End, Next, Slot, Transition};
+use crate::api::Size;
 use crate::model::state::RolloutRecord;
 use crate::model::{Instance, Revision};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
 use crate::plan::diff::{self, DiffResult};
 use crate::plan::gates::{self, Gates};
-use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, nodes, resize};
+use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, nodes, quota};
+
+/// What a change in flight has to go by. A rollback goes on under each of these.
+#[derive(Clone, Copy)]
+pub enum Course<'a> {
+    Spec(&'a DesiredState<'a>),
+    /// The spec is invalid or not granted, so the change goes no further.
+    Refused(&'a Stall),
+    /// drover is about to stop managing the group.
+    LetGo,
+}
 
 #[derive(Clone, Copy)]
 pub struct ActiveRollout<'a> {
     pub cx: &'a Context<'a>,
-    pub desired_state: &'a DesiredState<'a>,
+    pub course: Course<'a>,
     /// All of the object's revisions, those that are being deleted included.
     pub own: &'a [&'a Revision],
     /// The revision that carries the record.
@@ -22,6 +33,52 @@ pub struct ActiveRollout<'a> {
 }
 
 impl<'a> ActiveRollout<'a> {
+    pub fn desired_state(&self) -> Option<&'a DesiredState<'a>> {
+        match self.course {
+            Course::Spec(desired_state) => Some(desired_state),
+            Course::Refused(_) | Course::LetGo => None,
+        }
+    }
+
+    /// The spec's sizes, which count even when AWS cannot provide another of its settings.
+    pub fn spec_size(&self) -> Option<Size> {
+        match self.course {
+            Course::Spec(_) | Course::Refused(_) => quota::granted_size(self.cx),
+            Course::LetGo if self.record.bounds.is_some() => None,
+            Course::LetGo => quota::granted_size(self.cx).map(|spec| spec.bounds_only(self.record.size)),
+        }
+    }
+
+    pub fn live_revisions(&self) -> impl Iterator<Item = &'a Revision> {
+        [self.revision].into_iter().chain(self.successor)
+    }
+
+    /// How much of the revision's desired size drover has added. A record without the word is of a roll that release
+    /// 0.1.0 began, or of a change that never surged.
+    pub fn surge(&self) -> i32 {
+        self.record.surge.unwrap_or_else(|| {
+            let most = if self.revision.stored().previous.is_some() { self.max_surge() } else { 0 };
+            (self.revision.sizes().desired - self.record.size).clamp(0, most.max(0))
+        })
+    }
+
+    /// The word `surge` for a record whose size is about to change.
+    pub fn surge_to_store(&self) -> Option<i32> {
+        (self.record.surge.is_some() || self.revision.stored().previous.is_some()).then(|| self.surge())
+    }
+
+    /// How many instances a roll may add. A group at zero may add its trial node.
+    pub fn max_surge(&self) -> i32 {
+        let size = self.record.size;
+        if size == 0 { 1 } else { self.cx.request.policy.rollout.max_surge.of(size) }
+    }
+
+    /// How many nodes are drained at once, where there are new nodes to take their pods.
+    pub fn batch_size(&self) -> i32 {
+        let size = self.record.size;
+        self.cx.request.policy.rollout.max_surge.of(size).max(self.cx.max_unavailable(size))
+    }
+
     /// `RollingBack` during a rollback, and `RollingOut` otherwise.
     pub fn progressing(&self, message: impl Into<String>) -> GroupHealth {
         let reason = if self.record.state.is_rolling_back() { Reason::RollingBack } else { Reason::RollingOut };
@@ -32,9 +89,19 @@ impl<'a> ActiveRollout<'a> {
         Transition::stay(self.progressing("ending the change")).then(Next::End(end))
     }
 
+    /// Stops the change where it is until it can go on. It keeps no cordon and no slot meanwhile.
+    pub fn suspend(&self, builder: &mut PlanBuilder, health: GroupHealth) -> Transition {
+        builder.nodes.uncordon(self.revision);
+        Transition::stay(health).with_slot(Slot::Release)
+    }
+
     /// Compares the spec with the revision, and previews the result.
-    pub fn compare(&self, builder: &mut PlanBuilder) -> Result<(DiffResult<'a>, Gates<'a>), Stall> {
-        let result = diff::compare(self.cx, self.desired_state, self.revision)?;
+    pub fn compare(
+        &self,
+        builder: &mut PlanBuilder,
+        desired_state: &DesiredState<'a>,
+    ) -> Result<(DiffResult<'a>, Gates<'a>), Stall> {
+        let result = diff::compare(self.cx, desired_state, self.revision)?;
         let gates = Gates::new(self.cx, &result.desired_state, self.revision, result.forces_upgrade);
         result.diff.preview(builder);
         builder.preview_plan(&gates.id, result.diff.node_count());
@@ -43,7 +110,7 @@ impl<'a> ActiveRollout<'a> {
 
     /// What to build, if the spec still asks for the very change that passed the gates.
     pub fn confirm(&self, builder: &mut PlanBuilder) -> Option<DesiredState<'a>> {
-        let (result, gates) = self.compare(builder).ok()?;
+        let (result, gates) = self.compare(builder, self.desired_state()?).ok()?;
         let is_same = result.diff.kind() == self.record.state.disruption()
             && result.desired_state.target_hash() == self.record.target_hash;
         // The control plane may have been upgraded since the change started.
@@ -51,36 +118,26 @@ impl<'a> ActiveRollout<'a> {
         (is_same && !needs_approval).then_some(result.desired_state)
     }
 
-    /// Raises the size to end at, if the spec or the autoscaler asks for more. A lower size waits for the change to end.
-    pub fn follow_growth(&self, builder: &mut PlanBuilder, by_autoscaler: Option<i32>) -> Wait<Transition> {
-        let Some(nodes) = &self.desired_state.nodes else { return Wait::Done };
-        let (spec, size) = (nodes.spec.size, self.record.size);
-        let by_spec = resize::wanted(spec, self.revision, size).desired;
-        let asked = by_spec.max(by_autoscaler.unwrap_or(0));
-        if asked > size {
-            return Wait::Pending(Transition::rolling_out("the group has grown").then(Next::Grow(asked)));
+    /// Why the change has failed, if it is over and the group still differs from the spec that it was made for. Without
+    /// this the same change would start again, for ever.
+    pub fn lasting_difference(&self) -> Option<String> {
+        let result = diff::compare(self.cx, self.desired_state()?, self.revision).ok()?;
+        if result.forces_upgrade || result.desired_state.target_hash() != self.record.target_hash {
+            return None;
         }
-        if by_spec == size {
-            resize::store_applied_desired(builder, spec, self.revision);
-        }
-        Wait::Done
+        let fields = result.diff.fields()?;
+        Some(format!("{} was built from the spec and still differs from it in {fields}", self.revision.name))
     }
 
     /// A change that released its slot finishes the drains that it began, and needs a slot again to begin another.
     pub fn reacquire_slot(&self, builder: &mut PlanBuilder, instances: &[&Instance]) -> Wait<Transition> {
-        if !self.record.slot_released || instances.iter().any(|instance| nodes::is_drain_unfinished(self.cx, instance))
-        {
+        let is_finishing = instances.iter().any(|instance| nodes::is_drain_unfinished(self.cx, instance));
+        if !self.record.slot_released || is_finishing || self.cx.is_change_failing() {
             return Wait::Done;
         }
         Wait::Pending(match gates::slot(self.cx, builder, self.revision) {
-            Wait::Pending(health) => Transition::stay(health),
+            Wait::Pending(health) => self.suspend(builder, health),
             Wait::Done => Transition::rolling_out("resuming the change").with_slot(Slot::Reacquire),
         })
-    }
-
-    /// How many nodes are drained at once, where there are new nodes to take their pods.
-    pub fn batch_size(&self) -> i32 {
-        let size = self.record.size;
-        self.cx.request.policy.rollout.max_surge.of(size).max(self.cx.max_unavailable(size))
     }
 }

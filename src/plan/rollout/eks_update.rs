@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::active::ActiveRollout;
+use super::active::{ActiveRollout, Course};
 use super::transition::{End, Next, Slot, Transition};
 use crate::api::DrainTimeoutAction;
 use crate::model::digest::digest;
@@ -17,6 +17,10 @@ const TOKEN_LENGTH: usize = 48;
 const SHORTEST_REQUEST_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
 pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: &EksUpdate) -> Result<Transition, Stall> {
+    // EKS finishes its own update, or reverts it, with no help from drover.
+    if let Course::LetGo = active.course {
+        return Ok(active.end(End::Completed(None)));
+    }
     let Some(Fetched::Got(last)) = active.revision.managed().map(|group| &group.last_version_update) else {
         return Ok(Transition::rolling_out("waiting for EKS to list the group's updates"));
     };
@@ -37,19 +41,23 @@ pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: &EksUp
 fn request(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, sent: Next) -> Result<Transition, Stall> {
     let ActiveRollout { cx, own, revision, record, .. } = *active;
     let confirmed = active.confirm(builder);
+    // The new nodes must join with the spec's labels and taints, so those go first.
     if !revision.takes_updates() || builder.steps.is_configuring(revision) {
-        return Ok(Transition::rolling_out("waiting for EKS to finish an update"));
+        let slot = if revision.takes_updates() { Slot::ReleaseIfStuck } else { Slot::Keep };
+        return Ok(Transition::rolling_out("waiting for EKS to finish an update").with_slot(slot));
     }
     let Some(desired_state) = confirmed else { return Ok(active.end(End::Cancelled)) };
     let Some(nodes) = &desired_state.nodes else { return Ok(active.end(End::Cancelled)) };
-    if let Wait::Pending(transition) = back_off(active) {
-        return Ok(transition);
-    }
     let template = match desired_state.provide_template(cx, builder, own)? {
-        Provided::Pending => return Ok(Transition::rolling_out("preparing the launch template")),
+        Provided::Pending => {
+            return Ok(Transition::rolling_out("preparing the launch template").with_slot(Slot::ReleaseIfStuck));
+        }
         Provided::Template(template) => Some(template),
         Provided::NotNeeded => None,
     };
+    if let Wait::Pending(transition) = back_off(active) {
+        return Ok(transition);
+    }
     let version = template.as_ref().map(|template| (&template.id, template.number));
     let change = ManagedVersionChange {
         version: nodes.image.pin().map(|pin| pin.version),
@@ -68,7 +76,10 @@ fn back_off(active: &ActiveRollout<'_>) -> Wait<Transition> {
     let timeout = cx.request.policy.rollout.drain_timeout.max(SHORTEST_REQUEST_TIMEOUT);
     Wait::Pending(match (record.slot_released, cx.is_overdue(record.progressed, timeout)) {
         (false, false) => return Wait::Done,
-        (false, true) => Transition::rolling_out("EKS has not taken the update").with_slot(Slot::Release),
+        (false, true) => {
+            let waits_again = Next::Enter(record.state.clone());
+            Transition::rolling_out("EKS has not taken the update").with_slot(Slot::Release).then(waits_again)
+        }
         (true, false) => {
             let message = "EKS did not take the update, so the group has released its slot for a while".to_owned();
             Transition::stay(gates::gated(cx, revision, Reason::AwaitingBudget, message))
@@ -79,8 +90,9 @@ fn back_off(active: &ActiveRollout<'_>) -> Wait<Transition> {
 
 /// Reports on the update until EKS has ended it.
 fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update) -> Transition {
-    let ActiveRollout { desired_state, revision, record, .. } = *active;
-    let matches_spec = active.compare(builder).is_ok_and(|(result, _)| result.diff.is_empty());
+    let ActiveRollout { revision, record, .. } = *active;
+    let reached =
+        active.desired_state().filter(|it| active.compare(builder, it).is_ok_and(|(result, _)| result.diff.is_empty()));
     let is_new = |instance: &&Instance| instance.launched().is_none_or(|launched| launched >= record.started);
     let (new, old): (Vec<_>, Vec<_>) = revision.instances().partition(is_new);
     builder.set_outdated(old.iter().map(|instance| instance.id.clone()));
@@ -91,7 +103,8 @@ fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update
         }
         UpdateStatus::Successful if revision.takes_updates() => {
             builder.store(revision, |stored| stored.failed = None);
-            active.end(End::Completed(matches_spec.then(|| desired_state.config(revision.stored().change_count()))))
+            let config = reached.map(|desired_state| desired_state.config(revision.stored().change_count()));
+            active.end(End::Completed(config))
         }
         UpdateStatus::Successful | UpdateStatus::InProgress => {
             Transition::rolling_out(format!("EKS is replacing the nodes: {counts}"))

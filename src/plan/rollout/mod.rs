@@ -1,7 +1,7 @@
 //! Changes of nodes that take more than one reconcile.
 //!
 //! Each strategy is a small state machine, whose state is stored in the group's `rollout` tag. A function for each
-//! state adds that state's steps and returns a `Transition`. Only `driver` writes the tag.
+//! state adds that state's steps and returns a `Transition`. Only `record` writes the tag.
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod active;
@@ -9,9 +9,15 @@ mod blue_green;
 mod driver;
 mod eks_update;
 mod new_nodes;
+mod record;
+mod recover;
+mod retry;
 mod rolling;
+mod sizes;
 mod taint;
 mod transition;
 
+pub use self::active::Course;
 pub use self::blue_green::abandoned_profile;
-pub use self::driver::{advance, forget, release_slot_if_stuck, start};
+pub use self::driver::{advance, is_unfinished, start};
+pub use self::record::release_slot;

@@ -1,14 +1,13 @@
 //! Brings in a new `NoExecute` taint: each node is cordoned, drained of the pods that the taint would hit, and tainted.
 
-use super::active::ActiveRollout;
+use super::active::{ActiveRollout, Course};
 use super::transition::{End, Transition};
 use crate::model::capacity;
 use crate::model::state::TargetHash;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
-use crate::plan::resize::Resizing;
 use crate::plan::taints::{self, NoExecute};
-use crate::plan::{Stall, Wait};
+use crate::plan::{GroupHealth, Stall, Wait};
 
 /// This change is about the taints alone, so other edits do not interrupt it.
 pub fn target_hash(desired_state: &DesiredState<'_>) -> TargetHash {
@@ -16,16 +15,15 @@ pub fn target_hash(desired_state: &DesiredState<'_>) -> TargetHash {
 }
 
 pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
-    let ActiveRollout { cx, desired_state, revision, record, .. } = *active;
-    if target_hash(desired_state) != record.target_hash {
-        return Ok(active.end(End::Completed(None)));
-    }
-    let roll_follows = active.compare(builder).is_ok_and(|(result, _)| !result.diff.is_empty());
+    let ActiveRollout { cx, revision, record, .. } = *active;
+    let desired_state = match active.course {
+        Course::Spec(desired_state) if target_hash(desired_state) == record.target_hash => desired_state,
+        Course::Spec(_) | Course::LetGo => return Ok(active.end(End::Completed(None))),
+        Course::Refused(stall) => return Ok(active.suspend(builder, GroupHealth::Stalled(stall.clone()))),
+    };
+    let roll_follows = active.compare(builder, desired_state).is_ok_and(|(result, _)| !result.diff.is_empty());
     NoExecute::of(cx, desired_state, revision).preview(builder, revision);
     builder.preview_node_count(capacity(revision.instances()));
-    if let Some(resizing) = Resizing::of(desired_state, revision) {
-        resizing.widen(builder);
-    }
 
     cx.reachable_target()?;
     if let Wait::Pending(transition) = active.reacquire_slot(builder, &revision.instances().collect::<Vec<_>>()) {

@@ -1,12 +1,16 @@
 //! What a state's function answers, besides the steps that it adds.
 
-use crate::model::state::{AppliedConfig, RolloutState, TargetHash};
+use crate::model::state::{AppliedConfig, RollbackTarget, RolloutState, TargetHash};
 use crate::plan::{GroupHealth, Reason, Stall};
 
 pub struct Transition {
     pub next: Next,
     pub slot: Slot,
     pub health: GroupHealth,
+    /// What is left of the surge once the steps have lowered the desired size.
+    pub surge_after_steps: Option<i32>,
+    /// A value for the `previous` tag, which someone removed.
+    pub previous: Option<RollbackTarget>,
 }
 
 /// What becomes of the `rollout` record.
@@ -18,6 +22,8 @@ pub enum Next {
     Enter(RolloutState),
     /// The size to end at has risen to this.
     Grow(i32),
+    /// The surge is this from now on. It is recorded before the desired size is raised for it.
+    Surge(i32),
     /// The strategy's rollback state is entered. With a cause, the change is not tried again.
     RollBack {
         state: RolloutState,
@@ -36,6 +42,8 @@ pub enum End {
     Completed(Option<AppliedConfig>),
     /// The change failed with this cause, and cannot be rolled back.
     Failed(String),
+    /// drover lets go of the group before the change or its rollback is over.
+    Abandoned,
     /// The record goes, and the change is not counted: it did nothing, or it is counted elsewhere.
     Cancelled,
 }
@@ -43,10 +51,10 @@ pub enum End {
 /// What becomes of the change's slot in `maxGroups`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Slot {
+    /// Keep it, unless a step of the change has been failing for `drainTimeout`.
     Keep,
     Release,
-    /// Release it once the change has made no progress for `drainTimeout`. The planner hears nothing of a call that AWS
-    /// keeps refusing, so time is its only sign of one.
+    /// Release it once the change has made no progress for `drainTimeout`.
     ReleaseIfStuck,
     Reacquire,
 }
@@ -62,7 +70,7 @@ impl Transition {
             | GroupHealth::Gated { .. }
             | GroupHealth::Finalized => Slot::Keep,
         };
-        Self { next: Next::Stay, slot, health }
+        Self { next: Next::Stay, slot, health, surge_after_steps: None, previous: None }
     }
 
     pub fn stalled(stall: Stall) -> Self {

@@ -69,7 +69,7 @@ fn every_released_format_is_taken_over_with_no_write() {
             let mut model = Model::running(kind, stored.spec.clone());
             exchange(&mut model, Some(stored));
             let plan = model.plan();
-            assert_eq!((reason(&plan), plan.steps), (Reason::Ready, Vec::new()), "{kind}");
+            assert_eq!((reason(&plan), &plan.steps[..]), (Reason::Ready, &[][..]), "{kind}");
             checked += 1;
         }
     }

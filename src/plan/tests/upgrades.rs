@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, SavedModel, reason};
 use crate::api::Kind::{self, FargateProfile, NodeGroup, SelfManagedNodeGroup};
 use crate::api::Tags;
-use crate::model::Step;
+use crate::model::{AwsStep, Step};
 use crate::plan::Reason;
 
+const NEXT_CALLS: usize = 2;
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/plan/tests/stored/changes");
 
 #[derive(Serialize, Deserialize)]
@@ -26,7 +27,7 @@ struct Recording {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Sequel {
     plan_id: Option<String>,
-    /// The calls to AWS of the first reconcile.
+    /// The next calls to AWS.
     next_calls: Vec<String>,
     /// It neither calls AWS nor touches a node or a pod.
     writes_nothing: bool,
@@ -41,7 +42,8 @@ impl Sequel {
     fn of(mut model: Model) -> Self {
         let (before, first) = (model.instance_ids(), model.plan());
         let last = model.settle();
-        let calls = first.steps.iter().filter(|step| matches!(step, Step::Aws(_)));
+        let is_call = |step: &&Step| matches!(step, Step::Aws(call) if !matches!(call, AwsStep::Tag { .. }));
+        let calls = model.steps.iter().filter(is_call).take(NEXT_CALLS);
         let groups = model.aws.revisions.iter().map(|revision| {
             let sizes = revision.sizes();
             (revision.name.clone(), ([sizes.min, sizes.max, sizes.desired], Tags::clone(&revision.tags)))
@@ -191,7 +193,12 @@ fn every_released_version_is_taken_over_at_every_point_and_ends_as_it_would_have
         for line in std::fs::read_to_string(file.unwrap().path()).unwrap().lines() {
             let Recording { name, kind, model, sequel } = serde_json::from_str(line).unwrap();
             let kind = Kind::ALL.into_iter().find(|known| known.to_string() == kind).unwrap();
-            assert_eq!(Sequel::of(restored(kind, model)), sequel, "{kind}, {name}");
+            let mut today = Sequel::of(restored(kind, model));
+            // Later versions record more in tags, which may take a reconcile of its own.
+            let expected: Vec<_> = sequel.next_calls.iter().filter(|call| !call.starts_with("Tag ")).cloned().collect();
+            assert!(today.next_calls.starts_with(&expected), "{kind}, {name}: {:?}", today.next_calls);
+            today.next_calls.clone_from(&sequel.next_calls);
+            assert_eq!(today, sequel, "{kind}, {name}");
             checked += 1;
         }
     }

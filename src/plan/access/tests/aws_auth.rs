@@ -21,7 +21,7 @@ fn each_use_gets_its_entry_in_a_config_map_that_is_made_if_missing() {
         assert_eq!(account.mappings(&role), [json!({"rolearn": role, "username": username, "groups": groups})]);
 
         assert!(account.delete(&object).ready);
-        let map = account.aws_auth.unwrap();
+        let map = account.target.aws_auth.as_ref().unwrap();
         assert!(map.data().is_empty() && map.annotations().is_empty(), "{map:?}");
     }
 }
@@ -60,7 +60,7 @@ fn a_mapping_that_was_there_first_is_never_changed() {
         account.create(&object);
         assert!(account.delete(&object).ready);
         assert_eq!(account.map_roles(), text);
-        assert!(account.aws_auth.unwrap().annotations().is_empty());
+        assert!(account.target.aws_auth.as_ref().unwrap().annotations().is_empty());
     }
 }
 
@@ -88,7 +88,7 @@ fn a_removed_or_broken_mapping_is_repaired_first_even_under_an_invalid_spec() {
     type Damage = fn(&mut Account, &str);
     let damages: [(&str, Damage); 6] = [
         ("removed", |account, _| account.edit("mapRoles", ADMIN)),
-        ("ConfigMap deleted", |account, _| account.aws_auth = None),
+        ("ConfigMap deleted", |account, _| account.target.aws_auth = None),
         ("group dropped", |account, text| account.edit("mapRoles", &text.replace("system:nodes", "other"))),
         ("username changed", |account, text| account.edit("mapRoles", &text.replace("EC2Private", "Other"))),
         ("path added", |account, text| account.edit("mapRoles", &text.replace("role/nodes", "role/a/nodes"))),
@@ -112,7 +112,7 @@ fn a_removed_or_broken_mapping_is_repaired_first_even_under_an_invalid_spec() {
 #[test]
 fn a_write_that_lost_a_race_is_planned_again_around_the_winner() {
     let mut account = account(ConfigMap);
-    account.aws_auth = None;
+    account.target.aws_auth = None;
     let object = account.on_role(MANAGED, "a");
     let steps = account.plan(&object).steps;
     assert!(matches!(&steps[0], Step::Target(TargetStep::WriteAwsAuth(write)) if write.resource_version.is_none()));
@@ -160,7 +160,7 @@ fn without_its_annotation_drover_removes_only_the_entries_of_its_own_roles() {
     let mut account = account(ConfigMap);
     let objects = [account.on_role(SELF_MANAGED, "given"), account.object(SELF_MANAGED, "made", json!({}))];
     let roles = objects.each_ref().map(|object| account.create(object));
-    account.write_aws_auth(|_, annotations| annotations.values_mut().for_each(|text| *text = "{".to_owned()));
+    account.edit_aws_auth(|_, annotations| annotations.values_mut().for_each(|text| *text = "{".to_owned()));
     for object in &objects {
         assert!(account.settle(object).ready && account.delete(object).ready);
     }
@@ -182,14 +182,14 @@ fn a_config_map_that_does_not_parse_is_left_alone_and_holds_a_deletion_until_it_
         let mut account = account(ConfigMap);
         let (old, new) = (account.object(SELF_MANAGED, "old", json!({})), account.on_role(MANAGED, "new"));
         account.create(&old);
-        let good = account.aws_auth.clone();
+        let good = account.target.aws_auth.clone();
         account.edit(key, broken);
         account.assert_refuses(&new, Reason::AwsAuthInvalid, key);
         account.aws.revisions.clear();
         account.assert_refuses(&deleting(&old), Reason::AwsAuthInvalid, key);
         assert_eq!(account.aws.access.roles.len(), 2);
 
-        account.aws_auth = good;
+        account.target.aws_auth = good;
         assert!(account.delete(&old).ready);
         assert_eq!((account.map_roles(), account.aws.access.roles.len()), (ADMIN, 1));
     }
@@ -232,12 +232,12 @@ fn a_claimed_mapping_can_be_restored_with_no_word_from_aws() {
     use crate::plan::{Mappings, check_mappings};
     let mut account = account(ConfigMap);
     let object = account.on_role(SELF_MANAGED, "a");
-    let check = |account: &Account| check_mappings(&object.identity, account.aws_auth.as_ref());
+    let check = |account: &Account| check_mappings(&object.identity, account.target.aws_auth.as_ref());
     assert_eq!(check(&account), Mappings::Unknown);
     account.create(&object);
     let sound = account.map_roles().to_owned();
     account.edit("mapRoles", ADMIN);
     let Mappings::Broken(step) = check(&account) else { panic!("no repair") };
-    account.execute(*step);
+    account.take_step(&step);
     assert_eq!((check(&account), account.map_roles()), (Mappings::Sound, &*sound));
 }

@@ -15,7 +15,7 @@ fn only_the_services_that_run_nodes_may_be_trusted() {
         let mut account = Account::new(ApiAndConfigMap);
         account.add_role("nodes", principal);
         account.assert_refuses(&account.on_role(SELF_MANAGED, "a"), Reason::RoleConflict, words);
-        assert_eq!(account.executed, []);
+        assert_eq!(account.steps, []);
     }
 }
 
@@ -36,7 +36,8 @@ fn a_role_that_is_mapped_to_a_person_is_refused() {
 #[test]
 fn no_entry_is_made_for_a_given_role_while_aws_auth_cannot_be_read() {
     for node_auth in [NodeAuth::Auto, NodeAuth::AccessEntries] {
-        let mut account = Account { node_auth, reachable: false, ..account(ApiAndConfigMap) };
+        let mut account = account(ApiAndConfigMap);
+        (account.node_auth, account.reachable) = (node_auth, false);
         let object = account.on_role(SELF_MANAGED, "a");
         assert!(!account.settle(&object).ready && account.entry_types().is_empty());
 
@@ -83,5 +84,5 @@ fn a_stranger_with_the_name_of_drovers_role_is_not_touched() {
     let object = account.object(MANAGED, "a", json!({}));
     account.add_role(&object.identity.role_name("/", false), json!({"Service": "ec2.amazonaws.com"}));
     account.assert_refuses(&object, Reason::OwnedElsewhere, "lacks this object's tags");
-    assert!(account.delete(&object).ready && account.executed.is_empty());
+    assert!(account.delete(&object).ready && account.steps.is_empty());
 }

@@ -40,7 +40,7 @@ fn a_cluster_moves_between_modes_without_a_gap_for_made_and_adopted_groups() {
             account.aws.revisions[0].tags.edit(|tags| _ = tags.insert(tags::ADOPTED.into(), "true".into()));
         }
         for mode in [ApiAndConfigMap, Api] {
-            account.cluster().authentication_mode = mode;
+            account.cluster_info().authentication_mode = mode;
             assert!(account.settle(&object).ready);
             assert_eq!((account.mappings(ROLE).len(), account.entry_types()), (1, vec!["EC2_LINUX"]), "{mode}");
         }
@@ -62,7 +62,7 @@ fn adoption_keeps_the_mechanism_that_the_group_came_with() {
         assert!(account.settle(&object).ready);
         assert_eq!((account.map_roles().to_owned(), account.aws.access.clone()), before);
         assert!(account.delete(&object).ready);
-        assert_eq!((account.map_roles().to_owned(), account.aws.access), before);
+        assert_eq!((account.map_roles().to_owned(), account.aws.access.clone()), before);
     }
 }
 
@@ -77,7 +77,7 @@ fn drover_makes_only_the_entries_that_eks_would_not_or_would_get_wrong() {
     ] {
         let mut account = Account::new(Api);
         assert!(account.settle(&account.object(kind, "a", spec)).ready);
-        assert_eq!((account.entry_types(), &account.aws_auth), (expected.to_vec(), &None), "{kind}");
+        assert_eq!((account.entry_types(), &account.target.aws_auth), (expected.to_vec(), &None), "{kind}");
     }
 }
 

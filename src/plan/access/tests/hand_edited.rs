@@ -78,7 +78,7 @@ proptest! {
         let mut account = Account::new(ConfigMap);
         account.edit("mapUsers", "# who\n- {userarn: a, username: b}");
         text.iter().for_each(|text| account.edit("mapRoles", text));
-        let (before, meaning) = (account.aws_auth.clone().unwrap(), theirs(&account));
+        let (before, meaning) = (account.target.aws_auth.clone().unwrap(), theirs(&account));
 
         let objects: Vec<_> = kinds.into_iter().map(|kind| account.object(kind, "a", json!({}))).collect();
         for object in &objects {
@@ -90,7 +90,7 @@ proptest! {
             prop_assert!(account.delete(object).ready);
             prop_assert_eq!(&theirs(&account), &meaning);
         }
-        let after = account.aws_auth.unwrap();
+        let after = account.target.aws_auth.as_ref().unwrap();
         prop_assert_eq!((after.data(), after.annotations()), (before.data(), before.annotations()));
     }
 }

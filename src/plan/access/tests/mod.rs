@@ -67,10 +67,10 @@ impl Account {
     /// The object stalls, and has changed no mapping.
     #[track_caller]
     fn assert_refuses(&mut self, request: &Request, reason: Reason, words: &str) {
-        let before = (self.aws_auth.clone(), self.aws.access.entries.clone());
+        let before = (self.target.aws_auth.clone(), self.aws.access.entries.clone());
         let plan = self.settle(request);
         let stall = plan.stall.unwrap_or_else(|| panic!("no stall with {words:?}"));
         assert!(stall.reason == reason && stall.message.contains(words) && !plan.ready, "{stall:?}");
-        assert_eq!((self.aws_auth.clone(), self.aws.access.entries.clone()), before, "{words}");
+        assert_eq!((self.target.aws_auth.clone(), self.aws.access.entries.clone()), before, "{words}");
     }
 }

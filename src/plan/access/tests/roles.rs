@@ -17,7 +17,7 @@ fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
         (FARGATE, json!({}), v4, &["AmazonEKSFargatePodExecutionRolePolicy"], &[]),
     ] {
         let mut account = Account::new(ApiAndConfigMap);
-        account.cluster().service_cidr = cidr.parse().unwrap();
+        account.cluster_info().service_cidr = cidr.parse().unwrap();
         let object = account.object(kind, "a", json!({"iam": iam}));
         account.create(&object);
         let Access { roles, profiles, .. } = &account.aws.access;
@@ -34,14 +34,14 @@ fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
 fn every_arn_is_in_the_clusters_partition() {
     for (partition, region) in [("aws-cn", "cn-north-1"), ("aws-us-gov", "us-gov-west-1")] {
         let mut account = Account::new(ApiAndConfigMap);
-        let cluster = account.cluster();
+        let cluster = account.cluster_info();
         cluster.arn = format!("arn:{partition}:eks:{region}:123456789012:cluster/demo");
         (cluster.partition, cluster.region) = (partition.into(), region.into());
         cluster.service_cidr = "fd12::/108".parse().unwrap();
         for kind in Kind::ALL {
             account.create(&account.object(kind, "a", json!({})));
         }
-        let steps = format!("{:?}", account.executed).replace("_arn:", "").replace("rolearn:", "");
+        let steps = format!("{:?}", account.steps).replace("_arn:", "").replace("rolearn:", "");
         assert_eq!(steps.matches("arn:").count(), steps.matches(&format!("arn:{partition}:")).count());
         assert!(steps.contains(&format!("arn:{partition}:eks:{region}:123456789012:fargateprofile/demo/*")));
         assert_eq!(steps.contains("ec2.amazonaws.com.cn"), partition == "aws-cn");
@@ -122,8 +122,8 @@ fn a_kill_after_any_step_of_a_life_loses_nothing() {
     let (before, object) = (account.aws.access.clone(), account.object(SELF_MANAGED, "a", json!({})));
     for request in [object.clone(), deleting(&object)] {
         while let Some(step) = account.plan(&request).steps.into_iter().next() {
-            account.execute(step);
-            assert!(account.executed.len() < 40, "it never rests");
+            account.take_step(&step);
+            assert!(account.steps.len() < 40, "it never rests");
         }
         assert!(account.plan(&request).ready);
     }

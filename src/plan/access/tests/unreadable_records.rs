@@ -6,7 +6,7 @@ use crate::model::aws_auth::MAPPED_ROLES;
 /// Reads the annotation, and writes it back as `change` leaves it.
 fn records(account: &mut Account, change: impl FnOnce(&mut Value)) -> Value {
     let mut records = Value::Null;
-    account.write_aws_auth(|_, annotations| {
+    account.edit_aws_auth(|_, annotations| {
         records = annotations.get(MAPPED_ROLES).map_or(json!({}), |text| serde_json::from_str(text).unwrap());
         change(&mut records);
         annotations.insert(MAPPED_ROLES.to_owned(), records.to_string());

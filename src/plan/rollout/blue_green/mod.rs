@@ -6,14 +6,14 @@ mod successor;
 use jiff::Timestamp;
 
 pub use self::rollback::abandoned_profile;
-use super::active::ActiveRollout;
-use super::new_nodes;
+use super::active::{ActiveRollout, Course};
 use super::transition::{End, Next, Slot, Transition};
+use super::{new_nodes, sizes};
 use crate::model::state::{BlueGreen, RolloutState};
 use crate::model::{Revision, State};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, Purpose};
-use crate::plan::{Stall, Wait, health, resize, revision};
+use crate::plan::{GroupHealth, Stall, Wait, health, resize, revision};
 
 const PROVISIONING: RolloutState = RolloutState::BlueGreen(BlueGreen::Provisioning);
 const ROLLING_BACK: RolloutState = RolloutState::BlueGreen(BlueGreen::RollingBack);
@@ -38,13 +38,19 @@ fn create_successor(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Re
     if let Wait::Pending(transition) = await_deletion(active, builder)? {
         return Ok(transition);
     }
-    let Some(desired_state) = active.confirm(builder) else { return Ok(active.end(End::Cancelled)) };
-    if let Wait::Pending(transition) = successor::follow_growth(active, builder) {
-        return Ok(transition);
-    }
+    let Some(desired_state) = active.confirm(builder) else { return Ok(cancel(active)) };
     let new = successor::describe(active)?;
     let health = revision::create(active.cx, builder, &desired_state, active.own, new)?;
     Ok(Transition::stay(health).with_slot(Slot::ReleaseIfStuck))
+}
+
+/// Ends a replacement that has no successor and is no longer wanted.
+fn cancel(active: &ActiveRollout<'_>) -> Transition {
+    // With no spec to apply afterwards, or a roll that it overtook, there may be bounds or launch settings to restore.
+    if active.desired_state().is_none() || active.revision.stored().previous.is_some() {
+        return Transition::roll_back(ROLLING_BACK, None);
+    }
+    active.end(End::Cancelled)
 }
 
 /// Someone deleted the successor in mid-drain. The old nodes serve again until there is another.
@@ -54,9 +60,31 @@ fn provision_again(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Res
         return Ok(transition);
     }
     if active.confirm(builder).is_none() {
-        return Ok(active.end(End::Cancelled));
+        return Ok(cancel(active));
     }
     Ok(Transition::rolling_out("the successor is gone, and is made again").then(Next::Enter(PROVISIONING)))
+}
+
+/// Rolls back when the successor is no longer to take over. One that has proved itself outlasts a refused spec.
+fn follow_course(
+    active: &ActiveRollout<'_>,
+    builder: &mut PlanBuilder,
+    successor: &Revision,
+) -> Result<Wait<Transition>, Stall> {
+    let is_proven = matches!(active.record.state, RolloutState::BlueGreen(BlueGreen::Draining { .. }));
+    // Only the cluster can tell whether a Fargate successor runs pods already.
+    if active.desired_state().is_some() || !successor.has_instances() {
+        active.cx.reachable_target()?;
+    }
+    successor::watch(active, builder, successor);
+    let must_stay = successor::cannot_roll_back(active, successor);
+    let goes_on = match active.course {
+        Course::Spec(_) => must_stay || successor::matches_spec(active, successor),
+        Course::Refused(_) => must_stay || is_proven,
+        Course::LetGo if must_stay => return Ok(Wait::Pending(active.end(End::Completed(None)))),
+        Course::LetGo => false,
+    };
+    Ok(if goes_on { Wait::Done } else { Wait::Pending(Transition::roll_back(ROLLING_BACK, None)) })
 }
 
 /// Waits until the successor is active and all its nodes are Ready, and rolls back if it fails.
@@ -65,16 +93,13 @@ fn await_successor(
     builder: &mut PlanBuilder,
     successor: &Revision,
 ) -> Result<Transition, Stall> {
-    if !successor::is_still_taking_over(active, builder, successor)? {
-        return Ok(Transition::roll_back(ROLLING_BACK, None));
+    if let Wait::Pending(transition) = follow_course(active, builder, successor)? {
+        return Ok(transition);
     }
     let new: Vec<_> = successor.instances().collect();
     if let Some(cause) = successor::failure(active, successor, new_nodes::first_nodes_failure(active, successor, &new))
     {
         return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
-    }
-    if let Wait::Pending(transition) = successor::follow_growth(active, builder) {
-        return Ok(transition);
     }
     let sizes_are_set = successor::set_sizes(active, builder, successor);
     if let Wait::Pending(transition) = successor::await_nodes(active, successor) {
@@ -94,8 +119,8 @@ fn hand_over(
     successor: &Revision,
     mut launches_failing_since: Option<Timestamp>,
 ) -> Result<Transition, Stall> {
-    if !successor::is_still_taking_over(active, builder, successor)? {
-        return Ok(Transition::roll_back(ROLLING_BACK, None));
+    if let Wait::Pending(transition) = follow_course(active, builder, successor)? {
+        return Ok(transition);
     }
     // Nodes beyond the size that it takes over are the autoscaler's, and prove nothing against the change.
     let serves = health::ready_capacity(active.cx, successor) >= active.record.size.max(1);
@@ -114,10 +139,10 @@ fn hand_over(
 /// Drains the old revision, and deletes it once it is empty.
 fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &Revision) -> Result<Transition, Stall> {
     let ActiveRollout { cx, revision, record, .. } = *active;
-    if let Wait::Pending(transition) = successor::follow_growth(active, builder) {
-        return Ok(transition);
-    }
     successor::set_sizes(active, builder, successor);
+    if let Course::Refused(stall) = active.course {
+        return Ok(active.suspend(builder, GroupHealth::Stalled(stall.clone())));
+    }
     if let Wait::Pending(transition) = successor::await_nodes(active, successor) {
         return Ok(transition);
     }
@@ -129,7 +154,17 @@ fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &
         let batch = if record.slot_released { 0 } else { active.batch_size() };
         nodes::drain_in_batches(cx, builder, &instances, batch, Purpose::Handover)?
     } else {
-        nodes::drain_profile(cx, builder, revision, Some(successor), record.progressed)?
+        let drain =
+            |builder: &mut PlanBuilder| nodes::drain_profile(cx, builder, revision, Some(successor), record.progressed);
+        // Each eviction is a drain of its own, so a change that released its slot needs one for the next.
+        let mut trial = PlanBuilder::default();
+        if record.slot_released
+            && (!drain(&mut trial)?.is_pending() || trial.steps.evicts())
+            && let Wait::Pending(transition) = active.reacquire_slot(builder, &[])
+        {
+            return Ok(transition);
+        }
+        drain(builder)?
     };
     match progress {
         Wait::Pending(health) => Ok(Transition::stay(health)),
@@ -139,28 +174,29 @@ fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &
 
 /// Runs on the successor once the old revision is gone: removes a trial node, and restores the spec's bounds.
 fn finalize(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
-    let ActiveRollout { cx, desired_state, revision, record, .. } = *active;
+    let ActiveRollout { cx, revision, record, .. } = *active;
     builder.nodes.protect(revision.instances());
     if let Wait::Pending(transition) = await_deletion(active, builder)? {
         return Ok(transition);
     }
+    if revision.has_instances() && !revision.is_beyond_updates() {
+        let restoring = Transition::rolling_out("restoring the bounds");
+        if !revision.takes_updates() {
+            return Ok(restoring);
+        }
+        let live = revision.sizes().desired;
+        let is_trial_node = record.size == 0 && live == 1;
+        let to = sizes::bounds_around(active, if is_trial_node { 0 } else { live.max(record.size) });
+        builder.nodes.uncordon(revision);
+        if let Wait::Pending(health) = resize::shrink(cx, builder, revision, to)?.progress {
+            return Ok(Transition::stay(health));
+        }
+        if !builder.steps.resize(revision, to) {
+            return Ok(restoring);
+        }
+    }
     // The change was counted when the successor was created.
-    let (done, restoring) = (active.end(End::Cancelled), Transition::rolling_out("restoring the bounds"));
-    let Some(nodes) = &desired_state.nodes else { return Ok(done) };
-    if revision.state == State::CreateFailed {
-        return Ok(done);
-    }
-    if !revision.takes_updates() {
-        return Ok(restoring);
-    }
-    let (spec, live) = (nodes.spec.size, revision.sizes().desired);
-    let is_trial_node = record.size == 0 && live == 1 && spec.min == 0;
-    let to = resize::spec_bounds_around(spec, if is_trial_node { 0 } else { live });
-    builder.nodes.uncordon(revision);
-    if let Wait::Pending(health) = resize::shrink(cx, builder, revision, to)? {
-        return Ok(Transition::stay(health));
-    }
-    Ok(if builder.steps.resize(revision, to) { done } else { restoring })
+    Ok(active.end(active.lasting_difference().map_or(End::Cancelled, End::Failed)))
 }
 
 /// Waits until AWS has deleted the other revision, so that no more than two ever exist.

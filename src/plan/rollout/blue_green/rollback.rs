@@ -1,12 +1,13 @@
 //! Undoes a replacement. The old revision gets its bounds and its nodes back before the successor is drained.
 
 use super::{PROVISIONING, await_deletion, successor};
-use crate::model::{Identity, Revision, State};
+use crate::model::{Identity, Revision};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, Purpose};
 use crate::plan::rollout::active::ActiveRollout;
 use crate::plan::rollout::transition::{End, Next, Transition};
-use crate::plan::{Stall, Wait, health, resize, revision};
+use crate::plan::rollout::{rolling, sizes};
+use crate::plan::{Stall, Wait, health, revision};
 
 /// Drains the successor once the old revision serves again, and deletes it.
 pub fn remove_successor(
@@ -19,6 +20,7 @@ pub fn remove_successor(
     builder.set_outdated(successor.instances().map(|instance| instance.id.clone()));
     builder.nodes.release(successor);
 
+    cx.reachable_target()?;
     // A profile's pods can move back only once it is gone (FG-8), so evicting them first would gain nothing.
     if successor.has_instances() {
         let is_cordoned = old.instances().any(|instance| nodes::is_cordoned(cx, instance));
@@ -38,41 +40,51 @@ pub fn remove_successor(
 
 /// Ends the rollback once the successor is gone.
 pub fn finish(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
-    restore_old(active, builder);
+    let sizes_are_restored = restore_old(active, builder);
     if let Some(name) = abandoned_profile(&active.cx.request.identity, active.revision) {
         nodes::evict_stranded(active.cx, builder, &name)?;
     }
-    match await_deletion(active, builder)? {
-        Wait::Pending(transition) => Ok(transition),
-        Wait::Done => Ok(active.end(End::Completed(None))),
+    if let Wait::Pending(transition) = await_deletion(active, builder)? {
+        return Ok(transition);
     }
+    if active.revision.stored().previous.is_some() {
+        let next = Next::Enter(rolling::ROLLING_BACK);
+        return Ok(Transition::rolling_back("rolling back the roll that this change overtook").then(next));
+    }
+    // Once the record is gone, only a valid spec can restore the bounds.
+    if !sizes_are_restored && active.desired_state().is_none() {
+        return Ok(Transition::rolling_back("restoring the bounds"));
+    }
+    Ok(active.end(End::Completed(None)))
 }
 
 /// Uncordons the old revision, and gives it the spec's bounds and any growth of the successor. Says whether it has
 /// those sizes already.
 fn restore_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> bool {
-    let ActiveRollout { desired_state, revision: old, record, .. } = *active;
+    let ActiveRollout { revision: old, record, .. } = *active;
     builder.nodes.release(old);
-    let Some(nodes) = &desired_state.nodes else { return true };
-    if old.state == State::CreateFailed {
+    if old.is_beyond_updates() {
         return true;
     }
-    let mut desired = old.sizes().desired.max(record.size);
+    let mut desired = old.sizes().desired.max(record.size + active.surge());
     if let Some(successor) = active.successor
         && successor.sizes().desired > record.size.max(1)
     {
-        desired = desired.max(successor.sizes().desired);
+        desired = desired.max(successor.sizes().desired + active.surge());
     }
-    builder.steps.resize(old, resize::spec_bounds_around(nodes.spec.size, desired))
+    builder.steps.resize(old, sizes::bounds_around(active, desired))
 }
 
 /// Waits for the old nodes. If they cannot be had again, a spec that asks for the successor once more is the way out.
 fn await_old_nodes(active: &ActiveRollout<'_>, successor: &Revision) -> Result<Transition, Stall> {
     let ActiveRollout { cx, revision: old, record, .. } = *active;
-    let overdue = record.slot_released || cx.is_overdue(record.progressed, cx.request.policy.rollout.ready_timeout);
+    let overdue = cx.is_overdue(record.progressed, cx.request.policy.rollout.ready_timeout);
     let mut cause = health::ready_timeout_cause(cx, old, old.instances(), record.progressed);
     if cause.is_none() && overdue {
-        cause = health::launch_failure(old);
+        let ready = health::ready_capacity(cx, old);
+        let counts =
+            (ready < old.sizes().desired && health::is_short(old)).then(|| format!("{ready} of them are Ready"));
+        cause = health::launch_failure(old).or(counts);
     }
     let Some(cause) = cause else { return Ok(Transition::rolling_back("bringing back the old nodes")) };
     if old.stored().failed.is_some() || !successor::matches_spec(active, successor) {

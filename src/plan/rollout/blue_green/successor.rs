@@ -5,8 +5,9 @@ use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::ProfilePods;
 use crate::plan::revision::{self, NewRevision};
 use crate::plan::rollout::active::ActiveRollout;
+use crate::plan::rollout::sizes;
 use crate::plan::rollout::transition::Transition;
-use crate::plan::{Context, Reason, Stall, Wait, diff, health};
+use crate::plan::{Reason, Stall, Wait, diff, health};
 
 pub fn describe(active: &ActiveRollout<'_>) -> Result<NewRevision, Stall> {
     let ActiveRollout { cx, own, revision: old, record, .. } = *active;
@@ -34,15 +35,11 @@ pub fn describe(active: &ActiveRollout<'_>) -> Result<NewRevision, Stall> {
 
 /// The minimum keeps the autoscaler from removing the empty new nodes. A group at zero gets one node as a trial.
 fn sizes(active: &ActiveRollout<'_>, live: i32) -> Sizes {
-    let Some(nodes) = &active.desired_state.nodes else { return Sizes::default() };
+    if !active.revision.has_instances() {
+        return Sizes::default();
+    }
     let min = active.record.size.max(1);
-    Sizes { min, max: nodes.spec.size.max.max(min).max(live), desired: min.max(live) }
-}
-
-pub fn follow_growth(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Wait<Transition> {
-    // A roll that became a replacement has left its surge in the old revision's desired size.
-    let has_surge = active.revision.stored().previous.is_some();
-    active.follow_growth(builder, (!has_surge).then(|| active.revision.sizes().desired))
+    Sizes { min, max: sizes::bounds(active).max.max(min).max(live), desired: min.max(live) }
 }
 
 /// Sizes the successor, and freezes the old revision so that growth goes to the successor. Says whether both hold.
@@ -52,7 +49,8 @@ pub fn set_sizes(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successo
     }
     let is_sized = builder.steps.resize(successor, sizes(active, successor.sizes().desired));
     let is_frozen = revision::freeze(builder, active.revision);
-    is_sized && is_frozen
+    // A group that AWS will not resize, such as one whose VPC is gone, is no cause to wait.
+    is_sized && (is_frozen || active.cx.is_change_failing())
 }
 
 /// Waits until the successor exists in full, with a Ready node for each one that it takes over.
@@ -67,25 +65,21 @@ pub fn await_nodes(active: &ActiveRollout<'_>, successor: &Revision) -> Wait<Tra
     }
 }
 
-/// Previews the replacement, keeps the successor's nodes open to pods, and says whether it is still to take over.
-pub fn is_still_taking_over(
-    active: &ActiveRollout<'_>,
-    builder: &mut PlanBuilder,
-    successor: &Revision,
-) -> Result<bool, Stall> {
-    let ActiveRollout { cx, revision: old, .. } = *active;
-    cx.reachable_target()?;
-    // This comparison is for the preview alone, so its failure is no cause to stop.
-    active.compare(builder).ok();
-    builder.set_outdated(old.instances().map(|instance| instance.id.clone()));
-    builder.nodes.unprotect(old);
+/// Previews the replacement, and keeps the successor's nodes open to pods.
+pub fn watch(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &Revision) {
+    if let Some(desired_state) = active.desired_state() {
+        // This comparison is for the preview alone, so its failure is no cause to stop.
+        active.compare(builder, desired_state).ok();
+    }
+    builder.set_outdated(active.revision.instances().map(|instance| instance.id.clone()));
+    builder.nodes.unprotect(active.revision);
     builder.nodes.uncordon(successor);
     builder.nodes.protect(successor.instances());
-    Ok(matches_spec(active, successor) || cannot_roll_back(cx, old, successor))
 }
 
 pub fn matches_spec(active: &ActiveRollout<'_>, successor: &Revision) -> bool {
-    let ActiveRollout { cx, desired_state, own, record, .. } = *active;
+    let ActiveRollout { cx, own, record, .. } = *active;
+    let Some(desired_state) = active.desired_state() else { return false };
     desired_state.for_revisions(cx, own, true).is_ok_and(|next| {
         next.target_hash() == record.target_hash
             || diff::differences(cx, &next, own, successor).is_ok_and(|diff| diff.is_empty())
@@ -94,7 +88,8 @@ pub fn matches_spec(active: &ActiveRollout<'_>, successor: &Revision) -> bool {
 
 /// Pods can leave a Fargate profile within their budgets only for one that sorts before it (FG-8). So a successor that
 /// runs pods and selects all the others takes over even when it is no longer wanted, and is then replaced in turn.
-fn cannot_roll_back(cx: &Context<'_>, old: &Revision, successor: &Revision) -> bool {
+pub fn cannot_roll_back(active: &ActiveRollout<'_>, successor: &Revision) -> bool {
+    let ActiveRollout { cx, revision: old, .. } = *active;
     let (GroupKind::Fargate(before), GroupKind::Fargate(after)) = (&old.kind, &successor.kind) else { return false };
     before.iter().all(|selector| after.contains(selector)) && !ProfilePods::of(cx, &successor.name).scheduled.is_empty()
 }

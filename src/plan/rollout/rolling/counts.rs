@@ -36,9 +36,9 @@ impl Counts {
         (self.current + self.outdated).max(self.size).min(self.desired)
     }
 
-    /// The size to end at, if the desired size is higher than any surge explains and so the autoscaler has raised it.
-    pub fn grown_size(self) -> Option<i32> {
-        (self.desired > self.size + self.surge).then(|| self.desired - (self.needed() - self.size))
+    /// The surge to record: what the roll needs, or as much of `recorded` as the desired size still holds.
+    pub fn surge_to_record(self, recorded: i32) -> i32 {
+        (self.needed() - self.size).max(recorded.min(self.desired - self.size))
     }
 
     /// How many new instances Auto Scaling has been asked for.
@@ -87,9 +87,9 @@ mod tests {
     }
 
     #[test]
-    fn only_what_exceeds_the_surge_is_growth() {
-        for (desired, outdated, grown) in [(5, 4, None), (6, 4, Some(5)), (8, 0, Some(8))] {
-            assert_eq!(counts(4, 1, desired, outdated).grown_size(), grown);
+    fn a_surge_is_recorded_until_it_has_been_removed() {
+        for (desired, outdated, recorded, surge) in [(4, 4, 0, 2), (6, 1, 2, 2), (5, 1, 2, 1), (4, 0, 1, 0)] {
+            assert_eq!(counts(4, 2, desired, outdated).surge_to_record(recorded), surge);
         }
     }
 

@@ -1,67 +1,69 @@
-//! What a roll does when the spec is edited under it. A revert needs no gate, and any other edit is a new change.
+//! What the spec asks of a roll in flight. A revert needs no gate, and any other edit is a new change.
 
 use super::view::Roll;
-use super::{ROLLING_BACK, SURGING};
 use crate::api::Disruption;
 use crate::model::state::{BlueGreen, Rolling, RolloutState};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::rollout::transition::{Next, Slot, Transition};
+use crate::plan::desired::DesiredState;
+use crate::plan::diff::LaunchMatcher;
+use crate::plan::rollout::retry;
+use crate::plan::rollout::transition::{Next, Transition};
 use crate::plan::{GroupHealth, Stall, Wait};
 
-/// What the edit asks for.
-enum Edit {
+pub enum Edit<'a> {
+    /// The spec still asks for this roll.
+    None(&'a DesiredState<'a>),
     Revert,
-    /// Its nodes could not launch.
-    Invalid(Stall),
     /// The spec is still changing.
     Settling(GroupHealth),
-    Gated(GroupHealth),
-    /// It has passed the gates.
-    Starts(Transition),
+    /// The spec is refused, or its change waits at a gate.
+    Held(GroupHealth),
+    /// Another roll has passed the gates, and this transition starts it.
+    Roll(Transition),
+    /// A change that needs a successor has passed the gates, and this transition starts it.
+    Replacement(Transition),
+    /// drover is about to stop managing the group.
+    LetGo,
 }
 
-/// The transition that the edit causes, or `None` if the present state goes on regardless.
-pub fn follow(roll: &Roll<'_>, builder: &mut PlanBuilder, state: Rolling) -> Result<Option<Transition>, Stall> {
-    let roll_back = || Transition::roll_back(ROLLING_BACK, None);
-    Ok(Some(match (classify(roll, builder), state) {
-        (Edit::Starts(transition), _) => transition,
-        (Edit::Revert | Edit::Invalid(_) | Edit::Settling(_) | Edit::Gated(_), Rolling::RollingBack) => {
-            return Ok(None);
-        }
-        (Edit::Revert, Rolling::Surging | Rolling::Replacing { .. }) => roll_back(),
-        (Edit::Settling(health), Rolling::Surging | Rolling::Replacing { .. }) => Transition::stay(health),
-        // Settings that have not proved themselves must not stay in force while the edit waits.
-        (Edit::Invalid(_) | Edit::Gated(_), Rolling::Surging) => roll_back(),
-        (Edit::Invalid(stall), Rolling::Replacing { .. }) => return Err(stall),
-        (Edit::Gated(health), Rolling::Replacing { .. }) => {
-            builder.nodes.release(roll.active.revision);
-            Transition::stay(health).with_slot(Slot::Release)
-        }
-    }))
-}
-
-fn classify(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Edit {
-    let (matcher, previous) = (roll.spec_matcher(), roll.previous);
-    if matcher.matches_version(&previous.template, None)
-        && previous.instance_types.iter().flatten().all(|name| matcher.allows_type(name))
-    {
-        return Edit::Revert;
+pub fn classify<'a>(roll: &Roll<'a>, builder: &mut PlanBuilder, desired_state: &'a DesiredState<'a>) -> Edit<'a> {
+    if desired_state.target_hash() == roll.active.record.target_hash {
+        Edit::None(desired_state)
+    } else if is_revert(roll, desired_state) {
+        Edit::Revert
+    } else {
+        new_change(roll, builder, desired_state).unwrap_or_else(|stall| Edit::Held(GroupHealth::Stalled(stall)))
     }
-    let (result, gates) = match roll.active.compare(builder) {
-        Ok(compared) => compared,
-        Err(stall) => return Edit::Invalid(stall),
+}
+
+fn is_revert(roll: &Roll<'_>, desired_state: &DesiredState<'_>) -> bool {
+    let (aws, revision) = (roll.active.cx.aws, roll.active.revision);
+    let Some(nodes) = &desired_state.nodes else { return false };
+    let matcher = LaunchMatcher::of_desired(aws, desired_state, nodes, revision);
+    let image = revision.image_of(&roll.previous.template);
+    matcher.matches_version(&roll.previous.template, image.as_deref())
+        && roll.previous_types().iter().flatten().all(|name| matcher.allows_type(name))
+}
+
+fn new_change<'a>(
+    roll: &Roll<'a>,
+    builder: &mut PlanBuilder,
+    desired_state: &DesiredState<'a>,
+) -> Result<Edit<'a>, Stall> {
+    let active = roll.active;
+    let (result, gates) = active.compare(builder, desired_state)?;
+    let target_hash = result.desired_state.target_hash();
+    result.desired_state.preflight(active.cx)?;
+    retry::check(active.cx, active.revision, &target_hash)?;
+    let restart = |state| {
+        Transition::rolling_out(format!("starting plan {}", gates.id)).then(Next::Restart { state, target_hash })
     };
-    if let Err(stall) = result.desired_state.preflight(roll.active.cx) {
-        return Edit::Invalid(stall);
-    }
-    match gates.all(builder) {
+    Ok(match gates.all(builder) {
         Wait::Pending(health @ GroupHealth::Progressing(..)) => Edit::Settling(health),
-        Wait::Pending(health) => Edit::Gated(health),
-        Wait::Done => {
-            let needs_successor = result.diff.kind() == Disruption::Replace;
-            let state = if needs_successor { RolloutState::BlueGreen(BlueGreen::Provisioning) } else { SURGING };
-            let next = Next::Restart { state, target_hash: result.desired_state.target_hash() };
-            Edit::Starts(Transition::rolling_out(format!("starting plan {}", gates.id)).then(next))
+        Wait::Pending(health) => Edit::Held(health),
+        Wait::Done if result.diff.kind() == Disruption::Replace => {
+            Edit::Replacement(restart(RolloutState::BlueGreen(BlueGreen::Provisioning)))
         }
-    }
+        Wait::Done => Edit::Roll(restart(RolloutState::Rolling(Rolling::Surging))),
+    })
 }

@@ -3,53 +3,103 @@
 
 mod counts;
 mod edit;
+mod target;
 mod view;
 
 use jiff::Timestamp;
 
-use self::view::{Roll, View};
-use super::active::ActiveRollout;
-use super::new_nodes;
+use self::edit::Edit;
+pub use self::target::rollback_target;
+use self::view::{Prepared, Roll, View};
+use super::active::{ActiveRollout, Course};
 use super::transition::{End, Next, Slot, Transition};
-use crate::api::VersionChoice;
-use crate::model::state::{RollbackTarget, Rolling, RolloutState};
-use crate::model::{Instance, Revision};
+use super::{new_nodes, sizes};
+use crate::model::Instance;
+use crate::model::state::{Rolling, RolloutState};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::{Context, Stall, Wait, health, nodes, resize, taints};
+use crate::plan::desired::DesiredState;
+use crate::plan::{GroupHealth, Reason, Stall, Wait, health, nodes, resize, taints};
 
 const SURGING: RolloutState = RolloutState::Rolling(Rolling::Surging);
-const ROLLING_BACK: RolloutState = RolloutState::Rolling(Rolling::RollingBack);
+pub const ROLLING_BACK: RolloutState = RolloutState::Rolling(Rolling::RollingBack);
 
 pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: Rolling) -> Result<Transition, Stall> {
-    let Some(roll) = Roll::of(active) else { return Ok(active.end(End::Cancelled)) };
-    if active.desired_state.target_hash() != active.record.target_hash
-        && let Some(transition) = edit::follow(&roll, builder, state)?
-    {
-        return Ok(transition);
+    let ActiveRollout { cx, revision, record, .. } = *active;
+    let Some(live) = revision.scaling_group().and_then(|group| group.launch.as_ref()) else {
+        return Ok(active.end(End::Cancelled));
+    };
+    let Some(previous) = &revision.stored().previous else {
+        // Someone removed the tag. The nodes from before the change still tell what it held.
+        cx.reachable_target()?;
+        let restoring = Transition::stay(active.progressing("restoring the record of the previous settings"));
+        return Ok(Transition { previous: rollback_target(cx, revision, record.started), ..restoring });
+    };
+    let roll = Roll { active, previous, live };
+    let edit = match active.course {
+        Course::Spec(desired_state) => edit::classify(&roll, builder, desired_state),
+        Course::Refused(stall) => Edit::Held(GroupHealth::Stalled(stall.clone())),
+        Course::LetGo => Edit::LetGo,
+    };
+    match (state, edit) {
+        (Rolling::Surging, Edit::None(desired_state)) => surge(&roll, builder, desired_state),
+        (Rolling::Replacing { launches_failing_since }, Edit::None(desired_state)) => {
+            replace(&roll, builder, desired_state, launches_failing_since)
+        }
+        (Rolling::Replacing { .. }, Edit::Roll(restart) | Edit::Replacement(restart))
+        | (Rolling::Surging | Rolling::RollingBack, Edit::Roll(restart)) => Ok(restart),
+        (Rolling::Surging | Rolling::Replacing { .. }, Edit::Settling(health)) => Ok(Transition::stay(health)),
+        // Settings that have not proved themselves must not stay in force while something else is awaited.
+        (Rolling::Surging, Edit::Revert | Edit::Replacement(_) | Edit::Held(_) | Edit::LetGo)
+        | (Rolling::Replacing { .. }, Edit::Revert) => Ok(Transition::roll_back(ROLLING_BACK, None)),
+        (Rolling::Replacing { launches_failing_since }, Edit::Held(health)) => {
+            hold(&roll, builder, health, launches_failing_since)
+        }
+        (Rolling::Replacing { .. }, Edit::LetGo) => remove_surge(active, builder),
+        (
+            Rolling::RollingBack,
+            edit @ (Edit::None(_)
+            | Edit::Revert
+            | Edit::Replacement(_)
+            | Edit::Settling(_)
+            | Edit::Held(_)
+            | Edit::LetGo),
+        ) => roll_back(&roll, builder).or_else(|stall| go_forward(active, edit, stall)),
     }
-    match state {
-        Rolling::Surging => surge(&roll, builder),
-        Rolling::Replacing { launches_failing_since } => replace(&roll, builder, launches_failing_since),
-        Rolling::RollingBack => roll_back(&roll, builder),
+}
+
+/// When the previous settings cannot be had again, the only way out is a change that the spec asks for.
+fn go_forward(active: &ActiveRollout<'_>, edit: Edit<'_>, stall: Stall) -> Result<Transition, Stall> {
+    if stall.reason != Reason::RolloutFailed {
+        return Err(stall);
+    }
+    match edit {
+        Edit::Roll(restart) | Edit::Replacement(restart) => Ok(restart),
+        Edit::None(_) if active.revision.stored().failed.is_none() => {
+            Ok(Transition::rolling_out("resuming the change").then(Next::Enter(SURGING)).with_slot(Slot::Release))
+        }
+        Edit::Held(health) => Ok(Transition::stay(health).with_slot(Slot::Release)),
+        Edit::None(_) | Edit::Revert | Edit::Settling(_) | Edit::LetGo => {
+            Ok(Transition::stalled(stall).with_slot(Slot::Release))
+        }
     }
 }
 
 /// Launches the first new nodes, and waits until they are Ready. No old node is touched, unless `maxSurge` is zero.
-fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>) -> Result<Transition, Stall> {
     let active = roll.active;
-    let waiting = |message: &str| Ok(Transition::rolling_out(message).with_slot(Slot::ReleaseIfStuck));
-    let view = match roll.towards_spec(builder)? {
-        Ok(view) => view.with_trial_node(),
-        Err(preparing) => return waiting(preparing),
+    let view = match roll.towards_spec(builder, desired_state) {
+        Ok(Prepared::Ready(view)) => view.with_trial_node(),
+        Ok(Prepared::Waiting(transition)) => return Ok(unless_launched_nodes_fail(roll, transition)),
+        Err(stall) => return Ok(unless_launched_nodes_fail(roll, Transition::stalled(stall))),
     };
-    if let Wait::Pending(transition) = active.follow_growth(builder, view.counts.grown_size()) {
-        return Ok(transition);
-    }
-    if view.update_group(builder, view.counts.surged_size()) {
-        return waiting("launching new nodes");
-    }
-    if let Some(cause) = new_nodes::first_nodes_failure(active, active.revision, &view.current) {
+    // A call that AWS keeps refusing must not keep a failure of the new nodes from being seen.
+    if !view.switches_launch()
+        && let Some(cause) = new_nodes::first_nodes_failure(active, active.revision, &view.current)
+    {
         return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
+    }
+    if let Wait::Pending(transition) = view.update_group(builder, view.counts.surged_size()) {
+        return Ok(transition.with_slot(Slot::ReleaseIfStuck));
     }
     if view.counts.all_ready() && view.counts.ready > 0 {
         let replacing = RolloutState::Rolling(Rolling::Replacing { launches_failing_since: None });
@@ -65,62 +115,120 @@ fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall
     if let Wait::Pending(transition) = await_slot(&view, builder, &leaving) {
         return Ok(transition);
     }
-    let removal = view.remove(builder, &view.within_slot(leaving))?;
+    let removal = view.remove_within_slot(builder, &leaving)?;
     // The first launch is asked for only now, so its timeout starts now, however long the drain took.
-    let next = if makes_room && removal.terminated { Next::Enter(SURGING) } else { Next::Stay };
-    Ok(Transition::stay(removal.health).then(next))
+    Ok(if makes_room && removal.terminated {
+        removal.transition.then(Next::Enter(SURGING))
+    } else {
+        removal.transition
+    })
 }
 
-/// Waits for each batch of new nodes, and rolls back if they fail.
-fn replace(roll: &Roll<'_>, builder: &mut PlanBuilder, failing_since: Option<Timestamp>) -> Result<Transition, Stall> {
-    let active = roll.active;
-    let view = match roll.towards_spec(builder)? {
-        Ok(view) => view,
-        Err(preparing) => return Ok(Transition::rolling_out(preparing)),
+/// Waits for each batch of new nodes, and replaces old ones with them.
+fn replace(
+    roll: &Roll<'_>,
+    builder: &mut PlanBuilder,
+    desired_state: &DesiredState<'_>,
+    failing_since: Option<Timestamp>,
+) -> Result<Transition, Stall> {
+    let view = match roll.towards_spec(builder, desired_state) {
+        Ok(Prepared::Ready(view)) => view,
+        Ok(Prepared::Waiting(transition)) => return Ok(unless_launched_nodes_fail(roll, transition)),
+        Err(stall) => return Ok(unless_launched_nodes_fail(roll, Transition::stalled(stall))),
     };
-    if let Wait::Pending(transition) = active.follow_growth(builder, view.counts.grown_size()) {
-        return Ok(transition);
+    Ok(unless_new_nodes_fail(&view, failing_since, || {
+        match view.update_group_unless_done(builder, view.counts.surged_size()) {
+            Wait::Pending(transition) => transition,
+            Wait::Done => replace_batch(&view, builder, desired_state).unwrap_or_else(Transition::stalled),
+        }
+    }))
+}
+
+/// Replaces no further node while the spec is refused or an edit waits at a gate. The group still grows, and the change
+/// is still rolled back if its nodes fail.
+fn hold(
+    roll: &Roll<'_>,
+    builder: &mut PlanBuilder,
+    health: GroupHealth,
+    failing_since: Option<Timestamp>,
+) -> Result<Transition, Stall> {
+    let view = roll.towards_live(builder)?;
+    Ok(unless_new_nodes_fail(&view, failing_since, || {
+        let next = view.update_group(builder, view.counts.surged_size()).pending().map_or(Next::Stay, |it| it.next);
+        roll.active.suspend(builder, health).then(next)
+    }))
+}
+
+/// While a newer template version or a mapping cannot be had, the settings that are in force can still fail.
+fn unless_launched_nodes_fail(roll: &Roll<'_>, waiting: Transition) -> Transition {
+    let ActiveRollout { cx, revision, record, .. } = *roll.active;
+    let before = roll.previous_matcher();
+    let launched: Vec<_> = revision.instances().filter(|instance| !before.is_up_to_date(instance)).collect();
+    let has_switched = !launched.is_empty() || roll.live.template != roll.previous.template.reference();
+    // An edit that corrects a failing roll has its own time to take effect.
+    let has_had_time = cx.is_overdue(record.progressed, cx.request.policy.rollout.ready_timeout);
+    let failure = if record.state == SURGING {
+        new_nodes::first_nodes_failure(roll.active, revision, &launched)
+    } else {
+        new_nodes::later_nodes_failure(roll.active, revision, &launched, None)
+    };
+    match failure {
+        Some(cause) if has_switched && has_had_time => Transition::roll_back(ROLLING_BACK, Some(cause)),
+        Some(_) | None => waiting,
     }
-    if view.update_group_unless_done(builder, view.counts.surged_size()) {
-        return Ok(Transition::rolling_out("launching new nodes"));
-    }
+}
+
+fn unless_new_nodes_fail(
+    view: &View<'_>,
+    failing_since: Option<Timestamp>,
+    go_on: impl FnOnce() -> Transition,
+) -> Transition {
+    let active = view.roll.active;
     let launches_failing_since = new_nodes::launches_failing_since(active, active.revision, failing_since);
-    if let Some(cause) = new_nodes::later_nodes_failure(active, active.revision, &view.current, launches_failing_since)
-    {
-        return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
+    match new_nodes::later_nodes_failure(active, active.revision, &view.current, launches_failing_since) {
+        Some(cause) => Transition::roll_back(ROLLING_BACK, Some(cause)),
+        None => go_on().updating(RolloutState::Rolling(Rolling::Replacing { launches_failing_since })),
     }
-    let transition = replace_batch(&view, builder).unwrap_or_else(Transition::stalled);
-    Ok(transition.updating(RolloutState::Rolling(Rolling::Replacing { launches_failing_since })))
 }
 
 /// Drains and terminates a batch of old nodes once the new ones are Ready, and ends the roll when none is left.
-fn replace_batch(view: &View<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+fn replace_batch(
+    view: &View<'_>,
+    builder: &mut PlanBuilder,
+    desired_state: &DesiredState<'_>,
+) -> Result<Transition, Stall> {
     if view.counts.only_new_nodes_left() {
-        return Ok(if view.counts.all_ready() { complete(view, builder) } else { await_last_nodes(view, builder) });
+        let is_done = view.counts.all_ready();
+        return Ok(if is_done {
+            complete(view.roll.active, builder, desired_state)
+        } else {
+            await_last_nodes(view, builder)
+        });
     }
     let leaving = view.next_to_drain(if view.counts.all_ready() { view.next_batch() } else { view.being_drained() });
     if let Wait::Pending(transition) = await_slot(view, builder, &leaving) {
         return Ok(transition);
     }
-    Ok(Transition::stay(view.remove(builder, &view.within_slot(leaving))?.health))
+    Ok(view.remove_within_slot(builder, &leaving)?.transition)
 }
 
-/// Restores the previous launch settings, and replaces the nodes that the change made. It needs no slot.
+/// Restores the previous launch settings, and replaces the nodes that the change made. It needs no spec and no slot.
 fn roll_back(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
     let (active, cx) = (roll.active, roll.active.cx);
-    let view = roll.towards_previous(builder)?;
-    if let Wait::Pending(transition) = active.follow_growth(builder, view.counts.grown_size()) {
-        return Ok(transition);
-    }
+    let view = match roll.towards_previous(builder)? {
+        Prepared::Ready(view) => view,
+        Prepared::Waiting(transition) => return Ok(transition),
+    };
     let desired =
         if view.launches_keep_failing() { view.counts.size_without_launches() } else { view.counts.surged_size() };
-    if view.update_group_unless_done(builder, desired) {
-        return Ok(Transition::rolling_back("restoring the old settings"));
+    if let Wait::Pending(transition) = view.update_group_unless_done(builder, desired) {
+        return Ok(transition);
     }
     if view.counts.only_new_nodes_left() {
-        restore_bounds(roll, builder);
+        restore_bounds(active, builder);
         return Ok(active.end(End::Completed(None)));
     }
+    cx.reachable_target()?;
     // A failed node that is not Ready serves nothing, so it need not wait for another.
     let need_not_wait = |instance: &&Instance| nodes::is_draining(cx, instance) || !cx.is_ready(instance);
     let batch = if view.counts.all_ready() {
@@ -128,7 +236,19 @@ fn roll_back(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, S
     } else {
         view.outdated.iter().copied().filter(need_not_wait).collect()
     };
-    Ok(Transition::stay(view.remove(builder, &view.next_to_drain(batch))?.health))
+    Ok(view.remove(builder, &view.next_to_drain(batch))?.transition)
+}
+
+/// Ends a roll whose settings have proved themselves, with old and new nodes side by side.
+fn remove_surge(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+    let ActiveRollout { cx, revision, record, .. } = *active;
+    builder.nodes.release(revision);
+    let to = sizes::bounds_around(active, record.size);
+    if let Wait::Pending(health) = resize::shrink(cx, builder, revision, to)?.progress {
+        return Ok(Transition::stay(health));
+    }
+    builder.steps.resize(revision, to);
+    Ok(active.end(End::Completed(None)))
 }
 
 fn await_last_nodes(view: &View<'_>, builder: &mut PlanBuilder) -> Transition {
@@ -149,37 +269,18 @@ fn first_to_make_room<'a>(view: &View<'a>) -> Vec<&'a Instance> {
     nodes::choose(view.roll.active.cx, if overtaken.is_empty() { &view.outdated } else { &overtaken }, 1)
 }
 
-fn restore_bounds(roll: &Roll<'_>, builder: &mut PlanBuilder) {
-    let revision = roll.active.revision;
-    builder.steps.resize(revision, resize::spec_bounds_around(roll.nodes.spec.size, revision.sizes().desired));
+fn restore_bounds(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) {
+    builder.steps.resize(active.revision, sizes::bounds_around(active, active.revision.sizes().desired));
 }
 
-fn complete(view: &View<'_>, builder: &mut PlanBuilder) -> Transition {
-    let ActiveRollout { desired_state, revision, .. } = *view.roll.active;
-    restore_bounds(view.roll, builder);
+fn complete(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>) -> Transition {
+    let revision = active.revision;
+    restore_bounds(active, builder);
     builder.store(revision, |stored| stored.no_execute = taints::keys(desired_state.no_execute_taints()));
     let mut config = desired_state.config(revision.stored().change_count());
     // A roll does not move subnets, so an edit of them is still to be applied.
     if let Some(before) = &revision.stored().config {
         config.subnets.clone_from(&before.subnets);
     }
-    view.roll.active.end(End::Completed(Some(config)))
-}
-
-/// What a rollback of a roll that starts now would launch.
-pub fn rollback_target(cx: &Context<'_>, revision: &Revision) -> Option<RollbackTarget> {
-    let mut target = cx.aws.launch_settings(revision)?;
-    if matches!(revision.template()?.version, VersionChoice::Number(_)) {
-        return Some(target);
-    }
-    // Under `$Latest` or `$Default` the group already launches the new version, and only its nodes tell the old one.
-    let older = revision.instances().filter(|instance| cx.is_ready(instance)).filter_map(|instance| {
-        let (template, launched) = (instance.template.as_ref()?, instance.launched()?);
-        (template.id == target.template.id && template.number != target.template.number)
-            .then_some((launched, template.number))
-    });
-    if let Some((_, number)) = older.max() {
-        target.template.number = number;
-    }
-    Some(target)
+    active.end(End::Completed(Some(config)))
 }

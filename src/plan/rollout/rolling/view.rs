@@ -1,23 +1,25 @@
 //! An Auto Scaling group's instances, sorted by the settings that a roll is heading for, and the steps that move it.
 
 use super::counts::Counts;
+use super::target;
 use crate::model::state::RollbackTarget;
-use crate::model::{AwsStep, Instance, Launch, MixedInstancesPolicy, Resize};
+use crate::model::{AwsStep, Instance, Launch, MixedInstancesPolicy, Sizes};
 use crate::plan::access::{self, AccessMode};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::desired::{DesiredNodes, Provided};
+use crate::plan::desired::{DesiredState, Provided};
 use crate::plan::diff::LaunchMatcher;
 use crate::plan::nodes::{self, Purpose};
 use crate::plan::rollout::active::ActiveRollout;
-use crate::plan::{GroupHealth, Stall, health};
+use crate::plan::rollout::sizes;
+use crate::plan::rollout::transition::{Next, Slot, Transition};
+use crate::plan::{GroupHealth, Stall, Wait, health};
 
 /// A roll in flight, with the launch settings at both of its ends.
 pub struct Roll<'a> {
     pub active: &'a ActiveRollout<'a>,
-    pub nodes: &'a DesiredNodes<'a>,
     pub previous: &'a RollbackTarget,
     /// What the group launches now.
-    live: &'a Launch,
+    pub live: &'a Launch,
 }
 
 /// A roll in one direction.
@@ -31,54 +33,74 @@ pub struct View<'a> {
     pub counts: Counts,
 }
 
+pub enum Prepared<'a> {
+    Ready(View<'a>),
+    /// The role, its mapping or the launch template is still being made.
+    Waiting(Transition),
+}
+
 pub struct Removal {
-    pub health: GroupHealth,
+    pub transition: Transition,
     /// At least one instance is terminated.
     pub terminated: bool,
 }
 
 impl<'a> Roll<'a> {
-    /// Gathers both ends, unless the group has lost its launch template or its `previous` tag.
-    pub fn of(active: &'a ActiveRollout<'a>) -> Option<Self> {
-        Some(Self {
-            active,
-            nodes: active.desired_state.nodes.as_ref()?,
-            previous: active.revision.stored().previous.as_ref()?,
-            live: active.revision.scaling_group()?.launch.as_ref()?,
-        })
-    }
-
-    pub fn spec_matcher(&self) -> LaunchMatcher<'a> {
-        LaunchMatcher::of_desired(self.active.cx.aws, self.active.desired_state, self.nodes, self.active.revision)
-    }
-
     pub fn previous_matcher(&self) -> LaunchMatcher<'a> {
-        LaunchMatcher::of_rollback_target(self.active.cx.aws, self.previous, self.active.revision)
+        let previous = RollbackTarget { instance_types: self.previous_types(), ..self.previous.clone() };
+        LaunchMatcher::of_rollback_target(self.active.cx.aws, &previous, self.active.revision)
     }
 
-    /// The roll to the spec, once its role, mapping and launch template exist. Until then, what is being prepared.
-    pub fn towards_spec(&'a self, builder: &mut PlanBuilder) -> Result<Result<View<'a>, &'static str>, Stall> {
-        let ActiveRollout { cx, desired_state, own, .. } = *self.active;
-        self.active.compare(builder)?;
+    /// The types of the group's mixed instances policy before the roll, if it had one.
+    pub fn previous_types(&self) -> Option<Vec<String>> {
+        self.active.cx.aws.settings_before_change(self.active.revision)?.instance_types
+    }
+
+    pub fn towards_spec(
+        &'a self,
+        builder: &mut PlanBuilder,
+        desired_state: &DesiredState<'a>,
+    ) -> Result<Prepared<'a>, Stall> {
+        let ActiveRollout { cx, own, revision, .. } = *self.active;
+        self.active.compare(builder, desired_state)?;
         cx.reachable_target()?;
         let is_mapped = access::add_to_plan(cx, builder, own, AccessMode::Provide(desired_state.group));
-        let Provided::Template(template) = desired_state.provide_template(cx, builder, own)? else {
-            return Ok(Err("preparing the launch template"));
+        let provided = desired_state.provide_template(cx, builder, own)?;
+        let (Provided::Template(template), Some(nodes)) = (provided, &desired_state.nodes) else {
+            return Ok(self.waiting("preparing the launch template"));
         };
         if !is_mapped {
-            return Ok(Err("preparing the role and its mapping"));
+            return Ok(self.waiting("preparing the role and its mapping"));
         }
-        let mixed_policy = self.nodes.mixed_policy(self.live.mixed_policy.as_ref());
-        Ok(Ok(self.view(builder, Launch { template: template.reference(), mixed_policy }, &self.spec_matcher())))
+        let launch = Launch {
+            template: template.reference(),
+            mixed_policy: nodes.mixed_policy(self.live.mixed_policy.as_ref()),
+        };
+        let matcher = LaunchMatcher::of_desired(cx.aws, desired_state, nodes, revision);
+        Ok(Prepared::Ready(self.view(builder, launch, &matcher)))
     }
 
-    pub fn towards_previous(&'a self, builder: &mut PlanBuilder) -> Result<View<'a>, Stall> {
-        self.active.cx.reachable_target()?;
-        let policy = self.live.mixed_policy.clone().or_else(|| self.nodes.mixed_policy(None));
-        let with_types = |(instance_types, policy)| MixedInstancesPolicy { instance_types, ..policy };
-        let mixed_policy = self.previous.instance_types.clone().zip(policy).map(with_types);
-        let launch = Launch { template: self.previous.template.reference(), mixed_policy };
-        Ok(self.view(builder, launch, &self.previous_matcher()))
+    pub fn towards_previous(&'a self, builder: &mut PlanBuilder) -> Result<Prepared<'a>, Stall> {
+        let Provided::Template(template) = target::provide_template(self.active, builder, self.previous)? else {
+            return Ok(self.waiting("making the previous launch template again"));
+        };
+        let policy = self.live.mixed_policy.clone().unwrap_or_else(MixedInstancesPolicy::on_demand);
+        let mixed_policy =
+            self.previous_types().map(|instance_types| MixedInstancesPolicy { instance_types, ..policy });
+        let launch = Launch { template: template.reference(), mixed_policy };
+        Ok(Prepared::Ready(self.view(builder, launch, &self.previous_matcher())))
+    }
+
+    /// The roll to whatever the group launches now.
+    pub fn towards_live(&'a self, builder: &mut PlanBuilder) -> Result<View<'a>, Stall> {
+        let ActiveRollout { cx, revision, .. } = *self.active;
+        cx.reachable_target()?;
+        let settings = cx.aws.launch_settings(revision).unwrap_or_else(|| self.previous.clone());
+        Ok(self.view(builder, self.live.clone(), &LaunchMatcher::of_rollback_target(cx.aws, &settings, revision)))
+    }
+
+    fn waiting(&self, message: &str) -> Prepared<'a> {
+        Prepared::Waiting(Transition::stay(self.active.progressing(message)).with_slot(Slot::ReleaseIfStuck))
     }
 
     /// Sorts the instances, and keeps the autoscaler from removing the current ones while they are empty.
@@ -91,7 +113,7 @@ impl<'a> Roll<'a> {
         let count = |instances: usize| i32::try_from(instances).unwrap_or(i32::MAX);
         let counts = Counts {
             size: record.size,
-            surge: if record.size == 0 { 1 } else { cx.request.policy.rollout.max_surge.of(record.size) },
+            surge: self.active.max_surge(),
             has_trial_node: false,
             desired: revision.sizes().desired,
             current: count(current.len()),
@@ -109,32 +131,34 @@ impl<'a> View<'a> {
         self
     }
 
-    fn switches_launch(&self) -> bool {
+    pub fn switches_launch(&self) -> bool {
         *self.roll.live != self.launch
     }
 
     /// Gives the group its launch settings, `desired` and room to surge. The minimum is the size to end at, which keeps
-    /// the autoscaler from shrinking the group. Says whether that takes a call.
-    pub fn update_group(&self, builder: &mut PlanBuilder, desired: i32) -> bool {
-        let (revision, Counts { size, surge, .. }) = (self.roll.active.revision, self.counts);
-        let (live, max) = (revision.sizes(), (self.roll.nodes.spec.size.max.max(size) + surge).max(desired));
-        if !self.switches_launch() && (live.min, live.max, live.desired) == (size, max, desired) {
-            return false;
+    /// the autoscaler from shrinking the group.
+    pub fn update_group(&self, builder: &mut PlanBuilder, desired: i32) -> Wait<Transition> {
+        let (active, Counts { size, surge, .. }) = (self.roll.active, self.counts);
+        let message =
+            if active.record.state.is_rolling_back() { "restoring the old settings" } else { "launching new nodes" };
+        let transition = Transition::stay(active.progressing(message));
+        let surge_to_record = self.counts.surge_to_record(active.surge());
+        if surge_to_record != active.surge() {
+            return Wait::Pending(transition.then(Next::Surge(surge_to_record)));
         }
-        builder.push_step(AwsStep::UpdateScalingGroup {
-            name: revision.name.clone(),
-            sizes: Some(Resize { min: size, max, desired: (desired != live.desired).then_some(desired) }),
-            launch: self.switches_launch().then(|| self.launch.clone()),
-            subnets: None,
-        });
-        true
+        let to = Sizes { min: size, max: sizes::max_with_surge(active, surge).max(desired), desired };
+        if !self.switches_launch() && active.revision.sizes() == to {
+            return Wait::Done;
+        }
+        builder.steps.resize_and_launch(active.revision, to, self.switches_launch().then(|| self.launch.clone()));
+        Wait::Pending(transition)
     }
 
     /// As `update_group`, but leaves the bounds of a finished roll alone, since its last step restores them.
-    pub fn update_group_unless_done(&self, builder: &mut PlanBuilder, desired: i32) -> bool {
+    pub fn update_group_unless_done(&self, builder: &mut PlanBuilder, desired: i32) -> Wait<Transition> {
         let counts = self.counts;
         let is_done = counts.outdated == 0 && desired == counts.needed() && desired == counts.desired;
-        (!is_done || self.switches_launch()) && self.update_group(builder, desired)
+        if is_done && !self.switches_launch() { Wait::Done } else { self.update_group(builder, desired) }
     }
 
     /// Whether the outstanding launches can be called off. If one succeeded just then, Auto Scaling would choose an
@@ -164,10 +188,16 @@ impl<'a> View<'a> {
     }
 
     /// Without a slot, only the drains that have begun go on.
-    pub fn within_slot(&self, mut leaving: Vec<&'a Instance>) -> Vec<&'a Instance> {
-        let active = self.roll.active;
-        leaving.retain(|instance| !active.record.slot_released || nodes::is_draining(active.cx, instance));
-        leaving
+    pub fn remove_within_slot(&self, builder: &mut PlanBuilder, leaving: &[&Instance]) -> Result<Removal, Stall> {
+        let ActiveRollout { cx, record, .. } = *self.roll.active;
+        let may_drain = |instance: &&Instance| !record.slot_released || nodes::is_draining(cx, instance);
+        let allowed: Vec<_> = leaving.iter().copied().filter(may_drain).collect();
+        let removal = self.remove(builder, &allowed)?;
+        // A cordon that is refused must succeed before the change takes a slot again. It moves no pod.
+        if allowed.is_empty() && cx.is_change_failing() {
+            builder.nodes.cordon(leaving.iter().copied());
+        }
+        Ok(removal)
     }
 
     /// Drains `leaving` and no other node, and terminates those that are empty and can be spared.
@@ -175,7 +205,7 @@ impl<'a> View<'a> {
         let (active, cx, mut counts) = (self.roll.active, self.roll.active.cx, self.counts);
         builder.nodes.uncordon(active.revision);
         if leaving.is_empty() {
-            return Ok(Removal { health: self.await_new_nodes()?, terminated: false });
+            return Ok(Removal { transition: Transition::stay(self.await_new_nodes()?), terminated: false });
         }
         // Without a surge, evicted pods may have nowhere to go until their node has been replaced.
         let adds_nodes = counts.outdated > 0 && counts.surge > 0 && counts.size > 0;
@@ -191,7 +221,11 @@ impl<'a> View<'a> {
             }
         }
         let left = active.progressing(format!("{} old nodes are left", self.counts.outdated));
-        Ok(Removal { health: drained.progress.or(left), terminated })
+        let surge_after_steps = (counts.desired < self.counts.desired).then(|| (counts.desired - counts.size).max(0));
+        Ok(Removal {
+            transition: Transition { surge_after_steps, ..Transition::stay(drained.progress.or(left)) },
+            terminated,
+        })
     }
 
     fn await_new_nodes(&self) -> Result<GroupHealth, Stall> {

@@ -117,8 +117,13 @@ impl Model {
     }
 
     pub fn upgrade_control_plane(&mut self) {
-        let Cluster::Live(cluster) = &mut self.aws.cluster else { panic!("the cluster is gone") };
+        let cluster = self.cluster_info();
         cluster.version = KubernetesVersion::from_minor(cluster.version.minor() + 1);
+    }
+
+    pub fn cluster_info(&mut self) -> &mut ClusterInfo {
+        let Cluster::Live(cluster) = &mut self.aws.cluster else { panic!("the cluster is gone") };
+        cluster
     }
 
     pub fn cluster_version(&self) -> KubernetesVersion {
@@ -129,6 +134,9 @@ impl Model {
     pub(super) fn observe(&self) -> AwsState {
         let (reads, mut seen) = (reads(&self.request, &self.aws), self.aws.clone());
         for revision in &mut seen.revisions {
+            if let Some(earlier) = self.earlier_tags.get(&revision.name).filter(|_| self.reads_stale_tags) {
+                revision.tags = earlier.clone();
+            }
             if !reads.eks_update(revision)
                 && let GroupKind::Managed(group) = &mut revision.kind
             {
@@ -178,6 +186,13 @@ impl Model {
                 self.aws.revisions[index].role_arn = role;
             }
         }
+        self.aws.peers = self.as_peers().into_iter().chain(self.peers.clone()).collect();
+        let roles = reads(&self.request, &self.aws).role_users(self.target.aws_auth.as_ref());
+        self.aws.access.uses = roles.into_iter().map(|role| (role.clone(), self.uses_of(&role))).collect();
+    }
+
+    /// The object's groups as other objects see them.
+    pub fn as_peers(&self) -> Vec<PeerGroup> {
         let kind = self.kind();
         let peer = |it: &Revision| PeerGroup {
             kind,
@@ -186,37 +201,6 @@ impl Model {
             max: it.sizes().max,
             tags: it.tags.clone(),
         };
-        self.aws.peers = self.aws.revisions.iter().map(peer).chain(self.peers.clone()).collect();
-        self.aws.access.uses.clear();
-        for role in reads(&self.request, &self.aws).role_users(self.target.aws_auth.as_ref()) {
-            let users = self.users_of(&role);
-            self.aws.access.uses.insert(role, RoleUses { users, profiles: Vec::new() });
-        }
-    }
-
-    pub(super) fn role_of(&self, template: Option<&TemplateVersionId>) -> Option<String> {
-        let profile = self.aws.version(template?)?.data.instance_profile.as_ref()?;
-        self.aws.access.profiles.iter().find(|it| it.arn == *profile)?.role_arn.clone()
-    }
-
-    fn users_of(&self, role: &str) -> Vec<RoleUser> {
-        let is_it = |arn: Option<String>| arn.is_some_and(|arn| arn.ends_with(&format!("/{role}")));
-        let mut users = Vec::new();
-        for revision in &self.aws.revisions {
-            if is_it(revision.role_arn.clone()) {
-                users.push(RoleUser {
-                    resource: revision.name.clone(),
-                    profile: None,
-                    tags: Tags::clone(&revision.tags),
-                });
-            }
-            let instances = revision.all_instances().filter(|instance| is_it(self.role_of(instance.template.as_ref())));
-            users.extend(instances.map(|it| RoleUser {
-                resource: it.id.clone(),
-                profile: None,
-                tags: it.ec2.clone().unwrap().tags,
-            }));
-        }
-        users
+        self.aws.revisions.iter().map(peer).collect()
     }
 }

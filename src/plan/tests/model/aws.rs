@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Model;
 use super::engine::Job;
+use super::{BAD_IMAGE, Model};
 use crate::api::Tags;
+use crate::model::aws_auth::Usage;
 use crate::model::state::GroupTags;
-use crate::model::{AwsStep, IamStep, NewManagedGroup, Resize, Taggable, *};
+use crate::model::{AwsStep, NewManagedGroup, Resize, Taggable, *};
 
 pub(super) fn managed(revision: &mut Revision) -> &mut ManagedGroup {
     let GroupKind::Managed(group) = &mut revision.kind else { panic!("{} is not managed", revision.name) };
@@ -92,6 +93,7 @@ impl Model {
                 }
             }
             AwsStep::CreateFargateProfile(new) => {
+                self.add_entry_as_eks(&new.role_arn, Usage::Fargate);
                 self.create(new.name, new.subnet_ids, new.tags, Some(new.role_arn), GroupKind::Fargate(new.selectors));
             }
             AwsStep::DeleteManagedGroup { name }
@@ -154,10 +156,14 @@ impl Model {
         role_arn: Option<String>,
         kind: GroupKind,
     ) {
-        if self.aws.revisions.len() > 1 || self.aws.revisions.iter().any(|revision| revision.name == name) {
+        let has_two = self.aws.revisions.len() > 1 && !self.aws.revisions.iter().all(Revision::is_being_deleted);
+        if has_two || self.aws.revisions.iter().any(|revision| revision.name == name) {
             self.fail("a third revision, or a name that is taken");
         }
         let state = if matches!(kind, GroupKind::SelfManaged(_)) { State::Active } else { State::Creating };
+        if self.aws.revisions.iter().all(Revision::is_being_deleted) {
+            self.has_no_good_image = self.spec["amiID"] == BAD_IMAGE;
+        }
         let (arn, created) = (format!("arn:{name}"), self.request.now);
         self.aws.revisions.push(Revision {
             name,
@@ -195,10 +201,11 @@ impl Model {
             last_version_update: Fetched::Got(None),
             scaling_group: Some(empty_group(format!("eks-{}", new.name), new.sizes, launch)),
         };
+        self.add_entry_as_eks(&new.role_arn, Usage::Linux);
         self.create(new.name, new.subnet_ids, new.tags, Some(new.role_arn), GroupKind::Managed(Box::new(group)));
     }
 
-    pub(super) fn image_in(&self, template: Option<&TemplateRef>) -> Option<String> {
+    pub fn image_in(&self, template: Option<&TemplateRef>) -> Option<String> {
         self.aws.template_version(template?)?.1.data.image_id.clone()
     }
 
@@ -206,6 +213,9 @@ impl Model {
         match resource {
             Taggable::ScalingGroup(name) if name.starts_with("eks-") => {
                 edit(&mut self.named(&name["eks-".len()..]).scaling_group_mut().unwrap().tags)
+            }
+            Taggable::Eks(arn) if arn.starts_with("entry/") => {
+                edit(&mut self.aws.access.entries.iter_mut().find(|entry| entry.arn == *arn).unwrap().tags)
             }
             Taggable::Eks(name) | Taggable::ScalingGroup(name) => self.named(name).tags.edit(edit),
             Taggable::Role(name) => edit(&mut self.role(name).tags),
@@ -223,55 +233,6 @@ impl Model {
                 });
                 let templates = self.aws.templates.iter_mut().map(|template| (&template.id, &mut template.tags));
                 ec2_instances.chain(templates).filter(|(id, _)| ids.contains(id)).for_each(|(_, tags)| edit(tags))
-            }
-        }
-    }
-
-    fn role(&mut self, name: &str) -> &mut Role {
-        self.aws.access.roles.iter_mut().find(|role| role.name == name).unwrap()
-    }
-
-    fn profile(&mut self, name: &str) -> &mut InstanceProfile {
-        self.aws.access.profiles.iter_mut().find(|profile| profile.name == name).unwrap()
-    }
-
-    pub(super) fn execute_iam(&mut self, step: &IamStep) {
-        match step.clone() {
-            IamStep::CreateRole { name, path, trust_policy, boundary, tags } => {
-                let (arn, id) = (format!("arn:aws:iam::123456789012:role{path}{name}"), self.next("role"));
-                let (attached_policies, inline_policies) = Default::default();
-                let role = Role {
-                    name,
-                    arn,
-                    id,
-                    tags,
-                    trust_policy,
-                    permissions_boundary: boundary,
-                    attached_policies,
-                    inline_policies,
-                };
-                self.aws.access.roles.push(role);
-            }
-            IamStep::SetTrustPolicy { role, policy } => self.role(&role).trust_policy = policy,
-            IamStep::SetBoundary { role, boundary } => self.role(&role).permissions_boundary = boundary,
-            IamStep::AttachPolicy { role, policy_arn } => _ = self.role(&role).attached_policies.insert(policy_arn),
-            IamStep::DetachPolicy { role, policy_arn } => _ = self.role(&role).attached_policies.remove(&policy_arn),
-            IamStep::PutInlinePolicy { role, name, policy } => {
-                _ = self.role(&role).inline_policies.insert(name, policy)
-            }
-            IamStep::DeleteInlinePolicy { role, name } => _ = self.role(&role).inline_policies.remove(&name),
-            IamStep::DeleteRole { name } => self.aws.access.roles.retain(|role| role.name != name),
-            IamStep::CreateProfile { name, path, tags } => {
-                let arn = format!("arn:aws:iam::123456789012:instance-profile{path}{name}");
-                self.aws.access.profiles.push(InstanceProfile { name, arn, tags, role_arn: None });
-            }
-            IamStep::AddRoleToProfile { profile, role } => {
-                self.profile(&profile).role_arn = Some(self.role(&role).arn.clone())
-            }
-            IamStep::RemoveRoleFromProfile { profile, .. } => self.profile(&profile).role_arn = None,
-            IamStep::DeleteProfile { name } => self.aws.access.profiles.retain(|profile| profile.name != name),
-            IamStep::CreateAccessEntry { .. } | IamStep::DeleteAccessEntry { .. } => {
-                self.fail("the cluster has no access entries")
             }
         }
     }

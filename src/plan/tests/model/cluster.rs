@@ -21,6 +21,10 @@ pub struct Workload {
     pub nowhere_else: bool,
     /// New nodes are too small for the pods.
     pub avoided: BTreeSet<String>,
+    /// Each pod needs a node of its own, and the autoscaler adds one for a pod that has none.
+    pub needs_whole_nodes: bool,
+    /// The instance profile and the user data of each instance.
+    pub(super) profiles: BTreeMap<String, String>,
     pub(super) user_data: BTreeMap<String, String>,
     pub(super) pods: Vec<Replica>,
 }
@@ -61,7 +65,7 @@ impl Model {
             self.aws.revisions.iter().filter(|revision| !revision.is_being_deleted()).flat_map(Revision::instances);
         let (ending, staying): (Vec<_>, Vec<_>) =
             serving.filter(|it| self.has_ready_node(it)).partition(|it| ids.contains(&it.id));
-        let Some(node_spec) = self.request.spec.as_ref().ok().and_then(|group| group.node_spec()) else { return };
+        let min = self.request.spec.as_ref().ok().and_then(|group| group.node_spec()).map_or(0, |spec| spec.size.min);
         let rollout = self.aws.revisions.first().and_then(|revision| revision.stored().rollout.clone());
         let policy = &self.request.policy.rollout;
         let floor = match rollout.filter(|rollout| rollout.state != RolloutState::BlueGreen(BlueGreen::Finalizing)) {
@@ -72,7 +76,7 @@ impl Model {
             }
             Some(rollout) => rollout.size,
             // A shrink may end Ready nodes while others are still booting.
-            None => node_spec.size.min.min(capacity(staying.iter().copied())),
+            None => min.min(capacity(staying.iter().copied())),
         };
         if self.request.deletion.is_none() && !ending.is_empty() && capacity(staying) < floor {
             self.fail(&format!("ending {ids:?} leaves fewer than {floor} Ready nodes"));
@@ -95,16 +99,7 @@ impl Model {
             TargetStep::Evict(id) | TargetStep::DeletePod(id) => {
                 self.workload.pods.iter_mut().filter(|pod| pod.name == id.name).for_each(|pod| pod.evicted = true);
             }
-            TargetStep::WriteAwsAuth(write) => {
-                let resource_version = self.next("version");
-                let data = write.map_roles.iter().map(|text| ("mapRoles".to_owned(), text.clone())).collect();
-                let annotations =
-                    write.mapped_roles.iter().map(|text| ("drover.dev/mapped-roles".to_owned(), text.clone()));
-                self.target.aws_auth = Some(AwsAuthMap::parse(resource_version, data, annotations.collect()));
-                if self.aws.revisions.iter().any(|it| it.instances().any(|instance| !self.is_mapped(it, instance))) {
-                    self.fail("a live node loses its mapping");
-                }
-            }
+            TargetStep::WriteAwsAuth(write) => self.swap_aws_auth(write),
         }
     }
 
@@ -123,17 +118,6 @@ impl Model {
             .retain(|live| patch.remove_taints.iter().chain(&patch.set_taints).all(|it| it.slot() != live.slot()));
         node.taints.extend(patch.set_taints.clone());
         node.unschedulable = patch.unschedulable.unwrap_or(node.unschedulable);
-    }
-
-    fn is_mapped(&self, revision: &Revision, instance: &Instance) -> bool {
-        let role = if revision.managed().is_some() {
-            revision.role_arn.clone()
-        } else {
-            self.role_of(instance.template.as_ref())
-        };
-        let mappings = self.target.aws_auth.as_ref().and_then(|map| map.data().get("mapRoles"));
-        role.zip(mappings)
-            .is_some_and(|(role, text)| text.contains(&format!("role/{}\n", role.rsplit('/').next().unwrap())))
     }
 
     pub(super) fn tick_cluster(&mut self) {
@@ -170,8 +154,22 @@ impl Model {
             let pods = &mut self.workload.pods;
             let emptiest =
                 hosts.iter().min_by_key(|place| pods.iter().filter(|pod| pod.place.as_ref() == Some(place)).count());
+            let has_room = |place: &&String| {
+                !self.workload.needs_whole_nodes || pods.iter().all(|pod| pod.place.as_ref() != Some(place))
+            };
+            let emptiest = emptiest.filter(has_room);
             pods[index].place = pods[index].place.clone().or(emptiest.cloned());
         }
+    }
+
+    /// The desired size that the autoscaler asks for, if a pod is pending and no node is on its way.
+    pub fn size_for_pending_pods(&self) -> Option<i32> {
+        let group = self.aws.revisions.iter().find(|revision| revision.state == State::Active)?;
+        let is_whole = capacity(group.instances().filter(|it| self.has_ready_node(it))) >= group.sizes().desired;
+        let is_pending = self.workload.pods.iter().any(|pod| pod.place.is_none());
+        // It adds no node that the pods could not run on.
+        let takes_pods = self.spec["taints"][0]["effect"] != "NoExecute";
+        (self.workload.needs_whole_nodes && is_pending && is_whole && takes_pods).then(|| group.sizes().desired + 1)
     }
 
     fn join(&mut self, revision: &Revision, instance: &Instance) {

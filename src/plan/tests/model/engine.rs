@@ -22,7 +22,7 @@ fn issue(code: &str) -> Vec<Issue> {
 }
 
 impl Model {
-    pub(super) fn tick(&mut self) {
+    pub fn tick(&mut self) {
         self.request.now += TICK;
         self.aws
             .revisions
@@ -126,7 +126,8 @@ impl Model {
         let (new, old): (Vec<_>, Vec<_>) = revision.instances().partition(|instance| instance.template == current);
         let joining: Vec<_> =
             new.iter().filter(|instance| !self.has_ready_node(instance)).map(|it| it.id.clone()).collect();
-        let failed = is_late && new.iter().any(|instance| instance.ec2.as_ref().unwrap().image_id == BAD_IMAGE);
+        let is_bad = new.iter().any(|instance| instance.ec2.as_ref().unwrap().image_id == BAD_IMAGE);
+        let failed = is_late && (is_bad || !self.has_capacity);
         let surged = capacity(revision.instances()) > revision.sizes().desired;
         let instances = &mut self.named(name).scaling_group_mut().unwrap().instances;
         if failed {
@@ -143,6 +144,7 @@ impl Model {
         self.finish_job(name);
         let template = change.template.map(|template| template.reference());
         let image = self.image_in(template.as_ref());
+        self.has_no_good_image |= !failed && new.is_empty() && image.as_deref() == Some(BAD_IMAGE);
         let group = managed(self.named(name));
         let Fetched::Got(Some(update)) = &mut group.last_version_update else { panic!("no update is running") };
         if failed {
@@ -178,15 +180,16 @@ impl Model {
             .managed()
             .map(|group| &group.instance_types)
             .or(launch.mixed_policy.as_ref().map(|mixed_policy| &mixed_policy.instance_types));
-        let instance_type = listed.and_then(|types| types.first().cloned()).or(data.instance_type).unwrap();
-        let scarce = instance_type == SCARCE_TYPE;
+        let instance_type = listed.and_then(|types| types.first().cloned()).or(data.instance_type);
+        let is_deleted = source.is_none() && revision.managed().is_none();
+        let scarce = instance_type.as_deref() == Some(SCARCE_TYPE) || !self.has_capacity || is_deleted;
         self.named(name).scaling_group_mut().unwrap().launch_failure =
             Fetched::Got(scarce.then(|| "no capacity".to_owned()));
         if scarce {
             return false;
         }
 
-        let id = self.next("i");
+        let (id, instance_type) = (self.next("i"), instance_type.unwrap());
         let zones = revision.subnet_ids.iter().map(|subnet| zone(&subnet["subnet-".len()..][..1]));
         let instance = Instance {
             zone: zones
@@ -208,6 +211,7 @@ impl Model {
             }),
             id,
         };
+        self.workload.profiles.extend(data.instance_profile.map(|profile| (instance.id.clone(), profile)));
         self.workload.user_data.insert(instance.id.clone(), data.user_data.unwrap_or_default());
         self.named(name).scaling_group_mut().unwrap().instances.push(instance);
         true

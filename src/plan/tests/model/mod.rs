@@ -1,23 +1,28 @@
-//! One object, the planner and a small world that carries out its steps. The world panics at a step that would cost
-//! a pod or a node.
+//! One object, the planner, and a model of AWS and the cluster that carries out its steps. The model panics at a step
+//! that would cost a pod or a node.
 
 mod account;
 mod aws;
+mod by_hand;
 mod cluster;
 mod engine;
+mod faults;
+mod iam;
 mod saved;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 pub use self::account::*;
 use self::cluster::Workload;
+pub use self::faults::{DENIED_TAG, Fault, REFUSED_LABEL};
 pub use self::saved::SavedModel;
-use crate::api::{self, DisruptionPolicy, GroupObject, Kind, TargetCluster, TargetClusterSpec};
-use crate::model::{AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, Step};
-use crate::plan::{self, Deletion, GroupHealth, Plan, Reason, Request};
+use crate::api::{self, DisruptionPolicy, GroupObject, Kind, Mode, TargetCluster, TargetClusterSpec};
+use crate::model::state::GroupTags;
+use crate::model::{AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step};
+use crate::plan::{self, Deletion, GroupHealth, Plan, Reason, Request, Timers};
 use crate::resolve;
 
 pub const TICK: SignedDuration = SignedDuration::from_secs(60);
@@ -32,23 +37,41 @@ pub struct Model {
     pub reachable: bool,
     /// Other objects' groups in the cluster.
     pub peers: Vec<PeerGroup>,
-    /// Every step so far.
+    /// Users of a role that are not this object's, each with the role's name.
+    pub strangers: Vec<(String, RoleUser)>,
+    pub fault: Option<Fault>,
+    /// The next reconcile reads the groups' tags as they were before the last one.
+    pub reads_stale_tags: bool,
+    /// Whether a step of the last reconcile failed, and whether one succeeded.
+    pub last_failed: bool,
+    pub last_succeeded: bool,
+    /// The group was created on an image that does not join, or EKS rolled it to one while it had no node.
+    pub has_no_good_image: bool,
+    /// Every step that has been carried out.
     pub steps: Vec<Step>,
-    /// Each new verdict, and each step.
+    /// Each new health, and each step.
     pub story: Vec<String>,
     pub spec: Value,
     cluster: TargetCluster,
     /// What EKS is doing to each managed group, by name.
     jobs: BTreeMap<String, engine::Job>,
+    earlier_tags: BTreeMap<String, GroupTags>,
+    /// Auto Scaling can launch instances.
+    pub has_capacity: bool,
+    is_granted: bool,
     release_day: u32,
     serial: u32,
 }
 
 impl Model {
     pub fn new(kind: Kind, spec: Value) -> Self {
+        Self::named_for(kind, "web", spec)
+    }
+
+    pub fn named_for(kind: Kind, name: &str, spec: Value) -> Self {
         let now: Timestamp = "2026-01-05T12:00:00Z".parse().unwrap();
         let aws = account::aws_state();
-        let object = api::ObjectRef { kind, namespace: "default".to_owned(), name: "web".to_owned() };
+        let object = api::ObjectRef { kind, namespace: "default".to_owned(), name: name.to_owned() };
         let identity = Identity { owner: "drover".to_owned(), cluster_arn: aws.cluster.arn().to_owned(), object };
         let unset = Err(plan::Stall::new(Reason::InvalidSpec, ""));
         let request = Request { settle: SignedDuration::from_secs(10), ..Request::new(identity, unset, now) };
@@ -66,6 +89,15 @@ impl Model {
             workload: Workload::default(),
             reachable: true,
             peers: Vec::new(),
+            strangers: Vec::new(),
+            fault: None,
+            reads_stale_tags: false,
+            last_failed: false,
+            last_succeeded: false,
+            has_no_good_image: false,
+            earlier_tags: BTreeMap::new(),
+            has_capacity: true,
+            is_granted: true,
             release_day: 10,
             steps: Vec::new(),
             story: Vec::new(),
@@ -89,19 +121,27 @@ impl Model {
 
     /// Applies a JSON merge patch, which must leave the spec valid.
     pub fn edit(&mut self, patch: Value) {
-        self.try_edit(&patch).unwrap_or_else(|errors| panic!("{patch} on {}: {errors:?}", self.spec));
+        self.apply(&patch);
+        if let Err(stall) = &self.request.spec {
+            panic!("{patch} gives {}: {}", self.spec, stall.message);
+        }
     }
 
-    pub fn try_edit(&mut self, patch: &Value) -> Result<(), Vec<api::FieldError>> {
-        let mut spec = self.spec.clone();
-        json_patch::merge(&mut spec, patch);
-        let metadata = serde_json::from_value(json!({"name": "web"})).unwrap();
-        let object = GroupObject::new(self.kind(), metadata, serde_json::from_value(spec.clone()).unwrap());
-        self.request.spec = Ok(resolve::resolve(&object, Some(&self.cluster))?);
+    /// Applies a JSON merge patch, whatever comes of it. A field that the kind does not have is left out.
+    pub fn apply(&mut self, patch: &Value) {
+        json_patch::merge(&mut self.spec, patch);
+        if self.kind() != Kind::SelfManagedNodeGroup && self.spec["rollout"]["strategy"] != "Replace" {
+            self.spec.get_mut("rollout").and_then(Value::as_object_mut).map(|rollout| rollout.remove("maxSurge"));
+        }
+        let metadata = serde_json::from_value(json!({"name": self.request.identity.object.name})).unwrap();
+        let object = GroupObject::new(self.kind(), metadata, serde_json::from_value(self.spec.clone()).unwrap());
+        self.request.spec = match resolve::resolve(&object, Some(&self.cluster)) {
+            Ok(group) if self.is_granted => Ok(group),
+            Ok(_) => Err(plan::Stall::new(Reason::NotGranted, "the grant is withdrawn")),
+            Err(errors) => Err(plan::Stall::new(Reason::InvalidSpec, errors[0].to_string())),
+        };
         self.request.policy = resolve::policy(&object, Some(&self.cluster));
         self.request.was_ready = false;
-        self.spec = spec;
-        Ok(())
     }
 
     pub fn edit_cluster(&mut self, spec: Value) {
@@ -124,32 +164,76 @@ impl Model {
         plan::plan(&self.request, &self.observe(), self.reachable.then_some(&self.target))
     }
 
-    /// One pass of the operator, and a minute of the world.
+    /// One reconcile, and a minute of AWS and the cluster.
     pub fn pass(&mut self) -> Plan {
         self.pass_up_to(usize::MAX)
     }
 
-    /// A pass that is killed, or meets an error, after `limit` steps.
+    /// A reconcile that stops after `limit` steps, and a minute.
     pub fn pass_up_to(&mut self, limit: usize) -> Plan {
+        let plan = self.act(limit);
+        self.tick();
+        plan
+    }
+
+    /// Plans, and takes up to `limit` steps as the operator would.
+    pub fn act(&mut self, limit: usize) -> Plan {
         let plan = self.plan();
+        self.reads_stale_tags = false;
+        self.earlier_tags = self.aws.revisions.iter().map(|it| (it.name.clone(), it.tags.clone())).collect();
         let health = story_line(&plan.health);
         if self.story.iter().rfind(|line| !line.starts_with(' ')) != Some(&health) {
             self.story.push(health);
         }
-        for step in plan.steps.iter().take(limit) {
-            self.story.push(format!("  {step}"));
-            self.steps.push(step.clone());
-            match step {
-                Step::Aws(step) => self.execute(step),
-                Step::Iam(step) => self.execute_iam(step),
-                Step::Target(step) => self.execute_in_cluster(step),
+        let mut not_done = BTreeSet::new();
+        for (index, step) in plan.steps.iter().enumerate().take(limit) {
+            if plan.steps.is_blocked(index, &not_done) || self.refuses(step) {
+                self.story.push(format!("  not done: {step}"));
+                not_done.insert(index);
+            } else {
+                self.story.push(format!("  {step}"));
+                self.take_step(step);
             }
         }
+        (self.last_failed, self.last_succeeded) = (!not_done.is_empty(), not_done.len() < plan.steps.len());
+        self.request.timers.record(&plan, &not_done, self.request.now, TICK);
         let last = self.request.last_plan.take().filter(|(id, _)| plan.preview.id.as_ref() == Some(id));
         self.request.last_plan = last.or(plan.preview.id.clone().map(|id| (id, self.request.now)));
-        self.request.was_ready = matches!(plan.health, GroupHealth::Ready(_));
-        self.tick();
+        // A reconcile that is killed writes no status.
+        if limit >= plan.steps.len() {
+            self.request.was_ready = matches!(plan.health, GroupHealth::Ready(_));
+            self.request.was_managed = plan.facts.mode == Some(Mode::Manage);
+        }
         plan
+    }
+
+    pub fn take_step(&mut self, step: &Step) {
+        self.steps.push(step.clone());
+        match step {
+            Step::Aws(step) => self.execute(step),
+            Step::Iam(step) => self.execute_iam(step),
+            Step::Target(step) => self.execute_in_cluster(step),
+        }
+    }
+
+    /// The operator starts again, with nothing in memory. That takes longer than AWS needs to show a write.
+    pub fn restart(&mut self) {
+        self.earlier_tags.clear();
+        (self.request.last_plan, self.request.timers) = (None, Timers::default());
+        self.target.reachable_since = self.request.now;
+    }
+
+    /// A copy that is cheap to make.
+    pub fn without_story(&mut self) -> Self {
+        let (story, steps) = (std::mem::take(&mut self.story), std::mem::take(&mut self.steps));
+        let copy = self.clone();
+        (self.story, self.steps) = (story, steps);
+        copy
+    }
+
+    pub fn holds_slot_or_rolls_back(&self) -> bool {
+        let mut records = self.aws.revisions.iter().take(1).filter_map(|revision| revision.stored().rollout.as_ref());
+        records.any(|record| !record.slot_released || record.state.is_rolling_back())
     }
 
     pub fn until(&mut self, what: &str, mut done: impl FnMut(&Self, &Plan) -> bool) -> Plan {
@@ -200,12 +284,12 @@ impl Model {
     }
 
     pub fn fail(&self, problem: &str) -> ! {
-        let recent = &self.story[self.story.len().saturating_sub(60)..];
+        let recent = &self.story[self.story.len().saturating_sub(90)..];
         panic!("{} {}: {problem}\n{}", self.kind(), self.spec, recent.join("\n"))
     }
 }
 
-/// A verdict as the story snapshots spell it, whatever the Rust types are called.
+/// A group's health as the story snapshots spell it, whatever the Rust types are called.
 fn story_line(health: &GroupHealth) -> String {
     match health {
         GroupHealth::Ready(message) => format!("Ready({message:?})"),

@@ -1,0 +1,64 @@
+//! Leaves a group in working order when drover stops managing it, whether it is retained or only observed from now on.
+//!
+//! What drover had begun is undone or ended: no unproven launch template, surge, cordon, frozen bound or slot stays.
+
+use super::builder::PlanBuilder;
+use super::rollout::{self, Course};
+use super::{Context, GroupHealth, Reason, Wait, nodes, quota, resize};
+use crate::api::DrainTimeoutAction;
+use crate::model::Revision;
+
+pub fn wind_down(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> Wait {
+    if cx.is_letting_go_refused() {
+        return Wait::Done;
+    }
+    // No pod is deleted past its budget for the sake of a group that drover is leaving.
+    let mut request = cx.request.clone();
+    request.policy.rollout.on_drain_timeout = DrainTimeoutAction::Wait;
+    let cx = &Context { request: &request, ..*cx };
+
+    let live: Vec<_> = own.iter().copied().filter(|revision| !revision.is_being_deleted()).collect();
+    let (Some(oldest), Some(_)) = (live.first(), cx.aws.cluster.live()) else { return Wait::Done };
+    let is_readable = live.iter().all(|revision| revision.stored().unreadable.is_empty());
+    let progress = if is_readable && live.iter().any(|revision| rollout::is_unfinished(cx, revision)) {
+        Wait::Pending(rollout::advance(cx, builder, Course::LetGo, own, oldest))
+    } else {
+        live.iter().fold(Wait::Done, |progress, revision| progress.and(end_drain(cx, builder, revision)))
+    };
+    live.iter().for_each(|revision| nodes::patch(cx, builder, revision, None));
+    if builder.steps.corrects_nodes() {
+        return progress.and(Wait::progressing(Reason::Updating, "uncordoning the nodes"));
+    }
+    // AWS may not yet show the record of a change that the last reconcile began.
+    if cx.request.timers.has_just_changed {
+        return progress.and(Wait::progressing(Reason::Updating, "checking that no change is left unfinished"));
+    }
+    progress
+}
+
+/// Calls off a shrink or a deletion. Its cordons are the only sign of it, so they go once the bounds are restored.
+fn end_drain(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) -> Wait {
+    let was_draining = match cx.reachable_target() {
+        Ok(_) => revision.instances().any(|instance| nodes::is_cordoned(cx, instance)),
+        Err(_) if cx.request.deletion.is_none() || !looks_drained(cx, revision) => false,
+        Err(_) if cx.has_given_up_on_cluster() => true,
+        Err(stall) => return Wait::Pending(GroupHealth::Stalled(stall)),
+    };
+    if let Some(spec) = quota::granted_size(cx)
+        && was_draining
+        && !revision.is_beyond_updates()
+        && !cx.is_change_stuck_failing()
+        && !builder.steps.resize(revision, resize::spec_bounds_around(spec, revision.sizes().desired))
+    {
+        return Wait::Pending(GroupHealth::progressing(Reason::Updating, "restoring the bounds"));
+    }
+    builder.nodes.release(revision);
+    Wait::Done
+}
+
+/// Whether AWS alone shows a shrink that is under way, or the maximum of a deletion.
+fn looks_drained(cx: &Context<'_>, revision: &Revision) -> bool {
+    let live = revision.sizes();
+    let is_frozen = quota::granted_size(cx).is_some_and(|spec| live.max != spec.max && live.max == live.desired.max(1));
+    is_frozen || revision.stored().desired.is_some_and(|desired| desired.left_to_remove.is_some())
+}

@@ -1,0 +1,122 @@
+//! What the operator remembers of a group's recent reconciles, so that a timeout counts only time in which it could act.
+//!
+//! None of this is stored. A restart loses it, and starts every timeout again.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Plan;
+
+/// How late a reconcile may be before the delay is left out of every timeout.
+const SLACK: SignedDuration = SignedDuration::from_secs(5);
+const MAX_GAPS: usize = 1024;
+
+#[derive(Clone, Debug, Default)]
+pub struct Timers {
+    /// Runs while reconciles succeed in reading AWS.
+    pub(super) acting: Clock,
+    /// Runs while reconciles work on a drain.
+    pub(super) draining: Clock,
+    /// Since when the group has had fewer Ready nodes than its minimum, or none of those that it asks for.
+    pub(super) lacking_nodes_since: Option<Timestamp>,
+    /// Since when a step of the change of nodes has failed in every reconcile.
+    pub(super) failing_since: Option<Timestamp>,
+    /// Since when a step has failed in every reconcile that ends what drover had begun.
+    pub(super) letting_go_failing_since: Option<Timestamp>,
+    /// Since when the cluster's API has been out of reach.
+    pub(super) unreachable_since: Option<Timestamp>,
+    /// The last reconcile began or moved on a change of nodes.
+    pub(super) has_just_changed: bool,
+}
+
+impl Timers {
+    /// Takes note of a plan that was made at `now`. `not_done` are the indexes of its steps that failed or were skipped,
+    /// and `wait` is the time until the next reconcile.
+    pub fn record(&mut self, plan: &Plan, not_done: &BTreeSet<usize>, now: Timestamp, wait: SignedDuration) {
+        let due = now.saturating_add(wait.saturating_add(SLACK)).unwrap_or(Timestamp::MAX);
+        self.acting.tick(now, due);
+        if plan.activity.drains {
+            self.draining.tick(now, due);
+        } else {
+            self.draining.due.get_or_insert(now);
+        }
+        let is_failing =
+            not_done.iter().any(|index| plan.steps.is_part_of_change(*index) || plan.steps.is_part_of_drain(*index));
+        self.has_just_changed =
+            (0..plan.steps.len()).any(|index| plan.steps.is_part_of_change(index) && !not_done.contains(&index));
+        self.failing_since = is_failing.then(|| self.failing_since.unwrap_or(now));
+        // With no change left to end, the only steps are those that lift cordons and restore bounds.
+        let is_refused =
+            plan.activity.winds_down && (is_failing || (plan.facts.rollout.is_none() && !not_done.is_empty()));
+        self.letting_go_failing_since = is_refused.then(|| self.letting_go_failing_since.unwrap_or(now));
+        self.unreachable_since = plan.activity.misses_cluster.then(|| self.unreachable_since.unwrap_or(now));
+        self.lacking_nodes_since = plan.activity.lacks_nodes.then(|| self.lacking_nodes_since.unwrap_or(now));
+    }
+}
+
+/// A clock that stands still from when a tick is due until it comes.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Clock {
+    due: Option<Timestamp>,
+    /// The times at which it stopped and went on again, oldest first.
+    gaps: VecDeque<(Timestamp, Timestamp)>,
+}
+
+impl Clock {
+    fn tick(&mut self, now: Timestamp, next_due: Timestamp) {
+        self.gaps.extend(self.open_gap(now));
+        self.due = Some(next_due);
+        // Joining the two oldest gaps errs towards waiting longer.
+        if self.gaps.len() > MAX_GAPS
+            && let (Some((stopped, _)), Some(next)) = (self.gaps.pop_front(), self.gaps.front_mut())
+        {
+            next.0 = stopped;
+        }
+    }
+
+    fn open_gap(&self, now: Timestamp) -> Option<(Timestamp, Timestamp)> {
+        self.due.filter(|due| *due < now).map(|due| (due, now))
+    }
+
+    /// How long it has run since `since`.
+    pub fn elapsed(&self, since: Timestamp, now: Timestamp) -> SignedDuration {
+        let gaps = self.gaps.iter().copied().chain(self.open_gap(now)).filter(|(_, resumed)| *resumed > since);
+        let stood_still: SignedDuration =
+            gaps.map(|(stopped, resumed)| resumed.duration_since(stopped.max(since))).sum();
+        now.duration_since(since) - stood_still
+    }
+
+    /// The first moment from `since` on at which it was running.
+    pub fn first_running(&self, since: Timestamp, now: Timestamp) -> Timestamp {
+        let mut gaps = self.gaps.iter().copied().chain(self.open_gap(now));
+        gaps.find(|(stopped, resumed)| (*stopped..*resumed).contains(&since)).map_or(since, |(_, resumed)| resumed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    #[test]
+    fn a_clock_leaves_out_the_time_by_which_ticks_were_late() {
+        let mut clock = Clock::default();
+        for second in [0, 10, 60, 70] {
+            clock.tick(at(second), at(second + 10));
+        }
+        let elapsed = |since, now| clock.elapsed(at(since), at(now)).as_secs();
+        assert_eq!([elapsed(0, 75), elapsed(30, 75), elapsed(65, 75), elapsed(0, 500)], [35, 15, 10, 40]);
+        assert_eq!([clock.first_running(at(5), at(75)), clock.first_running(at(30), at(75))], [at(5), at(60)]);
+    }
+
+    #[test]
+    fn a_clock_that_keeps_stopping_still_advances() {
+        let mut clock = Clock::default();
+        (0..2000).for_each(|round| clock.tick(at(round * 100), at(round * 100 + 15)));
+        assert!(clock.gaps.len() <= MAX_GAPS && clock.elapsed(at(0), at(199_900)).as_mins() >= 15);
+    }
+}

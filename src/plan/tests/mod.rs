@@ -10,3 +10,4 @@ mod snapshots;
 mod stored;
 mod unknown_state;
 mod upgrades;
+mod ways_out;

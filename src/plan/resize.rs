@@ -73,7 +73,11 @@ pub fn apply(
     }
     let (live, stored) = (revision.sizes(), revision.stored());
     let left_to_remove = (live.desired - to.desired).max(0);
-    if live.desired != to.desired {
+    // A shrink that is found in mid-drain with no count, as after an upgrade, stores one when its first node goes.
+    let is_uncounted_drain = left_to_remove > 0
+        && stored.desired.is_none_or(|applied| applied.left_to_remove.is_none())
+        && revision.instances().any(|instance| nodes::is_draining(gates.cx, instance));
+    if live.desired != to.desired && !is_uncounted_drain {
         store_pending_desired(builder, spec, revision, left_to_remove);
     }
     let shrinking = shrink(gates.cx, builder, revision, to)?;

@@ -133,3 +133,19 @@ def test_a_node_that_the_autoscaler_adds_near_the_end_of_a_roll_is_not_taken_for
 
     assert running(group, "type") == ["m5.large"] * 3
     assert (sizes(group.auto_scaling_group()), marked(group)) == ([1, 3, 6], [])
+
+
+@slow
+def test_a_termination_that_finds_no_instance_does_not_count_as_a_decrement(scene):
+    group, app = loaded(scene, SELF_MANAGED, nodes=1, min_available=3)
+    [old] = group.instance_ids()
+    missing = scene.fault(
+        "TerminateInstanceInAutoScalingGroup", code="ValidationError", message="Instance Id not found", match=old
+    )
+    app.set_budget(2)
+
+    group.patch(instanceTypes=["m5.large"])
+    group.wait_ready()
+
+    assert scene.fault_hits(missing) == 1
+    assert sizes(group.auto_scaling_group()) == [1, 1, 6]

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::deleted;
 use super::tags::{SCALING_TAGS_A_CALL, scaling_tags};
 use crate::api::AutoScalingSettings;
-use crate::aws::Result;
 use crate::aws::connect::Connection;
 use crate::aws::convert::{options, scaling, unless_empty};
 use crate::aws::transport::call;
+use crate::aws::{AwsError, ErrorKind, Result};
 use crate::model::{Launch, NewScalingGroup, Resize, tags};
 
 fn joined(subnets: &BTreeSet<String>) -> String {
@@ -111,6 +111,14 @@ impl Connection {
                 .config_override(once)
         )
         .await;
-        deleted(result, async { Ok(self.find_instances("instance-id", vec![id.to_owned()]).await?.remove(id)) }).await
+        let was_taken = result.is_ok();
+        deleted(result, async { Ok(self.find_instances("instance-id", vec![id.to_owned()]).await?.remove(id)) })
+            .await?;
+        // The steps that follow lower the maximum or the stored surge, and count on the decrement.
+        if decrement && !was_taken {
+            let message = format!("instance {id} had ended already, so the desired size was not lowered");
+            return Err(AwsError::new(ErrorKind::Transient, message));
+        }
+        Ok(())
     }
 }

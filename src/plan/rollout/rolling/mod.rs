@@ -89,8 +89,8 @@ fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder, desired_state: &DesiredStat
     let active = roll.active;
     let view = match roll.towards_spec(builder, desired_state) {
         Ok(Prepared::Ready(view)) => view.with_trial_node(),
-        Ok(Prepared::Waiting(transition)) => return Ok(unless_launched_nodes_fail(roll, transition)),
-        Err(stall) => return Ok(unless_launched_nodes_fail(roll, Transition::stalled(stall))),
+        Ok(Prepared::Waiting(transition)) => return Ok(wait_for_settings(roll, builder, transition)),
+        Err(stall) => return Ok(wait_for_settings(roll, builder, Transition::stalled(stall))),
     };
     // A call that AWS keeps refusing must not keep a failure of the new nodes from being seen.
     if !view.switches_launch()
@@ -133,8 +133,8 @@ fn replace(
 ) -> Result<Transition, Stall> {
     let view = match roll.towards_spec(builder, desired_state) {
         Ok(Prepared::Ready(view)) => view,
-        Ok(Prepared::Waiting(transition)) => return Ok(unless_launched_nodes_fail(roll, transition)),
-        Err(stall) => return Ok(unless_launched_nodes_fail(roll, Transition::stalled(stall))),
+        Ok(Prepared::Waiting(transition)) => return Ok(wait_for_settings(roll, builder, transition)),
+        Err(stall) => return Ok(wait_for_settings(roll, builder, Transition::stalled(stall))),
     };
     Ok(unless_new_nodes_fail(&view, failing_since, || {
         match view.update_group_unless_done(builder, view.counts.surged_size()) {
@@ -160,8 +160,13 @@ fn hold(
 }
 
 /// While a newer template version or a mapping cannot be had, the settings that are in force can still fail.
-fn unless_launched_nodes_fail(roll: &Roll<'_>, waiting: Transition) -> Transition {
+fn wait_for_settings(roll: &Roll<'_>, builder: &mut PlanBuilder, waiting: Transition) -> Transition {
     let ActiveRollout { cx, revision, record, .. } = *roll.active;
+    let is_stuck = cx.is_change_failing() || matches!(waiting.health, GroupHealth::Stalled(_));
+    // No drain goes on meanwhile, so a wait that lasts must not keep a node cordoned.
+    if is_stuck && (record.slot_released || cx.is_overdue(record.progressed, cx.request.policy.rollout.drain_timeout)) {
+        builder.nodes.uncordon(revision);
+    }
     let before = roll.previous_matcher();
     let launched: Vec<_> = revision.instances().filter(|instance| !before.is_up_to_date(instance)).collect();
     let has_switched = !launched.is_empty() || roll.live.template != roll.previous.template.reference();

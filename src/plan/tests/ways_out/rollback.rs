@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_working, broken_change, broken_changes, run};
+use super::{assert_working, broken_change, broken_changes, group, run};
 use crate::api::Kind::SelfManagedNodeGroup;
 use crate::api::VersionChoice;
 use crate::model::state::StateTag;
@@ -80,4 +80,16 @@ fn a_finished_rollback_is_not_taken_for_a_lost_roll() {
     launch.template.version = VersionChoice::Number(2);
     model.settle();
     assert_eq!(model.instance_ids(), before);
+}
+
+#[test]
+fn a_roll_that_cannot_have_its_next_template_version_keeps_no_node_cordoned() {
+    let mut model = group(SelfManagedNodeGroup, json!({}));
+    model.edit(json!({"diskSize": 80}));
+    model.until("a drain", |_, plan| plan.activity.drains);
+    model.edit(json!({"tags": {DENIED_TAG: "x"}}));
+    run(&mut model, 20);
+    assert!(model.target.nodes.values().all(|node| !node.unschedulable));
+    model.edit(json!({"tags": null}));
+    model.settle_ready();
 }

@@ -97,6 +97,11 @@ pub fn apply(
     if live.desired == to.desired {
         store_applied_desired(builder, spec, revision);
     }
+    // Calling off launches is all that was left to do, even if the autoscaler asks for them again at once.
+    if let Some(size) = unapplied_desired(spec, revision).filter(|_| to.desired < live.desired) {
+        let none_left = AppliedDesired { size: Some(size), left_to_remove: Some(0) };
+        builder.steps.extend_after_resize(revision.state_write(|stored| stored.desired = Some(none_left)));
+    }
     if builder.steps.resize(revision, to) && !reached_new_desired {
         return Ok(Wait::Done);
     }

@@ -21,6 +21,8 @@ pub struct Steps {
     configs: BTreeMap<String, ManagedConfigChange>,
     /// The groups whose sizes are being set, by name.
     resized: BTreeSet<String>,
+    /// Calls that depend on `calls`, and on the update that sets the sizes of a managed group.
+    after_resize: Vec<Step>,
     /// Steps that nothing waits for.
     background: Vec<Step>,
 }
@@ -64,6 +66,10 @@ impl Steps {
     /// Adds calls whose failure holds up no other call.
     pub fn extend_independent(&mut self, steps: impl IntoIterator<Item = Step>) {
         self.independent.extend(steps.into_iter().map(|step| vec![step]));
+    }
+
+    pub fn extend_after_resize(&mut self, steps: impl IntoIterator<Item = Step>) {
+        self.after_resize.extend(steps);
     }
 
     pub fn extend_background(&mut self, steps: impl IntoIterator<Item = Step>) {
@@ -175,16 +181,20 @@ impl Steps {
             list.add_sequence(None, sequence);
         }
         let last_call = list.add_change(None, self.calls);
+        let mut last_resize = last_call;
         for (name, change) in self.configs {
             let Some(revision) = own.iter().find(|revision| revision.name == name) else { continue };
             if change.is_empty() || !revision.takes_updates() {
                 continue;
             }
             match change.sizes {
-                Some(sizes) => list.add_change(last_call, [update_config(name, with_sizes(revision, change, sizes))]),
-                None => list.add_sequence(None, [update_config(name, change)]),
-            };
+                Some(sizes) => {
+                    last_resize = list.add_change(last_call, [update_config(name, with_sizes(revision, change, sizes))])
+                }
+                None => _ = list.add_sequence(None, [update_config(name, change)]),
+            }
         }
+        list.add_change(last_resize, self.after_resize);
         for step in self.background {
             list.add_sequence(None, [step]);
         }

@@ -89,3 +89,21 @@ fn a_trial_node_counts_towards_the_size_that_a_group_at_zero_grows_to() {
     model.settle_ready();
     assert_working(&model, 3);
 }
+
+#[test]
+fn a_shrink_whose_last_node_is_interrupted_does_not_fight_the_autoscaler() {
+    for kind in NODE_KINDS {
+        let mut model = group(kind, json!({"scaling": {"min": 0, "desired": 1}}));
+        (model.workload.needs_whole_nodes, model.has_capacity) = (true, false);
+        model.edit(json!({"scaling": {"desired": 0}}));
+        model.pass();
+        model.lose_an_instance();
+        for _ in 0..10 {
+            model.pass();
+            model.autoscale(1);
+        }
+        model.has_capacity = true;
+        model.settle_ready();
+        assert_eq!(ready_nodes(&model), 1);
+    }
+}

@@ -167,7 +167,9 @@ impl<'a> View<'a> {
         let ActiveRollout { cx, revision, record, .. } = *self.roll.active;
         let overdue = cx.is_overdue(record.progressed, cx.request.policy.rollout.ready_timeout);
         let failing = self.switches_launch() && health::launch_failure(revision).is_some();
-        health::is_short(revision) && (overdue || failing)
+        // A node that is still to be replaced needs its launch, so the next reconcile would only ask for it again.
+        let is_needless = self.switches_launch() || self.counts.outdated == 0;
+        health::is_short(revision) && is_needless && (overdue || failing)
     }
 
     pub fn next_batch(&self) -> Vec<&'a Instance> {

@@ -6,7 +6,7 @@ use super::events::{Event, TYPO};
 use super::invariants::{Invariants, check_matches_spec};
 use crate::api::{AuthenticationMode, Kind, Mode};
 use crate::model::state::StateTag;
-use crate::model::{Access, AwsAuthMap};
+use crate::model::{Access, AwsAuthMap, State};
 use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG, Model, REFUSED_LABEL, SCARCE_TYPE, reason};
 use crate::plan::{Deletion, GroupHealth, Plan, Reason};
 
@@ -202,12 +202,18 @@ impl Group {
                 self.model.last_failed || matches!(plan.health, GroupHealth::Stalled(_) | GroupHealth::Gated { .. });
             let is_progressing = matches!(plan.health, GroupHealth::Progressing(..));
             let has_given_up = matches!(reason(plan), Reason::RolloutFailed | Reason::NodesNotJoining)
-                || (self.model.request.spec.is_err() && self.model.has_lost_previous_version())
+                || (matches!(reason(plan), Reason::InvalidSpec | Reason::NotGranted)
+                    && self.model.has_lost_previous_version())
                 || plan.facts.mode == Some(Mode::Observe);
             self.model.last_succeeded || (is_progressing && !is_stuck) || (is_changing && !has_given_up)
         };
         !self.plan.as_ref().is_some_and(is_busy)
-            && self.model.aws.revisions.iter().all(|revision| !revision.is_being_deleted())
+            && self
+                .model
+                .aws
+                .revisions
+                .iter()
+                .all(|revision| !revision.is_being_deleted() && revision.state != State::Updating)
     }
 
     fn is_up_to_date(&self) -> bool {

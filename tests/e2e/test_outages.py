@@ -70,8 +70,6 @@ def test_a_spot_interruption_in_the_middle_of_a_change_is_made_good(scene, kind,
     group.wait_reason("DrainBlocked")
 
     [instance] = old if victim == "old" else group.instance_ids() - old
-    # Its pods are lost to AWS, which the invariant cannot tell from a call of drover's just before.
-    scene.waive(*["drained"] * (victim == "old"))
     sandbox("POST", f"/instances/{instance}/interrupt")
     group.until("a stand-in", lambda: len(group.instances(ended=True)) > 2 or victim == "old")
     app.set_budget(2)

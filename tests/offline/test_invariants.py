@@ -8,6 +8,7 @@ from harness import invariants
 from harness.history import Version
 from harness.ledger import Ledger
 from harness.target import foreign_changes
+from sandbox.aws.iam.identities import OPERATOR
 
 ID = "e2e00aa00"
 GROUP = f"web-{ID}-0a1b2c3d"
@@ -25,8 +26,9 @@ def broken(first_seen=(), **records):
     ledger = Ledger()
     ledger.id, ledger.first_seen = ID, dict(first_seen)
     nothing = {name: [] for name in ("groups", "clusters", "calls", "requests", "events", "settled", "left")}
-    instances = [{"id": "i-1", "group": f"{GROUP}-1", "nodegroup": None}]
-    evidence = invariants.Evidence(ledger, instances=instances, needles={ID, "i-1"}, at_end={}, **nothing | records)
+    nothing |= {"endings": {}, "at_end": {}}
+    instances = [{"id": "i-1", "nodegroup": f"{GROUP}-1"}]
+    evidence = invariants.Evidence(ledger, instances=instances, needles={ID, "i-1"}, **nothing | records)
     return [name for name, check in invariants.CHECKS.items() if list(check(evidence))]
 
 
@@ -35,7 +37,7 @@ def revisions(*steps):
 
 
 THEIR_TEMPLATE = {("launchTemplates", "lt-1"): {"name": f"theirs-{ID}", "tags": {}}}
-TERMINATION = call("TerminateInstanceInAutoScalingGroup", InstanceId="i-1")
+FORCED_UPDATE = call("UpdateNodegroupVersion", nodegroupName=f"{GROUP}-1", force=True)
 FORBIDDEN = {"cluster": "management", "code": 403}
 
 
@@ -49,8 +51,10 @@ FORBIDDEN = {"cluster": "management", "code": 403}
         ({"first_seen": THEIR_TEMPLATE, "calls": [call("CreateNodegroup", nodegroupName=GROUP, id="lt-1")]}, []),
         ({"events": [event("unmapped", cause="aws-auth", manager="drover")]}, ["mapped"]),
         ({"events": [event("unmapped", cause="aws-auth", manager="e2e")]}, []),
-        ({"events": [event("ended-with-pods")], "calls": [TERMINATION]}, ["drained"]),
-        ({"events": [event("ended-with-pods")]}, []),
+        ({"events": [event("ended-with-pods")], "endings": {"i-1": {"by": OPERATOR, "cause": ""}}}, ["drained"]),
+        ({"events": [event("ended-with-pods")], "endings": {"i-1": {"by": None, "cause": ""}}}, []),
+        ({"events": [event("pods-deleted")], "calls": [FORCED_UPDATE]}, ["drained"]),
+        ({"events": [event("pods-deleted")]}, []),
         ({"calls": [call("TagRole", "AccessDenied", RoleName=GROUP)]}, ["permitted"]),
         ({"calls": [call("TagRole", "AccessDenied", "error", RoleName=GROUP)]}, []),
         ({"requests": [{**FORBIDDEN, "namespace": ID}]}, ["permitted"]),

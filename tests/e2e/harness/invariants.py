@@ -12,6 +12,7 @@ from harness.history import Version, history
 from harness.kube import Object
 from harness.ledger import ANY_ID, OBJECT, OWNER, Inventory, Ledger, mentions
 from harness.resource import is_current, is_true
+from sandbox.aws.iam.identities import OPERATOR
 
 REVISIONS = ("nodegroups", "autoScalingGroups", "fargateProfiles")
 REVISION_NAMES = ("nodegroupName", "AutoScalingGroupName", "fargateProfileName")
@@ -21,7 +22,6 @@ SUBJECTS = (
     *("resourceArn", "Resources", "InstanceId", "InstanceIds"),
 )
 CREATIONS = re.compile("Create(Nodegroup|AutoScalingGroup|FargateProfile|LaunchTemplate|Role|InstanceProfile)")
-ENDINGS = re.compile("Terminate.*|SetDesiredCapacity|(Update|Delete)(Nodegroup.*|AutoScalingGroup|FargateProfile)")
 STALE_SECONDS = 10
 """How old a reading of the nodes may be by the time its status is seen."""
 
@@ -38,6 +38,8 @@ class Evidence:
     events: list[Object]
     """Likewise the timeline."""
     instances: list[Object]
+    endings: Object
+    """Who ended each instance, by its id."""
     needles: set[str]
     at_end: Inventory
     """Before the objects were deleted."""
@@ -118,15 +120,20 @@ def mapped(evidence: Evidence) -> Iterator[str]:
 
 
 def drained(evidence: Evidence) -> Iterator[str]:
-    endings = [call for call in evidence.done() if ENDINGS.fullmatch(call["action"])]
-    instances = {each["id"]: each for each in evidence.instances}
-    for event in _events(evidence, "ended-with-pods", "pods-deleted"):
-        instance = instances.get(event["instanceID"], {})
-        names = {instance.get(key) for key in ("id", "group", "nodegroup")}
-        for call in _shortly_before(event, endings, 30):
-            if names.intersection(subjects(call)) or (not instance and call["action"] == "DeleteFargateProfile"):
-                yield f"{event['node']} lost {event['pods']} undrained, after {call['action']}"
-                break
+    for event in _events(evidence, "ended-with-pods"):
+        ending = evidence.endings.get(event["instanceID"], {})
+        if ending.get("by") == OPERATOR:
+            yield f"{event['node']} lost {event['pods']} undrained: {ending['cause']}"
+
+    writes = evidence.done()
+    nodegroups = {each["id"]: each["nodegroup"] for each in evidence.instances}
+    forced = {call["params"]["nodegroupName"] for call in writes if call["params"].get("force")}
+    profile_deletions = [call for call in writes if call["action"] == "DeleteFargateProfile"]
+    for event in _events(evidence, "pods-deleted"):
+        if nodegroups.get(event["instanceID"]) in forced:
+            yield f"{event['node']} lost {event['pods']} undrained, in a forced update"
+        elif event["instanceID"] is None and _shortly_before(event, profile_deletions, 30):
+            yield f"{event['node']} lost {event['pods']} undrained, when its profile was deleted"
 
 
 def _joined_before(version: Version, events: list[Object]) -> int:

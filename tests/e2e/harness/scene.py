@@ -270,6 +270,7 @@ class Scene:
             requests=kube_requests(ledger.began),
             events=[each for each in control.timeline.events() if each["time"] >= ledger.began],
             instances=ledger.instances(),
+            endings=control.sandbox("GET", "/endings", since=ledger.began),
             needles=ledger.all_needles(),
             at_end=at_end,
             settled=settled,

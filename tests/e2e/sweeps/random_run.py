@@ -1,13 +1,12 @@
 """One seed's random mix of edits, kills, AWS faults and Spot interruptions, in a cluster of its own."""
 
+import contextlib
 import random
 import threading
 import time
-from dataclasses import replace
 
-from harness import NODE_KINDS, Group, Object, Scene, operator, sandbox, size, tags_of
+from harness import NODE_KINDS, Group, Object, Scene, operator, sandbox, size, tags_of, wait_for
 from harness.changes import marked, new_ami, running, sizes
-from harness.invariants import Evidence
 from sweeps.faults import FAULTS
 
 ROUNDS = 2
@@ -15,29 +14,16 @@ STEPS_IN_A_ROUND = 10
 MOST_SECONDS_BETWEEN_STEPS = 7
 SECONDS_TO_SETTLE = 300
 """A kill can cut off an eviction, which then counts against its budget for two minutes."""
+SECONDS_TO_LAUNCH = 45
+
+EDITS = {"machines": 4, "sizes": 3, "bad image": 3, "typo": 2, "mode": 2, "revert": 4}
+ANY_TIME = EDITS | {"kill": 1, "fault": 3, "interruption": 2}
+IN_MID_CHANGE = {"typo": 3, "mode": 3, "machines": 2, "sizes": 1, "kill": 1}
+"""The weights of the steps to choose from."""
 
 FAULT_NAMES = ("internal error", "access denied", "hang", "lost reply")
 FAULTY_ACTIONS = ("*", "Describe*", "Create*", "Update*", "Delete*", "*Tag*")
 _restarting = threading.Lock()
-
-
-class InterruptedScene(Scene):
-    """The pods of an interrupted instance are lost to AWS, so the invariants do not hold them against drover."""
-
-    def __init__(self) -> None:
-        super().__init__(restores_sandbox=False)
-        self._interrupted: set[str] = set()
-
-    def interrupt(self, instance: str) -> None:
-        self._interrupted.add(instance)
-        sandbox("POST", f"/instances/{instance}/interrupt")
-
-    def _finish(self) -> Evidence:
-        def is_excused(event: Object) -> bool:
-            return event["type"] == "ended-with-pods" and event["instanceID"] in self._interrupted
-
-        evidence = super()._finish()
-        return replace(evidence, events=[event for event in evidence.events if not is_excused(event)])
 
 
 class RandomRun:
@@ -53,7 +39,7 @@ class RandomRun:
         """Each group's valid specs so far, the newest last."""
 
     def play(self) -> None:
-        scene = InterruptedScene()
+        scene = Scene(restores_sandbox=False)
         with scene:
             scene.new_cluster({}, disruption={"maxGroups": self._chance.choice([1, 2])})
             groups = [self._create(scene, kind) for kind in NODE_KINDS]
@@ -73,23 +59,28 @@ class RandomRun:
                 app.wait_ready()
             self._note("settled")
 
-    def _play_round(self, scene: InterruptedScene, groups: list[Group]) -> None:
+    def _play_round(self, scene: Scene, groups: list[Group]) -> None:
         """It ends with a broken image and two more steps for each group, which must recover with its spec as it is."""
         for _ in range(STEPS_IN_A_ROUND):
-            self._disturb(scene, self._chance.choice(groups))
+            self._disturb(scene, self._chance.choice(groups), ANY_TIME)
             self._pause()
         for group in groups:
             self._edit(group, amiID=self._broken_image, mode="Manage", subnetIDs=None)
-        for _ in range(2):
+            self._await_broken_instance(group)
+            self._disturb(scene, group, IN_MID_CHANGE)
             self._pause()
-            for group in groups:
-                self._disturb(scene, group)
+            self._disturb(scene, group, ANY_TIME)
 
         self._note("the faults end")
         while self._faults:
             scene.clear_fault(self._faults.pop())
         for group in groups:
             self._assert_recovers(group)
+
+    def _await_broken_instance(self, group: Group) -> None:
+        """A fault or another group's change may keep it from coming, and then the run goes on without it."""
+        with contextlib.suppress(AssertionError):
+            wait_for("the broken image", lambda: self._broken_image in running(group, "image"), SECONDS_TO_LAUNCH)
 
     def _pause(self) -> None:
         time.sleep(self._chance.uniform(0, MOST_SECONDS_BETWEEN_STEPS))
@@ -105,10 +96,8 @@ class RandomRun:
         self._specs[group] = [spec]
         return group
 
-    def _disturb(self, scene: InterruptedScene, group: Group) -> None:
+    def _disturb(self, scene: Scene, group: Group, weights: dict[str, int]) -> None:
         chance, specs = self._chance, self._specs[group]
-        weights = {"machines": 4, "sizes": 3, "bad image": 3, "typo": 2, "mode": 2, "revert": 4}
-        weights |= {"kill": 1, "fault": 3, "interruption": 2}
         match chance.choices(list(weights), list(weights.values()))[0]:
             case "machines":
                 choices: list[Object] = [
@@ -142,7 +131,7 @@ class RandomRun:
                 if instances:
                     instance = instances[int(position * len(instances))]
                     self._note(f"{group.kind}: interrupt {instance}")
-                    scene.interrupt(instance)
+                    sandbox("POST", f"/instances/{instance}/interrupt")
 
     def _edit_validly(self, group: Group, edit: Object) -> None:
         self._specs[group].append(self._specs[group][-1] | edit)

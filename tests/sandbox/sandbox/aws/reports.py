@@ -53,6 +53,7 @@ class Reports:
     def register(self, server: Server) -> None:
         server.route("GET", "/inventory", self._inventory)
         server.route("GET", "/instances", self._instances)
+        server.route("GET", "/endings", self._endings)
 
     def _inventory(self, request: Request) -> Json:
         inventory: Json = {kind: [] for kind in _KINDS}
@@ -79,6 +80,11 @@ class Reports:
                 if "group" not in query
                 or query["group"] in (instance.group_name, instance.tags.get("eks:nodegroup-name"))
             ]
+
+    def _endings(self, request: Request) -> Json:
+        since = float(request.query.get("since", 0))
+        with self._world.lock:
+            return {instance: ending for instance, ending in self._world.endings.items() if ending["time"] >= since}
 
     def _instance(self, region: Region, instance: Instance) -> Json:
         group, is_running = region.groups.get(instance.group_name), instance.state == "running"

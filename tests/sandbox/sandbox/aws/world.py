@@ -76,6 +76,8 @@ class World:
         self.identities = Identities(policy_file)
         self.regions: dict[tuple[str, str], Region] = {}
         self.directories: dict[tuple[str, str], Directory] = {}
+        self.endings: dict[str, Json] = {}
+        """Who ended each instance and how, by its id. It outlasts AWS's own memory of the instance."""
         self.keeps_access_entries = False
         """AUTH-9: whether the entry that EKS made for a role outlives the role's last group."""
 

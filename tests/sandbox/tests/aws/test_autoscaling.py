@@ -84,6 +84,18 @@ def test_an_interrupted_instance_is_replaced(a):
     assert lost["id"] not in a.kubernetes.machines
 
 
+def test_each_ending_names_the_user_whose_call_caused_it(a):
+    name = a.create_group(3)
+    interrupted, terminated, scaled_in = a.in_service(name, 3)
+    a.asg.suspend_processes(AutoScalingGroupName=name, ScalingProcesses=["Launch"])
+    a.control("POST", f"/instances/{interrupted['id']}/interrupt")
+    terminate(a, terminated, True)
+    a.asg.set_desired_capacity(AutoScalingGroupName=name, DesiredCapacity=0)
+    a.in_service(name, 0)
+    endings = a.control("GET", "/endings")
+    assert [endings[item["id"]]["by"] for item in (interrupted, terminated, scaled_in)] == [None, "admin", "admin"]
+
+
 def test_asg_15_tags_reach_instances_but_not_volumes(a):
     tags = [{"Key": "k", "Value": "template"}]
     template = a.machine_template(

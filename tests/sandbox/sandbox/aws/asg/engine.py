@@ -21,21 +21,28 @@ def wake(region: Region, group: Group) -> None:
         region.world.clock.later(_REACTION, lambda: _settle(region, group))
 
 
-def resize(region: Region, group: Group, low: int, high: int, desired: int) -> None:
-    group.min, group.max, group.desired = low, high, desired
+def resize(region: Region, group: Group, low: int, high: int, desired: int, by: str | None = None) -> None:
+    """Here and below, `by` is the user whose call asks for it. Without one, AWS acts by itself."""
+    group.min, group.max, group.desired, group.resized_by = low, high, desired, by
     if group.on_resize:
         group.on_resize()
     wake(region, group)
 
 
-def lose(region: Region, instance: Instance) -> None:
+def _record_ending(region: Region, instance: Instance, cause: str, by: str | None) -> None:
+    """The first cause counts, since a later one finds the instance on its way out."""
+    region.world.endings.setdefault(instance.id, {"by": by, "cause": cause, "time": time.time()})
+
+
+def lose(region: Region, instance: Instance, by: str | None = None) -> None:
     """Ends an instance behind its group's back."""
+    _record_ending(region, instance, "an instance was terminated through EC2", by)
     instances.terminate(region, instance)
     if group := region.groups.get(instance.group_name):
         region.world.clock.later(region.world.timings.health_check, lambda: wake(region, group))
 
 
-def delete(region: Region, group: Group) -> None:
+def delete(region: Region, group: Group, by: str | None = None) -> None:
     """ASG-20: everything is terminated, and lifecycle actions are discarded."""
 
     def task() -> Task:
@@ -46,11 +53,12 @@ def delete(region: Region, group: Group) -> None:
     if not group.deleting:
         group.deleting, group.min, group.max, group.desired = True, 0, 0, 0
         for member in group.staying:
-            remove(region, group, member, "an instance was taken out of service because its group was deleted")
+            remove(region, group, member, "an instance was taken out of service because its group was deleted", by)
         region.world.clock.spawn(task())
 
 
-def remove(region: Region, group: Group, member: Member, cause: str) -> Json:
+def remove(region: Region, group: Group, member: Member, cause: str, by: str | None = None) -> Json:
+    _record_ending(region, member.instance, cause, by)
     member.state = "Terminating"
     activity = group.record(f"Terminating EC2 instance: {member.instance.id}", cause)
     region.world.clock.spawn(_leave(region, group, member, activity))
@@ -69,7 +77,7 @@ def _settle(region: Region, group: Group) -> None:
         spare = [member for member in group.staying if member.weight <= group.capacity - group.desired]
         if (member := choices.victim(group, spare)) is None:
             break
-        remove(region, group, member, _TO_MATCH_DESIRED.format("taken out of service"))
+        remove(region, group, member, _TO_MATCH_DESIRED.format("taken out of service"), group.resized_by)
     if _swap_wanted(group):
         region.world.clock.spawn(_swap(region, group), region.world.timings.rebalance)
 

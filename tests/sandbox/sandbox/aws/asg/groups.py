@@ -92,14 +92,14 @@ def _live_group(call: Call) -> Group:
 def update_auto_scaling_group(call: Call) -> None:
     group = _live_group(call)
     settings.apply(call, group)
-    engine.resize(call.region, group, group.min, group.max, group.desired)
+    engine.resize(call.region, group, group.min, group.max, group.desired, call.identity.user)
 
 
 @handles("autoscaling", "SetDesiredCapacity")
 def set_desired_capacity(call: Call) -> None:
     group, desired = _live_group(call), call.params["DesiredCapacity"]
     settings.check_sizes(group.min, group.max, desired)
-    engine.resize(call.region, group, group.min, group.max, desired)
+    engine.resize(call.region, group, group.min, group.max, desired, call.identity.user)
 
 
 @handles("autoscaling", "DeleteAutoScalingGroup")
@@ -117,7 +117,7 @@ def delete_auto_scaling_group(call: Call) -> None:
             "ScalingActivityInProgress",
             "You cannot delete an AutoScalingGroup while there are scaling activities in progress for that group.",
         )
-    engine.delete(call.region, group)
+    engine.delete(call.region, group, call.identity.user)
 
 
 def _passes(group: Group, wanted: Json) -> bool:

@@ -77,13 +77,14 @@ def terminate_instance(call: Call) -> Json:
                 "violate group's min size constraint. Either set shouldDecrementDesiredCapacity flag to false or lower "
                 "group's min size."
             )
-        engine.resize(region, group, group.min, group.max, desired)
+        engine.resize(region, group, group.min, group.max, desired, call.identity.user)
     activities = []
     for member in members:
         if member.is_leaving:
             member.state = "Terminating"
         else:
-            activities.append(engine.remove(region, group, member, "an instance was taken out of service by a user"))
+            cause = "an instance was taken out of service by a user"
+            activities.append(engine.remove(region, group, member, cause, call.identity.user))
     return {"Activities": activities} if "InstanceIds" in params else {"Activity": next(iter(activities), None)}
 
 

@@ -158,7 +158,7 @@ def terminate_instances(call: Call) -> Json:
         raise AwsError("OperationNotPermitted", "The instance may not be terminated: 'disableApiTermination' is set.")
     for instance in instances:
         before = _state(instance)
-        engine.lose(call.region, instance)
+        engine.lose(call.region, instance, call.identity.user)
         changes.append({"InstanceId": instance.id, "PreviousState": before, "CurrentState": _state(instance)})
     return {"TerminatingInstances": changes}
 

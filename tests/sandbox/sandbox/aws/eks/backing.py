@@ -140,14 +140,14 @@ def _drain_before_termination(region: Region, nodegroup: Nodegroup, instance: In
     yield from drain(region, instance, timings.delete_drain if nodegroup.status == "DELETING" else timings.drain)
 
 
-def demolish(region: Region, nodegroup: Nodegroup) -> Task:
+def demolish(region: Region, nodegroup: Nodegroup, by: str) -> Task:
     if (group := nodegroup.group) and not group.deleting:
         group.suspended.clear()
         for member in group.members.values():
             member.protected = False
-        engine.resize(region, group, 0, 0, 0)
+        engine.resize(region, group, 0, 0, 0, by)
         yield from until(lambda: not group.members)
-        engine.delete(region, group)
+        engine.delete(region, group, by)
         yield from until(lambda: region.groups.get(group.name) is not group)
     if nodegroup.template:
         region.templates.pop(nodegroup.template.id, None)

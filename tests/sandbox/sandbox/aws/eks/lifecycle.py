@@ -91,8 +91,8 @@ def health(region: Region, nodegroup: Nodegroup) -> list[Json]:
     return [issue(code, message, [resource]) for is_so, code, message, resource in checks if is_so]
 
 
-def delete(region: Region, cluster: Cluster, nodegroup: Nodegroup) -> Task:
-    yield from backing.demolish(region, nodegroup)
+def delete(region: Region, cluster: Cluster, nodegroup: Nodegroup, by: str) -> Task:
+    yield from backing.demolish(region, nodegroup, by)
     yield region.world.timings.eks_step
     if cluster.auth_mode != "API" and not region.world.kubernetes.aws_auth_is_readable(cluster.arn):
         nodegroup.status = "DELETE_FAILED"

@@ -182,5 +182,5 @@ def delete_nodegroup(call: Call) -> Json:
     if nodegroup.status in ("UPDATING", "DELETING"):
         raise AwsError("ResourceInUseException", f"Nodegroup cannot be deleted as it is currently {nodegroup.status}")
     nodegroup.status, nodegroup.issues, nodegroup.modified = "DELETING", [], now()
-    call.world.clock.spawn(lifecycle.delete(call.region, cluster, nodegroup))
+    call.world.clock.spawn(lifecycle.delete(call.region, cluster, nodegroup, call.identity.user))
     return _describe(call.region, cluster, nodegroup)

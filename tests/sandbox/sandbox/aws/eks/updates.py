@@ -94,7 +94,8 @@ def _update_config(call: Call) -> Json:
             _relabel(region, cluster, nodegroup, labels, taints, params)
         if (group := nodegroup.group) and (sizes := params.get("scalingConfig")):
             low, high = sizes.get("minSize", group.min), sizes.get("maxSize", group.max)
-            engine.resize(region, group, low, high, min(max(sizes.get("desiredSize", group.desired), low), high))
+            desired = min(max(sizes.get("desiredSize", group.desired), low), high)
+            engine.resize(region, group, low, high, desired, call.identity.user)
             backing.read_sizes(nodegroup)
         nodegroup.update_config = update_config
         nodegroup.repair_config = params.get("nodeRepairConfig", nodegroup.repair_config)

@@ -4,9 +4,10 @@
 
 use super::builder::PlanBuilder;
 use super::rollout::{self, Course};
-use super::{Context, GroupHealth, Reason, Wait, nodes, quota, resize};
+use super::{Context, GroupHealth, Reason, Wait, nodes, quota};
 use crate::api::DrainTimeoutAction;
 use crate::model::Revision;
+use crate::model::state::Bounds;
 
 pub fn wind_down(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> Wait {
     if cx.is_letting_go_refused() {
@@ -48,7 +49,7 @@ fn end_drain(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) -
         && was_draining
         && !revision.is_beyond_updates()
         && !cx.is_change_stuck_failing()
-        && !builder.steps.resize(revision, resize::spec_bounds_around(spec, revision.sizes().desired))
+        && !builder.steps.resize(revision, Bounds::from(spec).around(revision.sizes().desired))
     {
         return Wait::Pending(GroupHealth::progressing(Reason::Updating, "restoring the bounds"));
     }

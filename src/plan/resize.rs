@@ -127,11 +127,6 @@ pub fn wanted(spec: Size, revision: &Revision, live: i32) -> Sizes {
     Sizes { min: spec.min, max: spec.max, desired: desired.min(spec.max).max(spec.min) }
 }
 
-/// The spec's bounds, widened as far as needed to keep a group at `desired`.
-pub fn spec_bounds_around(spec: Size, desired: i32) -> Sizes {
-    Sizes { min: spec.min.min(desired), max: spec.max.max(desired), desired }
-}
-
 /// Stores that the spec's `desired` is being applied, so that its earlier value is a change too if it comes back.
 fn store_pending_desired(builder: &mut PlanBuilder, spec: Size, revision: &Revision, left_to_remove: i32) {
     if let Some(size) = unapplied_desired(spec, revision) {

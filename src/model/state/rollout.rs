@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::words::{Words, write_word};
 use super::{TargetHash, Unreadable};
 use crate::api::macros::string_enum;
-use crate::api::{Disruption, Kind};
+use crate::api::{Disruption, Kind, Size};
+use crate::model::Sizes;
 
 /// Far above any quota, and low enough that sums of sizes cannot overflow.
 const MAX_SIZE: i32 = 99_999_999;
@@ -36,6 +37,19 @@ pub struct RolloutRecord {
 pub struct Bounds {
     pub min: i32,
     pub max: i32,
+}
+
+impl Bounds {
+    /// The sizes of a group at `desired`, with these bounds widened as far as that needs.
+    pub fn around(self, desired: i32) -> Sizes {
+        Sizes { min: self.min.min(desired), max: self.max.max(desired), desired }
+    }
+}
+
+impl From<Size> for Bounds {
+    fn from(spec: Size) -> Self {
+        Self { min: spec.min, max: spec.max }
+    }
 }
 
 /// The strategy of a change, and how far it has come.

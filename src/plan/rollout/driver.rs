@@ -134,7 +134,7 @@ fn abandon(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Transition 
     for revision in active.live_revisions() {
         builder.nodes.release(revision);
         builder.independently(|builder| {
-            builder.steps.resize(revision, sizes::bounds_around(active, revision.sizes().desired))
+            builder.steps.resize(revision, sizes::bounds(active).around(revision.sizes().desired))
         });
     }
     active.end(End::Abandoned)

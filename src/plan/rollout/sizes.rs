@@ -16,19 +16,13 @@ pub fn bounds(active: &ActiveRollout<'_>) -> Bounds {
 
 /// A record that was rebuilt has no bounds, and a spec that is refused gives none.
 fn known_bounds(active: &ActiveRollout<'_>) -> Option<Bounds> {
-    active.spec_size().map(|spec| Bounds { min: spec.min, max: spec.max }).or(active.record.bounds)
+    active.spec_size().map(Bounds::from).or(active.record.bounds)
 }
 
 /// The maximum during a roll, which leaves the autoscaler its room on top of the surge.
 pub fn max_with_surge(active: &ActiveRollout<'_>, surge: i32) -> i32 {
     let size = active.record.size;
     known_bounds(active).map_or(active.revision.sizes().max, |bounds| bounds.max + surge).max(size + surge)
-}
-
-/// Those bounds, widened as far as needed to keep the group at `desired`.
-pub fn bounds_around(active: &ActiveRollout<'_>, desired: i32) -> Sizes {
-    let Bounds { min, max } = bounds(active);
-    Sizes { min: min.min(desired), max: max.max(desired), desired }
 }
 
 /// Raises the size to end at, if the spec or the autoscaler asks for more. A lower size waits for the change to end.

@@ -186,7 +186,7 @@ fn finalize(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Tra
         }
         let live = revision.sizes().desired;
         let is_trial_node = record.size == 0 && live == 1;
-        let to = sizes::bounds_around(active, if is_trial_node { 0 } else { live.max(record.size) });
+        let to = sizes::bounds(active).around(if is_trial_node { 0 } else { live.max(record.size) });
         builder.nodes.uncordon(revision);
         if let Wait::Pending(health) = resize::shrink(cx, builder, revision, to)?.progress {
             return Ok(Transition::stay(health));

@@ -72,7 +72,7 @@ fn restore_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> bool {
     {
         desired = desired.max(successor.sizes().desired + active.surge());
     }
-    builder.steps.resize(old, sizes::bounds_around(active, desired))
+    builder.steps.resize(old, sizes::bounds(active).around(desired))
 }
 
 /// Waits for the old nodes. If they cannot be had again, a spec that asks for the successor once more is the way out.

@@ -248,7 +248,7 @@ fn roll_back(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, S
 fn remove_surge(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
     let ActiveRollout { cx, revision, record, .. } = *active;
     builder.nodes.release(revision);
-    let to = sizes::bounds_around(active, record.size);
+    let to = sizes::bounds(active).around(record.size);
     if let Wait::Pending(health) = resize::shrink(cx, builder, revision, to)?.progress {
         return Ok(Transition::stay(health));
     }
@@ -275,7 +275,7 @@ fn first_to_make_room<'a>(view: &View<'a>) -> Vec<&'a Instance> {
 }
 
 fn restore_bounds(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) {
-    builder.steps.resize(active.revision, sizes::bounds_around(active, active.revision.sizes().desired));
+    builder.steps.resize(active.revision, sizes::bounds(active).around(active.revision.sizes().desired));
 }
 
 fn complete(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>) -> Transition {

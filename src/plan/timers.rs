@@ -45,14 +45,19 @@ impl Timers {
             not_done.iter().any(|index| plan.steps.is_part_of_change(*index) || plan.steps.is_part_of_drain(*index));
         self.has_just_changed =
             (0..plan.steps.len()).any(|index| plan.steps.is_part_of_change(index) && !not_done.contains(&index));
-        self.failing_since = is_failing.then(|| self.failing_since.unwrap_or(now));
+        track(&mut self.failing_since, is_failing, now);
         // With no change left to end, the only steps are those that lift cordons and restore bounds.
         let is_refused =
             plan.activity.winds_down && (is_failing || (plan.facts.rollout.is_none() && !not_done.is_empty()));
-        self.letting_go_failing_since = is_refused.then(|| self.letting_go_failing_since.unwrap_or(now));
-        self.unreachable_since = plan.activity.misses_cluster.then(|| self.unreachable_since.unwrap_or(now));
-        self.lacking_nodes_since = plan.activity.lacks_nodes.then(|| self.lacking_nodes_since.unwrap_or(now));
+        track(&mut self.letting_go_failing_since, is_refused, now);
+        track(&mut self.unreachable_since, plan.activity.misses_cluster, now);
+        track(&mut self.lacking_nodes_since, plan.activity.lacks_nodes, now);
     }
+}
+
+/// Keeps `since` at the moment from which a condition has held without a break.
+fn track(since: &mut Option<Timestamp>, holds: bool, now: Timestamp) {
+    *since = holds.then(|| since.unwrap_or(now));
 }
 
 /// A clock that stands still from when a tick is due until it comes.

@@ -1,6 +1,6 @@
 //! A plan's steps, gathered by what they are for and then put in a safe order.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::model::{
     AwsStep, GroupKind, Launch, ManagedConfigChange, NodePatch, PodHost, Resize, Revision, Sizes, Step, TargetStep,
@@ -19,17 +19,26 @@ pub struct Steps {
     calls: Vec<Step>,
     /// EKS takes one update of a group at a time (EKS-8), so its parts are gathered, by the group's name.
     configs: BTreeMap<String, ManagedConfigChange>,
-    /// The groups whose sizes are being set, by name.
-    resized: BTreeSet<String>,
+    resized: Vec<Resized>,
     /// Calls that depend on `calls`, and on the update that sets the sizes of a managed group.
     after_resize: Vec<Step>,
     /// Steps that nothing waits for.
     background: Vec<Step>,
 }
 
+/// A group whose sizes are being set.
+struct Resized {
+    name: String,
+    /// The independent sequence that sets them, if it is not `calls`.
+    sequence: Option<usize>,
+}
+
 /// A point among the calls to AWS.
 #[derive(Clone, Copy)]
-pub struct Position(usize);
+pub struct Position {
+    calls: usize,
+    resized: usize,
+}
 
 impl Steps {
     pub fn push(&mut self, step: Step) {
@@ -42,19 +51,20 @@ impl Steps {
 
     /// The point after the calls so far.
     pub fn position(&self) -> Position {
-        Position(self.calls.len())
+        Position { calls: self.calls.len(), resized: self.resized.len() }
     }
 
     /// Adds steps that must run before the calls that were added since `position`.
-    pub fn insert(&mut self, Position(index): Position, steps: impl IntoIterator<Item = Step>) {
-        self.calls.splice(index..index, steps);
+    pub fn insert(&mut self, position: Position, steps: impl IntoIterator<Item = Step>) {
+        self.calls.splice(position.calls..position.calls, steps);
     }
 
     /// Makes the calls since `position` a sequence of their own, whose failure holds up no other call.
-    pub(super) fn detach(&mut self, Position(index): Position) {
-        if index < self.calls.len() {
-            self.independent.push(self.calls.split_off(index));
+    pub(super) fn detach(&mut self, position: Position) {
+        for resized in self.resized.iter_mut().skip(position.resized) {
+            resized.sequence = Some(self.independent.len());
         }
+        self.independent.push(self.calls.split_off(position.calls));
     }
 
     /// Drops the calls and evictions so far, for a change that is given up.
@@ -111,7 +121,7 @@ impl Steps {
     }
 
     pub fn is_resizing(&self, revision: &Revision) -> bool {
-        self.resized.contains(&revision.name)
+        self.resized.iter().any(|resized| resized.name == revision.name)
     }
 
     /// Sets the bounds, and the desired size if it must move. Says whether the group has these sizes already.
@@ -138,7 +148,7 @@ impl Steps {
         // EKS checks the bounds against its own copy of the desired size, which can lag (EKS-16, EKS-17).
         let would_be_refused = revision.managed().is_some_and(|group| !(min..=max).contains(&group.sizes.desired));
         let sizes = Some(Resize { min, max, desired: (moves_desired || would_be_refused).then_some(desired) });
-        self.resized.insert(revision.name.clone());
+        self.resized.push(Resized { name: revision.name.clone(), sequence: None });
         if let GroupKind::Managed(_) = revision.kind {
             self.configure(revision).sizes = sizes;
         } else {
@@ -154,7 +164,7 @@ impl Steps {
     /// Whether the group, its role or its mapping is being changed.
     pub fn changes_group(&self) -> bool {
         self.access.as_ref().is_some_and(|steps| !steps.is_empty())
-            || !self.independent.is_empty()
+            || self.independent.iter().any(|sequence| !sequence.is_empty())
             || !self.calls.is_empty()
             || self.configs.values().any(|change| !change.is_empty())
     }
@@ -177,9 +187,8 @@ impl Steps {
         for (host, eviction) in self.evictions {
             list.add_sequence(patched.get(&host).copied().flatten(), [Step::Target(eviction)]);
         }
-        for sequence in self.independent {
-            list.add_sequence(None, sequence);
-        }
+        let sequence_ends: Vec<_> =
+            self.independent.into_iter().map(|sequence| list.add_sequence(None, sequence)).collect();
         let last_call = list.add_change(None, self.calls);
         let mut last_resize = last_call;
         for (name, change) in self.configs {
@@ -187,11 +196,15 @@ impl Steps {
             if change.is_empty() || !revision.takes_updates() {
                 continue;
             }
-            match change.sizes {
-                Some(sizes) => {
-                    last_resize = list.add_change(last_call, [update_config(name, with_sizes(revision, change, sizes))])
-                }
-                None => _ = list.add_sequence(None, [update_config(name, change)]),
+            let Some(sizes) = change.sizes else {
+                list.add_sequence(None, [update_config(name, change)]);
+                continue;
+            };
+            let sequence = self.resized.iter().rfind(|resized| resized.name == name).and_then(|it| it.sequence);
+            let update = [update_config(name, with_sizes(revision, change, sizes))];
+            match sequence.and_then(|index| sequence_ends.get(index)) {
+                Some(end) => _ = list.add_sequence(*end, update),
+                None => last_resize = list.add_change(last_call, update),
             }
         }
         list.add_change(last_resize, self.after_resize);

@@ -107,3 +107,22 @@ fn a_shrink_whose_last_node_is_interrupted_does_not_fight_the_autoscaler() {
         assert_eq!(ready_nodes(&model), 1);
     }
 }
+
+#[test]
+fn growth_does_not_wait_for_a_launch_template_that_aws_refuses() {
+    for kind in NODE_KINDS {
+        for change in [
+            json!({"diskSize": 80}),
+            json!({"instanceTypes": ["m6i.large"]}),
+            json!({"subnetIDs": ["subnet-a0", "subnet-b0"]}),
+        ] {
+            let mut model = group(kind, json!({}));
+            model.edit(change.clone());
+            model.edit(json!({"tags": {"denied": "x"}}));
+            run(&mut model, 3);
+            model.edit(json!({"scaling": {"desired": 5}}));
+            run(&mut model, 8);
+            assert!(ready_nodes(&model) >= 5, "{kind:?} {change}");
+        }
+    }
+}

@@ -236,6 +236,13 @@ impl<'a> View<'a> {
         {
             return Err(health::not_joining(&cause));
         }
+        // Failing launches turn a roll into a rollback. A rollback has nothing to turn to, so it stalls.
+        if record.state.is_rolling_back()
+            && let Some(cause) = health::launch_failure(revision)
+            && cx.is_overdue(record.progressed, cx.request.policy.rollout.ready_timeout)
+        {
+            return Err(health::not_joining(&cause));
+        }
         let (ready, requested, outdated) = (self.counts.ready, self.counts.requested(), self.counts.outdated);
         Ok(self
             .roll

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_working, broken_change, broken_changes, group, run};
+use super::{assert_working, broken_change, broken_changes, group, message, run};
 use crate::api::Kind::SelfManagedNodeGroup;
 use crate::api::VersionChoice;
 use crate::model::state::StateTag;
@@ -92,4 +92,26 @@ fn a_roll_that_cannot_have_its_next_template_version_keeps_no_node_cordoned() {
     assert!(model.target.nodes.values().all(|node| !node.unschedulable));
     model.edit(json!({"tags": null}));
     model.settle_ready();
+}
+
+#[test]
+fn a_rollback_whose_launches_fail_stalls_and_keeps_the_nodes_that_serve() {
+    let mut model = group(SelfManagedNodeGroup, json!({"scaling": {"desired": 3}}));
+    let old = model.instance_ids();
+    model.edit(json!({"diskSize": 80}));
+    model
+        .until("two old nodes gone", |model, _| model.instance_ids().iter().filter(|id| old.contains(id)).count() == 1);
+    model.has_capacity = false;
+    model.edit(json!({"diskSize": null}));
+
+    let plan = run(&mut model, 40);
+    assert_eq!(reason(&plan), Reason::NodesNotJoining);
+    assert!(message(&plan).contains("no capacity"));
+    assert!(model.target.nodes.len() >= 3);
+    // The launch stays asked for, and is not called off and asked for again.
+    assert!((0..5).all(|_| model.pass().steps.is_empty()));
+
+    model.has_capacity = true;
+    model.settle_ready();
+    assert_working(&model, 3);
 }

@@ -143,3 +143,19 @@ fn nodes_that_cannot_be_seen_are_not_counted_as_none() {
         assert_eq!((nodes.desired, nodes.ready), (2, None));
     }
 }
+
+#[test]
+fn growth_in_mid_change_counts_as_replaced_only_once_its_nodes_have_joined() {
+    let mut model = group(SelfManagedNodeGroup, json!({}));
+    model.edit(json!({"diskSize": 80}));
+    model.until("a change", |_, plan| plan.facts.rollout.is_some());
+    model.has_capacity = false;
+    model.edit(json!({"scaling": {"desired": 5}}));
+    let progress = |model: &mut Model| model.pass().facts.rollout.map(|it| (it.replaced, it.total));
+    run(&mut model, 4);
+    assert_eq!(progress(&mut model), Some((Some(0), Some(5))));
+
+    model.has_capacity = true;
+    let last = std::iter::from_fn(|| progress(&mut model)).take(100).last();
+    assert_eq!(last, Some((Some(5), Some(5))));
+}

@@ -35,14 +35,15 @@ impl<'a> NoExecute<'a> {
 
 fn is_in_force(cx: &Context<'_>, revision: &Revision, taint: &Taint) -> bool {
     let stored = revision.stored();
-    if stored.no_execute.contains(&taint.to_string()) || revision.managed().is_some_and(|it| it.taints.contains(taint))
-    {
+    let is_stored = stored.no_execute.contains(&taint.to_string());
+    // EKS taints all of a group's nodes at once, also those that have joined and taken pods since the tag was written.
+    if revision.managed().map_or(is_stored, |group| group.taints.contains(taint)) {
         return true;
     }
     if !lacking(cx, revision, &[taint]).is_empty() {
         return false;
     }
-    if revision.instances().all(|instance| cx.node(instance).is_some()) {
+    if is_stored || revision.instances().all(|instance| cx.node(instance).is_some()) {
         return true;
     }
     // A template can keep a taint that its nodes have lost, so it speaks only for instances whose nodes cannot be seen.

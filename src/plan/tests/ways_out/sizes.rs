@@ -126,3 +126,17 @@ fn growth_does_not_wait_for_a_launch_template_that_aws_refuses() {
         }
     }
 }
+
+#[test]
+fn nodes_that_growth_adds_ahead_of_a_no_execute_taint_are_drained_before_they_get_it() {
+    for kind in NODE_KINDS {
+        let mut model = group(kind, json!({"scaling": {"min": 0, "desired": 0}}));
+        let taint = json!({"key": "a", "value": "1", "effect": "NoExecute"});
+        model.edit(json!({"taints": [taint], "scaling": {"desired": 3}}));
+        model.pass();
+        // The nodes join and take pods before the next reconcile.
+        (0..6).for_each(|_| model.tick());
+        model.settle_ready();
+        assert_eq!(model.target.nodes.values().filter(|node| node.taints.len() == 1).count(), 3);
+    }
+}

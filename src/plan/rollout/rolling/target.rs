@@ -89,6 +89,8 @@ fn with_previous_image(active: &ActiveRollout<'_>, previous: &RollbackTarget) ->
     let revision = active.revision;
     let mut group = active.cx.request.spec.clone().ok()?;
     group.subnets = SubnetChoice { ids: revision.subnet_ids.clone(), ..SubnetChoice::default() };
+    // A tag that the group does not carry yet may be one that AWS refuses.
+    group.tags.retain(|key, value| revision.tags.get(key) == Some(value));
     let Capacity::Nodes(spec) = &mut group.capacity else { return None };
     (spec.kubernetes_version, spec.release_version, spec.auto_update) = (None, None, AutoUpdate::None);
     match &revision.stored().config.as_ref()?.pin {

@@ -62,6 +62,15 @@ fn a_rollback_makes_a_deleted_template_version_again() {
 }
 
 #[test]
+fn a_deleted_template_version_is_made_again_without_a_tag_that_aws_refuses() {
+    let mut model = broken_change(SelfManagedNodeGroup, "Rolling");
+    model.edit(json!({"amiID": "ami-1", "tags": {DENIED_TAG: "x"}}));
+    model.delete_previous_version();
+    run(&mut model, 20);
+    assert_working(&model, 2);
+}
+
+#[test]
 fn a_rollback_needs_no_room_for_a_tag_and_no_new_template() {
     for mut model in broken_changes() {
         model.fill_tags();

@@ -20,6 +20,10 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list]
+  # A new node serves once its DaemonSets are Ready.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -99,8 +99,9 @@ pub struct NodeSpec {
     pub auto_update: AutoUpdate,
     /// These and the taints include what `kubeletExtraArgs`, `nodeConfig` and `bottlerocket` gave.
     pub labels: Labels,
-    /// Sorted by key and effect.
+    /// As given, and sorted by key and effect. Those with a well-known key are startup taints too.
     pub taints: Vec<Taint>,
+    pub startup_taints: Vec<Taint>,
     pub template: TemplateSource,
     /// As given. With this and `disk_type` unset, the built-in disk applies.
     pub disk_size: Option<i32>,
@@ -181,6 +182,22 @@ impl VersionChoice {
 }
 
 impl NodeSpec {
+    /// Whether an agent lifts this taint, so that only registration may set it.
+    pub fn is_startup_taint(&self, taint: &Taint) -> bool {
+        taint.has_startup_key() || self.startup_taints.iter().any(|startup| startup.slot() == taint.slot())
+    }
+
+    /// The taints that a node keeps for life.
+    pub fn lasting_taints(&self) -> impl Iterator<Item = &Taint> {
+        self.taints.iter().filter(|taint| !self.is_startup_taint(taint))
+    }
+
+    /// Every taint that a node registers with, sorted.
+    pub fn registered_taints(&self) -> Vec<Taint> {
+        let all: BTreeSet<_> = self.taints.iter().chain(&self.startup_taints).collect();
+        all.into_iter().cloned().collect()
+    }
+
     /// The Kubernetes version that `releaseVersion` starts with. Bottlerocket's releases have none (AMI-6).
     pub fn version_in_release(&self) -> Option<KubernetesVersion> {
         let release = self.release_version.as_ref().filter(|_| self.ami_type.os() != super::Os::Bottlerocket)?;

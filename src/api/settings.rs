@@ -55,6 +55,9 @@ api_struct! {
         /// Kubernetes taints, set before a node takes pods. Edits reach live nodes in place.
         #[schemars(length(max = 50))]
         pub taints: Vec<Taint>,
+        /// Taints that a node registers with, and that an agent lifts once it is ready. Edits reach only new nodes.
+        #[schemars(length(max = 50))]
+        pub startup_taints: Vec<Taint>,
         /// AWS tags for the group and for its Auto Scaling group, instances and volumes, where it has them.
         pub tags: Tags,
         /// The role that nodes run as. Default: drover makes one.
@@ -233,7 +236,7 @@ api_struct! {
         pub max_unavailable: Option<IntOrPercent>,
         /// How many extra nodes may run during a change: a number or a percentage. Default: 1.
         pub max_surge: Option<IntOrPercent>,
-        /// How long new capacity has to become Ready before the change is rolled back. Default: 15m.
+        /// How long new capacity has to serve before the change is rolled back. Default: 15m.
         #[schemars(pattern(DURATION), length(min = 2), example = &"1h30m")]
         pub ready_timeout: Option<String>,
         /// How long a node may take to drain before onDrainTimeout applies. Default: 15m.

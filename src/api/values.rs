@@ -183,6 +183,15 @@ impl Taint {
     pub fn slot(&self) -> (&str, TaintEffect) {
         (&self.key, self.effect)
     }
+
+    /// Whether the key is one that an agent lifts by convention, wherever the taint was declared.
+    pub fn has_startup_key(&self) -> bool {
+        const PREFIXES: [&str; 2] =
+            ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
+        self.key == "node.cloudprovider.kubernetes.io/uninitialized"
+            || self.key.ends_with("/agent-not-ready")
+            || PREFIXES.iter().any(|prefix| self.key.starts_with(prefix))
+    }
 }
 
 impl Ord for Taint {

@@ -132,10 +132,11 @@ fn check_whole(text: &str, node_spec: &NodeSpec, join_mode: JoinMode) -> Vec<Fie
     }
     if join_mode == JoinMode::DroverJoins {
         let registered = inspect(text).taints;
-        for taint in node_spec.taints.iter().filter(|taint| !registered.contains(taint)) {
+        for taint in node_spec.registered_taints().iter().filter(|taint| !registered.contains(taint)) {
+            let field = if node_spec.taints.contains(taint) { "taints" } else { "startupTaints" };
             errors.push(refusal(
                 "userData",
-                format!("it does not register {taint} from spec.taints, so pods could land before the taint does"),
+                format!("it does not register {taint} from spec.{field}, so pods could land before the taint does"),
                 format!("give the kubelet --register-with-taints={taint} (Bottlerocket: node-taints) in userData"),
             ));
         }

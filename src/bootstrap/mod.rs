@@ -107,7 +107,7 @@ fn render(node_spec: &NodeSpec, join_mode: JoinMode, join: &Join) -> Result<Opti
     }
     let node = Node {
         bootstrap,
-        registration: Registration::for_user_data(&node_spec.labels, &node_spec.taints, join_mode),
+        registration: Registration::for_user_data(&node_spec.labels, &node_spec.registered_taints(), join_mode),
         join: (join_mode == JoinMode::DroverJoins).then_some(join),
     };
     let text = match (&bootstrap.user_data, node_spec.ami_type.os()) {

@@ -59,6 +59,7 @@ pub fn in_target() -> Vec<Permission> {
         on("", "pods", &["list", "delete"]),
         on("", "pods/eviction", &["create"]),
         on("policy", "poddisruptionbudgets", &["list"]),
+        on("apps", "daemonsets", &["list"]),
         narrowed(on("", "configmaps", &["list", "watch", "patch"]), Some("kube-system"), Some("aws-auth")),
         narrowed(on("", "configmaps", &["create"]), Some("kube-system"), None),
     ]

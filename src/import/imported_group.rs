@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
 use super::Warnings;
-use crate::api::{GroupObject, GroupSpec, Kind};
+use crate::api::{GroupObject, GroupSpec, Kind, Taint};
 use crate::resolve::resolve;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,13 +56,15 @@ impl ImportedGroup {
         (&self.cluster, self.kind, &self.name)
     }
 
-    /// Runs drover's own validation, and drops the optional fields that it refuses. Any other error leaves the group
-    /// out.
+    /// Moves well-known startup taints to their field, runs drover's own validation, and drops the optional fields that
+    /// it refuses. Any other error leaves the group out.
     pub fn into_valid(mut self, warnings: &mut Warnings) -> Option<Self> {
         if let Err(reason) = self.cluster.check() {
             warnings.leave_out(&self, reason);
             return None;
         }
+        let settings = &mut self.spec.settings;
+        (settings.startup_taints, settings.taints) = settings.taints.drain(..).partition(Taint::has_startup_key);
         loop {
             let object = GroupObject::new(self.kind, ObjectMeta::default(), self.spec.clone());
             let Some(error) = resolve(&object, None).err().and_then(|errors| errors.into_iter().next()) else {
@@ -79,7 +81,8 @@ impl ImportedGroup {
     }
 
     fn without(&self, field: &str) -> Option<GroupSpec> {
-        self.optional.iter().find(|optional| field.starts_with(**optional))?;
+        let listed_as = if field.starts_with("startupTaints") { "taints" } else { field };
+        self.optional.iter().find(|optional| listed_as.starts_with(**optional))?;
         let mut spec = json!(self.spec);
         remove(&mut spec, field)?;
         serde_json::from_value(spec).ok()
@@ -93,4 +96,22 @@ fn remove(value: &mut Value, path: &str) -> Option<Value> {
         (list, rest) if rest.starts_with('[') => fields.remove(list),
         (field, rest) => remove(fields.get_mut(field)?, rest.strip_prefix('.')?),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn well_known_startup_taints_get_their_own_field() {
+        let [lasting, startup] =
+            ["a:NoSchedule", "ebs.csi.aws.com/agent-not-ready:NoExecute"].map(|it| it.parse::<Taint>().unwrap());
+        let mut spec = GroupSpec::default();
+        spec.settings.taints = vec![lasting.clone(), startup.clone()];
+        let cluster = Cluster { name: "demo".to_owned(), region: Some("us-east-1".to_owned()), account_id: None };
+        let (name, preferred_name) = ("web".to_owned(), "web".to_owned());
+        let imported = ImportedGroup { cluster, kind: Kind::NodeGroup, name, preferred_name, spec, optional: &[] };
+        let settings = imported.into_valid(&mut Warnings::default()).unwrap().spec.settings;
+        assert_eq!((settings.taints, settings.startup_taints), (vec![lasting], vec![startup]));
+    }
 }

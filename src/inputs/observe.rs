@@ -13,7 +13,7 @@ use crate::status::ReconcileError;
 pub struct Observation {
     pub plan: Plan,
     pub aws_state: AwsState,
-    /// Why the plan was made without the cluster's own API.
+    /// Why the plan was made without the cluster's own API, or without a part that it asked for.
     pub target_error: Option<ReconcileError>,
     target: Option<ClusterState>,
 }
@@ -45,20 +45,33 @@ pub async fn observe_and_plan(
     freshness: Freshness,
 ) -> Result<Observation, ReconcileError> {
     let mut aws_state = clients.aws.observe(request, freshness).await?;
-    let target = observe_target(clients, request, &aws_state, freshness).await;
+    let mut target = observe_target(clients, request, &aws_state, freshness).await;
     let seen = target.as_ref().ok();
     let leaving = plan::reads(request, &aws_state).role_users(seen.and_then(|target| target.aws_auth.as_ref()));
     if !leaving.is_empty() {
         aws_state.access.uses = clients.aws.role_uses(&aws_state, &leaving).await?;
     }
     let mut plan = plan::plan(request, &aws_state, seen);
+    let mut target_error = target.as_ref().err().cloned();
+    if let (Ok(client), Ok(state)) = (&clients.target, &mut target) {
+        for _ in 0..plan::MOST_READ_ROUNDS {
+            if plan.unread.is_empty() {
+                break;
+            }
+            if let Err(error) = client.read_more(plan.unread.clone(), state).await {
+                target_error = Some(error.into());
+                break;
+            }
+            plan = plan::plan(request, &aws_state, Some(state));
+        }
+    }
     // The planner knows only that the cluster could not be read, so the actual error replaces its message.
     if let (GroupHealth::Stalled(stall), Err(failure)) = (&mut plan.health, &target)
         && stall.reason == Reason::TargetUnreachable
     {
         stall.clone_from(&failure.stall);
     }
-    Ok(Observation { plan, aws_state, target_error: target.as_ref().err().cloned(), target: target.ok() })
+    Ok(Observation { plan, aws_state, target_error, target: target.ok() })
 }
 
 async fn observe_target(

@@ -5,22 +5,39 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::AwsAuthMap;
+use super::{AwsAuthMap, DaemonSet, Toleration};
 use crate::api::{Labels, Taint};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClusterState {
     /// Since when drover has seen the cluster without a break. Time before it counts towards no timeout.
     pub reachable_since: Timestamp,
     /// The nodes of the revisions' instances, by instance id.
     pub nodes: BTreeMap<String, Node>,
     /// Pods that a drain must move: no DaemonSet's, mirror or finished ones. Listed only for the hosts that
-    /// `plan::reads` names.
+    /// the planner asks for.
     pub pods: BTreeMap<PodHost, Vec<Pod>>,
+    /// The DaemonSets' and mirror pods of the same hosts.
+    pub resident_pods: BTreeMap<PodHost, Vec<Pod>>,
     /// Pods that have no node yet. Listed only while `pods` has a key.
     pub pending: Vec<PendingPod>,
     /// The ConfigMap `kube-system/aws-auth`, if it exists.
     pub aws_auth: Option<AwsAuthMap>,
+    /// Listed only when the planner asks.
+    pub daemon_sets: Option<Vec<DaemonSet>>,
+}
+
+/// The parts of a `ClusterState` to read, of those that are read only when the planner asks.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClusterQuery {
+    pub hosts: BTreeSet<PodHost>,
+    pub daemon_sets: bool,
+}
+
+impl ClusterQuery {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// What pods run on, by its name.
@@ -39,7 +56,7 @@ impl fmt::Display for PodHost {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub name: String,
     pub resource_version: String,
@@ -53,28 +70,29 @@ pub struct Node {
     pub annotations: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     pub id: PodId,
     pub created: Timestamp,
     /// The uid of its controller.
     pub controller: Option<String>,
+    pub is_ready: bool,
     /// Set once it is being deleted: when its grace period ends.
     pub deadline: Option<Timestamp>,
+    /// Those with no time limit.
     pub tolerations: Vec<Toleration>,
     /// The PodDisruptionBudgets that would refuse its eviction now: one with no room, or several that overlap.
     pub blocked_by: BTreeSet<String>,
 }
 
 impl Pod {
-    /// Whether the pod may stay for good on a node with this `NoExecute` taint.
+    /// Whether the pod may stay for good on a node with this taint.
     pub fn tolerates(&self, taint: &Taint) -> bool {
-        let matches = |given: &Option<String>, actual: &String| given.as_ref().is_none_or(|given| given == actual);
-        self.tolerations.iter().any(|it| matches(&it.key, &taint.key) && matches(&it.value, &taint.value))
+        self.tolerations.iter().any(|toleration| toleration.covers(taint))
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PodId {
     pub namespace: String,
     pub name: String,
@@ -85,13 +103,6 @@ impl fmt::Display for PodId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
-}
-
-/// A toleration of `NoExecute` with no time limit. `None` matches any key or value.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Toleration {
-    pub key: Option<String>,
-    pub value: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::state::{GroupState, RollbackTarget};
 use super::{
-    AwsState, Fetched, GroupKind, Instance, Issue, ManagedGroup, Revision, ScalingGroup, Sizes, State, Step, Taggable,
-    Template, TemplateData, TemplateRef, TemplateVersion, TemplateVersionId,
+    AwsState, Fetched, GroupKind, Instance, Issue, Lifecycle, ManagedGroup, Revision, ScalingGroup, Sizes, State, Step,
+    Taggable, Template, TemplateData, TemplateRef, TemplateVersion, TemplateVersionId,
 };
 use crate::api::{NodeSpec, TemplateHandle, TemplateSource, VersionChoice};
 
@@ -171,9 +171,14 @@ impl Revision {
         self.scaling_group().into_iter().flat_map(|group| &group.instances)
     }
 
-    /// The instances that count towards the desired size.
-    pub fn instances(&self) -> impl Iterator<Item = &Instance> {
+    /// The instances that may have pods, and are not on their way out.
+    pub fn running(&self) -> impl Iterator<Item = &Instance> {
         self.all_instances().filter(|instance| !instance.lifecycle.is_leaving())
+    }
+
+    /// The instances that count towards the desired size. Those in standby do not (ASG-26).
+    pub fn instances(&self) -> impl Iterator<Item = &Instance> {
+        self.running().filter(|instance| !matches!(instance.lifecycle, Lifecycle::Standby | Lifecycle::Warm))
     }
 
     /// The bounds, and the desired size as the autoscaler last set it.

@@ -1,10 +1,13 @@
 //! What every part of the planner reads: the request, AWS and the cluster.
 
+use std::cell::RefCell;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::timers::Clock;
 use super::{Reason, Request, Stall};
-use crate::model::{AwsState, ClusterState, Instance, Node};
+use crate::api::{NodeSpec, Taint};
+use crate::model::{AwsState, ClusterQuery, ClusterState, DaemonSet, Instance, Node, Pod, PodHost, Revision};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -12,9 +15,56 @@ pub struct Context<'a> {
     pub aws: &'a AwsState,
     /// What the EKS cluster's API shows, if it was asked and could be reached.
     pub target: Option<&'a ClusterState>,
+    /// Gathers what the planner looked for in the cluster, and found unread.
+    pub(super) unread: Option<&'a RefCell<ClusterQuery>>,
 }
 
 impl<'a> Context<'a> {
+    pub fn new(request: &'a Request, aws: &'a AwsState, target: Option<&'a ClusterState>) -> Self {
+        Self { request, aws, target, unread: None }
+    }
+
+    /// Looks for a part of the cluster's state. If it has not been read, `ask` adds it to the plan's query.
+    fn read<T>(
+        &self,
+        find: impl FnOnce(&'a ClusterState) -> Option<T>,
+        ask: impl FnOnce(&mut ClusterQuery),
+    ) -> Option<T> {
+        let found = find(self.target?);
+        if let (None, Some(unread)) = (&found, self.unread) {
+            ask(&mut unread.borrow_mut());
+        }
+        found
+    }
+
+    /// The DaemonSets' and mirror pods of a host.
+    pub fn resident_pods(&self, host: &PodHost) -> Option<&'a Vec<Pod>> {
+        self.read(|target| target.resident_pods.get(host), |query| _ = query.hosts.insert(host.clone()))
+    }
+
+    pub fn daemon_sets(&self) -> Option<&'a Vec<DaemonSet>> {
+        self.read(|target| target.daemon_sets.as_ref(), |query| query.daemon_sets = true)
+    }
+
+    /// The object's own revisions, less those that are being deleted.
+    pub fn live_revisions(&self) -> impl Iterator<Item = &'a Revision> + use<'a> {
+        let identity = &self.request.identity;
+        self.aws.revisions.iter().filter(move |revision| identity.owns(&revision.tags) && !revision.is_being_deleted())
+    }
+
+    /// When the change of nodes in flight began.
+    pub fn change_started(&self) -> Option<Timestamp> {
+        self.live_revisions().filter_map(|revision| Some(revision.stored().rollout.as_ref()?.started)).min()
+    }
+
+    pub fn node_spec(&self) -> Option<&'a NodeSpec> {
+        self.request.spec.as_ref().ok()?.node_spec()
+    }
+
+    pub fn is_startup_taint(&self, taint: &Taint) -> bool {
+        taint.has_startup_key() || self.node_spec().is_some_and(|spec| spec.is_startup_taint(taint))
+    }
+
     pub fn node(&self, instance: &Instance) -> Option<&'a Node> {
         self.target?.nodes.get(&instance.id)
     }

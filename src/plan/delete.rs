@@ -80,7 +80,7 @@ fn drain_all(
         if revision.has_instances() {
             builder.independently(|builder| revision::freeze(builder, revision));
             builder.nodes.unprotect(revision);
-            let instances: Vec<_> = revision.instances().collect();
+            let instances: Vec<_> = revision.running().collect();
             progress = progress.and(nodes::drain(cx, builder, &instances, Purpose::Removal)?.progress);
             nodes::patch(cx, builder, revision, None);
         } else if revision.state == State::Active {

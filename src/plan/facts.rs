@@ -40,7 +40,7 @@ pub fn gather(cx: &Context<'_>, own: &[&Revision], findings: &Findings) -> Group
 
 fn node_counts(cx: &Context<'_>, own: &[&Revision], revision: &Revision, findings: &Findings) -> NodeCounts {
     let live = own.iter().filter(|revision| !revision.is_being_deleted());
-    let ready: Vec<_> = live.flat_map(|revision| revision.instances()).filter(|it| cx.is_ready(it)).collect();
+    let ready: Vec<_> = live.flat_map(|revision| revision.running()).filter(|it| cx.is_ready(it)).collect();
     NodeCounts {
         desired: revision.stored().rollout.as_ref().map_or(revision.sizes().desired, |record| record.size),
         ready: cx.target.map(|_| capacity(ready.iter().copied())),

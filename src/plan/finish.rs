@@ -1,5 +1,7 @@
 //! Turns what the planner's parts have gathered into a `Plan`.
 
+use std::cell::RefCell;
+
 use super::access::{self, AccessMode};
 use super::builder::PlanBuilder;
 use super::{Activity, Context, GroupHealth, Plan, Reason, StepList, facts, health};
@@ -38,6 +40,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
         locks: findings.locks,
         preview: findings.preview,
         wake: findings.wake,
+        unread: cx.unread.map(RefCell::take).unwrap_or_default(),
     };
     if cx.request.policy.mode == Mode::Observe && !findings.winds_down {
         only_observe(cx, own, &mut plan);

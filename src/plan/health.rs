@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Context, GroupHealth, Reason, Stall, access, quota};
+use super::{Context, GroupHealth, Reason, Stall, access, nodes, quota};
 use crate::api::Mode;
 use crate::model::{GroupKind, Instance, Revision, State, capacity, describe_issues};
 
@@ -10,7 +10,7 @@ use crate::model::{GroupKind, Instance, Revision, State, capacity, describe_issu
 const RECHECK: SignedDuration = SignedDuration::from_secs(5);
 
 pub fn ready_capacity(cx: &Context<'_>, revision: &Revision) -> i32 {
-    capacity(revision.instances().filter(|instance| cx.is_ready(instance)))
+    capacity(revision.running().filter(|instance| cx.is_ready(instance)))
 }
 
 pub fn is_serving(cx: &Context<'_>, revision: &Revision) -> bool {
@@ -65,6 +65,24 @@ pub fn ready_timeout_cause<'a>(
     let role = if ready_capacity(cx, revision) == 0 { revision.role_arn.as_deref() } else { None };
     let hint = role.and_then(|role| access::join_hint(cx, role)).map(|hint| format!("; {hint}")).unwrap_or_default();
     Some(format!("instance {} did not join the cluster within {timeout:#}{hint}", late.id))
+}
+
+/// Why `instances`, asked for at `since`, do not serve after `readyTimeout`, if that is so.
+pub fn serving_timeout_cause(
+    cx: &Context<'_>,
+    revision: &Revision,
+    instances: &[&Instance],
+    since: Timestamp,
+) -> Option<String> {
+    let timeout = cx.request.policy.rollout.ready_timeout;
+    let late_to_serve = |instance: &&Instance| {
+        let node = cx.node(instance).filter(|node| node.ready && !nodes::is_cordoned(cx, instance))?;
+        let obstacle = nodes::obstacle(cx, instance)?;
+        let is_late = cx.is_overdue(since.max(instance.launched()?).max(node.since), timeout);
+        is_late.then(|| format!("node {} did not serve within {timeout:#}: {obstacle}", node.name))
+    };
+    ready_timeout_cause(cx, revision, instances.iter().copied(), since)
+        .or_else(|| instances.iter().find_map(late_to_serve))
 }
 
 /// Why the group is short of instances, if Auto Scaling says.

@@ -40,7 +40,7 @@ pub fn wind_down(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision])
 /// Calls off a shrink or a deletion. Its cordons are the only sign of it, so they go once the bounds are restored.
 fn end_drain(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) -> Wait {
     let was_draining = match cx.reachable_target() {
-        Ok(_) => revision.instances().any(|instance| nodes::is_cordoned(cx, instance)),
+        Ok(_) => revision.running().any(|instance| nodes::is_cordoned(cx, instance)),
         Err(_) if cx.request.deletion.is_none() || !looks_drained(cx, revision) => false,
         Err(_) if cx.has_given_up_on_cluster() => true,
         Err(stall) => return Wait::Pending(GroupHealth::Stalled(stall)),

@@ -32,6 +32,8 @@ pub(crate) mod tests;
 mod timers;
 mod wait;
 
+use std::cell::RefCell;
+
 pub use self::access::{Admission, Mappings, admissions, check_mappings, delete_profile, delete_role, is_in_aws_auth};
 use self::builder::PlanBuilder;
 pub use self::context::Context;
@@ -45,8 +47,12 @@ pub use self::timers::Timers;
 use self::wait::Wait;
 use crate::model::{AwsState, ClusterState};
 
+/// How often an observer reads what a plan names as `unread`, and plans again. One read may lead to another.
+pub const MOST_READ_ROUNDS: usize = 8;
+
 pub fn plan(request: &Request, aws: &AwsState, target: Option<&ClusterState>) -> Plan {
-    let cx = Context { request, aws, target };
+    let unread = RefCell::default();
+    let cx = Context { request, aws, target, unread: Some(&unread) };
     let own = ownership::own_revisions(&cx);
     let mut builder = PlanBuilder::default();
     let health = match request.deletion {

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::{Reason, StepList};
 use crate::api::{Disruption, GroupFacts, PlanStep};
-use crate::model::ClusterLock;
 use crate::model::state::PlanId;
+use crate::model::{ClusterLock, ClusterQuery};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -22,6 +22,8 @@ pub struct Plan {
     /// When time alone changes the plan: a window opens, a plan has settled.
     pub wake: Option<Timestamp>,
     pub activity: Activity,
+    /// What to read of the cluster before planning again. Without it the plan is safe, but waits.
+    pub unread: ClusterQuery,
 }
 
 /// What a plan tells the `Timers`.

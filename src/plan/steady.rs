@@ -10,7 +10,7 @@ use super::taints::{self, NoExecute};
 use super::{Context, GroupHealth, Stall, Wait, health, in_place, revision, rollout};
 use crate::api::Disruption;
 use crate::model::state::Adoption;
-use crate::model::{Revision, State, capacity};
+use crate::model::{Revision, State, capacity, list};
 
 pub fn plan(
     cx: &Context<'_>,
@@ -115,7 +115,14 @@ fn rest(
     {
         return Ok(health);
     }
-    health::evaluate(cx, revision)
+    let deferred = desired_state.nodes.as_ref().and_then(|nodes| list(nodes.deferred_taints(revision)));
+    Ok(match (health::evaluate(cx, revision)?, deferred) {
+        (GroupHealth::Ready(message), Some(taints)) => GroupHealth::Ready(format!(
+            "{message}; new nodes get the startup taint {taints} only once the group is replaced, by its next change \
+             of instances or by `drover roll`"
+        )),
+        (health, _) => health,
+    })
 }
 
 fn store_applied_spec(builder: &mut PlanBuilder, desired_state: &DesiredState<'_>, revision: &Revision) {

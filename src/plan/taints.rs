@@ -14,7 +14,8 @@ pub fn keys<'a>(taints: impl IntoIterator<Item = &'a Taint>) -> KeySet {
     KeySet::of(taints.into_iter().map(ToString::to_string))
 }
 
-/// The spec's `NoExecute` taints, by whether they are in force on a revision or must still pass the gates.
+/// The spec's `NoExecute` taints, by whether they are in force on a revision or must still pass the gates. One that
+/// someone has lifted from a node must pass them again.
 pub struct NoExecute<'a> {
     pub applied: Vec<&'a Taint>,
     pub pending: Vec<&'a Taint>,
@@ -22,7 +23,9 @@ pub struct NoExecute<'a> {
 
 impl<'a> NoExecute<'a> {
     pub fn of(cx: &Context<'_>, desired_state: &'a DesiredState<'_>, revision: &Revision) -> Self {
-        let (applied, pending) = desired_state.no_execute_taints().partition(|taint| is_in_force(cx, revision, taint));
+        let (applied, pending) = desired_state
+            .no_execute_taints()
+            .partition(|taint| !nodes::is_lifted(cx, revision, taint) && is_in_force(cx, revision, taint));
         Self { applied, pending }
     }
 
@@ -57,7 +60,7 @@ fn lacking<'a>(cx: &Context<'_>, revision: &'a Revision, taints: &[&Taint]) -> V
     let lacks = |instance: &&Instance| {
         cx.node(instance).is_some_and(|node| !taints.iter().all(|taint| node.taints.contains(taint)))
     };
-    revision.instances().filter(lacks).collect()
+    revision.running().filter(lacks).collect()
 }
 
 /// Drains and taints the nodes that lack `taints`, `maxUnavailable` at a time.

@@ -113,8 +113,7 @@ pub(super) fn check_omissions(object: &GroupObject) -> Vec<FieldError> {
     let definition = Definition::of(object.kind());
     let takes_keys = |path: &str| {
         let is_map = |schema: &Value| schema.get("additionalProperties").is_some();
-        path == "taints"
-            || path == "bootstrap.nodeConfig"
+        matches!(path, "taints" | "startupTaints" | "bootstrap.nodeConfig")
             || definition.field(&format!("spec.{path}")).is_some_and(is_map)
     };
     let is_known = |path: &str| {

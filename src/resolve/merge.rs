@@ -17,12 +17,16 @@ pub(super) fn merge(under: &Settings, over: &Settings) -> Settings {
         }
     }
     let mut merged = edit(under, |settings| overlay(settings, json!(over)));
-    let replaced: BTreeSet<_> = over.taints.iter().map(Taint::slot).collect();
-    let kept = under.taints.iter().filter(|taint| !replaced.contains(&taint.slot()));
-    merged.taints = kept.chain(&over.taints).cloned().collect();
-    merged.taints.sort();
-    merged.taints.dedup();
+    merged.taints = merge_taints(&under.taints, &over.taints);
+    merged.startup_taints = merge_taints(&under.startup_taints, &over.startup_taints);
     merged
+}
+
+fn merge_taints(under: &[Taint], over: &[Taint]) -> Vec<Taint> {
+    let replaced: BTreeSet<_> = over.iter().map(Taint::slot).collect();
+    let kept = under.iter().filter(|taint| !replaced.contains(&taint.slot()));
+    let merged: BTreeSet<_> = kept.chain(over).collect();
+    merged.into_iter().cloned().collect()
 }
 
 pub(super) fn without(settings: &Settings, paths: &[impl AsRef<str>]) -> Settings {

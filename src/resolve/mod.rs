@@ -195,6 +195,7 @@ fn node_spec(settings: Settings, size: Size) -> NodeSpec {
         auto_update: settings.auto_update.unwrap_or_default(),
         labels: settings.labels,
         taints: settings.taints,
+        startup_taints: settings.startup_taints,
         template,
         disk_size: settings.disk_size,
         disk_type: settings.disk_type,

@@ -25,6 +25,7 @@ fn plan(health: GroupHealth) -> Plan {
         health,
         facts: GroupFacts { aws_name: Some("web-1".into()), ..GroupFacts::default() },
         wake: None,
+        unread: Default::default(),
     }
 }
 

@@ -6,6 +6,7 @@ mod cache;
 mod connect;
 mod error;
 mod node;
+mod placement;
 mod pods;
 mod read;
 mod repair_backoff;
@@ -30,7 +31,7 @@ use self::cache::Cache;
 pub use self::error::{TargetError, TargetErrorKind};
 pub use self::token::TokenSource;
 use crate::api::ClusterInfo;
-use crate::model::{AwsAuthMap, ClusterState, Node, PodHost, TargetStep};
+use crate::model::{AwsAuthMap, ClusterQuery, ClusterState, Node, PodHost, TargetStep};
 
 /// How long after its start a client waits for its first lists before it calls the cluster unreachable.
 const FIRST_SYNC: Duration = Duration::from_secs(5);
@@ -126,6 +127,11 @@ impl TargetClient {
     ) -> Result<ClusterState, TargetError> {
         let reachable_since = self.reachable_since().await?;
         read::fresh(&self.api, reachable_since, &self.cache.nodes(instance_ids), instance_ids, pod_hosts).await
+    }
+
+    /// Adds to an observation what the planner has asked for, from the API server.
+    pub async fn read_more(&self, query: ClusterQuery, state: &mut ClusterState) -> Result<(), TargetError> {
+        read::more(&self.api, query, state).await
     }
 
     /// Sends an access review, which the cluster answers and does not store.

@@ -10,29 +10,27 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 
-use super::TargetError;
 use super::api::{AT_ONCE, Api, Query};
 use super::node::Condition;
+use super::{TargetError, placement};
 use crate::api::Labels;
-use crate::model::{PendingPod, Pod, PodHost, PodId, Toleration};
+use crate::model::{ClusterState, PendingPod, Pod, PodHost, PodId};
 
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const PROFILE_LABEL: &str = "eks.amazonaws.com/fargate-profile";
 const MIRROR: &str = "kubernetes.io/config.mirror";
 
-/// Each host's pods, and the pods that have no node.
-pub(super) async fn list(
-    api: &Api,
-    hosts: BTreeSet<PodHost>,
-) -> Result<(BTreeMap<PodHost, Vec<Pod>>, Vec<PendingPod>), TargetError> {
-    let lists = futures::stream::iter(hosts).map(|host| movable(api, host));
+/// Adds each host's pods to `state`, and the pods that have no node.
+pub(super) async fn list(api: &Api, hosts: BTreeSet<PodHost>, state: &mut ClusterState) -> Result<(), TargetError> {
+    let lists = futures::stream::iter(hosts).map(|host| on_host(api, host));
     let hosted: Vec<_> = lists.buffer_unordered(AT_ONCE).try_collect().await?;
 
     // After the hosts, so that a pod seen to have left has its successor seen too.
     let mut pending = Vec::new();
     api.scan(&on_node(""), |pod: WirePod| pending.extend(pod.into_pending())).await?;
 
-    let namespaces: BTreeSet<_> = hosted.iter().flat_map(|(_, pods)| pods).map(|pod| &pod.metadata.namespace).collect();
+    let movable = hosted.iter().flat_map(|(_, pods)| pods).filter(|pod| pod.must_move());
+    let namespaces: BTreeSet<_> = movable.map(|pod| &pod.metadata.namespace).collect();
     let mut budgets = Vec::new();
     if !namespaces.is_empty() {
         let query =
@@ -41,17 +39,21 @@ pub(super) async fn list(
         api.scan(&query, keep).await?;
     }
     let convert = |pods: Vec<WirePod>| pods.into_iter().map(|pod| pod.into_pod(&budgets)).collect();
-    Ok((hosted.into_iter().map(|(host, pods)| (host, convert(pods))).collect(), pending))
+    for (host, pods) in hosted {
+        let (movable, resident) = pods.into_iter().partition(WirePod::must_move);
+        state.pods.insert(host.clone(), convert(movable));
+        state.resident_pods.insert(host, convert(resident));
+    }
+    state.pending = pending;
+    Ok(())
 }
 
-async fn movable(api: &Api, host: PodHost) -> Result<(PodHost, Vec<WirePod>), TargetError> {
+async fn on_host(api: &Api, host: PodHost) -> Result<(PodHost, Vec<WirePod>), TargetError> {
     let query = match &host {
         PodHost::Node(name) => on_node(name),
         PodHost::Profile(name) => pods(UNFINISHED.to_owned(), Some(format!("{PROFILE_LABEL}={name}"))),
     };
-    let mut pods: Vec<WirePod> = api.list(&query).await?;
-    pods.retain(WirePod::must_move);
-    Ok((host, pods))
+    Ok((host, api.list(&query).await?))
 }
 
 fn on_node(name: &str) -> Query {
@@ -110,6 +112,10 @@ impl WirePod {
         self.status.conditions.iter().find(|condition| condition.r#type == name)
     }
 
+    fn is_ready(&self) -> bool {
+        self.condition("Ready").is_some_and(|ready| ready.status == "True")
+    }
+
     fn id(&self) -> PodId {
         let Metadata { namespace, name, uid, .. } = &self.metadata;
         PodId { namespace: namespace.clone(), name: name.clone(), uid: uid.clone() }
@@ -125,13 +131,15 @@ impl WirePod {
     }
 
     fn into_pod(self, budgets: &[Budget]) -> Pod {
+        let lasts = |toleration: &core::Toleration| toleration.toleration_seconds.is_none();
         Pod {
             id: self.id(),
             created: self.metadata.creation_timestamp.unwrap_or_default(),
             controller: self.controller().map(|owner| owner.uid.clone()),
             deadline: self.metadata.deletion_timestamp,
             blocked_by: self.blocked_by(budgets),
-            tolerations: self.spec.tolerations.into_iter().filter_map(lasting_toleration).collect(),
+            is_ready: self.is_ready(),
+            tolerations: self.spec.tolerations.into_iter().filter(lasts).filter_map(placement::toleration).collect(),
         }
     }
 
@@ -143,23 +151,11 @@ impl WirePod {
         let Metadata { namespace, labels, .. } = &self.metadata;
         let covering: Vec<_> =
             budgets.iter().filter(|b| b.namespace == *namespace && b.selector.matches(labels)).collect();
-        let ready = self.condition("Ready").is_some_and(|ready| ready.status == "True");
         match covering[..] {
-            [only] if only.has_room || (!ready && only.lets_unready_go) => BTreeSet::new(),
+            [only] if only.has_room || (!self.is_ready() && only.lets_unready_go) => BTreeSet::new(),
             _ => covering.iter().map(|budget| budget.name.clone()).collect(),
         }
     }
-}
-
-fn lasting_toleration(toleration: core::Toleration) -> Option<Toleration> {
-    let core::Toleration { effect, key, operator, toleration_seconds, value } = toleration;
-    let value = match operator.as_deref().unwrap_or_default() {
-        "Exists" => None,
-        "" | "Equal" => Some(value.unwrap_or_default()),
-        _ => return None,
-    };
-    let lasts = toleration_seconds.is_none() && matches!(effect.as_deref(), None | Some("" | "NoExecute"));
-    lasts.then(|| Toleration { key: key.filter(|key| !key.is_empty()), value })
 }
 
 struct Budget {

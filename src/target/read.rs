@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::api::{AT_ONCE, Api};
 use super::node::{self, Nodes, WireNode};
-use super::{TargetError, aws_auth, pods};
-use crate::model::{AwsAuthMap, ClusterState, Node, PodHost};
+use super::{TargetError, aws_auth, placement, pods};
+use crate::model::{AwsAuthMap, ClusterQuery, ClusterState, Node, PodHost};
 
 /// Past this many nodes, listing them all takes fewer requests than asking for each.
 const MOST_BY_NAME: usize = 50;
@@ -32,9 +32,21 @@ pub(super) async fn with_pods(
     aws_auth: Option<AwsAuthMap>,
     pod_hosts: impl FnOnce(&BTreeMap<String, Node>) -> BTreeSet<PodHost>,
 ) -> Result<ClusterState, TargetError> {
-    let hosts = pod_hosts(&nodes);
-    let (pods, pending) = if hosts.is_empty() { Default::default() } else { pods::list(api, hosts).await? };
-    Ok(ClusterState { reachable_since, nodes, pods, pending, aws_auth })
+    let query = ClusterQuery { hosts: pod_hosts(&nodes), ..ClusterQuery::default() };
+    let mut state = ClusterState { reachable_since, nodes, aws_auth, ..ClusterState::default() };
+    more(api, query, &mut state).await?;
+    Ok(state)
+}
+
+/// Adds what `query` names to `state`.
+pub(super) async fn more(api: &Api, query: ClusterQuery, state: &mut ClusterState) -> Result<(), TargetError> {
+    if !query.hosts.is_empty() {
+        pods::list(api, query.hosts, state).await?;
+    }
+    if query.daemon_sets {
+        state.daemon_sets = Some(placement::list_daemon_sets(api).await?);
+    }
+    Ok(())
 }
 
 pub(super) async fn read_aws_auth(api: &Api) -> Result<Option<AwsAuthMap>, TargetError> {

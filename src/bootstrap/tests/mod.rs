@@ -43,6 +43,7 @@ impl Case {
             auto_update: Default::default(),
             labels: Labels::new(),
             taints: Vec::new(),
+            startup_taints: Vec::new(),
             template: TemplateSource::Generated,
             disk_size: None,
             disk_type: None,

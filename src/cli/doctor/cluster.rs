@@ -108,7 +108,7 @@ async fn nodes(clients: &ClusterClients, request: &Request, stall: Option<String
         Ok(target) => target.observe(&aws_state.instance_ids(), |_| BTreeSet::new()).await.ok(),
         Err(_) => None,
     };
-    let cx = Context { request, aws: &aws_state, target: target.as_ref() };
+    let cx = Context::new(request, &aws_state, target.as_ref());
     let (mut evidence, mut findings) = (Evidence { stall, ..Evidence::default() }, Vec::new());
     if aws_state.cluster.has_access_entries() {
         evidence.creation_times = clients.aws.creation_times(&aws_state.access.roles).await?;

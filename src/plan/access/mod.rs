@@ -72,7 +72,7 @@ pub fn node_identity(cx: &Context, group: &ResolvedGroup) -> Result<NodeIdentity
 /// The names of the roles whose users must be in `Access::uses` before the object can let them go.
 pub fn roles_to_release(request: &Request, aws: &AwsState, aws_auth: Option<&AwsAuthMap>) -> BTreeSet<String> {
     let view = View::new(request, aws, Some(AwsAuth::new(aws_auth)));
-    let own = own_revisions(&Context { request, aws, target: None });
+    let own = own_revisions(&Context::new(request, aws, None));
     let unused = match &request.spec {
         _ if request.deletion.is_some() => UnusedIam::of(&view, &own, None),
         Ok(group) => {

@@ -36,7 +36,7 @@ impl NodeIntents {
     }
 
     pub fn uncordon(&mut self, revision: &Revision) {
-        revision.instances().for_each(|instance| self.set(instance, NodeIntent::Uncordon));
+        revision.running().for_each(|instance| self.set(instance, NodeIntent::Uncordon));
     }
 
     pub fn protect<'a>(&mut self, instances: impl IntoIterator<Item = &'a Instance>) {
@@ -44,7 +44,7 @@ impl NodeIntents {
     }
 
     pub fn unprotect(&mut self, revision: &Revision) {
-        self.protection.extend(revision.instances().map(|instance| (instance.id.clone(), false)));
+        self.protection.extend(revision.running().map(|instance| (instance.id.clone(), false)));
     }
 
     /// Takes all of drover's marks off a revision's nodes.

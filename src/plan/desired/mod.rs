@@ -98,7 +98,14 @@ impl<'a> DesiredState<'a> {
         self.nodes.as_ref().is_some_and(|nodes| matches!(nodes.source, Source::Generated(_)))
     }
 
+    /// The `NoExecute` taints that drover puts on running nodes.
     pub fn no_execute_taints(&self) -> impl Iterator<Item = &Taint> {
+        let taints = self.nodes.iter().flat_map(|nodes| nodes.spec.lasting_taints());
+        taints.filter(|taint| taint.effect == TaintEffect::NoExecute)
+    }
+
+    /// The `NoExecute` taints that stored hashes cover: all under `taints`, those with a startup key included.
+    pub fn hashed_taints(&self) -> impl Iterator<Item = &Taint> {
         let taints = self.nodes.iter().flat_map(|nodes| &nodes.spec.taints);
         taints.filter(|taint| taint.effect == TaintEffect::NoExecute)
     }
@@ -128,7 +135,7 @@ impl<'a> DesiredState<'a> {
             (types, image, purchase, own_template)
         });
         let role = &self.identity.role_arn;
-        let taints: Vec<_> = self.no_execute_taints().map(ToString::to_string).collect();
+        let taints: Vec<_> = self.hashed_taints().map(ToString::to_string).collect();
         let released = (&self.machine_hash, &self.roll, role, &self.subnet_choice, self.selectors(), nodes, taints);
         // A new setting goes in a struct of additions, never in the released tuple.
         TargetHash::of(&released, &())
@@ -179,6 +186,25 @@ impl DesiredNodes<'_> {
     /// The others are put on the Node once it has joined (EKS-23).
     pub fn labels_for_eks(&self) -> Labels {
         self.spec.labels.clone().into_iter().filter(|(key, value)| bootstrap::eks_accepts_label(key, value)).collect()
+    }
+
+    /// EKS taints a node on a custom image only after it has joined (LT-9), when an agent may have come and gone. So
+    /// there the user data that drover writes carries the startup taints alone.
+    pub fn taints_for_eks(&self) -> Vec<Taint> {
+        if self.spec.ami_id.is_some() && matches!(self.source, Source::Generated(_)) {
+            return self.spec.lasting_taints().cloned().collect();
+        }
+        self.spec.registered_taints()
+    }
+
+    /// The startup taints that only a new managed group can get. EKS would put them on the nodes that run.
+    pub fn deferred_taints(&self, revision: &Revision) -> Vec<Taint> {
+        let Some(group) = revision.managed() else { return Vec::new() };
+        if revision.running().next().is_none() && revision.sizes().desired == 0 {
+            return Vec::new();
+        }
+        let is_deferred = |taint: &Taint| self.spec.is_startup_taint(taint) && !group.taints.contains(taint);
+        self.taints_for_eks().into_iter().filter(is_deferred).collect()
     }
 
     /// AWS publishes no release for Windows (AMI-5), so one that drover only inferred is left for EKS to choose.

@@ -136,7 +136,7 @@ impl DesiredState<'_> {
     pub fn version_description(&self) -> Option<VersionDescription> {
         let (spec, _, generated) = self.generated()?;
         let cluster = (&self.cluster.endpoint, &self.cluster.certificate_authority);
-        let taints: Vec<_> = spec.taints.iter().map(ToString::to_string).collect();
+        let taints: Vec<_> = spec.registered_taints().iter().map(ToString::to_string).collect();
         Some(VersionDescription {
             machine_hash: self.machine_hash.clone(),
             bootstrap: generated.bootstrap.clone(),

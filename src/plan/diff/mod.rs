@@ -181,6 +181,9 @@ fn obstacle_to_rolling(
     if revision.is_beyond_updates() {
         return Some("EKS updates no group that it failed to create");
     }
+    if desired_state.nodes.as_ref().is_some_and(|nodes| !nodes.deferred_taints(revision).is_empty()) {
+        return Some("EKS would put the new startup taints on running nodes");
+    }
     let (GroupKind::SelfManaged(_), Some(nodes)) = (&revision.kind, &desired_state.nodes) else { return None };
     // A roll counts instances, and a weighted group's size does not (ASG-4).
     if !nodes.spec.auto_scaling_group.instance_weights.is_empty() {

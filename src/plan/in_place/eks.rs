@@ -10,7 +10,7 @@ use crate::plan::ownership::is_made_by_drover;
 
 pub fn registration_differs(desired_state: &DesiredState<'_>, revision: &Revision) -> bool {
     let both = desired_state.nodes.as_ref().zip(revision.managed());
-    both.is_some_and(|(nodes, group)| group.labels != nodes.labels_for_eks() || group.taints != nodes.spec.taints)
+    both.is_some_and(|(nodes, group)| group.labels != nodes.labels_for_eks() || group.taints != nodes.taints_for_eks())
 }
 
 /// Says whether nothing needs to change. On a group that drover did not make, it removes only what a spec once named.
@@ -23,7 +23,7 @@ pub fn sync(
 ) -> bool {
     let named = &revision.stored().option_keys;
     let is_ours = |key: String| is_made_by_drover(revision) || named.contains(&key);
-    let (labels, taints) = (nodes.labels_for_eks(), &nodes.spec.taints);
+    let (labels, taints) = (nodes.labels_for_eks(), nodes.spec.registered_taints());
     let change = builder.steps.configure(revision);
 
     change.remove_labels =
@@ -32,8 +32,10 @@ pub fn sync(
         labels.into_iter().filter(|(key, value)| group.labels.get(key) != Some(value)).collect::<Labels>();
     let unwanted = |live: &&Taint| taints.iter().all(|taint| taint.slot() != live.slot()) && is_ours(taint_key(live));
     change.remove_taints = group.taints.iter().filter(unwanted).cloned().collect();
-    change.set_taints =
-        taints.iter().filter(|taint| !group.taints.contains(taint) && !held_back.contains(taint)).cloned().collect();
+    let deferred = nodes.deferred_taints(revision);
+    let is_due =
+        |taint: &Taint| !group.taints.contains(taint) && !held_back.contains(&taint) && !deferred.contains(taint);
+    change.set_taints = nodes.taints_for_eks().into_iter().filter(is_due).collect();
 
     let built_in = is_made_by_drover(revision).then_some(IntOrPercent::Count(1));
     let max_unavailable = cx.request.policy.rollout.max_unavailable.or(built_in).filter(|amount| !amount.is_zero());

@@ -1,6 +1,6 @@
 //! What an Auto Scaling group launches next, as far as that replaces no instance.
 
-use crate::api::{Disruption, TaintEffect};
+use crate::api::{Disruption, Taint};
 use crate::bootstrap;
 use crate::model::state::VersionDescription;
 use crate::model::{AwsStep, GroupKind, Launch, MixedInstancesPolicy, Revision, TemplateVersionId, list};
@@ -104,7 +104,8 @@ fn show_registration(
     }
     let removed = from.taints.iter().filter(|taint| to.taints.iter().all(|kept| kept.slot() != taint.slot()));
     // A new `NoExecute` taint has a line of its own.
-    let added = to.taints.iter().filter(|taint| !from.taints.contains(taint) && taint.effect != TaintEffect::NoExecute);
+    let is_gated = |taint: &Taint| desired_state.no_execute_taints().any(|gated| gated == taint);
+    let added = to.taints.iter().filter(|taint| !from.taints.contains(taint) && !is_gated(taint));
     show("taints", list(removed), list(added));
     Ok(())
 }

@@ -27,7 +27,8 @@ pub fn option_keys(desired_state: &DesiredState<'_>, made_by_drover: bool) -> Ke
     }
     let spec = nodes.spec;
     let repair = spec.node_repair.as_ref().map(|_| NODE_REPAIR.to_owned());
-    let keys = spec.labels.keys().map(|key| label_key(key)).chain(spec.taints.iter().map(taint_key)).chain(repair);
+    let taints = spec.registered_taints();
+    let keys = spec.labels.keys().map(|key| label_key(key)).chain(taints.iter().map(taint_key)).chain(repair);
     if made_by_drover { KeySet::default() } else { KeySet::of(keys) }
 }
 

@@ -35,8 +35,9 @@ pub fn group_tags(desired_state: &DesiredState<'_>, built_ins: bool) -> Tags {
 fn scaling_group_tags(desired_state: &DesiredState<'_>, spec: &NodeSpec, mut tags: Tags, with_hints: bool) -> Tags {
     tags.extend(desired_state.group.tags.clone());
     tags.extend(spec.auto_scaling_group.tags.clone());
-    let taints =
-        spec.taints.iter().map(|taint| (format!("taint/{}", taint.key), format!("{}:{}", taint.value, taint.effect)));
+    let taints = spec
+        .lasting_taints()
+        .map(|taint| (format!("taint/{}", taint.key), format!("{}:{}", taint.value, taint.effect)));
     let labels = spec.labels.iter().map(|(key, value)| (format!("label/{key}"), value.clone()));
     for (key, value) in taints.chain(labels).filter(|_| with_hints) {
         let key = format!("{AUTOSCALER}/node-template/{key}");
@@ -65,7 +66,7 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
 
     let wanted = launch_tags(cx, desired_state.group, generated);
     let mut by_edit = BTreeMap::<TagEdit, Vec<String>>::new();
-    for (id, ec2) in revision.instances().filter_map(|instance| Some((&instance.id, instance.ec2.as_ref()?))) {
+    for (id, ec2) in revision.running().filter_map(|instance| Some((&instance.id, instance.ec2.as_ref()?))) {
         for (id, live) in [(id, &ec2.tags)].into_iter().chain(&ec2.volumes) {
             let edit = shown(builder, &format!("instances and volumes of {}", revision.name), &wanted, live);
             by_edit.entry(edit).or_default().push(id.clone());

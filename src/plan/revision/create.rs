@@ -151,7 +151,7 @@ fn managed_group(
         disk_size: eks_template.then(|| nodes.disk_size()),
         key_name: if eks_template { spec.key_name.clone() } else { None },
         labels: nodes.labels_for_eks(),
-        taints: spec.taints.clone(),
+        taints: nodes.taints_for_eks(),
         max_unavailable: cx.request.policy.rollout.max_unavailable,
         node_repair: spec.node_repair,
         tags,

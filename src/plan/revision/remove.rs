@@ -58,7 +58,7 @@ pub fn recreate(
     if !spec_differs && !is_transient {
         return Err(health::create_failed(revision));
     }
-    match nodes::drain(cx, builder, &revision.instances().collect::<Vec<_>>(), Purpose::Removal)?.progress {
+    match nodes::drain(cx, builder, &revision.running().collect::<Vec<_>>(), Purpose::Removal)?.progress {
         Wait::Pending(health) => Ok(health),
         Wait::Done => remove(cx, builder, revision),
     }

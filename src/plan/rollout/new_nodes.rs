@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::active::ActiveRollout;
 use crate::model::{Instance, Revision};
-use crate::plan::health;
+use crate::plan::{health, nodes};
 
 /// Why the first new nodes have failed, if they have. Until one is Ready, any missing instance counts.
 pub fn first_nodes_failure(active: &ActiveRollout<'_>, group: &Revision, new: &[&Instance]) -> Option<String> {
@@ -22,7 +22,7 @@ pub fn launches_failing_since(
     health::launch_failure(group).map(|_| stored.unwrap_or(active.cx.request.now))
 }
 
-/// Why new nodes have failed, if they have: one is not Ready in time, or none has launched since `missing_since`.
+/// Why new nodes have failed, if they have: one does not serve in time, or none has launched since `missing_since`.
 pub fn later_nodes_failure(
     active: &ActiveRollout<'_>,
     group: &Revision,
@@ -30,7 +30,10 @@ pub fn later_nodes_failure(
     missing_since: Option<Timestamp>,
 ) -> Option<String> {
     let ActiveRollout { cx, record, .. } = *active;
-    if let Some(cause) = health::ready_timeout_cause(cx, group, new.iter().copied(), record.started) {
+    // A node that has served and was cordoned or put in standby since proves nothing against the change.
+    let unproven: Vec<_> = new.iter().copied().filter(|instance| !nodes::has_served(cx, instance)).collect();
+    let not_ready = health::ready_timeout_cause(cx, group, new.iter().copied(), record.started);
+    if let Some(cause) = not_ready.or_else(|| health::serving_timeout_cause(cx, group, &unproven, record.started)) {
         return Some(cause);
     }
     let launches = group.all_instances().filter_map(Instance::launched);

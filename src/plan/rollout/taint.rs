@@ -11,7 +11,7 @@ use crate::plan::{GroupHealth, Stall, Wait};
 
 /// This change is about the taints alone, so other edits do not interrupt it.
 pub fn target_hash(desired_state: &DesiredState<'_>) -> TargetHash {
-    TargetHash::of(&taints::keys(desired_state.no_execute_taints()).tag_value(), &())
+    TargetHash::of(&taints::keys(desired_state.hashed_taints()).tag_value(), &())
 }
 
 pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
@@ -26,7 +26,7 @@ pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Tra
     builder.preview_node_count(capacity(revision.instances()));
 
     cx.reachable_target()?;
-    if let Wait::Pending(transition) = active.reacquire_slot(builder, &revision.instances().collect::<Vec<_>>()) {
+    if let Wait::Pending(transition) = active.reacquire_slot(builder, &revision.running().collect::<Vec<_>>()) {
         return Ok(transition);
     }
     builder.nodes.uncordon(revision);

@@ -24,6 +24,7 @@ subnetTags: {to: {zone: a}, edit: Replace, note: *subnets}
 zones: {to: [us-east-1a], edit: Replace, note: *subnets}
 labels: {to: {a: b}, edit: None}
 taints: {to: [{key: a, effect: NoExecute}], edit: Evict, note: None unless a NoExecute taint is new}
+startupTaints: {to: [{key: startup, effect: NoExecute}], edit: None, note: A NodeGroup that has nodes gets a new one with its next replacement}
 tags: {to: {a: b}, edit: None}
 iam.roleARN: {edit: Replace, SelfManagedNodeGroup: Roll}
 iam.instanceProfileARN: {to: 'arn:aws:iam::123456789012:instance-profile/nodes', edit: Roll}

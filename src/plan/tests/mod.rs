@@ -1,5 +1,6 @@
 //! Tests of the whole planner, against a model of AWS and of the cluster.
 
+mod drains;
 mod fields;
 mod gates;
 mod histories;

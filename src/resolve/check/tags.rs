@@ -62,7 +62,7 @@ pub(super) fn check_count(group: &ResolvedGroup, report: &mut Report) {
     let from_eks = if group.object.kind == Kind::NodeGroup { FROM_EKS } else { 0 };
     let room = TAG_ROOM - ON_EVERY_AUTO_SCALING_GROUP - from_eks;
     let tags = group.tags.keys().chain(node_spec.auto_scaling_group.tags.keys()).collect::<BTreeSet<_>>().len();
-    let taint_keys: BTreeSet<_> = node_spec.taints.iter().map(|taint| &taint.key).collect();
+    let taint_keys: BTreeSet<_> = node_spec.lasting_taints().map(|taint| &taint.key).collect();
     let fits_a_tag = |key: &&String| NODE_TEMPLATE_PREFIX.len() + key.len() <= MAX_TAG_KEY;
     let hints = node_spec.labels.keys().chain(taint_keys).filter(fits_a_tag).count();
     if tags + hints > room {

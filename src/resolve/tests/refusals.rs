@@ -102,3 +102,15 @@ fn a_cluster_that_cannot_work_is_refused_by_field() {
         assert_eq!(fields(&validate_cluster(&cluster(spec))), [format!("spec.{field}")], "{spec}");
     }
 }
+
+#[test]
+fn a_startup_taint_is_checked_like_any_other_and_cannot_also_last() {
+    let both = |key: &str| {
+        format!("taints: [{{key: {key}, effect: NoExecute}}], startupTaints: [{{key: {key}, effect: NoExecute}}]")
+    };
+    assert_refused(
+        Kind::SelfManagedNodeGroup,
+        &[("startupTaints: [{key: a b, effect: NoExecute}]", "startupTaints"), (&both("a"), "startupTaints")],
+    );
+    assert!(resolve(&object(Kind::NodeGroup, &both("a.io/agent-not-ready")), None).is_ok());
+}

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::server::Server;
 use super::{NODES, no_pods, node, set};
-use crate::model::{ClusterState, PodHost, Toleration};
+use crate::model::{ClusterQuery, ClusterState, Node, PodHost};
 
 fn pod(name: &str, patch: Value) -> Value {
     let mut pod = json!({
@@ -97,16 +97,39 @@ async fn budgets_are_named_when_the_api_server_would_refuse() {
 }
 
 #[tokio::test]
-async fn only_lasting_tolerations_of_no_execute_count() {
+async fn only_lasting_tolerations_count() {
     let tolerations = json!([
-        {"operator": "Exists"},
         {"key": "a", "effect": "NoExecute"},
         {"key": "b", "operator": "Equal", "value": "1"},
         {"key": "c", "operator": "Exists", "effect": "NoSchedule"},
         {"key": "d", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300},
     ]);
     let target = observe(vec![pod("web", json!({"spec": {"tolerations": tolerations}}))], Vec::new(), &[]).await;
-    let expected = [(None, None), (Some("a"), Some("")), (Some("b"), Some("1"))]
-        .map(|(key, value)| Toleration { key: key.map(String::from), value: value.map(String::from) });
-    assert_eq!(target.pods[&node_1()][0].tolerations, expected);
+    let tolerates = |taint: &str| target.pods[&node_1()][0].tolerates(&taint.parse().unwrap());
+    let taints = ["a:NoExecute", "a=1:NoExecute", "b=1:NoExecute", "c:NoSchedule", "c:NoExecute", "d:NoExecute"];
+    assert_eq!(taints.map(tolerates), [true, false, true, true, false, false]);
+}
+
+#[tokio::test]
+async fn a_daemon_set_selects_nodes_by_labels_affinity_and_taints() {
+    let affinity = |operator: &str| {
+        let terms = json!([{"matchExpressions": [{"key": "tier", "operator": operator, "values": ["web"]}]}]);
+        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}})
+    };
+    let tolerations = json!([{"key": "dedicated", "operator": "Exists"}]);
+    let specs = [
+        json!({"tolerations": tolerations}),
+        json!({}),
+        json!({"tolerations": tolerations, "nodeSelector": {"tier": "db"}}),
+        json!({"tolerations": tolerations, "affinity": affinity("In")}),
+        json!({"tolerations": tolerations, "affinity": affinity("NotIn")}),
+    ];
+    let daemon_sets = specs.map(|spec| json!({"metadata": {"name": "agent"}, "spec": {"template": {"spec": spec}}}));
+    let server = Server::start([("/apis/apps/v1/daemonsets", daemon_sets.to_vec())]).await;
+    let (query, mut state) = (ClusterQuery { daemon_sets: true, ..ClusterQuery::default() }, ClusterState::default());
+    server.client().await.read_more(query, &mut state).await.unwrap();
+    let labels = [("tier".to_owned(), "web".to_owned())].into();
+    let node = Node { labels, taints: vec!["dedicated:NoSchedule".parse().unwrap()], ..Node::default() };
+    let selects: Vec<_> = state.daemon_sets.unwrap().iter().map(|it| it.selects(&node)).collect();
+    assert_eq!(selects, [true, false, false, true, false]);
 }

@@ -82,7 +82,7 @@ impl Account {
         for role in access::roles_to_release(request, &aws, self.target.aws_auth.as_ref()) {
             aws.access.uses.insert(role.clone(), self.uses_of(&role));
         }
-        let cx = Context { request, aws: &aws, target: self.reachable.then_some(&self.target) };
+        let cx = Context::new(request, &aws, self.reachable.then_some(&self.target));
         let own = own_revisions(&cx);
         let mode = match &request.spec {
             _ if request.deletion.is_some() => AccessMode::Nothing,
@@ -117,7 +117,7 @@ impl Account {
     pub fn start(&mut self, request: &Request, mut tags: Tags) -> String {
         let aws = AwsState { revisions: Vec::new(), ..self.aws.clone() };
         let group = request.spec.as_ref().unwrap();
-        let identity = access::node_identity(&Context { request, aws: &aws, target: None }, group).unwrap();
+        let identity = access::node_identity(&Context::new(request, &aws, None), group).unwrap();
         let name = request.identity.revision_name(self.aws.templates.len() as u32 + 1);
         let data = TemplateData { instance_profile: identity.profile_arn, ..TemplateData::default() };
         let versions = [(1, TemplateVersion { description: String::new(), data })].into();

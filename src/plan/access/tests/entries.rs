@@ -128,7 +128,7 @@ fn after_a_role_is_made_again_drovers_entry_is_too_and_a_foreign_one_is_named() 
     theirs.create(&object);
     theirs.aws.access.roles[0].id = "AROANEW".into();
     assert_eq!(theirs.plan(&object).steps, []);
-    let hint = |account: &Account| join_hint(&Context { request: &object, aws: &account.aws, target: None }, ROLE);
+    let hint = |account: &Account| join_hint(&Context::new(&object, &account.aws, None), ROLE);
     assert_eq!(hint(&ours), None);
     assert!(hint(&theirs).unwrap().contains("did not make the access entry of role nodes"));
 }

@@ -13,7 +13,7 @@ use crate::model::state::{BlueGreen, RolloutState};
 use crate::model::{Revision, State};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, Purpose};
-use crate::plan::{GroupHealth, Stall, Wait, health, resize, revision};
+use crate::plan::{GroupHealth, Stall, Wait, resize, revision};
 
 const PROVISIONING: RolloutState = RolloutState::BlueGreen(BlueGreen::Provisioning);
 const ROLLING_BACK: RolloutState = RolloutState::BlueGreen(BlueGreen::RollingBack);
@@ -123,7 +123,7 @@ fn hand_over(
         return Ok(transition);
     }
     // Nodes beyond the size that it takes over are the autoscaler's, and prove nothing against the change.
-    let serves = health::ready_capacity(active.cx, successor) >= active.record.size.max(1);
+    let serves = nodes::serving_capacity(active.cx, successor) >= active.record.size.max(1);
     if !serves || successor.state == State::CreateFailed {
         launches_failing_since = new_nodes::launches_failing_since(active, successor, launches_failing_since);
         let new: Vec<_> = successor.instances().collect();
@@ -147,7 +147,7 @@ fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &
         return Ok(transition);
     }
     let progress = if revision.has_instances() {
-        let instances: Vec<_> = revision.instances().collect();
+        let instances: Vec<_> = revision.running().collect();
         if let Wait::Pending(transition) = active.reacquire_slot(builder, &instances) {
             return Ok(transition);
         }

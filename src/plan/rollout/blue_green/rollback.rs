@@ -23,12 +23,12 @@ pub fn remove_successor(
     cx.reachable_target()?;
     // A profile's pods can move back only once it is gone (FG-8), so evicting them first would gain nothing.
     if successor.has_instances() {
-        let is_cordoned = old.instances().any(|instance| nodes::is_cordoned(cx, instance));
-        let is_whole = sizes_are_restored && health::ready_capacity(cx, old) >= old.sizes().desired;
+        let is_cordoned = old.running().any(|instance| nodes::is_cordoned(cx, instance));
+        let is_whole = sizes_are_restored && nodes::serving_capacity(cx, old) >= old.sizes().desired;
         if is_cordoned || (!is_whole && health::ready_capacity(cx, successor) > 0) {
             return await_old_nodes(active, successor);
         }
-        let instances: Vec<_> = successor.instances().collect();
+        let instances: Vec<_> = successor.running().collect();
         let purpose = if record.size == 0 { Purpose::Removal } else { Purpose::Handover };
         if let Wait::Pending(health) = nodes::drain_in_batches(cx, builder, &instances, active.batch_size(), purpose)? {
             return Ok(Transition::stay(health));
@@ -79,7 +79,7 @@ fn restore_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> bool {
 fn await_old_nodes(active: &ActiveRollout<'_>, successor: &Revision) -> Result<Transition, Stall> {
     let ActiveRollout { cx, revision: old, record, .. } = *active;
     let overdue = cx.is_overdue(record.progressed, cx.request.policy.rollout.ready_timeout);
-    let mut cause = health::ready_timeout_cause(cx, old, old.instances(), record.progressed);
+    let mut cause = health::serving_timeout_cause(cx, old, &old.instances().collect::<Vec<_>>(), record.progressed);
     if cause.is_none() && overdue {
         let ready = health::ready_capacity(cx, old);
         let counts =

@@ -2,7 +2,7 @@
 
 use crate::model::{GroupKind, Revision, Sizes, State, describe_issues};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::nodes::ProfilePods;
+use crate::plan::nodes::{self, ProfilePods};
 use crate::plan::revision::{self, NewRevision};
 use crate::plan::rollout::active::ActiveRollout;
 use crate::plan::rollout::sizes;
@@ -53,10 +53,14 @@ pub fn set_sizes(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successo
     is_sized && (is_frozen || active.cx.is_change_failing())
 }
 
-/// Waits until the successor exists in full, with a Ready node for each one that it takes over.
+/// Waits until the successor exists in full, with a serving node for each one that it takes over.
 pub fn await_nodes(active: &ActiveRollout<'_>, successor: &Revision) -> Wait<Transition> {
-    let (name, ready, needed) = (&successor.name, health::ready_capacity(active.cx, successor), sizes(active, 0).min);
+    let (name, ready, needed) = (&successor.name, nodes::serving_capacity(active.cx, successor), sizes(active, 0).min);
     if ready < needed {
+        let new: Vec<_> = successor.instances().collect();
+        if let Some(cause) = health::serving_timeout_cause(active.cx, successor, &new, active.record.progressed) {
+            return Wait::Pending(Transition::stalled(health::not_joining(&cause)));
+        }
         Wait::Pending(Transition::rolling_out(format!("{ready} of {needed} nodes of {name} are Ready")))
     } else if successor.state == State::Creating {
         Wait::Pending(Transition::rolling_out(format!("waiting for {name}")))

@@ -10,7 +10,7 @@ pub struct Counts {
     pub has_trial_node: bool,
     /// The Auto Scaling group's desired size.
     pub desired: i32,
-    /// The instances that have the settings to roll to, and how many of those are Ready.
+    /// The instances that have the settings to roll to, and how many of those serve.
     pub current: i32,
     pub ready: i32,
     pub outdated: i32,

@@ -117,7 +117,7 @@ impl<'a> Roll<'a> {
             has_trial_node: false,
             desired: revision.sizes().desired,
             current: count(current.len()),
-            ready: count(current.iter().filter(|instance| cx.is_ready(instance)).count()),
+            ready: count(current.iter().filter(|instance| nodes::serves(cx, instance)).count()),
             outdated: count(outdated.len()),
         };
         View { roll: self, launch, current, outdated, counts }
@@ -222,7 +222,11 @@ impl<'a> View<'a> {
                 terminated = true;
             }
         }
-        let left = active.progressing(format!("{} old nodes are left", self.counts.outdated));
+        let left = if terminated || drained.progress.is_pending() {
+            active.progressing(format!("{} old nodes are left", self.counts.outdated))
+        } else {
+            self.await_new_nodes()?
+        };
         let surge_after_steps = (counts.desired < self.counts.desired).then(|| (counts.desired - counts.size).max(0));
         Ok(Removal {
             transition: Transition { surge_after_steps, ..Transition::stay(drained.progress.or(left)) },
@@ -232,8 +236,7 @@ impl<'a> View<'a> {
 
     fn await_new_nodes(&self) -> Result<GroupHealth, Stall> {
         let ActiveRollout { cx, revision, record, .. } = *self.roll.active;
-        if let Some(cause) = health::ready_timeout_cause(cx, revision, self.current.iter().copied(), record.progressed)
-        {
+        if let Some(cause) = health::serving_timeout_cause(cx, revision, &self.current, record.progressed) {
             return Err(health::not_joining(&cause));
         }
         // Failing launches turn a roll into a rollback. A rollback has nothing to turn to, so it stalls.

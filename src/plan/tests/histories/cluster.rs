@@ -270,6 +270,7 @@ impl Group {
             Event::Interruption => model.lose_an_instance(),
             Event::LoseAllCapacity => model.lose_all_capacity(),
             Event::FreezeBudget(frozen) => model.workload.frozen = *frozen,
+            Event::Hitch(hitch) => model.workload.hitch = *hitch,
             Event::NewImage => model.release_image(),
             Event::NewControlPlane if model.cluster_version().minor() < 34 => model.upgrade_control_plane(),
             Event::StripNodes => model.target.nodes.values_mut().for_each(|node| node.labels.clear()),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::api::Kind;
 use crate::model::state::StateTag;
 use crate::plan::tests::model::{
-    BAD_IMAGE, DENIED_TAG, Fault, REFUSED_LABEL, SCARCE_TYPE, USER_FARGATE_ROLE, USER_ROLE,
+    BAD_IMAGE, DENIED_TAG, Fault, Hitch, REFUSED_LABEL, SCARCE_TYPE, USER_FARGATE_ROLE, USER_ROLE,
 };
 
 /// A subnet that the cluster's VPC does not have.
@@ -51,6 +51,8 @@ pub enum Event {
     /// Every instance is interrupted, and no launch succeeds until the faults end.
     LoseAllCapacity,
     FreezeBudget(bool),
+    /// The nodes that join from now on are Ready, and do not serve.
+    Hitch(Option<Hitch>),
     NewImage,
     NewControlPlane,
 
@@ -89,6 +91,7 @@ fn edits(kind: Kind) -> Vec<Value> {
             "diskSize": [40, null],
             "labels": [{"a": "1"}, {"a": "2", "node-role.kubernetes.io/a": ""}, {REFUSED_LABEL: "x"}, null],
             "taints": [taint("NoSchedule", "1"), taint("NoExecute", "1"), taint("NoExecute", "2"), null],
+            "startupTaints": [[{"key": "startup", "effect": "NoExecute"}], null],
             "launchTemplate": [{"source": "EKS"}, {"id": "lt-1", "version": 1}, {"id": "lt-1", "version": 2}, null],
         }),
     };
@@ -139,6 +142,7 @@ fn event(kind: Kind) -> impl Strategy<Value = Event> {
         3 => (0..7).prop_map(Event::Autoscale),
         1 => any::<bool>().prop_map(Event::AnswerPendingPods),
         2 => any::<bool>().prop_map(Event::FreezeBudget),
+        2 => select(vec![Some(Hitch::Uninitialized), Some(Hitch::Daemon), None]).prop_map(Event::Hitch),
         3 => select(vec![Event::Interruption, Event::LoseAllCapacity, Event::NewImage, Event::NewControlPlane]),
     ];
     let by_hand = select(vec![

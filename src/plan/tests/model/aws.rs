@@ -99,7 +99,7 @@ impl Model {
             AwsStep::DeleteManagedGroup { name }
             | AwsStep::DeleteScalingGroup { name }
             | AwsStep::DeleteFargateProfile { name } => {
-                let ids: Vec<_> = self.named(&name).instances().map(|instance| instance.id.clone()).collect();
+                let ids: Vec<_> = self.named(&name).running().map(|instance| instance.id.clone()).collect();
                 self.check_removal(&ids);
                 self.destroy(&name);
             }

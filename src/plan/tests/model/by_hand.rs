@@ -50,6 +50,13 @@ impl Model {
         groups.flat_map(|group| &mut group.instances).for_each(|instance| instance.lifecycle = Lifecycle::Terminating);
     }
 
+    /// Auto Scaling launches another instance in its place.
+    pub fn put_in_standby(&mut self, id: &str) {
+        let groups = self.aws.revisions.iter_mut().filter_map(Revision::scaling_group_mut);
+        let instances = groups.flat_map(|group| &mut group.instances);
+        instances.filter(|instance| instance.id == id).for_each(|instance| instance.lifecycle = Lifecycle::Standby);
+    }
+
     pub fn set_granted(&mut self, is_granted: bool) {
         self.is_granted = is_granted;
         self.apply(&json!({}));
@@ -75,6 +82,7 @@ impl Model {
     pub fn end_faults(&mut self) {
         self.set_reachable(true);
         (self.fault, self.has_capacity, self.workload.frozen) = (None, true, false);
+        self.workload.hitch = None;
         for revision in &mut self.aws.revisions {
             revision.tags.edit(|tags| tags.retain(|key, _| !key.starts_with(FOREIGN_TAG)));
         }

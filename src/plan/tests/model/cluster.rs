@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{BAD_IMAGE, Model, TICK};
+use super::{BAD_IMAGE, Hitch, Model, TICK, startup};
 use crate::api::{DrainTimeoutAction, Kind, Taint, TaintEffect};
 use crate::bootstrap;
 use crate::model::state::{BlueGreen, RolloutRecord, RolloutState};
 use crate::model::{NodePatch, TargetStep, *};
-use crate::plan::reads;
 
 const REPLICAS: usize = 3;
 
@@ -23,6 +22,9 @@ pub struct Workload {
     pub avoided: BTreeSet<String>,
     /// Each pod needs a node of its own, and the autoscaler adds one for a pod that has none.
     pub needs_whole_nodes: bool,
+    pub hitch: Option<Hitch>,
+    /// The nodes that joined under a hitch which still lasts.
+    pub(super) hitches: BTreeMap<String, Hitch>,
     /// The instance profile and the user data of each instance.
     pub(super) profiles: BTreeMap<String, String>,
     pub(super) user_data: BTreeMap<String, String>,
@@ -64,7 +66,7 @@ impl Model {
         let serving =
             self.aws.revisions.iter().filter(|revision| !revision.is_being_deleted()).flat_map(Revision::instances);
         let (ending, staying): (Vec<_>, Vec<_>) =
-            serving.filter(|it| self.has_ready_node(it)).partition(|it| ids.contains(&it.id));
+            serving.filter(|it| self.has_started(it)).partition(|it| ids.contains(&it.id));
         let min = self.request.spec.as_ref().ok().and_then(|group| group.node_spec()).map_or(0, |spec| spec.size.min);
         let rollout = self.aws.revisions.first().and_then(|revision| revision.stored().rollout.clone());
         let policy = &self.request.policy.rollout;
@@ -83,8 +85,13 @@ impl Model {
         }
     }
 
+    /// The taint is about to be put on a node that runs.
     pub(super) fn check_taint(&self, id: &str, taint: &Taint) {
-        if self.has_pods(id) && !self.target.nodes[id].taints.contains(taint) {
+        if Self::is_startup_taint(taint) {
+            self.fail(&format!("the startup taint {taint} is put on {id}, which runs"));
+        }
+        if taint.effect == TaintEffect::NoExecute && self.has_pods(id) && !self.target.nodes[id].taints.contains(taint)
+        {
             self.fail(&format!("{taint} evicts the pods of {id} past their budget"));
         }
     }
@@ -104,11 +111,11 @@ impl Model {
     }
 
     fn patch(&mut self, patch: &NodePatch) {
-        patch
-            .set_taints
-            .iter()
-            .filter(|it| it.effect == TaintEffect::NoExecute)
-            .for_each(|it| self.check_taint(&patch.name, it));
+        patch.set_taints.iter().for_each(|taint| self.check_taint(&patch.name, taint));
+        let registered = self.request.spec.iter().filter_map(|it| it.node_spec()).flat_map(|it| it.registered_taints());
+        if registered.filter(Self::is_startup_taint).any(|taint| patch.remove_taints.contains(&taint)) {
+            self.fail("a startup taint is lifted before its agent is ready");
+        }
         let node = self.target.nodes.get_mut(&patch.name).unwrap();
         for (live, changes) in [(&mut node.labels, &patch.labels), (&mut node.annotations, &patch.annotations)] {
             live.retain(|key, _| !changes.contains_key(key));
@@ -121,8 +128,10 @@ impl Model {
     }
 
     pub(super) fn tick_cluster(&mut self) {
-        let (now, live) = (self.request.now, self.instance_ids());
+        let now = self.request.now;
+        let live: Vec<_> = self.aws.revisions.iter().flat_map(Revision::running).map(|it| it.id.clone()).collect();
         self.target.nodes.retain(|id, _| live.contains(id));
+        self.run_agents();
         for revision in self.aws.revisions.clone() {
             for instance in revision.instances().filter(|instance| !self.has_ready_node(instance)).collect::<Vec<_>>() {
                 let ec2 = instance.ec2.as_ref().unwrap();
@@ -145,8 +154,8 @@ impl Model {
             hosts.sort();
             hosts.truncate(1);
         } else {
-            let takes_pods =
-                |node: &&Node| !node.unschedulable && node.taints.iter().all(|it| it.effect != TaintEffect::NoExecute);
+            let keeps_off = |taint: &Taint| taint.effect == TaintEffect::NoExecute || Self::is_startup_taint(taint);
+            let takes_pods = |node: &&Node| !node.unschedulable && !node.taints.iter().any(keeps_off);
             hosts = self.target.nodes.values().filter(takes_pods).map(|node| node.name.clone()).collect();
             hosts.retain(|place| !self.workload.avoided.contains(place));
         }
@@ -190,24 +199,37 @@ impl Model {
             annotations: BTreeMap::new(),
         };
         self.target.nodes.insert(instance.id.clone(), node);
+        self.start_node(&instance.id);
     }
 
-    /// As the operator lists them: only where a drain needs to know.
-    pub(super) fn show_pods(&mut self) {
+    pub(super) fn forget_reads(&mut self) {
+        let ClusterState { reachable_since, nodes, aws_auth, .. } = std::mem::take(&mut self.target);
+        self.target = ClusterState { reachable_since, nodes, aws_auth, ..ClusterState::default() };
+    }
+
+    /// As the operator does: only what the planner asks for.
+    pub(super) fn read(&mut self, query: ClusterQuery) {
+        if query.daemon_sets {
+            self.target.daemon_sets = Some(vec![startup::daemon_set()]);
+        }
         let blocked_by: BTreeSet<_> = self.budget_is_spent().then(|| "budget".to_owned()).into_iter().collect();
         let pod = |pod: &Replica| Pod {
             id: pod_id(&pod.name),
             created: pod.created,
             controller: Some("deployment".to_owned()),
             deadline: pod.evicted.then_some(self.request.now + TICK),
-            tolerations: Vec::new(),
             blocked_by: blocked_by.clone(),
+            ..Pod::default()
         };
         let pods_on = |(PodHost::Node(name) | PodHost::Profile(name)): &PodHost| {
             self.workload.pods.iter().filter(|it| it.place.as_ref() == Some(name)).map(pod).collect()
         };
-        let hosts = reads(&self.request, &self.aws).pods(&self.target.nodes);
-        self.target.pods = hosts.iter().map(|host| (host.clone(), pods_on(host))).collect();
+        for host in query.hosts {
+            if let PodHost::Node(name) = &host {
+                self.target.resident_pods.insert(host.clone(), vec![self.daemon_pod(name)]);
+            }
+            self.target.pods.insert(host.clone(), pods_on(&host));
+        }
         let waiting = self.workload.pods.iter().filter(|it| it.place.is_none() && self.workload.nowhere_else).map(pod);
         let pending = |Pod { id, created, controller, .. }| PendingPod { id, created, controller, unschedulable: true };
         self.target.pending = waiting.map(pending).collect();

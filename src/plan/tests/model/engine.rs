@@ -6,7 +6,6 @@ use jiff::Timestamp;
 
 use super::aws::managed;
 use super::{BAD_IMAGE, Model, SCARCE_TYPE, TICK, zone};
-use crate::api::TaintEffect;
 use crate::model::{ManagedConfigChange, ManagedVersionChange, *};
 
 const EKS_PATIENCE_IN_TICKS: i32 = 10;
@@ -98,11 +97,9 @@ impl Model {
             self.resize(name, sizes);
         }
         for id in self.named(name).instances().map(|instance| instance.id.clone()).collect::<Vec<_>>() {
-            change
-                .set_taints
-                .iter()
-                .filter(|it| it.effect == TaintEffect::NoExecute)
-                .for_each(|taint| self.check_taint(&id, taint));
+            if self.target.nodes.contains_key(&id) {
+                change.set_taints.iter().for_each(|taint| self.check_taint(&id, taint));
+            }
         }
         let group = managed(self.named(name));
         if change.sizes.is_some() {

@@ -9,6 +9,7 @@ mod engine;
 mod faults;
 mod iam;
 mod saved;
+mod startup;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,9 +20,10 @@ pub use self::account::*;
 use self::cluster::Workload;
 pub use self::faults::{DENIED_TAG, Fault, REFUSED_LABEL};
 pub use self::saved::SavedModel;
+pub use self::startup::Hitch;
 use crate::api::{self, DisruptionPolicy, GroupObject, Kind, Mode, TargetCluster, TargetClusterSpec};
 use crate::model::state::GroupTags;
-use crate::model::{AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step};
+use crate::model::{AwsState, ClusterQuery, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step};
 use crate::plan::{self, Deletion, GroupHealth, Plan, Reason, Request, Timers};
 use crate::resolve;
 
@@ -75,13 +77,7 @@ impl Model {
         let identity = Identity { owner: "drover".to_owned(), cluster_arn: aws.cluster.arn().to_owned(), object };
         let unset = Err(plan::Stall::new(Reason::InvalidSpec, ""));
         let request = Request { settle: SignedDuration::from_secs(10), ..Request::new(identity, unset, now) };
-        let target = ClusterState {
-            reachable_since: now,
-            nodes: BTreeMap::new(),
-            pods: BTreeMap::new(),
-            pending: Vec::new(),
-            aws_auth: None,
-        };
+        let target = ClusterState { reachable_since: now, ..ClusterState::default() };
         let mut model = Self {
             request,
             aws,
@@ -160,8 +156,17 @@ impl Model {
 
     pub fn plan(&mut self) -> Plan {
         self.show_account();
-        self.show_pods();
-        plan::plan(&self.request, &self.observe(), self.reachable.then_some(&self.target))
+        self.forget_reads();
+        let (aws, hosts) = (self.observe(), plan::reads(&self.request, &self.aws).pods(&self.target.nodes));
+        self.read(ClusterQuery { hosts, ..ClusterQuery::default() });
+        for _ in 0..plan::MOST_READ_ROUNDS {
+            let plan = plan::plan(&self.request, &aws, self.reachable.then_some(&self.target));
+            if plan.unread.is_empty() {
+                return plan;
+            }
+            self.read(plan.unread);
+        }
+        self.fail("the planner keeps asking for more reads")
     }
 
     /// One reconcile, and a minute of AWS and the cluster.

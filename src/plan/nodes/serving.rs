@@ -1,0 +1,86 @@
+//! Whether a node takes pods. A kubelet is Ready well before that, so a change counts only nodes that serve.
+
+use jiff::Timestamp;
+
+use crate::model::{DaemonSet, Instance, Lifecycle, Node, PodHost, Revision, capacity};
+use crate::plan::Context;
+
+/// On a new node that has been seen to serve, until the change ends. Its DaemonSets are not read again.
+pub const SERVING: &str = "drover.dev/serving";
+/// How many old nodes are read to learn which DaemonSets work.
+const OLD_NODES_TO_READ: usize = 3;
+
+pub fn serves(cx: &Context<'_>, instance: &Instance) -> bool {
+    cx.is_ready(instance) && obstacle(cx, instance).is_none()
+}
+
+pub fn serving_capacity(cx: &Context<'_>, revision: &Revision) -> i32 {
+    capacity(revision.instances().filter(|instance| serves(cx, instance)))
+}
+
+pub fn has_served(cx: &Context<'_>, instance: &Instance) -> bool {
+    cx.node(instance).is_some_and(|node| node.annotations.contains_key(SERVING))
+}
+
+/// Whether to set or to remove the `SERVING` annotation, if either.
+pub fn mark_as_serving(cx: &Context<'_>, instance: &Instance) -> Option<bool> {
+    match cx.change_started() {
+        None => Some(false),
+        Some(started) => (is_new(instance, started) && serves(cx, instance)).then_some(true),
+    }
+}
+
+/// What keeps an instance's node from serving, its readiness aside.
+pub fn obstacle(cx: &Context<'_>, instance: &Instance) -> Option<String> {
+    let node = cx.node(instance)?;
+    match instance.lifecycle {
+        Lifecycle::InService => {}
+        Lifecycle::PendingWait => return Some("a launch lifecycle hook holds its instance".to_owned()),
+        _ => return Some("its instance is not InService".to_owned()),
+    }
+    let is_startup = |taint: &&_| cx.is_startup_taint(taint);
+    if let Some(taint) = node.taints.iter().find(is_startup) {
+        return Some(format!("no agent has lifted its startup taint {}", taint.key));
+    }
+    // A rollback restores the old nodes as it found them, so the other tests are for new nodes alone.
+    let started = cx.change_started().filter(|started| is_new(instance, *started))?;
+    if node.unschedulable {
+        return Some("it is cordoned, and counts once it is uncordoned".to_owned());
+    }
+    if has_served(cx, instance) || !node.ready { None } else { missing_daemon(cx, node, started) }
+}
+
+fn is_new(instance: &Instance, started: Timestamp) -> bool {
+    instance.launched().is_none_or(|launched| launched >= started)
+}
+
+/// Names a DaemonSet that selects the node and is Ready on the old nodes, but is not Ready on this one.
+fn missing_daemon(cx: &Context<'_>, node: &Node, started: Timestamp) -> Option<String> {
+    let old = cx.live_revisions().flat_map(Revision::instances).filter(|instance| !is_new(instance, started));
+    let old: Vec<_> = old.filter_map(|it| cx.node(it)).filter(|node| node.ready).take(OLD_NODES_TO_READ).collect();
+    if old.is_empty() {
+        return None;
+    }
+    let unread = || Some("its DaemonSets have not been read".to_owned());
+    let Some(daemon_sets) = cx.daemon_sets() else { return unread() };
+    for daemon_set in daemon_sets.iter().filter(|daemon_set| daemon_set.selects(node)) {
+        match is_ready_on(cx, daemon_set, node) {
+            None => return unread(),
+            Some(true) => continue,
+            Some(false) => {}
+        }
+        let on_old_nodes: Vec<_> = old.iter().map(|old| is_ready_on(cx, daemon_set, old)).collect();
+        if on_old_nodes.contains(&Some(true)) {
+            return Some(format!("DaemonSet {} is not Ready on it", daemon_set.name));
+        }
+        if on_old_nodes.contains(&None) {
+            return unread();
+        }
+    }
+    None
+}
+
+fn is_ready_on(cx: &Context<'_>, daemon_set: &DaemonSet, node: &Node) -> Option<bool> {
+    let pods = cx.resident_pods(&PodHost::Node(node.name.clone()))?;
+    Some(pods.iter().any(|pod| pod.is_ready && pod.controller.as_ref() == Some(&daemon_set.uid)))
+}

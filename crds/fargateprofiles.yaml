@@ -153,7 +153,7 @@ spec:
                     - Force
                     type: string
                   readyTimeout:
-                    description: "How long new capacity has to become Ready before the change is rolled back. Default: 15m."
+                    description: "How long new capacity has to serve before the change is rolled back. Default: 15m."
                     example: 1h30m
                     minLength: 2
                     pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$

@@ -163,7 +163,7 @@ spec:
                             - Force
                             type: string
                           readyTimeout:
-                            description: "How long new capacity has to become Ready before the change is rolled back. Default: 15m."
+                            description: "How long new capacity has to serve before the change is rolled back. Default: 15m."
                             example: 1h30m
                             minLength: 2
                             pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
@@ -744,7 +744,7 @@ spec:
                             - Force
                             type: string
                           readyTimeout:
-                            description: "How long new capacity has to become Ready before the change is rolled back. Default: 15m."
+                            description: "How long new capacity has to serve before the change is rolled back. Default: 15m."
                             example: 1h30m
                             minLength: 2
                             pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
@@ -794,6 +794,35 @@ spec:
                           pattern: ^sg-[0-9a-f]+$
                           type: string
                         maxItems: 16
+                        type: array
+                      startupTaints:
+                        description: Taints that a node registers with, and that an agent lifts once it is ready. Edits reach only new nodes.
+                        items:
+                          properties:
+                            effect:
+                              description: What happens to pods that do not tolerate it. Kubernetes' and EKS's spellings both work.
+                              enum:
+                              - NoSchedule
+                              - NO_SCHEDULE
+                              - PreferNoSchedule
+                              - PREFER_NO_SCHEDULE
+                              - NoExecute
+                              - NO_EXECUTE
+                              type: string
+                            key:
+                              description: The key that pods must tolerate.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            value:
+                              description: The value, if the taint has one.
+                              maxLength: 63
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        maxItems: 50
                         type: array
                       subnetIDs:
                         description: "Subnets by id. Default: the cluster's private subnets, pinned at creation."
@@ -1491,7 +1520,7 @@ spec:
                             - Force
                             type: string
                           readyTimeout:
-                            description: "How long new capacity has to become Ready before the change is rolled back. Default: 15m."
+                            description: "How long new capacity has to serve before the change is rolled back. Default: 15m."
                             example: 1h30m
                             minLength: 2
                             pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
@@ -1577,6 +1606,35 @@ spec:
                             minimum: 0
                             type: integer
                         type: object
+                      startupTaints:
+                        description: Taints that a node registers with, and that an agent lifts once it is ready. Edits reach only new nodes.
+                        items:
+                          properties:
+                            effect:
+                              description: What happens to pods that do not tolerate it. Kubernetes' and EKS's spellings both work.
+                              enum:
+                              - NoSchedule
+                              - NO_SCHEDULE
+                              - PreferNoSchedule
+                              - PREFER_NO_SCHEDULE
+                              - NoExecute
+                              - NO_EXECUTE
+                              type: string
+                            key:
+                              description: The key that pods must tolerate.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            value:
+                              description: The value, if the taint has one.
+                              maxLength: 63
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        maxItems: 50
+                        type: array
                       subnetIDs:
                         description: "Subnets by id. Default: the cluster's private subnets, pinned at creation."
                         items:

@@ -1,5 +1,7 @@
+import contextlib
 import fcntl
 import os
+import time
 
 import pytest
 
@@ -33,12 +35,13 @@ def pytest_runtest_protocol(item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """A broken invariant fails the test itself, where a fixture could only report an error beside it."""
-    scene = item.funcargs.get("scene")
-    if scene is None:
-        return (yield)
-    with scene:
-        return (yield)
+    """A crash or a broken invariant fails the test itself, where a fixture could only report an error beside it."""
+    began = time.time()
+    try:
+        with item.funcargs.get("scene") or contextlib.nullcontext():
+            return (yield)
+    finally:
+        control.assert_no_crash(since=began)
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from sandbox import crashes
 from sandbox.kube.client import Object
 from sandbox.operator_process import DEFAULT_ARGS
 
@@ -50,6 +51,13 @@ def sandbox(method: str, path: str, /, **fields: object) -> Any:
         connection.close()
     assert reply.status == 200, f"{method} {path}: {text}"
     return json.loads(text)
+
+
+def assert_no_crash(since: float) -> None:
+    """Of a simulator in the sandbox, or of a listener or webhook in this process."""
+    __tracebackhide__ = True
+    if found := [*sandbox("GET", "/crashes", since=since), *crashes.since(since)]:
+        raise AssertionError("\n".join(f"{crash['where']} crashed: {crash['error']}" for crash in found))
 
 
 def log_lines(name: str, *needles: str) -> list[str]:

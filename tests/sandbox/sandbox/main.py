@@ -11,13 +11,14 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import FrameType
 from typing import get_args
 
-from sandbox import environment
+from sandbox import crashes, environment
 from sandbox.kube import routes
 from sandbox.kube.control_plane import Etcd
 from sandbox.kube.fleet import Fleet
@@ -83,6 +84,7 @@ def start(arguments: argparse.Namespace, binary: Path, processes: Processes) -> 
     operator_env = environment.for_operator(server.url, aws.operator_keys, management.operator_kubeconfig)
     operator = Operator(processes, binary, operator_env)
     operator.serve(server)
+    server.route("GET", "/crashes", lambda request: crashes.since(float(request.query.get("since", 0))))
     routes.serve(server, management, fleet, operator, aws.holds)
     if not arguments.no_operator:
         operator.start()
@@ -142,6 +144,9 @@ def run(arguments: argparse.Namespace, binary: Path, processes: Processes) -> in
     code = run_command(arguments.command, {**clean, **variables}, processes)
     if operator.exit_code:
         say(f"the operator had exited with code {operator.exit_code}")
+    if crashed := sorted({crash["where"] for crash in crashes.since()}):
+        say(f"the run proves nothing, since these crashed: {', '.join(crashed)}")
+        return code or SANDBOX_FAILED
     return code
 
 
@@ -162,6 +167,7 @@ def main() -> int:
     log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     log.setLevel(logging.INFO)
     log.propagate = False
+    threading.excepthook = lambda failed: crashes.record("a thread", failed.exc_value)
     code = SANDBOX_FAILED
     try:
         code = run(arguments, binary, processes)

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from sandbox import crashes
+
 START_TIMEOUT = 180.0
 
 
@@ -21,24 +23,39 @@ class Process:
         self.log = log
         self.pid = child.pid
         self._child = child
+        self._killed = False
 
     @property
     def exit_code(self) -> int | None:
         return self._child.poll()
 
     def kill(self) -> None:
+        self._killed = True
         self._child.kill()
         self._child.wait()
+
+    def must_keep_running(self) -> None:
+        """From now on it is a crash if it exits without being killed."""
+
+        def watch() -> None:
+            self._child.wait()
+            if not self._killed:
+                crashes.record(self.name, self._last_words())
+
+        threading.Thread(target=watch, name=self.name, daemon=True).start()
 
     def wait_until(self, is_ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + START_TIMEOUT
         while not is_ready():
             if self.exit_code is not None:
-                last_lines = "\n".join(self.log.read_text(errors="replace").splitlines()[-5:])
-                raise StartError(f"{self.name} exited with code {self.exit_code}:\n{last_lines}")
+                raise StartError(self._last_words())
             if time.monotonic() > deadline:
                 raise StartError(f"{self.name} was not ready after {START_TIMEOUT:.0f} s")
             time.sleep(0.1)
+
+    def _last_words(self) -> str:
+        last_lines = "\n".join(self.log.read_text(errors="replace").splitlines()[-5:])
+        return f"{self.name} exited with code {self.exit_code}:\n{last_lines}"
 
 
 class Processes:

@@ -6,12 +6,13 @@ import re
 import socket
 import socketserver
 import threading
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qsl, unquote
+
+from sandbox import crashes
 
 MAX_LINE = 65536
 
@@ -101,7 +102,7 @@ class Server:
         except DropConnection:
             raise
         except Exception as error:
-            traceback.print_exc()
+            crashes.record(f"{request.method} {request.path}", error)
             return Response.json({"error": f"the sandbox failed: {error!r}"}, 500)
         return result if isinstance(result, Response) else Response.json({} if result is None else result)
 
@@ -131,7 +132,7 @@ class _Connection(socketserver.StreamRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self) -> None:
-        with contextlib.suppress(OSError, ValueError, DropConnection):
+        with crashes.recorded("the HTTP server"), contextlib.suppress(OSError, ValueError, DropConnection):
             while request := self._read():
                 self._write(self.server.owner.answer(request))
                 if request.headers.get("connection", "").lower() == "close":

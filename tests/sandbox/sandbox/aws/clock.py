@@ -4,10 +4,11 @@ import heapq
 import itertools
 import threading
 import time
-import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
+
+from sandbox import crashes
 
 POLL = 0.15
 
@@ -52,7 +53,6 @@ class Clock:
         self._order = itertools.count()
         self._stopped = False
         self._thread = threading.Thread(target=self._run, name="aws-clock", daemon=True)
-        self.crashes: list[str] = []
 
     def start(self) -> None:
         self._thread.start()
@@ -88,6 +88,5 @@ class Clock:
             self.spawn(task, next(task))
         except StopIteration:
             pass
-        except Exception:
-            self.crashes.append(traceback.format_exc())
-            traceback.print_exc()
+        except Exception as error:
+            crashes.record("AWS's clock", error)

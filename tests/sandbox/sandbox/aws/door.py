@@ -1,9 +1,9 @@
 """The way in for every AWS call: authenticate, decode, log, disturb, check, authorise, handle, page, encode."""
 
 import time
-import traceback
 from collections import defaultdict
 
+from sandbox import crashes
 from sandbox.aws import services
 from sandbox.aws.basics import AwsError, Json
 from sandbox.aws.call import Call
@@ -71,7 +71,7 @@ class Door:
         except AwsError as error:
             failure, response = error, encode_error(call.service, error)
         except Exception as error:
-            traceback.print_exc()
+            crashes.record(call.action, error)
             failure = AwsError("SandboxBug", f"{call.action} failed inside the sandbox: {error!r}")
             response = encode_error(call.service, failure)
         if not call.identity.is_admin:

@@ -86,6 +86,7 @@ class Etcd:
         # Without this, etcd 3.4 refuses to start on Arm.
         env = {**go_environment(), "ETCD_UNSUPPORTED_ARCH": "arm64"}
         self._process = processes.start("etcd", command, env)
+        self._process.must_keep_running()
 
     def wait_until_up(self) -> None:
         self._process.wait_until(lambda: self._call("GET", "/health", None))
@@ -181,7 +182,9 @@ class ControlPlane:
 
     def _start(self, program: str, flags: list[str]) -> Process:
         name = f"{self.name}-{program.removeprefix('kube-')}"
-        return self._processes.start(name, [program, FEATURE_GATES, "--profiling=false", *flags], go_environment())
+        process = self._processes.start(name, [program, FEATURE_GATES, "--profiling=false", *flags], go_environment())
+        process.must_keep_running()
+        return process
 
     def _controller_flags(self) -> list[str]:
         return [

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 
+from sandbox import crashes
 from sandbox.kube.client import ApiError, Client, Object, key_of
 
 RECONNECT_DELAY = 0.5
@@ -62,4 +63,5 @@ class Informer:
             self._items[key] = item
         if old != item:
             for listener in self._listeners:
-                listener(old, item)
+                with crashes.recorded(f"a listener of {self._path}"):
+                    listener(old, item)

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from sandbox import crashes
 from sandbox.kube.client import Object
 from sandbox.kube.pki import Pki
 
@@ -35,11 +36,15 @@ class _Call(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self) -> None:
-        with contextlib.suppress(OSError):
+        with crashes.recorded("a webhook"), contextlib.suppress(OSError):
             super().handle()
 
     def do_POST(self) -> None:
-        review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        length = int(self.headers["Content-Length"])
+        sent = self.rfile.read(length)
+        if len(sent) < length:
+            raise ConnectionResetError("the API server gave up on its call")
+        review = json.loads(sent)
         answer = self.server.hooks[self.path.partition("?")[0]](review)
         body = json.dumps({"apiVersion": review["apiVersion"], "kind": review["kind"], **answer}).encode()
         self.send_response_only(200)

@@ -5,15 +5,16 @@ import itertools
 import logging
 import threading
 import time
-import traceback
 from collections.abc import Callable, Hashable
 
+from sandbox import crashes
 from sandbox.kube.client import UNREACHABLE, ApiError
 
 log = logging.getLogger(__name__)
 
 CONFLICT_DELAY = 0.02
 RETRY_DELAY = 1.0
+MALFORMED = (400, 415, 422)
 
 
 class WorkQueue:
@@ -42,14 +43,18 @@ class WorkQueue:
     def run(self) -> None:
         while next_job := self._take():
             job, args = next_job
-            try:
-                job(*args)
-            except ApiError as error:
-                if error.status not in (UNREACHABLE, 409):
-                    log.info("%s%s will be tried again: %s", job.__qualname__, args, error)
-                self.add(job, *args, delay=CONFLICT_DELAY if error.status == 409 else RETRY_DELAY)
-            except Exception:
-                traceback.print_exc()
+            with crashes.recorded(job.__qualname__):
+                self._attempt(job, args)
+
+    def _attempt(self, job: Callable[..., None], args: tuple[Hashable, ...]) -> None:
+        try:
+            job(*args)
+        except ApiError as error:
+            if error.status in MALFORMED:
+                raise
+            if error.status not in (UNREACHABLE, 409):
+                log.info("%s%s will be tried again: %s", job.__qualname__, args, error)
+            self.add(job, *args, delay=CONFLICT_DELAY if error.status == 409 else RETRY_DELAY)
 
     def _take(self) -> tuple[Callable[..., None], tuple[Hashable, ...]] | None:
         with self._changed:

@@ -264,7 +264,6 @@ def new_account(tmp_path_factory):
     aws.stop()
     server.stop()
     patch.undo()
-    assert aws.world.clock.crashes == []
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,8 @@ spec:
       containers:
         - name: shop
           image: public.ecr.aws/nginx/nginx:stable
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

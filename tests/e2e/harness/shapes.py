@@ -19,7 +19,8 @@ def labels_of(node: Object) -> dict[str, str]:
 
 def taints_of(node: Object) -> set[str]:
     """As `key=value:Effect`, less those that Kubernetes itself sets. Takes an event of the timeline too."""
-    own = (each for each in node.get("spec", node).get("taints", []) if not each["key"].startswith("node.kubernetes"))
+    builtin = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+    own = (each for each in node.get("spec", node).get("taints", []) if not each["key"].startswith(builtin))
     return {f"{each['key']}={each.get('value', '')}:{each['effect']}" for each in own}
 
 

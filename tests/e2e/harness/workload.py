@@ -6,6 +6,8 @@ from harness.group import PIN, Group
 from harness.kube import Object
 from sandbox.kube.client import is_ready
 
+CONTAINER = {"name": "app", "image": "app", "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}}}
+
 
 def serves(pod: Object) -> bool:
     return is_ready(pod) and "deletionTimestamp" not in pod["metadata"]
@@ -22,7 +24,7 @@ class Workload:
         group.cluster.target.pods().listen(self._pod_changed)
 
     def create(self, min_available: int, labels: Object, annotations: Object, pod_spec: Object) -> None:
-        spec: Object = {"containers": [{"name": "app", "image": "app"}]}
+        spec: Object = {"containers": [CONTAINER]}
         selector = {"matchLabels": {"app": self.name}}
         group_spec = self.group.get()["spec"]
         if self.group.kind == "FargateProfile":

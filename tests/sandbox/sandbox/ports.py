@@ -112,6 +112,10 @@ class Image:
     kubelet_version: str
     """Such as `1.34.1`."""
     broken: bool = False
+    breaks_pods: bool = False
+    """Its nodes join, but only the pods of DaemonSets turn Ready on them."""
+    stays_uninitialized: bool = False
+    """The cloud controller never lifts its taint from the nodes."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,10 @@ class Machine:
     """Decoded from base64, with EKS's additions merged in, its labels and taints among them."""
     vcpus: int = 2
     memory_mib: int = 4096
+    disk_gib: int = 20
+    """Of the volume that holds the kubelet's folder."""
+    pod_addresses: int = 15
+    """The secondary addresses that the interfaces of its first network card can have."""
     late_labels: Mapping[str, str] = field(default_factory=dict)
     """Put on the Node by EKS just after it registers, as for a managed group with a custom AMI (LT-9)."""
     late_taints: tuple[Taint, ...] = ()

@@ -42,6 +42,12 @@ def _keys(identity: Identity) -> Json:
     return {"accessKeyId": identity.keys.access_key_id, "secretAccessKey": identity.keys.secret_access_key}
 
 
+def _set_defects(image: Image, body: Json) -> None:
+    image.broken = body.get("broken", False)
+    image.breaks_pods = body.get("breaksPods", False)
+    image.stays_uninitialized = body.get("staysUninitialized", False)
+
+
 class Control:
     def __init__(self, world: World, door: Door, options: Options) -> None:
         self._world, self._door, self._options = world, door, options
@@ -169,9 +175,8 @@ class Control:
 
     def _release_ami(self, body: Json) -> Json:
         ami_type = _choice(body, "amiType", AMI_TYPES, "AL2023_x86_64_STANDARD")
-        image = self._region(body).catalogue.publish(
-            ami_type, self._kubernetes_version(body), body.get("broken", False)
-        )
+        image = self._region(body).catalogue.publish(ami_type, self._kubernetes_version(body))
+        _set_defects(image, body)
         return {"imageId": image.id, "releaseVersion": image.release}
 
     def _register_ami(self, body: Json) -> Json:
@@ -184,8 +189,8 @@ class Control:
             kubelet_version=f"{self._kubernetes_version(body)}.0",
             owner=region.account,
             created=now(),
-            broken=body.get("broken", False),
         )
+        _set_defects(region.catalogue.images[image_id], body)
         return {"imageId": image_id}
 
     def _set_quota(self, body: Json) -> None:

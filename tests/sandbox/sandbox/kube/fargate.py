@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from sandbox.kube import identity, node_object, pods
 from sandbox.kube.client import STRATEGIC_PATCH, Object, key_of, tolerating
+from sandbox.kube.kubelet_pods import KubeletPods
 from sandbox.kube.view import NODES, View
 from sandbox.ports import FargateProfile, FargateSelector, Principal
 
@@ -67,7 +68,7 @@ class Task:
 
 
 class Fargate:
-    def __init__(self, view: View, kubelets: pods.Pods) -> None:
+    def __init__(self, view: View, kubelets: KubeletPods) -> None:
         self._view = view
         self._pods = kubelets
         self._tasks: dict[str, Task] = {}

@@ -83,6 +83,11 @@ class Fleet:
             host.ended = True
             self._refresh(host)
 
+    def hang(self, instance_id: str) -> None:
+        host = self._hosts[instance_id]
+        host.hangs = True
+        self._refresh(host)
+
     def node_state(self, instance_id: str) -> NodeState:
         host = self._hosts.get(instance_id)
         if host is None:
@@ -101,7 +106,7 @@ class Fleet:
     def drain(self, instance_id: str, removal: Removal = Removal.EVICT) -> tuple[str, ...]:
         host = self._hosts.get(instance_id)
         target = self._target_of(host) if host else None
-        return target.nodes.drain(host, removal) if host and target else ()
+        return target.eks_nodes.drain(host, removal) if host and target else ()
 
     def map_role(self, cluster_arn: str, role_arn: str, use: RoleUse) -> None:
         if target := self._targets.get(cluster_arn):
@@ -126,7 +131,7 @@ class Fleet:
 
     def _refresh(self, host: Host) -> None:
         if target := self._target_of(host):
-            target.nodes.refresh(host)
+            target.refresh(host)
 
     def _run_user_data(self, host: Host) -> None:
         machine = host.machine

@@ -24,6 +24,7 @@ class Host:
     mapped: bool = False
     change_due: float | None = None
     ended: bool = False
+    hangs: bool = False
     edits: deque[NodeEdit] = field(default_factory=deque)
 
     @property
@@ -40,6 +41,8 @@ class Host:
         return None
 
     def network_refusal(self, cluster: Cluster) -> str | None:
+        if self.hangs:
+            return "it hangs"
         if not self.machine.has_route_out:
             return "it has no route out"
         if cluster.arn not in self.machine.reachable_clusters:

@@ -5,13 +5,14 @@ import uuid
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
+from sandbox.kube import capacity
 from sandbox.kube.client import Object, timestamp
 from sandbox.kube.userdata import Join
 from sandbox.ports import Machine, OsFamily, Taint
 
 Health = Literal["starting", "ready", "lost"]
 
-DEFAULT_MAX_PODS = 110
+UNINITIALIZED = Taint("node.cloudprovider.kubernetes.io/uninitialized", "true", "NoSchedule")
 FARGATE_TAINT = Taint("eks.amazonaws.com/compute-type", "fargate", "NoSchedule")
 OS_IMAGES: Mapping[OsFamily, str] = {
     "AL2023": "Amazon Linux 2023",
@@ -64,9 +65,10 @@ def ec2_node(name: str, machine: Machine, join: Join) -> Object:
         "node.kubernetes.io/instance-type": machine.instance_type,
         "beta.kubernetes.io/instance-type": machine.instance_type,
     }
-    node = _node(name, {**join.labels, **labels}, join.taints, f"aws:///{machine.zone}/{machine.instance_id}")
+    taints = [*(taint for taint in join.taints if taint.key != UNINITIALIZED.key), UNINITIALIZED]
+    node = _node(name, {**join.labels, **labels}, taints, f"aws:///{machine.zone}/{machine.instance_id}")
     node["status"] = {
-        **_resources(machine.vcpus, machine.memory_mib, DEFAULT_MAX_PODS if join.max_pods is None else join.max_pods),
+        **capacity.of_instance(machine, join),
         **_description(name, machine.private_ip, machine.private_dns_name),
         "conditions": conditions("starting"),
         "nodeInfo": _node_info(name, system, architecture, OS_IMAGES[machine.image.os], machine.image.kubelet_version),
@@ -79,7 +81,7 @@ def fargate_node(name: str, address: str, region: str, zone: str, version: str) 
     labels = {**_well_known_labels(dns_name, "linux", "amd64", region, zone), FARGATE_TAINT.key: FARGATE_TAINT.value}
     node = _node(name, labels, [FARGATE_TAINT], f"aws:///{zone}/{uuid.uuid4().hex}/{name}")
     node["status"] = {
-        **_resources(vcpus=2, memory_mib=4096, pods=1),
+        **capacity.of_fargate(),
         **_description(name, address, dns_name),
         "conditions": conditions("ready"),
         "nodeInfo": _node_info(name, "linux", "amd64", "Minimal", f"{version}.0"),
@@ -109,12 +111,6 @@ def _well_known_labels(hostname: str, system: str, architecture: str, region: st
         "failure-domain.beta.kubernetes.io/region": region,
         "failure-domain.beta.kubernetes.io/zone": zone,
     }
-
-
-def _resources(vcpus: int, memory_mib: int, pods: int) -> Object:
-    capacity = {"cpu": str(vcpus), "memory": f"{memory_mib}Mi", "pods": str(pods), "ephemeral-storage": "20Gi"}
-    allocatable = {**capacity, "cpu": f"{vcpus * 1000 - 70}m", "memory": f"{memory_mib * 85 // 100}Mi"}
-    return {"capacity": capacity, "allocatable": allocatable}
 
 
 def _description(name: str, address: str, dns_name: str) -> Object:

@@ -46,6 +46,11 @@ def serve(server: Server, management: Management, fleet: Fleet, operator: Operat
     def machines(_: Request) -> Object:
         return {each: dataclasses.asdict(fleet.node_state(each)) for each in fleet.instance_ids()}
 
+    def hang(request: Request) -> None:
+        if request.params["id"] not in fleet.instance_ids():
+            raise HttpError(404, f"there is no running instance {request.params['id']}")
+        fleet.hang(request.params["id"])
+
     def kubeconfig(request: Request) -> Response:
         return Response(200, target(request).plane.admin_kubeconfig.read_bytes(), {"Content-Type": "application/json"})
 
@@ -75,6 +80,7 @@ def serve(server: Server, management: Management, fleet: Fleet, operator: Operat
     server.route("DELETE", "/kube-writes", forget_kube_writes)
     server.route("GET", "/timeline", timeline)
     server.route("GET", "/machines", machines)
+    server.route("POST", "/instances/{id}/hang", hang)
     server.route("GET", "/clusters/{name}/kubeconfig", kubeconfig)
     server.route("POST", "/clusters/{name}/apiserver/stop", lambda request: target(request).plane.stop_api_server())
     server.route("POST", "/clusters/{name}/apiserver/start", lambda request: target(request).plane.start_api_server())

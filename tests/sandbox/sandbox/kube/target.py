@@ -5,13 +5,17 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from sandbox.kube import aws_auth, fargate, identity, manifests
+from sandbox.kube import aws_auth, fargate, identity, manifests, node_log
 from sandbox.kube.client import Object
+from sandbox.kube.cloud_controller import CloudController
 from sandbox.kube.control_plane import ControlPlane, Etcd, kubeconfig
-from sandbox.kube.nodes import Nodes
-from sandbox.kube.pods import Pods
+from sandbox.kube.eks_nodes import EksNodes
+from sandbox.kube.host import Host
+from sandbox.kube.kubelet import Kubelets
+from sandbox.kube.kubelet_pods import KubeletPods
 from sandbox.kube.timeline import Timeline
 from sandbox.kube.view import CONFIG_MAPS, View
 from sandbox.kube.webhooks import Webhooks
@@ -68,12 +72,15 @@ class Target:
         self.endpoint = Endpoint(plane.url, plane.pki.ca_base64)
         self.view = View(cluster, plane.client_as("kubelet"), plane.client_as("eks"), timeline)
         self.view.config_map.listen(self._aws_auth_changed)
-        kubelets = Pods(self.view)
-        self.nodes = Nodes(self.view, kubelets)
+        self.view.nodes.listen(partial(node_log.record_change, self.view))
+        kubelet_pods = KubeletPods(self.view)
+        self._kubelets = Kubelets(self.view, kubelet_pods, self._node_registered)
+        self._cloud_controller = CloudController(self.view, kubelet_pods)
+        self.eks_nodes = EksNodes(self.view)
         self.is_up = False
         self.standing_access = True
         """Whether the operator is in the group `drover` when no mapping names it."""
-        self._fargate = fargate.Fargate(self.view, kubelets)
+        self._fargate = fargate.Fargate(self.view, kubelet_pods)
         self._verify = verify
         self._role_edits: deque[Callable[[str], str]] = deque()
         self._settled = threading.Event()
@@ -94,6 +101,15 @@ class Target:
         if cluster != self.view.cluster:
             self.view.cluster = cluster
             self._access_changed("access-entry", None)
+
+    def refresh(self, host: Host) -> None:
+        """Call it whenever anything about the instance has changed."""
+        if host.ended:
+            self._cloud_controller.remove(host)
+            return
+        self.view.hosts[host.machine.instance_id] = host
+        self._kubelets.refresh(host)
+        self.eks_nodes.apply_edits(host)
 
     def edit_roles(self, edit: Callable[[str], str]) -> None:
         self._role_edits.append(edit)
@@ -124,6 +140,10 @@ class Target:
         plane.start_controllers(CONTROLLERS)
         for informer in (view.config_map, view.nodes, view.pods):
             informer.start(view.queue.stopped)
+
+    def _node_registered(self, host: Host) -> None:
+        self._cloud_controller.initialize(host)
+        self.eks_nodes.apply_edits(host)
 
     def _create_foreign_entries(self) -> None:
         _, partition, _, _, account, _ = self.view.cluster.arn.split(":")
@@ -157,7 +177,7 @@ class Target:
         self._access_changed("aws-auth", aws_auth.last_writer(new) or self.plane.audit_log.last_aws_auth_writer())
 
     def _access_changed(self, cause: str, writer: str | None) -> None:
-        self.nodes.access_changed(cause, writer)
+        self._kubelets.access_changed(cause, writer)
         self._fargate.access_changed(cause, writer)
 
     def _write_roles(self) -> None:

@@ -2,6 +2,7 @@
 
 from sandbox.kube.aws_auth import AwsAuth
 from sandbox.kube.client import Client, Object
+from sandbox.kube.host import Host
 from sandbox.kube.informer import Informer
 from sandbox.kube.timeline import Timeline
 from sandbox.kube.work_queue import WorkQueue
@@ -21,6 +22,8 @@ class View:
         self.nodes = Informer(kubelet, NODES)
         self.pods = Informer(kubelet, "/api/v1/pods")
         self.config_map = Informer(eks, CONFIG_MAPS, "metadata.name=aws-auth")
+        self.hosts: dict[str, Host] = {}
+        """The instances whose user data leads here, by id."""
         self.live_nodes: set[str] = set()
         """The names of the nodes whose kubelets can reach the API server."""
         self._timeline = timeline

@@ -2,7 +2,8 @@ import dataclasses
 
 import pytest
 
-from sandbox.kube.client import MERGE_PATCH
+from sandbox.kube.client import MERGE_PATCH, is_ready
+from sandbox.kube.node_object import UNINITIALIZED
 from sandbox.ports import AccessEntry, FargateProfile, FargateSelector, Image, NodeEdit, Taint
 
 AWS_AUTH = "/api/v1/namespaces/kube-system/configmaps/aws-auth"
@@ -145,6 +146,33 @@ def test_fargate_gives_each_pod_a_node_and_moves_it_when_its_profile_goes(bench,
     until(lambda: running() == ["b", "b"] and len(fargate_nodes()) == 2)
     bench.update()
     until(lambda: not fargate_nodes())
+
+
+def test_the_cloud_controller_lifts_its_taint_unless_the_image_keeps_it(bench, until):
+    def is_uninitialized(node):
+        return dataclasses.asdict(UNINITIALIZED) in node.get("spec", node).get("taints", [])
+
+    stuck = bench.boot(bench.role(), image=Image("ami-1", "AL2023", "1.34.1", stays_uninitialized=True))
+    bench.joined(stuck)
+    sound = bench.boot(stuck.role_arn)
+    until(lambda: not is_uninitialized(bench.joined(sound)))
+    assert is_uninitialized(bench.events("node", sound)[0])
+    assert is_uninitialized(bench.node(stuck))
+
+
+def test_pods_restart_on_an_image_that_breaks_them(bench, namespace, until):
+    machine = bench.boot(bench.role(), image=Image("ami-1", "AL2023", "1.34.1", breaks_pods=True))
+    bench.workload(namespace, "Deployment", "web", {"nodeName": bench.joined(machine)["metadata"]["name"]})
+    until(lambda: [pod for pod in bench.pods(namespace) if pod["status"]["containerStatuses"][0]["restartCount"]])
+    assert not any(map(is_ready, bench.pods(namespace)))
+
+
+def test_a_node_that_hangs_is_not_ready_and_stays(bench, until):
+    machine = bench.boot(bench.role())
+    bench.joined(machine)
+    bench.fleet.hang(machine.instance_id)
+    until(lambda: not bench.state(machine).ready)
+    assert (bench.state(machine).registered, bench.state(machine).problem) == (True, "it hangs")
 
 
 def test_nodes_join_after_an_outage_of_the_api_server(bench):

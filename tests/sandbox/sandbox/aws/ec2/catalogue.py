@@ -51,6 +51,11 @@ def instance_types() -> dict[str, Json]:
     return types
 
 
+def pod_addresses(instance_type: str) -> int:
+    network = instance_types()[instance_type]["NetworkInfo"]
+    return int(network["NetworkCards"][0]["MaximumNetworkInterfaces"] * (network["Ipv4AddressesPerInterface"] - 1))
+
+
 def runs_on(architecture: str, instance_type: str) -> bool:
     return architecture in instance_types()[instance_type]["ProcessorInfo"]["SupportedArchitectures"]
 
@@ -68,6 +73,8 @@ class Image:
     release: str | None = None
     """None for a custom image."""
     broken: bool = False
+    breaks_pods: bool = False
+    stays_uninitialized: bool = False
     tags: Tags = field(default_factory=dict)
 
     @property
@@ -89,13 +96,13 @@ class Catalogue:
                     self.publish(ami_type, version)
                     self.publish(ami_type, version)
 
-    def publish(self, ami_type: str, version: str, broken: bool = False) -> Image:
+    def publish(self, ami_type: str, version: str) -> Image:
         releases = self.releases.setdefault((ami_type, version), [])
         number, os = len(releases), family_of(ami_type)
         first = datetime(2025, 11, 19, 6, tzinfo=UTC) if os == "AL2" else datetime(2026, 9, 23, 6, tzinfo=UTC)
         architecture: Architecture = "arm64" if "ARM_64" in ami_type else "x86_64"
         owner, created = _OWNERS.get(os, "602401143452"), first + timedelta(weeks=number)
-        image = Image("", "", os, architecture, f"{version}.{number + 1}", owner, created, broken=broken)
+        image = Image("", "", os, architecture, f"{version}.{number + 1}", owner, created)
         if os == "Bottlerocket":
             self._name_bottlerocket(image, ami_type, version, number)
         elif os == "Windows":

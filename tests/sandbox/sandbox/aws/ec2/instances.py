@@ -6,7 +6,7 @@ from sandbox import ports
 from sandbox.aws.basics import AwsError, Json, Tags, new_id, too_many
 from sandbox.aws.clock import Task
 from sandbox.aws.ec2 import launching
-from sandbox.aws.ec2.catalogue import instance_types
+from sandbox.aws.ec2.catalogue import instance_types, pod_addresses
 from sandbox.aws.ec2.model import Instance, Interface, Template, Version, Volume
 from sandbox.aws.world import Region
 
@@ -109,6 +109,12 @@ def user_data_of(instance: Instance) -> bytes:
     return base64.b64decode(instance.version.data.get("UserData", ""))
 
 
+def _kubelet_disk_gib(instance: Instance) -> int:
+    """It is the image's last disk, since Bottlerocket keeps data apart from its root."""
+    device, size = list(instance.image.disks.items())[-1]
+    return next((volume.settings["VolumeSize"] for volume in instance.volumes if volume.device == device), size)
+
+
 def _machine(region: Region, instance: Instance) -> ports.Machine:
     image, role = instance.image, instance.profile.role if instance.profile else None
     if role and not role.trusts_service("ec2.amazonaws.com"):
@@ -122,7 +128,9 @@ def _machine(region: Region, instance: Instance) -> ports.Machine:
         architecture=image.architecture,
         private_dns_name=instance.dns_name,
         private_ip=instance.address,
-        image=ports.Image(image.id, image.os, image.kubelet_version, image.broken),
+        image=ports.Image(
+            image.id, image.os, image.kubelet_version, image.broken, image.breaks_pods, image.stays_uninitialized
+        ),
         role_arn=role.arn if role else None,
         role_id=role.id if role else None,
         has_route_out=way_out == "nat" or (way_out == "internet" and instance.has_public_ip),
@@ -136,6 +144,8 @@ def _machine(region: Region, instance: Instance) -> ports.Machine:
         user_data=user_data_of(instance),
         vcpus=hardware["VCpuInfo"]["DefaultVCpus"],
         memory_mib=hardware["MemoryInfo"]["SizeInMiB"],
+        disk_gib=_kubelet_disk_gib(instance),
+        pod_addresses=pod_addresses(instance.type),
         late_labels=instance.version.late_labels,
         late_taints=instance.version.late_taints,
     )

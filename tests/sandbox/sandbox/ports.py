@@ -168,6 +168,18 @@ class NodeEdit:
     unschedulable: bool | None = None
 
 
+@dataclass(frozen=True)
+class ScalingGroup:
+    """What the Cluster Autoscaler reads of an Auto Scaling group."""
+
+    name: str
+    tags: Mapping[str, str]
+    desired: int
+    max: int
+    instances: tuple[str, ...]
+    """The ids of those that count towards the desired size."""
+
+
 class Removal(Enum):
     EVICT = "evict"
     """Through the eviction API, so within PodDisruptionBudgets."""
@@ -225,6 +237,12 @@ class Cloud(Protocol):
 
     @property
     def operator_keys(self) -> Keys: ...
+
+    def scaling_groups(self, cluster_arn: str) -> list[ScalingGroup]:
+        """All those in the cluster's account and region."""
+
+    def grow(self, cluster_arn: str, group: ScalingGroup) -> None:
+        """Sets the desired size to one more than was read, unless the group's bounds no longer allow that."""
 
     def caller_of(self, presigned_url: str, headers: Mapping[str, str]) -> Principal:
         """Checks the SigV4 query signature of a GET of this URL with these headers, or raises `TokenError`.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from sandbox.aws.asg import engine
 from sandbox.aws.basics import DEFAULT_ACCOUNT, DEFAULT_REGION, AwsError, partition_of
 from sandbox.aws.control import Control
 from sandbox.aws.door import Door
@@ -10,9 +11,9 @@ from sandbox.aws.iam.identities import OPERATOR
 from sandbox.aws.reports import Reports
 from sandbox.aws.seed import Seeded, seed_cluster
 from sandbox.aws.wire.sigv4 import signature_of
-from sandbox.aws.world import World
+from sandbox.aws.world import Region, World
 from sandbox.holds import Holds
-from sandbox.ports import Keys, Kubernetes, Options, Principal, TokenError
+from sandbox.ports import Keys, Kubernetes, Options, Principal, ScalingGroup, TokenError
 from sandbox.server import Request, Server
 
 OPERATOR_POLICY = "deploy/iam/operator-policy.json"
@@ -49,6 +50,26 @@ class Aws:
     @property
     def operator_keys(self) -> Keys:
         return self.world.identities.operator.keys
+
+    def scaling_groups(self, cluster_arn: str) -> list[ScalingGroup]:
+        with self.world.lock:
+            return [
+                ScalingGroup(
+                    name, dict(group.tags), group.desired, group.max, tuple(m.instance.id for m in group.staying)
+                )
+                for name, group in self._region_of(cluster_arn).groups.items()
+            ]
+
+    def grow(self, cluster_arn: str, group: ScalingGroup) -> None:
+        with self.world.lock:
+            region = self._region_of(cluster_arn)
+            live = region.groups.get(group.name)
+            if live and live.min <= group.desired + 1 <= live.max:
+                engine.resize(region, live, live.min, live.max, group.desired + 1, "cluster-autoscaler")
+
+    def _region_of(self, arn: str) -> Region:
+        _, _, _, region, account, _ = arn.split(":")
+        return self.world.region(account, region)
 
     def caller_of(self, presigned_url: str, headers: Mapping[str, str]) -> Principal:
         try:

@@ -70,6 +70,7 @@ class Control:
             "POST /capacity": self._set_capacity,
             "POST /kms-keys": self._set_key,
             "POST /offerings": self._set_offering,
+            "POST /zone-ties": self._seed_zone_ties,
             "POST /instances/{id}/interrupt": self._interrupt,
             "GET /timings": self._timings,
             "POST /timings": self._timings,
@@ -215,6 +216,12 @@ class Control:
             (_choice(body, "instanceType", instance_types()), body.get("zone")),
         )
         (withdrawn.discard if body.get("offered") else withdrawn.add)(offering)
+
+    def _seed_zone_ties(self, body: Json) -> None:
+        seed = _required(body, "seed")
+        if seed is not None and type(seed) is not int:
+            raise HttpError(400, f"`seed` must be a whole number or null; it is {seed}")
+        self._region(body).zone_ties.seed(body.get("match", ""), seed)
 
     def _interrupt(self, body: Json) -> None:
         for region in self._world.regions.values():

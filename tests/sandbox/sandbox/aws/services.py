@@ -12,6 +12,7 @@ _MODULES_WITH_HANDLERS = (
     "asg.attachments",
     "asg.groups",
     "asg.members",
+    "asg.standby",
     "asg.tags",
     "ec2.describe",
     "ec2.images",

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.aws.asg.model import Group
+from sandbox.aws.asg.zone_ties import ZoneTies
 from sandbox.aws.basics import Json, partition_of
 from sandbox.aws.clock import Clock, Timings
 from sandbox.aws.ec2.catalogue import Catalogue
@@ -42,6 +43,7 @@ class Region:
     interfaces: dict[str, Interface] = field(default_factory=dict)
     launch_configurations: set[str] = field(default_factory=set)
     groups: dict[str, Group] = field(default_factory=dict)
+    zone_ties: ZoneTies = field(default_factory=ZoneTies)
     clusters: dict[str, Cluster] = field(default_factory=dict)
     quotas: dict[tuple[str, str | None], int] = field(default_factory=dict)
     shortages: set[tuple[str, str | None, str | None]] = field(default_factory=set)

@@ -2,11 +2,13 @@
 
 import json
 import threading
+from collections import Counter
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from sandbox.kube.client import Object
 
+READ_VERBS = ["get", "list", "watch"]
 WRITE_VERBS = ["create", "update", "patch", "delete", "deletecollection"]
 # A review is created like an object, but is only a question.
 REVIEW_GROUPS = ("authentication.k8s.io", "authorization.k8s.io")
@@ -33,6 +35,7 @@ class AuditLog:
         self._lock = threading.Lock()
         self._offset = 0
         self._requests: list[Object] = []
+        self._reads: Counter[str] = Counter()
         self._aws_auth_writer: str | None = None
 
     def operator_requests(self) -> list[Object]:
@@ -40,6 +43,12 @@ class AuditLog:
         with self._lock:
             self._catch_up()
             return list(self._requests)
+
+    def operator_reads(self) -> Counter[str]:
+        """By verb and resource. A watch counts when it ends."""
+        with self._lock:
+            self._catch_up()
+            return self._reads.copy()
 
     def forget(self) -> None:
         with self._lock:
@@ -68,6 +77,8 @@ class AuditLog:
         if not set(OPERATOR_GROUPS) & set(event["user"].get("groups", [])):
             return
         subject = event.get("objectRef", {})
+        if event["verb"] in READ_VERBS:
+            self._reads[f"{event['verb']} {subject.get('resource', event['requestURI'])}"] += 1
         code = event.get("responseStatus", {}).get("code")
         write = event["verb"] in WRITE_VERBS and subject.get("apiGroup") not in REVIEW_GROUPS
         if write or code == 403:

@@ -52,7 +52,7 @@ class Fleet:
 
     def start_cluster(self, cluster: Cluster) -> Endpoint:
         plane = self._warm.pop(cluster.name, None) or self._new_plane(cluster.name)
-        target = self._targets[cluster.arn] = Target(cluster, plane, self.timeline, self._verify)
+        target = self._targets[cluster.arn] = Target(cluster, plane, self.timeline, self._verify, self.cloud)
         target.start(self._repository)
         return target.endpoint
 

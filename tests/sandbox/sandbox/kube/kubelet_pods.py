@@ -7,16 +7,19 @@ import time
 
 from sandbox.kube import pod_status, pods
 from sandbox.kube.client import STRATEGIC_PATCH, Object, is_ready, key_of, timestamp, tolerating
+from sandbox.kube.kubelet_volumes import KubeletVolumes
 from sandbox.kube.pod_status import State
 from sandbox.kube.view import View
 from sandbox.ports import Image
 
 FIRST_ADDRESS = ipaddress.ip_address("100.64.0.1")
+SECONDS_BETWEEN_MOUNTS = 0.2
 
 
 class KubeletPods:
     def __init__(self, view: View) -> None:
         self._view = view
+        self._volumes = KubeletVolumes(view)
         self._removed_nodes: set[str] = set()
         self._images: dict[str, Image | None] = {}
         self._started: dict[str, float] = {}
@@ -28,6 +31,7 @@ class KubeletPods:
         self._removed_nodes.discard(name)
         self._images[name] = image
         (self._view.live_nodes.add if live else self._view.live_nodes.discard)(name)
+        self._volumes.refresh(name)
         for pod in self._view.pods_on(name):
             self._view.queue.add(self._sync, key_of(pod))
 
@@ -35,6 +39,7 @@ class KubeletPods:
         """Its pods go at once, where the pod garbage collector would take a minute."""
         self.set_node_live(name, False)
         self._removed_nodes.add(name)
+        self._volumes.forget(name)
 
     def _changed(self, old: Object | None, new: Object | None) -> None:
         if new and new["spec"].get("nodeName"):
@@ -61,6 +66,9 @@ class KubeletPods:
             self._run(pod, self._images[node_name])
 
     def _run(self, pod: Object, image: Image | None) -> None:
+        if pod["metadata"]["uid"] not in self._started and not self._volumes.mount(pod):
+            self._view.queue.add(self._sync, key_of(pod), delay=SECONDS_BETWEEN_MOUNTS)
+            return
         state, lasts = pod_status.state_at(pod, image, _age(self._started, pod))
         if state.phase != "Pending" and state != pod_status.reported(pod):
             self._report(pod, state)

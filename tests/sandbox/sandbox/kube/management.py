@@ -1,12 +1,10 @@
 """The management cluster: drover's CRDs, and the ServiceAccount that the operator runs as."""
 
-import time
 from pathlib import Path
 
 from sandbox.kube import manifests
-from sandbox.kube.client import Object
 from sandbox.kube.control_plane import ControlPlane, Etcd
-from sandbox.processes import START_TIMEOUT, Processes, StartError
+from sandbox.processes import Processes
 
 NAMESPACE = "drover-system"
 ACCOUNT = "drover"
@@ -26,7 +24,7 @@ class Management:
         manifests.apply(self.plane.client, crds, NAMESPACE)
         self._create_operator_account()
         for crd in crds:
-            self._wait_until_served(crd)
+            manifests.wait_until_served(self.plane.client, crd)
         # Last, since the garbage collector looks for new kinds only twice a minute.
         self.plane.start_controllers()
 
@@ -45,13 +43,3 @@ class Management:
         path = f"/api/v1/namespaces/{NAMESPACE}/serviceaccounts/{ACCOUNT}/token"
         reply = self.plane.client.call("POST", path, {"spec": {"expirationSeconds": TOKEN_LIFETIME}})
         self.plane.write_kubeconfig("operator", reply["status"]["token"], NAMESPACE)
-
-    def _wait_until_served(self, crd: Object) -> None:
-        spec = crd["spec"]
-        deadline = time.monotonic() + START_TIMEOUT
-        while not self.plane.client.answers(
-            f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
-        ):
-            if time.monotonic() > deadline:
-                raise StartError(f"the CRD {crd['metadata']['name']} is not served")
-            time.sleep(0.1)

@@ -1,12 +1,13 @@
 """Applies the repository's CRDs and RBAC without the cost of starting kubectl."""
 
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import yaml
 
 from sandbox.kube.client import APPLY_PATCH, ApiError, Client, Object
-from sandbox.processes import StartError
+from sandbox.processes import START_TIMEOUT, StartError
 
 NAMESPACED_KINDS = ("ConfigMap", "Role", "RoleBinding", "ServiceAccount")
 
@@ -19,6 +20,10 @@ def load(path: Path) -> list[Object]:
     return [document for document in documents if document and document.get("kind") not in (None, "Kustomization")]
 
 
+def plural_of(kind: str) -> str:
+    return kind.lower() + ("es" if kind.endswith("s") else "s")
+
+
 def apply(client: Client, objects: Iterable[Object], default_namespace: str) -> None:
     for item in objects:
         kind, metadata = item["kind"], item["metadata"]
@@ -29,6 +34,15 @@ def apply(client: Client, objects: Iterable[Object], default_namespace: str) -> 
             if subject["kind"] == "ServiceAccount":
                 subject.setdefault("namespace", default_namespace)
         try:
-            client.call("PATCH", f"{path}/{kind.lower()}s/{metadata['name']}?fieldManager=sandbox", item, APPLY_PATCH)
+            client.call("PATCH", f"{path}/{plural_of(kind)}/{metadata['name']}?fieldManager=sandbox", item, APPLY_PATCH)
         except ApiError as error:
             raise StartError(f"cannot apply {kind} {metadata['name']}: {error}") from error
+
+
+def wait_until_served(client: Client, crd: Object) -> None:
+    spec = crd["spec"]
+    deadline = time.monotonic() + START_TIMEOUT
+    while not client.answers(f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"):
+        if time.monotonic() > deadline:
+            raise StartError(f"the CRD {crd['metadata']['name']} is not served")
+        time.sleep(0.1)

@@ -1,4 +1,4 @@
-"""Puts each change in a Node's existence, readiness or cordon on the timeline."""
+"""Puts each change in a Node's existence, readiness, cordon or exclusion from load balancers on the timeline."""
 
 from sandbox.kube import node_object, nodes
 from sandbox.kube.client import Object, is_ready
@@ -24,4 +24,5 @@ def _state(node: Object | None) -> dict[str, bool]:
         "exists": node is not None,
         "ready": node is not None and is_ready(node),
         "unschedulable": node is not None and nodes.is_cordoned(node),
+        "excluded": node is not None and nodes.is_excluded(node),
     }

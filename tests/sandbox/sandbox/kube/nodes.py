@@ -5,9 +5,15 @@ from collections.abc import Mapping
 from sandbox.kube.client import MERGE_PATCH, Client, Object, tolerating
 from sandbox.kube.view import NODES
 
+EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
+
 
 def is_cordoned(node: Object) -> bool:
     return bool(node["spec"].get("unschedulable"))
+
+
+def is_excluded(node: Object) -> bool:
+    return EXCLUDED in node["metadata"].get("labels", {})
 
 
 def has_labels(node: Object, labels: Mapping[str, str]) -> bool:

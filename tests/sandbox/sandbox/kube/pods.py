@@ -30,6 +30,19 @@ def is_drained(pod: Object) -> bool:
     return not (is_daemon(pod) or is_mirror(pod) or is_finished(pod))
 
 
+def claims_of(pod: Object) -> list[str]:
+    volumes = pod["spec"].get("volumes", [])
+    return [each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each]
+
+
+def tolerates(pod: Object, taint: Object) -> bool:
+    for each in pod["spec"].get("tolerations", []):
+        has_value = each.get("operator") == "Exists" or each.get("value", "") == taint.get("value", "")
+        if has_value and each.get("key") in (None, taint["key"]) and each.get("effect") in (None, taint["effect"]):
+            return True
+    return False
+
+
 def evict(client: Client, pod: Object) -> None:
     """A budget refuses with 429, and two budgets on one pod with 500."""
     metadata = {name: pod["metadata"][name] for name in ("name", "namespace")}

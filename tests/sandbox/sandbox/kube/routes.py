@@ -3,6 +3,7 @@
 import dataclasses
 
 from sandbox.holds import Holds
+from sandbox.kube.addons import load_balancer
 from sandbox.kube.client import Object
 from sandbox.kube.control_plane import ControlPlane
 from sandbox.kube.fleet import Fleet
@@ -43,6 +44,13 @@ def serve(server: Server, management: Management, fleet: Fleet, operator: Operat
             raise HttpError(400, "after must be the seq of an event")
         return fleet.timeline.after(int(after))
 
+    def kube_reads(_: Request) -> Object:
+        return {name: plane.audit_log.operator_reads() for name, plane in planes()}
+
+    def traffic(request: Request) -> Object:
+        balancers = (each for cluster in fleet.targets() for each in cluster.addons.load_balancers.balancers())
+        return load_balancer.traffic([each for each in balancers if request.query.get("match", "") in each.namespace])
+
     def machines(_: Request) -> Object:
         return {each: dataclasses.asdict(fleet.node_state(each)) for each in fleet.instance_ids()}
 
@@ -78,6 +86,8 @@ def serve(server: Server, management: Management, fleet: Fleet, operator: Operat
     server.route("DELETE", "/holds", stop_holding)
     server.route("GET", "/kube-writes", kube_writes)
     server.route("DELETE", "/kube-writes", forget_kube_writes)
+    server.route("GET", "/kube-reads", kube_reads)
+    server.route("GET", "/traffic", traffic)
     server.route("GET", "/timeline", timeline)
     server.route("GET", "/machines", machines)
     server.route("POST", "/instances/{id}/hang", hang)

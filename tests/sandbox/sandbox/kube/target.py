@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from sandbox.kube import aws_auth, fargate, identity, manifests, node_log
+from sandbox.kube.addons.installed import Addons
 from sandbox.kube.client import Object
 from sandbox.kube.cloud_controller import CloudController
 from sandbox.kube.control_plane import ControlPlane, Etcd, kubeconfig
@@ -19,12 +20,16 @@ from sandbox.kube.kubelet_pods import KubeletPods
 from sandbox.kube.timeline import Timeline
 from sandbox.kube.view import CONFIG_MAPS, View
 from sandbox.kube.webhooks import Webhooks
-from sandbox.ports import Cluster, Endpoint, Principal, TokenError
+from sandbox.ports import Cloud, Cluster, Endpoint, Principal, TokenError
 from sandbox.processes import Processes, StartError
 
 log = logging.getLogger(__name__)
 
-CONTROLLERS = ("daemonset", "deployment", "disruption", "node-lifecycle", "replicaset", "statefulset", "taint-eviction")
+CONTROLLERS = (
+    *("daemonset", "deployment", "job", "replicaset", "statefulset"),
+    *("disruption", "node-lifecycle", "taint-eviction"),
+    *("endpointslice", "persistentvolume-attach-detach", "persistentvolume-binder"),
+)
 FOREIGN_ROLES = """\
 # Kept by the platform team. Ask before you edit.
 - rolearn: {iam}:role/platform-admins
@@ -67,16 +72,21 @@ class TargetPlane(ControlPlane):
 
 
 class Target:
-    def __init__(self, cluster: Cluster, plane: TargetPlane, timeline: Timeline, verify: Verifier) -> None:
+    def __init__(
+        self, cluster: Cluster, plane: TargetPlane, timeline: Timeline, verify: Verifier, cloud: Cloud
+    ) -> None:
         self.plane = plane
         self.endpoint = Endpoint(plane.url, plane.pki.ca_base64)
-        self.view = View(cluster, plane.client_as("kubelet"), plane.client_as("eks"), timeline)
+        self.view = View(
+            cluster, plane.client_as("kubelet"), plane.client_as("eks"), plane.client_as("addons"), timeline
+        )
         self.view.config_map.listen(self._aws_auth_changed)
         self.view.nodes.listen(partial(node_log.record_change, self.view))
         kubelet_pods = KubeletPods(self.view)
         self._kubelets = Kubelets(self.view, kubelet_pods, self._node_registered)
         self._cloud_controller = CloudController(self.view, kubelet_pods)
         self.eks_nodes = EksNodes(self.view)
+        self.addons = Addons(self.view, cloud)
         self.is_up = False
         self.standing_access = True
         """Whether the operator is in the group `drover` when no mapping names it."""
@@ -137,9 +147,10 @@ class Target:
         manifests.apply(plane.client, objects, "kube-system")
         if view.cluster.name == "demo" and view.cluster.auth_mode != "API":
             self._create_foreign_entries()
+        # Before the controllers, since the garbage collector looks for new kinds only twice a minute.
+        self.addons.install(plane.webhooks, plane.pki.ca_base64)
         plane.start_controllers(CONTROLLERS)
-        for informer in (view.config_map, view.nodes, view.pods):
-            informer.start(view.queue.stopped)
+        view.start_informers()
 
     def _node_registered(self, host: Host) -> None:
         self._cloud_controller.initialize(host)

@@ -235,3 +235,53 @@ def test_ami_1_to_7_parameters_name_images(a, path, architecture, root):
 
 def test_eks_25_every_ami_type_of_the_model_has_images(a):
     assert {*AMI_TYPES, "CUSTOM"} == set(a.eks.meta.service_model.shape_for("AMITypes").enum)
+
+
+def test_asg_26_an_instance_in_standby_is_listed_and_does_not_count(a):
+    name = a.create_group(1)
+    (resting,) = a.in_service(name, 1)
+    chosen = {"AutoScalingGroupName": name, "InstanceIds": [resting["id"]]}
+
+    a.asg.enter_standby(**chosen, ShouldDecrementDesiredCapacity=False)
+    a.wait(lambda: [item["LifecycleState"] for item in a.group(name)["Instances"]] == ["Standby", "InService"])
+    assert resting["id"] in a.kubernetes.machines
+    assert "not in InService" in a.refusal(a.asg.enter_standby, **chosen, ShouldDecrementDesiredCapacity=False)
+
+    a.asg.exit_standby(**chosen)
+    a.in_service(name, 2)
+    assert a.group(name)["DesiredCapacity"] == 2
+
+
+def test_an_instance_in_standby_outlasts_a_scale_in_and_holds_up_a_deletion(a):
+    name = a.create_group(2)
+    resting, _ = a.in_service(name, 2)
+    a.asg.enter_standby(AutoScalingGroupName=name, InstanceIds=[resting["id"]], ShouldDecrementDesiredCapacity=True)
+    assert a.group(name)["DesiredCapacity"] == 1
+
+    a.asg.set_desired_capacity(AutoScalingGroupName=name, DesiredCapacity=0)
+    a.wait(lambda: [item["InstanceId"] for item in a.group(name)["Instances"]] == [resting["id"]])
+    assert "ResourceInUse" in a.refusal(a.asg.delete_auto_scaling_group, AutoScalingGroupName=name)
+    a.asg.delete_auto_scaling_group(AutoScalingGroupName=name, ForceDelete=True)
+    a.wait(lambda: a.group(name) is None)
+
+
+def test_a_seed_breaks_ties_between_zones_and_the_emptiest_zone_still_wins(a):
+    def zones(seed):
+        name = a.name()
+        a.control("POST", "/zone-ties", seed=seed, match=name)
+        a.create_group(3, AutoScalingGroupName=name)
+        return "".join(item["zone"][-1] for item in a.in_service(name, 3))
+
+    orders = [zones(seed) for seed in range(4)]
+    assert len(set(orders)) > 1
+    assert {"".join(sorted(order)) for order in orders} == {"abc"}
+    assert zones(3) == orders[3]
+
+
+def test_the_autoscaler_grows_a_group_within_its_maximum(a):
+    name = a.create_group(0, MaxSize=1)
+    for _ in range(2):
+        (read,) = [group for group in a.aws.scaling_groups(a.arn) if group.name == name]
+        a.aws.grow(a.arn, read)
+        a.in_service(name, 1)
+    assert a.group(name)["DesiredCapacity"] == 1

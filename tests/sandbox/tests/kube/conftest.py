@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from sandbox.kube import aws_auth
+from sandbox.kube import aws_auth, manifests
+from sandbox.kube.client import MERGE_PATCH
 from sandbox.kube.control_plane import Etcd
 from sandbox.kube.fleet import Fleet
 from sandbox.ports import Cluster, Image, Machine
@@ -25,6 +26,12 @@ CLUSTER = Cluster(
     vpc_cidr="10.0.0.0/16",
 )
 NUMBERS = itertools.count(1)
+API_VERSIONS = {
+    **dict.fromkeys(("DaemonSet", "Deployment", "StatefulSet"), "apps/v1"),
+    "Database": "sandbox.drover.dev/v1",
+    "Job": "batch/v1",
+    "PodDisruptionBudget": "policy/v1",
+}
 
 
 def wait_for(condition):
@@ -35,9 +42,23 @@ def wait_for(condition):
     return result
 
 
+class FakeCloud:
+    """Its Auto Scaling groups launch nothing."""
+
+    def __init__(self):
+        self.groups = {}
+
+    def scaling_groups(self, cluster_arn):
+        return list(self.groups.values())
+
+    def grow(self, cluster_arn, group):
+        self.groups[group.name] = dataclasses.replace(group, desired=group.desired + 1)
+
+
 class Bench:
     def __init__(self, fleet):
         self.fleet = fleet
+        self.cloud = fleet.cloud = FakeCloud()
         self.arn = CLUSTER.arn
         self.endpoint = fleet.start_cluster(CLUSTER)
         self.target = fleet.named("demo")[0]
@@ -102,8 +123,25 @@ class Bench:
         return self.api.find(f"/api/v1/nodes/{machine.private_dns_name}")
 
     def create(self, namespace, kind, name, spec):
-        group = {"Pod": "api/v1", "PodDisruptionBudget": "apis/policy/v1"}.get(kind, "apis/apps/v1")
-        self.api.call("POST", f"/{group}/namespaces/{namespace}/{kind.lower()}s", {"metadata": name, "spec": spec})
+        version = API_VERSIONS.get(kind, "v1")
+        self.api.call(
+            "POST", self.path(namespace, kind), {"apiVersion": version, "kind": kind, "metadata": name, "spec": spec}
+        )
+
+    def path(self, namespace, kind):
+        api = f"apis/{API_VERSIONS[kind]}" if kind in API_VERSIONS else "api/v1"
+        return f"/{api}/namespaces/{namespace}/{manifests.plural_of(kind)}"
+
+    def pool(self, name, zones, *flags):
+        """A Ready node in each of the zones, with the label `test=NAME`."""
+        role, user_data = self.role(), self.node_config(f"--node-labels=test={name}", *flags)
+        machines = [self.boot(role, zone=f"us-east-1{zone}", user_data=user_data) for zone in zones]
+        for machine in machines:
+            self.joined(machine)
+        return machines
+
+    def cordon(self, name):
+        self.api.call("PATCH", f"/api/v1/nodes/{name}", {"spec": {"unschedulable": True}}, MERGE_PATCH)
 
     def workload(self, namespace, kind, app, pod_spec=None, **spec):
         containers = [{"name": "app", "image": "app"}]

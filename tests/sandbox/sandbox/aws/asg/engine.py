@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from sandbox.aws.asg import choices
-from sandbox.aws.asg.model import LAUNCHING, TERMINATING, Group, Member, finish
+from sandbox.aws.asg.model import LAUNCHING, STANDBY, TERMINATING, Group, Member, finish
 from sandbox.aws.basics import AwsError, Json
 from sandbox.aws.clock import Task, until
 from sandbox.aws.ec2 import instances
@@ -52,7 +52,7 @@ def delete(region: Region, group: Group, by: str | None = None) -> None:
 
     if not group.deleting:
         group.deleting, group.min, group.max, group.desired = True, 0, 0, 0
-        for member in group.staying:
+        for member in (*group.staying, *group.on_standby):
             remove(region, group, member, "an instance was taken out of service because its group was deleted", by)
         region.world.clock.spawn(task())
 
@@ -117,7 +117,12 @@ def _launch_anywhere(region: Region, group: Group, zones: list[str]) -> tuple[In
     market = choices.next_market(group, offers[0])
     tags = {key: value for key, value in group.tags.items() if key not in group.unpropagated}
     subnets = [subnet for subnet in group.subnets if subnet["AvailabilityZone"] in zones]
-    for known in sorted(subnets, key=lambda subnet: choices.zone_size(group, subnet["AvailabilityZone"])):
+    ties = region.zone_ties.of(group.name)
+
+    def preference(subnet: Json) -> tuple[int, float]:
+        return choices.zone_size(group, subnet["AvailabilityZone"]), ties.rank(subnet["AvailabilityZone"])
+
+    for known in sorted(subnets, key=preference):
         subnet = region.network.subnet(known["SubnetId"])
         if subnet is None:
             failure = AwsError("InvalidSubnetID.NotFound", f"The subnet ID '{known['SubnetId']}' does not exist")
@@ -131,6 +136,7 @@ def _launch_anywhere(region: Region, group: Group, zones: list[str]) -> tuple[In
             except AwsError as error:
                 failure = error
             else:
+                ties.launches += 1
                 return instance, offer.weight
     raise failure
 
@@ -189,7 +195,7 @@ def _leave(region: Region, group: Group, member: Member, activity: Json) -> Task
 
 def _swap_wanted(group: Group) -> tuple[list[str], Callable[[Member], bool]] | None:
     """The zones to launch in and the instances to give up, if a group at rest would replace one, undrained."""
-    at_rest = group.capacity >= group.desired and all(m.state == "InService" for m in group.members.values())
+    at_rest = group.capacity >= group.desired and all(m.state in ("InService", STANDBY) for m in group.members.values())
     if not at_rest or group.is_swapping or group.deleting or {"Launch", "Terminate"} & group.suspended:
         return None
     movable = [member for member in group.staying if not member.protected]

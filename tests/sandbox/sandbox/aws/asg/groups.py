@@ -108,7 +108,7 @@ def delete_auto_scaling_group(call: Call) -> None:
     protection = group.settings.get("DeletionProtection")
     if protection == "prevent-all-deletion" or (force and protection == "prevent-force-deletion"):
         raise invalid(f"The Auto Scaling group has deletion protection: {protection}.")
-    if group.staying and not force:
+    if (group.staying or group.on_standby) and not force:
         raise AwsError(
             "ResourceInUse", "You cannot delete an AutoScalingGroup while there are instances still in the group."
         )

@@ -1,7 +1,7 @@
 """Calls about one instance of a group."""
 
 from sandbox.aws.asg import engine
-from sandbox.aws.asg.model import Group, Member
+from sandbox.aws.asg.model import STANDBY, Group, Member
 from sandbox.aws.asg.settings import group_of, invalid
 from sandbox.aws.basics import AwsError, Json
 from sandbox.aws.call import Call, handles
@@ -70,7 +70,7 @@ def terminate_instance(call: Call) -> Json:
         if member.is_leaving and member.state != "Terminating:Retained":
             raise AwsError("ScalingActivityInProgress", f"Activity is in progress for instance {member.instance.id}.")
     if params["ShouldDecrementDesiredCapacity"]:
-        desired = group.desired - sum(member.weight for member in members if not member.is_leaving)
+        desired = group.desired - sum(member.weight for member in members if member in group.staying)
         if desired < group.min:
             raise invalid(
                 f"Currently, desiredSize equals minSize ({group.min}). Terminating instance without replacement will "
@@ -94,7 +94,7 @@ def set_instance_protection(call: Call) -> None:
     for instance_id in ids:
         if instance_id not in group.members:
             raise invalid(f"The instance {instance_id} is not part of Auto Scaling group {group.name}.")
-        if group.members[instance_id].state != "InService":
+        if group.members[instance_id].state not in ("InService", STANDBY):
             raise invalid(f"The instance {instance_id} is not in InService or EnteringStandby or Standby.")
     for instance_id in ids:
         group.members[instance_id].protected = call.params["ProtectedFromScaleIn"]

@@ -12,6 +12,7 @@ from sandbox.aws.ec2.model import Instance
 
 LAUNCHING = "autoscaling:EC2_INSTANCE_LAUNCHING"
 TERMINATING = "autoscaling:EC2_INSTANCE_TERMINATING"
+STANDBY = "Standby"
 KEPT_ACTIVITIES = 200
 
 
@@ -73,7 +74,12 @@ class Group:
 
     @property
     def staying(self) -> list[Member]:
-        return [member for member in self.members.values() if not member.is_leaving]
+        """The instances that count towards the desired size."""
+        return [member for member in self.members.values() if not member.is_leaving and member.state != STANDBY]
+
+    @property
+    def on_standby(self) -> list[Member]:
+        return [member for member in self.members.values() if member.state == STANDBY]
 
     @property
     def capacity(self) -> int:

@@ -146,7 +146,7 @@ def demolish(region: Region, nodegroup: Nodegroup, by: str) -> Task:
         for member in group.members.values():
             member.protected = False
         engine.resize(region, group, 0, 0, 0, by)
-        yield from until(lambda: not group.members)
+        yield from until(lambda: len(group.members) == len(group.on_standby))
         engine.delete(region, group, by)
         yield from until(lambda: region.groups.get(group.name) is not group)
     if nodegroup.template:

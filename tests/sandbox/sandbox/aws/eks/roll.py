@@ -39,7 +39,8 @@ class Roll:
             nodegroup.release = self._release
         self._grow(-self._extra_desired)
         engine.resize(self._region, group, group.min, max(group.max - self._extra_max, group.desired), group.desired)
-        yield from until(lambda: len(group.members) <= group.desired, self._timings.drain + self._timings.node_join)
+        patience = self._timings.drain + self._timings.node_join
+        yield from until(lambda: len(group.members) - len(group.on_standby) <= group.desired, patience)
         if not was_suspended:
             group.suspended.discard("AZRebalance")
         nodegroup.is_rolling = False

@@ -4,6 +4,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from harness import NODE_KINDS, aws, kubectl, size, tags_of, taint
+from harness.apps import settings
 from harness.changes import SCALE_DOWN_DISABLED, loaded, marked, running, sizes
 
 MANAGED, SELF_MANAGED = NODE_KINDS
@@ -97,3 +98,15 @@ def test_a_group_at_zero_carries_the_hints_for_scaling_from_zero(scene, kind):
     group.wait_nodes(1)
     [instance] = group.instances()
     assert {each["tags"]["cost"] for each in (instance, *instance["volumes"])} == {"research"}
+
+
+@pytest.mark.parametrize("kind", [SELF_MANAGED, pytest.param(MANAGED, marks=pytest.mark.slow)])
+def test_the_autoscaler_grows_a_group_from_zero_for_a_pod_that_its_hints_suit(scene, kind):
+    group = scene.group(kind, scaling={"min": 0, "max": 3}, taints=[taint("dedicated", "batch")])
+    group.wait_ready()
+    group.autoscale(0)
+    group.wait_nodes(0)
+
+    scene.workload(group, replicas=1, annotations=settings(autoscale="true"))
+
+    assert sizes(group.auto_scaling_group()) == [0, 1, 3]

@@ -4,16 +4,13 @@ import time
 
 import pytest
 
-from harness import NODE_KINDS, condition, holds_for, size
+from harness import NODE_KINDS, holds_for, size
+from harness.apps import one_to_each
 from harness.changes import done, loaded, marked, running, sizes
+from harness.shapes import HOSTNAME
 
 MANAGED, SELF_MANAGED = NODE_KINDS
 slow = pytest.mark.slow
-
-
-def wait_stalled(group, reason):
-    stalled = group.wait(f"to stall with {reason}", lambda item: condition(item, "Stalled").get("reason") == reason)
-    return condition(stalled, "Stalled")["message"]
 
 
 @pytest.mark.parametrize(
@@ -47,7 +44,7 @@ def test_a_blocked_drain_names_the_pod_and_its_budget_and_waits(scene):
     [node], pods = group.nodes(), [pod["metadata"]["name"] for pod in app.pods()]
 
     group.patch(diskSize=30)
-    message = wait_stalled(group, "DrainBlocked")
+    message = group.wait_stalled("DrainBlocked")
 
     assert node["metadata"]["name"] in message
     assert any(f"{app.namespace}/{pod}" in message for pod in pods)
@@ -103,12 +100,12 @@ def test_draining_pauses_while_evicted_pods_find_no_node_and_a_revert_ends_that(
     group = scene.group(kind, scaling=size(2), instanceTypes=["m5.large"], rollout={"drainTimeout": "2s"})
     group.wait_ready()
     pinned = {**group.get()["spec"]["labels"], "node.kubernetes.io/instance-type": "m5.large"}
-    app = scene.workload(group, 2, 0, pod_spec={"nodeSelector": pinned, "affinity": one_to_a_node("app")})
+    app = scene.workload(group, 2, 0, pod_spec={"nodeSelector": pinned, **one_to_each(HOSTNAME, "app")})
     old = group.instance_ids()
 
     group.patch(instanceTypes=["c5.large"])
 
-    assert f"{app.namespace}/app-" in wait_stalled(group, "PodsUnschedulable")
+    assert f"{app.namespace}/app-" in group.wait_stalled("PodsUnschedulable")
     assert app.least_ready_pods == 1
     assert old < group.instance_ids()
 
@@ -118,11 +115,6 @@ def test_draining_pauses_while_evicted_pods_find_no_node_and_a_revert_ends_that(
     assert group.instance_ids() == old
     assert app.least_ready_pods == 1
     assert marked(group) == []
-
-
-def one_to_a_node(app):
-    term = {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": "kubernetes.io/hostname"}
-    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
 
 
 @slow

@@ -12,6 +12,7 @@ from sandbox.aws.iam.identities import OPERATOR
 
 ID = "e2e00aa00"
 GROUP = f"web-{ID}-0a1b2c3d"
+NO_TRAFFIC = {"idle": 0, "lostTo": {}}
 
 
 def call(action, error=None, fault=None, **params):
@@ -26,7 +27,7 @@ def broken(first_seen=(), **records):
     ledger = Ledger()
     ledger.id, ledger.first_seen = ID, dict(first_seen)
     nothing = {name: [] for name in ("groups", "clusters", "calls", "requests", "events", "settled", "left")}
-    nothing |= {"endings": {}, "at_end": {}}
+    nothing |= {"endings": {}, "at_end": {}, "traffic": NO_TRAFFIC, "past_budget": [], "stranded": []}
     instances = [{"id": "i-1", "nodegroup": f"{GROUP}-1"}]
     evidence = invariants.Evidence(ledger, instances=instances, needles={ID, "i-1"}, **nothing | records)
     return [name for name, check in invariants.CHECKS.items() if list(check(evidence))]
@@ -39,6 +40,9 @@ def revisions(*steps):
 THEIR_TEMPLATE = {("launchTemplates", "lt-1"): {"name": f"theirs-{ID}", "tags": {}}}
 FORCED_UPDATE = call("UpdateNodegroupVersion", nodegroupName=f"{GROUP}-1", force=True)
 FORBIDDEN = {"cluster": "management", "code": 403}
+LOST_REQUESTS = {"idle": 0, "lostTo": {"i-1": 3}}
+POD = {"metadata": {"namespace": "a", "name": "b"}, "status": {}}
+POD_DELETION = {"verb": "delete", "resource": "pods", "namespace": "a", "name": "b", "code": 200}
 
 
 @pytest.mark.parametrize(
@@ -55,6 +59,15 @@ FORBIDDEN = {"cluster": "management", "code": 403}
         ({"events": [event("ended-with-pods")], "endings": {"i-1": {"by": None, "cause": ""}}}, []),
         ({"events": [event("pods-deleted")], "calls": [FORCED_UPDATE]}, ["drained"]),
         ({"events": [event("pods-deleted")]}, []),
+        ({"events": [event("ended-with-volumes", volumes=["v"])], "endings": {"i-1": {"by": OPERATOR}}}, ["drained"]),
+        ({"events": [event("ended-with-volumes", volumes=["v"])], "endings": {"i-1": {"by": None}}}, []),
+        ({"traffic": LOST_REQUESTS, "endings": {"i-1": {"by": OPERATOR}}}, ["available"]),
+        ({"traffic": LOST_REQUESTS, "endings": {"i-1": {"by": None}}}, []),
+        ({"traffic": {**NO_TRAFFIC, "idle": 1}}, ["available"]),
+        ({"past_budget": [POD], "requests": [POD_DELETION]}, ["available"]),
+        ({"past_budget": [{**POD, "status": {"conditions": [{"reason": "DeletionByTaintManager"}]}}]}, ["available"]),
+        ({"past_budget": [POD]}, []),
+        ({"stranded": ["a/b"]}, ["scheduled"]),
         ({"calls": [call("TagRole", "AccessDenied", RoleName=GROUP)]}, ["permitted"]),
         ({"calls": [call("TagRole", "AccessDenied", "error", RoleName=GROUP)]}, []),
         ({"requests": [{**FORBIDDEN, "namespace": ID}]}, ["permitted"]),

@@ -7,6 +7,7 @@ from harness.kube import Object
 from harness.scene import Scene
 from harness.shapes import size
 from harness.workload import Workload
+from sandbox.kube.nodes import is_cordoned, is_excluded
 
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
@@ -55,10 +56,13 @@ def done(group: Group, action: str, since: float = 0) -> list[Object]:
 
 
 def marked(group: Group) -> list[str]:
-    """The nodes that are cordoned, or that carry an annotation of a change in flight."""
+    """The nodes that are cordoned or excluded from load balancers, or that carry another mark of a change in flight."""
     marks = {"drover.dev/cordoned", "drover.dev/draining", "drover.dev/protected", SCALE_DOWN_DISABLED}
     return [
         node["metadata"]["name"]
         for node in group.nodes()
-        if node["spec"].get("unschedulable") or marks & node["metadata"].get("annotations", {}).keys()
+        if is_cordoned(node)
+        or is_excluded(node)
+        or marks & node["metadata"].get("annotations", {}).keys()
+        or any(each["key"].startswith("drover.dev/") for each in node["spec"].get("taints", []))
     ]

@@ -13,6 +13,7 @@ from harness.kube import Object
 from harness.ledger import ANY_ID, OBJECT, OWNER, Inventory, Ledger, mentions
 from harness.resource import is_current, is_true
 from sandbox.aws.iam.identities import OPERATOR
+from sandbox.kube.client import key_of
 
 REVISIONS = ("nodegroups", "autoScalingGroups", "fargateProfiles")
 REVISION_NAMES = ("nodegroupName", "AutoScalingGroupName", "fargateProfileName")
@@ -46,6 +47,11 @@ class Evidence:
     settled: list[Group]
     """The groups that were Ready and up to date both before and after `at_end` was read."""
     left: list[str]
+    traffic: Object
+    """Of the scene's load balancers."""
+    past_budget: list[Object]
+    """The pods whose loss left a workload with fewer than its budget asks for."""
+    stranded: list[str]
 
     def done(self) -> list[Object]:
         """The scene's writes that succeeded."""
@@ -124,6 +130,9 @@ def drained(evidence: Evidence) -> Iterator[str]:
         ending = evidence.endings.get(event["instanceID"], {})
         if ending.get("by") == OPERATOR:
             yield f"{event['node']} lost {event['pods']} undrained: {ending['cause']}"
+    for event in _events(evidence, "ended-with-volumes"):
+        if evidence.endings.get(event["instanceID"], {}).get("by") == OPERATOR:
+            yield f"{event['node']} was ended with {event['volumes']} attached"
 
     writes = evidence.done()
     nodegroups = {each["id"]: each["nodegroup"] for each in evidence.instances}
@@ -134,6 +143,28 @@ def drained(evidence: Evidence) -> Iterator[str]:
             yield f"{event['node']} lost {event['pods']} undrained, in a forced update"
         elif event["instanceID"] is None and _shortly_before(event, profile_deletions, 30):
             yield f"{event['node']} lost {event['pods']} undrained, when its profile was deleted"
+
+
+def available(evidence: Evidence) -> Iterator[str]:
+    if evidence.traffic["idle"]:
+        yield "a load balancer never sent a request, so it could lose none"
+    for instance, count in evidence.traffic["lostTo"].items():
+        if evidence.endings.get(instance, {}).get("by") == OPERATOR:
+            yield f"{count} requests went to {instance} after drover had ended it"
+
+    specs = [item["spec"] for each in (*evidence.groups, *evidence.clusters) for item in each.history()]
+    may_force = mentions(specs, {'"onDrainTimeout": "Force"'})
+    deletions = (each for each in evidence.requests if (each.get("verb"), each.get("resource")) == ("delete", "pods"))
+    deleted = {f"{each['namespace']}/{each['name']}" for each in deletions}
+    for pod in evidence.past_budget:
+        if key_of(pod) in deleted and not may_force:
+            yield f"drover deleted {key_of(pod)} past its budget"
+        if mentions(pod["status"], {"DeletionByTaintManager"}):
+            yield f"a taint removed {key_of(pod)} past its budget"
+
+
+def scheduled(evidence: Evidence) -> Iterator[str]:
+    return (f"{pod} was left Pending" for pod in evidence.stranded)
 
 
 def _joined_before(version: Version, events: list[Object]) -> int:
@@ -188,5 +219,6 @@ def permitted(evidence: Evidence) -> Iterator[str]:
 
 
 CHECKS: dict[str, Callable[[Evidence], Iterator[str]]] = {
-    check.__name__: check for check in (duplicates, leaks, foreign, mapped, drained, truthful, permitted)
+    check.__name__: check
+    for check in (duplicates, leaks, foreign, mapped, drained, available, scheduled, truthful, permitted)
 }

@@ -19,6 +19,8 @@ GROUP_KINDS = ("NodeGroup", "SelfManagedNodeGroup", "FargateProfile")
 _API_VERSIONS = {
     API_VERSION: ("TargetCluster", *GROUP_KINDS),
     "apps/v1": ("Deployment", "DaemonSet", "ReplicaSet", "StatefulSet"),
+    "batch/v1": ("Job",),
+    "sandbox.drover.dev/v1": ("Database",),
     "policy/v1": ("PodDisruptionBudget",),
     "coordination.k8s.io/v1": ("Lease",),
     "apiextensions.k8s.io/v1": ("CustomResourceDefinition",),

@@ -96,6 +96,21 @@ class Resource:
 
         return str(matching(self.wait(f"to say {' or '.join(reasons)}", matching, timeout))[0]["message"])
 
+    def wait_stalled(self, reason: str) -> str:
+        """Returns the message."""
+        __tracebackhide__ = True
+        stalled = self.wait(f"to stall with {reason}", lambda item: condition(item, "Stalled").get("reason") == reason)
+        return str(condition(stalled, "Stalled")["message"])
+
+    def wait_message(self, text: str) -> str:
+        """Until a condition's message holds the text. Returns that message."""
+        __tracebackhide__ = True
+
+        def matching(item: Object) -> list[Object]:
+            return [each for each in item["status"].get("conditions", []) if text in each["message"]]
+
+        return str(matching(self.wait(f"to speak of {text}", matching))[0]["message"])
+
     def wait_gone(self, timeout: float = PATIENCE) -> None:
         __tracebackhide__ = True
         self.until("to go", lambda: not self.exists(), timeout)

@@ -16,7 +16,7 @@ from harness.history import history
 from harness.invariants import CHECKS, Evidence
 from harness.kube import GROUP_KINDS, ApiError, Object, management
 from harness.ledger import Inventory, Ledger, aws_calls, kube_requests, mentions
-from harness.resource import Resource, is_current, is_true
+from harness.resource import Resource
 from harness.waiting import PATIENCE
 from harness.workload import Workload
 
@@ -54,6 +54,7 @@ class Scene:
         self._clusters = [self.cluster]
         self._groups: dict[str, Group] = {}
         self._namespaces: list[tuple[Cluster, str]] = []
+        self._workloads: list[Workload] = []
         self._waived: set[str] = set()
         self._restores_sandbox = restores_sandbox
         self._undo, self._loans = contextlib.ExitStack(), contextlib.ExitStack()
@@ -122,6 +123,12 @@ class Scene:
             self._namespaces.append((cluster, name))
         return name
 
+    def track(self, group: Group, name: str, replicas: int, namespace: str = "") -> Workload:
+        """Follows the pods with the label `app: NAME`, which the caller then makes."""
+        workload = Workload(group, name, self.target_namespace(namespace, group.cluster), replicas)
+        self._workloads.append(workload)
+        return workload
+
     def workload(
         self,
         group: Group,
@@ -136,13 +143,15 @@ class Scene:
         wait: bool = True,
     ) -> Workload:
         """Runs pods on the group, tolerating its present taints. By default the budget spares one."""
-        workload = Workload(group, name, self.target_namespace(namespace, group.cluster), replicas)
-        budget = replicas - 1 if min_available is None else min_available
-        workload.create(budget, labels or {}, annotations or {}, pod_spec or {})
-        if wait:
-            workload.wait_ready()
-            workload.watch()
-        return workload
+        workload = self.track(group, name, replicas, namespace)
+        workload.set_budget(replicas - 1 if min_available is None else min_available)
+        template = workload.template(labels, annotations, pod_spec)
+        workload.apply("Deployment", replicas=replicas, selector=workload.selector, template=template)
+        return workload.started() if wait else workload
+
+    def break_zone_ties(self, seed: int) -> None:
+        """Where the scene's groups could launch into any of several zones, the seed now decides."""
+        sandbox("POST", "/zone-ties", seed=seed, match=self.id)
 
     def fault(self, action: str, mode: str = "error", **fields: object) -> str:
         """Adds a fault for the calls that hold the scene's id, or `match`, until the test ends. Returns its id."""
@@ -180,6 +189,10 @@ class Scene:
             )
 
         return [each for each in requests if each["write"] and (each["cluster"] in own or is_own(each))]
+
+    def evictions(self, since: float = 0) -> list[Object]:
+        """The operator's requests to evict the scene's pods. One that was granted has the `code` 201."""
+        return [each for each in self.kube_writes(since) if each["resource"] == "pods/eviction"]
 
     def disrupted_pods(self) -> dict[str, str]:
         """The pods that the scene's budgets count as evicted though they have not been deleted, and since when."""
@@ -240,20 +253,22 @@ class Scene:
             cluster, namespace = self._namespaces.pop()
             # Deleting the namespace itself would cost a request for every kind.
             with contextlib.suppress(ApiError):
-                for kind in ("PodDisruptionBudget", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet", "Pod"):
+                for kind in teardown.WORKLOAD_KINDS:
                     cluster.kube.delete(kind, namespace=namespace)
 
     def _finish(self) -> Evidence:
         def last_seen(groups: list[Group]) -> list[Object | None]:
             return [management().read(each.kind, each.name, each.namespace) for each in groups]
 
+        stranded = [] if "scheduled" in self._waived else teardown.stranded_pods(self._workloads)
+        past_budget = [pod for each in self._workloads for pod in each.past_budget]
         self._calm()
         groups, ledger = self._all_groups(), self._ledger
         before, at_end = last_seen(groups), ledger.inventory()
         settled = [
             group
             for group, old, new in zip(groups, before, last_seen(groups), strict=True)
-            if new and old == new and is_current(new) and is_true(new, "Ready") and is_true(new, "UpToDate")
+            if old == new and teardown.is_settled(new)
         ]
         ledger.instances()
         for cluster in self._clusters[1:]:
@@ -275,4 +290,7 @@ class Scene:
             at_end=at_end,
             settled=settled,
             left=left,
+            traffic=sandbox("GET", "/traffic", match=self.id),
+            past_budget=past_budget,
+            stranded=stranded,
         )

@@ -3,6 +3,8 @@
 from harness.kube import GROUP_KINDS, Object
 
 NODE_KINDS = GROUP_KINDS[:2]
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
 
 
 def size(desired: int, least: int = 1, most: int = 6) -> Object:

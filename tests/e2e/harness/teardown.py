@@ -9,10 +9,39 @@ from harness.cluster import Cluster
 from harness.group import Group
 from harness.kube import ApiError, Object, management
 from harness.ledger import OBJECT, OWNER, Ledger, mentions
-from harness.resource import Resource
+from harness.resource import Resource, is_current, is_true
 from harness.waiting import wait_for
+from harness.workload import Workload
 
 SECONDS_TO_VANISH = 20
+SECONDS_TO_START = 30
+WORKLOAD_KINDS = (
+    *("Service", "Database", "PodDisruptionBudget"),
+    *("Deployment", "DaemonSet", "StatefulSet", "ReplicaSet", "Job", "Pod", "PersistentVolumeClaim"),
+)
+"""In the order in which they are deleted."""
+
+
+def is_settled(item: Object | None) -> bool:
+    return item is not None and is_current(item) and is_true(item, "Ready") and is_true(item, "UpToDate")
+
+
+def stranded_pods(workloads: list[Workload]) -> list[str]:
+    """The pods that stay Pending on a group that says it is done. One that has just moved gets a moment to start."""
+
+    def stranded() -> list[str]:
+        found = []
+        for each in workloads:
+            # A test may have stopped or deleted the cluster.
+            with contextlib.suppress(ApiError):
+                if is_settled(management().read(each.group.kind, each.group.name, each.group.namespace)):
+                    found += each.stranded()
+        return found
+
+    with contextlib.suppress(AssertionError):
+        wait_for("the pods to start", lambda: not stranded(), SECONDS_TO_START)
+        return []
+    return stranded()
 
 
 def delete_objects(objects: list[Resource], timeout: float) -> None:

@@ -24,6 +24,18 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list]
+  # Whether a load balancer may send to a node.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  # Which pods are tied to a zone, and which volumes stay on a drained node.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get]
+  # Tells the owners of a node or a pod why it is drained.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

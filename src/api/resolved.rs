@@ -32,6 +32,15 @@ pub struct RolloutPolicy {
     pub drain_timeout: SignedDuration,
     pub on_drain_timeout: DrainTimeoutAction,
     pub approval: Approval,
+    pub drain: DrainPolicy,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DrainPolicy {
+    pub load_balancer_delay: SignedDuration,
+    pub volume_detach_timeout: SignedDuration,
+    pub wait_for_pods: SignedDuration,
+    pub restart_singletons: bool,
 }
 
 impl Default for RolloutPolicy {
@@ -44,6 +53,12 @@ impl Default for RolloutPolicy {
             drain_timeout: SignedDuration::from_mins(15),
             on_drain_timeout: DrainTimeoutAction::Wait,
             approval: Approval::Automatic,
+            drain: DrainPolicy {
+                load_balancer_delay: SignedDuration::from_secs(60),
+                volume_detach_timeout: SignedDuration::from_mins(2),
+                wait_for_pods: SignedDuration::from_hours(1),
+                restart_singletons: false,
+            },
         }
     }
 }

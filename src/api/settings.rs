@@ -246,5 +246,24 @@ api_struct! {
         pub on_drain_timeout: Option<DrainTimeoutAction>,
         /// Manual holds a disruptive plan until the drover.dev/approve annotation has its id. Default: Automatic.
         pub approval: Option<Approval>,
+        /// What a drain waits for, besides PodDisruptionBudgets.
+        pub drain: DrainSpec,
+    }
+
+    #[derive(Eq)]
+    pub struct DrainSpec {
+        /// How long a node has to leave its load balancers before it is terminated. Default: 60s.
+        #[schemars(pattern(DURATION), length(min = 2), example = &"2m")]
+        pub load_balancer_delay: Option<String>,
+        /// How long an emptied node is kept for its volumes to detach. Default: 2m.
+        #[schemars(pattern(DURATION), length(min = 2), example = &"5m")]
+        pub volume_detach_timeout: Option<String>,
+        /// How long a change waits for pods that ask not to be disrupted, or have no controller. 0s ignores them.
+        /// Default: 1h.
+        #[schemars(pattern(DURATION), length(min = 2), example = &"1h30m")]
+        pub wait_for_pods: Option<String>,
+        /// Restart a Deployment of one replica in place of evicting its pod, so that the new pod starts first.
+        /// Default: false.
+        pub restart_singletons: Option<bool>,
     }
 }

@@ -60,6 +60,10 @@ pub fn in_target() -> Vec<Permission> {
         on("", "pods/eviction", &["create"]),
         on("policy", "poddisruptionbudgets", &["list"]),
         on("apps", "daemonsets", &["list"]),
+        on("", "services", &["list"]),
+        on("", "persistentvolumeclaims", &["get"]),
+        on("", "persistentvolumes", &["get"]),
+        on("", "events", &["create"]),
         narrowed(on("", "configmaps", &["list", "watch", "patch"]), Some("kube-system"), Some("aws-auth")),
         narrowed(on("", "configmaps", &["create"]), Some("kube-system"), None),
     ]

@@ -80,10 +80,11 @@ async fn observe_target(
     aws_state: &AwsState,
     freshness: Freshness,
 ) -> Result<ClusterState, ReconcileError> {
-    let reads = plan::reads(request, aws_state);
-    let (target, instances) = (clients.target.clone()?, aws_state.instance_ids());
-    Ok(match freshness {
-        Freshness::Cached => target.observe(&instances, |nodes| reads.pods(nodes)).await?,
-        Freshness::Fresh => target.observe_fresh(&instances, |nodes| reads.pods(nodes)).await?,
-    })
+    let (target, keys) = (clients.target.clone()?, aws_state.node_keys());
+    let mut state = match freshness {
+        Freshness::Cached => target.observe(&keys).await?,
+        Freshness::Fresh => target.observe_fresh(&keys).await?,
+    };
+    target.read_more(plan::reads(request, aws_state).cluster(), &mut state).await?;
+    Ok(state)
 }

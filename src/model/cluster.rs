@@ -5,7 +5,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{AwsAuthMap, DaemonSet, Toleration};
+use super::{AwsAuthMap, DaemonSet, Deployment, NamespacedName, PendingPod, Pod, Volume};
 use crate::api::{Labels, Taint};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,11 @@ pub struct ClusterState {
     pub aws_auth: Option<AwsAuthMap>,
     /// Listed only when the planner asks.
     pub daemon_sets: Option<Vec<DaemonSet>>,
+    /// Whether any Service lets a load balancer send to nodes. Read only when the planner asks, as are the next two.
+    pub has_load_balancers: Option<bool>,
+    /// The volume of each PersistentVolumeClaim. That of a claim which is not bound has no handle and no zone.
+    pub volumes: BTreeMap<NamespacedName, Volume>,
+    pub deployments: BTreeMap<NamespacedName, Deployment>,
 }
 
 /// The parts of a `ClusterState` to read, of those that are read only when the planner asks.
@@ -32,9 +37,16 @@ pub struct ClusterState {
 pub struct ClusterQuery {
     pub hosts: BTreeSet<PodHost>,
     pub daemon_sets: bool,
+    pub load_balancers: bool,
+    pub claims: BTreeSet<NamespacedName>,
+    pub deployments: BTreeSet<NamespacedName>,
 }
 
 impl ClusterQuery {
+    pub fn of_hosts(hosts: impl IntoIterator<Item = PodHost>) -> Self {
+        Self { hosts: hosts.into_iter().collect(), ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -61,6 +73,8 @@ pub struct Node {
     pub name: String,
     pub resource_version: String,
     pub ready: bool,
+    /// Its kubelet has stopped reporting.
+    pub unreachable: bool,
     /// When `ready` last changed.
     pub since: Timestamp,
     pub unschedulable: bool,
@@ -68,48 +82,15 @@ pub struct Node {
     pub taints: Vec<Taint>,
     /// Only those under `drover.dev/` and `cluster-autoscaler.kubernetes.io/`.
     pub annotations: BTreeMap<String, String>,
+    /// The volumes that are mounted on it or attached to it. Each name ends in the volume's handle.
+    pub volumes: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Pod {
-    pub id: PodId,
-    pub created: Timestamp,
-    /// The uid of its controller.
-    pub controller: Option<String>,
-    pub is_ready: bool,
-    /// Set once it is being deleted: when its grace period ends.
-    pub deadline: Option<Timestamp>,
-    /// Those with no time limit.
-    pub tolerations: Vec<Toleration>,
-    /// The PodDisruptionBudgets that would refuse its eviction now: one with no room, or several that overlap.
-    pub blocked_by: BTreeSet<String>,
-}
-
-impl Pod {
-    /// Whether the pod may stay for good on a node with this taint.
-    pub fn tolerates(&self, taint: &Taint) -> bool {
-        self.tolerations.iter().any(|toleration| toleration.covers(taint))
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PodId {
-    pub namespace: String,
-    pub name: String,
-    pub uid: String,
-}
-
-impl fmt::Display for PodId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PendingPod {
-    pub id: PodId,
-    pub created: Timestamp,
-    pub controller: Option<String>,
-    /// The scheduler has tried and found no node.
-    pub unschedulable: bool,
+/// What an instance's Node is found by.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeKey {
+    pub instance_id: String,
+    /// The names that its kubelet may have registered under.
+    pub names: Vec<String>,
+    pub launched: Timestamp,
 }

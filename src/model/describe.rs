@@ -28,6 +28,7 @@ string_enum! {
         Tag = "Tag",
         Terminate = "Terminate",
         Evict = "Evict",
+        Restart = "Restart",
         Repair = "Repair",
         Cordon = "Cordon",
         Uncordon = "Uncordon",
@@ -238,6 +239,7 @@ fn target(target: &TargetStep) -> PlanStep {
         TargetStep::PatchNode(patch) => node(patch),
         TargetStep::Evict(id) => pod(Action::Evict, id),
         TargetStep::DeletePod(id) => pod(Action::Delete, id),
+        TargetStep::Restart { deployment, .. } => step(Action::Restart, "Deployment", deployment),
         TargetStep::WriteAwsAuth(write) => setting(
             step(if write.repair { Action::Repair } else { Action::Update }, "ConfigMap", "aws-auth"),
             "mapRoles",

@@ -4,14 +4,29 @@ use std::collections::BTreeSet;
 
 use super::state::{GroupState, RollbackTarget};
 use super::{
-    AwsState, Fetched, GroupKind, Instance, Issue, Lifecycle, ManagedGroup, Revision, ScalingGroup, Sizes, State, Step,
-    Taggable, Template, TemplateData, TemplateRef, TemplateVersion, TemplateVersionId,
+    AwsState, Fetched, GroupKind, Instance, Issue, Lifecycle, ManagedGroup, NodeKey, Revision, ScalingGroup, Sizes,
+    State, Step, Taggable, Template, TemplateData, TemplateRef, TemplateVersion, TemplateVersionId,
 };
 use crate::api::{NodeSpec, TemplateHandle, TemplateSource, VersionChoice};
 
 impl AwsState {
     pub fn instance_ids(&self) -> BTreeSet<String> {
         self.revisions.iter().flat_map(Revision::all_instances).map(|instance| instance.id.clone()).collect()
+    }
+
+    pub fn node_keys(&self) -> Vec<NodeKey> {
+        let key = |instance: &Instance| NodeKey {
+            instance_id: instance.id.clone(),
+            names: instance.node_names(),
+            launched: instance.launched().unwrap_or_default(),
+        };
+        self.revisions.iter().flat_map(Revision::all_instances).map(key).collect()
+    }
+
+    /// The zones that a revision can launch in.
+    pub fn zones_of(&self, revision: &Revision) -> BTreeSet<&str> {
+        let own = self.catalog.subnets.iter().filter(|subnet| revision.subnet_ids.contains(&subnet.id));
+        own.map(|subnet| subnet.zone.as_str()).collect()
     }
 
     pub fn template(&self, id: &str) -> Option<&Template> {

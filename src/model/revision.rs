@@ -211,6 +211,12 @@ impl Instance {
     pub fn launched(&self) -> Option<Timestamp> {
         self.ec2.as_ref().map(|ec2| ec2.launched)
     }
+
+    /// A kubelet registers under the instance's private DNS name, or under its id.
+    pub fn node_names(&self) -> Vec<String> {
+        let dns_name = self.ec2.as_ref().and_then(|ec2| ec2.dns_name.clone());
+        dns_name.into_iter().chain([self.id.clone()]).collect()
+    }
 }
 
 /// An instance's lifecycle state in its Auto Scaling group.
@@ -246,6 +252,7 @@ impl Lifecycle {
 pub struct Ec2Instance {
     pub image_id: String,
     pub launched: Timestamp,
+    pub dns_name: Option<String>,
     pub tags: Tags,
     /// The tags of each volume that lives and dies with the instance, by volume id. Pods' volumes are not among them.
     pub volumes: BTreeMap<String, Tags>,

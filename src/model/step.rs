@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::tags::TagEdit;
-use super::{AccessEntryType, Launch, PodId, Sizes, TemplateData, TemplateVersionId};
+use super::{AccessEntryType, Launch, NamespacedName, PodId, Sizes, TemplateData, TemplateVersionId};
 use crate::api::{
     AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, KubernetesVersion, Labels, NodeRepair,
     Tags, Taint,
@@ -202,10 +202,15 @@ pub enum IamStep {
 #[derive(Clone, Debug, PartialEq)]
 pub enum TargetStep {
     PatchNode(Box<NodePatch>),
-    /// A budget's refusal is no error: the next reconcile tries again.
+    /// A refusal is no error: a later reconcile asks again.
     Evict(PodId),
     /// For `onDrainTimeout: Force`.
     DeletePod(PodId),
+    /// Has the pod's Deployment replace it, as `kubectl rollout restart` does.
+    Restart {
+        deployment: NamespacedName,
+        pod: PodId,
+    },
     WriteAwsAuth(Box<AwsAuthWrite>),
 }
 
@@ -220,6 +225,8 @@ pub struct NodePatch {
     /// Matched by key and effect.
     pub remove_taints: Vec<Taint>,
     pub unschedulable: Option<bool>,
+    /// The node gets an Event that says so.
+    pub begins_drain: bool,
 }
 
 /// A compare-and-swap of `mapRoles` and drover's annotation, which leaves every other key alone.

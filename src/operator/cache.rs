@@ -81,7 +81,7 @@ impl ReconcileCache {
     }
 }
 
-/// Hashes of the steps of the change in flight. They tell progress from repetition, such as a refused eviction.
+/// Hashes of the steps of the change in flight. They tell progress from repetition, such as a call that AWS takes and ignores.
 #[derive(Default)]
 pub struct RecentSteps(VecDeque<u64>);
 
@@ -108,7 +108,9 @@ fn hash_of(step: &Step) -> u64 {
     match &mut step {
         Step::Target(TargetStep::PatchNode(patch)) => patch.resource_version.clear(),
         Step::Target(TargetStep::WriteAwsAuth(write)) => write.resource_version = None,
-        Step::Target(TargetStep::Evict(_) | TargetStep::DeletePod(_)) | Step::Aws(_) | Step::Iam(_) => {}
+        Step::Target(TargetStep::Evict(_) | TargetStep::DeletePod(_) | TargetStep::Restart { .. })
+        | Step::Aws(_)
+        | Step::Iam(_) => {}
     }
     // Steps hold JSON documents and other types without `Hash`. The result never leaves this process.
     let mut hasher = DefaultHasher::new();

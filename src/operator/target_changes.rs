@@ -1,6 +1,6 @@
 //! Triggers the groups that a change in a target cluster concerns.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use super::context::Operator;
 use super::store::Trigger;
 use crate::api::{Kind, Labels, iam_name};
 use crate::inputs::objects::StoredGroup;
+use crate::model::NodeKey;
 use crate::plan::Reason;
 use crate::status::{RECONCILING, find};
 use crate::target::{Change, TargetClient};
@@ -86,7 +87,7 @@ impl Follower {
             self.unknown_instances.remove(&instance_id);
             return self.operator.groups.trigger(&group, Trigger::Cached);
         }
-        let seen = target.observe(&BTreeSet::from([instance_id.clone()]), |_| BTreeSet::new()).await;
+        let seen = target.observe(&[NodeKey { instance_id: instance_id.clone(), ..NodeKey::default() }]).await;
         match seen.ok().and_then(|mut seen| seen.nodes.remove(&instance_id)) {
             None => _ = self.unknown_instances.remove(&instance_id),
             Some(node) if self.unknown_instances.insert(instance_id) => {

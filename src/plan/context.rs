@@ -7,7 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::timers::Clock;
 use super::{Reason, Request, Stall};
 use crate::api::{NodeSpec, Taint};
-use crate::model::{AwsState, ClusterQuery, ClusterState, DaemonSet, Instance, Node, Pod, PodHost, Revision};
+use crate::model::state::RolloutRecord;
+use crate::model::{
+    AwsState, ClusterQuery, ClusterState, DaemonSet, Deployment, Instance, NamespacedName, Node, Pod, PodHost,
+    Revision, Volume,
+};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -37,6 +41,11 @@ impl<'a> Context<'a> {
         found
     }
 
+    /// The pods of a host that a drain must move.
+    pub fn pods(&self, host: &PodHost) -> Option<&'a Vec<Pod>> {
+        self.read(|target| target.pods.get(host), |query| _ = query.hosts.insert(host.clone()))
+    }
+
     /// The DaemonSets' and mirror pods of a host.
     pub fn resident_pods(&self, host: &PodHost) -> Option<&'a Vec<Pod>> {
         self.read(|target| target.resident_pods.get(host), |query| _ = query.hosts.insert(host.clone()))
@@ -46,10 +55,30 @@ impl<'a> Context<'a> {
         self.read(|target| target.daemon_sets.as_ref(), |query| query.daemon_sets = true)
     }
 
+    pub fn has_load_balancers(&self) -> Option<bool> {
+        self.read(|target| target.has_load_balancers, |query| query.load_balancers = true)
+    }
+
+    pub fn volumes<'c>(&self, claims: impl IntoIterator<Item = &'c NamespacedName>) -> Option<Vec<&'a Volume>> {
+        let volume = |claim: &NamespacedName| {
+            self.read(|target| target.volumes.get(claim), |query| _ = query.claims.insert(claim.clone()))
+        };
+        read_all(claims.into_iter().map(volume))
+    }
+
+    pub fn deployment(&self, name: &NamespacedName) -> Option<Deployment> {
+        self.read(|target| target.deployments.get(name).copied(), |query| _ = query.deployments.insert(name.clone()))
+    }
+
     /// The object's own revisions, less those that are being deleted.
     pub fn live_revisions(&self) -> impl Iterator<Item = &'a Revision> + use<'a> {
         let identity = &self.request.identity;
         self.aws.revisions.iter().filter(move |revision| identity.owns(&revision.tags) && !revision.is_being_deleted())
+    }
+
+    /// The record of the change of nodes in flight.
+    pub fn change(&self) -> Option<&'a RolloutRecord> {
+        self.live_revisions().min_by_key(|revision| revision.created)?.stored().rollout.as_ref()
     }
 
     /// When the change of nodes in flight began.
@@ -90,7 +119,11 @@ impl<'a> Context<'a> {
 
     /// Whether drover has worked on a drain for `drainTimeout` since `since`.
     pub fn is_drain_overdue(&self, since: Timestamp) -> bool {
-        self.has_run_for(&self.request.timers.draining, since, self.request.policy.rollout.drain_timeout)
+        self.has_drained_for(since, self.request.policy.rollout.drain_timeout)
+    }
+
+    pub fn has_drained_for(&self, since: Timestamp, limit: SignedDuration) -> bool {
+        self.has_run_for(&self.request.timers.draining, since, limit)
     }
 
     /// When a drain that was due at `since` began.
@@ -129,4 +162,9 @@ impl<'a> Context<'a> {
         let limit = self.request.policy.rollout.drain_timeout.saturating_mul(drain_timeouts);
         self.request.timers.acting.elapsed(since, self.request.now) > limit
     }
+}
+
+/// All the answers, unless one is unread. It goes on past that one, so that a single round of reads fetches them all.
+pub fn read_all<T>(answers: impl Iterator<Item = Option<T>>) -> Option<Vec<T>> {
+    answers.collect::<Vec<_>>().into_iter().collect()
 }

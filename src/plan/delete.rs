@@ -3,7 +3,7 @@
 use super::access::{self, AccessMode};
 use super::builder::{PlanBuilder, action};
 use super::gates::Gates;
-use super::nodes::{self, Purpose};
+use super::nodes;
 use super::{Context, Deletion, GroupHealth, Reason, Stall, Wait, let_go, revision, rollout};
 use crate::api::{DeletionPolicy, Disruption, Mode};
 use crate::model::state::StateTag;
@@ -68,20 +68,18 @@ fn is_retained(cx: &Context<'_>, own: &[&Revision], deletion: Deletion) -> bool 
     }
 }
 
-/// Drains every node or profile at once.
 fn drain_all(
     cx: &Context<'_>,
     builder: &mut PlanBuilder,
     live: &[&Revision],
     deletion: Deletion,
 ) -> Result<Wait, Stall> {
-    let mut progress = Wait::Done;
+    let instances: Vec<_> = live.iter().flat_map(|revision| revision.running()).collect();
+    let mut progress = revision::drain_whole(cx, builder, &instances)?;
     for revision in live {
         if revision.has_instances() {
             builder.independently(|builder| revision::freeze(builder, revision));
             builder.nodes.unprotect(revision);
-            let instances: Vec<_> = revision.running().collect();
-            progress = progress.and(nodes::drain(cx, builder, &instances, Purpose::Removal)?.progress);
             nodes::patch(cx, builder, revision, None);
         } else if revision.state == State::Active {
             progress = progress.and(nodes::drain_profile(cx, builder, revision, None, cx.drain_start(deletion.since))?);

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::access::{self, AccessMode};
 use super::builder::PlanBuilder;
-use super::{Activity, Context, GroupHealth, Plan, Reason, StepList, facts, health};
+use super::{Activity, Context, GroupHealth, Plan, Reason, StepList, facts, health, nodes};
 use crate::api::Mode;
 use crate::model::{Revision, State, Step};
 
@@ -37,6 +37,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
             winds_down: findings.winds_down,
             misses_cluster: cx.target.is_none(),
         },
+        drain_cause: findings.drains.then(|| nodes::cause(cx, findings.preview.disruption)),
         locks: findings.locks,
         preview: findings.preview,
         wake: findings.wake,

@@ -48,7 +48,7 @@ use self::wait::Wait;
 use crate::model::{AwsState, ClusterState};
 
 /// How often an observer reads what a plan names as `unread`, and plans again. One read may lead to another.
-pub const MOST_READ_ROUNDS: usize = 8;
+pub const MOST_READ_ROUNDS: usize = 32;
 
 pub fn plan(request: &Request, aws: &AwsState, target: Option<&ClusterState>) -> Plan {
     let unread = RefCell::default();

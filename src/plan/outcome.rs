@@ -22,6 +22,8 @@ pub struct Plan {
     /// When time alone changes the plan: a window opens, a plan has settled.
     pub wake: Option<Timestamp>,
     pub activity: Activity,
+    /// Why it drains, if it does. This reads after the object's name.
+    pub drain_cause: Option<&'static str>,
     /// What to read of the cluster before planning again. Without it the plan is safe, but waits.
     pub unread: ClusterQuery,
 }

@@ -1,11 +1,10 @@
 //! The reads that are made only when the planner asks for them. Whoever observes for the planner asks here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::nodes::CORDONED;
 use super::{Request, access, desired, health, rollout};
 use crate::model::state::{GroupTags, RolloutState};
-use crate::model::{AwsAuthMap, AwsState, CatalogQuery, Node, PodHost, Revision, State};
+use crate::model::{AwsAuthMap, AwsState, CatalogQuery, ClusterQuery, PodHost, Revision, State};
 
 /// What the planner needs for one object, once its cluster, revisions and templates have been read.
 #[derive(Clone, Copy)]
@@ -34,10 +33,9 @@ impl Reads<'_> {
         revision.scaling_group().is_some() && health::is_short(revision)
     }
 
-    /// The nodes and Fargate profiles whose pods to list, given the nodes of the object's instances.
-    pub fn pods(self, nodes: &BTreeMap<String, Node>) -> BTreeSet<PodHost> {
-        let cordoned = nodes.values().filter(|node| node.annotations.contains_key(CORDONED));
-        let mut hosts: BTreeSet<_> = cordoned.map(|node| PodHost::Node(node.name.clone())).collect();
+    /// What to read of the cluster before the first plan: the pods of Fargate profiles. A plan asks for the rest.
+    pub fn cluster(self) -> ClusterQuery {
+        let mut hosts = BTreeSet::new();
         let identity = &self.request.identity;
         for profile in self.aws.revisions.iter().filter(|it| !it.has_instances() && identity.owns(&it.tags)) {
             if self.request.deletion.is_some() || profile.stored().has_rollout() {
@@ -45,7 +43,7 @@ impl Reads<'_> {
                 hosts.extend(rollout::abandoned_profile(identity, profile).map(PodHost::Profile));
             }
         }
-        hosts
+        ClusterQuery::of_hosts(hosts)
     }
 
     /// The names of the roles whose users to look for. The object is about to let go of these.

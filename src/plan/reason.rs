@@ -13,6 +13,7 @@ string_enum! {
         WaitingForNodes = "WaitingForNodes",
         WaitingForTurn = "WaitingForTurn",
         Draining = "Draining",
+        WaitingForPods = "WaitingForPods",
         RollingOut = "RollingOut",
         RollingBack = "RollingBack",
         Deleting = "Deleting",
@@ -91,6 +92,7 @@ impl Reason {
             | Self::WaitingForNodes
             | Self::WaitingForTurn
             | Self::Draining
+            | Self::WaitingForPods
             | Self::RollingOut
             | Self::RollingBack
             | Self::Deleting

@@ -2,7 +2,7 @@
 
 use super::builder::{PlanBuilder, edit};
 use super::gates::Gates;
-use super::nodes::{self, Purpose};
+use super::nodes::{self, Ending, Purpose, Rules};
 use super::{Context, GroupHealth, Reason, Stall, Wait, health};
 use crate::api::{Disruption, Size};
 use crate::model::state::AppliedDesired;
@@ -80,7 +80,7 @@ pub fn apply(
     if live.desired != to.desired && !is_uncounted_drain {
         store_pending_desired(builder, spec, revision, left_to_remove);
     }
-    let shrinking = shrink(gates.cx, builder, revision, to)?;
+    let shrinking = shrink(gates.cx, builder, revision, to, Purpose::Removal)?;
     if let Wait::Pending(health) = shrinking.progress {
         if shrinking.removed > 0 {
             store_pending_desired(builder, spec, revision, left_to_remove - shrinking.removed);
@@ -154,22 +154,30 @@ pub struct Shrinking {
 }
 
 /// Drains and terminates nodes until the group is down to `to.desired`.
-pub fn shrink(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision, to: Sizes) -> Result<Shrinking, Stall> {
+pub fn shrink(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    revision: &Revision,
+    to: Sizes,
+    purpose: Purpose<'_>,
+) -> Result<Shrinking, Stall> {
     let live = revision.sizes();
     let instances: Vec<_> = revision.instances().collect();
-    let leaving = nodes::choose(cx, &instances, surplus(revision, to));
+    let Some(leaving) = nodes::choose_to_remove(cx, &instances, surplus(revision, to)) else {
+        return Ok(Shrinking { progress: Wait::progressing(Reason::Draining, "choosing nodes to remove"), removed: 0 });
+    };
     if leaving.is_empty() {
         return Ok(Shrinking { progress: await_launches(revision, to), removed: 0 });
     }
 
     builder.nodes.cordon(leaving.iter().copied());
-    let batch = leaving.iter().copied().take(usize::try_from(cx.max_unavailable(live.desired)).unwrap_or(1));
-    let drained = nodes::drain(cx, builder, &batch.collect::<Vec<_>>(), Purpose::Removal)?;
+    let rules = Rules::new(purpose, Ending::OneByOne, cx.max_unavailable(live.desired));
+    let drained = nodes::drain(cx, builder, &leaving, rules)?;
 
     // Auto Scaling does not go below its minimum (ASG-11), so that comes down first.
     let min = live.min.min(to.min);
     let live_min = revision.scaling_group().map_or(live.min, |group| group.sizes.min);
-    let terminating = if live_min <= to.desired { drained.empty.as_slice() } else { &[] };
+    let terminating = if live_min <= to.desired { drained.finished.as_slice() } else { &[] };
     for instance in terminating {
         builder.push_step(AwsStep::TerminateInstance { id: instance.id.clone(), decrement: true });
     }
@@ -180,7 +188,7 @@ pub fn shrink(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision, 
     if (min, max) != (live.min, live.max) {
         builder.steps.set_bounds(revision, Sizes { min, max, desired });
     }
-    let health = drained.progress.or(GroupHealth::progressing(Reason::Draining, "removing drained nodes"));
+    let health = drained.report.unwrap_or(GroupHealth::progressing(Reason::Draining, "removing drained nodes"));
     Ok(Shrinking { progress: Wait::Pending(health), removed })
 }
 

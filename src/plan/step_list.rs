@@ -46,7 +46,7 @@ impl StepList {
     pub fn is_part_of_drain(&self, index: usize) -> bool {
         match self.steps.get(index) {
             Some(Step::Target(TargetStep::PatchNode(patch))) => patch.unschedulable == Some(true),
-            Some(Step::Target(TargetStep::Evict(_) | TargetStep::DeletePod(_))) => true,
+            Some(Step::Target(TargetStep::Evict(_) | TargetStep::DeletePod(_) | TargetStep::Restart { .. })) => true,
             _ => false,
         }
     }

@@ -1,9 +1,9 @@
 //! `NoExecute` taints, which evict without asking a budget. A node gets one only once it holds no pod that it would hit.
 
-use super::builder::{PlanBuilder, edit};
+use super::builder::{NodeIntent, PlanBuilder, edit};
 use super::desired::DesiredState;
-use super::nodes::{self, Purpose};
-use super::{Context, Reason, Stall, Wait};
+use super::nodes::{self, Ending, Purpose, Rules};
+use super::{Context, GroupHealth, Reason, Stall, Wait};
 use crate::api::{Disruption, Taint};
 use crate::bootstrap;
 use crate::model::digest::KeySet;
@@ -71,11 +71,18 @@ pub fn spread(
     taints: &[&Taint],
 ) -> Result<Wait, Stall> {
     let lacking = lacking(cx, revision, taints);
-    let Some(heaviest) = lacking.iter().map(|instance| instance.weight).max() else { return Ok(Wait::Done) };
-    let mut batch = nodes::choose(cx, &lacking, cx.max_unavailable(revision.sizes().desired).max(heaviest));
-    if revision.stored().rollout.as_ref().is_some_and(|record| record.slot_released) {
-        batch.retain(|instance| nodes::is_draining(cx, instance));
+    if lacking.is_empty() {
+        return Ok(Wait::Done);
     }
-    let drained = nodes::drain(cx, builder, &batch, Purpose::Taints(taints))?;
-    Ok(drained.progress.and(Wait::progressing(Reason::Draining, "tainting nodes")))
+    lacking.iter().for_each(|instance| builder.nodes.set(instance, NodeIntent::Avoid { zone_size: None }));
+    let batch = cx.max_unavailable(revision.sizes().desired);
+    // A held node stays cordoned, and no node is added in its place.
+    let rules = Rules {
+        most_unfinished: batch,
+        may_begin: revision.stored().rollout.as_ref().is_none_or(|record| !record.slot_released),
+        unready_go_at_once: false,
+        ..Rules::new(Purpose::Taints(taints), Ending::InTurn, batch)
+    };
+    let report = nodes::drain(cx, builder, &lacking, rules)?.report;
+    Ok(Wait::Pending(report.unwrap_or(GroupHealth::progressing(Reason::Draining, "tainting nodes"))))
 }

@@ -2,14 +2,17 @@
 //!
 //! None of this is stored. A restart loses it, and starts every timeout again.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::Plan;
+use crate::model::{PodId, Refusal, Step, TargetStep};
 
 /// How late a reconcile may be before the delay is left out of every timeout.
 const SLACK: SignedDuration = SignedDuration::from_secs(5);
+/// A drain asks again well within this time, so an older refusal is of a pod that has gone.
+const REFUSAL_KEPT: SignedDuration = SignedDuration::from_mins(10);
 const MAX_GAPS: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
@@ -28,14 +31,27 @@ pub struct Timers {
     pub(super) unreachable_since: Option<Timestamp>,
     /// The last reconcile began or moved on a change of nodes.
     pub(super) has_just_changed: bool,
+    /// The last time that each pod's move was refused, and why.
+    refusals: BTreeMap<PodId, (Timestamp, Refusal)>,
 }
 
 impl Timers {
+    pub fn record_refusal(&mut self, step: &Step, refusal: Refusal, now: Timestamp) {
+        if let Step::Target(TargetStep::Evict(pod) | TargetStep::Restart { pod, .. }) = step {
+            self.refusals.insert(pod.clone(), (now, refusal));
+        }
+    }
+
+    pub(super) fn refusal(&self, pod: &PodId) -> Option<&(Timestamp, Refusal)> {
+        self.refusals.get(pod)
+    }
+
     /// Takes note of a plan that was made at `now`. `not_done` are the indexes of its steps that failed or were skipped,
     /// and `wait` is the time until the next reconcile.
     pub fn record(&mut self, plan: &Plan, not_done: &BTreeSet<usize>, now: Timestamp, wait: SignedDuration) {
         let due = now.saturating_add(wait.saturating_add(SLACK)).unwrap_or(Timestamp::MAX);
         self.acting.tick(now, due);
+        self.refusals.retain(|_, (at, _)| now.duration_since(*at) < REFUSAL_KEPT);
         if plan.activity.drains {
             self.draining.tick(now, due);
         } else {

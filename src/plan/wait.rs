@@ -31,11 +31,6 @@ impl<T> Wait<T> {
     pub fn and_then(self, next: impl FnOnce() -> Self) -> Self {
         if self.is_pending() { self } else { next() }
     }
-
-    /// What to report: this wait, or `when_done`.
-    pub fn or(self, when_done: T) -> T {
-        self.pending().unwrap_or(when_done)
-    }
 }
 
 impl Wait {

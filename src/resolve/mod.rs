@@ -17,10 +17,10 @@ pub use self::grants::{check_grants, max_nodes};
 use self::layers::{Layers, check_omissions, offered_defaults};
 pub use self::limits::{MAX_ANNOTATION_BYTES, check_cluster_size, check_group_size, elide, shorten};
 use crate::api::{
-    Approval, Capacity, Definition, DeletionPolicy, DrainTimeoutAction, FieldError, GroupObject, GroupSpec, Kind,
-    LaunchTemplateChoice, Mode, NodeRepair, NodeSpec, NumberOrText, Policy, ResolvedGroup, RolloutPolicy, RolloutSpec,
-    Scaling, Settings, Size, SourceName, SubnetChoice, TargetCluster, TemplateHandle, TemplateSource, VersionChoice,
-    conform,
+    Approval, Capacity, Definition, DeletionPolicy, DrainPolicy, DrainSpec, DrainTimeoutAction, FieldError,
+    GroupObject, GroupSpec, Kind, LaunchTemplateChoice, Mode, NodeRepair, NodeSpec, NumberOrText, Policy,
+    ResolvedGroup, RolloutPolicy, RolloutSpec, Scaling, Settings, Size, SourceName, SubnetChoice, TargetCluster,
+    TemplateHandle, TemplateSource, VersionChoice, conform,
 };
 use crate::bootstrap;
 
@@ -81,8 +81,16 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     // A refused object can still be deleted, and must neither reach others' pods nor shed a safeguard that way.
     // Its settings that keep nodes still apply. Otherwise withdrawing a grant could delete them.
     let own = &mut layers.own;
-    let RolloutSpec { strategy, max_unavailable, max_surge, ready_timeout, drain_timeout, on_drain_timeout, approval } =
-        &mut own.rollout;
+    let RolloutSpec {
+        strategy,
+        max_unavailable,
+        max_surge,
+        ready_timeout,
+        drain_timeout,
+        on_drain_timeout,
+        approval,
+        drain,
+    } = &mut own.rollout;
     strategy.take_if(|_| !granted("rollout.strategy"));
     max_unavailable.take_if(|_| !granted("rollout.maxUnavailable"));
     max_surge.take_if(|_| !granted("rollout.maxSurge"));
@@ -90,6 +98,11 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     drain_timeout.take_if(|_| !granted("rollout.drainTimeout"));
     on_drain_timeout.take_if(|action| *action != DrainTimeoutAction::Wait && !granted("rollout.onDrainTimeout"));
     approval.take_if(|approval| *approval != Approval::Manual && !granted("rollout.approval"));
+    let DrainSpec { load_balancer_delay, volume_detach_timeout, wait_for_pods, restart_singletons } = drain;
+    load_balancer_delay.take_if(|_| !granted("rollout.drain.loadBalancerDelay"));
+    volume_detach_timeout.take_if(|_| !granted("rollout.drain.volumeDetachTimeout"));
+    wait_for_pods.take_if(|_| !granted("rollout.drain.waitForPods"));
+    restart_singletons.take_if(|_| !granted("rollout.drain.restartSingletons"));
     own.deletion_policy.take_if(|policy| *policy != DeletionPolicy::Retain && !granted("deletionPolicy"));
     own.mode.take_if(|mode| *mode != Mode::Observe && !granted("mode"));
     if let Some(cluster) = cluster.filter(|_| !object.spec().omit_defaults.is_empty() && !granted("omitDefaults")) {
@@ -110,7 +123,19 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
             drain_timeout: rollout.drain_timeout.as_deref().and_then(duration).unwrap_or(built_in.drain_timeout),
             on_drain_timeout: rollout.on_drain_timeout.unwrap_or(built_in.on_drain_timeout),
             approval: rollout.approval.unwrap_or(built_in.approval),
+            drain: drain_policy(rollout.drain, built_in.drain),
         },
+    }
+}
+
+/// Unlike a timeout, each of these waits may be zero.
+fn drain_policy(spec: DrainSpec, built_in: DrainPolicy) -> DrainPolicy {
+    let wait = |text: Option<String>| text?.parse().ok().filter(|wait: &SignedDuration| !wait.is_negative());
+    DrainPolicy {
+        load_balancer_delay: wait(spec.load_balancer_delay).unwrap_or(built_in.load_balancer_delay),
+        volume_detach_timeout: wait(spec.volume_detach_timeout).unwrap_or(built_in.volume_detach_timeout),
+        wait_for_pods: wait(spec.wait_for_pods).unwrap_or(built_in.wait_for_pods),
+        restart_singletons: spec.restart_singletons.unwrap_or(built_in.restart_singletons),
     }
 }
 
@@ -130,6 +155,12 @@ pub fn resolved_spec(object: &GroupObject, cluster: Option<&TargetCluster>, grou
         drain_timeout: Some(spell(rollout.drain_timeout)),
         on_drain_timeout: Some(rollout.on_drain_timeout),
         approval: Some(rollout.approval),
+        drain: DrainSpec {
+            load_balancer_delay: group.node_spec().map(|_| spell(rollout.drain.load_balancer_delay)),
+            volume_detach_timeout: group.node_spec().map(|_| spell(rollout.drain.volume_detach_timeout)),
+            wait_for_pods: Some(spell(rollout.drain.wait_for_pods)),
+            restart_singletons: Some(rollout.drain.restart_singletons),
+        },
         ..settings.rollout
     };
     if let Some(node_spec) = group.node_spec() {

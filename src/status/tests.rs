@@ -18,6 +18,7 @@ fn at(generation: i64, second: i64) -> StatusContext {
 fn plan(health: GroupHealth) -> Plan {
     Plan {
         steps: StepList::default(),
+        drain_cause: None,
         activity: Activity::default(),
         locks: BTreeSet::new(),
         preview: Preview::default(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::api::{GetParams, ListParams, WatchEvent, WatchParams};
 use kube::core::{Request, Status};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -67,6 +67,16 @@ impl Api {
             Ok(reply) => Ok(Ok(reply)),
             Err(kube::Error::Api(status)) => Ok(Err(status)),
             Err(error) => Err(TargetError::from_kube(action, &error)),
+        }
+    }
+
+    /// The object of this name under `path`, unless there is none.
+    pub async fn get<T: DeserializeOwned>(&self, noun: &str, path: &str, name: &str) -> Result<Option<T>, TargetError> {
+        let action = format!("get {noun} {name}");
+        match self.answer(&action, Request::new(path).get(name, &GetParams::default())).await? {
+            Ok(object) => Ok(Some(object)),
+            Err(status) if status.code == 404 => Ok(None),
+            Err(status) => Err(TargetError::from_status(&action, &status)),
         }
     }
 

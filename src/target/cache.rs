@@ -1,6 +1,6 @@
 //! What the two watches have seen, and whether they are in step.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::node::Nodes;
 use super::{Change, TargetError};
-use crate::model::{AwsAuthMap, Node};
+use crate::model::{AwsAuthMap, Node, NodeKey};
 
 /// A reader that falls further behind is told that anything may have changed.
 const BACKLOG: usize = 1024;
@@ -86,8 +86,8 @@ impl Cache {
         self.announce((kind(self) != before).then_some(Change::Reachability));
     }
 
-    pub fn nodes(&self, instance_ids: &BTreeSet<String>) -> BTreeMap<String, Node> {
-        self.nodes.lock().of_instances(instance_ids)
+    pub fn nodes(&self, keys: &[NodeKey]) -> BTreeMap<String, Node> {
+        self.nodes.lock().of_instances(keys)
     }
 
     pub fn has_node_at(&self, name: &str, version: &str) -> bool {

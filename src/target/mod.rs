@@ -2,21 +2,25 @@
 
 mod api;
 mod aws_auth;
+mod budgets;
 mod cache;
 mod connect;
+mod deployments;
 mod error;
+mod events;
 mod node;
 mod placement;
 mod pods;
 mod read;
 mod repair_backoff;
+mod services;
 #[cfg(test)]
 mod tests;
 mod token;
+mod volumes;
 mod watch;
 mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,20 +35,29 @@ use self::cache::Cache;
 pub use self::error::{TargetError, TargetErrorKind};
 pub use self::token::TokenSource;
 use crate::api::ClusterInfo;
-use crate::model::{AwsAuthMap, ClusterQuery, ClusterState, Node, PodHost, TargetStep};
+use crate::model::{AwsAuthMap, ClusterQuery, ClusterState, NodeKey, Refusal, TargetStep};
 
 /// How long after its start a client waits for its first lists before it calls the cluster unreachable.
 const FIRST_SYNC: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
-    /// A node came, went, or changed in a field of `world::Node`. Heartbeats are not changes.
+    /// A node came, went, or changed in a field of `model::Node`. Heartbeats are not changes.
     Node {
         instance_id: String,
     },
     AwsAuth,
     /// The cluster became reachable or unreachable, or the reader fell behind: anything may have changed.
     Reachability,
+}
+
+/// What came of a step that did not fail.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reply {
+    Done,
+    /// Its object has gone, or is going with its namespace.
+    Gone,
+    Refused(Refusal),
 }
 
 /// One cluster. Build it inside a Tokio runtime and share it in an `Arc`; its watches stop when it is dropped.
@@ -106,27 +119,20 @@ impl TargetClient {
         read::read_aws_auth(&self.api).await
     }
 
-    /// The nodes of these instances, and the pods of the hosts that `pod_hosts` picks once it has seen those nodes.
-    /// If it picks none, this makes no call.
-    pub async fn observe(
-        &self,
-        instance_ids: &BTreeSet<String>,
-        pod_hosts: impl FnOnce(&BTreeMap<String, Node>) -> BTreeSet<PodHost>,
-    ) -> Result<ClusterState, TargetError> {
+    /// The nodes of these instances, and aws-auth. It makes no call.
+    pub async fn observe(&self, keys: &[NodeKey]) -> Result<ClusterState, TargetError> {
         let reachable_since = self.reachable_since().await?;
-        let (nodes, aws_auth) = (self.cache.nodes(instance_ids), self.cache.aws_auth());
-        read::with_pods(&self.api, reachable_since, nodes, aws_auth, pod_hosts).await
+        let (nodes, aws_auth) = (self.cache.nodes(keys), self.cache.aws_auth());
+        Ok(ClusterState { reachable_since, nodes, aws_auth, ..ClusterState::default() })
     }
 
-    /// As `observe`, but all of it from the API server. A watch can lag or hang unnoticed, so a plan that drains or
-    /// removes anything is made again from this before it runs.
-    pub async fn observe_fresh(
-        &self,
-        instance_ids: &BTreeSet<String>,
-        pod_hosts: impl FnOnce(&BTreeMap<String, Node>) -> BTreeSet<PodHost>,
-    ) -> Result<ClusterState, TargetError> {
-        let reachable_since = self.reachable_since().await?;
-        read::fresh(&self.api, reachable_since, &self.cache.nodes(instance_ids), instance_ids, pod_hosts).await
+    /// As `observe`, but from the API server. A watch can lag or hang unnoticed, so a plan that drains or removes
+    /// anything is made again from this before it runs.
+    pub async fn observe_fresh(&self, keys: &[NodeKey]) -> Result<ClusterState, TargetError> {
+        let cached = self.observe(keys).await?;
+        let (nodes, aws_auth) =
+            futures::try_join!(read::read_nodes(&self.api, &cached.nodes, keys), read::read_aws_auth(&self.api))?;
+        Ok(ClusterState { nodes, aws_auth, ..cached })
     }
 
     /// Adds to an observation what the planner has asked for, from the API server.
@@ -142,12 +148,20 @@ impl TargetClient {
     }
 
     /// After a write to a Node or aws-auth, or a conflict over one, the next `observe` shows the newer object.
-    pub async fn execute(&self, step: &TargetStep) -> Result<(), TargetError> {
+    pub async fn execute(&self, step: &TargetStep) -> Result<Reply, TargetError> {
         match step {
-            TargetStep::PatchNode(patch) => self.writer.patch_node(patch).await,
-            TargetStep::Evict(pod) => self.writer.evict(pod).await,
-            TargetStep::DeletePod(pod) => self.writer.delete_pod(pod).await,
-            TargetStep::WriteAwsAuth(write) => self.writer.write_aws_auth(write).await,
+            TargetStep::PatchNode(patch) => self.writer.patch_node(patch).await?,
+            TargetStep::Evict(pod) => return self.writer.evict(pod).await,
+            TargetStep::DeletePod(pod) => return self.writer.delete_pod(pod).await,
+            TargetStep::Restart { deployment, pod } => return deployments::restart(&self.api, deployment, pod).await,
+            TargetStep::WriteAwsAuth(write) => self.writer.write_aws_auth(write).await?,
         }
+        Ok(Reply::Done)
+    }
+
+    /// Tells of a step that has been done, with an Event on the Node or the pod that it drains. `cause` reads after
+    /// "because".
+    pub async fn publish(&self, step: &TargetStep, cause: &str) -> Result<(), TargetError> {
+        events::publish(&self.api, step, cause).await
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::AttachedVolume;
 use serde::{Deserialize, Serialize};
 
 use super::api::Query;
 use crate::api::{Labels, Taint};
-use crate::model::Node;
+use crate::model::{Node, NodeKey};
 
 pub(super) const PATH: &str = "/api/v1/nodes";
 const KEPT_ANNOTATIONS: [&str; 2] = ["drover.dev/", "cluster-autoscaler.kubernetes.io/"];
@@ -45,9 +46,11 @@ pub(super) struct Spec {
 }
 
 #[derive(Clone, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Status {
     conditions: Vec<Condition>,
+    volumes_in_use: Vec<String>,
+    volumes_attached: Vec<AttachedVolume>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -65,8 +68,9 @@ impl WireNode {
         self.spec.provider_id.strip_prefix("aws://")?.rsplit('/').next().filter(|id| id.starts_with("i-"))
     }
 
-    pub fn is_one_of(&self, instance_ids: &BTreeSet<String>) -> bool {
-        self.instance_id().is_some_and(|id| instance_ids.contains(id))
+    /// Whether `ids_and_names` has its instance or its name.
+    pub fn is_one_of(&self, ids_and_names: &BTreeSet<&str>) -> bool {
+        self.instance_id().into_iter().chain([self.metadata.name.as_str()]).any(|it| ids_and_names.contains(it))
     }
 
     fn key(&self) -> Option<Key> {
@@ -83,6 +87,7 @@ impl WireNode {
         annotations.retain(|key, _| KEPT_ANNOTATIONS.iter().any(|prefix| key.starts_with(prefix)));
         let fields = Fields {
             ready: ready.is_some_and(|ready| ready.status == "True"),
+            unreachable: ready.is_some_and(|ready| ready.status == "Unknown"),
             since: ready
                 .and_then(|ready| ready.last_transition_time)
                 .or(metadata.creation_timestamp)
@@ -91,6 +96,7 @@ impl WireNode {
             labels: metadata.labels,
             taints: spec.taints.into_iter().filter_map(taint).collect(),
             annotations,
+            volumes: status.volumes_attached.into_iter().map(|it| it.name).chain(status.volumes_in_use).collect(),
         };
         Some(Row { version: metadata.resource_version, packed: serde_json::to_vec(&fields).ok()?.as_slice().into() })
     }
@@ -99,11 +105,13 @@ impl WireNode {
 #[derive(Serialize, Deserialize)]
 struct Fields {
     ready: bool,
+    unreachable: bool,
     since: Timestamp,
     unschedulable: bool,
     labels: Labels,
     taints: Vec<Taint>,
     annotations: BTreeMap<String, String>,
+    volumes: BTreeSet<String>,
 }
 
 /// An instance id and a node name. An instance whose host name changed has two Nodes for a while.
@@ -113,6 +121,26 @@ struct Row {
     version: String,
     /// `Fields` as JSON: one allocation, where maps of small strings would take several times the room.
     packed: Box<[u8]>,
+}
+
+impl Row {
+    fn unpack(&self, name: &str) -> Option<Node> {
+        let Fields { ready, unreachable, since, unschedulable, labels, taints, annotations, volumes } =
+            serde_json::from_slice(&self.packed).ok()?;
+        let (name, resource_version) = (name.to_owned(), self.version.clone());
+        Some(Node {
+            name,
+            resource_version,
+            ready,
+            unreachable,
+            since,
+            unschedulable,
+            labels,
+            taints,
+            annotations,
+            volumes,
+        })
+    }
 }
 
 /// The Nodes that are EC2 instances.
@@ -145,19 +173,22 @@ impl Nodes {
         self.0.iter().find(|((_, other), _)| other == name).map(|(_, row)| row.version.as_str())
     }
 
-    pub fn of_instances(&self, instance_ids: &BTreeSet<String>) -> BTreeMap<String, Node> {
-        instance_ids.iter().filter_map(|id| Some((id.clone(), self.of_instance(id)?))).collect()
+    /// By instance id.
+    pub fn of_instances(&self, keys: &[NodeKey]) -> BTreeMap<String, Node> {
+        let find = |key: &NodeKey| self.by_provider_id(&key.instance_id).or_else(|| self.by_name(key));
+        keys.iter().filter_map(|key| Some((key.instance_id.clone(), find(key)?))).collect()
     }
 
-    fn of_instance(&self, instance_id: &str) -> Option<Node> {
+    fn by_provider_id(&self, instance_id: &str) -> Option<Node> {
         let rows = self.0.range((instance_id.to_owned(), String::new())..).take_while(|((id, _), _)| id == instance_id);
-        let nodes = rows.filter_map(|((_, name), row)| {
-            let Fields { ready, since, unschedulable, labels, taints, annotations } =
-                serde_json::from_slice(&row.packed).ok()?;
-            let (name, resource_version) = (name.clone(), row.version.clone());
-            Some(Node { name, resource_version, ready, since, unschedulable, labels, taints, annotations })
-        });
-        nodes.max_by_key(|node| (node.ready, node.since))
+        rows.filter_map(|((_, name), row)| row.unpack(name)).max_by_key(|node| (node.ready, node.since))
+    }
+
+    /// A kubelet that finds a Node of its name takes it over, with the `providerID` of the earlier instance. A Node
+    /// that has been silent since the instance's launch has not been taken over.
+    fn by_name(&self, key: &NodeKey) -> Option<Node> {
+        let named = self.0.iter().filter(|((_, name), _)| key.names.contains(name));
+        named.filter_map(|((_, name), row)| row.unpack(name)).find(|it| !it.unreachable && it.since >= key.launched)
     }
 
     /// What the rows hold, without the tree's own nodes.

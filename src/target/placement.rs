@@ -1,5 +1,7 @@
 //! DaemonSets, and the parts of a pod's spec that say where it may run.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
@@ -7,7 +9,7 @@ use serde::Deserialize;
 use super::TargetError;
 use super::api::{Api, Query};
 use crate::api::Labels;
-use crate::model::{DaemonSet, Requirement, Toleration};
+use crate::model::{DaemonSet, Requirement, Toleration, ZoneTie};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -30,16 +32,52 @@ struct Template {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Placement {
+pub(super) struct Placement {
     node_selector: Labels,
     affinity: Option<core::Affinity>,
-    tolerations: Vec<core::Toleration>,
+    topology_spread_constraints: Vec<core::TopologySpreadConstraint>,
+    pub tolerations: Vec<core::Toleration>,
+}
+
+impl Placement {
+    pub fn zone_tie(&self) -> ZoneTie {
+        let affinity = self.affinity.clone().unwrap_or_default();
+        let nodes = affinity.node_affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution);
+        if self.node_selector.keys().any(|key| is_zone_label(key)) || nodes.as_ref().is_some_and(selects_one_zone) {
+            return ZoneTie::Fixed;
+        }
+        let near = affinity.pod_affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution);
+        let apart = affinity.pod_anti_affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution);
+        let mut terms = near.iter().chain(&apart).flatten();
+        let mut spreads = self.topology_spread_constraints.iter().filter(|it| it.when_unsatisfiable == "DoNotSchedule");
+        if terms.any(|term| is_zone_label(&term.topology_key)) || spreads.any(|it| is_zone_label(&it.topology_key)) {
+            return ZoneTie::Spread;
+        }
+        ZoneTie::None
+    }
+}
+
+/// Kubernetes, the EBS CSI driver and AWS each have their own.
+fn is_zone_label(key: &str) -> bool {
+    key.ends_with("/zone") || key.ends_with("/zone-id")
+}
+
+pub(super) fn selects_one_zone(selector: &core::NodeSelector) -> bool {
+    let zone_of = |term: &core::NodeSelectorTerm| {
+        let mut expressions = term.match_expressions.iter().flatten();
+        expressions.find_map(|it| match it.values.as_deref() {
+            Some([zone]) if it.operator == "In" && is_zone_label(&it.key) => Some(zone.clone()),
+            _ => None,
+        })
+    };
+    let zones: Option<BTreeSet<_>> = selector.node_selector_terms.iter().map(zone_of).collect();
+    zones.is_some_and(|zones| zones.len() == 1)
 }
 
 pub(super) async fn list_daemon_sets(api: &Api) -> Result<Vec<DaemonSet>, TargetError> {
     let mut daemon_sets = Vec::new();
     let keep = |WireDaemonSet { metadata, spec }| {
-        let Placement { node_selector, affinity, tolerations } = spec.template.spec;
+        let Placement { node_selector, affinity, tolerations, .. } = spec.template.spec;
         if metadata.deletion_timestamp.is_none() {
             daemon_sets.push(DaemonSet {
                 name: format!("{}/{}", metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default()),

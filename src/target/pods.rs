@@ -1,24 +1,27 @@
-//! The pods that a drain must move, and the budgets in their way.
+//! The pods that a drain must move, and what each says of how it may move.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 
+use super::TargetError;
 use super::api::{AT_ONCE, Api, Query};
+use super::budgets::{self, Budget};
 use super::node::Condition;
-use super::{TargetError, placement};
+use super::placement::{self, Placement};
 use crate::api::Labels;
-use crate::model::{ClusterState, PendingPod, Pod, PodHost, PodId};
+use crate::model::{ClusterState, NamespacedName, PendingPod, Pod, PodDeletion, PodHost, PodId};
 
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const PROFILE_LABEL: &str = "eks.amazonaws.com/fargate-profile";
 const MIRROR: &str = "kubernetes.io/config.mirror";
+/// `true`, or a duration from the pod's start.
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
 /// Adds each host's pods to `state`, and the pods that have no node.
 pub(super) async fn list(api: &Api, hosts: BTreeSet<PodHost>, state: &mut ClusterState) -> Result<(), TargetError> {
@@ -30,14 +33,7 @@ pub(super) async fn list(api: &Api, hosts: BTreeSet<PodHost>, state: &mut Cluste
     api.scan(&on_node(""), |pod: WirePod| pending.extend(pod.into_pending())).await?;
 
     let movable = hosted.iter().flat_map(|(_, pods)| pods).filter(|pod| pod.must_move());
-    let namespaces: BTreeSet<_> = movable.map(|pod| &pod.metadata.namespace).collect();
-    let mut budgets = Vec::new();
-    if !namespaces.is_empty() {
-        let query =
-            Query { noun: "PodDisruptionBudgets", path: "/apis/policy/v1/poddisruptionbudgets", ..Query::default() };
-        let keep = |budget| budgets.extend(Budget::new(budget).filter(|budget| namespaces.contains(&budget.namespace)));
-        api.scan(&query, keep).await?;
-    }
+    let budgets = budgets::list(api, &movable.map(|pod| &pod.metadata.namespace).collect()).await?;
     let convert = |pods: Vec<WirePod>| pods.into_iter().map(|pod| pod.into_pod(&budgets)).collect();
     for (host, pods) in hosted {
         let (movable, resident) = pods.into_iter().partition(WirePod::must_move);
@@ -80,20 +76,30 @@ struct Metadata {
     uid: String,
     creation_timestamp: Option<Timestamp>,
     deletion_timestamp: Option<Timestamp>,
+    deletion_grace_period_seconds: Option<i64>,
     labels: Labels,
-    annotations: BTreeMap<String, serde::de::IgnoredAny>,
+    annotations: BTreeMap<String, String>,
     owner_references: Vec<OwnerReference>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
-    tolerations: Vec<core::Toleration>,
+    #[serde(flatten)]
+    placement: Placement,
+    volumes: Vec<WireVolume>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
+struct WireVolume {
+    persistent_volume_claim: Option<core::PersistentVolumeClaimVolumeSource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Status {
+    start_time: Option<Timestamp>,
     phase: String,
     conditions: Vec<Condition>,
 }
@@ -131,54 +137,57 @@ impl WirePod {
     }
 
     fn into_pod(self, budgets: &[Budget]) -> Pod {
-        let lasts = |toleration: &core::Toleration| toleration.toleration_seconds.is_none();
+        let Metadata { namespace, labels, .. } = &self.metadata;
+        let ignores_budgets = self.status.phase == "Pending" || self.deletion().is_some();
+        let refusing =
+            if ignores_budgets { Vec::new() } else { budgets::refusing(budgets, namespace, labels, self.is_ready()) };
+        let lasting = self.spec.placement.tolerations.iter().filter(|it| it.toleration_seconds.is_none());
         Pod {
             id: self.id(),
             created: self.metadata.creation_timestamp.unwrap_or_default(),
             controller: self.controller().map(|owner| owner.uid.clone()),
-            deadline: self.metadata.deletion_timestamp,
-            blocked_by: self.blocked_by(budgets),
+            deployment: self.deployment(),
             is_ready: self.is_ready(),
-            tolerations: self.spec.tolerations.into_iter().filter(lasts).filter_map(placement::toleration).collect(),
+            deletion: self.deletion(),
+            tolerations: lasting.cloned().filter_map(placement::toleration).collect(),
+            blocked_by: refusing.iter().map(|budget| budget.name.clone()).collect(),
+            budget_is_recovering: matches!(refusing[..], [only] if only.is_recovering),
+            protected_until: self.protected_until(),
+            claims: self.spec.volumes.iter().filter_map(|volume| self.claim_of(volume)).collect(),
+            zone_tie: self.spec.placement.zone_tie(),
         }
     }
 
-    /// The API server's own rules for an eviction.
-    fn blocked_by(&self, budgets: &[Budget]) -> BTreeSet<String> {
-        if self.status.phase == "Pending" || self.metadata.deletion_timestamp.is_some() {
-            return BTreeSet::new();
-        }
-        let Metadata { namespace, labels, .. } = &self.metadata;
-        let covering: Vec<_> =
-            budgets.iter().filter(|b| b.namespace == *namespace && b.selector.matches(labels)).collect();
-        match covering[..] {
-            [only] if only.has_room || (!self.is_ready() && only.lets_unready_go) => BTreeSet::new(),
-            _ => covering.iter().map(|budget| budget.name.clone()).collect(),
+    fn deletion(&self) -> Option<PodDeletion> {
+        let deadline = self.metadata.deletion_timestamp?;
+        let grace = SignedDuration::from_secs(self.metadata.deletion_grace_period_seconds.unwrap_or(0));
+        Some(PodDeletion { since: deadline.checked_sub(grace).unwrap_or(deadline), deadline })
+    }
+
+    fn deployment(&self) -> Option<NamespacedName> {
+        let replica_set = &self.controller().filter(|owner| owner.kind == "ReplicaSet")?.name;
+        let hash = self.metadata.labels.get("pod-template-hash")?;
+        Some(self.in_namespace(replica_set.strip_suffix(hash)?.strip_suffix('-')?.to_owned()))
+    }
+
+    fn protected_until(&self) -> Option<Timestamp> {
+        let annotation = |key: &str| self.metadata.annotations.get(key).map(String::as_str);
+        let is_bare = self.controller().is_none() && self.status.phase == "Running";
+        match (annotation(DO_NOT_DISRUPT), annotation(SAFE_TO_EVICT)) {
+            (Some("true"), _) | (_, Some("false")) => Some(Timestamp::MAX),
+            (_, safe_to_evict) if is_bare && safe_to_evict != Some("true") => Some(Timestamp::MAX),
+            (duration, _) => {
+                let started = self.status.start_time.or(self.metadata.creation_timestamp)?;
+                started.saturating_add(duration?.parse::<SignedDuration>().ok()?).ok()
+            }
         }
     }
-}
 
-struct Budget {
-    namespace: String,
-    name: String,
-    selector: Selector,
-    has_room: bool,
-    lets_unready_go: bool,
-}
+    fn claim_of(&self, volume: &WireVolume) -> Option<NamespacedName> {
+        Some(self.in_namespace(volume.persistent_volume_claim.as_ref()?.claim_name.clone()))
+    }
 
-impl Budget {
-    /// `None` for one that selects no pod.
-    fn new(budget: PodDisruptionBudget) -> Option<Self> {
-        let (metadata, spec, status) = (budget.metadata, budget.spec?, budget.status.unwrap_or_default());
-
-        let (healthy, needed) = (status.current_healthy, status.desired_healthy);
-        Some(Self {
-            selector: spec.selector?.try_into().ok()?,
-            has_room: status.disruptions_allowed > 0 && status.observed_generation >= metadata.generation,
-            lets_unready_go: spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow")
-                || (needed > 0 && healthy >= needed),
-            namespace: metadata.namespace?,
-            name: metadata.name?,
-        })
+    fn in_namespace(&self, name: String) -> NamespacedName {
+        NamespacedName { namespace: self.metadata.namespace.clone(), name }
     }
 }

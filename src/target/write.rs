@@ -15,12 +15,14 @@ use super::api::Api;
 use super::cache::Cache;
 use super::node::{self, WireNode};
 use super::repair_backoff::RepairBackoff;
-use super::{Change, TargetError, TargetErrorKind, aws_auth};
+use super::{Change, Reply, TargetError, TargetErrorKind, aws_auth};
 use crate::api::Taint;
 use crate::model::aws_auth::MAPPED_ROLES;
-use crate::model::{AwsAuthWrite, NodePatch, PodId};
+use crate::model::{AwsAuthWrite, NodePatch, PodId, Refusal};
 
-const FIELD_MANAGER: &str = "drover";
+pub(super) const FIELD_MANAGER: &str = "drover";
+/// In characters. A webhook's words go into the group's status.
+const LONGEST_REFUSAL: usize = 400;
 /// How long a write waits for the watch to show it.
 const ECHO: Duration = Duration::from_secs(2);
 
@@ -56,20 +58,22 @@ impl Writer {
         self.merge(&action, node::PATH, &patch.name, json!({"metadata": metadata, "spec": spec})).await
     }
 
-    pub async fn evict(&self, pod: &PodId) -> Result<(), TargetError> {
-        let action = format!("evict pod {}/{}", pod.namespace, pod.name);
+    pub async fn evict(&self, pod: &PodId) -> Result<Reply, TargetError> {
+        let action = format!("evict pod {pod}");
         let params = EvictParams { delete_options: Some(only(pod)), ..EvictParams::default() };
         match self.api.answer::<IgnoredAny>(&action, pods_of(pod).evict(&pod.name, &params)).await? {
-            Err(status) if !is_gone(&status) && !is_refusal(&status) => Err(TargetError::from_status(&action, &status)),
-            _ => Ok(()),
+            Ok(_) => Ok(Reply::Done),
+            Err(status) if is_gone(&status) || status.message.contains("being terminated") => Ok(Reply::Gone),
+            Err(status) => refusal(&action, &status).map(Reply::Refused),
         }
     }
 
-    pub async fn delete_pod(&self, pod: &PodId) -> Result<(), TargetError> {
-        let action = format!("delete pod {}/{}", pod.namespace, pod.name);
+    pub async fn delete_pod(&self, pod: &PodId) -> Result<Reply, TargetError> {
+        let action = format!("delete pod {pod}");
         match self.api.answer::<IgnoredAny>(&action, pods_of(pod).delete(&pod.name, &only(pod))).await? {
-            Err(status) if !is_gone(&status) => Err(TargetError::from_status(&action, &status)),
-            _ => Ok(()),
+            Ok(_) => Ok(Reply::Done),
+            Err(status) if is_gone(&status) => Ok(Reply::Gone),
+            Err(status) => Err(TargetError::from_status(&action, &status)),
         }
     }
 
@@ -167,13 +171,15 @@ fn is_gone(status: &Status) -> bool {
     matches!(status.code, 404 | 409)
 }
 
-/// A budget has no room, budgets overlap, or the namespace is being deleted and takes the pod with it.
-fn is_refusal(status: &Status) -> bool {
-    match status.code {
-        429 => true,
-        403 | 500 => ["PodDisruptionBudget", "pod disruption budget", "being terminated"]
-            .iter()
-            .any(|words| status.message.contains(words)),
-        _ => false,
+/// Tells an answer about this one pod from a failure of the cluster, or of drover's access to it.
+pub(super) fn refusal(action: &str, status: &Status) -> Result<Refusal, TargetError> {
+    let (error, message) = (TargetError::from_status(action, status), &status.message);
+    let is_by_webhook = message.contains("webhook");
+    if !is_by_webhook && (message.contains("PodDisruptionBudget") || message.contains("disruption budget")) {
+        Ok(Refusal::Budget)
+    } else if is_by_webhook || status.code == 429 || error.kind == TargetErrorKind::Rejected {
+        Ok(Refusal::Other(message.chars().take(LONGEST_REFUSAL).collect()))
+    } else {
+        Err(error)
     }
 }

@@ -103,7 +103,7 @@ fn cluster_definition() -> Definition {
     if let Some(schema) = crd.pointer_mut(SCHEMA) {
         for kind in Kind::ALL {
             let section = &mut schema["properties"]["spec"]["properties"]["defaults"]["properties"][kind.section()];
-            offered::narrow(section, |path| offered::by(kind, path) && offered::is_inheritable(path));
+            offered::narrow(section, &|path| offered::by(kind, path) && offered::is_inheritable(path));
             rules::add_to_settings(section);
         }
         rules::add_to_cluster(schema);
@@ -130,7 +130,7 @@ fn group_definition<K: CustomResourceExt>(kind: Kind) -> Definition {
             json!({"specReplicasPath": ".spec.scaling.desired", "statusReplicasPath": ".status.nodes.ready"});
     }
     if let Some(spec) = crd.pointer_mut(&format!("{SCHEMA}/properties/spec")) {
-        offered::narrow(spec, |path| offered::by(kind, path));
+        offered::narrow(spec, &|path| offered::by(kind, path));
         rules::add_to_settings(spec);
         rules::add_to_group(spec, kind);
     }

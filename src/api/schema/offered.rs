@@ -18,8 +18,14 @@ pub const FARGATE: &[&str] = &[
     "adopt",
     "omitDefaults",
 ];
-pub const NOT_FARGATE: &[&str] =
-    &["iam.instanceProfileARN", "iam.attachCNIPolicy", "rollout.strategy", "rollout.maxSurge"];
+pub const NOT_FARGATE: &[&str] = &[
+    "iam.instanceProfileARN",
+    "iam.attachCNIPolicy",
+    "rollout.strategy",
+    "rollout.maxSurge",
+    "rollout.drain.loadBalancerDelay",
+    "rollout.drain.volumeDetachTimeout",
+];
 /// EKS makes the instance profile (IAM-5) and refuses a shutdown behaviour (LT-2).
 pub const NOT_MANAGED: &[&str] =
     &["selectors", "spot", "iam.instanceProfileARN", "ec2.instanceInitiatedShutdownBehavior"];
@@ -40,13 +46,11 @@ pub fn is_inheritable(path: &str) -> bool {
     path != "selectors"
 }
 
-/// Removes the fields, and the fields of fields, that `keep` rejects.
-pub fn narrow(schema: &mut Value, keep: impl Fn(&str) -> bool) {
-    let Some(fields) = schema["properties"].as_object_mut() else { return };
+/// Removes the fields, at any depth, whose paths `keep` rejects.
+pub fn narrow(schema: &mut Value, keep: &dyn Fn(&str) -> bool) {
+    let Some(fields) = schema.get_mut("properties").and_then(Value::as_object_mut) else { return };
     fields.retain(|name, field| {
-        if let Some(inner) = field.get_mut("properties").and_then(Value::as_object_mut) {
-            inner.retain(|inner_name, _| keep(&format!("{name}.{inner_name}")));
-        }
+        narrow(field, &|inner| keep(&format!("{name}.{inner}")));
         keep(name)
     });
 }

@@ -30,6 +30,7 @@ impl TagPool {
 pub struct InstanceRecord {
     image_id: String,
     launched: Timestamp,
+    dns_name: Option<String>,
     pub tags: Arc<Tags>,
     /// The ids of the volumes that are deleted with the instance.
     pub volume_ids: Vec<String>,
@@ -44,6 +45,7 @@ impl InstanceRecord {
             volume_ids: own.filter_map(|disk| disk.volume_id.clone()).collect(),
             image_id: required(instance.image_id, "an instance's image")?,
             launched: timestamp(instance.launch_time, "an instance's launch time")?,
+            dns_name: instance.private_dns_name.filter(|name| !name.is_empty()),
             tags: pool.share(instance.tags),
         };
         Ok((required(instance.instance_id, "an instance's id")?, record))
@@ -55,6 +57,7 @@ impl InstanceRecord {
         Ec2Instance {
             image_id: self.image_id.clone(),
             launched: self.launched,
+            dns_name: self.dns_name.clone(),
             tags: Tags::clone(&self.tags),
             volumes: volumes.collect(),
         }

@@ -1,6 +1,5 @@
 //! The checks of one TargetCluster and its groups.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -105,7 +104,7 @@ async fn target_rbac(target: &TargetClient, who: &Who<'_>) -> Finding {
 async fn nodes(clients: &ClusterClients, request: &Request, stall: Option<String>) -> Result<Vec<Finding>, AwsError> {
     let aws_state = clients.aws.observe(request, Freshness::Cached).await?;
     let target = match &clients.target {
-        Ok(target) => target.observe(&aws_state.instance_ids(), |_| BTreeSet::new()).await.ok(),
+        Ok(target) => target.observe(&aws_state.node_keys()).await.ok(),
         Err(_) => None,
     };
     let cx = Context::new(request, &aws_state, target.as_ref());

@@ -9,7 +9,7 @@ use crate::api::iam_name;
 use crate::aws::{Freshness, ResourceKind};
 use crate::cli::output;
 use crate::inputs::request::RequestBuilder;
-use crate::model::{AwsState, AwsStep, IamStep, PodHost, Step};
+use crate::model::{AwsState, AwsStep, ClusterQuery, IamStep, PodHost, Step};
 use crate::plan;
 
 enum Removal {
@@ -58,7 +58,8 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
         ResourceKind::ScalingGroup => vec![Removal::Aws(AwsStep::DeleteScalingGroup { name })],
         ResourceKind::FargateProfile => {
             let target = clients.target.as_ref().map_err(|why| anyhow!("{why}"))?;
-            let seen = target.observe(&BTreeSet::new(), |_| [PodHost::Profile(name.clone())].into()).await?;
+            let mut seen = target.observe(&[]).await?;
+            target.read_more(ClusterQuery::of_hosts([PodHost::Profile(name.clone())]), &mut seen).await?;
             if seen.pods.values().any(|pods| !pods.is_empty()) {
                 bail!("it runs pods; apply its object again and delete that, which drains them");
             }

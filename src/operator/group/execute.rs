@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kube::api::{DynamicObject, ObjectMeta};
-use tracing::{debug, info};
+use tracing::{debug, info, warn};
 
 use super::context::ReconcileContext;
 use crate::inputs::objects::{has_finalizer, trim};
@@ -14,7 +14,7 @@ use crate::operator::events;
 use crate::operator::store::is_edit;
 use crate::plan::{Plan, Request};
 use crate::status::ReconcileError;
-use crate::target::TargetErrorKind;
+use crate::target::{Reply, TargetErrorKind};
 
 /// How many conflicts over aws-auth one reconcile retries, before it lets other groups write.
 const CONFLICT_RETRIES: usize = 8;
@@ -81,19 +81,26 @@ pub async fn run(
             Some(result) => result,
             None => take_step(cx, request, step).await,
         };
-        if let Err(error) = result {
-            if let StepError::Outdated = error {
-                executed.error = Some(error);
+        match result {
+            Err(StepError::Outdated) => {
+                executed.error = Some(StepError::Outdated);
                 break;
             }
-            transient_failures += usize::from(matches!(&error, StepError::Failed(error) if error.transient));
-            executed.not_done.insert(index);
-            executed.error.get_or_insert(error);
-        } else if cache.recent_steps.insert(step) {
-            info!(step = step.to_string(), "took a step");
-            new_steps.push(step);
-        } else {
-            debug!(step = step.to_string(), "took a step again");
+            Err(error) => {
+                transient_failures += usize::from(matches!(&error, StepError::Failed(error) if error.transient));
+                executed.not_done.insert(index);
+                executed.error.get_or_insert(error);
+            }
+            Ok(Reply::Refused(refusal)) => {
+                debug!(step = step.to_string(), ?refusal, "the cluster refused a step");
+                cache.timers.record_refusal(step, refusal, request.now);
+            }
+            Ok(Reply::Gone) => debug!(step = step.to_string(), "the step's object has gone"),
+            Ok(Reply::Done) if cache.recent_steps.insert(step) => {
+                info!(step = step.to_string(), "took a step");
+                new_steps.push(step);
+            }
+            Ok(Reply::Done) => debug!(step = step.to_string(), "took a step again"),
         }
     }
     if request.was_ready && request.deletion.is_none() && !new_steps.is_empty() && !cache.in_flight {
@@ -104,7 +111,21 @@ pub async fn run(
             cx.handle().publish(event).await;
         }
     }
+    publish_in_target(cx, &new_steps, &observation.plan).await;
     Executed { progressed: !new_steps.is_empty(), ..executed }
+}
+
+/// An Event that cannot be written is no cause to stop a drain.
+async fn publish_in_target(cx: &ReconcileContext<'_>, steps: &[&Step], plan: &Plan) {
+    let (Ok(target), Some(cause)) = (&cx.clients.target, plan.drain_cause) else { return };
+    let cause = format!("{} {cause}", cx.group.key);
+    for step in steps {
+        if let Step::Target(step) = step
+            && let Err(error) = target.publish(step, &cause).await
+        {
+            return warn!(%error, "an Event was not written");
+        }
+    }
 }
 
 /// The write of aws-auth that a plan starts with, if it has one.
@@ -119,7 +140,7 @@ async fn write_aws_auth(
     request: &Request,
     observation: &mut Observation,
     locks: &BTreeSet<ClusterLock>,
-) -> Result<Option<Result<(), StepError>>, StepError> {
+) -> Result<Option<Result<Reply, StepError>>, StepError> {
     let target = cx.clients.target.clone()?;
     let _only_writer = cx.cluster_context.aws_auth.lock().await;
     tokio::try_join!(check_live_objects(cx), check_before_step(cx, request))?;
@@ -137,7 +158,7 @@ async fn write_aws_auth(
     }
 }
 
-pub async fn take_step(cx: &ReconcileContext<'_>, request: &Request, step: &Step) -> Result<(), StepError> {
+pub async fn take_step(cx: &ReconcileContext<'_>, request: &Request, step: &Step) -> Result<Reply, StepError> {
     check_before_step(cx, request).await?;
     send(cx, step).await
 }
@@ -173,18 +194,18 @@ fn check_unchanged(
     if same_group && same_cluster { Ok(()) } else { Err(StepError::Outdated) }
 }
 
-async fn send(cx: &ReconcileContext<'_>, step: &Step) -> Result<(), StepError> {
+async fn send(cx: &ReconcileContext<'_>, step: &Step) -> Result<Reply, StepError> {
     let _writing = cx.operator().management.leadership.writing().await?;
-    match step {
-        Step::Aws(step) => cx.clients.aws.execute(step).await?,
-        Step::Iam(step) => cx.clients.aws.execute_iam(step).await?,
+    let reply = match step {
+        Step::Aws(step) => cx.clients.aws.execute(step).await.map(|()| Reply::Done)?,
+        Step::Iam(step) => cx.clients.aws.execute_iam(step).await.map(|()| Reply::Done)?,
         Step::Target(step) => match cx.clients.target.clone()?.execute(step).await {
             Err(error) if error.kind == TargetErrorKind::Conflict => return Err(StepError::Conflict(error.into())),
             result => result?,
         },
-    }
+    };
     if matches!(step, Step::Target(TargetStep::WriteAwsAuth(write)) if write.repair) {
         cx.operator().metrics.aws_auth_repairs.inc();
     }
-    Ok(())
+    Ok(reply)
 }

@@ -10,10 +10,12 @@ use crate::model::{Instance, Revision};
 pub enum NodeIntent {
     /// Lift drover's cordon, if the node has one.
     Uncordon,
+    /// Lift drover's cordon, but have pods prefer other nodes, since it is to be drained later.
+    Avoid { zone_size: Option<i32> },
     /// Cordon it, to be drained later.
     Cordon,
-    /// Cordon it, and set its `draining` annotation to this value.
-    Drain { annotation: String },
+    /// Cordon it, and set its `draining` annotation to this value. It may be taken out of load balancers too.
+    Drain { annotation: String, is_excluded: bool },
     /// It holds no pod that these `NoExecute` taints would evict, so set them and uncordon it.
     Taint(Vec<Taint>),
 }

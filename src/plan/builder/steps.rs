@@ -13,6 +13,8 @@ pub struct Steps {
     access: Option<Vec<Step>>,
     node_patches: Vec<NodePatch>,
     evictions: Vec<(PodHost, TargetStep)>,
+    /// Evictions that are expected to be refused.
+    asks: Vec<(PodHost, TargetStep)>,
     /// Sequences of calls that depend on nothing else, and on which nothing else depends.
     independent: Vec<Vec<Step>>,
     /// The calls that change the group's nodes or size. Each depends on the one before.
@@ -71,6 +73,7 @@ impl Steps {
     pub fn discard_calls(&mut self) {
         self.calls.clear();
         self.evictions.clear();
+        self.asks.clear();
     }
 
     /// Adds calls whose failure holds up no other call.
@@ -88,6 +91,10 @@ impl Steps {
 
     pub fn push_eviction(&mut self, host: &PodHost, step: TargetStep) {
         self.evictions.push((host.clone(), step));
+    }
+
+    pub fn push_ask(&mut self, host: &PodHost, step: TargetStep) {
+        self.asks.push((host.clone(), step));
     }
 
     pub fn evicts(&self) -> bool {
@@ -184,7 +191,7 @@ impl Steps {
             patched.insert(host, list.add_sequence(None, [Step::Target(TargetStep::PatchNode(Box::new(patch)))]));
         }
         // A node's patch records whose pods are about to be evicted.
-        for (host, eviction) in self.evictions {
+        for (host, eviction) in self.evictions.into_iter().chain(self.asks) {
             list.add_sequence(patched.get(&host).copied().flatten(), [Step::Target(eviction)]);
         }
         let sequence_ends: Vec<_> =

@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 
 use crate::model::digest::digest;
-use crate::model::{Instance, Node, PendingPod, Pod};
+use crate::model::{Instance, Node, Pod};
 use crate::plan::Context;
 
 /// On a node that drover cordoned.
@@ -23,35 +23,78 @@ pub fn is_draining(cx: &Context<'_>, instance: &Instance) -> bool {
     cx.node(instance).is_some_and(|node| node.annotations.contains_key(DRAINING))
 }
 
-/// The value of `DRAINING`: when the drain began, and hashes of the controllers whose pods it has evicted.
+/// The value of `DRAINING`: when the drain began, how far it has come, and hashes of the controllers whose pods it has
+/// moved.
+#[derive(Default)]
 pub struct DrainAnnotation {
     pub started: Timestamp,
+    /// It waits for a pod that asks not to be disrupted.
+    awaits_pods: bool,
+    /// When that wait ended.
+    resumed: Option<Timestamp>,
+    /// When drover gave the node the label that takes it out of load balancers.
+    pub excluded: Option<Timestamp>,
+    /// Since when the node has held no pod that must move.
+    pub emptied: Option<Timestamp>,
     controllers: BTreeSet<String>,
 }
 
 impl DrainAnnotation {
     pub fn new(started: Timestamp) -> Self {
-        Self { started, controllers: BTreeSet::new() }
+        Self { started, ..Self::default() }
     }
 
     pub fn of(node: &Node) -> Option<Self> {
         let mut words = node.annotations.get(DRAINING)?.split_whitespace();
-        Some(Self { started: words.next()?.parse().ok()?, controllers: words.map(str::to_owned).collect() })
+        let mut annotation = Self::new(words.next()?.parse().ok()?);
+        for word in words {
+            match word.split_once('=') {
+                Some(("awaits", _)) => annotation.awaits_pods = true,
+                Some(("resumed", time)) => annotation.resumed = time.parse().ok(),
+                Some(("excluded", time)) => annotation.excluded = time.parse().ok(),
+                Some(("emptied", time)) => annotation.emptied = time.parse().ok(),
+                Some(_) => {}
+                None => _ = annotation.controllers.insert(word.to_owned()),
+            }
+        }
+        Some(annotation)
     }
 
-    pub fn add(&mut self, evicted: &[&Pod]) {
-        self.controllers.extend(evicted.iter().filter_map(|pod| pod.controller.as_deref().map(hash)));
+    pub fn set_awaits_pods(&mut self, awaits: bool, now: Timestamp) {
+        if self.awaits_pods && !awaits {
+            self.resumed = Some(now);
+        }
+        self.awaits_pods = awaits;
     }
 
-    /// Whether `pod` replaces one that this drain evicted.
-    pub fn is_replacement(&self, pod: &PendingPod) -> bool {
-        pod.created >= self.started && pod.controller.as_ref().is_some_and(|uid| self.controllers.contains(&hash(uid)))
+    /// From when `drainTimeout` counts, once no protected pod is awaited.
+    pub fn timeout_start(&self) -> Timestamp {
+        self.resumed.unwrap_or(self.started)
+    }
+
+    pub fn has_moved_pods(&self) -> bool {
+        !self.controllers.is_empty()
+    }
+
+    pub fn add_moved(&mut self, pod: &Pod) {
+        self.controllers.extend(pod.controller.as_deref().map(hash));
+    }
+
+    /// Whether a pod of this age and controller replaces one that this drain has moved.
+    pub fn is_replacement(&self, created: Timestamp, controller: Option<&str>) -> bool {
+        created >= self.started && controller.is_some_and(|uid| self.controllers.contains(&hash(uid)))
     }
 }
 
 impl fmt::Display for DrainAnnotation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.0}", self.started)?;
+        if self.awaits_pods {
+            f.write_str(" awaits=pods")?;
+        }
+        for (key, time) in [("resumed", self.resumed), ("excluded", self.excluded), ("emptied", self.emptied)] {
+            time.iter().try_for_each(|time| write!(f, " {key}={time:.3}"))?;
+        }
         self.controllers.iter().try_for_each(|controller| write!(f, " {controller}"))
     }
 }

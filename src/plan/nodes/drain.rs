@@ -1,130 +1,119 @@
-//! Cordons nodes and empties them.
+//! The one drain: it empties nodes a batch at a time, and gathers what each node reports.
 
-use super::annotation::{CORDONED, DrainAnnotation, is_draining};
-use super::evict::{await_scheduling, draining, evict, has_stopped};
-use super::order::choose;
-use crate::api::Taint;
-use crate::model::{ClusterState, Instance, Node, PendingPod, Pod, PodHost};
-use crate::plan::builder::{NodeIntent, PlanBuilder};
+use super::annotation::{DrainAnnotation, is_draining};
+use super::departure::has_stopped;
+use super::evict::await_scheduling;
+use super::node_drain::{NodeDrain, is_due_to_end};
+use super::rules::{Ending, Purpose, Rules};
+use super::turns::Turns;
+use super::zones::ZoneShortage;
+use crate::api::Disruption;
+use crate::model::state::RolloutState;
+use crate::model::{ClusterState, Instance, PendingPod, PodHost};
+use crate::plan::builder::PlanBuilder;
 use crate::plan::{Context, GroupHealth, Reason, Stall, Wait};
 
-#[derive(Clone, Copy)]
-pub enum Purpose<'a> {
-    /// The capacity goes for good, so pods may have nowhere to go.
-    Removal,
-    /// Other nodes take the pods, and the drain pauses if they do not.
-    Handover,
-    /// Only the pods that these taints would evict must go. An emptied node gets the taints, and is uncordoned.
-    Taints(&'a [&'a Taint]),
-}
-
+#[derive(Default)]
 pub struct Drained<'a> {
-    /// The instances that hold no pod that must move.
-    pub empty: Vec<&'a Instance>,
-    /// `Done` once all are empty, and the pods that left have nodes where the purpose needs that.
-    pub progress: Wait,
+    /// The instances that may be terminated: they hold no pod that must move, and have left their load balancers.
+    pub finished: Vec<&'a Instance>,
+    /// What the drains that have begun wait for, if anything.
+    pub report: Option<GroupHealth>,
     /// Evicted pods have no node yet, so no more may be evicted.
     pub paused: bool,
+    /// Nothing can go on, for want of a new node in a zone.
+    pub shortage: Option<ZoneShortage>,
+    /// It is another node's turn, but `Rules::may_begin` is not set.
+    pub could_begin: bool,
+    has_unfinished: bool,
 }
 
-/// Cordons the nodes of `instances`, and evicts their pods.
+impl Drained<'_> {
+    /// `Done` once all the instances are finished, and the pods that left have nodes where the purpose needs that.
+    pub fn progress(&self) -> Wait {
+        match &self.report {
+            Some(health) => Wait::Pending(health.clone()),
+            None if self.has_unfinished => Wait::progressing(Reason::Draining, "draining nodes"),
+            None => Wait::Done,
+        }
+    }
+}
+
+/// Goes on with the drains of `instances` that have begun, and begins those whose turn has come. The others' nodes are
+/// left as they are.
 pub fn drain<'a>(
-    cx: &Context<'_>,
+    cx: &Context<'a>,
     builder: &mut PlanBuilder,
     instances: &[&'a Instance],
-    purpose: Purpose<'_>,
+    rules: Rules<'_>,
 ) -> Result<Drained<'a>, Stall> {
     if instances.is_empty() {
-        return Ok(Drained { empty: Vec::new(), progress: Wait::Done, paused: false });
+        return Ok(Drained::default());
     }
     let target = cx.reachable_target()?;
-    builder.set_draining();
-    let scheduling = match purpose {
-        Purpose::Handover => await_replacement_pods(cx, target),
-        Purpose::Removal | Purpose::Taints(_) => Wait::Done,
+    let scheduling = match rules.purpose {
+        Purpose::Handover(_) => await_replacement_pods(cx, target),
+        Purpose::Removal | Purpose::Surplus | Purpose::Taints(_) => Wait::Done,
     };
-    let paused = scheduling.is_pending();
-    let (mut empty, mut waits) = (Vec::new(), Vec::from_iter(scheduling.pending()));
-    for instance in instances {
-        let Some(node) = cx.node(instance) else {
-            empty.push(*instance);
-            continue;
-        };
-        let host = PodHost::Node(node.name.clone());
-        let mut annotation = DrainAnnotation::of(node).unwrap_or_else(|| DrainAnnotation::new(cx.request.now));
-        let pods = pods_to_move(cx, target, node, purpose);
-        match &pods {
-            None => waits.push(draining(&host)),
-            Some(pods) if pods.is_empty() => empty.push(*instance),
-            Some(_) if paused => {}
-            Some(pods) => {
-                annotation.add(pods);
-                waits.push(evict(cx, builder, pods, &host, annotation.started));
-            }
-        }
-        let intent = match (purpose, pods.as_deref()) {
-            (Purpose::Taints(taints), Some([])) => NodeIntent::Taint(taints.iter().copied().cloned().collect()),
-            _ => NodeIntent::Drain { annotation: annotation.to_string() },
-        };
-        builder.nodes.set(instance, intent);
-    }
-    Ok(Drained { empty, progress: most_urgent(waits), paused })
-}
+    let (begun, waiting): (Vec<&Instance>, Vec<&Instance>) =
+        instances.iter().partition(|it| is_draining(cx, it) || rules.needs_no_turn(cx, it));
+    let all_are_due = instances.iter().all(|instance| is_due_to_end(cx, instance));
+    let may_end = |instance| if rules.ending == Ending::Together { all_are_due } else { is_due_to_end(cx, instance) };
+    let mut turns = Turns::new(cx, rules);
+    let inspect = |instance| NodeDrain::new(cx, instance, rules.purpose, turns.pod_rules, may_end(instance));
+    let mut drains: Vec<_> = begun.into_iter().map(inspect).collect();
+    drains.sort_by_key(|drain| (drain.started(), &drain.instance.id));
 
-/// Cordons all of `instances`, so that no pod moves twice, and drains `batch` of them at a time.
-pub fn drain_in_batches(
-    cx: &Context<'_>,
-    builder: &mut PlanBuilder,
-    instances: &[&Instance],
-    batch: i32,
-    purpose: Purpose<'_>,
-) -> Result<Wait, Stall> {
-    builder.nodes.cordon(instances.iter().copied());
-    let (started, unstarted): (Vec<&Instance>, Vec<&Instance>) =
-        instances.iter().partition(|instance| is_draining(cx, instance) || cx.node(instance).is_none());
-    let drained = drain(cx, builder, &started, purpose)?;
-    let busy = i32::try_from(started.len() - drained.empty.len()).unwrap_or(i32::MAX);
-    let room = if drained.paused { 0 } else { batch.saturating_sub(busy) };
-    let mut next = choose(cx, &unstarted, i32::MAX);
-    next.truncate(usize::try_from(room).unwrap_or(0));
-    let progress = drained.progress.and(drain(cx, builder, &next, purpose)?.progress);
-    if unstarted.len() > next.len() {
-        return Ok(progress.and(Wait::progressing(Reason::Draining, "draining nodes")));
+    let paused = scheduling.is_pending();
+    if !paused {
+        turns.hand_out(&mut drains, &waiting);
     }
-    Ok(progress)
+    let (mut finished, mut reports) = (Vec::new(), Vec::from_iter(scheduling.pending()));
+    for drain in &mut drains {
+        if drain.is_empty() {
+            match drain.await_exit(cx, builder, rules.purpose) {
+                Some(Wait::Done) => finished.push(drain.instance),
+                Some(Wait::Pending(health)) => reports.push(health),
+                None => {}
+            }
+        } else if turns.has_turn(drain.instance) {
+            let is_overdue = drain.is_overdue(cx, turns.last_began);
+            reports.push(drain.evict(cx, builder, rules.purpose, is_overdue));
+        }
+    }
+    let has_unfinished = finished.len() < instances.len();
+    if !reports.is_empty() || !finished.is_empty() {
+        builder.set_draining();
+    }
+    if has_unfinished && rules.ending == Ending::Together {
+        finished.clear();
+    }
+    for drain in drains {
+        let (instance, is_finished) = (drain.instance, finished.iter().any(|it| it.id == drain.instance.id));
+        builder.nodes.set(instance, drain.into_intent(cx, rules.purpose, is_finished));
+    }
+    let Turns { shortage, could_begin, is_busy, .. } = turns;
+    let shortage = shortage.filter(|_| !is_busy);
+    Ok(Drained { finished, report: most_urgent(reports), paused, shortage, could_begin, has_unfinished })
 }
 
 /// Whether a node's drain has begun, and it still has pods or has evicted some that have no node yet.
 pub fn is_drain_unfinished(cx: &Context<'_>, instance: &Instance) -> bool {
-    let (Some(target), Some(node)) = (cx.target, cx.node(instance)) else { return false };
-    let mut pods = target.pods.get(&PodHost::Node(node.name.clone())).into_iter().flatten();
-    is_draining(cx, instance)
-        && (pods.any(|pod| !has_stopped(cx, pod, Some(node))) || await_replacement_pods(cx, target).is_pending())
-}
-
-/// The pods that must still leave a node. `None` until they have been listed behind a cordon, since more could arrive.
-fn pods_to_move<'a>(
-    cx: &Context<'_>,
-    target: &'a ClusterState,
-    node: &Node,
-    purpose: Purpose<'_>,
-) -> Option<Vec<&'a Pod>> {
-    if !node.unschedulable || !node.annotations.contains_key(CORDONED) {
-        return None;
-    }
-    let must_move = |pod: &Pod| match purpose {
-        Purpose::Taints(taints) => !taints.iter().all(|taint| pod.tolerates(taint)),
-        Purpose::Removal | Purpose::Handover => true,
+    let (Some(target), Some(node)) = (cx.target, cx.node(instance).filter(|_| is_draining(cx, instance))) else {
+        return false;
     };
-    let pods = target.pods.get(&PodHost::Node(node.name.clone()))?;
-    Some(pods.iter().filter(|pod| must_move(pod) && !has_stopped(cx, pod, Some(node))).collect())
+    let pods = cx.pods(&PodHost::Node(node.name.clone()));
+    pods.is_none_or(|pods| pods.iter().any(|pod| !has_stopped(cx, pod, Some(node))))
+        || await_replacement_pods(cx, target).is_pending()
 }
 
 /// Waits until every pod that replaces an evicted one has a node.
 fn await_replacement_pods(cx: &Context<'_>, target: &ClusterState) -> Wait {
     let drains: Vec<_> = target.nodes.values().filter_map(DrainAnnotation::of).collect();
-    let evicted_at =
-        |pod: &PendingPod| drains.iter().filter(|drain| drain.is_replacement(pod)).map(|drain| drain.started).min();
+    let evicted_at = |pod: &PendingPod| {
+        let own = drains.iter().filter(|drain| drain.is_replacement(pod.created, pod.controller.as_deref()));
+        own.map(DrainAnnotation::timeout_start).max()
+    };
     let replacements = target.pending.iter().filter_map(|pod| Some((pod, evicted_at(pod)?)));
     match replacements.min_by_key(|(pod, _)| (!pod.unschedulable, &pod.id)) {
         Some((pod, since)) => await_scheduling(cx, &pod.id, since, pod.unschedulable),
@@ -132,12 +121,25 @@ fn await_replacement_pods(cx: &Context<'_>, target: &ClusterState) -> Wait {
     }
 }
 
-/// The wait to report: a stall, then whatever holds a drain, then plain progress.
-fn most_urgent(waits: Vec<GroupHealth>) -> Wait {
+/// The wait to report: a stall, then a protected pod, then whatever else holds a drain, then plain progress.
+fn most_urgent(reports: Vec<GroupHealth>) -> Option<GroupHealth> {
     let rank = |health: &GroupHealth| match health {
         GroupHealth::Stalled(_) => 0,
-        GroupHealth::Progressing(Reason::Draining, _) => 2,
-        _ => 1,
+        GroupHealth::Progressing(Reason::WaitingForPods, _) => 1,
+        GroupHealth::Progressing(Reason::Draining, _) => 3,
+        _ => 2,
     };
-    waits.into_iter().min_by_key(rank).map_or(Wait::Done, Wait::Pending)
+    reports.into_iter().min_by_key(rank)
+}
+
+/// Why nodes are drained, for the owners of their pods. It reads after the object's name.
+pub fn cause(cx: &Context<'_>, previewed: Disruption) -> &'static str {
+    match cx.change().map(|record| &record.state) {
+        _ if cx.request.deletion.is_some() => "is being deleted",
+        Some(state) if state.is_rolling_back() => "is rolling a change back",
+        Some(RolloutState::Tainting) => "has a new NoExecute taint",
+        Some(_) => "is replacing its capacity",
+        None if previewed == Disruption::None => "has a NoExecute taint that the node lacks",
+        None => "is shrinking",
+    }
 }

@@ -1,57 +1,68 @@
-//! Evicts pods within their PodDisruptionBudgets, and says what holds them. Nodes and Fargate profiles share this.
+//! Sends the requests that move pods, and says what holds the others. Nodes and Fargate profiles share this.
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::departure::{Departure, Hold};
 use crate::api::DrainTimeoutAction;
-use crate::model::{Node, Pod, PodHost, PodId, TargetStep, list};
+use crate::model::{Pod, PodHost, PodId, TargetStep};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::{Context, GroupHealth, Reason, Stall, Wait};
 
-/// A pod that outlives its grace period by this much is held by a finalizer, not by its containers.
-const LINGERING: SignedDuration = SignedDuration::from_secs(60);
+/// How often a held pod's eviction is asked for. Some operators move a pod only when they see that request.
+const ASK_AGAIN_AFTER: SignedDuration = SignedDuration::from_secs(15);
 
-/// Whether a deleted pod's containers can be taken to have stopped. A dead kubelet never confirms that.
-pub fn has_stopped(cx: &Context<'_>, pod: &Pod, node: Option<&Node>) -> bool {
-    let allowance = if node.is_none_or(|node| node.ready) { LINGERING } else { SignedDuration::ZERO };
-    pod.deadline.is_some_and(|deadline| cx.request.now.duration_since(deadline) > allowance)
+pub fn may_force(cx: &Context<'_>) -> bool {
+    cx.request.policy.rollout.on_drain_timeout == DrainTimeoutAction::Force
 }
 
 /// Whether a wait that began at `since` has lasted `drainTimeout`, and `onDrainTimeout: Force` ends it.
 pub fn is_forced(cx: &Context<'_>, since: Timestamp) -> bool {
-    cx.request.policy.rollout.on_drain_timeout == DrainTimeoutAction::Force && cx.is_drain_overdue(since)
+    may_force(cx) && cx.is_drain_overdue(since)
 }
 
 pub fn draining(host: &PodHost) -> GroupHealth {
     GroupHealth::progressing(Reason::Draining, format!("draining {host}"))
 }
 
-/// Evicts those of `pods` whose budgets have room, or deletes them all once the drain is forced.
+/// Moves the pods that can go. Once the drain `is_overdue`, it stalls on the others, or under `Force` deletes them all.
 pub fn evict(
     cx: &Context<'_>,
     builder: &mut PlanBuilder,
-    pods: &[&Pod],
+    departures: &[Departure<'_>],
     host: &PodHost,
-    started: Timestamp,
+    is_overdue: bool,
 ) -> GroupHealth {
-    let running = pods.iter().filter(|pod| pod.deadline.is_none());
-    if is_forced(cx, started) {
-        running.for_each(|pod| builder.steps.push_eviction(host, TargetStep::DeletePod(pod.id.clone())));
+    let holds = departures.iter().filter_map(|departure| Some((departure.hold?, departure.pod)));
+    let held = holds.min_by_key(|(hold, pod)| (*hold, &pod.id));
+    let is_overdue = is_overdue && !matches!(held, Some((Hold::Protected, _)));
+    if is_overdue && may_force(cx) {
+        for departure in departures.iter().filter(|departure| !departure.is_stopping()) {
+            builder.steps.push_eviction(host, TargetStep::DeletePod(departure.pod.id.clone()));
+        }
         return draining(host);
     }
-    let (free, blocked): (Vec<&Pod>, Vec<&Pod>) = running.partition(|pod| pod.blocked_by.is_empty());
-    free.iter().for_each(|pod| builder.steps.push_eviction(host, TargetStep::Evict(pod.id.clone())));
-    let Some(pod) = blocked.iter().min_by_key(|pod| &pod.id) else { return draining(host) };
-
-    let cause = format!(
-        "pod {} on {host} is held by PodDisruptionBudget {}",
-        pod.id,
-        list(&pod.blocked_by).unwrap_or_default()
-    );
-    if !cx.is_drain_overdue(started) {
-        return GroupHealth::progressing(Reason::DrainBlocked, cause);
+    for departure in departures {
+        match departure.request.clone() {
+            Some(request) if departure.is_free() => builder.steps.push_eviction(host, request),
+            Some(request) if is_time_to_ask(cx, departure.pod) => builder.steps.push_ask(host, request),
+            Some(_) | None => {}
+        }
     }
-    let message = format!("{cause}; make room in the budget, or set rollout.onDrainTimeout to Force");
-    GroupHealth::Stalled(Stall::new(Reason::DrainBlocked, message))
+    let Some((hold, pod)) = held else { return draining(host) };
+    let (cause, fix) = (hold.cause(pod, host), hold.fix());
+    match hold {
+        Hold::Protected => GroupHealth::progressing(Reason::WaitingForPods, format!("{cause}; {fix}")),
+        _ if is_overdue => {
+            let message = format!("{cause}; {fix}, or set rollout.onDrainTimeout to Force");
+            GroupHealth::Stalled(Stall::new(Reason::DrainBlocked, message))
+        }
+        Hold::Restarting(_) => GroupHealth::progressing(Reason::Draining, cause),
+        _ => GroupHealth::progressing(Reason::DrainBlocked, cause),
+    }
+}
+
+fn is_time_to_ask(cx: &Context<'_>, pod: &Pod) -> bool {
+    cx.request.timers.refusal(&pod.id).is_none_or(|(at, _)| cx.request.now.duration_since(*at) >= ASK_AGAIN_AFTER)
 }
 
 /// Waits for a pod that replaces an evicted one to get a node, until `onDrainTimeout: Force` ends the wait.

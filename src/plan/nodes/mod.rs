@@ -1,20 +1,31 @@
 //! The only code that cordons, evicts and uncordons, whether the cause is a rollout, a shrink, a taint or a deletion.
 
 mod annotation;
+mod departure;
 mod drain;
 mod evict;
+mod exit;
+mod node_drain;
 mod order;
 mod patch;
 mod profile;
 mod registration;
+mod rules;
 mod serving;
+mod turns;
+mod zones;
 
 #[cfg(test)]
 pub use self::annotation::DRAINING;
-pub use self::annotation::{CORDONED, is_cordoned, is_draining};
-pub use self::drain::{Purpose, drain, drain_in_batches, is_drain_unfinished};
-pub use self::order::choose;
+pub use self::annotation::{is_cordoned, is_draining};
+pub use self::departure::held_by_budget;
+pub use self::drain::{Drained, cause, drain, is_drain_unfinished};
+#[cfg(test)]
+pub use self::exit::EXCLUDED;
+pub use self::order::{choose_to_remove, in_order};
 pub use self::patch::patch;
 pub use self::profile::{ProfilePods, drain_profile, evict_stranded};
 pub use self::registration::is_lifted;
+pub use self::rules::{Ending, Purpose, Rules};
 pub use self::serving::{has_served, obstacle, serves, serving_capacity};
+pub use self::zones::{ZoneRoom, ZoneShortage, zone_size};

@@ -1,13 +1,17 @@
 //! One patch for each node: its labels and taints, its cordon, and the annotations that say which of those are drover's.
 
-use super::annotation::{ALREADY, CORDONED, DRAINING};
+use super::annotation::{ALREADY, CORDONED, DRAINING, DrainAnnotation};
+use super::exit::EXCLUDED;
 use super::registration::register;
 use super::serving::{SERVING, mark_as_serving};
-use crate::api::{Disruption, NodeSpec};
+use super::zones::ZONE_SIZE;
+use crate::api::{Disruption, NodeSpec, Taint, TaintEffect};
 use crate::model::{Node, NodePatch, Revision, list};
 use crate::plan::Context;
 use crate::plan::builder::{NodeIntent, PlanBuilder, edit};
 
+/// The key of the `PreferNoSchedule` taint on a node whose drain is still to come.
+const OUTDATED: &str = "drover.dev/outdated";
 /// Says that the autoscaler's annotation is drover's to remove.
 const PROTECTED: &str = "drover.dev/protected";
 const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
@@ -32,6 +36,11 @@ pub fn patch(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision, s
             register(cx, spec, (revision, instance, node), cleared, &mut patch);
             show(builder, revision, node, &patch);
         }
+        // These are not the spec's labels and taints, so the preview leaves them out.
+        if let Some(intent) = builder.nodes.of(instance) {
+            set_avoidance(node, intent, &mut patch);
+            set_exclusion(node, intent, &mut patch);
+        }
         if patch != NodePatch::default() {
             let (name, resource_version) = (node.name.clone(), node.resource_version.clone());
             builder.steps.push_node_patch(NodePatch { name, resource_version, ..patch });
@@ -47,11 +56,12 @@ pub(super) fn annotate(node: &Node, patch: &mut NodePatch, key: &str, value: Opt
 
 fn set_cordon(node: &Node, intent: &NodeIntent, patch: &mut NodePatch) {
     let (cordoned, draining) = match intent {
-        NodeIntent::Uncordon | NodeIntent::Taint(_) => (false, None),
+        NodeIntent::Uncordon | NodeIntent::Avoid { .. } | NodeIntent::Taint(_) => (false, None),
         NodeIntent::Cordon => (true, None),
-        NodeIntent::Drain { annotation } => (true, Some(annotation.as_str())),
+        NodeIntent::Drain { annotation, .. } => (true, Some(annotation.as_str())),
     };
     annotate(node, patch, DRAINING, draining);
+    patch.begins_drain = draining.is_some() && !node.annotations.contains_key(DRAINING);
     let recorded = node.annotations.get(CORDONED).map(String::as_str);
     match (cordoned, node.unschedulable) {
         (true, true) => annotate(node, patch, CORDONED, recorded.or(Some(ALREADY))),
@@ -66,6 +76,31 @@ fn set_cordon(node: &Node, intent: &NodeIntent, patch: &mut NodePatch) {
                 patch.unschedulable = Some(false);
             }
         }
+    }
+}
+
+fn set_avoidance(node: &Node, intent: &NodeIntent, patch: &mut NodePatch) {
+    let taint = Taint { key: OUTDATED.to_owned(), value: String::new(), effect: TaintEffect::PreferNoSchedule };
+    let (avoid, zone_size) = match intent {
+        NodeIntent::Avoid { zone_size } => (true, zone_size.map(|size| size.to_string())),
+        NodeIntent::Uncordon | NodeIntent::Taint(_) => (false, None),
+        NodeIntent::Cordon | NodeIntent::Drain { .. } => return,
+    };
+    annotate(node, patch, ZONE_SIZE, zone_size.as_deref());
+    match (avoid, node.taints.contains(&taint)) {
+        (true, false) => patch.set_taints.push(taint),
+        (false, true) => patch.remove_taints.push(taint),
+        (true, true) | (false, false) => {}
+    }
+}
+
+/// drover removes the label only if its annotation says that it set it.
+fn set_exclusion(node: &Node, intent: &NodeIntent, patch: &mut NodePatch) {
+    let is_own = DrainAnnotation::of(node).is_some_and(|annotation| annotation.excluded.is_some());
+    match (matches!(intent, NodeIntent::Drain { is_excluded: true, .. }), node.labels.contains_key(EXCLUDED)) {
+        (true, false) => _ = patch.labels.insert(EXCLUDED.to_owned(), Some("true".to_owned())),
+        (false, true) if is_own => _ = patch.labels.insert(EXCLUDED.to_owned(), None),
+        (true | false, _) => {}
     }
 }
 

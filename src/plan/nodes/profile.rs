@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::evict::{await_scheduling, draining, evict, has_stopped, is_forced};
+use super::departure::{Departure, Hold, PodRules, has_stopped, is_protected};
+use super::evict::{await_scheduling, draining, evict, is_forced};
 use crate::model::{Pod, PodHost, Revision, TargetStep};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::{Context, Stall, Wait};
@@ -22,7 +23,7 @@ impl<'a> ProfilePods<'a> {
         let without_node: BTreeSet<_> = target.pending.iter().map(|pod| &pod.id).collect();
         let pods = target.pods.get(&PodHost::Profile(profile.to_owned())).into_iter().flatten();
         let (pending, scheduled) =
-            pods.filter(|pod| pod.deadline.is_none()).partition(|pod| without_node.contains(&pod.id));
+            pods.filter(|pod| pod.deletion.is_none()).partition(|pod| without_node.contains(&pod.id));
         Self { scheduled, pending }
     }
 }
@@ -39,12 +40,19 @@ pub fn drain_profile(
     let host = PodHost::Profile(revision.name.clone());
     let Some(pods) = cx.reachable_target()?.pods.get(&host) else { return Ok(Wait::Pending(draining(&host))) };
     let pods: Vec<_> = pods.iter().filter(|pod| pod.created <= since && !has_stopped(cx, pod, None)).collect();
-    let mut next = pods.clone();
+    let rules = PodRules::new(cx, successor.is_some());
+    let Some(mut next) = Departure::of_all(cx, pods.iter().copied(), rules) else {
+        return Ok(Wait::Pending(draining(&host)));
+    };
+    let policy = &cx.request.policy.rollout;
+    let has_protected = pods.iter().any(|pod| is_protected(cx, pod));
+    let awaited = if has_protected { policy.drain.wait_for_pods } else { SignedDuration::ZERO };
+    let is_overdue = cx.has_drained_for(since, policy.drain_timeout.saturating_add(awaited));
     if let Some(successor) = successor
-        && !is_forced(cx, since)
+        && !(is_overdue && is_forced(cx, since))
     {
         let moved = ProfilePods::of(cx, &successor.name);
-        next = next_batch(cx, &pods, &moved);
+        next = next_batch(cx, next, &moved);
         let holds_up =
             |pod: &Pod| moved.scheduled.is_empty() || pods.iter().any(|old| old.controller == pod.controller);
         let oldest = moved.pending.iter().filter(|pod| holds_up(pod)).min_by_key(|pod| (pod.created, &pod.id));
@@ -57,7 +65,7 @@ pub fn drain_profile(
             return Ok(await_scheduling(cx, &pod.id, since, unschedulable));
         }
     }
-    Ok(if pods.is_empty() { Wait::Done } else { Wait::Pending(evict(cx, builder, &next, &host, since)) })
+    Ok(if pods.is_empty() { Wait::Done } else { Wait::Pending(evict(cx, builder, &next, &host, is_overdue)) })
 }
 
 /// Evicts the pods that still wait for a node from a deleted profile, and so would wait for ever.
@@ -70,23 +78,24 @@ pub fn evict_stranded(cx: &Context<'_>, builder: &mut PlanBuilder, deleted: &str
 }
 
 /// The pods to evict now: one until the successor has run a pod, and then `maxUnavailable` of each workload.
-fn next_batch<'a>(cx: &Context<'_>, pods: &[&'a Pod], moved: &ProfilePods<'a>) -> Vec<&'a Pod> {
+fn next_batch<'a>(cx: &Context<'_>, departures: Vec<Departure<'a>>, moved: &ProfilePods<'a>) -> Vec<Departure<'a>> {
     let proven = !moved.scheduled.is_empty();
     let workload = |pod: &'a Pod| if proven { pod.controller.as_ref() } else { None };
-    let (mut running, stopping): (Vec<&Pod>, Vec<&Pod>) = pods.iter().partition(|pod| pod.deadline.is_none());
+    let (stopping, mut running): (Vec<_>, Vec<_>) = departures.into_iter().partition(Departure::is_stopping);
     let mut room = BTreeMap::<_, i32>::new();
-    for pod in running.iter().chain(&moved.scheduled).chain(&moved.pending) {
+    for pod in running.iter().map(|departure| &departure.pod).chain(&moved.scheduled).chain(&moved.pending) {
         *room.entry(workload(pod)).or_default() += 1;
     }
     room.values_mut().for_each(|size| *size = if proven { cx.max_unavailable(*size) } else { 1 });
-    for pod in stopping.iter().chain(&moved.pending) {
+    for pod in stopping.iter().map(|departure| &departure.pod).chain(&moved.pending) {
         *room.entry(workload(pod)).or_default() -= 1;
     }
-    running.sort_by_key(|pod| (!pod.blocked_by.is_empty(), &pod.id));
-    running.retain(|pod| {
-        let left = room.entry(workload(pod)).or_default();
+    running.sort_by_key(|it| (it.hold == Some(Hold::Protected), it.hold.is_some(), &it.pod.id));
+    running.retain(|departure| {
+        let left = room.entry(workload(departure.pod)).or_default();
         *left -= 1;
         *left >= 0
     });
+    running.extend(stopping.into_iter().filter(|departure| departure.hold.is_some()));
     running
 }

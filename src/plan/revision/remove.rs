@@ -1,9 +1,10 @@
 //! Takes a revision out of service.
 
 use super::await_fargate;
-use crate::model::{AwsStep, GroupKind, Revision, Sizes, State, describe_issues};
+use crate::api::LifecycleTransition;
+use crate::model::{AwsStep, GroupKind, Instance, Lifecycle, Revision, Sizes, State, capacity, describe_issues};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::nodes::{self, Purpose};
+use crate::plan::nodes::{self, Ending, Purpose, Rules};
 use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, health};
 
 /// Causes of `CREATE_FAILED` that say nothing against the spec (RATE-8).
@@ -20,6 +21,13 @@ pub fn freeze(builder: &mut PlanBuilder, revision: &Revision) -> bool {
         && builder.steps.resize(revision, Sizes { min: min.min(desired), max: desired.max(1), desired })
 }
 
+/// Cordons all of a group's instances, so that no pod moves twice, and drains them for the group's deletion.
+pub fn drain_whole(cx: &Context<'_>, builder: &mut PlanBuilder, instances: &[&Instance]) -> Result<Wait, Stall> {
+    builder.nodes.cordon(instances.iter().copied());
+    let batch = cx.max_unavailable(capacity(instances.iter().copied()));
+    Ok(nodes::drain(cx, builder, instances, Rules::new(Purpose::Removal, Ending::Together, batch))?.progress())
+}
+
 /// Deletes a revision that holds no pods.
 pub fn remove(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) -> Result<GroupHealth, Stall> {
     let name = revision.name.clone();
@@ -31,7 +39,10 @@ pub fn remove(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) 
     let step = match revision.kind {
         GroupKind::Managed(_) if revision.state == State::Updating => return Ok(deleting),
         GroupKind::Managed(_) => AwsStep::DeleteManagedGroup { name },
-        GroupKind::SelfManaged(_) => AwsStep::DeleteScalingGroup { name },
+        GroupKind::SelfManaged(_) => match await_hooks(builder, revision) {
+            Wait::Pending(health) => return Ok(health),
+            Wait::Done => AwsStep::DeleteScalingGroup { name },
+        },
         GroupKind::Fargate(_) => match await_fargate(cx, builder) {
             Wait::Pending(health) => return Ok(health),
             Wait::Done => AwsStep::DeleteFargateProfile { name },
@@ -46,6 +57,27 @@ pub fn remove(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) 
     Ok(deleting)
 }
 
+/// The forced deletion of an Auto Scaling group skips its terminating hooks (ASG-23). So the instances of a group that
+/// has one are terminated by id first.
+fn await_hooks(builder: &mut PlanBuilder, revision: &Revision) -> Wait {
+    let mut hooks = revision.scaling_group().into_iter().flat_map(|group| &group.options.lifecycle_hooks).flatten();
+    let Some(hook) = hooks.find(|hook| hook.transition == LifecycleTransition::Terminating) else { return Wait::Done };
+    if revision.all_instances().all(|instance| instance.lifecycle == Lifecycle::Warm) {
+        return Wait::Done;
+    }
+    let live = revision.sizes();
+    // No launch may stay outstanding, and Auto Scaling does not go below its minimum (ASG-11).
+    let mut desired = live.desired.min(capacity(revision.instances()));
+    builder.steps.resize(revision, Sizes { min: 0, max: live.max, desired });
+    for instance in revision.running().filter(|instance| instance.lifecycle != Lifecycle::Warm) {
+        let decrement = instance.lifecycle != Lifecycle::Standby && desired >= instance.weight;
+        desired -= if decrement { instance.weight } else { 0 };
+        builder.push_step(AwsStep::TerminateInstance { id: instance.id.clone(), decrement });
+    }
+    let message = format!("deleting {} once the lifecycle hook {} has let its instances go", revision.name, hook.name);
+    Wait::progressing(Reason::Deleting, message)
+}
+
 /// Deletes a group that EKS failed to create and that has no Ready node, if another try could go better. The next
 /// reconcile then finds no group, and creates one.
 pub fn recreate(
@@ -58,7 +90,7 @@ pub fn recreate(
     if !spec_differs && !is_transient {
         return Err(health::create_failed(revision));
     }
-    match nodes::drain(cx, builder, &revision.running().collect::<Vec<_>>(), Purpose::Removal)?.progress {
+    match drain_whole(cx, builder, &revision.running().collect::<Vec<_>>())? {
         Wait::Pending(health) => Ok(health),
         Wait::Done => remove(cx, builder, revision),
     }

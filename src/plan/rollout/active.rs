@@ -8,6 +8,7 @@ use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
 use crate::plan::diff::{self, DiffResult};
 use crate::plan::gates::{self, Gates};
+use crate::plan::nodes::Drained;
 use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, nodes, quota};
 
 /// What a change in flight has to go by. A rollback goes on under each of these.
@@ -127,6 +128,18 @@ impl<'a> ActiveRollout<'a> {
         }
         let fields = result.diff.fields()?;
         Some(format!("{} was built from the spec and still differs from it in {fields}", self.revision.name))
+    }
+
+    /// Reports on a drain. A change that released its slot needs one again when it is the next node's turn.
+    pub fn after_drain(&self, builder: &mut PlanBuilder, drained: &Drained<'_>, health: GroupHealth) -> Transition {
+        if !drained.could_begin || self.cx.is_change_failing() {
+            return Transition::stay(health);
+        }
+        match gates::slot(self.cx, builder, self.revision) {
+            Wait::Done => Transition::rolling_out("resuming the change").with_slot(Slot::Reacquire),
+            Wait::Pending(_) if drained.report.is_some() || !drained.finished.is_empty() => Transition::stay(health),
+            Wait::Pending(gated) => self.suspend(builder, gated),
+        }
     }
 
     /// A change that released its slot finishes the drains that it began, and needs a slot again to begin another.

@@ -10,9 +10,12 @@ use crate::model::state::{EksUpdate, RolloutState};
 use crate::model::{AwsStep, Fetched, Instance, ManagedVersionChange, Update, UpdateStatus, describe_issues};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::Provided;
-use crate::plan::{Reason, Stall, Wait, gates};
+use crate::plan::{Reason, Stall, Wait, gates, nodes};
 
 const TOKEN_LENGTH: usize = 48;
+const EVICTION_FAILURE: &str = "PodEvictionFailure";
+/// How many cordoned nodes are searched for a held pod while EKS is at work. All are once it has failed.
+const NODES_TO_READ: usize = 10;
 /// How long a refused request is repeated, at the least, before the change releases its slot.
 const SHORTEST_REQUEST_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
@@ -90,16 +93,20 @@ fn back_off(active: &ActiveRollout<'_>) -> Wait<Transition> {
 
 /// Reports on the update until EKS has ended it.
 fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update) -> Transition {
-    let ActiveRollout { revision, record, .. } = *active;
+    let ActiveRollout { cx, revision, record, .. } = *active;
     let reached =
         active.desired_state().filter(|it| active.compare(builder, it).is_ok_and(|(result, _)| result.diff.is_empty()));
     let is_new = |instance: &&Instance| instance.launched().is_none_or(|launched| launched >= record.started);
     let (new, old): (Vec<_>, Vec<_>) = revision.instances().partition(is_new);
     builder.set_outdated(old.iter().map(|instance| instance.id.clone()));
     let counts = format!("{} old and {} new nodes", old.len(), new.len());
+    let old_nodes = old.iter().filter_map(|instance| cx.node(instance));
     match update.status {
         UpdateStatus::Failed => {
-            active.end(End::Failed(format!("EKS stopped with {counts}: {}", describe_issues(&update.errors))))
+            let could_not_evict = update.errors.iter().any(|issue| issue.code == EVICTION_FAILURE);
+            let held = nodes::held_by_budget(cx, old_nodes.filter(|_| could_not_evict));
+            let cause = held.map_or(describe_issues(&update.errors), |held| format!("{EVICTION_FAILURE}: {held}"));
+            active.end(End::Failed(format!("EKS stopped with {counts}: {cause}")))
         }
         UpdateStatus::Successful if revision.takes_updates() => {
             builder.store(revision, |stored| stored.failed = None);
@@ -107,7 +114,9 @@ fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update
             active.end(End::Completed(config))
         }
         UpdateStatus::Successful | UpdateStatus::InProgress => {
-            Transition::rolling_out(format!("EKS is replacing the nodes: {counts}"))
+            let held = nodes::held_by_budget(cx, old_nodes.filter(|node| node.unschedulable).take(NODES_TO_READ));
+            let held = held.map(|held| format!("; {held}")).unwrap_or_default();
+            Transition::rolling_out(format!("EKS is replacing the nodes: {counts}{held}"))
         }
     }
 }

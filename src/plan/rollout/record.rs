@@ -158,7 +158,8 @@ fn copy_to_successor(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, reco
     let Some(successor) = active.successor else { return };
     if !record.state.is_rolling_back() {
         let write = successor.state_write(|stored| {
-            stored.rollout = Some(record.for_successor());
+            let surge = stored.rollout.as_ref().and_then(|own| own.surge);
+            stored.rollout = Some(RolloutRecord { surge, ..record.for_successor() });
             stored.desired = active.revision.stored().desired;
         });
         builder.steps.extend_independent(write);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::model::{Model, USER_FARGATE_ROLE, USER_ROLE};
+use super::model::{AppKind, Model, USER_FARGATE_ROLE, USER_ROLE};
 use crate::api::{Definition, Disruption, Kind};
 
 #[derive(Default, Deserialize)]
@@ -70,12 +70,15 @@ fn eventful_life(mut model: Model) -> Vec<String> {
     model.autoscale(2);
     model.release_image();
     model.settle();
+    model.workload.has_load_balancer = true;
     for frozen in [false, true] {
+        [AppKind::Disk, AppKind::Job(30), AppKind::Singleton].into_iter().for_each(|kind| model.deploy(kind, 0));
         model.workload.frozen = frozen;
         model.request.roll = Some(format!("{frozen}"));
         model.settle();
     }
     model.workload.frozen = false;
+    model.workload.apps.clear();
     model.settle();
     let mut foreign = model.clone();
     foreign.request.identity.owner = "another".to_owned();

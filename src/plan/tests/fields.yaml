@@ -104,6 +104,10 @@ rollout.readyTimeout: {to: 30s, edit: None}
 rollout.drainTimeout: {to: 2m, edit: None}
 rollout.onDrainTimeout: {to: Force, edit: None}
 rollout.approval: {to: Manual, edit: None}
+rollout.drain.loadBalancerDelay: {to: 5m, edit: None}
+rollout.drain.volumeDetachTimeout: {to: 0s, edit: None}
+rollout.drain.waitForPods: {to: 0s, edit: None}
+rollout.drain.restartSingletons: {to: true, edit: None}
 deletionPolicy: {to: Retain, edit: None}
 mode: {to: Observe, edit: None}
 adopt.name: {to: other, edit: None}

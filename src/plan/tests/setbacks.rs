@@ -185,12 +185,18 @@ fn a_group_that_gave_up_its_place_begins_no_further_drain() {
         model.edit(edit);
         assert_eq!(reason(&model.settle()), Reason::DrainBlocked);
         model.until("its place to be free", |model, _| rollout(model).unwrap().slot_released);
+        let draining = |model: &Model| {
+            model.target.nodes.values().filter(|it| it.annotations.contains_key(nodes::DRAINING)).count()
+        };
+        let before = draining(&model);
+        let mut other = Model::named_for(SelfManagedNodeGroup, "other", json!({}));
+        other.settle_ready();
+        other.edit(json!({"diskSize": 80}));
+        other.until("its change", |other, _| other.holds_slot_or_rolls_back());
+        model.peers = other.as_peers();
         model.edit(json!({"rollout": {"maxUnavailable": 3}}));
         model.settle();
-        assert_eq!(
-            model.target.nodes.values().filter(|node| node.annotations.contains_key(nodes::DRAINING)).count(),
-            1
-        );
+        assert_eq!(draining(&model), before);
     }
 }
 

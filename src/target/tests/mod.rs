@@ -2,9 +2,10 @@ mod connect;
 mod pods;
 mod server;
 mod watch;
+mod workloads;
 mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -12,12 +13,13 @@ use futures::stream::BoxStream;
 use serde_json::{Value, json};
 
 use super::Change;
-use crate::model::{Node, PodHost};
+use crate::model::NodeKey;
 
 const NODES: &str = "/api/v1/nodes";
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
-fn no_pods(_: &BTreeMap<String, Node>) -> BTreeSet<PodHost> {
-    BTreeSet::new()
+
+fn keys(instance_ids: &[&str]) -> Vec<NodeKey> {
+    instance_ids.iter().map(|id| NodeKey { instance_id: (*id).to_owned(), ..NodeKey::default() }).collect()
 }
 
 fn set(names: &[&str]) -> BTreeSet<String> {

@@ -1,8 +1,9 @@
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::server::Server;
-use super::{NODES, no_pods, node, set};
-use crate::model::{ClusterQuery, ClusterState, Node, PodHost};
+use super::{NODES, keys, node, set};
+use crate::model::{ClusterQuery, ClusterState, Node, PodHost, ZoneTie};
 
 fn pod(name: &str, patch: Value) -> Value {
     let mut pod = json!({
@@ -37,9 +38,11 @@ async fn observe(pods: Vec<Value>, budgets: Vec<Value>, profiles: &[&str]) -> Cl
     let budgets = ("/apis/policy/v1/poddisruptionbudgets", budgets);
     let server = Server::start([(NODES, vec![ours, theirs]), ("/api/v1/pods", pods), budgets]).await;
     let client = server.client().await;
-    assert!(client.observe(&set(&["i-2"]), no_pods).await.unwrap().pending.is_empty());
+    assert!(client.observe(&keys(&["i-2"])).await.unwrap().pending.is_empty());
     let profiles = profiles.iter().map(|name| PodHost::Profile((*name).to_owned()));
-    client.observe(&set(&["i-1", "i-2"]), |_| profiles.chain([node_1()]).collect()).await.unwrap()
+    let mut state = client.observe(&keys(&["i-1", "i-2"])).await.unwrap();
+    client.read_more(ClusterQuery::of_hosts(profiles.chain([node_1()])), &mut state).await.unwrap();
+    state
 }
 
 #[tokio::test]
@@ -65,7 +68,7 @@ async fn a_drain_sees_only_what_it_must_move_and_what_waits_for_a_node() {
         (vec!["replica", "leaving"], vec!["serverless"], vec![])
     );
     assert_eq!(target.pods[&node_1()][0].controller.as_deref(), Some("owner"));
-    assert!(target.pods[&node_1()][1].deadline.is_some());
+    assert!(target.pods[&node_1()][1].deletion.is_some());
     let pending: Vec<_> = target.pending.iter().map(|pod| (&*pod.id.name, pod.unschedulable)).collect();
     assert_eq!(pending, [("homeless", true)]);
 }
@@ -132,4 +135,52 @@ async fn a_daemon_set_selects_nodes_by_labels_affinity_and_taints() {
     let node = Node { labels, taints: vec!["dedicated:NoSchedule".parse().unwrap()], ..Node::default() };
     let selects: Vec<_> = state.daemon_sets.unwrap().iter().map(|it| it.selects(&node)).collect();
     assert_eq!(selects, [true, false, false, true, false]);
+}
+
+#[tokio::test]
+async fn a_pod_is_protected_by_its_annotations_or_for_want_of_a_controller() {
+    let owned = |key: &str, value: &str| {
+        let owners = json!([{"kind": "Job", "uid": "job", "controller": true}]);
+        let status = json!({"startTime": "2026-01-01T00:00:00Z"});
+        json!({"metadata": {"annotations": {key: value}, "ownerReferences": owners}, "status": status})
+    };
+    let (karpenter, autoscaler) = ("karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/safe-to-evict");
+    let for_ever = Some(Timestamp::MAX);
+    for (patch, expected) in [
+        (owned(karpenter, "true"), for_ever),
+        (owned(karpenter, "1h30m"), "2026-01-01T01:30:00Z".parse().ok()),
+        (owned(karpenter, "false"), None),
+        (owned(karpenter, "99999999999999999999h"), None),
+        (owned(autoscaler, "false"), for_ever),
+        (owned(autoscaler, "true"), None),
+        (json!({}), for_ever),
+        (json!({"metadata": {"annotations": {autoscaler: "true"}}}), None),
+        (json!({"status": {"phase": "Pending"}}), None),
+    ] {
+        let target = observe(vec![pod("web", patch.clone())], Vec::new(), &[]).await;
+        assert_eq!(target.pods[&node_1()][0].protected_until, expected, "{patch}");
+    }
+}
+
+#[tokio::test]
+async fn a_pod_s_spec_can_tie_it_to_its_zone() {
+    let (zone, required) = ("topology.kubernetes.io/zone", "requiredDuringSchedulingIgnoredDuringExecution");
+    let in_zones = |values: Value| {
+        let terms = json!([{"matchExpressions": [{"key": zone, "operator": "In", "values": values}]}]);
+        json!({"affinity": {"nodeAffinity": {required: {"nodeSelectorTerms": terms}}}})
+    };
+    let apart = |key: &str| json!({"affinity": {"podAntiAffinity": {required: [{"topologyKey": key}]}}});
+    let spread = |when: &str| json!({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": zone, "whenUnsatisfiable": when}]});
+    for (spec, expected) in [
+        (json!({"nodeSelector": {zone: "us-east-1a"}}), ZoneTie::Fixed),
+        (in_zones(json!(["us-east-1a"])), ZoneTie::Fixed),
+        (in_zones(json!(["us-east-1a", "us-east-1b"])), ZoneTie::None),
+        (apart(zone), ZoneTie::Spread),
+        (apart("kubernetes.io/hostname"), ZoneTie::None),
+        (spread("DoNotSchedule"), ZoneTie::Spread),
+        (spread("ScheduleAnyway"), ZoneTie::None),
+    ] {
+        let target = observe(vec![pod("web", json!({"spec": spec}))], Vec::new(), &[]).await;
+        assert_eq!(target.pods[&node_1()][0].zone_tie, expected, "{spec}");
+    }
 }

@@ -27,7 +27,7 @@ pub struct Call {
 
 #[derive(Default)]
 pub struct Cluster {
-    /// By the path of their collection.
+    /// By the path of their collection, or of a single object.
     pub objects: BTreeMap<&'static str, Vec<Value>>,
     pub calls: Vec<Call>,
     pub refuse_reads: Option<(u16, &'static str)>,
@@ -144,6 +144,10 @@ async fn answer(
             let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": message});
             (StatusCode::from_u16(code).unwrap(), status.to_string()).into_response()
         }
+        ("list", None) if !query.contains_key("limit") => match cluster.objects.get(uri.path()) {
+            Some(found) => found[0].to_string().into_response(),
+            None => (StatusCode::NOT_FOUND, json!({"kind": "Status", "code": 404}).to_string()).into_response(),
+        },
         ("list", None) => cluster.list(uri.path(), &query).to_string().into_response(),
         ("watch", None) => {
             let (sender, lines) = unbounded();

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::server::Server;
-use super::{CONFIG_MAPS, NODES, aws_auth, next, no_pods, node, set};
+use super::{CONFIG_MAPS, NODES, aws_auth, keys, next, node};
 use crate::target::node::Nodes;
 use crate::target::{Change, TargetErrorKind};
 
@@ -18,7 +18,7 @@ async fn nodes_are_matched_by_instance_across_pages_and_observed_without_a_call(
     let client = server.client().await;
     server.cluster().calls.clear();
 
-    let target = client.observe(&set(&["i-7", "i-249", "i-999"]), no_pods).await.unwrap();
+    let target = client.observe(&keys(&["i-7", "i-249", "i-999"])).await.unwrap();
     assert_eq!(target.nodes.keys().collect::<Vec<_>>(), ["i-249"]);
     let node = &target.nodes["i-249"];
     assert_eq!((&*node.name, node.ready, &*node.since.to_string()), ("node-249", true, "2026-01-01T00:01:00Z"));
@@ -41,7 +41,7 @@ async fn a_heartbeat_is_no_change_but_its_version_is_kept() {
     server.cluster().send(NODES, "MODIFIED", &beating);
     server.cluster().send(NODES, "DELETED", &node(2));
     assert_eq!(next(&mut changes).await, changed("i-2"));
-    let nodes = client.observe(&set(&["i-1", "i-2"]), no_pods).await.unwrap().nodes;
+    let nodes = client.observe(&keys(&["i-1", "i-2"])).await.unwrap().nodes;
     assert_eq!(nodes.values().map(|node| &node.resource_version).collect::<Vec<_>>(), ["2"]);
 
     beating["status"]["conditions"][0]["status"] = json!("Unknown");
@@ -81,7 +81,7 @@ async fn an_outage_is_an_error_and_restarts_the_clock() {
     server.cluster().refuse_reads = Some((503, "down"));
     server.cluster().end_watches();
     assert_eq!(next(&mut changes).await, Change::Reachability);
-    assert_eq!(client.observe(&set(&["i-1"]), no_pods).await.unwrap_err().kind, TargetErrorKind::Unreachable);
+    assert_eq!(client.observe(&keys(&["i-1"])).await.unwrap_err().kind, TargetErrorKind::Unreachable);
 
     server.cluster().refuse_reads = None;
     assert_eq!(next(&mut changes).await, Change::Reachability);
@@ -96,7 +96,7 @@ async fn a_refusal_names_the_fix_and_is_never_an_empty_cluster() {
     ] {
         let server = Server::start([]).await;
         server.cluster().refuse_reads = Some(refusal);
-        let error = server.client().await.observe(&set(&[]), no_pods).await.unwrap_err();
+        let error = server.client().await.observe(&keys(&[])).await.unwrap_err();
         assert_eq!(error.kind, TargetErrorKind::Denied);
         assert!(error.message.contains(fix), "{error}");
     }
@@ -110,9 +110,9 @@ async fn a_fresh_read_sees_what_the_watch_has_not_shown() {
     cordoned["spec"]["unschedulable"] = json!(true);
     server.cluster().objects = [(NODES, vec![cordoned, node(2)]), (CONFIG_MAPS, vec![aws_auth("5")])].into();
 
-    for ids in [set(&["i-1"]), set(&["i-1", "i-2"])] {
-        assert!(!client.observe(&ids, no_pods).await.unwrap().nodes["i-1"].unschedulable);
-        let fresh = client.observe_fresh(&ids, no_pods).await.unwrap();
+    for ids in [keys(&["i-1"]), keys(&["i-1", "i-2"])] {
+        assert!(!client.observe(&ids).await.unwrap().nodes["i-1"].unschedulable);
+        let fresh = client.observe_fresh(&ids).await.unwrap();
         assert!(fresh.nodes["i-1"].unschedulable && fresh.aws_auth.is_some());
         assert_eq!(fresh.nodes.len(), ids.len());
     }
@@ -127,7 +127,7 @@ fn an_instance_with_two_nodes_is_its_ready_one() {
     for node in [node(1), stale, node(10)] {
         nodes.put(serde_json::from_value(node).unwrap());
     }
-    assert_eq!(nodes.of_instances(&set(&["i-1"]))["i-1"].name, "node-1");
+    assert_eq!(nodes.of_instances(&keys(&["i-1"]))["i-1"].name, "node-1");
 }
 
 #[test]

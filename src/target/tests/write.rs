@@ -4,11 +4,11 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::server::Server;
-use super::{CONFIG_MAPS, NODES, aws_auth, next, no_pods, node, set};
+use super::{CONFIG_MAPS, NODES, aws_auth, keys, next, node};
 use crate::api::{Taint, TaintEffect};
-use crate::model::{AwsAuthWrite, NodePatch, PodId, TargetStep};
+use crate::model::{AwsAuthWrite, NodePatch, PodId, Refusal, TargetStep};
 use crate::target::repair_backoff::{FREE_REPAIRS, RepairBackoff};
-use crate::target::{Change, TargetErrorKind};
+use crate::target::{Change, Reply, TargetErrorKind};
 
 fn write(version: Option<&str>, summary: &str, repair: bool) -> TargetStep {
     TargetStep::WriteAwsAuth(Box::new(AwsAuthWrite {
@@ -57,7 +57,7 @@ async fn a_node_patch_is_conditional_keeps_other_taints_and_shows_in_the_next_ob
         "spec": {"unschedulable": true, "taints": taints},
     });
     assert_eq!(server.cluster().writes()[0].body, expected);
-    assert_eq!(client.observe(&set(&["i-1"]), no_pods).await.unwrap().nodes["i-1"].resource_version, "2");
+    assert_eq!(client.observe(&keys(&["i-1"])).await.unwrap().nodes["i-1"].resource_version, "2");
 }
 
 #[tokio::test]
@@ -65,14 +65,21 @@ async fn an_eviction_is_sent_once_for_one_uid_and_a_refusal_is_no_error() {
     let server = Server::start([]).await;
     let client = server.client().await;
     let pod = PodId { namespace: "shop".into(), name: "web-0".into(), uid: "u1".into() };
+    let (by_budget, by_other) =
+        (Ok(Reply::Refused(Refusal::Budget)), |words: &str| Ok(Reply::Refused(Refusal::Other(words.into()))));
+    let (denied, silent) = ("admission webhook denied the request: its disruption budget", "failed calling webhook");
     for (refusal, expected) in [
-        (None, Ok(())),
-        (Some((429, "Cannot evict pod as it would violate the pod's disruption budget.")), Ok(())),
-        (Some((500, "This pod has more than one PodDisruptionBudget")), Ok(())),
-        (Some((403, "namespace shop because it is being terminated")), Ok(())),
-        (Some((404, "not found")), Ok(())),
-        (Some((409, "the UID in the precondition does not match")), Ok(())),
-        (Some((403, "admission webhook denied the request")), Err(TargetErrorKind::Rejected)),
+        (None, Ok(Reply::Done)),
+        (Some((429, "Cannot evict pod as it would violate the pod's disruption budget.")), by_budget.clone()),
+        (Some((500, "This pod has more than one PodDisruptionBudget")), by_budget),
+        (Some((403, "namespace shop because it is being terminated")), Ok(Reply::Gone)),
+        (Some((404, "not found")), Ok(Reply::Gone)),
+        (Some((409, "the UID in the precondition does not match")), Ok(Reply::Gone)),
+        (Some((403, denied)), by_other(denied)),
+        (Some((429, denied)), by_other(denied)),
+        (Some((500, silent)), by_other(silent)),
+        (Some((422, "a policy denied it")), by_other("a policy denied it")),
+        (Some((403, "User drover cannot create resource pods/eviction")), Err(TargetErrorKind::Denied)),
         (Some((500, "etcd is down")), Err(TargetErrorKind::Unreachable)),
     ] {
         server.cluster().calls.clear();

@@ -12,8 +12,9 @@ use super::{new_nodes, sizes};
 use crate::model::state::{BlueGreen, RolloutState};
 use crate::model::{Revision, State};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::nodes::{self, Purpose};
-use crate::plan::{GroupHealth, Stall, Wait, resize, revision};
+use crate::plan::nodes::{self, Ending, Purpose, Rules};
+use crate::plan::resize::{self, Shrinking};
+use crate::plan::{GroupHealth, Stall, Wait, revision};
 
 const PROVISIONING: RolloutState = RolloutState::BlueGreen(BlueGreen::Provisioning);
 const ROLLING_BACK: RolloutState = RolloutState::BlueGreen(BlueGreen::RollingBack);
@@ -139,7 +140,7 @@ fn hand_over(
 /// Drains the old revision, and deletes it once it is empty.
 fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &Revision) -> Result<Transition, Stall> {
     let ActiveRollout { cx, revision, record, .. } = *active;
-    successor::set_sizes(active, builder, successor);
+    let sizes_are_set = successor::set_sizes(active, builder, successor);
     if let Course::Refused(stall) = active.course {
         return Ok(active.suspend(builder, GroupHealth::Stalled(stall.clone())));
     }
@@ -148,11 +149,21 @@ fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &
     }
     let progress = if revision.has_instances() {
         let instances: Vec<_> = revision.running().collect();
-        if let Wait::Pending(transition) = active.reacquire_slot(builder, &instances) {
+        // All are cordoned, so that no pod moves twice.
+        builder.nodes.cordon(instances.iter().copied());
+        let zones = successor::zone_room(active, successor);
+        let rules = Rules::new(Purpose::Handover(&zones), Ending::Together, active.batch_size());
+        let drained = nodes::drain(cx, builder, &instances, Rules { may_begin: !record.slot_released, ..rules })?;
+        if let Some(shortage) = &drained.shortage {
+            return Ok(successor::reach_zone(active, builder, successor, shortage, sizes_are_set));
+        }
+        if let Wait::Pending(health) = drained.progress() {
+            return Ok(active.after_drain(builder, &drained, health));
+        }
+        if let Wait::Pending(transition) = active.reacquire_slot(builder, &[]) {
             return Ok(transition);
         }
-        let batch = if record.slot_released { 0 } else { active.batch_size() };
-        nodes::drain_in_batches(cx, builder, &instances, batch, Purpose::Handover)?
+        Wait::Done
     } else {
         let drain =
             |builder: &mut PlanBuilder| nodes::drain_profile(cx, builder, revision, Some(successor), record.progressed);
@@ -172,7 +183,8 @@ fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &
     }
 }
 
-/// Runs on the successor once the old revision is gone: removes a trial node, and restores the spec's bounds.
+/// Runs on the successor once the old revision is gone: removes a trial node or those that were added to reach a
+/// zone, and restores the spec's bounds.
 fn finalize(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
     let ActiveRollout { cx, revision, record, .. } = *active;
     builder.nodes.protect(revision.instances());
@@ -186,10 +198,15 @@ fn finalize(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Tra
         }
         let live = revision.sizes().desired;
         let is_trial_node = record.size == 0 && live == 1;
-        let to = sizes::bounds(active).around(if is_trial_node { 0 } else { live.max(record.size) });
+        let surge = active.surge();
+        let (size, purpose) =
+            if is_trial_node { (0, Purpose::Removal) } else { (record.size.max(live - surge), Purpose::Surplus) };
+        let to = sizes::bounds(active).around(size);
         builder.nodes.uncordon(revision);
-        if let Wait::Pending(health) = resize::shrink(cx, builder, revision, to)?.progress {
-            return Ok(Transition::stay(health));
+        let Shrinking { progress, removed } = resize::shrink(cx, builder, revision, to, purpose)?;
+        if let Wait::Pending(health) = progress {
+            let surge_after_steps = (surge > 0 && removed > 0).then(|| (surge - removed).max(0));
+            return Ok(Transition { surge_after_steps, ..Transition::stay(health) });
         }
         if !builder.steps.resize(revision, to) {
             return Ok(restoring);

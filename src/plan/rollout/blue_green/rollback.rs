@@ -3,7 +3,7 @@
 use super::{PROVISIONING, await_deletion, successor};
 use crate::model::{Identity, Revision};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::nodes::{self, Purpose};
+use crate::plan::nodes::{self, Ending, Purpose, Rules, ZoneRoom};
 use crate::plan::rollout::active::ActiveRollout;
 use crate::plan::rollout::transition::{End, Next, Transition};
 use crate::plan::rollout::{rolling, sizes};
@@ -29,8 +29,15 @@ pub fn remove_successor(
             return await_old_nodes(active, successor);
         }
         let instances: Vec<_> = successor.running().collect();
-        let purpose = if record.size == 0 { Purpose::Removal } else { Purpose::Handover };
-        if let Wait::Pending(health) = nodes::drain_in_batches(cx, builder, &instances, active.batch_size(), purpose)? {
+        builder.nodes.cordon(instances.iter().copied());
+        let zones = ZoneRoom::with_serving(cx, old.instances());
+        let purpose = if record.size == 0 { Purpose::Removal } else { Purpose::Handover(&zones) };
+        let drained =
+            nodes::drain(cx, builder, &instances, Rules::new(purpose, Ending::Together, active.batch_size()))?;
+        if let Some(shortage) = &drained.shortage {
+            return Ok(Transition::stay(shortage.stalled()));
+        }
+        if let Wait::Pending(health) = drained.progress() {
             return Ok(Transition::stay(health));
         }
     }
@@ -68,9 +75,10 @@ fn restore_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> bool {
     }
     let mut desired = old.sizes().desired.max(record.size + active.surge());
     if let Some(successor) = active.successor
-        && successor.sizes().desired > record.size.max(1)
+        && let grown = successor.sizes().desired - successor::surge(successor)
+        && grown > record.size.max(1)
     {
-        desired = desired.max(successor.sizes().desired + active.surge());
+        desired = desired.max(grown + active.surge());
     }
     builder.steps.resize(old, sizes::bounds(active).around(desired))
 }

@@ -1,12 +1,13 @@
 //! The new revision of a replacement: its name and sizes, whether it is still wanted, and whether it has failed.
 
+use crate::model::state::RolloutRecord;
 use crate::model::{GroupKind, Revision, Sizes, State, describe_issues};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::nodes::{self, ProfilePods};
+use crate::plan::nodes::{self, ProfilePods, ZoneRoom, ZoneShortage};
 use crate::plan::revision::{self, NewRevision};
 use crate::plan::rollout::active::ActiveRollout;
 use crate::plan::rollout::sizes;
-use crate::plan::rollout::transition::Transition;
+use crate::plan::rollout::transition::{Next, Transition};
 use crate::plan::{Reason, Stall, Wait, diff, health};
 
 pub fn describe(active: &ActiveRollout<'_>) -> Result<NewRevision, Stall> {
@@ -67,6 +68,52 @@ pub fn await_nodes(active: &ActiveRollout<'_>, successor: &Revision) -> Wait<Tra
     } else {
         Wait::Done
     }
+}
+
+/// How many nodes drover has added to the successor, to reach a zone.
+pub fn surge(successor: &Revision) -> i32 {
+    successor.stored().rollout.as_ref().and_then(|record| record.surge).unwrap_or(0)
+}
+
+/// A successor is whole from the start, so only a `maxSurge` above one lets it have more than one extra node a zone.
+pub fn zone_room(active: &ActiveRollout<'_>, successor: &Revision) -> ZoneRoom {
+    let ActiveRollout { cx, record, .. } = *active;
+    let added = surge(successor) - (active.max_surge() - 1).max(0);
+    let extra = match is_whole(active, successor) {
+        true => added,
+        false if cx.is_overdue(record.progressed, cx.request.policy.rollout.ready_timeout) => i32::MAX,
+        // A node that is still to come does not count, since it may be the one that a zone needs.
+        false => added - 1,
+    };
+    ZoneRoom::of_successor(cx, successor, record.size, extra)
+}
+
+fn is_whole(active: &ActiveRollout<'_>, successor: &Revision) -> bool {
+    nodes::serving_capacity(active.cx, successor) >= successor.sizes().desired
+}
+
+/// Grows the successor a node at a time, since Auto Scaling launches into the zone that has the fewest.
+pub fn reach_zone(
+    active: &ActiveRollout<'_>,
+    builder: &mut PlanBuilder,
+    successor: &Revision,
+    shortage: &ZoneShortage,
+    sizes_are_set: bool,
+) -> Transition {
+    let record = active.record;
+    if !shortage.may_grow {
+        return Transition::stay(shortage.stalled());
+    }
+    let waiting = Transition::rolling_out(shortage.waiting());
+    if !is_whole(active, successor) || !sizes_are_set || !successor.takes_updates() {
+        return waiting;
+    }
+    // The surge is recorded first, so that the node is not taken for the autoscaler's.
+    let desired = successor.sizes().desired + 1;
+    let surge = Some((surge(successor) + 1).min(desired - record.size));
+    builder.store(successor, |stored| stored.rollout = Some(RolloutRecord { surge, ..record.for_successor() }));
+    builder.steps.resize(successor, sizes(active, desired));
+    waiting.then(Next::Enter(record.state.clone()))
 }
 
 /// Previews the replacement, and keeps the successor's nodes open to pods.

@@ -8,6 +8,8 @@ pub struct Counts {
     pub surge: i32,
     /// A group at zero proves the change with one instance.
     pub has_trial_node: bool,
+    /// No old node can go until another is launched in its zone.
+    pub lacks_zone: bool,
     /// The Auto Scaling group's desired size.
     pub desired: i32,
     /// The instances that have the settings to roll to, and how many of those serve.
@@ -19,6 +21,9 @@ pub struct Counts {
 impl Counts {
     /// The size that the roll needs while `outdated` instances are left: never more surge than there is to replace.
     fn needed_with(self, outdated: i32) -> i32 {
+        if self.lacks_zone {
+            return self.desired + 1;
+        }
         if self.has_trial_node { 1 } else { self.size + self.surge.min(outdated).min(self.size) }
     }
 
@@ -75,7 +80,7 @@ mod tests {
 
     fn counts(size: i32, surge: i32, desired: i32, outdated: i32) -> Counts {
         let current = desired - outdated;
-        Counts { size, surge, has_trial_node: false, desired, current, ready: current, outdated }
+        Counts { size, surge, has_trial_node: false, lacks_zone: false, desired, current, ready: current, outdated }
     }
 
     #[test]

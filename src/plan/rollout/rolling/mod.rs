@@ -3,6 +3,7 @@
 
 mod counts;
 mod edit;
+mod removal;
 mod target;
 mod view;
 
@@ -14,11 +15,11 @@ use self::view::{Prepared, Roll, View};
 use super::active::{ActiveRollout, Course};
 use super::transition::{End, Next, Slot, Transition};
 use super::{new_nodes, sizes};
-use crate::model::Instance;
 use crate::model::state::{Rolling, RolloutState};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
-use crate::plan::{GroupHealth, Reason, Stall, Wait, health, nodes, resize, taints};
+use crate::plan::nodes::Purpose;
+use crate::plan::{GroupHealth, Reason, Stall, Wait, health, resize, taints};
 
 const SURGING: RolloutState = RolloutState::Rolling(Rolling::Surging);
 pub const ROLLING_BACK: RolloutState = RolloutState::Rolling(Rolling::RollingBack);
@@ -111,11 +112,7 @@ fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder, desired_state: &DesiredStat
 
     // With no surge there is no new node yet, and an old one must make room for the first.
     let makes_room = view.counts.all_ready();
-    let leaving = view.next_to_drain(if makes_room { first_to_make_room(&view) } else { view.being_drained() });
-    if let Wait::Pending(transition) = await_slot(&view, builder, &leaving) {
-        return Ok(transition);
-    }
-    let removal = view.remove_within_slot(builder, &leaving)?;
+    let removal = view.remove(builder)?;
     // The first launch is asked for only now, so its timeout starts now, however long the drain took.
     Ok(if makes_room && removal.terminated {
         removal.transition.then(Next::Enter(SURGING))
@@ -132,7 +129,7 @@ fn replace(
     failing_since: Option<Timestamp>,
 ) -> Result<Transition, Stall> {
     let view = match roll.towards_spec(builder, desired_state) {
-        Ok(Prepared::Ready(view)) => view,
+        Ok(Prepared::Ready(view)) => view.with_node_for_zone(),
         Ok(Prepared::Waiting(transition)) => return Ok(wait_for_settings(roll, builder, transition)),
         Err(stall) => return Ok(wait_for_settings(roll, builder, Transition::stalled(stall))),
     };
@@ -210,18 +207,14 @@ fn replace_batch(
             await_last_nodes(view, builder)
         });
     }
-    let leaving = view.next_to_drain(if view.counts.all_ready() { view.next_batch() } else { view.being_drained() });
-    if let Wait::Pending(transition) = await_slot(view, builder, &leaving) {
-        return Ok(transition);
-    }
-    Ok(view.remove_within_slot(builder, &leaving)?.transition)
+    Ok(view.remove(builder)?.transition)
 }
 
 /// Restores the previous launch settings, and replaces the nodes that the change made. It needs no spec and no slot.
 fn roll_back(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
     let (active, cx) = (roll.active, roll.active.cx);
     let view = match roll.towards_previous(builder)? {
-        Prepared::Ready(view) => view,
+        Prepared::Ready(view) => view.with_node_for_zone(),
         Prepared::Waiting(transition) => return Ok(transition),
     };
     let desired =
@@ -234,14 +227,7 @@ fn roll_back(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, S
         return Ok(active.end(End::Completed(None)));
     }
     cx.reachable_target()?;
-    // A failed node that is not Ready serves nothing, so it need not wait for another.
-    let need_not_wait = |instance: &&Instance| nodes::is_draining(cx, instance) || !cx.is_ready(instance);
-    let batch = if view.counts.all_ready() {
-        view.next_batch()
-    } else {
-        view.outdated.iter().copied().filter(need_not_wait).collect()
-    };
-    Ok(view.remove(builder, &view.next_to_drain(batch))?.transition)
+    Ok(view.remove(builder)?.transition)
 }
 
 /// Ends a roll whose settings have proved themselves, with old and new nodes side by side.
@@ -249,7 +235,7 @@ fn remove_surge(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result
     let ActiveRollout { cx, revision, record, .. } = *active;
     builder.nodes.release(revision);
     let to = sizes::bounds(active).around(record.size);
-    if let Wait::Pending(health) = resize::shrink(cx, builder, revision, to)?.progress {
+    if let Wait::Pending(health) = resize::shrink(cx, builder, revision, to, Purpose::Removal)?.progress {
         return Ok(Transition::stay(health));
     }
     builder.steps.resize(revision, to);
@@ -259,19 +245,6 @@ fn remove_surge(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result
 fn await_last_nodes(view: &View<'_>, builder: &mut PlanBuilder) -> Transition {
     builder.nodes.uncordon(view.roll.active.revision);
     Transition::stay(health::waiting_for_nodes(view.counts.ready, view.counts.requested()))
-}
-
-/// Only a drain needs a slot. Waiting for new nodes does not.
-fn await_slot(view: &View<'_>, builder: &mut PlanBuilder, leaving: &[&Instance]) -> Wait<Transition> {
-    if leaving.is_empty() { Wait::Done } else { view.roll.active.reacquire_slot(builder, leaving) }
-}
-
-/// One old node. Those of an earlier change that this one overtook go before the original ones.
-fn first_to_make_room<'a>(view: &View<'a>) -> Vec<&'a Instance> {
-    let original = view.roll.previous_matcher();
-    let overtaken: Vec<_> =
-        view.outdated.iter().copied().filter(|instance| !original.is_up_to_date(instance)).collect();
-    nodes::choose(view.roll.active.cx, if overtaken.is_empty() { &view.outdated } else { &overtaken }, 1)
 }
 
 fn restore_bounds(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) {

@@ -1,18 +1,17 @@
-//! An Auto Scaling group's instances, sorted by the settings that a roll is heading for, and the steps that move it.
+//! An Auto Scaling group's instances, sorted by the settings that a roll is heading for, and the sizes to set.
 
 use super::counts::Counts;
 use super::target;
 use crate::model::state::RollbackTarget;
-use crate::model::{AwsStep, Instance, Launch, MixedInstancesPolicy, Sizes};
+use crate::model::{Instance, Launch, MixedInstancesPolicy, Sizes};
 use crate::plan::access::{self, AccessMode};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::{DesiredState, Provided};
 use crate::plan::diff::LaunchMatcher;
-use crate::plan::nodes::{self, Purpose};
 use crate::plan::rollout::active::ActiveRollout;
 use crate::plan::rollout::sizes;
 use crate::plan::rollout::transition::{Next, Slot, Transition};
-use crate::plan::{GroupHealth, Stall, Wait, health};
+use crate::plan::{GroupHealth, Stall, Wait, health, nodes};
 
 /// A roll in flight, with the launch settings at both of its ends.
 pub struct Roll<'a> {
@@ -37,12 +36,6 @@ pub enum Prepared<'a> {
     Ready(View<'a>),
     /// The role, its mapping or the launch template is still being made.
     Waiting(Transition),
-}
-
-pub struct Removal {
-    pub transition: Transition,
-    /// At least one instance is terminated.
-    pub terminated: bool,
 }
 
 impl<'a> Roll<'a> {
@@ -115,6 +108,7 @@ impl<'a> Roll<'a> {
             size: record.size,
             surge: self.active.max_surge(),
             has_trial_node: false,
+            lacks_zone: false,
             desired: revision.sizes().desired,
             current: count(current.len()),
             ready: count(current.iter().filter(|instance| nodes::serves(cx, instance)).count()),
@@ -172,69 +166,7 @@ impl<'a> View<'a> {
         health::is_short(revision) && is_needless && (overdue || failing)
     }
 
-    pub fn next_batch(&self) -> Vec<&'a Instance> {
-        nodes::choose(self.roll.active.cx, &self.outdated, self.roll.active.batch_size())
-    }
-
-    /// The outdated instances whose drains have begun, and go on even while new nodes are awaited.
-    pub fn being_drained(&self) -> Vec<&'a Instance> {
-        self.outdated.iter().copied().filter(|instance| nodes::is_draining(self.roll.active.cx, instance)).collect()
-    }
-
-    /// `outdated_batch`, or once no outdated instance is left, the new ones that are too many.
-    pub fn next_to_drain(&self, outdated_batch: Vec<&'a Instance>) -> Vec<&'a Instance> {
-        if self.outdated.is_empty() {
-            return nodes::choose(self.roll.active.cx, &self.current, self.counts.excess());
-        }
-        outdated_batch
-    }
-
-    /// Without a slot, only the drains that have begun go on.
-    pub fn remove_within_slot(&self, builder: &mut PlanBuilder, leaving: &[&Instance]) -> Result<Removal, Stall> {
-        let ActiveRollout { cx, record, .. } = *self.roll.active;
-        let may_drain = |instance: &&Instance| !record.slot_released || nodes::is_draining(cx, instance);
-        let allowed: Vec<_> = leaving.iter().copied().filter(may_drain).collect();
-        let removal = self.remove(builder, &allowed)?;
-        // A cordon that is refused must succeed before the change takes a slot again. It moves no pod.
-        if allowed.is_empty() && cx.is_change_failing() {
-            builder.nodes.cordon(leaving.iter().copied());
-        }
-        Ok(removal)
-    }
-
-    /// Drains `leaving` and no other node, and terminates those that are empty and can be spared.
-    pub fn remove(&self, builder: &mut PlanBuilder, leaving: &[&Instance]) -> Result<Removal, Stall> {
-        let (active, cx, mut counts) = (self.roll.active, self.roll.active.cx, self.counts);
-        builder.nodes.uncordon(active.revision);
-        if leaving.is_empty() {
-            return Ok(Removal { transition: Transition::stay(self.await_new_nodes()?), terminated: false });
-        }
-        // Without a surge, evicted pods may have nowhere to go until their node has been replaced.
-        let adds_nodes = counts.outdated > 0 && counts.surge > 0 && counts.size > 0;
-        let drained =
-            nodes::drain(cx, builder, leaving, if adds_nodes { Purpose::Handover } else { Purpose::Removal })?;
-        let can_spare_any = counts.all_ready() || counts.outdated == 0;
-        let mut terminated = false;
-        for instance in drained.empty {
-            if !drained.paused && (can_spare_any || !cx.is_ready(instance)) {
-                builder
-                    .push_step(AwsStep::TerminateInstance { id: instance.id.clone(), decrement: counts.terminate() });
-                terminated = true;
-            }
-        }
-        let left = if terminated || drained.progress.is_pending() {
-            active.progressing(format!("{} old nodes are left", self.counts.outdated))
-        } else {
-            self.await_new_nodes()?
-        };
-        let surge_after_steps = (counts.desired < self.counts.desired).then(|| (counts.desired - counts.size).max(0));
-        Ok(Removal {
-            transition: Transition { surge_after_steps, ..Transition::stay(drained.progress.or(left)) },
-            terminated,
-        })
-    }
-
-    fn await_new_nodes(&self) -> Result<GroupHealth, Stall> {
+    pub fn await_new_nodes(&self) -> Result<GroupHealth, Stall> {
         let ActiveRollout { cx, revision, record, .. } = *self.roll.active;
         if let Some(cause) = health::serving_timeout_cause(cx, revision, &self.current, record.progressed) {
             return Err(health::not_joining(&cause));

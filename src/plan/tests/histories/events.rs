@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::api::Kind;
 use crate::model::state::StateTag;
 use crate::plan::tests::model::{
-    BAD_IMAGE, DENIED_TAG, Fault, Hitch, REFUSED_LABEL, SCARCE_TYPE, USER_FARGATE_ROLE, USER_ROLE,
+    AppKind, BAD_IMAGE, DENIED_TAG, Fault, Hitch, REFUSED_LABEL, SCARCE_TYPE, USER_FARGATE_ROLE, USER_ROLE,
 };
 
 /// A subnet that the cluster's VPC does not have.
@@ -53,6 +53,10 @@ pub enum Event {
     FreezeBudget(bool),
     /// The nodes that join from now on are Ready, and do not serve.
     Hitch(Option<Hitch>),
+    /// On the node with this index. It runs until the faults end.
+    Deploy(AppKind, usize),
+    LoadBalancer,
+    ZoneSeed(u32),
     NewImage,
     NewControlPlane,
 
@@ -77,7 +81,8 @@ fn edits(kind: Kind) -> Vec<Value> {
         "iam": [{"roleARN": if kind == Kind::FargateProfile { USER_FARGATE_ROLE } else { USER_ROLE }}, {"path": "/eks/"}, null],
         "rollout": [
             {"strategy": "Replace"}, {"maxSurge": 0}, {"maxSurge": 2}, {"maxSurge": "50%"}, {"maxUnavailable": 2},
-            {"onDrainTimeout": "Force"}, {"approval": "Manual"}, null
+            {"onDrainTimeout": "Force"}, {"approval": "Manual"}, {"drain": {"restartSingletons": true}},
+            {"drain": {"waitForPods": "5m"}}, null
         ],
     });
     let own = match kind {
@@ -165,12 +170,24 @@ fn event(kind: Kind) -> impl Strategy<Value = Event> {
     ]
 }
 
+fn workload() -> impl Strategy<Value = Event> {
+    use AppKind::*;
+    let kinds = vec![Plain, Disk, Disk, Disk, Spread, Job(20), Tolerant, Guarded, MovedOnRequest, Primary, Singleton];
+    prop_oneof![
+        5 => (select(kinds), 0..3_usize).prop_map(|(kind, index)| Event::Deploy(kind, index)),
+        1 => Just(Event::LoadBalancer),
+        1 => (0..9_u32).prop_map(Event::ZoneSeed),
+    ]
+}
+
 /// A change is started and brought some way, and then other things happen to it.
 fn episode(kind: Kind) -> impl Strategy<Value = Vec<Event>> {
     let progress = prop_oneof![3 => (0..14_usize).prop_map(Event::Reconciles), 1 => Just(Event::UntilDrain)];
-    (select(disruptive_edits(kind)), progress, prop::collection::vec(event(kind), 0..6), any::<bool>()).prop_map(
-        |(edit, progress, events, calms)| {
-            [Event::Edit(edit), progress].into_iter().chain(events).chain(calms.then_some(Event::Calm)).collect()
+    let (workloads, events) = (prop::collection::vec(workload(), 0..4), prop::collection::vec(event(kind), 0..6));
+    (workloads, select(disruptive_edits(kind)), progress, events, any::<bool>()).prop_map(
+        |(workloads, edit, progress, events, calms)| {
+            let start = workloads.into_iter().chain([Event::Edit(edit), progress]);
+            start.chain(events).chain(calms.then_some(Event::Calm)).collect()
         },
     )
 }

@@ -4,7 +4,7 @@ use crate::api::Mode;
 use crate::model::state::{Rolling, RolloutState};
 use crate::model::{State, Step, TargetStep};
 use crate::plan::tests::model::{BAD_IMAGE, Model, reason};
-use crate::plan::{GroupHealth, Plan, Reason, nodes};
+use crate::plan::{GroupHealth, Plan, Reason};
 
 /// Both timeouts, in reconciles.
 const TIMEOUT: usize = 15;
@@ -34,7 +34,7 @@ impl Invariants {
             }
         };
         let live = || model.aws.revisions.iter().filter(|revision| !revision.is_being_deleted());
-        let is_waiting = matches!(plan.health, GroupHealth::Progressing(..)) && plan.steps.is_empty();
+        let is_waiting = matches!(plan.health, GroupHealth::Progressing(..)) && model.only_asks(plan);
         count(&mut self.silent_for, is_waiting, 2 * TIMEOUT + PROMPTLY, "a wait outlasts its timeout in silence");
 
         let manages = model.request.policy.mode == Mode::Manage && model.request.deletion.is_none();
@@ -79,9 +79,8 @@ impl Invariants {
         if self.is_beyond_repair || cannot_roll_back {
             return;
         }
-        if model.target.nodes.values().any(|node| node.unschedulable || node.annotations.contains_key(nodes::DRAINING))
-        {
-            model.fail("a node stays cordoned");
+        if model.has_marked_node() {
+            model.fail("a node stays cordoned, avoided or out of its load balancers");
         }
         for revision in model.aws.revisions.iter().filter(|revision| revision.state == State::Active) {
             if model.image_in(revision.template()).as_deref() == Some(BAD_IMAGE) && !model.has_no_good_image {

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use super::apps::App;
 use super::{BAD_IMAGE, Hitch, Model, TICK, startup};
 use crate::api::{DrainTimeoutAction, Kind, Taint, TaintEffect};
 use crate::bootstrap;
 use crate::model::state::{BlueGreen, RolloutRecord, RolloutState};
 use crate::model::{NodePatch, TargetStep, *};
+use crate::plan::{Plan, nodes};
 
 const REPLICAS: usize = 3;
 
@@ -23,6 +25,22 @@ pub struct Workload {
     /// Each pod needs a node of its own, and the autoscaler adds one for a pod that has none.
     pub needs_whole_nodes: bool,
     pub hitch: Option<Hitch>,
+    pub apps: Vec<App>,
+    pub(super) apps_deployed: usize,
+    /// What every Deployment reads as, if not as a singleton.
+    pub deployments: Option<Deployment>,
+    pub has_load_balancer: bool,
+    /// The nodes that it sends to. It learns of a label a minute late.
+    pub(super) balanced: BTreeSet<String>,
+    /// Auto Scaling breaks ties between zones by this. At zero it takes the first zone.
+    pub zone_seed: u32,
+    pub zone_without_capacity: Option<String>,
+    /// How often the pods of a host have been listed.
+    pub pod_lists: usize,
+    /// Nodes whose kubelets have stopped reporting.
+    pub dead: BTreeSet<String>,
+    /// Instances whose Nodes are gone, while their pods run on.
+    pub unlisted: BTreeSet<String>,
     /// The nodes that joined under a hitch which still lasts.
     pub(super) hitches: BTreeMap<String, Hitch>,
     /// The instance profile and the user data of each instance.
@@ -60,9 +78,10 @@ impl Model {
 
     /// drover is about to end these instances.
     pub(super) fn check_removal(&self, ids: &[String]) {
-        if ids.iter().any(|id| self.has_pods(id)) {
+        if ids.iter().any(|id| (self.has_pods(id) || self.has_app(id)) && !self.workload.dead.contains(id)) {
             self.fail(&format!("one of {ids:?} ends with pods on it"));
         }
+        ids.iter().filter_map(|id| self.target.nodes.get(id)).for_each(|node| self.check_exit(node));
         let serving =
             self.aws.revisions.iter().filter(|revision| !revision.is_being_deleted()).flat_map(Revision::instances);
         let (ending, staying): (Vec<_>, Vec<_>) =
@@ -96,13 +115,51 @@ impl Model {
         }
     }
 
+    pub(super) fn is_forcing(&self) -> bool {
+        self.request.policy.rollout.on_drain_timeout == DrainTimeoutAction::Force
+    }
+
+    fn refusal(&self, step: &Step) -> Option<Refusal> {
+        let Step::Target(TargetStep::Evict(id)) = step else { return None };
+        if Self::is_app(id) { self.app_refusal(id) } else { self.budget_is_spent().then_some(Refusal::Budget) }
+    }
+
+    /// Whether a plan has no step but evictions that are refused.
+    pub fn only_asks(&self, plan: &Plan) -> bool {
+        plan.steps.iter().all(|step| self.refusal(step).is_some())
+    }
+
+    /// Whether a node shows any trace of a drain.
+    pub fn has_marked_node(&self) -> bool {
+        self.target.nodes.values().any(|node| {
+            let is_excluded = node.labels.contains_key(nodes::EXCLUDED);
+            node.unschedulable
+                || node.annotations.contains_key(nodes::DRAINING)
+                || is_excluded
+                || Self::is_avoided(node)
+        })
+    }
+
+    pub(super) fn takes_pods(node: &Node) -> bool {
+        let keeps_off = |taint: &Taint| taint.effect == TaintEffect::NoExecute || Self::is_startup_taint(taint);
+        node.ready && !node.unschedulable && !node.taints.iter().any(keeps_off)
+    }
+
+    pub(super) fn is_avoided(node: &Node) -> bool {
+        node.taints.iter().any(|taint| taint.effect == TaintEffect::PreferNoSchedule)
+    }
+
     pub(super) fn execute_in_cluster(&mut self, step: &TargetStep) {
+        let whole_step = Step::Target(step.clone());
+        if let Some(refusal) = self.refusal(&whole_step) {
+            self.request.timers.record_refusal(&whole_step, refusal, self.request.now);
+        }
         match step {
             TargetStep::PatchNode(patch) => self.patch(patch),
+            TargetStep::DeletePod(_) if !self.is_forcing() => self.fail("a pod is deleted past its budget"),
+            TargetStep::Evict(id) | TargetStep::DeletePod(id) if Self::is_app(id) => self.move_app(step, id),
+            TargetStep::Restart { pod, .. } => self.move_app(step, pod),
             TargetStep::Evict(_) if self.budget_is_spent() => {}
-            TargetStep::DeletePod(_) if self.request.policy.rollout.on_drain_timeout != DrainTimeoutAction::Force => {
-                self.fail("a pod is deleted past its budget");
-            }
             TargetStep::Evict(id) | TargetStep::DeletePod(id) => {
                 self.workload.pods.iter_mut().filter(|pod| pod.name == id.name).for_each(|pod| pod.evicted = true);
             }
@@ -130,12 +187,18 @@ impl Model {
     pub(super) fn tick_cluster(&mut self) {
         let now = self.request.now;
         let live: Vec<_> = self.aws.revisions.iter().flat_map(Revision::running).map(|it| it.id.clone()).collect();
-        self.target.nodes.retain(|id, _| live.contains(id));
+        self.target.nodes.retain(|id, _| live.contains(id) && !self.workload.unlisted.contains(id));
+        for node in self.target.nodes.values_mut().filter(|node| self.workload.dead.contains(&node.name)) {
+            (node.ready, node.unreachable) = (false, true);
+        }
         self.run_agents();
         for revision in self.aws.revisions.clone() {
             for instance in revision.instances().filter(|instance| !self.has_ready_node(instance)).collect::<Vec<_>>() {
                 let ec2 = instance.ec2.as_ref().unwrap();
-                if ec2.launched < now && ec2.image_id != BAD_IMAGE && self.is_mapped(&revision, instance) {
+                let is_silent =
+                    self.workload.dead.contains(&instance.id) || self.workload.unlisted.contains(&instance.id);
+                if !is_silent && ec2.launched < now && ec2.image_id != BAD_IMAGE && self.is_mapped(&revision, instance)
+                {
                     self.join(&revision, instance);
                 }
             }
@@ -154,21 +217,22 @@ impl Model {
             hosts.sort();
             hosts.truncate(1);
         } else {
-            let keeps_off = |taint: &Taint| taint.effect == TaintEffect::NoExecute || Self::is_startup_taint(taint);
-            let takes_pods = |node: &&Node| !node.unschedulable && !node.taints.iter().any(keeps_off);
-            hosts = self.target.nodes.values().filter(takes_pods).map(|node| node.name.clone()).collect();
+            hosts = self.target.nodes.values().filter(|it| Self::takes_pods(it)).map(|it| it.name.clone()).collect();
             hosts.retain(|place| !self.workload.avoided.contains(place));
         }
         for index in 0..REPLICAS {
             let pods = &mut self.workload.pods;
-            let emptiest =
-                hosts.iter().min_by_key(|place| pods.iter().filter(|pod| pod.place.as_ref() == Some(place)).count());
             let has_room = |place: &&String| {
                 !self.workload.needs_whole_nodes || pods.iter().all(|pod| pod.place.as_ref() != Some(place))
             };
-            let emptiest = emptiest.filter(has_room);
-            pods[index].place = pods[index].place.clone().or(emptiest.cloned());
+            let rank = |place: &&String| {
+                let load = pods.iter().filter(|pod| pod.place.as_ref() == Some(place)).count();
+                (self.target.nodes.get(*place).is_some_and(Self::is_avoided), load)
+            };
+            let best = hosts.iter().filter(has_room).min_by_key(rank);
+            pods[index].place = pods[index].place.clone().or(best.cloned());
         }
+        self.tick_apps();
     }
 
     /// The desired size that the autoscaler asks for, if a pod is pending and no node is on its way.
@@ -190,13 +254,11 @@ impl Model {
         }
         let node = Node {
             name: instance.id.clone(),
-            resource_version: String::new(),
             ready: true,
             since: self.request.now,
-            unschedulable: false,
             labels: boot.labels,
             taints: boot.taints,
-            annotations: BTreeMap::new(),
+            ..Node::default()
         };
         self.target.nodes.insert(instance.id.clone(), node);
         self.start_node(&instance.id);
@@ -212,26 +274,41 @@ impl Model {
         if query.daemon_sets {
             self.target.daemon_sets = Some(vec![startup::daemon_set()]);
         }
+        if query.load_balancers {
+            self.target.has_load_balancers = Some(self.workload.has_load_balancer);
+        }
+        for claim in query.claims {
+            self.target.volumes.insert(claim.clone(), Volume { handle: Some(claim.name), is_zonal: true });
+        }
+        for name in query.deployments {
+            self.target.deployments.insert(name, self.deployment());
+        }
         let blocked_by: BTreeSet<_> = self.budget_is_spent().then(|| "budget".to_owned()).into_iter().collect();
         let pod = |pod: &Replica| Pod {
             id: pod_id(&pod.name),
             created: pod.created,
             controller: Some("deployment".to_owned()),
-            deadline: pod.evicted.then_some(self.request.now + TICK),
+            deletion: pod.evicted.then_some(PodDeletion { since: self.request.now, deadline: self.request.now + TICK }),
+            budget_is_recovering: !self.workload.frozen,
             blocked_by: blocked_by.clone(),
             ..Pod::default()
         };
         let pods_on = |(PodHost::Node(name) | PodHost::Profile(name)): &PodHost| {
-            self.workload.pods.iter().filter(|it| it.place.as_ref() == Some(name)).map(pod).collect()
+            let replicas = self.workload.pods.iter().filter(|it| it.place.as_ref() == Some(name)).map(pod);
+            replicas.chain(self.app_pods(name)).collect()
         };
-        for host in query.hosts {
+        let listed: Vec<_> = query.hosts.into_iter().map(|host| (pods_on(&host), host)).collect();
+        let waiting = self.workload.pods.iter().filter(|it| it.place.is_none() && self.workload.nowhere_else).map(pod);
+        let pending = |Pod { id, created, controller, .. }| PendingPod { id, created, controller, unschedulable: true };
+        if !listed.is_empty() {
+            self.target.pending = waiting.map(pending).chain(self.pending_apps()).collect();
+        }
+        self.workload.pod_lists += listed.len();
+        for (pods, host) in listed {
             if let PodHost::Node(name) = &host {
                 self.target.resident_pods.insert(host.clone(), vec![self.daemon_pod(name)]);
             }
-            self.target.pods.insert(host.clone(), pods_on(&host));
+            self.target.pods.insert(host, pods);
         }
-        let waiting = self.workload.pods.iter().filter(|it| it.place.is_none() && self.workload.nowhere_else).map(pod);
-        let pending = |Pod { id, created, controller, .. }| PendingPod { id, created, controller, unschedulable: true };
-        self.target.pending = waiting.map(pending).collect();
     }
 }

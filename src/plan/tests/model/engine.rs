@@ -188,9 +188,12 @@ impl Model {
 
         let (id, instance_type) = (self.next("i"), instance_type.unwrap());
         let zones = revision.subnet_ids.iter().map(|subnet| zone(&subnet["subnet-".len()..][..1]));
+        let seed = self.workload.zone_seed;
+        let tie_break = |zone: &String| (seed > 0).then(|| digest::digest(&(seed, &id, zone), 8));
         let instance = Instance {
             zone: zones
-                .min_by_key(|zone| revision.instances().filter(|instance| instance.zone == *zone).count())
+                .filter(|zone| self.workload.zone_without_capacity.as_ref() != Some(zone))
+                .min_by_key(|zone| (revision.instances().filter(|it| it.zone == *zone).count(), tie_break(zone)))
                 .unwrap(),
             weight: launch
                 .mixed_policy
@@ -203,6 +206,7 @@ impl Model {
             ec2: Some(Ec2Instance {
                 image_id: data.image_id.unwrap_or_else(|| "ami-e".to_owned()),
                 launched: self.request.now,
+                dns_name: None,
                 tags: data.launch_tags.clone(),
                 volumes: BTreeMap::from([(id.replace("i-", "vol-"), data.launch_tags)]),
             }),

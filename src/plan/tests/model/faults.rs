@@ -50,7 +50,9 @@ impl Fault {
             Step::Aws(Tag { .. }) => Self::Tags,
             Step::Iam(_) => Self::Iam,
             Step::Target(TargetStep::PatchNode(_)) => Self::NodePatches,
-            Step::Target(TargetStep::Evict(_) | TargetStep::DeletePod(_)) => Self::Evictions,
+            Step::Target(TargetStep::Evict(_) | TargetStep::DeletePod(_) | TargetStep::Restart { .. }) => {
+                Self::Evictions
+            }
             _ => return None,
         })
     }

@@ -2,6 +2,7 @@
 //! that would cost a pod or a node.
 
 mod account;
+mod apps;
 mod aws;
 mod by_hand;
 mod cluster;
@@ -17,13 +18,14 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 pub use self::account::*;
+pub use self::apps::AppKind;
 use self::cluster::Workload;
 pub use self::faults::{DENIED_TAG, Fault, REFUSED_LABEL};
 pub use self::saved::SavedModel;
 pub use self::startup::Hitch;
 use crate::api::{self, DisruptionPolicy, GroupObject, Kind, Mode, TargetCluster, TargetClusterSpec};
 use crate::model::state::GroupTags;
-use crate::model::{AwsState, ClusterQuery, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step};
+use crate::model::{AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step};
 use crate::plan::{self, Deletion, GroupHealth, Plan, Reason, Request, Timers};
 use crate::resolve;
 
@@ -157,8 +159,8 @@ impl Model {
     pub fn plan(&mut self) -> Plan {
         self.show_account();
         self.forget_reads();
-        let (aws, hosts) = (self.observe(), plan::reads(&self.request, &self.aws).pods(&self.target.nodes));
-        self.read(ClusterQuery { hosts, ..ClusterQuery::default() });
+        let aws = self.observe();
+        self.read(plan::reads(&self.request, &self.aws).cluster());
         for _ in 0..plan::MOST_READ_ROUNDS {
             let plan = plan::plan(&self.request, &aws, self.reachable.then_some(&self.target));
             if plan.unread.is_empty() {
@@ -254,8 +256,8 @@ impl Model {
     /// Runs until nothing more happens without a person.
     pub fn settle(&mut self) -> Plan {
         let mut quiet = 0;
-        self.until("rest", |_, plan| {
-            let rests = plan.steps.is_empty() && !matches!(plan.health, GroupHealth::Progressing(..));
+        self.until("rest", |model, plan| {
+            let rests = model.only_asks(plan) && !matches!(plan.health, GroupHealth::Progressing(..));
             quiet = if rests { quiet + 1 } else { 0 };
             quiet == 4 || plan.health == GroupHealth::Finalized
         })

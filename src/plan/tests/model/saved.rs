@@ -379,7 +379,13 @@ impl SavedInstance {
             weight: 1,
             lifecycle: if self.terminating { Lifecycle::Terminating } else { Lifecycle::InService },
             template: self.template.map(restore_version),
-            ec2: Some(Ec2Instance { image_id: self.image, launched: self.launched, tags: self.tags, volumes }),
+            ec2: Some(Ec2Instance {
+                image_id: self.image,
+                launched: self.launched,
+                dns_name: None,
+                tags: self.tags,
+                volumes,
+            }),
         }
     }
 }
@@ -426,6 +432,6 @@ impl SavedNode {
 
     fn restore(self) -> Node {
         let Self { name, since, unschedulable, labels, taints, annotations } = self;
-        Node { name, resource_version: String::new(), ready: true, since, unschedulable, labels, taints, annotations }
+        Node { name, ready: true, since, unschedulable, labels, taints, annotations, ..Node::default() }
     }
 }

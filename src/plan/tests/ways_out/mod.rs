@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::model::{BAD_IMAGE, Model};
 use crate::api::Kind;
 use crate::model::state::StateTag;
-use crate::plan::{GroupHealth, Plan, nodes};
+use crate::plan::{GroupHealth, Plan};
 
 const NODE_KINDS: [Kind; 2] = [Kind::NodeGroup, Kind::SelfManagedNodeGroup];
 
@@ -69,7 +69,7 @@ fn assert_working(model: &Model, size: i32) {
     if (sizes.min, sizes.max, sizes.desired) != (1, 9, size) || revision.tags.text(StateTag::Rollout).is_some() {
         model.fail(&format!("a change is left over: {sizes:?}"));
     }
-    if model.target.nodes.values().any(|node| node.unschedulable || node.annotations.contains_key(nodes::DRAINING)) {
+    if model.has_marked_node() {
         model.fail("a node stays cordoned");
     }
     for _ in 0..size {

@@ -143,6 +143,7 @@ class Target:
         plane.start_api_server()
         plane.start_scheduler()
         objects = manifests.load(repository / "deploy/target/rbac.yaml")
+        objects += manifests.load(repository / "deploy/target/restart-singletons.yaml")
         objects.append(fargate.webhook_configuration(f"{plane.webhooks.url}/fargate", plane.pki.ca_base64))
         manifests.apply(plane.client, objects, "kube-system")
         if view.cluster.name == "demo" and view.cluster.auth_mode != "API":

@@ -1,0 +1,135 @@
+//! Which nodes may lose pods in one reconcile.
+
+use jiff::Timestamp;
+
+use super::annotation::is_draining;
+use super::departure::{Departure, PodRules};
+use super::evict::may_force;
+use super::node_drain::NodeDrain;
+use super::order::{Candidate, Readiness, candidates};
+use super::rules::{Allowance, Ending, Purpose, Rules};
+use super::zones::ZoneShortage;
+use crate::model::Instance;
+use crate::plan::Context;
+
+pub struct Turns<'a, 'r> {
+    cx: &'r Context<'a>,
+    rules: Rules<'r>,
+    pub pod_rules: PodRules,
+    batch: Allowance,
+    granted: Vec<&'a Instance>,
+    /// The instances whose drains have begun, oldest drain first.
+    leaving: Vec<&'a Instance>,
+    /// When the newest drain began.
+    pub last_began: Timestamp,
+    /// A node is losing pods, or is about to be replaced.
+    pub is_busy: bool,
+    pub shortage: Option<ZoneShortage>,
+    pub could_begin: bool,
+}
+
+impl<'a, 'r> Turns<'a, 'r> {
+    pub fn new(cx: &'r Context<'a>, rules: Rules<'r>) -> Self {
+        Self {
+            cx,
+            rules,
+            pod_rules: rules.for_pods(cx),
+            batch: Allowance::new(rules.batch),
+            granted: Vec::new(),
+            leaving: Vec::new(),
+            last_began: Timestamp::MIN,
+            is_busy: false,
+            shortage: None,
+            could_begin: false,
+        }
+    }
+
+    pub fn has_turn(&self, instance: &Instance) -> bool {
+        self.granted.iter().any(|it| it.id == instance.id)
+    }
+
+    fn grant(&mut self, instance: &'a Instance) {
+        self.granted.push(instance);
+        self.is_busy = true;
+    }
+
+    /// First come the drains that are under way, then those that can go on again, then new ones, and last the held.
+    pub fn hand_out(&mut self, drains: &mut Vec<NodeDrain<'a>>, waiting: &[&'a Instance]) {
+        let (cx, ending) = (self.cx, self.rules.ending);
+        let recorded = drains.iter().filter(|drain| is_draining(cx, drain.instance));
+        self.last_began = recorded.map(NodeDrain::started).max().unwrap_or(Timestamp::MIN);
+        drains.iter().filter(|drain| drain.is_under_way(cx, ending)).for_each(|it| self.batch.take(it.instance));
+        let mut held = Vec::new();
+        for (index, drain) in drains.iter().enumerate() {
+            let (instance, has_zone) = (drain.instance, self.has_zone(drain.instance, drain.pods()));
+            self.leaving.push(instance);
+            if !has_zone {
+                continue;
+            }
+            if drain.is_under_way(cx, ending) || self.rules.needs_no_turn(cx, instance) && !drain.is_empty() {
+                self.grant(instance);
+            } else if drain.is_empty() || !self.batch.fits(instance) {
+                continue;
+            } else if drain.pods().iter().any(Departure::is_free) {
+                self.batch.take(instance);
+                self.grant(instance);
+            } else {
+                held.push(index);
+            }
+        }
+        let mut unfinished = Allowance::new(self.rules.most_unfinished);
+        drains
+            .iter()
+            .filter(|it| !it.is_empty() || ending == Ending::InTurn)
+            .for_each(|it| unfinished.take(it.instance));
+        let next = self.begin(waiting, unfinished);
+        drains.extend(next.into_iter().map(|it| NodeDrain::new(cx, it, self.rules.purpose, self.pod_rules, true)));
+
+        // A held node needs a turn only to ask again, unless its pods are about to be deleted.
+        for drain in held.into_iter().filter_map(|index| drains.get(index)) {
+            if !(may_force(cx) && drain.is_overdue(cx, self.last_began)) {
+                self.granted.push(drain.instance);
+            } else if self.batch.fits(drain.instance) {
+                self.batch.take(drain.instance);
+                self.grant(drain.instance);
+            }
+        }
+    }
+
+    /// Picks the nodes whose drains begin now.
+    fn begin(&mut self, waiting: &[&'a Instance], mut unfinished: Allowance) -> Vec<&'a Instance> {
+        let wanted = self.batch.left().min(unfinished.left());
+        let mut next = Vec::new();
+        for Candidate { instance, readiness, pods } in
+            candidates(self.cx, waiting, wanted, (self.rules, self.pod_rules), &self.leaving)
+        {
+            if !self.batch.fits(instance) || !unfinished.fits(instance) || !self.has_zone(instance, &pods) {
+                break;
+            }
+            if !self.rules.may_begin {
+                self.could_begin = true;
+                break;
+            }
+            if readiness != Readiness::Idle {
+                self.batch.take(instance);
+                unfinished.take(instance);
+            }
+            self.grant(instance);
+            self.leaving.push(instance);
+            self.last_began = self.cx.request.now;
+            next.push(instance);
+        }
+        next
+    }
+
+    /// Whether the pods that are tied to the instance's zone have a node to go to. It notes the first that has none.
+    fn has_zone(&mut self, instance: &Instance, pods: &[Departure<'_>]) -> bool {
+        let Purpose::Handover(zones) = self.rules.purpose else { return true };
+        match zones.shortage(self.cx, instance, pods, &self.leaving) {
+            Some(None) => return true,
+            Some(Some(shortage)) => _ = self.shortage.get_or_insert(shortage),
+            None => {}
+        }
+        false
+    }
+}

@@ -1,0 +1,165 @@
+//! Drains the instances that a roll replaces, and terminates them by id.
+
+use std::collections::BTreeMap;
+
+use super::SURGING;
+use super::view::View;
+use crate::model::{AwsStep, Instance};
+use crate::plan::builder::{NodeIntent, PlanBuilder};
+use crate::plan::nodes::{self, Drained, Ending, Purpose, Rules, ZoneRoom, ZoneShortage};
+use crate::plan::rollout::active::ActiveRollout;
+use crate::plan::rollout::transition::Transition;
+use crate::plan::{GroupHealth, Stall};
+
+pub struct Removal {
+    pub transition: Transition,
+    /// At least one instance is terminated.
+    pub terminated: bool,
+}
+
+impl<'a> View<'a> {
+    /// Asks for one more node if no old one can go without it. Auto Scaling launches into the zone with the fewest.
+    pub fn with_node_for_zone(mut self) -> Self {
+        if self.adds_nodes() && self.counts.all_ready() {
+            let trial = self.drain(&mut PlanBuilder::default(), &self.outdated);
+            self.counts.lacks_zone = trial.is_ok_and(|it| it.shortage.is_some_and(|shortage| shortage.may_grow));
+        }
+        self
+    }
+
+    /// Drains and terminates the nodes whose turn it is.
+    pub fn remove(&self, builder: &mut PlanBuilder) -> Result<Removal, Stall> {
+        let (active, cx) = (self.roll.active, self.roll.active.cx);
+        let leaving = self.leaving();
+        builder.nodes.uncordon(active.revision);
+        self.steer_pods(builder);
+        // A cordon that is refused must succeed before the change takes a slot again. It moves no pod.
+        if !self.may_begin() && cx.is_change_failing() && !leaving.iter().any(|it| nodes::is_draining(cx, it)) {
+            builder.nodes.cordon(nodes::in_order(cx, &leaving).take(1));
+        } else if self.outdated.is_empty() && self.may_begin() {
+            builder.nodes.cordon(leaving.iter().copied());
+        }
+        let drained = self.drain(builder, &leaving)?;
+        let misplaced = self.current.iter().find(|it| !self.outdated.is_empty() && nodes::is_draining(cx, it));
+        if let Some(instance) = misplaced {
+            return Ok(Removal {
+                transition: Transition::stay(self.launch_again(builder, instance)?),
+                terminated: false,
+            });
+        }
+
+        let mut counts = self.counts;
+        let can_spare_any = counts.all_ready() || counts.outdated == 0;
+        let mut terminated = false;
+        for instance in drained.finished.iter().filter(|it| !drained.paused && (can_spare_any || !cx.is_ready(it))) {
+            builder.push_step(AwsStep::TerminateInstance { id: instance.id.clone(), decrement: counts.terminate() });
+            terminated = true;
+        }
+        let health = match (&drained.shortage, &drained.report) {
+            (Some(shortage), _) if self.counts.all_ready() && !shortage.may_grow => {
+                match self.to_launch_again(shortage) {
+                    Some(instance) => self.launch_again(builder, instance)?,
+                    None => shortage.stalled(),
+                }
+            }
+            (_, Some(report)) => report.clone(),
+            _ if terminated => active.progressing(format!("{} old nodes are left", self.counts.outdated)),
+            _ => self.await_new_nodes()?,
+        };
+        let surge_after_steps = (counts.desired < self.counts.desired).then(|| (counts.desired - counts.size).max(0));
+        let transition = Transition { surge_after_steps, ..active.after_drain(builder, &drained, health) };
+        Ok(Removal { transition, terminated })
+    }
+
+    /// The last node that a roll may add can miss its zone by a tie between two. Launching it again may win that tie, and
+    /// is tried for `readyTimeout`.
+    fn to_launch_again(&self, shortage: &ZoneShortage) -> Option<&'a Instance> {
+        let ActiveRollout { cx, revision, .. } = *self.roll.active;
+        let mut by_age = self.current.clone();
+        by_age.sort_by_key(|instance| instance.launched());
+        let [.., before, newest] = by_age[..] else { return None };
+        let has_time = !cx.is_overdue(before.launched()?, cx.request.policy.rollout.ready_timeout);
+        (has_time && cx.aws.zones_of(revision).contains(shortage.zone.as_str())).then_some(newest)
+    }
+
+    fn launch_again(&self, builder: &mut PlanBuilder, instance: &'a Instance) -> Result<GroupHealth, Stall> {
+        let active = self.roll.active;
+        let drained = nodes::drain(active.cx, builder, &[instance], Rules::new(Purpose::Surplus, Ending::OneByOne, 1))?;
+        if !drained.finished.is_empty() {
+            builder.push_step(AwsStep::TerminateInstance { id: instance.id.clone(), decrement: false });
+        }
+        Ok(drained.report.unwrap_or_else(|| active.progressing("replacing a new node, in the hope of another zone")))
+    }
+
+    /// The instances that may be drained now.
+    fn leaving(&self) -> Vec<&'a Instance> {
+        let ActiveRollout { cx, record, .. } = *self.roll.active;
+        if self.outdated.is_empty() {
+            return nodes::choose_to_remove(cx, &self.current, self.counts.excess()).unwrap_or_default();
+        }
+        let outdated = self.outdated.iter().copied();
+        if !self.counts.all_ready() {
+            // A failed node that is not Ready serves nothing, so it need not wait for another.
+            let has_failed = |instance: &Instance| record.state.is_rolling_back() && !cx.is_ready(instance);
+            return outdated.filter(|it| nodes::is_draining(cx, it) || has_failed(it)).collect();
+        }
+        // To make room for the first new node, those of a change that this one overtook go before the original ones.
+        if record.state == SURGING {
+            let original = self.roll.previous_matcher();
+            let overtaken: Vec<_> = outdated.filter(|instance| !original.is_up_to_date(instance)).collect();
+            if !overtaken.is_empty() {
+                return overtaken;
+            }
+        }
+        self.outdated.clone()
+    }
+
+    /// Once a new node serves, pods prefer the new ones, so that none moves twice.
+    fn steer_pods(&self, builder: &mut PlanBuilder) {
+        let cx = self.roll.active.cx;
+        if self.counts.ready == 0 {
+            return;
+        }
+        let mut sizes = BTreeMap::new();
+        for instance in &self.outdated {
+            let size =
+                sizes.entry(&instance.zone).or_insert_with(|| nodes::zone_size(cx, &self.outdated, &instance.zone));
+            builder.nodes.set(instance, NodeIntent::Avoid { zone_size: Some(*size) });
+        }
+    }
+
+    fn drain(&self, builder: &mut PlanBuilder, leaving: &[&'a Instance]) -> Result<Drained<'a>, Stall> {
+        let (active, counts) = (self.roll.active, self.counts);
+        let ActiveRollout { cx, revision, record, .. } = *active;
+        if self.outdated.is_empty() {
+            let purpose = if counts.size == 0 { Purpose::Removal } else { Purpose::Surplus };
+            let rules = Rules::new(purpose, Ending::OneByOne, active.batch_size());
+            return nodes::drain(cx, builder, leaving, Rules { may_begin: self.may_begin(), ..rules });
+        }
+        // A node that is still to come does not count, since it may be the one that a zone needs.
+        let extra = counts.ready + counts.outdated - counts.size - counts.surge;
+        let zones = ZoneRoom::of_roll(cx, revision, (&self.current, &self.outdated), counts.size, extra);
+        let batch = if record.state == SURGING { 1 } else { active.batch_size() };
+        let unavailable = cx.request.policy.rollout.max_unavailable.map_or(1, |amount| amount.of(counts.size));
+        let rules = Rules {
+            // Without a surge, evicted pods may have nowhere to go until their node has been replaced.
+            purpose: if self.adds_nodes() { Purpose::Handover(&zones) } else { Purpose::Removal },
+            ending: Ending::InTurn,
+            batch: batch - (counts.requested() - counts.ready).max(0),
+            most_unfinished: if record.state == SURGING { 1 } else { batch.max(counts.surge + unavailable) },
+            may_begin: self.may_begin(),
+            unready_go_at_once: record.state.is_rolling_back(),
+        };
+        nodes::drain(cx, builder, leaving, rules)
+    }
+
+    fn adds_nodes(&self) -> bool {
+        self.counts.outdated > 0 && self.counts.surge > 0 && self.counts.size > 0
+    }
+
+    /// A rollback needs no slot.
+    fn may_begin(&self) -> bool {
+        let record = self.roll.active.record;
+        !record.slot_released || record.state.is_rolling_back()
+    }
+}

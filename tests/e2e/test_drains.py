@@ -51,7 +51,8 @@ def test_a_blocked_drain_names_the_pod_and_its_budget_and_waits(scene):
     assert "PodDisruptionBudget app" in message
     since = time.time()
     holds_for("AWS is left alone", lambda: not scene.writes(since), resyncs=0.5)
-    assert [each for each in scene.kube_writes(since) if each["resource"].startswith(("pods", "nodes"))] == []
+    assert [each for each in scene.kube_writes(since) if each["resource"] in ("pods", "nodes")] == []
+    assert {each["code"] for each in scene.evictions()} == {429}
     assert app.least_ready_pods == 3
 
     app.set_budget(2)

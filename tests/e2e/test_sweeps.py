@@ -40,7 +40,7 @@ def sweep(capsys):
 
 def test_a_seeded_sample_of_kills_and_faults(sweep):
     chance = random.Random(SEED)
-    names = tuple(chance.sample([name for name in SCENARIOS if "aws-auth" not in name], 3))
+    names = tuple(chance.sample([name for name in SCENARIOS if "aws-auth" not in name and "mixed" not in name], 3))
     crashes = Crashes(most_writes=8, seed=SEED)
     failure = chance.choice(["internal error", "lost reply"])
     faults = Faults(["not found after a create", "empty page", failure], then=crashes)

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.kube import GROUP_KINDS, Object, management
@@ -24,6 +25,7 @@ class History:
         self._lock = threading.Lock()
         self._started = False
         self._versions: defaultdict[tuple[str, str, str], list[Version]] = defaultdict(list)
+        self._listeners: list[Callable[[Object], None]] = []
 
     def start(self) -> None:
         with self._lock:
@@ -31,6 +33,13 @@ class History:
                 for kind in ("TargetCluster", *GROUP_KINDS):
                     management().follow(kind, self._note)
                 self._started = True
+
+    def listen(self, listener: Callable[[Object], None]) -> None:
+        """It is called on a watch's thread with each new version of any object."""
+        self._listeners.append(listener)
+
+    def stop_listening(self, listener: Callable[[Object], None]) -> None:
+        self._listeners.remove(listener)
 
     def of(self, kind: str, namespace: str, name: str) -> list[Version]:
         return list(self._versions[kind, namespace, name])
@@ -47,6 +56,8 @@ class History:
         if new:
             key = new["kind"], new["metadata"].get("namespace", ""), new["metadata"]["name"]
             self._versions[key].append(Version(new, time.time()))
+            for listener in self._listeners[:]:
+                listener(new)
 
 
 history = History()

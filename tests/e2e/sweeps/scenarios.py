@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from harness import GROUP_KINDS, NODE_KINDS, Group, Scene, size, taint
+from harness import GROUP_KINDS, NODE_KINDS, SEED, Group, Scene, size, taint
 from harness.changes import new_ami
 from harness.outsider import Outsider, imported
 from harness.waiting import PATIENCE
 from harness.workload import serves
+from sweeps.mixed_changes import MIXED_CHANGES
 
 Act = Callable[[], Group]
 Scenario = Callable[[Scene], Act]
@@ -102,6 +103,11 @@ def _in_aws_auth(scenario: Scenario, scene: Scene) -> Act:
     return scenario(scene)
 
 
+def _with_seeded_zones(scenario: Scenario, scene: Scene) -> Act:
+    scene.break_zone_ties(SEED)
+    return scenario(scene)
+
+
 SCENARIOS: dict[str, Scenario] = {
     f"{scenario.__name__} {kind}": partial(scenario, kind)
     for scenario in (create, edit, roll, replacement, rollback, adoption, delete)
@@ -110,3 +116,4 @@ SCENARIOS: dict[str, Scenario] = {
     f"{scenario.__name__} {SELF_MANAGED} in aws-auth": partial(_in_aws_auth, partial(scenario, SELF_MANAGED))
     for scenario in (create, delete)
 }
+SCENARIOS |= {f"mixed {name}": partial(_with_seeded_zones, change) for name, change in MIXED_CHANGES.items()}

@@ -11,6 +11,16 @@ heading() { printf '\n==> %s\n\n' "$1"; }
 target() { kubectl --kubeconfig "$TARGET_KUBECONFIG" "$@"; }
 show() { printf '$ %s\n' "$*" && "$@"; }
 
+# Prints how many requests the sandbox's load balancer has sent, and how many of them were lost.
+traffic() {
+  python - <<'PYTHON'
+import json, os, urllib.request
+
+counts = json.load(urllib.request.urlopen(os.environ["SANDBOX_URL"] + "/traffic"))
+print(counts["sent"], counts["lost"] + counts["refused"])
+PYTHON
+}
+
 show_nodes() {
   local columns='NODE:.metadata.name,TYPE:.metadata.labels.node\.kubernetes\.io/instance-type'
   columns+=',ROLE LABEL:.metadata.labels.role,TAINT:.spec.taints[*].key'
@@ -55,8 +65,10 @@ show_nodes
 heading "aws-auth has their roles, and everyone else's entries as they were"
 target get configmap aws-auth -n kube-system -o jsonpath='{.data.mapRoles}'
 
-heading "Run four pods on the group \"web\", of which $BUDGET must always be up"
+heading "Run a mixed workload on the group \"web\". Of the shop's four pods, $BUDGET must always be up"
 target apply -f examples/workload.yaml
+target wait statefulset/queue --for=jsonpath='{.status.readyReplicas}'=1 --timeout="${PATIENCE}s"
+target wait database/orders --for=jsonpath='{.status.primary}' --timeout="${PATIENCE}s"
 target wait deployment/shop --for=jsonpath='{.status.readyReplicas}'=4 --timeout="${PATIENCE}s"
 ready_counts=$(mktemp)
 kubectl --kubeconfig "$TARGET_KUBECONFIG" get deployment/shop --watch \
@@ -64,16 +76,23 @@ kubectl --kubeconfig "$TARGET_KUBECONFIG" get deployment/shop --watch \
 watcher=$!
 trap 'kill "$watcher"; rm -f "$ready_counts"' EXIT
 
-heading "Change its instance type, which EKS cannot do in place"
-edit='{"spec": {"instanceTypes": ["m6i.large"]}}'
+heading "Change its instance type, which EKS cannot do in place, and tell drover what the workload needs"
+edit='{"spec": {
+    "instanceTypes": ["m6i.large"],
+    "startupTaints": [{"key": "example.com/agent-starting", "effect": "NoSchedule"}],
+    "rollout": {"drain": {"loadBalancerDelay": "5s", "restartSingletons": true}}}}'
 echo "\$ kubectl patch nodegroup/web --type=merge -p '$edit'"
 kubectl patch nodegroup/web --type=merge -p "$edit"
 echo
 follow nodegroup/web
 target wait deployment/shop --for=jsonpath='{.status.readyReplicas}'=4 --timeout="${PATIENCE}s" >/dev/null
+target wait pod/queue-0 --for=condition=Ready --timeout="${PATIENCE}s" >/dev/null
+target wait job/report --for=condition=Complete --timeout="${PATIENCE}s" >/dev/null
 echo
 show_nodes -l role=web
 
 fewest=$(sort -n "$ready_counts" | sed -n 1p)
 printf '\nThe fewest pods up at any moment: %s of 4. The budget asks for %s.\n' "${fewest:-0}" "$BUDGET"
-((${fewest:-0} >= BUDGET))
+read -r sent lost <<<"$(traffic)"
+printf 'Requests lost: %s of %s. The Job finished, and the queue has its disk again.\n' "$lost" "$sent"
+((${fewest:-0} >= BUDGET && sent > 0 && lost == 0))

@@ -79,7 +79,7 @@ def spot_share(scene):
 
 def subnets(scene, kind):
     first, second, _ = scene.cluster.subnets()
-    group, app = loaded(scene, kind, subnetIDs=[first])
+    group, app = loaded(scene, kind, disks=0, subnetIDs=[first])
     change(group, app, True, subnetIDs=[second])
     assert running(group, "subnet") == [second] * 2
 
@@ -92,7 +92,7 @@ def role(scene, kind):
     assert running(group, "roleArn") == [other] * 2
     group.until("its own role to go", lambda: own not in [row["id"] for row in scene.inventory()["roles"]])
     group.delete(wait=False)
-    app.delete()
+    scene.delete_workloads()
     group.wait_gone()
 
 

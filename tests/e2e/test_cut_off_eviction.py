@@ -52,7 +52,7 @@ def kill_at_the_first_eviction(scene, folder):
 @pytest.mark.slow
 @pytest.mark.exclusive
 def test_after_a_kill_in_mid_eviction_the_drain_waits_for_the_budget_and_then_goes_on(scene, tmp_path):
-    group, app = loaded(scene, "SelfManagedNodeGroup", nodes=1)
+    group, app = loaded(scene, "SelfManagedNodeGroup", nodes=1, min_available=2)
     killed = kill_at_the_first_eviction(scene, tmp_path)
     group.patch(instanceTypes=["m5.large"])
     group.until("the kill", killed.is_set)

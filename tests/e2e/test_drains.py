@@ -23,7 +23,7 @@ slow = pytest.mark.slow
     ids=["default", "no-surge", "half"],
 )
 def test_a_group_at_its_maximum_rolls_within_its_surge_and_terminates_by_id(scene, rollout, least, most):
-    group, app = loaded(scene, SELF_MANAGED, scaling=size(3, least=3, most=3), rollout=rollout)
+    group, app = loaded(scene, SELF_MANAGED, disks=0, scaling=size(3, least=3, most=3), rollout=rollout)
     old = group.instance_ids()
 
     group.patch(diskSize=30)

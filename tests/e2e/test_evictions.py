@@ -134,7 +134,7 @@ def test_each_pod_moves_once(scene, kind):
 def test_the_node_of_a_primary_lets_the_nodes_of_its_replicas_go_first(scene, kind):
     # The primary starts on the only node, which is then the oldest.
     group = ready_group(scene, kind)
-    database = apps.database(scene, group, 3, HOSTNAME)
+    database = apps.database(scene, group, 3, apps.one_to_each(HOSTNAME, "db"))
     group.until("the primary", lambda: database.placements)
     group.patch(scaling=size(3))
     group.wait_ready()

@@ -4,7 +4,7 @@ from harness.control import sandbox
 from harness.group import PIN, Group
 from harness.kube import Object
 from harness.scene import Scene
-from harness.shapes import ZONE
+from harness.shapes import HOSTNAME, ZONE
 from harness.workload import Workload
 from sandbox.kube.addons.eviction_webhook import NAMESPACE_LABEL
 from sandbox.kube.addons.load_balancer import TARGET_LABELS
@@ -25,6 +25,15 @@ def one_to_each(topology_key: str, app: str) -> Object:
     return {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
 
 
+def side_by_side(app: str) -> Object:
+    """The part of a pod's spec that puts an app's pods on one node, where it can."""
+    term = {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": HOSTNAME}
+    affinity = {
+        "podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}
+    }
+    return {"affinity": affinity, "topologySpreadConstraints": []}
+
+
 def claim(name: str, **disk_settings: object) -> Object:
     spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": "gp3", "resources": {"requests": {"storage": "1Gi"}}}
     return {"metadata": {"name": name, "annotations": settings(**disk_settings)}, "spec": spec}
@@ -41,7 +50,7 @@ def agent(scene: Scene, group: Group, nodes: int, pod_spec: Object | None = None
 def store(scene: Scene, group: Group, zones: int, **disk_settings: object) -> Workload:
     """A StatefulSet with a pod and a disk in each of so many zones. Its budget spares one."""
     app = scene.track(group, "store", zones)
-    app.set_budget(zones - 1)
+    app.set_budget(max(zones - 1, 0))
     app.apply(
         "StatefulSet",
         replicas=zones,
@@ -89,10 +98,10 @@ def finish(app: Workload) -> None:
     app.annotate_pods(settings(run_seconds=0))
 
 
-def database(scene: Scene, group: Group, instances: int, topology_key: str, **spec: object) -> Workload:
+def database(scene: Scene, group: Group, instances: int, placement: Object, **spec: object) -> Workload:
     """Its operator guards the primary with a budget of zero, and moves it as CloudNativePG does."""
     app = scene.track(group, "db", instances)
-    pod_spec = app.template(pod_spec=one_to_each(topology_key, app.name))["spec"]
+    pod_spec = app.template(pod_spec=placement)["spec"]
     app.apply("Database", instances=instances, podSpec=pod_spec, **spec)
     return app
 

@@ -4,6 +4,7 @@ from harness.aws import aws
 from harness.control import sandbox
 from harness.group import Group
 from harness.kube import Object
+from harness.mixed import Mixed, mixed_group
 from harness.scene import Scene
 from harness.shapes import size
 from harness.workload import Workload
@@ -32,9 +33,15 @@ def upgrade(scene: Scene, version: str) -> None:
 
 
 def loaded(
-    scene: Scene, kind: str, nodes: int = 2, min_available: int | None = None, **spec: object
+    scene: Scene, kind: str, nodes: int = 2, min_available: int | None = None, disks: int = 1, **spec: object
 ) -> tuple[Group, Workload]:
-    """A Ready group with three pods, whose budget spares one unless `min_available` says otherwise."""
+    """A Ready group with the mixed workload, and its web app: three pods, whose budget spares one.
+
+    With `min_available` the three pods run alone, so that nothing but their budget holds a drain.
+    """
+    if min_available is None:
+        group = mixed_group(scene, kind, **{"scaling": size(nodes), **spec})
+        return group, Mixed(scene, group, zones=disks).web
     group = scene.group(kind, "group", **{"scaling": size(nodes), **spec})
     group.wait_ready()
     return group, scene.workload(group, 3, min_available)

@@ -23,16 +23,20 @@ def mixed_group(scene: Scene, kind: str, name: str = "group", /, **spec: object)
 
 
 class Mixed:
-    """For a `mixed_group` with nodes in three zones. Making it waits until all of it runs."""
+    """For a `mixed_group`. Making it waits until all of it runs."""
 
-    def __init__(self, scene: Scene, group: Group) -> None:
+    def __init__(self, scene: Scene, group: Group, zones: int = 3) -> None:
+        """It has disks in so many zones. With fewer than three, it fits one node and EKS can roll it."""
         self._scene, self.group = scene, group
         apps.agent(scene, group, 0, lifts_taint=STARTUP_TAINT["key"], start_seconds=1)
         group.wait_ready()
         self.web = scene.workload(group, 3, name="web", wait=False)
         self.singleton = scene.workload(group, 1, 0, name="singleton", wait=False)
-        self.store = apps.store(scene, group, 3)
-        self.database = apps.database(scene, group, 3, ZONE, storageClassName="gp3")
+        self.store = apps.store(scene, group, zones)
+        if zones == 3:
+            self.database = apps.database(scene, group, 3, apps.one_to_each(ZONE, "db"), storageClassName="gp3")
+        else:
+            self.database = apps.database(scene, group, 2, apps.side_by_side("db"))
         self.job = apps.job(scene, group)
         apps.load_balancer(self.web)
         for app in (self.web, self.singleton, self.store, self.database, self.job):
@@ -51,7 +55,7 @@ class Mixed:
         for app in (self.web, self.singleton, self.store, self.database):
             app.wait_ready()
         for app in (self.web, self.store, self.database):
-            assert app.least_ready_pods >= 2, f"{app.name} fell to {app.least_ready_pods} pods"
+            assert app.least_ready_pods >= app.replicas - 1, f"{app.name} fell to {app.least_ready_pods} pods"
         assert self.singleton.least_ready_pods == 1 or singleton_may_stop
         assert self.database.status("Database")["failovers"] == 0
         assert apps.traffic(self._scene).items() >= {"lost": 0, "refused": 0}.items()

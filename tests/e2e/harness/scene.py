@@ -149,6 +149,14 @@ class Scene:
         workload.apply("Deployment", replicas=replicas, selector=workload.selector, template=template)
         return workload.started() if wait else workload
 
+    def delete_workloads(self) -> None:
+        while self._namespaces:
+            cluster, namespace = self._namespaces.pop()
+            # Deleting the namespace itself would cost a request for every kind.
+            with contextlib.suppress(ApiError):
+                for kind in teardown.WORKLOAD_KINDS:
+                    cluster.kube.delete(kind, namespace=namespace)
+
     def break_zone_ties(self, seed: int) -> None:
         """Where the scene's groups could launch into any of several zones, the seed now decides."""
         sandbox("POST", "/zone-ties", seed=seed, match=self.id)
@@ -249,12 +257,7 @@ class Scene:
         self._undo.close()
         if control.alone and self._restores_sandbox:
             restore_sandbox()
-        while self._namespaces:
-            cluster, namespace = self._namespaces.pop()
-            # Deleting the namespace itself would cost a request for every kind.
-            with contextlib.suppress(ApiError):
-                for kind in teardown.WORKLOAD_KINDS:
-                    cluster.kube.delete(kind, namespace=namespace)
+        self.delete_workloads()
 
     def _finish(self) -> Evidence:
         def last_seen(groups: list[Group]) -> list[Object | None]:

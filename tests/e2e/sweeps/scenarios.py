@@ -5,6 +5,7 @@ from functools import partial
 
 from harness import GROUP_KINDS, NODE_KINDS, SEED, Group, Scene, size, taint
 from harness.changes import new_ami
+from harness.mixed import Mixed, mixed_group
 from harness.outsider import Outsider, imported
 from harness.waiting import PATIENCE
 from harness.workload import serves
@@ -23,9 +24,13 @@ def _settled(group: Group) -> Group:
 
 
 def _serving(scene: Scene, kind: str, **spec: object) -> Group:
-    """With two pods, whose budget spares one."""
-    group = _settled(scene.group(kind, "group", **spec))
-    scene.workload(group, replicas=2)
+    """With the mixed workload, or on Fargate with two pods whose budget spares one."""
+    if kind == FARGATE:
+        group = _settled(scene.group(kind, "group", **spec))
+        scene.workload(group, replicas=2)
+    else:
+        group = mixed_group(scene, kind, **spec)
+        Mixed(scene, group, zones=1)
     return group
 
 

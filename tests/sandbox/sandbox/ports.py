@@ -156,6 +156,7 @@ class NodeState:
     ready: bool
     problem: str | None = None
     """Why the instance has not joined, or is no longer Ready."""
+    has_volumes_in_use: bool = False
 
 
 @dataclass(frozen=True)

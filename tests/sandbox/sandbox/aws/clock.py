@@ -33,6 +33,7 @@ class Timings:
     iam_propagation: float = 1
     node_join: float = 20
     drain: float = 20
+    after_drain: float = 5
     delete_drain: float = 3
     terminated_visible: float = 120
 

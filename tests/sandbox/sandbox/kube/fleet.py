@@ -96,7 +96,8 @@ class Fleet:
         node = target.view.nodes.get(host.node_name) if target else None
         if node is None:
             return NodeState(registered=False, ready=False, problem=host.problem or "it has no Node")
-        return NodeState(registered=True, ready=is_ready(node), problem=host.problem)
+        in_use = bool(node["status"].get("volumesInUse"))
+        return NodeState(registered=True, ready=is_ready(node), problem=host.problem, has_volumes_in_use=in_use)
 
     def edit_node(self, instance_id: str, edit: NodeEdit) -> None:
         if host := self._hosts.get(instance_id):

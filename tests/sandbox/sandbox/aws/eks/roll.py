@@ -100,7 +100,7 @@ class Roll:
         while batch := sorted(self._old(), key=lambda member: member.instance.id)[: self._unavailable()]:
             if failure := (yield from self._drain(batch)):
                 return failure
-            yield self._timings.eks_step / 2
+            yield from self._pause_after_drain(batch)
             for member in (member for member in batch if not member.is_leaving):
                 if len(self._old()) <= self._extra_desired:
                     self._grow(-1)
@@ -117,6 +117,14 @@ class Roll:
         if (yield from until(lambda: not occupied(), self._timings.drain)) or self._removal is Removal.DELETE:
             return None
         return self._eviction_failure([member.instance.dns_name for member in batch])
+
+    def _pause_after_drain(self, batch: list[Member]) -> Task:
+        """EKS waits a minute whatever the node has. That is cut short here once no volume is left to unmount."""
+        state = self._region.world.kubernetes.node_state
+        yield self._timings.eks_step / 2
+        yield from until(
+            lambda: not any(state(m.instance.id).has_volumes_in_use for m in batch), self._timings.after_drain
+        )
 
     def _eviction_failure(self, nodes: list[str]) -> Json:
         message = f"Reached max retries while trying to evict pods from nodes in node group {self._nodegroup.name}"

@@ -697,6 +697,31 @@ spec:
                     - Automatic
                     - Manual
                     type: string
+                  drain:
+                    description: What a drain waits for, besides PodDisruptionBudgets.
+                    properties:
+                      loadBalancerDelay:
+                        description: "How long a node has to leave its load balancers before it is terminated. Default: 60s."
+                        example: 2m
+                        minLength: 2
+                        pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                        type: string
+                      restartSingletons:
+                        description: "Restart a Deployment of one replica in place of evicting its pod, so that the new pod starts first. Default: false."
+                        type: boolean
+                      volumeDetachTimeout:
+                        description: "How long an emptied node is kept for its volumes to detach. Default: 2m."
+                        example: 5m
+                        minLength: 2
+                        pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                        type: string
+                      waitForPods:
+                        description: "How long a change waits for pods that ask not to be disrupted, or have no controller. 0s ignores them. Default: 1h."
+                        example: 1h30m
+                        minLength: 2
+                        pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                        type: string
+                    type: object
                   drainTimeout:
                     description: "How long a node may take to drain before onDrainTimeout applies. Default: 15m."
                     example: 1h30m

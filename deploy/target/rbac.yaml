@@ -32,6 +32,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get]
+  # Whether a drained node's volumes have detached.
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list]
   # Tells the owners of a node or a pod why it is drained.
   - apiGroups: [""]
     resources: [events]

@@ -63,6 +63,7 @@ pub fn in_target() -> Vec<Permission> {
         on("", "services", &["list"]),
         on("", "persistentvolumeclaims", &["get"]),
         on("", "persistentvolumes", &["get"]),
+        on("storage.k8s.io", "volumeattachments", &["list"]),
         on("", "events", &["create"]),
         narrowed(on("", "configmaps", &["list", "watch", "patch"]), Some("kube-system"), Some("aws-auth")),
         narrowed(on("", "configmaps", &["create"]), Some("kube-system"), None),

@@ -25,10 +25,12 @@ pub struct ClusterState {
     pub aws_auth: Option<AwsAuthMap>,
     /// Listed only when the planner asks.
     pub daemon_sets: Option<Vec<DaemonSet>>,
-    /// Whether any Service lets a load balancer send to nodes. Read only when the planner asks, as are the next two.
+    /// Whether any Service lets a load balancer send to nodes. Read only when the planner asks, as is what follows.
     pub has_load_balancers: Option<bool>,
     /// The volume of each PersistentVolumeClaim. That of a claim which is not bound has no handle and no zone.
     pub volumes: BTreeMap<NamespacedName, Volume>,
+    /// The names of the PersistentVolumes that have a VolumeAttachment, by the name of its node.
+    pub attachments: Option<BTreeMap<String, BTreeSet<String>>>,
     pub deployments: BTreeMap<NamespacedName, Deployment>,
 }
 
@@ -39,6 +41,7 @@ pub struct ClusterQuery {
     pub daemon_sets: bool,
     pub load_balancers: bool,
     pub claims: BTreeSet<NamespacedName>,
+    pub attachments: bool,
     pub deployments: BTreeSet<NamespacedName>,
 }
 

@@ -98,6 +98,7 @@ impl fmt::Display for NamespacedName {
 /// A PersistentVolume.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Volume {
+    pub name: String,
     /// Its driver's id for it, such as `vol-0abc`.
     pub handle: Option<String>,
     /// Only nodes of one zone can use it.

@@ -1,6 +1,7 @@
 //! What every part of the planner reads: the request, AWS and the cluster.
 
 use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -64,6 +65,10 @@ impl<'a> Context<'a> {
             self.read(|target| target.volumes.get(claim), |query| _ = query.claims.insert(claim.clone()))
         };
         read_all(claims.into_iter().map(volume))
+    }
+
+    pub fn attachments(&self) -> Option<&'a BTreeMap<String, BTreeSet<String>>> {
+        self.read(|target| target.attachments.as_ref(), |query| query.attachments = true)
     }
 
     pub fn deployment(&self, name: &NamespacedName) -> Option<Deployment> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::AttachedVolume;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,8 @@ use crate::api::{Labels, Taint};
 use crate::model::{Node, NodeKey};
 
 pub(super) const PATH: &str = "/api/v1/nodes";
+/// Within this time Kubernetes marks a Node whose kubelet has stopped as unreachable.
+const SILENCE_NOTICED: SignedDuration = SignedDuration::from_mins(2);
 const KEPT_ANNOTATIONS: [&str; 2] = ["drover.dev/", "cluster-autoscaler.kubernetes.io/"];
 
 pub(super) fn query(name: Option<&str>) -> Query {
@@ -184,11 +186,13 @@ impl Nodes {
         rows.filter_map(|((_, name), row)| row.unpack(name)).max_by_key(|node| (node.ready, node.since))
     }
 
-    /// A kubelet that finds a Node of its name takes it over, with the `providerID` of the earlier instance. A Node
-    /// that has been silent since the instance's launch has not been taken over.
+    /// A kubelet that finds a Node of its name takes it over, with the `providerID` of the earlier instance. Until the
+    /// earlier kubelet can have been missed, only a change since the launch shows that it has.
     fn by_name(&self, key: &NodeKey) -> Option<Node> {
+        let is_settled = Timestamp::now().duration_since(key.launched) > SILENCE_NOTICED;
+        let is_taken_over = |node: &Node| is_settled || node.since.as_second() >= key.launched.as_second();
         let named = self.0.iter().filter(|((_, name), _)| key.names.contains(name));
-        named.filter_map(|((_, name), row)| row.unpack(name)).find(|it| !it.unreachable && it.since >= key.launched)
+        named.filter_map(|((_, name), row)| row.unpack(name)).find(|node| !node.unreachable && is_taken_over(node))
     }
 
     /// What the rows hold, without the tree's own nodes.

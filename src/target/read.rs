@@ -23,6 +23,9 @@ pub(super) async fn more(api: &Api, query: ClusterQuery, state: &mut ClusterStat
     if query.load_balancers {
         state.has_load_balancers = Some(services::any_sends_to_nodes(api).await?);
     }
+    if query.attachments {
+        state.attachments = Some(volumes::attachments(api).await?);
+    }
     let volumes = futures::stream::iter(query.claims).map(|claim| volumes::of_claim(api, claim));
     state.volumes.extend(volumes.buffer_unordered(AT_ONCE).try_collect::<Vec<_>>().await?);
     let deployments = futures::stream::iter(query.deployments).map(|name| deployments::read(api, name));

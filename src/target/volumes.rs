@@ -1,8 +1,11 @@
-//! The PersistentVolume behind a claim.
+//! The PersistentVolume behind a claim, and the nodes that volumes are attached to.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, PersistentVolumeSpec};
+use k8s_openapi::api::storage::v1::VolumeAttachment;
 
-use super::api::Api;
+use super::api::{Api, Query};
 use super::{TargetError, placement};
 use crate::model::{NamespacedName, Volume};
 
@@ -13,15 +16,26 @@ pub(super) async fn of_claim(api: &Api, claim: NamespacedName) -> Result<(Namesp
         return Ok((claim, Volume::default()));
     };
     let volume: Option<PersistentVolume> = api.get("PersistentVolume", "/api/v1/persistentvolumes", &name).await?;
-    Ok((claim, volume.and_then(|volume| volume.spec).map(convert).unwrap_or_default()))
+    Ok((claim, volume.and_then(|volume| volume.spec).map(|spec| convert(name, spec)).unwrap_or_default()))
 }
 
-fn convert(spec: PersistentVolumeSpec) -> Volume {
+fn convert(name: String, spec: PersistentVolumeSpec) -> Volume {
     // The volumes of the former in-tree driver have ids such as `aws://us-east-1a/vol-0abc`.
     let in_tree = spec.aws_elastic_block_store.and_then(|disk| disk.volume_id.rsplit('/').next().map(str::to_owned));
     let required = spec.node_affinity.and_then(|affinity| affinity.required);
     Volume {
+        name,
         is_zonal: in_tree.is_some() || required.as_ref().is_some_and(placement::selects_one_zone),
         handle: spec.csi.map(|csi| csi.volume_handle).or(in_tree),
     }
+}
+
+pub(super) async fn attachments(api: &Api) -> Result<BTreeMap<String, BTreeSet<String>>, TargetError> {
+    let mut by_node = BTreeMap::<_, BTreeSet<_>>::new();
+    let keep = |VolumeAttachment { spec, .. }| {
+        by_node.entry(spec.node_name).or_default().extend(spec.source.persistent_volume_name)
+    };
+    let path = "/apis/storage.k8s.io/v1/volumeattachments";
+    api.scan(&Query { noun: "VolumeAttachments", path, ..Query::default() }, keep).await?;
+    Ok(by_node)
 }

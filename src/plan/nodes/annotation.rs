@@ -32,6 +32,8 @@ pub struct DrainAnnotation {
     awaits_pods: bool,
     /// When that wait ended.
     resumed: Option<Timestamp>,
+    /// The node has shown a volume since the drain began.
+    pub had_volumes: bool,
     /// When drover gave the node the label that takes it out of load balancers.
     pub excluded: Option<Timestamp>,
     /// Since when the node has held no pod that must move.
@@ -50,6 +52,7 @@ impl DrainAnnotation {
         for word in words {
             match word.split_once('=') {
                 Some(("awaits", _)) => annotation.awaits_pods = true,
+                Some(("had", _)) => annotation.had_volumes = true,
                 Some(("resumed", time)) => annotation.resumed = time.parse().ok(),
                 Some(("excluded", time)) => annotation.excluded = time.parse().ok(),
                 Some(("emptied", time)) => annotation.emptied = time.parse().ok(),
@@ -91,6 +94,9 @@ impl fmt::Display for DrainAnnotation {
         write!(f, "{:.0}", self.started)?;
         if self.awaits_pods {
             f.write_str(" awaits=pods")?;
+        }
+        if self.had_volumes {
+            f.write_str(" had=volumes")?;
         }
         for (key, time) in [("resumed", self.resumed), ("excluded", self.excluded), ("emptied", self.emptied)] {
             time.iter().try_for_each(|time| write!(f, " {key}={time:.3}"))?;

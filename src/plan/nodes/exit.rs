@@ -28,17 +28,21 @@ pub fn excluded_by(cx: &Context<'_>, annotation: &DrainAnnotation) -> Option<Tim
 /// Waits for the volumes of the pods that have left. Those of the pods that stay never detach.
 pub fn await_volumes(cx: &Context<'_>, node: &Node, annotation: &DrainAnnotation) -> Wait {
     let (now, timeout) = (cx.request.now, cx.request.policy.rollout.drain.volume_detach_timeout);
-    if node.volumes.is_empty() || node.unreachable || now.duration_since(annotation.emptied.unwrap_or(now)) >= timeout {
+    if !annotation.had_volumes || node.unreachable || now.duration_since(annotation.emptied.unwrap_or(now)) >= timeout {
         return Wait::Done;
     }
     let host = PodHost::Node(node.name.clone());
-    let (Some(resident), Some(others)) = (cx.resident_pods(&host), cx.pods(&host)) else {
+    let (Some(resident), Some(others), Some(attachments)) = (cx.resident_pods(&host), cx.pods(&host), cx.attachments())
+    else {
         return Wait::Pending(draining(&host));
     };
     let staying = resident.iter().chain(others).filter(|pod| pod.deletion.is_none());
     let Some(kept) = cx.volumes(staying.flat_map(|pod| &pod.claims)) else { return Wait::Pending(draining(&host)) };
     let is_kept = |name: &String| kept.iter().filter_map(|volume| volume.handle.as_ref()).any(|it| name.ends_with(it));
-    match node.volumes.iter().find(|name| !is_kept(name)) {
+    // A Node's status drops a volume before the detach begins. Its VolumeAttachment goes once that is over.
+    let attached = attachments.get(&node.name).into_iter().flatten();
+    let mut detaching = attached.filter(|name| kept.iter().all(|volume| volume.name != **name));
+    match node.volumes.iter().find(|name| !is_kept(name)).or(detaching.next()) {
         Some(name) => {
             let message = format!("waiting up to {timeout:#} for volume {name} to detach from {host}");
             Wait::progressing(Reason::Draining, message)

@@ -74,6 +74,7 @@ impl<'a> NodeDrain<'a> {
     pub fn new(cx: &Context<'a>, instance: &'a Instance, purpose: Purpose<'_>, rules: PodRules, may_end: bool) -> Self {
         let node = cx.node(instance);
         let mut annotation = node.and_then(DrainAnnotation::of).unwrap_or(DrainAnnotation::new(cx.request.now));
+        annotation.had_volumes |= node.is_some_and(|node| !node.volumes.is_empty());
         let contents = if node.is_some_and(|node| !node.unschedulable || !node.annotations.contains_key(CORDONED)) {
             annotation.emptied = None;
             Contents::Unknown

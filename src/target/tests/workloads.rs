@@ -1,3 +1,4 @@
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::server::Server;
@@ -35,7 +36,7 @@ async fn a_claim_leads_to_its_volume_s_handle_and_zone() {
     let in_zone =
         json!([{"matchExpressions": [{"key": "topology.ebs.csi.aws.com/zone", "operator": "In", "values": ["a"]}]}]);
     let csi = |handle: &str| json!({"driver": "any", "volumeHandle": handle});
-    let volume = |handle: &str, is_zonal| Volume { handle: Some(handle.to_owned()), is_zonal };
+    let volume = |handle: &str, is_zonal| Volume { name: "pv".to_owned(), handle: Some(handle.to_owned()), is_zonal };
     for (bound_to, spec, expected) in [
         (
             "pv",
@@ -85,11 +86,17 @@ async fn a_singleton_is_a_deployment_that_would_start_its_new_pod_first() {
 
 #[tokio::test]
 async fn a_node_of_an_instance_s_name_is_its_own_once_its_kubelet_has_reported_there() {
-    let server = Server::start([(NODES, vec![node(1)])]).await;
-    let client = server.client().await;
-    for (launched, is_found) in [("2026-01-01T00:00:30Z", true), ("2026-01-01T00:02:00Z", false)] {
+    let now = Timestamp::now();
+    let ago = |seconds| now - SignedDuration::from_secs(seconds);
+    for (launched, status, since, is_found) in
+        [(60, "True", 30, true), (20, "True", 9999, false), (600, "True", 9999, true), (600, "Unknown", 550, false)]
+    {
+        let mut named = node(1);
+        named["status"]["conditions"] = json!([{"type": "Ready", "status": status, "lastTransitionTime": ago(since)}]);
+        let server = Server::start([(NODES, vec![named])]).await;
+        let client = server.client().await;
         let (instance_id, names) = ("i-later".to_owned(), vec!["node-1".to_owned()]);
-        let keys = [NodeKey { instance_id, names, launched: launched.parse().unwrap() }];
+        let keys = [NodeKey { instance_id, names, launched: ago(launched) }];
         assert_eq!(client.observe(&keys).await.unwrap().nodes.contains_key("i-later"), is_found);
         assert_eq!(client.observe_fresh(&keys).await.unwrap().nodes.contains_key("i-later"), is_found);
     }

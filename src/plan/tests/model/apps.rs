@@ -16,7 +16,7 @@ const ELSEWHERE: &str = "elsewhere";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AppKind {
     Plain,
-    /// Its volume ties it to the zone of its first node, and takes a minute to detach.
+    /// Its volume ties it to the zone of its first node, and takes two minutes to detach.
     Disk,
     /// Its siblings leave it no other zone than its first.
     Spread,
@@ -110,7 +110,8 @@ impl Model {
     /// drover is about to end this node's instance.
     pub(super) fn check_exit(&self, node: &Node) {
         let policy = &self.request.policy.rollout.drain;
-        if !node.volumes.is_empty() && !node.unreachable && policy.volume_detach_timeout > TICK {
+        let is_detaching = self.workload.detaching.get(&node.name).is_some_and(|volumes| !volumes.is_empty());
+        if (is_detaching || !node.volumes.is_empty()) && !node.unreachable && policy.volume_detach_timeout > TICK {
             self.fail(&format!("{} ends with its volumes attached", node.name));
         }
         if self.workload.balanced.contains(&node.name) && policy.load_balancer_delay >= TICK {
@@ -157,7 +158,10 @@ impl Model {
 
     pub(super) fn tick_apps(&mut self) {
         let now = self.request.now;
+        let shown = self.target.nodes.clone();
         self.attach_volumes(false);
+        let dropped = |node: &Node| (node.name.clone(), &shown[&node.name].volumes - &node.volumes);
+        self.workload.detaching = self.target.nodes.values().map(dropped).collect();
         let mut apps = std::mem::take(&mut self.workload.apps);
         apps.retain(|app| !matches!(app.kind, AppKind::Job(minutes) if now > app.created + TICK * minutes));
         for app in &mut apps {

@@ -29,6 +29,8 @@ pub struct Workload {
     pub(super) apps_deployed: usize,
     /// What every Deployment reads as, if not as a singleton.
     pub deployments: Option<Deployment>,
+    /// The volumes that each node's status no longer shows, and that are still attached.
+    pub(super) detaching: BTreeMap<String, BTreeSet<String>>,
     pub has_load_balancer: bool,
     /// The nodes that it sends to. It learns of a label a minute late.
     pub(super) balanced: BTreeSet<String>,
@@ -277,8 +279,13 @@ impl Model {
         if query.load_balancers {
             self.target.has_load_balancers = Some(self.workload.has_load_balancer);
         }
+        if query.attachments {
+            self.target.attachments = Some(self.workload.detaching.clone());
+        }
         for claim in query.claims {
-            self.target.volumes.insert(claim.clone(), Volume { handle: Some(claim.name), is_zonal: true });
+            self.target
+                .volumes
+                .insert(claim.clone(), Volume { name: claim.name.clone(), handle: Some(claim.name), is_zonal: true });
         }
         for name in query.deployments {
             self.target.deployments.insert(name, self.deployment());

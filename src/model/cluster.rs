@@ -25,8 +25,9 @@ pub struct ClusterState {
     pub aws_auth: Option<AwsAuthMap>,
     /// Listed only when the planner asks.
     pub daemon_sets: Option<Vec<DaemonSet>>,
-    /// Whether any Service lets a load balancer send to nodes. Read only when the planner asks, as is what follows.
-    pub has_load_balancers: Option<bool>,
+    /// For each load balancer that sends to nodes, the labels that they must have. Read only when the planner asks, as
+    /// is what follows.
+    pub load_balancers: Option<BTreeSet<Labels>>,
     /// The volume of each PersistentVolumeClaim. That of a claim which is not bound has no handle and no zone.
     pub volumes: BTreeMap<NamespacedName, Volume>,
     /// The names of the PersistentVolumes that have a VolumeAttachment, by the name of its node.

@@ -56,8 +56,9 @@ impl<'a> Context<'a> {
         self.read(|target| target.daemon_sets.as_ref(), |query| query.daemon_sets = true)
     }
 
-    pub fn has_load_balancers(&self) -> Option<bool> {
-        self.read(|target| target.has_load_balancers, |query| query.load_balancers = true)
+    pub fn is_behind_load_balancer(&self, node: &Node) -> Option<bool> {
+        let selectors = self.read(|target| target.load_balancers.as_ref(), |query| query.load_balancers = true)?;
+        Some(selectors.iter().any(|labels| labels.iter().all(|(key, value)| node.labels.get(key) == Some(value))))
     }
 
     pub fn volumes<'c>(&self, claims: impl IntoIterator<Item = &'c NamespacedName>) -> Option<Vec<&'a Volume>> {

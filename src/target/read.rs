@@ -21,7 +21,7 @@ pub(super) async fn more(api: &Api, query: ClusterQuery, state: &mut ClusterStat
         state.daemon_sets = Some(placement::list_daemon_sets(api).await?);
     }
     if query.load_balancers {
-        state.has_load_balancers = Some(services::any_sends_to_nodes(api).await?);
+        state.load_balancers = Some(services::node_selectors(api).await?);
     }
     if query.attachments {
         state.attachments = Some(volumes::attachments(api).await?);

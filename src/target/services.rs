@@ -1,13 +1,15 @@
-//! Whether a load balancer may send to the cluster's nodes.
+//! Which nodes a load balancer may send to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
 use super::TargetError;
 use super::api::{Api, Query};
+use crate::api::Labels;
 
 const TARGET_TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type";
+const NODE_LABELS: &str = "service.beta.kubernetes.io/aws-load-balancer-target-node-labels";
 const BALANCER_TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-type";
 
 #[derive(Default, Deserialize)]
@@ -36,11 +38,19 @@ impl WireService {
         let targets_pods = is(TARGET_TYPE, "ip") || is(BALANCER_TYPE, "nlb-ip");
         self.spec.r#type == "NodePort" || (self.spec.r#type == "LoadBalancer" && !targets_pods)
     }
+
+    /// A term with no value is left out, which selects more nodes.
+    fn node_selector(&self) -> Labels {
+        let terms = self.metadata.annotations.get(NODE_LABELS).filter(|_| self.spec.r#type == "LoadBalancer");
+        let pairs = terms.into_iter().flat_map(|terms| terms.split(',')).filter_map(|term| term.split_once('='));
+        pairs.map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned())).collect()
+    }
 }
 
-pub(super) async fn any_sends_to_nodes(api: &Api) -> Result<bool, TargetError> {
-    let mut found = false;
-    let query = Query { noun: "Services", path: "/api/v1/services", ..Query::default() };
-    api.scan(&query, |service: WireService| found |= service.sends_to_nodes()).await?;
-    Ok(found)
+/// The labels that each load balancer asks of its nodes.
+pub(super) async fn node_selectors(api: &Api) -> Result<BTreeSet<Labels>, TargetError> {
+    let mut selectors = BTreeSet::new();
+    let keep = |service: WireService| selectors.extend(service.sends_to_nodes().then(|| service.node_selector()));
+    api.scan(&Query { noun: "Services", path: "/api/v1/services", ..Query::default() }, keep).await?;
+    Ok(selectors)
 }

@@ -38,8 +38,14 @@ def remove_the_oldest_node(scene, group, cause):
         group.delete()
         return
     if cause == "shrink":
+        [oldest], kube = [node["metadata"]["name"] for node in group.nodes()], scene.cluster.kube
         group.patch(scaling=size(2))
         group.wait_ready()
+        # A shrink spares a node with a disk, unless the other has a protected pod.
+        kube.patch("Node", oldest, body={"spec": {"unschedulable": True}})
+        job = apps.job(scene, group).started()
+        scene.defer(lambda: apps.finish(job))
+        kube.patch("Node", oldest, body={"spec": {"unschedulable": False}})
         group.patch(scaling=size(1))
     else:
         group.patch(instanceTypes=["m5.large"])

@@ -65,4 +65,4 @@ def test_a_zone_without_capacity_stalls_the_change_before_its_pod_is_evicted(sce
     assert zone in group.condition("Stalled")["message"]
     holds_for("the pod stays", lambda: store.least_ready_pods == 1)
     assert scene.evictions() == []
-    assert len(group.instances(ended=True)) <= 1 + 1 + 3
+    assert len(group.instances()) <= 1 + 1 + 3

@@ -13,7 +13,7 @@ pub const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balanc
 /// Has the node labelled, if a load balancer may send to it. `None` until that is known.
 pub fn exclude(cx: &Context<'_>, node: &Node, annotation: &mut DrainAnnotation) -> Option<()> {
     let has_delay = cx.request.policy.rollout.drain.load_balancer_delay.is_positive();
-    if has_delay && !node.labels.contains_key(EXCLUDED) && cx.has_load_balancers()? {
+    if has_delay && !node.labels.contains_key(EXCLUDED) && cx.is_behind_load_balancer(node)? {
         annotation.excluded = Some(cx.request.now);
     }
     Some(())

@@ -17,17 +17,19 @@ async fn read(server: &Server, query: ClusterQuery) -> ClusterState {
 
 #[tokio::test]
 async fn only_some_services_let_a_load_balancer_send_to_nodes() {
+    let by_label = json!({"service.beta.kubernetes.io/aws-load-balancer-target-node-labels": "a=1, b=2,c"});
     let by_address = json!({"service.beta.kubernetes.io/aws-load-balancer-nlb-target-type": "ip"});
     for (kind, annotations, expected) in [
-        ("ClusterIP", json!({}), false),
-        ("NodePort", json!({}), true),
-        ("LoadBalancer", json!({}), true),
-        ("LoadBalancer", by_address, false),
+        ("ClusterIP", json!({}), json!([])),
+        ("NodePort", json!({}), json!([{}])),
+        ("LoadBalancer", json!({}), json!([{}])),
+        ("LoadBalancer", by_label, json!([{"a": "1", "b": "2"}])),
+        ("LoadBalancer", by_address, json!([])),
     ] {
         let service = json!({"metadata": {"annotations": annotations}, "spec": {"type": kind}});
         let server = Server::start([("/api/v1/services", vec![service])]).await;
         let state = read(&server, ClusterQuery { load_balancers: true, ..ClusterQuery::default() }).await;
-        assert_eq!(state.has_load_balancers, Some(expected), "{kind}");
+        assert_eq!(json!(state.load_balancers), expected, "{kind}");
     }
 }
 

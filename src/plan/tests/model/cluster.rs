@@ -277,7 +277,9 @@ impl Model {
             self.target.daemon_sets = Some(vec![startup::daemon_set()]);
         }
         if query.load_balancers {
-            self.target.has_load_balancers = Some(self.workload.has_load_balancer);
+            let of_other_nodes = [("other".to_owned(), "group".to_owned())].into();
+            let own = self.workload.has_load_balancer.then(BTreeMap::new);
+            self.target.load_balancers = Some(own.into_iter().chain([of_other_nodes]).collect());
         }
         if query.attachments {
             self.target.attachments = Some(self.workload.detaching.clone());

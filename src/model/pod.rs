@@ -112,7 +112,7 @@ pub enum Deployment {
     Singleton,
     /// It is such a one, and is replacing its pod already.
     SingletonRollingOut,
-    /// It is gone or paused, has more replicas, or would stop the old pod first.
+    /// It is gone or paused, has more replicas or an operator, or would stop the old pod first.
     Other,
     /// drover may not read it.
     Forbidden,

@@ -123,8 +123,10 @@ impl<'a> Context<'a> {
         self.has_run_for(&self.request.timers.acting, since, limit)
     }
 
-    /// Whether drover has worked on a drain for `drainTimeout` since `since`.
+    /// Whether drover has worked on a drain for `drainTimeout` since `since`, and since it last waited for a protected
+    /// pod.
     pub fn is_drain_overdue(&self, since: Timestamp) -> bool {
+        let since = self.request.timers.awaited_pods.map_or(since, |(_, last)| last.max(since));
         self.has_drained_for(since, self.request.policy.rollout.drain_timeout)
     }
 

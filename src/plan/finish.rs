@@ -33,6 +33,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
         facts: facts::gather(cx, own, &findings),
         activity: Activity {
             drains: findings.drains,
+            awaits_pods: findings.awaits_pods,
             lacks_nodes: health::lacks_nodes(cx, own),
             winds_down: findings.winds_down,
             misses_cluster: cx.target.is_none(),
@@ -58,7 +59,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
 /// Under `mode: Observe` a plan keeps its preview, and takes no step.
 fn only_observe(cx: &Context<'_>, own: &[&Revision], plan: &mut Plan) {
     plan.steps = StepList::default();
-    plan.activity.drains = false;
+    (plan.activity.drains, plan.activity.awaits_pods) = (false, false);
     plan.locks.clear();
     let found = own.first().copied().or(cx.aws.revisions.first());
     let serving = found.is_some_and(|revision| health::is_serving(cx, revision));

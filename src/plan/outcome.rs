@@ -33,6 +33,8 @@ pub struct Plan {
 pub struct Activity {
     /// It works on a drain.
     pub drains: bool,
+    /// The drain waits for a pod that asks not to be disrupted.
+    pub awaits_pods: bool,
     /// The group has fewer Ready nodes than its minimum, or none of those that it asks for.
     pub lacks_nodes: bool,
     /// It ends what drover had begun, before drover lets go of the group.

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Plan;
+use crate::api::Disruption;
 use crate::model::{PodId, Refusal, Step, TargetStep};
 
 /// How late a reconcile may be before the delay is left out of every timeout.
@@ -31,6 +32,8 @@ pub struct Timers {
     pub(super) unreachable_since: Option<Timestamp>,
     /// The last reconcile began or moved on a change of nodes.
     pub(super) has_just_changed: bool,
+    /// The first and the last time that the present change waited for a protected pod.
+    pub(super) awaited_pods: Option<(Timestamp, Timestamp)>,
     /// The last time that each pod's move was refused, and why.
     refusals: BTreeMap<PodId, (Timestamp, Refusal)>,
 }
@@ -56,6 +59,11 @@ impl Timers {
             self.draining.tick(now, due);
         } else {
             self.draining.due.get_or_insert(now);
+        }
+        if plan.activity.awaits_pods {
+            self.awaited_pods = Some((self.awaited_pods.map_or(now, |(first, _)| first), now));
+        } else if !plan.activity.drains && plan.facts.rollout.is_none() && plan.preview.disruption == Disruption::None {
+            self.awaited_pods = None;
         }
         let is_failing =
             not_done.iter().any(|index| plan.steps.is_part_of_change(*index) || plan.steps.is_part_of_drain(*index));

@@ -30,13 +30,19 @@ pub(super) async fn read(api: &Api, name: NamespacedName) -> Result<(NamespacedN
 fn classify(deployment: apps::Deployment) -> Deployment {
     let (spec, status) = (deployment.spec.unwrap_or_default(), deployment.status.unwrap_or_default());
     let strategy = spec.strategy.unwrap_or_default();
-    // Kubernetes rounds a percentage down, so of one replica only 100% is more than none.
-    let keeps_old_pod = match strategy.rolling_update.and_then(|update| update.max_unavailable) {
-        Some(IntOrString::Int(count)) => count == 0,
-        Some(IntOrString::String(share)) => share != "100%",
-        None => strategy.type_.as_deref() != Some("Recreate"),
+    let update = strategy.rolling_update.unwrap_or_default();
+    let is = |amount: &Option<IntOrString>, count: i32, share: &str| match amount {
+        Some(IntOrString::Int(given)) => (*given).min(1) == count,
+        Some(IntOrString::String(given)) => given == share,
+        None => false,
     };
-    if spec.replicas.unwrap_or(1) != 1 || spec.paused == Some(true) || !keeps_old_pod {
+    // Kubernetes rounds `maxUnavailable` down, so of one replica only 100% is more than none.
+    let stops_old_pod_first = strategy.type_.as_deref() == Some("Recreate")
+        || is(&update.max_unavailable, 1, "100%")
+        || is(&update.max_surge, 0, "0%");
+    // An operator would undo the restart.
+    let is_owned = deployment.metadata.owner_references.iter().flatten().any(|owner| owner.controller == Some(true));
+    if spec.replicas.unwrap_or(1) != 1 || spec.paused == Some(true) || stops_old_pod_first || is_owned {
         return Deployment::Other;
     }
     let is_settled =

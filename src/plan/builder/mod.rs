@@ -37,6 +37,7 @@ pub struct Findings {
     /// What is wrong with the role or its mapping.
     pub access_stall: Option<Stall>,
     pub drains: bool,
+    pub awaits_pods: bool,
     /// The steps run even in `Observe` mode, since they end what drover had begun before.
     pub winds_down: bool,
 }
@@ -62,6 +63,10 @@ impl PlanBuilder {
 
     pub fn set_draining(&mut self) {
         self.findings.drains = true;
+    }
+
+    pub fn set_awaiting_pods(&mut self) {
+        self.findings.awaits_pods = true;
     }
 
     pub fn set_winding_down(&mut self) {

@@ -28,10 +28,6 @@ pub fn is_draining(cx: &Context<'_>, instance: &Instance) -> bool {
 #[derive(Default)]
 pub struct DrainAnnotation {
     pub started: Timestamp,
-    /// It waits for a pod that asks not to be disrupted.
-    awaits_pods: bool,
-    /// When that wait ended.
-    resumed: Option<Timestamp>,
     /// The node has shown a volume since the drain began.
     pub had_volumes: bool,
     /// When drover gave the node the label that takes it out of load balancers.
@@ -51,9 +47,7 @@ impl DrainAnnotation {
         let mut annotation = Self::new(words.next()?.parse().ok()?);
         for word in words {
             match word.split_once('=') {
-                Some(("awaits", _)) => annotation.awaits_pods = true,
                 Some(("had", _)) => annotation.had_volumes = true,
-                Some(("resumed", time)) => annotation.resumed = time.parse().ok(),
                 Some(("excluded", time)) => annotation.excluded = time.parse().ok(),
                 Some(("emptied", time)) => annotation.emptied = time.parse().ok(),
                 Some(_) => {}
@@ -61,18 +55,6 @@ impl DrainAnnotation {
             }
         }
         Some(annotation)
-    }
-
-    pub fn set_awaits_pods(&mut self, awaits: bool, now: Timestamp) {
-        if self.awaits_pods && !awaits {
-            self.resumed = Some(now);
-        }
-        self.awaits_pods = awaits;
-    }
-
-    /// From when `drainTimeout` counts, once no protected pod is awaited.
-    pub fn timeout_start(&self) -> Timestamp {
-        self.resumed.unwrap_or(self.started)
     }
 
     pub fn has_moved_pods(&self) -> bool {
@@ -92,13 +74,10 @@ impl DrainAnnotation {
 impl fmt::Display for DrainAnnotation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.0}", self.started)?;
-        if self.awaits_pods {
-            f.write_str(" awaits=pods")?;
-        }
         if self.had_volumes {
             f.write_str(" had=volumes")?;
         }
-        for (key, time) in [("resumed", self.resumed), ("excluded", self.excluded), ("emptied", self.emptied)] {
+        for (key, time) in [("excluded", self.excluded), ("emptied", self.emptied)] {
             time.iter().try_for_each(|time| write!(f, " {key}={time:.3}"))?;
         }
         self.controllers.iter().try_for_each(|controller| write!(f, " {controller}"))

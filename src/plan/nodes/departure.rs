@@ -2,7 +2,6 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::annotation::DrainAnnotation;
 use crate::api::DrainTimeoutAction;
 use crate::model::{Deployment, NamespacedName, Node, Pod, PodHost, Refusal, TargetStep, ZoneTie, list};
 use crate::plan::context::{Context, read_all};
@@ -47,22 +46,18 @@ impl PodRules {
         let policy = &cx.request.policy.rollout.drain;
         let wait = policy.wait_for_pods;
         Self {
-            awaits_protected: wait.is_positive() && !cx.has_drained_for(first_drain(cx), wait),
+            awaits_protected: wait.is_positive() && !cx.has_drained_for(first_wait(cx), wait),
             restarts_singletons: policy.restart_singletons && has_somewhere_to_go,
         }
     }
 }
 
-/// From when `waitForPods` counts, for all the nodes of a change. A rollback has a wait of its own.
-fn first_drain(cx: &Context<'_>) -> Timestamp {
-    if let Some(deletion) = cx.request.deletion {
-        return deletion.since;
-    }
-    if let Some(record) = cx.change() {
-        return if record.state.is_rolling_back() { record.progressed } else { record.started };
-    }
-    let drains = cx.target.into_iter().flat_map(|target| target.nodes.values()).filter_map(DrainAnnotation::of);
-    drains.map(|drain| drain.started).min().unwrap_or(cx.request.now)
+/// From when `waitForPods` counts: the first wait of the change. A rollback or a deletion has a wait of its own.
+fn first_wait(cx: &Context<'_>) -> Timestamp {
+    let waited = cx.request.timers.awaited_pods.map_or(cx.request.now, |(first, _)| first);
+    let change =
+        cx.change().map(|record| if record.state.is_rolling_back() { record.progressed } else { record.started });
+    change.into_iter().chain(cx.request.deletion.map(|deletion| deletion.since)).fold(waited, Ord::max)
 }
 
 impl<'a> Departure<'a> {
@@ -83,8 +78,9 @@ impl<'a> Departure<'a> {
             Some((_, Refusal::Other(words))) => Some(Hold::Refused(words)),
             Some((_, Refusal::Budget)) | None => None,
         };
-        // The new pod could come back to the same node, or wait for the old one's disk.
-        if let Some(name) = pod.deployment.as_ref().filter(|_| rules.restarts_singletons && !pod.tolerates_cordon())
+        // A pod that is not Ready has nothing to lose. A new pod could come back to the node, or wait for the old one's disk.
+        if let Some(name) =
+            pod.deployment.as_ref().filter(|_| rules.restarts_singletons && pod.is_ready && !pod.tolerates_cordon())
             && !has_zonal_volume(cx, pod)?
         {
             match cx.deployment(name)? {
@@ -166,7 +162,7 @@ impl Hold<'_> {
     }
 }
 
-pub fn is_protected(cx: &Context<'_>, pod: &Pod) -> bool {
+fn is_protected(cx: &Context<'_>, pod: &Pod) -> bool {
     pod.protected_until.is_some_and(|until| cx.request.now < until)
 }
 

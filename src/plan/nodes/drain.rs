@@ -112,11 +112,14 @@ fn await_replacement_pods(cx: &Context<'_>, target: &ClusterState) -> Wait {
     let drains: Vec<_> = target.nodes.values().filter_map(DrainAnnotation::of).collect();
     let evicted_at = |pod: &PendingPod| {
         let own = drains.iter().filter(|drain| drain.is_replacement(pod.created, pod.controller.as_deref()));
-        own.map(DrainAnnotation::timeout_start).max()
+        own.map(|drain| drain.started).max()
     };
     let replacements = target.pending.iter().filter_map(|pod| Some((pod, evicted_at(pod)?)));
     match replacements.min_by_key(|(pod, _)| (!pod.unschedulable, &pod.id)) {
-        Some((pod, since)) => await_scheduling(cx, &pod.id, since, pod.unschedulable),
+        // A pod behind a scheduling gate, or with no scheduler, is never marked as unschedulable.
+        Some((pod, since)) => {
+            await_scheduling(cx, &pod.id, since, pod.unschedulable || cx.is_drain_overdue(pod.created))
+        }
         None => Wait::Done,
     }
 }

@@ -51,7 +51,10 @@ pub fn evict(
     let Some((hold, pod)) = held else { return draining(host) };
     let (cause, fix) = (hold.cause(pod, host), hold.fix());
     match hold {
-        Hold::Protected => GroupHealth::progressing(Reason::WaitingForPods, format!("{cause}; {fix}")),
+        Hold::Protected => {
+            builder.set_awaiting_pods();
+            GroupHealth::progressing(Reason::WaitingForPods, format!("{cause}; {fix}"))
+        }
         _ if is_overdue => {
             let message = format!("{cause}; {fix}, or set rollout.onDrainTimeout to Force");
             GroupHealth::Stalled(Stall::new(Reason::DrainBlocked, message))

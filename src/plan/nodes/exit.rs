@@ -1,6 +1,6 @@
 //! What a node does between its last pod and its termination: it leaves its load balancers, and its volumes detach.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::annotation::DrainAnnotation;
 use super::evict::draining;
@@ -9,14 +9,34 @@ use crate::plan::{Context, Reason, Wait};
 
 /// Load balancer controllers drop a node for this label. They ignore a cordon.
 pub const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+/// The most that a load balancer is given to find a new target healthy.
+const LONGEST_REGISTRATION: SignedDuration = SignedDuration::from_mins(2);
 
-/// Has the node labelled, if a load balancer may send to it. `None` until that is known.
-pub fn exclude(cx: &Context<'_>, node: &Node, annotation: &mut DrainAnnotation) -> Option<()> {
-    let has_delay = cx.request.policy.rollout.drain.load_balancer_delay.is_positive();
-    if has_delay && !node.labels.contains_key(EXCLUDED) && cx.is_behind_load_balancer(node)? {
-        annotation.excluded = Some(cx.request.now);
+/// Has the node labelled, if a load balancer may send to it.
+pub fn exclude(cx: &Context<'_>, node: &Node, annotation: &mut DrainAnnotation) -> Wait {
+    if !cx.request.policy.rollout.drain.load_balancer_delay.is_positive() || node.labels.contains_key(EXCLUDED) {
+        return Wait::Done;
     }
-    Some(())
+    match cx.is_behind_load_balancer(node) {
+        None => return Wait::Pending(draining(&PodHost::Node(node.name.clone()))),
+        Some(false) => {}
+        Some(true) if others_are_still_joining(cx, node) => {
+            return Wait::progressing(Reason::Draining, "waiting for the other nodes to join their load balancers");
+        }
+        Some(true) => annotation.excluded = Some(cx.request.now),
+    }
+    Wait::Done
+}
+
+/// Whether the group has nodes to take this one's requests, but none that a load balancer is sure to send to yet.
+fn others_are_still_joining(cx: &Context<'_>, node: &Node) -> bool {
+    let needed = cx.request.policy.rollout.drain.load_balancer_delay.min(LONGEST_REGISTRATION);
+    // A rollback begins by returning the old nodes to their load balancers.
+    let returned = cx.change().filter(|record| record.state.is_rolling_back()).map(|record| record.progressed);
+    let nodes = cx.target.into_iter().flat_map(|target| target.nodes.values());
+    let others = nodes.filter(|it| it.name != node.name && it.ready && !it.labels.contains_key(EXCLUDED));
+    let first = others.map(|it| returned.map_or(it.since, |returned| returned.max(it.since))).min();
+    first.is_some_and(|since| cx.request.now.duration_since(since) < needed)
 }
 
 /// When the load balancers can be taken to have dropped the node, if that is still to come.

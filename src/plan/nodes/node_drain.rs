@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::annotation::{CORDONED, DrainAnnotation};
-use super::departure::{Departure, Hold, PodRules, has_stopped};
+use super::departure::{Departure, PodRules, has_stopped};
 use super::evict::{draining, evict, may_force};
 use super::exit::{await_volumes, exclude, excluded_by};
 use super::rules::{Ending, Purpose};
@@ -87,13 +87,8 @@ impl<'a> NodeDrain<'a> {
                 Some(pods) => Contents::Pods(pods),
             }
         };
-        match &contents {
-            Contents::Unknown | Contents::WasEmpty => {}
-            Contents::Empty => annotation.set_awaits_pods(false, cx.request.now),
-            Contents::Pods(pods) => {
-                annotation.emptied = None;
-                annotation.set_awaits_pods(pods.iter().any(|it| it.hold == Some(Hold::Protected)), cx.request.now);
-            }
+        if let Contents::Pods(_) = contents {
+            annotation.emptied = None;
         }
         Self { instance, node, annotation, contents }
     }
@@ -118,7 +113,7 @@ impl<'a> NodeDrain<'a> {
             // Its pods have filled the new node that the next one's would need.
             Contents::Pods(_) if ending == Ending::InTurn && self.annotation.has_moved_pods() => true,
             Contents::Pods(pods) => {
-                let is_patient = !cx.has_drained_for(self.annotation.timeout_start(), PATIENCE);
+                let is_patient = !cx.has_drained_for(self.started(), PATIENCE);
                 pods.iter().any(|it| it.hold.map_or(it.is_stopping(), |hold| hold.is_brief() && is_patient))
             }
         }
@@ -126,7 +121,7 @@ impl<'a> NodeDrain<'a> {
 
     /// `drainTimeout` does not count while other nodes go first, the last of which began at `others_began`.
     pub fn is_overdue(&self, cx: &Context<'_>, others_began: Timestamp) -> bool {
-        cx.is_drain_overdue(self.annotation.timeout_start().max(others_began))
+        cx.is_drain_overdue(self.started().max(others_began))
     }
 
     /// Moves the pods that can go.
@@ -142,13 +137,12 @@ impl<'a> NodeDrain<'a> {
         for departure in pods.iter().filter(|it| it.is_free() || it.is_stopping() || is_forced) {
             self.annotation.add_moved(departure.pod);
         }
-        // A held pod still serves, and under `externalTrafficPolicy: Local` only through its own node.
+        // A pod that is held, or may yet be, still serves, and under `externalTrafficPolicy: Local` only through its own node.
         if let Some(node) = self.node
             && !matches!(purpose, Purpose::Taints(_))
-            && pods.iter().all(|departure| departure.hold.is_none())
-            && exclude(cx, node, &mut self.annotation).is_none()
+            && pods.iter().all(Departure::is_stopping)
         {
-            return draining(&host);
+            _ = exclude(cx, node, &mut self.annotation);
         }
         evict(cx, builder, pods, &host, is_overdue)
     }
@@ -157,8 +151,8 @@ impl<'a> NodeDrain<'a> {
     pub fn await_exit(&mut self, cx: &Context<'_>, builder: &mut PlanBuilder, purpose: Purpose<'_>) -> Option<Wait> {
         let (host, is_confirmed) = (self.host(), matches!(self.contents, Contents::Empty));
         let Some(node) = self.node.filter(|_| !matches!(purpose, Purpose::Taints(_))) else { return Some(Wait::Done) };
-        if is_confirmed && exclude(cx, node, &mut self.annotation).is_none() {
-            return Some(Wait::Pending(draining(&host)));
+        if is_confirmed && let wait @ Wait::Pending(_) = exclude(cx, node, &mut self.annotation) {
+            return Some(wait);
         }
         if let Some(time) = excluded_by(cx, &self.annotation) {
             builder.wake_at(Some(time));

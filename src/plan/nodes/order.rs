@@ -88,13 +88,13 @@ pub fn choose_to_remove<'a>(
         let cost = |instance: &'a Instance| {
             let pods = departures(cx, instance, Purpose::Removal, rules)?;
             let has_disk = tightest_tie(cx, &pods)?.0 == ZoneTie::Fixed;
-            Some((&instance.id, (Readiness::of(&pods) == Readiness::Protected, has_disk)))
+            Some((&instance.id, Cost { is_protected: Readiness::of(&pods) == Readiness::Protected, has_disk }))
         };
         costs.extend(read_all(instances.iter().copied().filter(|it| cx.is_ready(it)).map(cost))?);
     }
     let mut order = Order::new(instances);
     let mut chosen = Vec::new();
-    while let Some(next) = order.next(cx, surplus, |instance| costs.get(&instance.id).copied()) {
+    while let Some(next) = order.next(cx, surplus, &costs) {
         surplus -= next.weight;
         chosen.push(next);
     }
@@ -103,11 +103,18 @@ pub fn choose_to_remove<'a>(
 
 pub fn in_order<'a>(cx: &Context<'a>, instances: &[&'a Instance]) -> impl Iterator<Item = &'a Instance> + use<'a> {
     let (mut order, cx) = (Order::new(instances), *cx);
-    std::iter::from_fn(move || order.next(&cx, i32::MAX, |_| ()))
+    std::iter::from_fn(move || order.next(&cx, i32::MAX, &BTreeMap::new()))
+}
+
+/// What the removal of a node would disturb.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Cost {
+    is_protected: bool,
+    has_disk: bool,
 }
 
 /// First those that were chosen before, then those that are not Ready, then the cheapest and oldest of the fullest
-/// zone, so that Auto Scaling finds nothing to rebalance (ASG-13).
+/// zone, so that Auto Scaling finds nothing to rebalance (ASG-13). The only node of a disk's zone goes last.
 struct Order<'a> {
     left: Vec<&'a Instance>,
     in_zone: BTreeMap<&'a str, i32>,
@@ -120,11 +127,21 @@ impl<'a> Order<'a> {
         Self { left: instances.to_vec(), in_zone }
     }
 
-    fn next<C: Ord>(&mut self, cx: &Context<'_>, heaviest: i32, cost: impl Fn(&Instance) -> C) -> Option<&'a Instance> {
+    fn next(&mut self, cx: &Context<'_>, heaviest: i32, costs: &BTreeMap<&String, Cost>) -> Option<&'a Instance> {
         let rank = |instance: &'a Instance| {
-            let crowding = Reverse(self.in_zone.get(instance.zone.as_str()).copied());
+            let in_zone = self.in_zone.get(instance.zone.as_str()).copied();
+            let cost = costs.get(&instance.id).copied().unwrap_or_default();
+            let strands_pod = cost.has_disk && in_zone == Some(1);
             let chosen_before = (!is_draining(cx, instance), !is_cordoned(cx, instance));
-            (chosen_before, cx.is_ready(instance), crowding, cost(instance), instance.launched(), &instance.id)
+            (
+                chosen_before,
+                cx.is_ready(instance),
+                Reverse(in_zone),
+                strands_pod,
+                cost,
+                instance.launched(),
+                &instance.id,
+            )
         };
         let fitting = self.left.iter().enumerate().filter(|(_, instance)| instance.weight <= heaviest);
         let (index, _) = fitting.min_by_key(|(_, instance)| rank(instance))?;

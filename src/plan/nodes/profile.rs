@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::departure::{Departure, Hold, PodRules, has_stopped, is_protected};
+use super::departure::{Departure, Hold, PodRules, has_stopped};
 use super::evict::{await_scheduling, draining, evict, is_forced};
 use crate::model::{Pod, PodHost, Revision, TargetStep};
 use crate::plan::builder::PlanBuilder;
@@ -44,12 +44,9 @@ pub fn drain_profile(
     let Some(mut next) = Departure::of_all(cx, pods.iter().copied(), rules) else {
         return Ok(Wait::Pending(draining(&host)));
     };
-    let policy = &cx.request.policy.rollout;
-    let has_protected = pods.iter().any(|pod| is_protected(cx, pod));
-    let awaited = if has_protected { policy.drain.wait_for_pods } else { SignedDuration::ZERO };
-    let is_overdue = cx.has_drained_for(since, policy.drain_timeout.saturating_add(awaited));
+    let awaits_pod = next.iter().any(|departure| departure.hold == Some(Hold::Protected));
     if let Some(successor) = successor
-        && !(is_overdue && is_forced(cx, since))
+        && (awaits_pod || !is_forced(cx, since))
     {
         let moved = ProfilePods::of(cx, &successor.name);
         next = next_batch(cx, next, &moved);
@@ -65,7 +62,11 @@ pub fn drain_profile(
             return Ok(await_scheduling(cx, &pod.id, since, unschedulable));
         }
     }
-    Ok(if pods.is_empty() { Wait::Done } else { Wait::Pending(evict(cx, builder, &next, &host, is_overdue)) })
+    Ok(if pods.is_empty() {
+        Wait::Done
+    } else {
+        Wait::Pending(evict(cx, builder, &next, &host, cx.is_drain_overdue(since)))
+    })
 }
 
 /// Evicts the pods that still wait for a node from a deleted profile, and so would wait for ever.

@@ -95,11 +95,16 @@ impl ZoneShortage {
         format!("waiting for a new node in {}, to which pod {} is tied", self.zone, self.pod)
     }
 
-    pub fn stalled(&self) -> GroupHealth {
+    pub fn stalled(&self, change_adds_nodes: bool) -> GroupHealth {
         let Self { zone, pod, .. } = self;
+        let fix = if change_adds_nodes {
+            "give the group a subnet and an instance type with capacity there, raise rollout.maxSurge"
+        } else {
+            "raise the group's size until it has a node there"
+        };
         let message = format!(
-            "pod {pod} is tied to {zone}, where no new node serves, so it has not been evicted; give the group a \
-             subnet and an instance type with capacity there, raise rollout.maxSurge, or move the pod yourself"
+            "pod {pod} is tied to {zone}, where no node serves to take it, so it has not been evicted; {fix}, or move \
+             the pod yourself"
         );
         GroupHealth::Stalled(Stall::new(Reason::PodsUnschedulable, message))
     }

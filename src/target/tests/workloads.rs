@@ -67,6 +67,8 @@ async fn a_singleton_is_a_deployment_that_would_start_its_new_pod_first() {
         (unavailable(json!(1)), Deployment::Other),
         (unavailable(json!("100%")), Deployment::Other),
         (json!({"spec": {"strategy": {"type": "Recreate"}}}), Deployment::Other),
+        (json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": "25%"}}}}), Deployment::Other),
+        (json!({"metadata": {"ownerReferences": [{"controller": true}]}}), Deployment::Other),
         (json!({"spec": {"replicas": 2}}), Deployment::Other),
         (json!({"spec": {"paused": true}}), Deployment::Other),
         (json!({"metadata": {"generation": 2}}), Deployment::SingletonRollingOut),

@@ -35,7 +35,7 @@ pub fn remove_successor(
         let drained =
             nodes::drain(cx, builder, &instances, Rules::new(purpose, Ending::Together, active.batch_size()))?;
         if let Some(shortage) = &drained.shortage {
-            return Ok(Transition::stay(shortage.stalled()));
+            return Ok(Transition::stay(shortage.stalled(false)));
         }
         if let Wait::Pending(health) = drained.progress() {
             return Ok(Transition::stay(health));

@@ -102,7 +102,7 @@ pub fn reach_zone(
 ) -> Transition {
     let record = active.record;
     if !shortage.may_grow {
-        return Transition::stay(shortage.stalled());
+        return Transition::stay(shortage.stalled(true));
     }
     let waiting = Transition::rolling_out(shortage.waiting());
     if !is_whole(active, successor) || !sizes_are_set || !successor.takes_updates() {

@@ -40,7 +40,7 @@ impl<'a> View<'a> {
             builder.nodes.cordon(leaving.iter().copied());
         }
         let drained = self.drain(builder, &leaving)?;
-        let misplaced = self.current.iter().find(|it| !self.outdated.is_empty() && nodes::is_draining(cx, it));
+        let misplaced = self.current.iter().find(|it| nodes::is_draining(cx, it) && self.may_launch_again(it));
         if let Some(instance) = misplaced {
             return Ok(Removal {
                 transition: Transition::stay(self.launch_again(builder, instance)?),
@@ -59,7 +59,7 @@ impl<'a> View<'a> {
             (Some(shortage), _) if self.counts.all_ready() && !shortage.may_grow => {
                 match self.to_launch_again(shortage) {
                     Some(instance) => self.launch_again(builder, instance)?,
-                    None => shortage.stalled(),
+                    None => shortage.stalled(true),
                 }
             }
             (_, Some(report)) => report.clone(),
@@ -78,8 +78,15 @@ impl<'a> View<'a> {
         let mut by_age = self.current.clone();
         by_age.sort_by_key(|instance| instance.launched());
         let [.., before, newest] = by_age[..] else { return None };
-        let has_time = !cx.is_overdue(before.launched()?, cx.request.policy.rollout.ready_timeout);
+        let has_time = self.may_launch_again(newest)
+            && !cx.is_overdue(before.launched()?, cx.request.policy.rollout.ready_timeout);
         (has_time && cx.aws.zones_of(revision).contains(shortage.zone.as_str())).then_some(newest)
+    }
+
+    /// An older node that is being drained is left from before a rollback or an edit, and is to be uncordoned.
+    fn may_launch_again(&self, instance: &Instance) -> bool {
+        let record = self.roll.active.record;
+        !self.outdated.is_empty() && instance.launched().is_some_and(|launched| launched > record.progressed)
     }
 
     fn launch_again(&self, builder: &mut PlanBuilder, instance: &'a Instance) -> Result<GroupHealth, Stall> {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Cause, every_drain, handovers, until_stalled};
+use super::{Cause, HANDOVERS, every_drain, group, handovers, until_stalled};
 use crate::plan::nodes::EXCLUDED;
 use crate::plan::tests::model::{AppKind, Model};
 use crate::plan::tests::ways_out::{message, run};
@@ -99,5 +99,35 @@ fn a_volume_that_stays_attached_holds_its_node_only_until_the_timeout() {
             waited += usize::from(message(&model.pass()).contains("volume stuck to detach"));
         }
         assert!((20..=31).contains(&waited), "{waited}");
+    }
+}
+
+#[test]
+fn a_node_whose_eviction_a_webhook_refuses_stays_in_its_load_balancer() {
+    for mut model in handovers() {
+        model.workload.has_load_balancer = true;
+        model.deploy(AppKind::Guarded, 0);
+        Cause::NewNodes.start(&mut model);
+        until_stalled(&mut model);
+        assert!(!model.target.nodes[&model.workload.apps[0].places[0]].labels.contains_key(EXCLUDED));
+    }
+}
+
+#[test]
+fn the_only_target_stays_until_the_new_node_has_had_time_to_join() {
+    for (kind, strategy) in HANDOVERS {
+        let rollout = json!({"strategy": strategy, "drain": {"loadBalancerDelay": "2m"}});
+        let mut model = group(kind, json!({"scaling": {"desired": 1}, "rollout": rollout}));
+        model.workload.has_load_balancer = true;
+        let old = model.instance_ids();
+        Cause::NewNodes.start(&mut model);
+        let mut waited = false;
+        for _ in 0..30 {
+            let now = model.request.now;
+            model.target.nodes.values_mut().filter(|it| !old.contains(&it.name)).for_each(|node| node.since = now);
+            waited |= message(&model.pass()).contains("to join their load balancers");
+        }
+        assert!(waited && excluded(&model) == 0, "{kind} {strategy}");
+        Cause::NewNodes.assert_ends(&mut model);
     }
 }

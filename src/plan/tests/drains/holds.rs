@@ -7,7 +7,7 @@ use super::{Cause, every_drain, evictions, group, handovers, until_stalled};
 use crate::api::Kind::{FargateProfile, NodeGroup, SelfManagedNodeGroup};
 use crate::model::{AwsStep, Step, TargetStep};
 use crate::plan::Reason;
-use crate::plan::tests::model::{AppKind, Model, reason};
+use crate::plan::tests::model::{AppKind, Fault, Model, reason};
 use crate::plan::tests::ways_out::{message, run};
 
 /// Every drain of nodes, and both of a Fargate profile.
@@ -189,5 +189,31 @@ fn the_lists_of_pods_grow_no_faster_than_the_group() {
         };
         let (small, large) = (lists(6), lists(30));
         assert!(large * 100 <= small * 525, "{kind} {strategy}: {small} and {large}");
+    }
+}
+
+#[test]
+fn a_pod_that_no_scheduler_looks_at_is_named_at_the_timeout() {
+    for mut model in handovers() {
+        model.deploy(AppKind::Gated, 0);
+        Cause::NewNodes.start(&mut model);
+        let stall = until_stalled(&mut model);
+        assert!(stall.reason == Reason::PodsUnschedulable && stall.message.contains("apps/app-0"), "{stall:?}");
+    }
+}
+
+#[test]
+fn a_rollback_keeps_the_node_whose_first_uncordon_failed() {
+    for mut model in handovers() {
+        let before = model.instance_ids();
+        model.workload.frozen = true;
+        Cause::NewNodes.start(&mut model);
+        until_stalled(&mut model);
+        model.fault = Some(Fault::NodePatches);
+        model.edit(json!({"diskSize": null}));
+        run(&mut model, 3);
+        (model.fault, model.workload.frozen) = (None, false);
+        Cause::NewNodes.assert_ends(&mut model);
+        assert_eq!(model.instance_ids(), before);
     }
 }

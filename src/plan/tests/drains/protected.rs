@@ -104,3 +104,37 @@ fn a_singleton_that_cannot_be_restarted_now_is_left_running_and_named() {
         }
     }
 }
+
+#[test]
+fn a_singleton_that_is_not_ready_is_evicted() {
+    for mut model in handovers() {
+        model.deploy(AppKind::BrokenSingleton, 0);
+        model.edit(json!({"diskSize": 80, "rollout": {"drain": {"restartSingletons": true}}}));
+        model.settle_ready();
+        assert_eq!((restarts(&model), model.workload.apps[0].evictions), (0, 1));
+    }
+}
+
+#[test]
+fn the_time_that_other_nodes_take_does_not_count_towards_wait_for_pods() {
+    for mut model in handovers() {
+        model.deploy(AppKind::Job(9999), 0);
+        model.edit(json!({"diskSize": 80, "rollout": {"drain": {"waitForPods": "4m"}}}));
+        model.until("the wait", |_, plan| reason(plan) == Reason::WaitingForPods);
+        let began = model.request.now;
+        model.until("its eviction", |model, _| model.workload.apps[0].evictions > 0);
+        assert!(model.request.now.duration_since(began).as_mins() >= 4);
+    }
+}
+
+#[test]
+fn the_only_node_of_a_disk_s_zone_is_kept_before_that_of_a_job() {
+    for kind in NODE_KINDS {
+        let mut model = group(kind, json!({"scaling": {"desired": 2}}));
+        model.deploy(AppKind::Disk, 0);
+        model.deploy(AppKind::Job(20), 1);
+        model.edit(json!({"scaling": {"desired": 1}}));
+        model.settle_ready();
+        assert_eq!(model.workload.apps[0].evictions, 0);
+    }
+}

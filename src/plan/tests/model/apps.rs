@@ -33,6 +33,10 @@ pub enum AppKind {
     UnderTwoBudgets,
     /// A Deployment of one replica.
     Singleton,
+    /// Such a one whose pod is never Ready.
+    BrokenSingleton,
+    /// Its next pod is never given to the scheduler.
+    Gated,
     /// It takes a day to stop.
     SlowToStop,
 }
@@ -173,7 +177,7 @@ impl Model {
                 (app.is_placed, app.stopping_since, app.created) = (false, None, now);
             }
             if !app.is_placed {
-                let place = self.first_profile().or(self.place_for(app));
+                let place = self.first_profile().or(self.place_for(app)).filter(|_| app.kind != AppKind::Gated);
                 app.is_placed = place.is_some();
                 app.minutes_pending += usize::from(place.is_none());
                 app.places.extend(place);
@@ -219,7 +223,8 @@ impl Model {
                 id: app.id(),
                 created: app.created,
                 controller: Some(app.name.clone()),
-                deployment: (app.kind == AppKind::Singleton).then(|| app.named()),
+                deployment: matches!(app.kind, AppKind::Singleton | AppKind::BrokenSingleton).then(|| app.named()),
+                is_ready: app.kind != AppKind::BrokenSingleton,
                 deletion: app.stopping_since.map(deletion),
                 tolerations: Vec::from_iter((app.kind == AppKind::Tolerant).then(Toleration::default)),
                 blocked_by: self.budgets_of(app).iter().map(|name| (*name).to_owned()).collect(),
@@ -237,7 +242,7 @@ impl Model {
             id: app.id(),
             created: app.created,
             controller: Some(app.name.clone()),
-            unschedulable: true,
+            unschedulable: app.kind != AppKind::Gated,
         })
     }
 

@@ -78,7 +78,6 @@ pub fn spread(
     let batch = cx.max_unavailable(revision.sizes().desired);
     // A held node stays cordoned, and no node is added in its place.
     let rules = Rules {
-        most_unfinished: batch,
         may_begin: revision.stored().rollout.as_ref().is_none_or(|record| !record.slot_released),
         unready_go_at_once: false,
         ..Rules::new(Purpose::Taints(taints), Ending::InTurn, batch)

@@ -57,10 +57,6 @@ impl DrainAnnotation {
         Some(annotation)
     }
 
-    pub fn has_moved_pods(&self) -> bool {
-        !self.controllers.is_empty()
-    }
-
     pub fn add_moved(&mut self, pod: &Pod) {
         self.controllers.extend(pod.controller.as_deref().map(hash));
     }

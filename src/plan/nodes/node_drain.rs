@@ -108,10 +108,9 @@ impl<'a> NodeDrain<'a> {
     /// Whether it keeps its place in the batch. A node whose pods are all held gives that up.
     pub fn is_under_way(&self, cx: &Context<'_>, ending: Ending) -> bool {
         match &self.contents {
-            Contents::Unknown => self.annotation.emptied.is_none() || ending == Ending::InTurn,
-            Contents::Empty | Contents::WasEmpty => ending == Ending::InTurn,
-            // Its pods have filled the new node that the next one's would need.
-            Contents::Pods(_) if ending == Ending::InTurn && self.annotation.has_moved_pods() => true,
+            _ if ending == Ending::InTurn => true,
+            Contents::Unknown => self.annotation.emptied.is_none(),
+            Contents::Empty | Contents::WasEmpty => false,
             Contents::Pods(pods) => {
                 let is_patient = !cx.has_drained_for(self.started(), PATIENCE);
                 pods.iter().any(|it| it.hold.map_or(it.is_stopping(), |hold| hold.is_brief() && is_patient))

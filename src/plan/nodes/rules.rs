@@ -22,7 +22,7 @@ pub enum Purpose<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     OneByOne,
-    /// One by one, and the new node for the next comes only after that.
+    /// One by one, and the group is short of a node until then, so each keeps its place in the batch to the end.
     InTurn,
     /// With their group.
     Together,
@@ -32,10 +32,8 @@ pub enum Ending {
 pub struct Rules<'a> {
     pub purpose: Purpose<'a>,
     pub ending: Ending,
-    /// How many nodes may lose pods at once. One whose pods are all held does not count.
+    /// How many nodes may lose pods at once. Unless they end `InTurn`, one whose pods are all held does not count.
     pub batch: i32,
-    /// How many nodes may have an unfinished drain, those that are held included.
-    pub most_unfinished: i32,
     /// Without this, only the drains that have begun go on.
     pub may_begin: bool,
     /// A node that is not Ready serves nothing, so it need not wait for its turn.
@@ -44,7 +42,7 @@ pub struct Rules<'a> {
 
 impl<'a> Rules<'a> {
     pub fn new(purpose: Purpose<'a>, ending: Ending, batch: i32) -> Self {
-        Self { purpose, ending, batch, most_unfinished: i32::MAX, may_begin: true, unready_go_at_once: true }
+        Self { purpose, ending, batch, may_begin: true, unready_go_at_once: true }
     }
 
     pub(super) fn for_pods(&self, cx: &Context<'_>) -> PodRules {
@@ -56,7 +54,7 @@ impl<'a> Rules<'a> {
     }
 }
 
-/// What is left of `Rules::batch`, or of another limit on nodes.
+/// What is left of `Rules::batch`.
 pub(super) struct Allowance {
     left: i32,
     is_unused: bool,

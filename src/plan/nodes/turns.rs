@@ -7,7 +7,7 @@ use super::departure::{Departure, PodRules};
 use super::evict::may_force;
 use super::node_drain::NodeDrain;
 use super::order::{Candidate, Readiness, candidates};
-use super::rules::{Allowance, Ending, Purpose, Rules};
+use super::rules::{Allowance, Purpose, Rules};
 use super::zones::ZoneShortage;
 use crate::model::Instance;
 use crate::plan::Context;
@@ -66,7 +66,7 @@ impl<'a, 'r> Turns<'a, 'r> {
             if !has_zone {
                 continue;
             }
-            if drain.is_under_way(cx, ending) || self.rules.needs_no_turn(cx, instance) && !drain.is_empty() {
+            if drain.is_under_way(cx, ending) || (self.rules.needs_no_turn(cx, instance) && !drain.is_empty()) {
                 self.grant(instance);
             } else if drain.is_empty() || !self.batch.fits(instance) {
                 continue;
@@ -77,12 +77,7 @@ impl<'a, 'r> Turns<'a, 'r> {
                 held.push(index);
             }
         }
-        let mut unfinished = Allowance::new(self.rules.most_unfinished);
-        drains
-            .iter()
-            .filter(|it| !it.is_empty() || ending == Ending::InTurn)
-            .for_each(|it| unfinished.take(it.instance));
-        let next = self.begin(waiting, unfinished);
+        let next = self.begin(waiting);
         drains.extend(next.into_iter().map(|it| NodeDrain::new(cx, it, self.rules.purpose, self.pod_rules, true)));
 
         // A held node needs a turn only to ask again, unless its pods are about to be deleted.
@@ -97,13 +92,13 @@ impl<'a, 'r> Turns<'a, 'r> {
     }
 
     /// Picks the nodes whose drains begin now.
-    fn begin(&mut self, waiting: &[&'a Instance], mut unfinished: Allowance) -> Vec<&'a Instance> {
-        let wanted = self.batch.left().min(unfinished.left());
+    fn begin(&mut self, waiting: &[&'a Instance]) -> Vec<&'a Instance> {
+        let wanted = self.batch.left();
         let mut next = Vec::new();
         for Candidate { instance, readiness, pods } in
             candidates(self.cx, waiting, wanted, (self.rules, self.pod_rules), &self.leaving)
         {
-            if !self.batch.fits(instance) || !unfinished.fits(instance) || !self.has_zone(instance, &pods) {
+            if !self.batch.fits(instance) || !self.has_zone(instance, &pods) {
                 break;
             }
             if !self.rules.may_begin {
@@ -112,7 +107,6 @@ impl<'a, 'r> Turns<'a, 'r> {
             }
             if readiness != Readiness::Idle {
                 self.batch.take(instance);
-                unfinished.take(instance);
             }
             self.grant(instance);
             self.leaving.push(instance);

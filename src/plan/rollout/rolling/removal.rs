@@ -147,13 +147,11 @@ impl<'a> View<'a> {
         let extra = counts.ready + counts.outdated - counts.size - counts.surge;
         let zones = ZoneRoom::of_roll(cx, revision, (&self.current, &self.outdated), counts.size, extra);
         let batch = if record.state == SURGING { 1 } else { active.batch_size() };
-        let unavailable = cx.request.policy.rollout.max_unavailable.map_or(1, |amount| amount.of(counts.size));
         let rules = Rules {
             // Without a surge, evicted pods may have nowhere to go until their node has been replaced.
             purpose: if self.adds_nodes() { Purpose::Handover(&zones) } else { Purpose::Removal },
             ending: Ending::InTurn,
             batch: batch - (counts.requested() - counts.ready).max(0),
-            most_unfinished: if record.state == SURGING { 1 } else { batch.max(counts.surge + unavailable) },
             may_begin: self.may_begin(),
             unready_go_at_once: record.state.is_rolling_back(),
         };

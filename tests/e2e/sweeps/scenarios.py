@@ -99,6 +99,7 @@ def _lone_pod(scene: Scene, profile: Group) -> None:
     """A profile cannot be cordoned, so a Deployment's next pod would land on it again and end with it."""
     kube, namespace = scene.cluster.kube, scene.target_namespace("", scene.cluster)
     metadata = {"name": "app", "namespace": namespace, "labels": profile.get()["spec"]["selectors"][0]["labels"]}
+    metadata["annotations"] = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
     kube.apply({"kind": "Pod", "metadata": metadata, "spec": {"containers": [{"name": "app", "image": "app"}]}})
     profile.until("its pod", lambda: all(map(serves, kube.items("Pod", namespace))))
 

@@ -337,7 +337,8 @@ def deletion(kind: str, scene: Scene) -> Paused:
     kube, namespace, labels = scene.cluster.kube, scene.target_namespace(), {PIN: group.name}
     metadata = {"name": "app", "namespace": namespace}
     spec = {"containers": [{"name": "app", "image": "app"}], "nodeSelector": {} if kind == FARGATE else labels}
-    kube.apply({"kind": "Pod", "metadata": {**metadata, "labels": labels}, "spec": spec})
+    evictable = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
+    kube.apply({"kind": "Pod", "metadata": {**metadata, "labels": labels, "annotations": evictable}, "spec": spec})
     budget = {"minAvailable": 1, "selector": {"matchLabels": labels}}
     kube.apply({"kind": "PodDisruptionBudget", "metadata": metadata, "spec": budget})
     group.until("its pod", lambda: all(map(serves, kube.items("Pod", namespace))))

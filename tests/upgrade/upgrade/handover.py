@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness import Group, Scene, management, wait_for
-from harness.kube import path_of
+from harness.kube import Object, path_of
 from sandbox.kube.client import MERGE_PATCH
 from upgrade import state
 from upgrade.scenarios import LONG, Paused, Scenario
@@ -124,7 +124,12 @@ class Run:
     def _assert_untouched(self) -> None:
         found = state.difference(self._before, self._standing())
         found += [f"called {call['action']}" for call in self.scene.writes(self._handed_over) if not call["fault"]]
+        in_flight = any(state.phases(group) or _is_draining(group) for group in self.paused.groups)
         for write in self.scene.kube_writes(self._handed_over):
+            # A change in flight may annotate its nodes, and ask for an eviction that a budget refuses.
+            is_refused = write["resource"] == "pods/eviction" and write["code"] == 429
+            if in_flight and (is_refused or write["resource"] == "nodes"):
+                continue
             if write["resource"].startswith(("pods", "nodes", "configmaps")):
                 found.append(f"wrote {write['resource']} {write['name']}")
         if not self.paused.is_there():
@@ -139,6 +144,7 @@ class Run:
         for group in self.paused.groups:
             lines.append(f"{group.name} has plan {group.status.get('plan', {}).get('id')}")
             lines += [f"{group.name} runs {instance}" for instance in group.instance_ids()]
+            lines += map(_placement, group.nodes())
             for revision in state.revisions(group):
                 lines += [f"{revision['name']} tag {key}: {value}" for key, value in revision["tags"].items()]
         return sorted(lines)
@@ -148,6 +154,17 @@ class Run:
 
     def _explain(self) -> str:
         return "\n".join(f"phases {state.phases(group)}\n{group.explain()}" for group in self.paused.groups)
+
+
+def _is_draining(group: Group) -> bool:
+    return group.condition("Ready").get("reason") == "DrainBlocked"
+
+
+def _placement(node: Object) -> str:
+    """All that decides whether a pod may run on a node."""
+    taints = [each["key"] for each in node["spec"].get("taints", []) if each["effect"] != "PreferNoSchedule"]
+    labels = sorted(node["metadata"]["labels"].items())
+    return f"{node['metadata']['name']} is cordoned: {node['spec'].get('unschedulable', False)}, {taints}, {labels}"
 
 
 def side_by_side(runs: Iterable[Run], step: Callable[[Run], None]) -> None:

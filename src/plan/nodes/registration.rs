@@ -102,6 +102,6 @@ fn booted_with(cx: &Context<'_>, spec: &NodeSpec, revision: &Revision, instance:
     found.taints.retain(|taint| !is_scripted(&taint.key));
     // On its own images, EKS has the node register with the group's taints.
     let by_eks = revision.managed().filter(|group| group.ami_type.is_some()).into_iter().flat_map(|it| &it.taints);
-    found.taints.extend(by_eks.filter(|taint| spec.taints.contains(taint)).cloned());
+    found.taints.extend(by_eks.filter(|taint| spec.registered_taints().contains(taint)).cloned());
     found
 }

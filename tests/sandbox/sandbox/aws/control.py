@@ -75,7 +75,7 @@ class Control:
             "GET /timings": self._timings,
             "POST /timings": self._timings,
             "POST /paging": self._set_paging,
-            "POST /behaviour": self._set_behaviour,
+            "POST /behaviour": self._world.behaviour.set,
         }
         for route, handler in routes.items():
             method, path = route.split()
@@ -235,9 +235,6 @@ class Control:
             raise HttpError(400, f"there is no timing {', '.join(sorted(unknown))}")
         vars(timings).update({name: float(seconds) for name, seconds in body.items()})
         return dataclasses.asdict(timings)
-
-    def _set_behaviour(self, body: Json) -> None:
-        self._world.keeps_access_entries = bool(_required(body, "keepAccessEntries"))
 
     def _set_paging(self, body: Json) -> None:
         size = _required(body, "size")

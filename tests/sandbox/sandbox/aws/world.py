@@ -8,6 +8,7 @@ from typing import Any
 from sandbox.aws.asg.model import Group
 from sandbox.aws.asg.zone_ties import ZoneTies
 from sandbox.aws.basics import Json, partition_of
+from sandbox.aws.behaviour import Behaviour
 from sandbox.aws.clock import Clock, Timings
 from sandbox.aws.ec2.catalogue import Catalogue
 from sandbox.aws.ec2.model import Instance, Interface, Template, Volume
@@ -80,8 +81,7 @@ class World:
         self.directories: dict[tuple[str, str], Directory] = {}
         self.endings: dict[str, Json] = {}
         """Who ended each instance and how, by its id. It outlasts AWS's own memory of the instance."""
-        self.keeps_access_entries = False
-        """AUTH-9: whether the entry that EKS made for a role outlives the role's last group."""
+        self.behaviour = Behaviour()
 
     def directory(self, account: str, region: str) -> Directory:
         key = (account, partition_of(region))

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::timers::Clock;
 use super::{Reason, Request, Stall};
-use crate::api::{NodeSpec, Taint};
+use crate::api::{DrainTimeoutAction, NodeSpec, Taint};
 use crate::model::state::RolloutRecord;
 use crate::model::{
     AwsState, ClusterQuery, ClusterState, DaemonSet, Deployment, Instance, NamespacedName, Node, Pod, PodHost,
@@ -87,11 +87,6 @@ impl<'a> Context<'a> {
         self.live_revisions().min_by_key(|revision| revision.created)?.stored().rollout.as_ref()
     }
 
-    /// When the change of nodes in flight began.
-    pub fn change_started(&self) -> Option<Timestamp> {
-        self.live_revisions().filter_map(|revision| Some(revision.stored().rollout.as_ref()?.started)).min()
-    }
-
     pub fn node_spec(&self) -> Option<&'a NodeSpec> {
         self.request.spec.as_ref().ok()?.node_spec()
     }
@@ -118,6 +113,11 @@ impl<'a> Context<'a> {
         self.request.policy.rollout.max_unavailable.map_or(1, |amount| amount.of(size)).max(1)
     }
 
+    /// Whether a drain that outlasts `drainTimeout` goes on by force.
+    pub fn may_force(&self) -> bool {
+        self.request.policy.rollout.on_drain_timeout == DrainTimeoutAction::Force
+    }
+
     /// Whether `limit` has passed since `since`. Only time in which drover could see AWS and the cluster counts.
     pub fn is_overdue(&self, since: Timestamp, limit: SignedDuration) -> bool {
         self.has_run_for(&self.request.timers.acting, since, limit)
@@ -140,7 +140,8 @@ impl<'a> Context<'a> {
     }
 
     fn has_run_for(&self, clock: &Clock, since: Timestamp, limit: SignedDuration) -> bool {
-        self.target.is_some_and(|target| clock.elapsed(since.max(target.reachable_since), self.request.now) > limit)
+        let (Some(target), Some(started)) = (self.target, self.request.timers.started) else { return false };
+        clock.elapsed(since.max(started).max(target.reachable_since), self.request.now) > limit
     }
 
     /// Whether a step of the change of nodes failed in the last reconcile.

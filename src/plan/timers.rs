@@ -18,6 +18,8 @@ const MAX_GAPS: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub struct Timers {
+    /// When the first plan was made. No timeout counts the time before that.
+    pub(super) started: Option<Timestamp>,
     /// Runs while reconciles succeed in reading AWS.
     pub(super) acting: Clock,
     /// Runs while reconciles work on a drain.
@@ -53,6 +55,7 @@ impl Timers {
     /// and `wait` is the time until the next reconcile.
     pub fn record(&mut self, plan: &Plan, not_done: &BTreeSet<usize>, now: Timestamp, wait: SignedDuration) {
         let due = now.saturating_add(wait.saturating_add(SLACK)).unwrap_or(Timestamp::MAX);
+        self.started.get_or_insert(now);
         self.acting.tick(now, due);
         self.refusals.retain(|_, (at, _)| now.duration_since(*at) < REFUSAL_KEPT);
         if plan.activity.drains {

@@ -35,6 +35,8 @@ pub struct DrainAnnotation {
     /// Since when the node has held no pod that must move.
     pub emptied: Option<Timestamp>,
     controllers: BTreeSet<String>,
+    /// The pods that arrived behind the cordon, and have been asked to leave.
+    late_pods: BTreeSet<String>,
 }
 
 impl DrainAnnotation {
@@ -50,6 +52,7 @@ impl DrainAnnotation {
                 Some(("had", _)) => annotation.had_volumes = true,
                 Some(("excluded", time)) => annotation.excluded = time.parse().ok(),
                 Some(("emptied", time)) => annotation.emptied = time.parse().ok(),
+                Some(("late", pod)) => _ = annotation.late_pods.insert(pod.to_owned()),
                 Some(_) => {}
                 None => _ = annotation.controllers.insert(word.to_owned()),
             }
@@ -59,6 +62,18 @@ impl DrainAnnotation {
 
     pub fn add_moved(&mut self, pod: &Pod) {
         self.controllers.extend(pod.controller.as_deref().map(hash));
+        // Its eviction may be refused, and it must not then pass for a pod that has come back.
+        if pod.created >= self.started && pod.tolerates_cordon() {
+            self.late_pods.insert(hash(&pod.id.uid));
+        }
+    }
+
+    /// Whether a pod has come back to the node in place of one that this drain has moved.
+    pub fn is_back(&self, pod: &Pod) -> bool {
+        self.is_replacement(pod.created, pod.controller.as_deref())
+            && pod.tolerates_cordon()
+            && pod.deletion.is_none()
+            && !self.late_pods.contains(&hash(&pod.id.uid))
     }
 
     /// Whether a pod of this age and controller replaces one that this drain has moved.
@@ -76,10 +91,11 @@ impl fmt::Display for DrainAnnotation {
         for (key, time) in [("excluded", self.excluded), ("emptied", self.emptied)] {
             time.iter().try_for_each(|time| write!(f, " {key}={time:.3}"))?;
         }
+        self.late_pods.iter().try_for_each(|pod| write!(f, " late={pod}"))?;
         self.controllers.iter().try_for_each(|controller| write!(f, " {controller}"))
     }
 }
 
-fn hash(controller_uid: &str) -> String {
-    digest(&controller_uid, 8)
+fn hash(uid: &str) -> String {
+    digest(&uid, 8)
 }

@@ -2,7 +2,6 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::DrainTimeoutAction;
 use crate::model::{Deployment, NamespacedName, Node, Pod, PodHost, Refusal, TargetStep, ZoneTie, list};
 use crate::plan::context::{Context, read_all};
 
@@ -78,7 +77,8 @@ impl<'a> Departure<'a> {
             Some((_, Refusal::Other(words))) => Some(Hold::Refused(words)),
             Some((_, Refusal::Budget)) | None => None,
         };
-        // A pod that is not Ready has nothing to lose. A new pod could come back to the node, or wait for the old one's disk.
+        // A pod that is not Ready has nothing to lose. A new pod could come back to the node, or wait for the old
+        // one's disk.
         if let Some(name) =
             pod.deployment.as_ref().filter(|_| rules.restarts_singletons && pod.is_ready && !pod.tolerates_cordon())
             && !has_zonal_volume(cx, pod)?
@@ -174,9 +174,8 @@ fn is_slow_to_stop(cx: &Context<'_>, pod: &Pod) -> bool {
 /// Whether a deleted pod is no longer waited for. A dead kubelet never confirms that its containers have stopped.
 pub fn has_stopped(cx: &Context<'_>, pod: &Pod, node: Option<&Node>) -> bool {
     let allowance = if node.is_none_or(|node| node.ready) { LINGERING } else { SignedDuration::ZERO };
-    let is_forced = cx.request.policy.rollout.on_drain_timeout == DrainTimeoutAction::Force;
     pod.deletion.is_some_and(|deletion| cx.request.now.duration_since(deletion.deadline) > allowance)
-        || (is_forced && is_slow_to_stop(cx, pod))
+        || (cx.may_force() && is_slow_to_stop(cx, pod))
 }
 
 fn has_zonal_volume(cx: &Context<'_>, pod: &Pod) -> Option<bool> {

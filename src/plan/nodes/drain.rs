@@ -57,8 +57,8 @@ pub fn drain<'a>(
     };
     let (begun, waiting): (Vec<&Instance>, Vec<&Instance>) =
         instances.iter().partition(|it| is_draining(cx, it) || rules.needs_no_turn(cx, it));
-    let all_are_due = instances.iter().all(|instance| is_due_to_end(cx, instance));
-    let may_end = |instance| if rules.ending == Ending::Together { all_are_due } else { is_due_to_end(cx, instance) };
+    let are_held_together = rules.ending == Ending::Together && !instances.iter().all(|it| is_due_to_end(cx, it));
+    let may_end = |instance| !are_held_together && is_due_to_end(cx, instance);
     let mut turns = Turns::new(cx, rules);
     let inspect = |instance| NodeDrain::new(cx, instance, rules.purpose, turns.pod_rules, may_end(instance));
     let mut drains: Vec<_> = begun.into_iter().map(inspect).collect();

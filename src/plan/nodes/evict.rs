@@ -3,7 +3,6 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::departure::{Departure, Hold};
-use crate::api::DrainTimeoutAction;
 use crate::model::{Pod, PodHost, PodId, TargetStep};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::{Context, GroupHealth, Reason, Stall, Wait};
@@ -11,13 +10,9 @@ use crate::plan::{Context, GroupHealth, Reason, Stall, Wait};
 /// How often a held pod's eviction is asked for. Some operators move a pod only when they see that request.
 const ASK_AGAIN_AFTER: SignedDuration = SignedDuration::from_secs(15);
 
-pub fn may_force(cx: &Context<'_>) -> bool {
-    cx.request.policy.rollout.on_drain_timeout == DrainTimeoutAction::Force
-}
-
 /// Whether a wait that began at `since` has lasted `drainTimeout`, and `onDrainTimeout: Force` ends it.
 pub fn is_forced(cx: &Context<'_>, since: Timestamp) -> bool {
-    may_force(cx) && cx.is_drain_overdue(since)
+    cx.may_force() && cx.is_drain_overdue(since)
 }
 
 pub fn draining(host: &PodHost) -> GroupHealth {
@@ -35,7 +30,7 @@ pub fn evict(
     let holds = departures.iter().filter_map(|departure| Some((departure.hold?, departure.pod)));
     let held = holds.min_by_key(|(hold, pod)| (*hold, &pod.id));
     let is_overdue = is_overdue && !matches!(held, Some((Hold::Protected, _)));
-    if is_overdue && may_force(cx) {
+    if is_overdue && cx.may_force() {
         for departure in departures.iter().filter(|departure| !departure.is_stopping()) {
             builder.steps.push_eviction(host, TargetStep::DeletePod(departure.pod.id.clone()));
         }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::annotation::{CORDONED, DrainAnnotation};
 use super::departure::{Departure, PodRules, has_stopped};
-use super::evict::{draining, evict, may_force};
+use super::evict::{draining, evict};
 use super::exit::{await_volumes, exclude, excluded_by};
 use super::rules::{Ending, Purpose};
 use crate::model::{Instance, Node, Pod, PodHost};
@@ -51,9 +51,7 @@ pub fn departures<'a>(
         Purpose::Taints(taints) => !taints.iter().all(|taint| pod.tolerates(taint)),
         // Evicting a pod that has come back would only bring it back once more.
         Purpose::Removal | Purpose::Surplus | Purpose::Handover(_) => {
-            let is_back =
-                annotation.as_ref().is_some_and(|it| it.is_replacement(pod.created, pod.controller.as_deref()));
-            !(is_back && pod.tolerates_cordon() && pod.deletion.is_none())
+            !annotation.as_ref().is_some_and(|it| it.is_back(pod))
         }
     };
     Departure::of_all(
@@ -132,11 +130,12 @@ impl<'a> NodeDrain<'a> {
         is_overdue: bool,
     ) -> GroupHealth {
         let (host, Contents::Pods(pods)) = (self.host(), &self.contents) else { return draining(&self.host()) };
-        let is_forced = is_overdue && may_force(cx);
+        let is_forced = is_overdue && cx.may_force();
         for departure in pods.iter().filter(|it| it.is_free() || it.is_stopping() || is_forced) {
             self.annotation.add_moved(departure.pod);
         }
-        // A pod that is held, or may yet be, still serves, and under `externalTrafficPolicy: Local` only through its own node.
+        // A pod that is held, or may yet be, still serves. Under `externalTrafficPolicy: Local` it does so only through
+        // its own node.
         if let Some(node) = self.node
             && !matches!(purpose, Purpose::Taints(_))
             && pods.iter().all(Departure::is_stopping)

@@ -24,9 +24,9 @@ pub fn has_served(cx: &Context<'_>, instance: &Instance) -> bool {
 
 /// Whether to set or to remove the `SERVING` annotation, if either.
 pub fn mark_as_serving(cx: &Context<'_>, instance: &Instance) -> Option<bool> {
-    match cx.change_started() {
+    match cx.change() {
         None => Some(false),
-        Some(started) => (is_new(instance, started) && serves(cx, instance)).then_some(true),
+        Some(change) => (is_new(instance, change.started) && serves(cx, instance)).then_some(true),
     }
 }
 
@@ -43,7 +43,7 @@ pub fn obstacle(cx: &Context<'_>, instance: &Instance) -> Option<String> {
         return Some(format!("no agent has lifted its startup taint {}", taint.key));
     }
     // A rollback restores the old nodes as it found them, so the other tests are for new nodes alone.
-    let started = cx.change_started().filter(|started| is_new(instance, *started))?;
+    let started = cx.change().filter(|change| is_new(instance, change.started))?.started;
     if node.unschedulable {
         return Some("it is cordoned, and counts once it is uncordoned".to_owned());
     }

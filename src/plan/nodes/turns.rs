@@ -4,7 +4,6 @@ use jiff::Timestamp;
 
 use super::annotation::is_draining;
 use super::departure::{Departure, PodRules};
-use super::evict::may_force;
 use super::node_drain::NodeDrain;
 use super::order::{Candidate, Readiness, candidates};
 use super::rules::{Allowance, Purpose, Rules};
@@ -82,7 +81,7 @@ impl<'a, 'r> Turns<'a, 'r> {
 
         // A held node needs a turn only to ask again, unless its pods are about to be deleted.
         for drain in held.into_iter().filter_map(|index| drains.get(index)) {
-            if !(may_force(cx) && drain.is_overdue(cx, self.last_began)) {
+            if !(cx.may_force() && drain.is_overdue(cx, self.last_began)) {
                 self.granted.push(drain.instance);
             } else if self.batch.fits(drain.instance) {
                 self.batch.take(drain.instance);

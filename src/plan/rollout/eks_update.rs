@@ -4,7 +4,6 @@ use jiff::SignedDuration;
 
 use super::active::{ActiveRollout, Course};
 use super::transition::{End, Next, Slot, Transition};
-use crate::api::DrainTimeoutAction;
 use crate::model::digest::digest;
 use crate::model::state::{EksUpdate, RolloutState};
 use crate::model::{AwsStep, Fetched, Instance, ManagedVersionChange, Update, UpdateStatus, describe_issues};
@@ -65,7 +64,7 @@ fn request(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, sent: Next) ->
     let change = ManagedVersionChange {
         version: nodes.image.pin().map(|pin| pin.version),
         release_version: nodes.release_for_eks(own),
-        force: cx.request.policy.rollout.on_drain_timeout == DrainTimeoutAction::Force,
+        force: cx.may_force(),
         token: digest(&(&revision.arn, &record.target_hash, record.started.as_second(), version), TOKEN_LENGTH),
         template,
     };

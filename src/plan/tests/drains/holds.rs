@@ -36,6 +36,20 @@ fn a_pod_that_tolerates_the_cordon_is_evicted_once() {
 }
 
 #[test]
+fn a_pod_that_arrives_during_the_drain_and_is_refused_its_eviction_keeps_its_node() {
+    for (cause, mut model) in every_drain().into_iter().filter(|(cause, _)| *cause != Cause::Taint) {
+        model.deploy(AppKind::Guarded, 0);
+        let node = model.workload.apps[0].places[0].clone();
+        cause.start(&mut model);
+        model.until("its drain", |model, _| model.target.nodes[&node].annotations.contains_key("drover.dev/draining"));
+        model.deploy_beside(AppKind::GuardedAndTolerant);
+        model.workload.apps.remove(0);
+        assert!(until_stalled(&mut model).message.contains("the webhook says no"), "{cause:?}");
+        assert_eq!(model.workload.apps[0].places, [node], "{cause:?}");
+    }
+}
+
+#[test]
 fn an_eviction_is_asked_for_though_the_budget_is_zero() {
     for (cause, mut model) in with_fargate() {
         model.deploy(AppKind::MovedOnRequest, 0);

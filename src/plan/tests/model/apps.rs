@@ -26,6 +26,8 @@ pub enum AppKind {
     Tolerant,
     /// A webhook refuses its eviction.
     Guarded,
+    /// Such a one that tolerates a cordon.
+    GuardedAndTolerant,
     /// Its budget is zero, and its operator moves it when an eviction is asked for.
     MovedOnRequest,
     /// Its budget is zero until it is on a cordoned node, and no `Plain` app is.
@@ -94,6 +96,14 @@ impl Model {
         self.attach_volumes(true);
     }
 
+    /// Starts an app on the node of the app that was deployed last, be it cordoned or not.
+    pub fn deploy_beside(&mut self, kind: AppKind) {
+        let last = self.workload.apps.last().unwrap().clone();
+        let name = format!("app-{}", self.workload.apps_deployed);
+        self.workload.apps.push(App { kind, name, created: self.request.now, ..last });
+        self.workload.apps_deployed += 1;
+    }
+
     fn profiles(&self) -> impl Iterator<Item = &String> {
         self.aws.revisions.iter().filter(|it| !it.has_instances() && it.state == State::Active).map(|it| &it.name)
     }
@@ -141,7 +151,9 @@ impl Model {
     pub(super) fn app_refusal(&self, id: &PodId) -> Option<Refusal> {
         let app = self.workload.apps.iter().find(|app| app.id() == *id)?;
         match app.kind {
-            AppKind::Guarded | AppKind::MovedOnRequest => Some(Refusal::Other("the webhook says no".to_owned())),
+            AppKind::Guarded | AppKind::GuardedAndTolerant | AppKind::MovedOnRequest => {
+                Some(Refusal::Other("the webhook says no".to_owned()))
+            }
             _ => (!self.budgets_of(app).is_empty()).then_some(Refusal::Budget),
         }
     }
@@ -226,7 +238,9 @@ impl Model {
                 deployment: matches!(app.kind, AppKind::Singleton | AppKind::BrokenSingleton).then(|| app.named()),
                 is_ready: app.kind != AppKind::BrokenSingleton,
                 deletion: app.stopping_since.map(deletion),
-                tolerations: Vec::from_iter((app.kind == AppKind::Tolerant).then(Toleration::default)),
+                tolerations: Vec::from_iter(
+                    matches!(app.kind, AppKind::Tolerant | AppKind::GuardedAndTolerant).then(Toleration::default),
+                ),
                 blocked_by: self.budgets_of(app).iter().map(|name| (*name).to_owned()).collect(),
                 protected_until: matches!(app.kind, AppKind::Job(_)).then_some(Timestamp::MAX),
                 claims: Vec::from_iter((app.kind == AppKind::Disk).then(|| app.named())),

@@ -19,7 +19,7 @@ use crate::model::state::{Rolling, RolloutState};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
 use crate::plan::nodes::Purpose;
-use crate::plan::{GroupHealth, Reason, Stall, Wait, health, resize, taints};
+use crate::plan::{GroupHealth, Reason, Stall, Wait, health, nodes, resize, taints};
 
 const SURGING: RolloutState = RolloutState::Rolling(Rolling::Surging);
 pub const ROLLING_BACK: RolloutState = RolloutState::Rolling(Rolling::RollingBack);
@@ -174,9 +174,13 @@ fn wait_for_settings(roll: &Roll<'_>, builder: &mut PlanBuilder, waiting: Transi
     } else {
         new_nodes::later_nodes_failure(roll.active, revision, &launched, None)
     };
+    let is_on_trial = launched.iter().any(|instance| !nodes::serves(cx, instance));
     match failure {
-        Some(cause) if has_switched && has_had_time => Transition::roll_back(ROLLING_BACK, Some(cause)),
-        Some(_) | None => waiting,
+        _ if !has_switched || !has_had_time => waiting,
+        Some(cause) => Transition::roll_back(ROLLING_BACK, Some(cause)),
+        // No instance may have been launched with the settings in force, so nothing would show them to be broken.
+        None if is_stuck && record.state == SURGING && !is_on_trial => Transition::roll_back(ROLLING_BACK, None),
+        None => waiting,
     }
 }
 

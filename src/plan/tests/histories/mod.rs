@@ -4,6 +4,7 @@
 mod cluster;
 mod events;
 mod invariants;
+mod known;
 
 use proptest::prelude::*;
 use proptest::sample::select;

@@ -68,20 +68,23 @@ impl Model {
             .for_each(|instance| instance.lifecycle = Lifecycle::Terminating);
     }
 
+    fn is_late_for_eks(&self, since: Timestamp) -> bool {
+        self.request.now.duration_since(since) > TICK * EKS_PATIENCE_IN_TICKS
+    }
+
     fn run_eks(&mut self, name: &str) {
         let revision = self.named(name).clone();
-        let is_late = |since: Timestamp| self.request.now.duration_since(since) > TICK * EKS_PATIENCE_IN_TICKS;
         let all_ready = capacity(revision.instances().filter(|it| self.has_ready_node(it))) >= revision.sizes().desired;
         match (revision.state, self.jobs.get(name).cloned()) {
             (State::Creating, _) if all_ready && revision.created + TICK < self.request.now => {
                 self.named(name).state = State::Active
             }
-            (State::Creating, _) if is_late(revision.created) => {
+            (State::Creating, _) if self.is_late_for_eks(revision.created) => {
                 self.named(name).state = State::CreateFailed;
                 self.named(name).issues = issue("NodeCreationFailure");
             }
             (_, Some(Job::Config(change))) => self.configure(name, change),
-            (_, Some(Job::Version(change, since))) => self.roll(&revision, change, is_late(since)),
+            (_, Some(Job::Version(change, since))) => self.roll(&revision, change, self.is_late_for_eks(since)),
             _ => {}
         }
     }
@@ -124,7 +127,9 @@ impl Model {
         let joining: Vec<_> =
             new.iter().filter(|instance| !self.has_ready_node(instance)).map(|it| it.id.clone()).collect();
         let is_bad = new.iter().any(|instance| instance.ec2.as_ref().unwrap().image_id == BAD_IMAGE);
-        let failed = is_late && (is_bad || !self.has_capacity);
+        let is_overdue =
+            |instance: &&Instance| joining.contains(&instance.id) && self.is_late_for_eks(instance.launched().unwrap());
+        let failed = (is_late && (is_bad || !self.has_capacity)) || new.iter().any(is_overdue);
         let surged = capacity(revision.instances()) > revision.sizes().desired;
         let instances = &mut self.named(name).scaling_group_mut().unwrap().instances;
         if failed {

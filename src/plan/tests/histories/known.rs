@@ -1,0 +1,48 @@
+//! Histories that are too rare for the quick sample to meet.
+
+use serde_json::json;
+
+use super::cluster::Cluster;
+use super::events::Event::{self, *};
+use crate::api::{AuthenticationMode, Kind};
+use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG};
+
+fn play(kind: Kind, history: &[Event]) {
+    for mode in AuthenticationMode::ALL {
+        let mut cluster = Cluster::new(&[kind], *mode);
+        history.iter().for_each(|event| cluster.happen(0, event));
+        cluster.end();
+    }
+}
+
+#[test]
+fn an_outage_right_after_a_restart_does_not_count_towards_a_timeout() {
+    let force = json!({"rollout": {"onDrainTimeout": "Force"}});
+    let history = [Edit(json!({"zones": ["us-east-1b"]})), Reconciles(4), KilledAfter(1), AwsOutage(13), Edit(force)];
+    play(Kind::FargateProfile, &history);
+}
+
+#[test]
+fn a_broken_edit_of_a_roll_is_rolled_back_though_the_next_edit_cannot_be_built() {
+    let history = [
+        Edit(json!({"diskSize": 80})),
+        Reconciles(5),
+        Edit(json!({"amiID": BAD_IMAGE})),
+        Reconciles(4),
+        Edit(json!({"tags": {DENIED_TAG: "x"}})),
+    ];
+    play(Kind::SelfManagedNodeGroup, &history);
+}
+
+#[test]
+fn an_update_by_eks_ends_though_its_nodes_cannot_join_and_the_object_has_gone() {
+    let history = [
+        Edit(json!({"scaling": {"min": 5, "max": 6, "desired": null}})),
+        Reconciles(1),
+        Edit(json!({"diskSize": 80})),
+        Reconciles(4),
+        RemoveMappings,
+        RemoveFinalizer,
+    ];
+    play(Kind::NodeGroup, &history);
+}

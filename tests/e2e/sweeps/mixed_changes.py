@@ -5,7 +5,7 @@ from functools import partial
 
 from harness import NODE_KINDS, Group, Scene, size, taint, taints_of
 from harness.changes import marked, new_ami, running, sizes
-from harness.mixed import Mixed, mixed_group
+from harness.mixed import DRAIN, Mixed, mixed_group
 from harness.waiting import PATIENCE
 
 Act = Callable[[], Group]
@@ -53,18 +53,29 @@ def rollback(scene: Scene, kind: str, strategy: str) -> Act:
     """The edit is reverted once a pod with a disk runs on a new node, so the way back is a drain too."""
     image = new_ami()
     group, mixed = _load(scene, kind, amiID=image, rollout={"strategy": strategy})
+    return partial(_edit_and_revert, group, mixed, image)
 
-    def act() -> Group:
-        group.patch(amiID=new_ami())
-        group.until("a disk to move", lambda: len(mixed.store.placements) > 3, LONG)
-        group.patch(amiID=image)
-        group.wait_ready(LONG)
-        mixed.assert_unharmed()
-        assert running(group, "image") == [image] * 3
-        _assert_at_rest_in_three_zones(group)
-        return group
 
-    return act
+def rollback_before_any_termination(scene: Scene) -> Act:
+    """A sweep compares the number of launches, which must not depend on how far the roll has come at the revert.
+
+    So every new node is launched at once, and no old one ends while the edit stands.
+    """
+    image = new_ami()
+    drain = DRAIN | {"loadBalancerDelay": "1h"}
+    group, mixed = _load(scene, SELF_MANAGED, amiID=image, rollout={"maxSurge": 3, "drain": drain})
+    return partial(_edit_and_revert, group, mixed, image)
+
+
+def _edit_and_revert(group: Group, mixed: Mixed, image: str) -> Group:
+    group.patch(amiID=new_ami())
+    group.until("a disk to move", lambda: len(mixed.store.placements) > 3, LONG)
+    group.patch(amiID=image, rollout={"drain": DRAIN})
+    group.wait_ready(LONG)
+    mixed.assert_unharmed()
+    assert running(group, "image") == [image] * 3
+    _assert_at_rest_in_three_zones(group)
+    return group
 
 
 def shrink(scene: Scene, kind: str) -> Act:
@@ -120,3 +131,4 @@ MIXED_CHANGES: dict[str, Callable[[Scene], Act]] = {
         for kind in NODE_KINDS
     },
 }
+SWEPT_CHANGES = MIXED_CHANGES | {f"rollback {SELF_MANAGED}": rollback_before_any_termination}

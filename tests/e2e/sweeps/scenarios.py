@@ -9,7 +9,7 @@ from harness.mixed import Mixed, mixed_group
 from harness.outsider import Outsider, imported
 from harness.waiting import PATIENCE
 from harness.workload import serves
-from sweeps.mixed_changes import MIXED_CHANGES
+from sweeps.mixed_changes import SWEPT_CHANGES
 
 Act = Callable[[], Group]
 Scenario = Callable[[Scene], Act]
@@ -122,4 +122,4 @@ SCENARIOS: dict[str, Scenario] = {
     f"{scenario.__name__} {SELF_MANAGED} in aws-auth": partial(_in_aws_auth, partial(scenario, SELF_MANAGED))
     for scenario in (create, delete)
 }
-SCENARIOS |= {f"mixed {name}": partial(_with_seeded_zones, change) for name, change in MIXED_CHANGES.items()}
+SCENARIOS |= {f"mixed {name}": partial(_with_seeded_zones, change) for name, change in SWEPT_CHANGES.items()}

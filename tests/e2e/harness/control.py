@@ -38,7 +38,9 @@ _DISTURBS_EVERYONE = (
 
 def sandbox(method: str, path: str, /, **fields: object) -> Any:
     """Calls a route of docs/sandbox.md or docs/sandbox-aws.md, with `fields` as its query or body."""
-    assert alone or not f"{method} {path}".startswith(_DISTURBS_EVERYONE), f"{path} needs a test marked exclusive"
+    is_narrowed = fields.get("cluster", "demo") != "demo"
+    disturbs = f"{method} {path}".startswith(_DISTURBS_EVERYONE) and not is_narrowed
+    assert alone or not disturbs, f"{path} needs a test marked exclusive"
     body = json.dumps(fields) if method == "POST" else None
     if body is None and fields:
         path += "?" + urlencode(fields)

@@ -161,6 +161,17 @@ class Scene:
         """Where the scene's groups could launch into any of several zones, the seed now decides."""
         sandbox("POST", "/zone-ties", seed=seed, match=self.id)
 
+    def behave(self, **switches: object) -> None:
+        """Sets switches of `POST /behaviour` for the scene's own cluster, until the test ends."""
+        cluster = self.cluster.eks_name
+        sandbox("POST", "/behaviour", cluster=cluster, **switches)
+        self.defer(lambda: sandbox("POST", "/behaviour", cluster=cluster, **dict.fromkeys(switches)))
+
+    def fail(self, operation: str, code: str, count: int = 1) -> None:
+        """EKS accepts the operation on the scene's groups, and then fails it so many times."""
+        sandbox("POST", "/failures", operation=operation, match=self.id, code=code, count=count)
+        self.defer(lambda: sandbox("POST", "/failures", operation=operation, match=self.id, count=0))
+
     def fault(self, action: str, mode: str = "error", **fields: object) -> str:
         """Adds a fault for the calls that hold the scene's id, or `match`, until the test ends. Returns its id."""
         fields = {"match": self.id, **fields}

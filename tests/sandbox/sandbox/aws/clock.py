@@ -23,6 +23,7 @@ class Timings:
     instance_boot: float = 0.4
     instance_shutdown: float = 0.3
     launch_retry: float = 2
+    launch_suspension: float = 1800
     health_check: float = 0.5
     rebalance: float = 2
     hook_second: float = 0.05

@@ -12,10 +12,11 @@ from sandbox.aws.clock import POLL
 from sandbox.aws.door import Door
 from sandbox.aws.ec2.catalogue import AMI_TYPES, VERSIONS, Image, instance_types
 from sandbox.aws.eks.clusters import AUTH_MODES
+from sandbox.aws.eks.failures import OPERATIONS, Failure
 from sandbox.aws.faults import MODES, SCOPES, Fault, RateLimit
 from sandbox.aws.iam.identities import OPERATOR, Identity
 from sandbox.aws.iam.policy import statements_of
-from sandbox.aws.seed import SERVICE_CIDRS, seed_cluster
+from sandbox.aws.seed import LAYOUTS, SERVICE_CIDRS, seed_cluster
 from sandbox.aws.wire.paging import SMALL_PAGE
 from sandbox.aws.world import DEFAULT_QUOTAS, Region, World
 from sandbox.ports import Options
@@ -59,6 +60,7 @@ class Control:
             "POST /faults": self._add_fault,
             "GET /faults": self._faults,
             "DELETE /faults": self._remove_faults,
+            "POST /failures": self._set_failure,
             "POST /principals": self._add_principal,
             "POST /operator/policy": lambda body: {"id": self._world.identities.widen(_required(body, "statements"))},
             "DELETE /operator/policy": self._narrow,
@@ -120,6 +122,10 @@ class Control:
             fault.removed.set()
             self._door.faults.remove(fault)
 
+    def _set_failure(self, body: Json) -> None:
+        operation, match = _choice(body, "operation", OPERATIONS), _required(body, "match")
+        self._world.failures.set(Failure(operation, match, body.get("code", "InternalFailure"), body.get("count", 1)))
+
     def _add_principal(self, body: Json) -> Json:
         identities, region = self._world.identities, self._region(body)
         if body.get("admin"):
@@ -153,6 +159,7 @@ class Control:
                 _choice(body, "version", VERSIONS, options.eks_version),
                 _choice(body, "authMode", AUTH_MODES, options.auth_mode),
                 _choice(body, "ipFamily", SERVICE_CIDRS, options.ip_family),
+                _choice(body, "layout", LAYOUTS, "plain"),
             )
             admin = self._world.identities.admin_of(region.account)
         deadline = time.monotonic() + _CLUSTER_START_TIMEOUT
@@ -166,6 +173,7 @@ class Control:
             "privateSubnetIds": seeded.private_subnets,
             "publicSubnetIds": seeded.public_subnets,
             "securityGroupId": seeded.cluster.security_group,
+            "nodeSecurityGroupId": seeded.node_security_group,
             "nodeRoleArn": seeded.node_role,
             **_keys(admin),
         }

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 
-from sandbox.aws.basics import Json, Tags
+from sandbox.aws.basics import Json, Tags, tag_map
 from sandbox.aws.ec2.instances import user_data_of
 from sandbox.aws.ec2.model import Instance
+from sandbox.aws.eks.remote_access import SSH_PORT
 from sandbox.aws.iam.directory import Directory
+from sandbox.aws.seed import DNS_PORT
 from sandbox.aws.world import Region, World
-from sandbox.server import Request, Server
+from sandbox.server import HttpError, Request, Server
 
 _KINDS = (
     "nodegroups",
@@ -23,6 +25,7 @@ _KINDS = (
     "instanceProfiles",
     "policies",
 )
+_OUTSIDE_ADDRESS = "198.51.100.1"
 _Row = tuple[str, str, str, Tags]
 """Kind, name, id and tags."""
 
@@ -46,6 +49,18 @@ def _global(iam: Directory) -> Iterator[_Row]:
         yield "policies", policy["PolicyName"], policy["Arn"], iam.policy_tags(policy["Arn"])
 
 
+def _network_of(region: Region, instance: Instance) -> Json:
+    network, own = region.network, instance.security_groups
+    cluster_tags = {key for key in instance.tags if key.startswith("kubernetes.io/cluster/")}
+    others = [each for each in region.instances.values() if each.is_alive and cluster_tags & each.tags.keys()]
+    known = network.security_groups()
+    return {
+        "reachesDNS": all(network.admits(each.security_groups, own, instance.address, DNS_PORT) for each in others),
+        "taggedGroups": [each for each in own if cluster_tags & tag_map(known[each].get("Tags", [])).keys()],
+        "sshFromAnywhere": network.admits(own, [], _OUTSIDE_ADDRESS, SSH_PORT),
+    }
+
+
 class Reports:
     def __init__(self, world: World) -> None:
         self._world = world
@@ -53,6 +68,7 @@ class Reports:
     def register(self, server: Server) -> None:
         server.route("GET", "/inventory", self._inventory)
         server.route("GET", "/instances", self._instances)
+        server.route("GET", "/instances/{id}/network", self._network)
         server.route("GET", "/endings", self._endings)
 
     def _inventory(self, request: Request) -> Json:
@@ -80,6 +96,14 @@ class Reports:
                 if "group" not in query
                 or query["group"] in (instance.group_name, instance.tags.get("eks:nodegroup-name"))
             ]
+
+    def _network(self, request: Request) -> Json:
+        """K-11, EKS-41: what an instance's security groups mean for the pods on it."""
+        with self._world.lock:
+            for region in self._world.regions.values():
+                if instance := region.instances.get(request.params["id"]):
+                    return _network_of(region, instance)
+        raise HttpError(404, f"there is no instance {request.params['id']}")
 
     def _endings(self, request: Request) -> Json:
         since = float(request.query.get("since", 0))

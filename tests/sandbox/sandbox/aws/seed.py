@@ -12,6 +12,8 @@ from sandbox.ports import AuthMode, IpFamily
 VPC_CIDR = "10.0.0.0/16"
 SERVICE_CIDRS = {"ipv4": "172.20.0.0/16", "ipv6": "fd12:3456:789a::/108"}
 ZONES = 3
+LAYOUTS = ("plain", "terraform")
+DNS_PORT = 53
 _NODE_POLICIES = ("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy")
 
 
@@ -21,9 +23,12 @@ class Seeded:
     private_subnets: list[str]
     public_subnets: list[str]
     node_role: str
+    node_security_group: str | None
 
 
-def seed_cluster(region: Region, name: str, version: str, auth_mode: AuthMode, ip_family: IpFamily) -> Seeded:
+def seed_cluster(
+    region: Region, name: str, version: str, auth_mode: AuthMode, ip_family: IpFamily, layout: str = "plain"
+) -> Seeded:
     ec2, world = region.network.moto, region.world
     vpc = ec2("CreateVpc", CidrBlock=VPC_CIDR, TagSpecifications=_tagged("vpc", {"Name": name}))["Vpc"]["VpcId"]
     gateway = ec2("CreateInternetGateway")["InternetGateway"]["InternetGatewayId"]
@@ -45,9 +50,10 @@ def seed_cluster(region: Region, name: str, version: str, auth_mode: AuthMode, i
         subnet_ids=private + public,
         security_group=_cluster_security_group(region, vpc, name),
     )
+    node_group = _as_terraform_builds_it(region, cluster) if layout == "terraform" else None
     cluster.endpoint = world.kubernetes.start_cluster(cluster.for_kubernetes())
     world.clock.spawn(_activation(region, cluster))
-    return Seeded(cluster, private, public, _node_role(region, f"{name}-node"))
+    return Seeded(cluster, private, public, _node_role(region, f"{name}-node"), node_group)
 
 
 def _activation(region: Region, cluster: Cluster) -> Task:
@@ -83,6 +89,36 @@ def _cluster_security_group(region: Region, vpc: str, cluster: str) -> str:
     from_itself = {"IpProtocol": "-1", "UserIdGroupPairs": [{"GroupId": group}]}
     ec2("AuthorizeSecurityGroupIngress", GroupId=group, IpPermissions=[from_itself])
     return group
+
+
+def _as_terraform_builds_it(region: Region, cluster: Cluster) -> str:
+    """EKS-43, K-11: isolated subnets for the control plane, and a tagged security group for nodes, which it returns."""
+    ec2, name, vpc = region.network.moto, cluster.name, cluster.vpc_id
+    table = ec2("CreateRouteTable", VpcId=vpc)["RouteTable"]["RouteTableId"]
+    cluster.subnet_ids = []
+    for number, zone in enumerate(sorted(region.network.zones())[:ZONES]):
+        tags, block = _tagged("subnet", {"Name": f"{name}-intra-{zone[-1]}"}), f"10.0.{192 + number}.0/24"
+        created = ec2("CreateSubnet", VpcId=vpc, CidrBlock=block, AvailabilityZone=zone, TagSpecifications=tags)
+        cluster.subnet_ids.append(created["Subnet"]["SubnetId"])
+        ec2("AssociateRouteTable", RouteTableId=table, SubnetId=cluster.subnet_ids[-1])
+
+    def group(stem: str, tags: Tags) -> str:
+        names = {"GroupName": f"{name}-{stem}", "Description": stem}
+        tagged = _tagged("security-group", {"Name": names["GroupName"], **tags})
+        return str(ec2("CreateSecurityGroup", VpcId=vpc, TagSpecifications=tagged, **names)["GroupId"])
+
+    def admit(guard: str, source: str, protocol: str, first: int, last: int) -> None:
+        rule = {"IpProtocol": protocol, "FromPort": first, "ToPort": last, "UserIdGroupPairs": [{"GroupId": source}]}
+        ec2("AuthorizeSecurityGroupIngress", GroupId=guard, IpPermissions=[rule])
+
+    control_plane, nodes = group("cluster", {}), group("node", {f"kubernetes.io/cluster/{name}": "owned"})
+    admit(control_plane, nodes, "tcp", 443, 443)
+    admit(nodes, control_plane, "tcp", 10250, 10250)
+    admit(nodes, nodes, "tcp", 1025, 65535)
+    for protocol in ("tcp", "udp"):
+        admit(nodes, nodes, protocol, DNS_PORT, DNS_PORT)
+    cluster.other_security_groups = [control_plane]
+    return nodes
 
 
 def _node_role(region: Region, name: str) -> str:

@@ -13,6 +13,7 @@ from sandbox.aws.clock import Clock, Timings
 from sandbox.aws.ec2.catalogue import Catalogue
 from sandbox.aws.ec2.model import Instance, Interface, Template, Volume
 from sandbox.aws.ec2.network import Network
+from sandbox.aws.eks.failures import Failures
 from sandbox.aws.eks.model import Cluster
 from sandbox.aws.iam.directory import Directory
 from sandbox.aws.iam.identities import Identities
@@ -53,6 +54,8 @@ class Region:
     """Instance type and zone."""
     unusable_keys: set[str] = field(default_factory=set)
     """KMS keys that are disabled, or whose policy leaves out Auto Scaling (IAM-12)."""
+    metadata_defaults: Json = field(default_factory=dict)
+    """The account's own defaults for the instance metadata service (LT-22)."""
     tokens: dict[tuple[str, str], tuple[Json, Any]] = field(default_factory=dict)
     """By action and client token: the first request and its result."""
 
@@ -82,6 +85,7 @@ class World:
         self.endings: dict[str, Json] = {}
         """Who ended each instance and how, by its id. It outlasts AWS's own memory of the instance."""
         self.behaviour = Behaviour()
+        self.failures = Failures()
 
     def directory(self, account: str, region: str) -> Directory:
         key = (account, partition_of(region))

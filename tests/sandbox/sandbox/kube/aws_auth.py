@@ -74,7 +74,7 @@ def without_role(map_roles: str, role_arn: str) -> str:
     if not doomed:
         return map_roles
     lines = map_roles.splitlines(keepends=True)
-    document = yaml.compose(map_roles, yaml.SafeLoader)
+    document = next(yaml.compose_all(map_roles, yaml.SafeLoader), None)
     items = document.value if document else []
     for index in reversed(doomed):
         del lines[items[index].start_mark.line : _end_line(items[index])]
@@ -109,20 +109,24 @@ def _checked(edited: str, entries: list[object]) -> str:
 
 def _list(text: str) -> list[object]:
     try:
-        value = yaml.load(text, yaml.CSafeLoader)
+        # AUTH-17: only the first document is read, and an empty string is an empty list.
+        value = next(yaml.load_all(text, yaml.CSafeLoader), None)
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from error
-    if not isinstance(value, list | None):
+    if value in (None, ""):
+        return []
+    if not isinstance(value, list):
         raise ValueError("not a list")
-    return value or []
+    return value
 
 
 def _grant(entry: object, arn_field: str) -> tuple[str, Grant]:
+    """AUTH-17: an entry of the wrong type admits nobody, and the others are kept."""
     if not isinstance(entry, dict | None):
-        raise ValueError("an entry is not a map")
+        return "", Grant("", ())
     # Go's JSON decoder ignores the case of keys.
     fields = {str(key).lower(): value for key, value in (entry or {}).items() if value is not None}
     arn, username, groups = fields.get(arn_field, ""), fields.get("username", ""), fields.get("groups", [])
     if not isinstance(groups, list) or not all(isinstance(text, str) for text in (arn, username, *groups)):
-        raise ValueError("an entry has a field of the wrong type")
+        return (arn.lower() if isinstance(arn, str) else ""), Grant("", ())
     return arn.lower(), Grant(username, tuple(groups))

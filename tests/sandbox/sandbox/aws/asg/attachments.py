@@ -39,7 +39,10 @@ def put_hook(call: Call, group: Group, sent: Json) -> None:
         raise invalid(f"LifecycleTransition must be {LAUNCHING} or {TERMINATING}")
     if not 30 <= hook["HeartbeatTimeout"] <= 7200 or hook["DefaultResult"] not in ("CONTINUE", "ABANDON"):
         raise invalid("HeartbeatTimeout must be between 30 and 7200, and DefaultResult CONTINUE or ABANDON")
-    if hook.get("NotificationTargetARN") and "RoleARN" not in hook:
+    is_lambda = ":lambda:" in hook.get("NotificationTargetARN", "")
+    if is_lambda and "RoleARN" in sent:
+        raise invalid("'RoleARN' parameter should not be specified when the notification target is a Lambda function.")
+    if hook.get("NotificationTargetARN") and "RoleARN" not in hook and not is_lambda:
         raise invalid("'RoleARN' parameter required when 'NotificationTargetARN' parameter is specified.")
     if "RoleARN" in sent:
         call.require_pass_role(sent["RoleARN"], "autoscaling.amazonaws.com")
@@ -84,6 +87,7 @@ def suspend_processes(call: Call) -> None:
 def resume_processes(call: Call) -> None:
     group = group_of(call)
     group.suspended -= _chosen(call, "ScalingProcesses", PROCESSES)
+    group.failing_since = None
     engine.wake(call.region, group)
 
 

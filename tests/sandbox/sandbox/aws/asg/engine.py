@@ -99,10 +99,13 @@ def _launch(region: Region, group: Group, zones: list[str]) -> Member | None:
     except AwsError as error:
         group.launch_error = f"{error.message.rstrip('.')}. Launching EC2 instance failed."
         group.record(f"Launching a new EC2 instance.  Status Reason: {group.launch_error}", cause, group.launch_error)
+        group.failing_since = group.failing_since or time.monotonic()
+        if time.monotonic() - group.failing_since > region.world.timings.launch_suspension:
+            group.suspended.add("Launch")  # ASG-14
         group.retry_at = time.monotonic() + region.world.timings.launch_retry
         region.world.clock.later(region.world.timings.launch_retry, lambda: wake(region, group))
         return None
-    group.launch_error = None
+    group.launch_error = group.failing_since = None
     member = group.members[instance.id] = Member(instance, weight, group.settings["NewInstancesProtectedFromScaleIn"])
     activity = group.record(f"Launching a new EC2 instance: {instance.id}", cause)
     region.world.clock.spawn(_enter(region, group, member, activity), region.world.timings.instance_boot)

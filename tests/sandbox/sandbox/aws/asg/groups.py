@@ -13,6 +13,7 @@ from sandbox.aws.world import Region
 
 SERVICE = "autoscaling.amazonaws.com"
 LINKED_ROLE = "AWSServiceRoleForAutoScaling"
+MAX_HOOKS_AT_CREATION = 5
 
 
 def new_group(region: Region, name: str) -> Group:
@@ -62,6 +63,10 @@ def create_auto_scaling_group(call: Call) -> None:
         raise AwsError("AlreadyExists", f"AutoScalingGroup by this name already exists{state} - {name}")
     if len(region.groups) >= (quota := region.quota("autoScalingGroups")):
         raise AwsError("LimitExceeded", f"You may not have more than {quota} AutoScalingGroups")
+    if len(params.get("LifecycleHookSpecificationList", [])) > MAX_HOOKS_AT_CREATION:
+        raise invalid(f"A group is created with at most {MAX_HOOKS_AT_CREATION} lifecycle hooks")
+    if len(params.get("Tags", [])) > tags.MAX_TAGS_A_CALL:
+        raise invalid(f"A call takes at most {tags.MAX_TAGS_A_CALL} tags")
     call.link_service(SERVICE, LINKED_ROLE)
     group = new_group(region, name)
     settings.apply(call, group)

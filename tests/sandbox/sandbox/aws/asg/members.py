@@ -67,7 +67,8 @@ def terminate_instance(call: Call) -> Json:
     if {other.name for other, _ in found} != {params.get("AutoScalingGroupName", group.name)}:
         raise invalid("The instances are not all part of the Auto Scaling group.")
     for member in members:
-        if member.is_leaving and member.state != "Terminating:Retained":
+        # ASG-10: a launch is an activity too, until the instance is in service.
+        if member.state.startswith("Pending") or (member.is_leaving and member.state != "Terminating:Retained"):
             raise AwsError("ScalingActivityInProgress", f"Activity is in progress for instance {member.instance.id}.")
     if params["ShouldDecrementDesiredCapacity"]:
         desired = group.desired - sum(member.weight for member in members if member in group.staying)

@@ -62,6 +62,8 @@ class Group:
     deleting: bool = False
     launch_error: str | None = None
     """Why the last launch failed, until one succeeds (EKS-30)."""
+    failing_since: float | None = None
+    """Since when every launch has failed."""
     resized_by: str | None = None
     """The user whose call last set the sizes, or None for EKS. A scale-in is put down to them."""
     retry_at: float = 0

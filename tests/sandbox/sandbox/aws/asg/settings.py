@@ -102,6 +102,8 @@ def apply(call: Call, group: Group) -> None:
             raise unsupported("launch configurations, but for a group that stays empty and on one")
     elif names_template or not draft.template:
         _choose_machines(call, draft)
+    if draft.max < (base := _share(draft)[0]):
+        raise invalid(f"Max bound, {draft.max}, must be greater than or equal to OnDemandBaseCapacity, {base}")
     draft.redistribute = draft.distribution is not None and (group.redistribute or _share(draft) != _share(group))
     vars(group).update(vars(draft))
 
@@ -118,6 +120,8 @@ def _settings(present: Json, params: Json) -> Json:
         raise invalid(f"maxInstanceLifetime must be equal to 0, or between {DAY} and {365 * DAY} seconds")
     if not set(settings["HealthCheckType"].split(",")) <= {"EC2", "ELB", "EBS", "VPC_LATTICE"}:
         raise invalid(f"HealthCheckType {settings['HealthCheckType']} is not valid")
+    if "EC2" in settings["HealthCheckType"].split(",") and settings["HealthCheckType"] != "EC2":
+        raise invalid("HealthCheckType cannot name EC2 beside another type")
     for policy in settings["TerminationPolicies"]:
         if policy not in _TERMINATION_POLICIES and not policy.startswith("arn:"):
             raise invalid(f"Termination policy {policy} is not valid")

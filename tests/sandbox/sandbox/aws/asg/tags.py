@@ -6,6 +6,7 @@ from sandbox.aws.basics import MAX_TAGS, AwsError, Json, is_reserved, tag_map, t
 from sandbox.aws.call import Call, handles
 
 MAX_TAGS_A_CALL = 25
+MAX_KEY, MAX_VALUE = 128, 256
 _FILTERS = {
     "auto-scaling-group": "ResourceId",
     "key": "Key",
@@ -31,6 +32,8 @@ def put(group: Group, tags: list[Json]) -> None:
     added = tag_map(tags)
     if any(map(is_reserved, added)):
         raise invalid("Tag keys starting with 'aws:' are reserved for internal use")
+    if any(len(key) > MAX_KEY or len(value) > MAX_VALUE for key, value in added.items()):
+        raise invalid(f"A tag has a key of at most {MAX_KEY} characters, and a value of at most {MAX_VALUE}")
     if too_many(group.tags | added):
         raise AwsError("LimitExceeded", f"You may not have more than {MAX_TAGS} tags on an Auto Scaling group")
     group.tags |= added

@@ -210,3 +210,10 @@ def describe_network_interfaces(call: Call) -> Json:
         lambda interface: interface.tags,
     )
     return {"NetworkInterfaces": [_describe_interface(interface) for interface in interfaces]}
+
+
+@handles("ec2", "ModifyInstanceMetadataDefaults")
+def modify_instance_metadata_defaults(call: Call) -> Json:
+    merged = call.region.metadata_defaults | call.params
+    call.region.metadata_defaults = {name: value for name, value in merged.items() if value != "no-preference"}
+    return {"Return": True}

@@ -21,7 +21,7 @@ def launch(
         # ASG-22: the message does not name the key.
         raise AwsError("InternalError", "Client.InternalError: Client error on launch")
     tags = launching.tags_for(data, "instance") | tags
-    launching.check_metadata_tags(data, tags)
+    launching.check_metadata_tags(region, data, tags)
     if too_many(tags):
         raise AwsError("TagLimitExceeded", "The maximum number of Tags for a resource has been reached.")
     tags |= {
@@ -133,12 +133,15 @@ def _machine(region: Region, instance: Instance) -> ports.Machine:
         ),
         role_arn=role.arn if role else None,
         role_id=role.id if role else None,
-        has_route_out=way_out == "nat" or (way_out == "internet" and instance.has_public_ip),
+        has_route_out=way_out in ("nat", "endpoints") or (way_out == "internet" and instance.has_public_ip),
         reachable_clusters=frozenset(
             cluster.arn
             for cluster in region.clusters.values()
             if cluster.vpc_id == instance.subnet["VpcId"]
-            and region.network.admits([cluster.security_group], instance.security_groups, instance.address)
+            and (cluster.ip_family == "ipv4" or launching.runs_ipv6(image, instance.type))
+            and region.network.admits(
+                [cluster.security_group, *cluster.other_security_groups], instance.security_groups, instance.address
+            )
         ),
         tags=dict(instance.tags),
         user_data=user_data_of(instance),

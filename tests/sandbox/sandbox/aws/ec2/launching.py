@@ -74,8 +74,14 @@ def profile_of(region: Region, data: Json) -> Profile | None:
     )
 
 
-def check_metadata_tags(data: Json, tags: Tags) -> None:
-    if data.get("MetadataOptions", {}).get("InstanceMetadataTags") == "enabled":
+def runs_ipv6(image: Image, instance_type: str) -> bool:
+    """EKS-45."""
+    return image.os != "Windows" and instance_types()[instance_type].get("Hypervisor") != "xen"
+
+
+def check_metadata_tags(region: Region, data: Json, tags: Tags) -> None:
+    """LT-22."""
+    if (region.metadata_defaults | data.get("MetadataOptions", {})).get("InstanceMetadataTags") == "enabled":
         for key in tags:
             if not _METADATA_TAG_KEY.fullmatch(key):
                 raise AwsError("InvalidParameterValue", f"'{key}' is not a valid tag key with instance metadata tags.")

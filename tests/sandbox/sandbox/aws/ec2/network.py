@@ -11,6 +11,8 @@ from sandbox.aws.moto_bridge import Moto
 
 _RESERVED_ADDRESSES = 4
 _API_PORT = 443
+_NODE_SERVICES = ("ec2", "ecr.api", "ecr.dkr", "s3")
+"""What a node with no route out needs an endpoint for."""
 
 
 class Network:
@@ -37,17 +39,20 @@ class Network:
     def has_key_pair(self, name: str) -> bool:
         return any(pair["KeyName"] == name for pair in self.moto("DescribeKeyPairs")["KeyPairs"])
 
-    def way_out(self, subnet: Json) -> Literal["internet", "nat"] | None:
-        tables = [t for t in self.moto("DescribeRouteTables")["RouteTables"] if t["VpcId"] == subnet["VpcId"]]
+    def way_out(self, subnet: Json) -> Literal["internet", "nat", "endpoints"] | None:
+        vpc = subnet["VpcId"]
+        tables = [t for t in self.moto("DescribeRouteTables")["RouteTables"] if t["VpcId"] == vpc]
         own = [t for t in tables if any(a.get("SubnetId") == subnet["SubnetId"] for a in t.get("Associations", []))]
         main = [t for t in tables if any(a.get("Main") for a in t.get("Associations", []))]
         for route in (route for table in (own or main) for route in table.get("Routes", [])):
             if route.get("DestinationCidrBlock") == "0.0.0.0/0":
                 return "internet" if route.get("GatewayId", "").startswith("igw-") else "nat"
-        return None
+        endpoints = [each for each in self.moto("DescribeVpcEndpoints")["VpcEndpoints"] if each["VpcId"] == vpc]
+        has_all = all(any(each["ServiceName"].endswith(f".{name}") for each in endpoints) for name in _NODE_SERVICES)
+        return "endpoints" if has_all else None
 
-    def admits(self, guards: Iterable[str], groups: Iterable[str], address: str) -> bool:
-        """Whether an instance in `groups` may reach the Kubernetes API behind the security groups `guards`."""
+    def admits(self, guards: Iterable[str], groups: Iterable[str], address: str, port: int = _API_PORT) -> bool:
+        """Whether an instance in `groups` may reach a port behind the security groups `guards`."""
         known, mine = self.security_groups(), set(groups)
         return any(
             any(pair.get("GroupId") in mine for pair in rule.get("UserIdGroupPairs", []))
@@ -57,7 +62,7 @@ class Network:
             )
             for guard in guards
             for rule in known.get(guard, {}).get("IpPermissions", [])
-            if rule["IpProtocol"] == "-1" or rule.get("FromPort", 0) <= _API_PORT <= rule.get("ToPort", 0)
+            if rule["IpProtocol"] == "-1" or rule.get("FromPort", 0) <= port <= rule.get("ToPort", 0)
         )
 
     def next_address(self, subnet: Json) -> str:

@@ -42,7 +42,7 @@ def revoke_if_unused(region: Region, cluster: Cluster, role: Role) -> None:
     if cluster.auth_mode != "API":
         region.world.kubernetes.unmap_role(cluster.arn, role.arn)
     entry = cluster.entries.get(role.arn)
-    if entry and entry.made_by_eks and not region.world.behaviour["keepAccessEntries"]:
+    if entry and entry.made_by_eks and not region.world.behaviour.of("keepAccessEntries", cluster.name):
         del cluster.entries[role.arn]
         _publish(region, cluster)
 

@@ -10,7 +10,7 @@ from sandbox.aws.basics import Json, Tags
 from sandbox.aws.clock import Task, until
 from sandbox.aws.ec2 import instances, launching
 from sandbox.aws.ec2.model import Instance, Template
-from sandbox.aws.eks import userdata
+from sandbox.aws.eks import remote_access, userdata
 from sandbox.aws.eks.model import Cluster, Nodegroup, Release
 from sandbox.aws.world import Region
 from sandbox.ports import Effect, NodeEdit, Removal, Taint
@@ -46,6 +46,8 @@ def _template_data(cluster: Cluster, nodegroup: Nodegroup, release: Release) -> 
     strict = image.os == "AL2023" and nodegroup.ami_type != "CUSTOM"  # LT-14
     metadata = {"HttpPutResponseHopLimit": 1, "HttpTokens": "required"} if strict else {"HttpPutResponseHopLimit": 2}
     data.setdefault("MetadataOptions", metadata)
+    if release.source is None:
+        data["MetadataOptions"]["InstanceMetadataTags"] = "disabled"
     if nodegroup.disk_size:
         disk = {"VolumeSize": nodegroup.disk_size, "VolumeType": "gp3", "DeleteOnTermination": True}
         data["BlockDeviceMappings"] = [{"DeviceName": list(image.disks)[-1], "Ebs": disk}]
@@ -56,6 +58,8 @@ def _template_data(cluster: Cluster, nodegroup: Nodegroup, release: Release) -> 
             interface["Groups"] = [cluster.security_group]
         else:
             data["SecurityGroupIds"] = [cluster.security_group]
+    if nodegroup.remote_access_group:
+        data["SecurityGroupIds"].append(nodegroup.remote_access_group)
     if nodegroup.ami_type != "CUSTOM":
         join = userdata.Join(cluster, _node_labels(nodegroup, release), node_taints(nodegroup.taints))
         merged = userdata.merge(image.os, base64.b64decode(data.get("UserData", "")), join)
@@ -149,6 +153,7 @@ def demolish(region: Region, nodegroup: Nodegroup, by: str) -> Task:
         yield from until(lambda: len(group.members) == len(group.on_standby))
         engine.delete(region, group, by)
         yield from until(lambda: region.groups.get(group.name) is not group)
+    remote_access.close_port(region, nodegroup)
     if nodegroup.template:
         region.templates.pop(nodegroup.template.id, None)
     if profile := region.iam.profile(nodegroup.own_name):

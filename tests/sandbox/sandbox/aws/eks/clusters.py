@@ -31,7 +31,7 @@ def _describe(region: Region, cluster: Cluster) -> Json:
         "resourcesVpcConfig": {
             "vpcId": cluster.vpc_id,
             "subnetIds": cluster.subnet_ids,
-            "securityGroupIds": [],
+            "securityGroupIds": cluster.other_security_groups,
             "clusterSecurityGroupId": cluster.security_group,
             "endpointPublicAccess": True,
             "publicAccessCidrs": ["0.0.0.0/0"],

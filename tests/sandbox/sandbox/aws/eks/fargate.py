@@ -1,4 +1,4 @@
-"""Fargate profiles (FG-1 to FG-9)."""
+"""Fargate profiles (FG-1 to FG-10)."""
 
 import re
 import uuid
@@ -27,7 +27,7 @@ def _describe(cluster: Cluster, profile: FargateProfile) -> Json:
         "selectors": profile.selectors,
         "status": profile.status,
         "tags": profile.tags,
-        "health": {"issues": []},
+        "health": {"issues": profile.issues},
     }
     return {"fargateProfile": described}
 
@@ -62,6 +62,8 @@ def _check_selectors(selectors: list[Json]) -> None:
 def _create(call: Call) -> Json:
     region, params, cluster, name = call.region, call.params, usable_cluster_of(call), call.params["fargateProfileName"]
     check_name("fargateProfileName", name, 63)
+    if name.startswith("eks-"):
+        raise invalid('The Fargate Profile name cannot start with the reserved prefix "eks-".')
     _check_selectors(params.get("selectors", []))
     call.require_pass_role(params["podExecutionRoleArn"], "eks.amazonaws.com")
     call.link_service("eks-fargate.amazonaws.com", "AWSServiceRoleForAmazonEKSForFargate")
@@ -91,13 +93,17 @@ def _creation(region: Region, cluster: Cluster, profile: FargateProfile) -> Task
     yield region.world.timings.fargate / 2
     access.grant(region, cluster, profile.role, "fargate")
     yield region.world.timings.fargate / 2
-    profile.status = "ACTIVE"
+    profile.issues = region.world.failures.strike("CreateFargateProfile", profile.name)
+    profile.status = "CREATE_FAILED" if profile.issues else "ACTIVE"
     region.world.kubernetes.update_cluster(cluster.for_kubernetes())
 
 
 def _deletion(region: Region, cluster: Cluster, profile: FargateProfile) -> Task:
     region.world.kubernetes.update_cluster(cluster.for_kubernetes())
     yield region.world.timings.fargate
+    if issues := region.world.failures.strike("DeleteFargateProfile", profile.name):
+        profile.status, profile.issues = "DELETE_FAILED", issues
+        return
     del cluster.profiles[profile.name]
     access.revoke_if_unused(region, cluster, profile.role)
 
@@ -121,6 +127,6 @@ def list_fargate_profiles(call: Call) -> Json:
 def delete_fargate_profile(call: Call) -> Json:
     cluster, profile = _find(call)
     _check_turn(cluster, "delete", profile.name)
-    profile.status = "DELETING"
+    profile.status, profile.issues = "DELETING", []
     call.world.clock.spawn(_deletion(call.region, cluster, profile))
     return _describe(cluster, profile)

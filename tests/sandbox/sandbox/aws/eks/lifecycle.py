@@ -4,8 +4,7 @@ from sandbox.aws.asg.model import Group
 from sandbox.aws.basics import Json
 from sandbox.aws.clock import Task, until
 from sandbox.aws.ec2.instances import is_ready
-from sandbox.aws.ec2.launching import primary_interface
-from sandbox.aws.eks import access, backing
+from sandbox.aws.eks import access, backing, remote_access
 from sandbox.aws.eks.model import Cluster, Nodegroup, issue
 from sandbox.aws.eks.userdata import UnmergeableError
 from sandbox.aws.world import Region
@@ -15,8 +14,9 @@ def create(region: Region, cluster: Cluster, nodegroup: Nodegroup) -> Task:
     yield region.world.timings.eks_step
     if nodegroup.status != "CREATING":
         return
-    issues = _obstacles(region, nodegroup)
+    issues = _obstacles(region, nodegroup) or region.world.failures.strike("CreateNodegroup", nodegroup.name)
     if not issues:
+        remote_access.open_port(region, cluster, nodegroup)
         try:
             backing.write_template(region, cluster, nodegroup, nodegroup.release)
         except UnmergeableError as error:
@@ -45,11 +45,11 @@ def why_not_up(region: Region, group: Group) -> Json:
 def _obstacles(region: Region, nodegroup: Nodegroup) -> list[Json]:
     if region.iam.role(nodegroup.role.arn) is None:
         return [issue("IamNodeRoleNotFound", "The node role was not found.", [nodegroup.role.arn])]
-    has_address = primary_interface(nodegroup.release.data).get("AssociatePublicIpAddress")
+    # EKS-35: EKS looks at the subnet alone, whatever the template asks for.
     unaddressed = [
         subnet["SubnetId"]
         for subnet in nodegroup.subnets
-        if region.network.way_out(subnet) == "internet" and not subnet["MapPublicIpOnLaunch"] and not has_address
+        if region.network.way_out(subnet) == "internet" and not subnet["MapPublicIpOnLaunch"]
     ]
     message = "One or more Amazon EC2 Subnets does not automatically assign public IP addresses to instances."
     return [issue("Ec2SubnetInvalidConfiguration", message, unaddressed)] if unaddressed else []

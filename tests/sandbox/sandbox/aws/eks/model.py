@@ -82,6 +82,7 @@ class Nodegroup:
     template: Template | None = None
     """EKS's own (LT-6)."""
     template_version: int = 0
+    remote_access_group: str | None = None
     is_rolling: bool = False
     created: datetime = field(default_factory=now)
     modified: datetime = field(default_factory=now)
@@ -101,6 +102,7 @@ class FargateProfile:
     selectors: list[Json]
     tags: Tags
     status: str = "CREATING"
+    issues: list[Json] = field(default_factory=list)
     created: datetime = field(default_factory=now)
 
 
@@ -131,6 +133,8 @@ class Cluster:
     vpc_cidr: str
     subnet_ids: list[str]
     security_group: str
+    other_security_groups: list[str] = field(default_factory=list)
+    """Those that its creator gave the control plane."""
     endpoint: ports.Endpoint = field(init=False)
     status: str = "CREATING"
     tags: Tags = field(default_factory=dict)

@@ -4,8 +4,9 @@ import uuid
 
 from sandbox.aws.basics import AwsError, Json, now, unsupported
 from sandbox.aws.call import Call, handles
-from sandbox.aws.ec2.catalogue import minor_of
+from sandbox.aws.ec2.catalogue import VERSIONS, minor_of
 from sandbox.aws.eks import lifecycle, rules
+from sandbox.aws.eks.clusters import MAX_SKEW
 from sandbox.aws.eks.model import Cluster, Nodegroup, Release, invalid
 from sandbox.aws.eks.requests import (
     check_name,
@@ -25,6 +26,10 @@ _FIRST_MINOR_ON_AL2023 = 30
 
 def _describe(region: Region, cluster: Cluster, nodegroup: Nodegroup) -> Json:
     release, issues = nodegroup.release, lifecycle.health(region, nodegroup)
+    resources = {
+        "autoScalingGroups": [{"name": nodegroup.group.name}] if nodegroup.group else [],
+        "remoteAccessSecurityGroup": nodegroup.remote_access_group,
+    }
     described = {
         "nodegroupName": nodegroup.name,
         "nodegroupArn": nodegroup.arn,
@@ -43,7 +48,7 @@ def _describe(region: Region, cluster: Cluster, nodegroup: Nodegroup) -> Json:
         "nodeRole": nodegroup.role.arn,
         "labels": nodegroup.labels,
         "taints": nodegroup.taints or None,
-        "resources": {"autoScalingGroups": [{"name": nodegroup.group.name}]} if nodegroup.group else None,
+        "resources": resources if nodegroup.group else None,
         "diskSize": nodegroup.disk_size,
         "health": {"issues": issues},
         "updateConfig": nodegroup.update_config,
@@ -92,14 +97,22 @@ def _release(call: Call, cluster: Cluster, subnets: list[Json]) -> tuple[str, Re
             raise invalid(f"{field} must be specified within the launch template.")
     if source and "ImageId" in source[1].data:
         return "CUSTOM", Release(cluster.version, rules.custom_image(call, source[1].data), source)
-    if params.get("version", cluster.version) != cluster.version:
-        raise invalid(f"Nodegroup Kubernetes version should be equal to Cluster kubernetes version {cluster.version}")
+    version = params.get("version", cluster.version)
+    _check_version(call, cluster, version)
     default = "AL2023_x86_64_STANDARD" if minor_of(cluster.version) >= _FIRST_MINOR_ON_AL2023 else "AL2_x86_64"
     ami_type = params.get("amiType", default)
     if ami_type == "CUSTOM":
         raise invalid("Launch template details with an image id are required for the CUSTOM ami type.")
-    image = rules.stock_image(call.region, ami_type, cluster.version, params.get("releaseVersion"))
-    return ami_type, Release(cluster.version, image, source)
+    image = rules.stock_image(call.region, ami_type, version, params.get("releaseVersion"))
+    return ami_type, Release(version, image, source)
+
+
+def _check_version(call: Call, cluster: Cluster, version: str) -> None:
+    """EKS-13."""
+    behind = MAX_SKEW if call.world.behaviour.of("createsOlderVersions", cluster.name) else 0
+    supported = [each for each in VERSIONS if 0 <= minor_of(cluster.version) - minor_of(each) <= behind]
+    if version not in supported:
+        raise invalid(f"Unsupported Kubernetes version {version}. The supported versions are {', '.join(supported)}")
 
 
 def _check_settings(call: Call, cluster: Cluster) -> None:
@@ -109,12 +122,16 @@ def _check_settings(call: Call, cluster: Cluster) -> None:
     if scaling.keys() != _DEFAULT_SCALING.keys():
         raise invalid("scalingConfig takes all of minSize, maxSize and desiredSize, or none.")
     rules.check_scaling(call.region, cluster, scaling)
+    rules.check_unavailable(params.get("updateConfig", {}), scaling)
     rules.check_labels(params.get("labels", {}))
     rules.check_taints(params.get("taints", []))
     rules.check_repair_config(params.get("nodeRepairConfig", {}))
     key = params.get("remoteAccess", {}).get("ec2SshKey", "")
     if "remoteAccess" in params and not call.region.network.has_key_pair(key):
         raise invalid(f"KeyPair {key} not found")
+    for source in params.get("remoteAccess", {}).get("sourceSecurityGroups", []):
+        if source not in call.region.network.security_groups():
+            raise invalid(f"The security group {source} does not exist")
 
 
 def _create(call: Call) -> Json:

@@ -29,6 +29,7 @@ class Roll:
     def run(self) -> Task:
         nodegroup, group = self._nodegroup, self._group
         version_before, was_suspended = nodegroup.template_version, "AZRebalance" in group.suspended
+        size_before = group.desired
         backing.write_template(self._region, self._cluster, nodegroup, self._release)
         nodegroup.is_rolling = True
         group.suspended.add("AZRebalance")
@@ -37,8 +38,11 @@ class Roll:
             self._give_up(version_before)
         else:
             nodegroup.release = self._release
-        self._grow(-self._extra_desired)
-        engine.resize(self._region, group, group.min, max(group.max - self._extra_max, group.desired), group.desired)
+        # EKS-21: the sizes stay raised if the autoscaler is scaling up.
+        if failure or group.desired - self._extra_desired <= size_before:
+            self._grow(-self._extra_desired)
+            most = max(group.max - self._extra_max, group.desired)
+            engine.resize(self._region, group, group.min, most, group.desired)
         patience = self._timings.drain + self._timings.node_join
         yield from until(lambda: len(group.members) - len(group.on_standby) <= group.desired, patience)
         if not was_suspended:

@@ -62,6 +62,12 @@ def checked_update_config(present: Json, sent: Json) -> Json:
     return kept | sent
 
 
+def check_unavailable(update_config: Json, scaling: Json) -> None:
+    """EKS-20."""
+    if update_config.get("maxUnavailable", 1) > scaling["maxSize"]:
+        raise invalid("max-unavailable must be within the range 1 and max size of the node group")
+
+
 def check_repair_config(config: Json) -> None:
     for stem in ("maxUnhealthyNodeThreshold", "maxParallelNodesRepaired"):
         if f"{stem}Count" in config and f"{stem}Percentage" in config:
@@ -85,6 +91,7 @@ def source_of(call: Call, subnets: list[Json]) -> tuple[Template, Version]:
         "an instance profile": "IamInstanceProfile" in data,
         "a subnet": any("SubnetId" in interface for interface in data.get("NetworkInterfaces", [])),
         "Spot market options": data.get("InstanceMarketOptions", {}).get("MarketType") == "spot",
+        "tags in instance metadata": data.get("MetadataOptions", {}).get("InstanceMetadataTags") == "enabled",
         "hibernation options": "HibernationOptions" in data,
         "a shutdown behavior": "InstanceInitiatedShutdownBehavior" in data,
         "security groups outside its network interfaces": "SecurityGroupIds" in data and "NetworkInterfaces" in data,
@@ -130,6 +137,8 @@ def check_machines(region: Region, cluster: Cluster, types: list[str], image: Im
             raise invalid(f"The following supplied instance types do not exist: [{name}]")
         if not runs_on(image.architecture, name):
             raise invalid(f"[{name}] is not a valid instance type for the {image.architecture} AMI {image.id}")
+        if cluster.ip_family == "ipv6" and not launching.runs_ipv6(image, name):
+            raise invalid(f"An IPv6 cluster needs Linux on a Nitro instance type, and not {image.os} on {name}")
         try:
             launching.check_launch(region, data | {"ImageId": image.id}, name, cluster.vpc_id)
         except AwsError as error:

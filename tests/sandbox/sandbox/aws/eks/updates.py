@@ -29,13 +29,17 @@ _CONFIG_PARAMS = {
 }
 
 
-def _updatable(call: Call) -> Nodegroup:
+_LAUNCH_ISSUES = ["AsgInstanceLaunchFailures", "InstanceLimitExceeded", "InsufficientFreeAddresses"]
+
+
+def _updatable(call: Call, whatever_its_health: bool = False) -> Nodegroup:
+    """EKS-8, EKS-40."""
     nodegroup = nodegroup_of(call)
     if nodegroup.status != "ACTIVE":
         raise AwsError("ResourceInUseException", "Nodegroup cannot be updated as it is currently not in Active State")
     codes = [found["code"] for found in lifecycle.health(call.region, nodegroup)]
-    if set(codes) - {"AsgInstanceLaunchFailures", "Ec2LaunchTemplateVersionMismatch"}:
-        raise AwsError("InvalidRequestException", f"Nodegroup health has issues that prevent an update: {codes}")
+    if set(codes) - set(_LAUNCH_ISSUES) and not whatever_its_health:
+        raise AwsError("InvalidRequestException", f"Nodegroup health has issues other than {_LAUNCH_ISSUES}")
     return nodegroup
 
 
@@ -76,7 +80,8 @@ def _taints_after(present: list[Json], change: Json) -> list[Json]:
 
 
 def _update_config(call: Call) -> Json:
-    region, params, cluster, nodegroup = call.region, call.params, cluster_of(call), _updatable(call)
+    region, params, cluster, behaviour = call.region, call.params, cluster_of(call), call.world.behaviour
+    nodegroup = _updatable(call, bool(behaviour.of("degradedTakesConfig", cluster.name)))
     if "warmPoolConfig" in params:
         raise unsupported("warm pools")
     sections = {name: params[name] for name in _CONFIG_PARAMS if name in params}
@@ -86,13 +91,19 @@ def _update_config(call: Call) -> Json:
     taints = _taints_after(nodegroup.taints, params.get("taints", {}))
     update_config = rules.checked_update_config(nodegroup.update_config, params.get("updateConfig", {}))
     rules.check_repair_config(params.get("nodeRepairConfig", {}))
+    scaling = nodegroup.scaling | params.get("scalingConfig", {})
     if "scalingConfig" in params:
-        rules.check_scaling(region, cluster, nodegroup.scaling | params["scalingConfig"])
+        rules.check_scaling(region, cluster, scaling)
+    if "updateConfig" in params or behaviour.of("maximumBoundsUnavailable", cluster.name):
+        rules.check_unavailable(update_config, scaling)
+    sizes = params.get("scalingConfig") if behaviour.of("configKeepsLiveSize", cluster.name) else scaling
 
     def work() -> Task:
+        if issues := region.world.failures.strike("UpdateNodegroupConfig", nodegroup.name):
+            return issues[0]
         if {"labels", "taints"} & sections.keys():
             _relabel(region, cluster, nodegroup, labels, taints, params)
-        if (group := nodegroup.group) and (sizes := params.get("scalingConfig")):
+        if (group := nodegroup.group) and sizes:
             low, high = sizes.get("minSize", group.min), sizes.get("maxSize", group.max)
             desired = min(max(sizes.get("desiredSize", group.desired), low), high)
             engine.resize(region, group, low, high, desired, call.identity.user)
@@ -100,6 +111,7 @@ def _update_config(call: Call) -> Json:
         nodegroup.update_config = update_config
         nodegroup.repair_config = params.get("nodeRepairConfig", nodegroup.repair_config)
         yield region.world.timings.eks_step / 2
+        return None
 
     recorded = {
         _CONFIG_PARAMS[name][field]: value if isinstance(value, str) else json.dumps(value)
@@ -143,13 +155,20 @@ def _next_release(call: Call, cluster: Cluster, nodegroup: Nodegroup) -> Release
     if nodegroup.ami_type == "CUSTOM":
         image = rules.custom_image(call, data)
         return Release(image.kubelet_version.rpartition(".")[0], image, source)
+    behaviour = call.world.behaviour
+    has_both = "launchTemplate" in params and {"version", "releaseVersion"} & params.keys()
+    if has_both and not behaviour.of("templateBesideRelease", cluster.name):
+        raise invalid("A launch template cannot be updated together with the Kubernetes version or release version.")
     # EKS-6: of the two readings of an omitted version, the one that upgrades.
     version = params.get("version", cluster.version)
     if version not in VERSIONS or minor_of(version) > minor_of(cluster.version):
         raise invalid(f"Nodegroup Kubernetes version {version} cannot be above the cluster's, {cluster.version}")
     image = rules.stock_image(call.region, nodegroup.ami_type, version, params.get("releaseVersion"))
-    if (minor_of(version), image.created) < (minor_of(present.version), present.image.created):
-        raise invalid(f"A node group cannot go back from {present.image.release} to {image.release}.")
+    if minor_of(version) < minor_of(present.version):
+        if minor_of(version) + 1 < minor_of(present.version) or not behaviour.of("updatesGoBack", cluster.name):
+            raise invalid(f"A node group cannot go back from Kubernetes version {present.version} to {version}.")
+    elif version == present.version and image.created < present.image.created:
+        raise invalid(f"A node group cannot go back from release {present.image.release} to {image.release}.")
     return Release(version, image, source)
 
 

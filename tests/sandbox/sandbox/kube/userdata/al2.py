@@ -40,7 +40,10 @@ def parse(user_data: bytes) -> Join:
         settings=options,
         environment=calls[0].environment,
     )
-    return kubelet.start(join, kubelet.split(options.get("kubelet-extra-args", "")))
+    arguments = options.get("kubelet-extra-args", "")
+    if "'" in arguments:
+        raise BootError("systemd drops the kubelet's arguments: bootstrap.sh wraps them in apostrophes")
+    return kubelet.start(join, kubelet.split(arguments))
 
 
 def _read_call(call: shell.Call) -> tuple[str, dict[str, str]]:

@@ -10,6 +10,7 @@ from sandbox.kube.userdata.join import BootError, Join, dns_address
 
 MEDIA_TYPE = "application/node.eks.aws"
 REQUIRED = ("name", "apiServerEndpoint", "certificateAuthority", "cidr")
+ANY = "*"
 SHAPE = {
     "apiVersion": str,
     "kind": str,
@@ -17,16 +18,19 @@ SHAPE = {
     "spec": {
         "cluster": {**dict.fromkeys(REQUIRED, str), "enableOutpost": bool, "id": str},
         "containerd": {"baseRuntimeSpec": dict, "config": str},
-        "featureGates": dict,
+        "featureGates": {ANY: bool},
         "instance": {
-            "environment": dict,
+            "environment": {ANY: {ANY: str}},
             "localStorage": {"disabledMounts": [str], "mountPath": str, "strategy": str},
             "network": {"domains": [str], "nameservers": [str]},
         },
         "kubelet": {"config": dict, "flags": [str], "maxPodsExpression": str},
     },
 }
-KUBELET_CONFIG = {"clusterDNS": [str], "maxPods": int, "registerWithTaints": [dict]}
+KUBELET_CONFIG: dict[str, object] = {"clusterDNS": [str], "maxPods": int, "registerWithTaints": [dict]}
+KUBELET_CONFIG |= {name: {ANY: str} for name in ("evictionHard", "kubeReserved", "systemReserved")}
+KUBELET_CONFIG |= {"featureGates": {ANY: bool}}
+STORAGE_STRATEGIES = (None, "RAID0", "RAID10", "Mount")
 
 
 def parse(user_data: bytes) -> Join:
@@ -43,6 +47,8 @@ def parse(user_data: bytes) -> Join:
             raise BootError("its user data calls bootstrap.sh, which only fails on AL2023 (BOOT-4)")
         if "init" in call.args:
             raise BootError("its user data joins twice: it runs nodeadm init, and so does the image")
+    if spec.get("instance", {}).get("localStorage", {}).get("strategy") not in STORAGE_STRATEGIES:
+        raise BootError("nodeadm exits: spec.instance.localStorage.strategy is not one that it knows")
     config = spec.get("kubelet", {}).get("config", {})
     for name, shape in KUBELET_CONFIG.items():
         _check_shape(config.get(name), shape, f"spec.kubelet.config.{name}")
@@ -92,9 +98,9 @@ def _check_shape(value: object, shape: object, path: str) -> None:
         return
     if isinstance(shape, dict) and isinstance(value, dict):
         for name, inner in value.items():
-            if name not in shape:
+            if name not in shape and ANY not in shape:
                 raise BootError(f"nodeadm has no field {path}.{name}")
-            _check_shape(inner, shape[name], f"{path}.{name}")
+            _check_shape(inner, shape.get(name, shape.get(ANY)), f"{path}.{name}")
     elif isinstance(shape, list) and isinstance(value, list) and None not in value:
         for item in value:
             _check_shape(item, shape[0], f"{path}[]")

@@ -15,7 +15,14 @@ SCRIPT = "text/x-shellscript"
 BOOT_HOOK = "text/cloud-boothook"
 CLOUD_CONFIG = "text/cloud-config"
 UNKNOWN = "text/plain"
-TYPES_BY_START = {b"#!": SCRIPT, b"#cloud-boothook": BOOT_HOOK, b"#cloud-config": CLOUD_CONFIG}
+TYPES_BY_START = {
+    b"#!": SCRIPT,
+    b"#cloud-boothook": BOOT_HOOK,
+    b"#cloud-config-archive": "text/cloud-config-archive",
+    b"#cloud-config": CLOUD_CONFIG,
+    b"#include": "text/x-include-url",
+    b"## template: jinja": "text/jinja2",
+}
 
 
 @dataclass(frozen=True)

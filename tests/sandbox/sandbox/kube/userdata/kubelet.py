@@ -22,6 +22,9 @@ KUBELETS_OWN_LABELS = {
         for name in ("region", "zone")
     ),
 }
+REMOVED_FLAGS = ("container-runtime", "network-plugin")
+SWITCHES = ("fail-swap-on", "register-node", "rotate-certificates", "serialize-image-pulls")
+"""Flags that take no word after them."""
 
 
 def split(text: str) -> list[str]:
@@ -35,6 +38,8 @@ def start(join: Join, args: Sequence[str] = ()) -> Join:
     """Lays the arguments over what `join` has from configuration files, and checks the result."""
     labels, taints, max_pods, dns = dict(join.labels), join.taints, join.max_pods, join.dns
     for flag, value in _flags(args):
+        if flag in REMOVED_FLAGS:
+            raise BootError(f"the kubelet exits: --{flag} is unknown")
         if flag == "node-labels":
             labels.update(_label(pair) for pair in value.split(",") if pair)
         elif flag == "register-with-taints":
@@ -76,9 +81,10 @@ def _flags(args: Sequence[str]) -> Iterator[tuple[str, str]]:
         if not argument.startswith("-"):
             raise BootError(f"the kubelet exits: {argument!r} is not a flag")
         flag, equals, value = argument.lstrip("-").partition("=")
-        if not equals and rest and not rest[0].startswith("-"):
+        flag = flag.replace("_", "-")
+        if not equals and rest and flag not in SWITCHES and not rest[0].startswith("-"):
             value = rest.pop(0)
-        yield flag.replace("_", "-"), value
+        yield flag, value
 
 
 def _label(pair: str) -> tuple[str, str]:

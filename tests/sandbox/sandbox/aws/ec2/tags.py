@@ -74,7 +74,7 @@ def create_tags(call: Call) -> None:
     for resource, tags in targets.items():
         _check_count(tags | added)
         if instance := call.region.instances.get(resource):
-            check_metadata_tags(instance.version.data, added)
+            check_metadata_tags(call.region, instance.version.data, added)
     for resource, tags in targets.items():
         tags.update(added)
         refresh_machine(call.region, resource)

@@ -43,13 +43,16 @@ pub fn rollback_target(cx: &Context<'_>, revision: &Revision, started: Timestamp
 
 /// With no node to judge by, the `config` tag tells which generated version was last in force, if it is not `live`.
 fn last_applied_version(cx: &Context<'_>, revision: &Revision, live: &TemplateVersionId) -> Option<TemplateVersionId> {
-    let applied = &revision.stored().config.as_ref()?.machine_hash;
-    let hash = |version: &TemplateVersion| Some(VersionDescription::parse(&version.description)?.machine_hash);
-    if hash(cx.aws.version(live)?)? == *applied {
+    let config = revision.stored().config.as_ref()?;
+    let is_applied = |version: &TemplateVersion| {
+        VersionDescription::parse(&version.description)
+            .map(|described| (&described.machine_hash, &described.pin) == (&config.machine_hash, &config.pin))
+    };
+    if is_applied(cx.aws.version(live)?)? {
         return None;
     }
     let template = cx.aws.templates.iter().find(|template| template.id == live.id)?;
-    let (number, _) = template.versions.iter().rfind(|(_, version)| hash(version).as_ref() == Some(applied))?;
+    let (number, _) = template.versions.iter().rfind(|(_, version)| is_applied(version) == Some(true))?;
     Some(TemplateVersionId::new(&template.id, *number))
 }
 

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::cluster::Cluster;
 use super::events::Event::{self, *};
 use crate::api::{AuthenticationMode, Kind};
+use crate::model::state::StateTag;
 use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG};
 
 fn play(kind: Kind, history: &[Event]) {
@@ -45,4 +46,10 @@ fn an_update_by_eks_ends_though_its_nodes_cannot_join_and_the_object_has_gone() 
         RemoveFinalizer,
     ];
     play(Kind::NodeGroup, &history);
+}
+
+#[test]
+fn a_broken_image_is_rolled_back_with_no_node_and_no_previous_tag_left() {
+    let history = [Edit(json!({"amiID": BAD_IMAGE})), UntilDrain, RemoveTag(StateTag::Previous), LoseAllCapacity];
+    play(Kind::SelfManagedNodeGroup, &history);
 }

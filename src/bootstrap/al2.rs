@@ -2,12 +2,33 @@
 
 use ipnet::IpNet;
 
+use super::known::Review;
 use super::mime::{self, Part};
 use super::{AL2_SCRIPT, Join, JoinMode, Node, refusal, script, sets_cluster, words};
 use crate::api::{Bootstrap, FieldError, Os};
 
 const CLUSTER_OPTIONS: [&str; 5] =
     ["--apiserver-endpoint", "--b64-cluster-ca", "--ip-family", "--service-ipv4-cidr", "--service-ipv6-cidr"];
+const OTHER_OPTIONS: [&str; 13] = [
+    "--aws-api-retry-attempts",
+    "--cluster-id",
+    "--container-runtime",
+    "--containerd-config-file",
+    DNS_OPTION,
+    "--docker-config-json",
+    "--enable-docker-bridge",
+    "--enable-local-outpost",
+    "--local-disks",
+    "--mount-bpf-fs",
+    "--pause-container-account",
+    "--pause-container-version",
+    "--use-max-pods",
+];
+const DNS_OPTION: &str = "--dns-cluster-ip";
+const KUBELET_VARIABLE: &str = "KUBELET_EXTRA_ARGS";
+const DNS_VARIABLE: &str = "DNS_CLUSTER_IP";
+/// bootstrap.sh reads these, unless it is given the option of the same name.
+pub(super) const VARIABLES: [&str; 2] = [KUBELET_VARIABLE, DNS_VARIABLE];
 
 pub(super) fn write(node: &Node) -> Result<Option<String>, FieldError> {
     let pre = node.bootstrap.pre_user_data.as_deref();
@@ -38,6 +59,11 @@ fn join_command(node: &Node, join: &Join) -> Result<String, FieldError> {
     let mut kubelet = node.registration.kubelet_flags();
     kubelet.extend(words::of_field(Os::Al2, "kubeletExtraArgs", node.bootstrap.kubelet_extra_args.as_deref())?);
     let kubelet = words::join(Os::Al2, &kubelet);
+    let mentions = |text: &str| node.bootstrap.pre_user_data.as_deref().is_some_and(|script| script.contains(text));
+    if mentions(KUBELET_VARIABLE) && mentions("--register-with-taints") && !node.registration.taints.is_empty() {
+        let problem = format!("the kubelet keeps only one list of taints, and {KUBELET_VARIABLE} has a second");
+        return Err(refusal("preUserData", problem, "give all the taints under spec.taints"));
+    }
     let (cidr, dns) = (join.service_cidr.to_string(), join.dns_address().to_string());
 
     let mut command = vec![AL2_SCRIPT, join.name];
@@ -46,12 +72,28 @@ fn join_command(node: &Node, join: &Join) -> Result<String, FieldError> {
         IpNet::V4(_) => ["--ip-family", "ipv4", "--service-ipv4-cidr", &cidr],
         IpNet::V6(_) => ["--ip-family", "ipv6", "--service-ipv6-cidr", &cidr],
     });
-    if !extra.iter().any(|word| word == "--dns-cluster-ip") {
-        command.extend(["--dns-cluster-ip", &dns]);
+    let has_dns_option = extra.iter().any(|word| word == DNS_OPTION);
+    if !has_dns_option && !mentions(DNS_VARIABLE) {
+        command.extend([DNS_OPTION, &dns]);
     }
     command.extend(extra.iter().map(String::as_str));
-    command.extend(kubelet.iter().flat_map(|arguments| ["--kubelet-extra-args", arguments]));
-    shlex::try_join(command).map_err(|_| refusal("extraArgs", "an argument holds a NUL character", "remove it"))
+    let mut line = quoted(command)?;
+    // An option would override what the script has put in the variable, so the option takes that in.
+    if mentions(DNS_VARIABLE) && !has_dns_option {
+        line += &format!(" {DNS_OPTION} \"${{{DNS_VARIABLE}:-{dns}}}\"");
+    }
+    if kubelet.is_some() || mentions(KUBELET_VARIABLE) {
+        line += " --kubelet-extra-args ";
+        if mentions(KUBELET_VARIABLE) {
+            line += &format!("\"${{{KUBELET_VARIABLE}:-}} \"");
+        }
+        line += &quoted(kubelet.as_deref())?;
+    }
+    Ok(line)
+}
+
+fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<String, FieldError> {
+    shlex::try_join(words).map_err(|_| refusal("extraArgs", "an argument holds a NUL character", "remove it"))
 }
 
 /// bootstrap.sh would silently skip `--option=value`, so that becomes two words.
@@ -72,6 +114,36 @@ fn extra_arguments(bootstrap: &Bootstrap) -> Result<Vec<String>, FieldError> {
         arguments.extend([Some(name), value].into_iter().flatten().map(str::to_owned));
     }
     Ok(arguments)
+}
+
+/// Every option of bootstrap.sh takes a value. Without one it takes the next option, and the kubelet's arguments are lost.
+pub(super) fn review_options(bootstrap: &Bootstrap, review: &mut Review) {
+    let mut arguments = extra_arguments(bootstrap).unwrap_or_default().into_iter().peekable();
+    while let Some(option) = arguments.next() {
+        let has_value = arguments.next_if(|word| !word.starts_with("--")).is_some();
+        if !OTHER_OPTIONS.contains(&option.as_str()) {
+            review.unknown("extraArgs", &option, OTHER_OPTIONS.into_iter(), "bootstrap.sh");
+        } else if !has_value {
+            let problem = format!("{option} has no value, so bootstrap.sh would drop the node's labels and taints");
+            review.refuse("extraArgs", problem, "give it one, such as true");
+        }
+        if option == DNS_OPTION
+            && bootstrap
+                .pre_user_data
+                .as_deref()
+                .is_some_and(|script| script::bash::read(script).assigned.contains(DNS_VARIABLE))
+        {
+            review.refuse(
+                "extraArgs",
+                format!("{option} would override {DNS_VARIABLE} of preUserData"),
+                "give it once",
+            );
+        }
+    }
+    if bootstrap.kubelet_extra_args.as_deref().is_some_and(|arguments| arguments.contains('\'')) {
+        let problem = "bootstrap.sh wraps it in apostrophes, so one inside it makes systemd drop every label and taint";
+        review.refuse("kubeletExtraArgs", problem, "remove the apostrophe");
+    }
 }
 
 pub(super) fn check(bootstrap: &Bootstrap, join_mode: JoinMode) -> Vec<FieldError> {

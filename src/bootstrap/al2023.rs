@@ -9,9 +9,8 @@ use crate::api::{FieldError, Os};
 const FIELD: &str = "nodeConfig";
 /// nodeadm needs all four (BOOT-6).
 pub(super) const CLUSTER_KEYS: [&str; 4] = ["name", "apiServerEndpoint", "certificateAuthority", "cidr"];
-/// nodeadm ignores a key that it does not know, so a misspelt one would be dropped in silence.
-const SECTIONS: [&str; 5] = ["cluster", "containerd", "featureGates", "instance", "kubelet"];
-const KUBELET_KEYS: [&str; 3] = ["config", "flags", "maxPodsExpression"];
+/// The keys of a whole NodeConfig, of which `nodeConfig` holds only the spec.
+const ABOVE_THE_SPEC: [&str; 4] = ["apiVersion", "kind", "metadata", "spec"];
 
 type Object = Map<String, Value>;
 
@@ -45,16 +44,9 @@ pub(super) fn write(node: &Node) -> Result<Option<String>, FieldError> {
 
 fn check(spec: &Object) -> Result<(), FieldError> {
     let keys = |name: &str| spec.get(name).and_then(Value::as_object).into_iter().flat_map(Map::keys);
-    if let Some(key) = spec.keys().find(|key| !SECTIONS.contains(&key.as_str())) {
-        let fix = format!("give what goes under a NodeConfig's spec: {}", SECTIONS.join(", "));
-        return Err(refusal(&format!("{FIELD}.{key}"), "nodeadm has no such section", fix));
-    }
-    if let Some((key, _)) = spec.iter().find(|(_, value)| !value.is_object()) {
-        return Err(not_a_map(key));
-    }
-    if let Some(key) = keys("kubelet").find(|key| !KUBELET_KEYS.contains(&key.as_str())) {
-        let fix = format!("move it under kubelet.config; kubelet itself has {}", KUBELET_KEYS.join(", "));
-        return Err(refusal(&format!("{FIELD}.kubelet.{key}"), "nodeadm has no such setting", fix));
+    if let Some(key) = ABOVE_THE_SPEC.into_iter().find(|key| spec.contains_key(*key)) {
+        let fix = "give only what goes under a NodeConfig's spec";
+        return Err(refusal(&format!("{FIELD}.{key}"), "drover writes this part of the NodeConfig", fix));
     }
     match keys("cluster").find(|key| CLUSTER_KEYS.contains(&key.as_str())) {
         Some(key) => Err(sets_cluster(FIELD, &format!("cluster.{key}"))),

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 
 use super::fields::given_fields;
-use super::{Join, JoinMode, al2, inspect, refusal, render, script, sets_cluster, windows, words};
+use super::{Join, JoinMode, al2, inspect, known, refusal, render, script, windows};
 use crate::api::{Bootstrap, FieldError, Kind, NodeSpec, Os, TemplateSource};
 
 /// Whether a field of `bootstrap`, by its manifest name, has an effect on this OS in this join mode.
@@ -62,6 +62,11 @@ pub fn check(kind: Kind, node_spec: &NodeSpec) -> Vec<FieldError> {
     errors
 }
 
+/// What may be meant in a `bootstrap` that passed [`check`], and may as well be a mistake.
+pub fn warnings(node_spec: &NodeSpec) -> Vec<FieldError> {
+    known::review(&node_spec.bootstrap, node_spec.ami_type.os()).warnings
+}
+
 fn check_fields(bootstrap: &Bootstrap, os: Os, join_mode: JoinMode) -> Vec<FieldError> {
     let mut errors = Vec::new();
     for (field, text) in given_fields(bootstrap) {
@@ -71,13 +76,11 @@ fn check_fields(bootstrap: &Bootstrap, os: Os, join_mode: JoinMode) -> Vec<Field
             errors.push(refusal(field, "it holds a NUL character", "remove it"));
         } else if matches!(field, "preUserData" | "postUserData") {
             errors.extend(check_script(field, &text, os, join_mode).err());
-        } else if field == "kubeletExtraArgs" {
-            errors.extend(check_kubelet_arguments(field, &text, os).err());
         }
     }
-    let flags = bootstrap.node_config.as_ref().and_then(|config| config.pointer("/kubelet/flags")?.as_array());
-    let flags: Vec<_> = flags.into_iter().flatten().filter_map(|flag| flag.as_str()).collect();
-    errors.extend(check_kubelet_arguments("nodeConfig.kubelet.flags", &flags.join(" "), os).err());
+    if errors.is_empty() {
+        errors.extend(known::review(bootstrap, os).errors);
+    }
     match os {
         Os::Al2 => errors.extend(al2::check(bootstrap, join_mode)),
         Os::Windows => errors.extend(windows::check(bootstrap)),
@@ -96,6 +99,16 @@ fn check_script(field: &str, text: &str, os: Os, join_mode: JoinMode) -> Result<
     if reading.exits && shares_the_joins_shell && field == "preUserData" {
         return Err(refusal(field, "its `exit` ends the shell before the node joins", "remove the `exit`"));
     }
+    // A script that names the variable again may write it to a file that the join reads.
+    let is_lost = |name: &&str| reading.assigned.contains(*name) && text.matches(*name).count() == 1;
+    if let Some(name) = al2::VARIABLES.into_iter().find(is_lost).filter(|_| !shares_the_joins_shell) {
+        let fix = "on AL2023 use kubeletExtraArgs or nodeConfig; on AL2 set amiID, so that drover writes the join";
+        return Err(refusal(
+            field,
+            format!("it sets {name}, but runs apart from the join, which never sees that"),
+            fix,
+        ));
+    }
     if os != Os::Windows && text.starts_with("#!") && text.split('\n').next().is_some_and(|line| line.ends_with('\r')) {
         return Err(refusal(field, "its #! line ends in a carriage return", "save the script with Unix line ends"));
     }
@@ -104,20 +117,6 @@ fn check_script(field: &str, text: &str, os: Os, join_mode: JoinMode) -> Result<
         return Err(refusal(field, "it is a MIME document, not a script", "give only the script, or use userData"));
     }
     Ok(())
-}
-
-fn check_kubelet_arguments(field: &str, text: &str, os: Os) -> Result<(), FieldError> {
-    let arguments = words::of_field(os, field, Some(text))?;
-    if arguments.first().is_some_and(|word| !word.starts_with('-')) {
-        let fix = "start each flag with --, and leave no space in a list of labels or taints";
-        return Err(refusal(field, "it holds a word that is not a flag, which stops the kubelet", fix));
-    }
-    // Nodes are matched to instances by provider id (BOOT-10), and the kubeconfig names the cluster.
-    let identity = ["--kubeconfig", "--bootstrap-kubeconfig", "--provider-id"];
-    match arguments.iter().map(|word| words::option(word).0).find(|flag| identity.contains(flag)) {
-        Some(flag) => Err(sets_cluster(field, flag)),
-        None => Ok(()),
-    }
 }
 
 fn check_whole(text: &str, node_spec: &NodeSpec, join_mode: JoinMode) -> Vec<FieldError> {

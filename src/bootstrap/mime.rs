@@ -10,6 +10,27 @@ const SHELL: &str = "text/x-shellscript";
 /// RFC 2045's limit for a part that is not encoded.
 const MAX_LINE: usize = 998;
 
+/// How cloud-init's formats start, and their types.
+const CLOUD_INIT_TYPES: [(&str, &str); 8] = [
+    ("#cloud-boothook", "text/cloud-boothook"),
+    ("#cloud-config", "text/cloud-config"),
+    ("#cloud-config-archive", "text/cloud-config-archive"),
+    ("#cloud-config-jsonp", "text/cloud-config-jsonp"),
+    ("#include", "text/x-include-url"),
+    ("#include-once", "text/x-include-once-url"),
+    ("#part-handler", "text/part-handler"),
+    ("## template: jinja", "text/jinja2"),
+];
+
+/// The type of a text that is in one of cloud-init's own formats. cloud-init ignores case and leading space.
+pub(super) fn cloud_init_type(text: &str) -> Option<&'static str> {
+    let first_line = text.trim_start().lines().next()?.to_ascii_lowercase();
+    let starts_with = |start: &str| {
+        first_line.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t']))
+    };
+    CLOUD_INIT_TYPES.into_iter().find(|(start, _)| starts_with(start)).map(|(_, content_type)| content_type)
+}
+
 pub(super) struct Part {
     pub content_type: String,
     pub body: String,
@@ -18,11 +39,10 @@ pub(super) struct Part {
 impl Part {
     /// A user's text, typed by its first line. cloud-init cannot execute a script that names no interpreter.
     pub fn script(text: &str) -> Self {
-        let (content_type, body) = match text {
-            _ if text.starts_with("#cloud-config") => ("text/cloud-config", text.to_owned()),
-            _ if text.starts_with("#cloud-boothook") => ("text/cloud-boothook", text.to_owned()),
-            _ if text.starts_with("#!") => (SHELL, text.to_owned()),
-            _ => (SHELL, format!("#!/bin/bash\n{text}")),
+        let (content_type, body) = match cloud_init_type(text) {
+            Some(content_type) => (content_type, text.to_owned()),
+            None if text.starts_with("#!") => (SHELL, text.to_owned()),
+            None => (SHELL, format!("#!/bin/bash\n{text}")),
         };
         Self { content_type: content_type.to_owned(), body }
     }

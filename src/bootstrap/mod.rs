@@ -1,8 +1,7 @@
 //! User data: what makes an instance join its cluster exactly once, with its labels and taints.
 //!
 //! [`extract_labels_and_taints`] takes labels and taints out of raw settings, [`check`] refuses what an OS cannot do
-//! and [`user_data`]
-//! writes the text. [`inspect`] reads user data back, whoever wrote it.
+//! and [`user_data`] writes the text. [`inspect`] reads user data back, whoever wrote it.
 
 mod al2;
 mod al2023;
@@ -12,6 +11,7 @@ mod decode;
 mod extract;
 mod fields;
 mod inspect;
+mod known;
 mod mime;
 mod registration;
 mod script;
@@ -24,7 +24,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-pub use check::{check, supports};
+pub use check::{check, supports, warnings};
 pub use decode::decode;
 pub use extract::{Extracted, extract_labels_and_taints};
 pub use inspect::{Inspection, check_existing, inspect};

@@ -110,6 +110,10 @@ impl<'a> Walk<'a> {
         self.reading.opaque |= self.is_opaque(node);
         match node.kind() {
             "command" => self.command(node, context),
+            "variable_assignment" => {
+                self.reading.assigned.extend(node.child_by_field_name("name").map(|name| self.text(name).to_owned()));
+                self.queue(node, |_| unknown);
+            }
             "program" | "redirected_statement" => self.queue(node, |_| context),
             "list" => self.queue(node, |index| if index == 0 { context } else { conditional }),
             "pipeline" => self.queue(node, |index| if index == 0 { context } else { conditional }.subshell()),

@@ -3,7 +3,9 @@
 pub(super) mod bash;
 pub(super) mod powershell;
 
-use super::WINDOWS_SCRIPT;
+use std::collections::BTreeSet;
+
+use super::{WINDOWS_SCRIPT, mime};
 use crate::api::Os;
 
 /// How a script bears on joining a cluster.
@@ -19,6 +21,8 @@ pub(super) struct Reading {
     pub opaque: bool,
     /// It always ends its shell, so that nothing after it runs.
     pub exits: bool,
+    /// The variables that it sets.
+    pub assigned: BTreeSet<String>,
 }
 
 /// When a command runs, from the most certain to the least.
@@ -56,6 +60,6 @@ pub(super) fn is_shell(script: &str) -> bool {
     let first = script.lines().next().unwrap_or_default();
     match first.strip_prefix("#!") {
         Some(command) => command.split([' ', '\t', '/']).any(|word| matches!(word, "bash" | "sh")),
-        None => !first.starts_with("#cloud-config"),
+        None => mime::cloud_init_type(script).is_none(),
     }
 }

@@ -1,5 +1,6 @@
 mod extracting;
 mod inspecting;
+mod known;
 mod limits;
 mod scripts;
 mod writing;
@@ -51,7 +52,7 @@ impl Case {
             monitoring: false,
             public_ip: None,
             security_group_ids: Default::default(),
-            attach_cluster_security_group: true,
+            attach_cluster_security_group: None,
             ec2: Default::default(),
             auto_scaling_group: Default::default(),
             node_repair: None,

@@ -16,19 +16,9 @@ impl Entry {
         Self(json!({"rolearn": key, "username": usage.username(), "groups": usage.groups()}))
     }
 
-    /// Refuses what the authenticator could not read.
-    pub fn read(value: Value) -> Result<Self, &'static str> {
-        let entry = Self(value);
-        let is_text = |name| entry.field(name).is_none_or(|field| !field.is_array() && !field.is_object());
-        if !entry.0.is_object() && !entry.0.is_null() {
-            Err("is not a mapping")
-        } else if !is_text("rolearn") || !is_text("username") {
-            Err("has a rolearn or username that is not text")
-        } else if entry.field("groups").is_some_and(|groups| !groups.is_array() && !groups.is_null()) {
-            Err("has groups that are not a list")
-        } else {
-            Ok(entry)
-        }
+    /// One with a field of the wrong type serves nobody, and leaves the others in force (AUTH-17).
+    pub fn read(value: Value) -> Self {
+        Self(value)
     }
 
     pub fn value(&self) -> &Value {

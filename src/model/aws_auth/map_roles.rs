@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::entry::Entry;
-use super::splice::List;
+use super::splice::{List, first_document};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MapRoles {
@@ -21,9 +21,8 @@ impl MapRoles {
     pub const NONE: Self = Self { text: None, entries: Vec::new() };
 
     pub fn parse(text: Option<&str>) -> Result<Self, String> {
-        let read = |(index, item)| Entry::read(item).map_err(|fault| format!("item {} {fault}", index + 1));
-        let entries = parse_list(text.unwrap_or_default())?.into_iter().enumerate().map(read);
-        Ok(Self { entries: entries.collect::<Result<_, _>>()?, text: text.map(str::to_owned) })
+        let entries = parse_list(text.unwrap_or_default())?.into_iter().map(Entry::read).collect();
+        Ok(Self { entries, text: text.map(str::to_owned) })
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -74,13 +73,22 @@ fn verified(guesses: impl IntoIterator<Item = String>, meant: &[Entry]) -> Resul
     parsed.find(|map| map.entries == meant).ok_or(Unsafe)
 }
 
-/// The items of one of aws-auth's three lists. An error is one line and quotes none of the text.
+/// The items of one of aws-auth's three lists, as the authenticator reads them (AUTH-17). An error quotes none of the
+/// text.
 pub(super) fn parse_list(text: &str) -> Result<Vec<Value>, String> {
-    let options = serde_saphyr::options! { with_snippet: false };
+    let text = first_document(text);
+    if let Some(index) = text.lines().position(|line| line.trim_start().starts_with("-\t")) {
+        return Err(format!("line {} has a tab after its dash", index + 1));
+    }
+    let options = serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
     match serde_saphyr::from_str_with_options::<Option<Value>>(text, options) {
         Ok(None | Some(Value::Null)) => Ok(Vec::new()),
+        Ok(Some(Value::String(text))) if text.is_empty() => Ok(Vec::new()),
         Ok(Some(Value::Array(items))) => Ok(items),
         Ok(Some(_)) => Err("it is not a list".to_owned()),
-        Err(error) => Err(error.to_string().lines().next().unwrap_or_default().to_owned()),
+        Err(error) => match error.location() {
+            Some(location) => Err(format!("it is not valid YAML at line {}", location.line())),
+            None => Err("it is not valid YAML".to_owned()),
+        },
     }
 }

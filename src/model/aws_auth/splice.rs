@@ -33,7 +33,7 @@ enum Layout {
 
 impl<'a> List<'a> {
     pub fn locate(text: &'a str) -> Option<Self> {
-        let tokens = tokens(text)?;
+        let tokens = tokens(first_document(text))?;
         let is_node = |token: &TokenType| {
             matches!(token, TokenType::BlockSequenceStart | TokenType::FlowSequenceStart | TokenType::Scalar(..))
         };
@@ -41,7 +41,7 @@ impl<'a> List<'a> {
         let layout = match tokens.next() {
             Some((bracket, TokenType::FlowSequenceStart)) => flow_layout(bracket.start + 1, tokens),
             Some((word, TokenType::Scalar(..))) => Layout::Null { word },
-            _ => block_layout(text),
+            _ => block_layout(first_document(text)),
         };
         Some(Self { text, newline: if text.contains("\r\n") { "\r\n" } else { "\n" }, layout })
     }
@@ -51,8 +51,7 @@ impl<'a> List<'a> {
         let guesses = match &self.layout {
             Layout::Block { indent, items } => {
                 let after_last = items.last().map(|last| last.end);
-                let before_document_end = self.text.rfind("\n...").map(|at| at + 1);
-                let slots = [Some(self.text.len()), after_last, before_document_end];
+                let slots = [Some(first_document(self.text).len()), after_last];
                 slots.into_iter().map(|at| self.with_lines(at?, &self.block(item, *indent)?)).collect()
             }
             Layout::Flow { inside, items, .. } => vec![match items.last() {
@@ -148,6 +147,21 @@ impl<'a> List<'a> {
     }
 }
 
+/// The text up to the end of its first YAML document. The authenticator reads no further.
+pub(super) fn first_document(text: &str) -> &str {
+    let (mut end, mut has_begun) = (0, false);
+    for line in text.split_inclusive('\n') {
+        let first_word = line.split([' ', '\t', '\r', '\n']).next();
+        if has_begun && matches!(first_word, Some("---" | "...")) {
+            break;
+        }
+        let content = line.trim_start_matches('\u{feff}').trim();
+        has_begun |= !content.is_empty() && !content.starts_with(['#', '%']);
+        end += line.len();
+    }
+    text.get(..end).unwrap_or(text)
+}
+
 fn tokens(text: &str) -> Option<Vec<(Range<usize>, TokenType<'_>)>> {
     let mut tokens = Vec::new();
     for token in Scanner::new(StrInput::new(text)) {
@@ -199,7 +213,7 @@ fn block_layout(text: &str) -> Layout {
         if has_dash && *indent.get_or_insert(column) == column {
             items.push(end - line.len()..end);
         } else if let Some(item) = items.last_mut()
-            && !(content.is_empty() || content.starts_with('#') || line.starts_with("..."))
+            && !(content.is_empty() || content.starts_with('#'))
         {
             item.end = end;
         }

@@ -11,6 +11,12 @@ string_enum! {
         Windows = "Windows",
     }
 
+    /// The accelerators for which EKS has an image with drivers.
+    pub enum Accelerator {
+        Nvidia = "NVIDIA",
+        Neuron = "Neuron",
+    }
+
     pub enum Architecture {
         X86_64 = "x86_64",
         Arm64 = "arm64",
@@ -69,6 +75,17 @@ impl AmiType {
         }
     }
 
+    /// The built-in image for these instance types: AL2023, with the drivers for the first accelerator among them.
+    pub fn for_instance_types(types: &[String]) -> Self {
+        let architecture = types.first().map_or(Architecture::X86_64, |name| Architecture::of_instance_type(name));
+        match (types.iter().find_map(|name| Accelerator::of_instance_type(name)), architecture) {
+            (Some(Accelerator::Nvidia), Architecture::X86_64) => Self::Al2023X86_64Nvidia,
+            (Some(Accelerator::Nvidia), Architecture::Arm64) => Self::Al2023Arm64Nvidia,
+            (Some(Accelerator::Neuron), Architecture::X86_64) => Self::Al2023X86_64Neuron,
+            _ => Self::standard(architecture),
+        }
+    }
+
     pub fn os(self) -> Os {
         match self.as_str().split('_').next() {
             Some("AL2") => Os::Al2,
@@ -103,10 +120,24 @@ impl Architecture {
         }
     }
 
-    /// A guess from the name: Graviton families have a `g` right after the generation, as in `m7gd`.
+    /// A guess from the name: Graviton families have a `g` right after the generation, as in `m7gd`. NVIDIA's Grace
+    /// processors are ARM too, as in `p6e-gb200`.
     pub fn of_instance_type(name: &str) -> Self {
         let family = name.split('.').next().unwrap_or_default();
         let options = family.trim_start_matches(char::is_alphabetic).trim_start_matches(char::is_numeric);
-        if family == "a1" || options.starts_with('g') { Self::Arm64 } else { Self::X86_64 }
+        if family == "a1" || options.starts_with('g') || family.contains("-gb") { Self::Arm64 } else { Self::X86_64 }
+    }
+}
+
+impl Accelerator {
+    /// A guess from the name. `g4ad` has AMD's GPUs, and no image has drivers for `p2`.
+    pub fn of_instance_type(name: &str) -> Option<Self> {
+        let series = name.split(char::is_numeric).next()?;
+        match series {
+            _ if name.starts_with("g4ad.") || name.starts_with("p2.") => None,
+            "g" | "gr" | "p" => Some(Self::Nvidia),
+            "inf" | "trn" => Some(Self::Neuron),
+            _ => None,
+        }
     }
 }

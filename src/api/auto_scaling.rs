@@ -58,7 +58,7 @@ api_struct! {
         /// In seconds. Default: 3600.
         #[schemars(range(min = 30, max = 7200))]
         pub heartbeat_timeout: Option<i32>,
-        /// An SNS topic or SQS queue to notify. Needs roleARN.
+        /// An SNS topic or SQS queue to notify, which needs roleARN, or a Lambda function, which takes none.
         #[serde(rename = "notificationTargetARN")]
         pub notification_target_arn: Option<String>,
         /// The role with which Auto Scaling notifies the target.

@@ -61,7 +61,22 @@ impl Window {
     /// The first opening after `now`.
     pub fn next_opening(&self, now: Timestamp) -> Option<Timestamp> {
         let (schedule, _) = self.parse().ok()?;
-        schedule.find_next(now).ok().map(|opening| opening.timestamp())
+        let next = schedule.find_next(now).ok()?.timestamp();
+        Some(self.skipped_opening(now, next).unwrap_or(next))
+    }
+
+    /// A window whose start the clocks jump over opens when they jump.
+    fn skipped_opening(&self, after: Timestamp, before: Timestamp) -> Option<Timestamp> {
+        let zone = TimeZone::get(self.time_zone.as_deref()?).ok()?;
+        // Local times are handled as if they were in UTC, where none is skipped.
+        let (schedule, _) = Self { time_zone: None, ..self.clone() }.parse().ok()?;
+        let local = |at: Timestamp| zone.to_datetime(at).to_zoned(TimeZone::UTC).ok().map(|local| local.timestamp());
+        let skips_a_start = |jump: Timestamp| {
+            let last_before = local(jump.checked_sub(SignedDuration::from_secs(1)).ok()?)?;
+            Some(schedule.find_next(last_before).ok()?.timestamp() < local(jump)?)
+        };
+        let mut jumps = zone.following(after).map(|jump| jump.timestamp()).take_while(|jump| *jump < before);
+        jumps.find(|jump| skips_a_start(*jump) == Some(true))
     }
 
     /// An error's field is relative to the window.

@@ -29,6 +29,8 @@ pub struct RolloutPolicy {
     pub max_unavailable: Option<IntOrPercent>,
     pub max_surge: IntOrPercent,
     pub ready_timeout: SignedDuration,
+    /// False when `ready_timeout` is a built-in.
+    pub ready_timeout_given: bool,
     pub drain_timeout: SignedDuration,
     pub on_drain_timeout: DrainTimeoutAction,
     pub approval: Approval,
@@ -50,6 +52,7 @@ impl Default for RolloutPolicy {
             max_unavailable: None,
             max_surge: IntOrPercent::Count(1),
             ready_timeout: SignedDuration::from_mins(15),
+            ready_timeout_given: false,
             drain_timeout: SignedDuration::from_mins(15),
             on_drain_timeout: DrainTimeoutAction::Wait,
             approval: Approval::Automatic,
@@ -106,7 +109,7 @@ pub struct NodeSpec {
     /// The Spot settings as given. Only the self-managed kind has them.
     pub spot: Option<Spot>,
     pub ami_type: AmiType,
-    /// False when `ami_type` is the built-in guess from the instance types.
+    /// False when `ami_type` is only the standard image of the instance types' architecture. See `new_ami_type`.
     pub ami_type_given: bool,
     pub ami_id: Option<String>,
     pub kubernetes_version: Option<KubernetesVersion>,
@@ -125,7 +128,8 @@ pub struct NodeSpec {
     pub monitoring: bool,
     pub public_ip: Option<bool>,
     pub security_group_ids: BTreeSet<String>,
-    pub attach_cluster_security_group: bool,
+    /// As given. Unset means that it is attached.
+    pub attach_cluster_security_group: Option<bool>,
     /// As given, without built-ins.
     pub ec2: Ec2Settings,
     /// As given, without built-ins. A NodeGroup has tags alone.
@@ -197,6 +201,20 @@ impl VersionChoice {
 }
 
 impl NodeSpec {
+    /// The type of image that a new group gets.
+    pub fn new_ami_type(&self) -> AmiType {
+        if self.ami_type_given || self.ami_id.is_some() {
+            return self.ami_type;
+        }
+        AmiType::for_instance_types(&self.instance_types)
+    }
+
+    /// The security groups of a generated template, beside those of its network interfaces.
+    pub fn security_groups(&self, cluster_group: Option<&String>) -> BTreeSet<String> {
+        let attached = cluster_group.filter(|_| self.attach_cluster_security_group != Some(false));
+        self.security_group_ids.iter().chain(attached).cloned().collect()
+    }
+
     /// Whether an agent lifts this taint, so that only registration may set it.
     pub fn is_startup_taint(&self, taint: &Taint) -> bool {
         taint.has_startup_key() || self.startup_taints.iter().any(|startup| startup.slot() == taint.slot())

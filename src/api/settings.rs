@@ -41,7 +41,7 @@ api_struct! {
         /// Which pods run on Fargate: those that match any one selector.
         #[schemars(length(min = 1, max = 5))]
         pub selectors: Vec<FargateSelector>,
-        /// Subnets by id. Default: the cluster's private subnets, pinned at creation.
+        /// Subnets by id. Default: the cluster's private subnets that have a way out, pinned at creation.
         #[serde(rename = "subnetIDs")]
         #[schemars(length(max = 64), inner(pattern(r"^subnet-[0-9a-f]+$")))]
         pub subnet_ids: Option<Vec<String>>,

@@ -55,6 +55,8 @@ api_struct! {
         pub rollout: Option<RolloutStatus>,
         /// The mode in force. After a switch to Observe it is Manage until drover has ended what it had begun.
         pub mode: Option<Mode>,
+        /// What may be meant, and may as well be a mistake.
+        pub warnings: Vec<String>,
     }
 
     #[derive(Eq)]

@@ -49,7 +49,7 @@ pub(super) struct Connection {
 impl Connector {
     /// Reads the SDK's usual settings. It calls no service: credentials are first needed by `connect`.
     pub async fn from_env() -> Result<Self> {
-        Ok(Self::new(Box::pin(load_config()).await))
+        Ok(Self::new(Box::pin(load_config()).await?))
     }
 
     pub fn new(config: SdkConfig) -> Self {

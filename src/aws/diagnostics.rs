@@ -37,6 +37,8 @@ impl Aws {
             tried(call!(aws.ec2.describe_instances().max_results(5))),
             tried(call!(aws.ec2.describe_launch_templates().max_results(5))),
             tried(call!(aws.ec2.describe_route_tables().max_results(5))),
+            tried(call!(aws.ec2.describe_security_groups().max_results(5))),
+            tried(call!(aws.ec2.describe_vpc_endpoints().max_results(5))),
             tried(call!(aws.ec2.describe_subnets().max_results(5))),
             tried(call!(aws.ec2.describe_volumes().max_results(5))),
             tried(call!(aws.iam.list_roles().max_items(1))),

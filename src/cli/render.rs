@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::output;
 use super::validate::Files;
-use crate::api::{ClusterInfo, FieldError, GroupSpec, ObjectRef, TargetCluster};
+use crate::api::{ClusterInfo, FieldError, GroupSpec, ObjectRef, Os, TargetCluster};
 use crate::manifest::{self, LoadedGroup, Problems};
 use crate::{bootstrap, resolve};
 
@@ -74,6 +74,13 @@ fn render(loaded: &LoadedGroup, cluster: Option<&TargetCluster>, info: &ClusterI
             node_spec.ami_id.is_some() || node_spec.kubernetes_version.is_some() || node_spec.release_version.is_some();
         if !is_pinned && !node_spec.ami_type.exists_for(info.version) {
             return Err(node_spec.ami_type.missing_for(info.version));
+        }
+        if info.service_cidr.addr().is_ipv6() && node_spec.ami_type.os() == Os::Windows {
+            return Err(FieldError::new(
+                "spec.amiType",
+                "an IPv6 cluster runs no Windows nodes",
+                "choose a Linux image",
+            ));
         }
         user_data = bootstrap::user_data(object.kind(), node_spec, info)?;
     }

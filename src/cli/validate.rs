@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use super::output;
 use crate::api::{Access, DEFAULT_NAME};
 use crate::manifest::{self, Manifests};
+use crate::resolve;
 
 /// The manifests that a command works on.
 #[derive(Debug, clap::Args)]
@@ -23,7 +24,7 @@ impl Files {
         Ok(manifest::load(&self.paths, &self.namespace)?)
     }
 
-    /// Reads the files, and warns of what cannot be checked without a management cluster.
+    /// Reads the files, and warns of what may be a mistake, or cannot be checked without a management cluster.
     pub fn load(&self) -> anyhow::Result<Manifests> {
         let manifests = self.read()?;
         for name in manifests.missing_clusters() {
@@ -36,6 +37,11 @@ impl Files {
                 output::note(format_args!(
                     "warning: the grants of TargetCluster {name} limit nothing until access is Granted"
                 ));
+            }
+        }
+        for loaded in &manifests.groups {
+            for warning in resolve::warnings(&loaded.group) {
+                output::note(format_args!("warning: {}", loaded.origin.blame(warning)));
             }
         }
         Ok(manifests)

@@ -1,11 +1,11 @@
 //! Why a group's nodes do not join. Only a group that lacks nodes is searched for causes, so that an unusual set-up
-//! which works is not reported.
+//! which works is not reported. Security groups are checked always, since they can fail the pods of a Ready node.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Check, CreationTimes, Finding, Network, Outcome, launch, network, user_data};
 use crate::model::{Instance, Revision, TemplateData};
-use crate::plan::{Admission, Context, admissions, is_short};
+use crate::plan::{Admission, Context, admissions, is_short, security_group_problems};
 
 /// What the diagnosis reads beyond the planner's state.
 #[derive(Clone, Debug, Default)]
@@ -56,6 +56,7 @@ pub fn diagnose(cx: &Context<'_>, evidence: &Evidence) -> Vec<Finding> {
     if found.iter().all(|finding| finding.outcome != Outcome::Failed) {
         found.extend(unexplained(cx, evidence));
     }
+    found.extend(security_group_problems(cx).into_iter().map(|problem| Check::SecurityGroup.failed(problem)));
     let mut seen = BTreeSet::new();
     found.retain(|finding| seen.insert(finding.message.clone()));
     found
@@ -91,9 +92,10 @@ fn roles(cx: &Context<'_>, revision: &Revision, evidence: &Evidence) -> Vec<Find
                     Check::AccessEntry
                 .failed(format!("role {role} was made again after its access entry, which so admits nobody"))
                 .fix(format!(
-                    "run `aws eks delete-access-entry --cluster-name {} --principal-arn {role}`; drover makes a new \
+                    "run `aws eks delete-access-entry --cluster-name {} --principal-arn {}`; drover makes a new \
                      one unless nodeAuth is None or AwsAuth",
-                    cx.aws.cluster.name()
+                    cx.aws.cluster.name(),
+                    shlex::try_quote(&role).unwrap_or_default()
                 ))
                 },
             )

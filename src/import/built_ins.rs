@@ -22,7 +22,7 @@ pub fn architecture(types: &[String]) -> Architecture {
 
 /// `ami_type`, unless drover would choose it for these instance types.
 pub fn ami_type(ami_type: AmiType, types: &[String]) -> Option<AmiType> {
-    unless(ami_type, AmiType::standard(architecture(types)))
+    unless(ami_type, AmiType::for_instance_types(types))
 }
 
 /// The plainest image of an OS.

@@ -102,7 +102,19 @@ impl Import {
 
 /// A long ARN stays on its line.
 fn document(object: &impl Serialize) -> Result<String, serde_saphyr::SerializeError> {
-    serde_saphyr::to_string_with_options(object, serde_saphyr::ser_options! { folded_wrap_chars: 1 << 20 })
+    let yaml = serde_saphyr::to_string_with_options(object, serde_saphyr::ser_options! { folded_wrap_chars: 1 << 20 })?;
+    if !yaml.contains(is_invisible) {
+        return Ok(yaml);
+    }
+    // YAML may hold such a character as it is, where it could steer a terminal. JSON is YAML with every text in quotes.
+    let json = serde_json::to_string_pretty(object).map_err(|error| error.to_string())?;
+    let spell = |c: char| if is_invisible(c) { format!("\\U{:08X}", u32::from(c)) } else { c.to_string() };
+    // The comment keeps kubectl from reading the text as JSON, which has no such escape.
+    Ok(format!("# Invisible characters are spelt out.\n{}\n", json.chars().map(spell).collect::<String>()))
+}
+
+fn is_invisible(c: char) -> bool {
+    if c.is_ascii() { c.is_control() && !matches!(c, '\n' | '\t') } else { c.escape_debug().len() > 1 }
 }
 
 impl Cluster {

@@ -7,10 +7,10 @@ use kube::api::ObjectMeta;
 
 use super::objects::{StoredGroup, annotation};
 use crate::api::{
-    APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, Mode, ROLL_ANNOTATION, ResolvedGroup, TargetCluster,
+    APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, Kind, Mode, ROLL_ANNOTATION, ResolvedGroup, TargetCluster,
 };
 use crate::model::Identity;
-use crate::plan::{Deletion, Reason, Request, Stall, Timers};
+use crate::plan::{Deletion, EksRefusals, Reason, Request, Stall, Timers};
 use crate::resolve;
 use crate::status::{STALLED, find};
 
@@ -28,7 +28,10 @@ impl RequestBuilder<'_> {
     /// The request has no settling time, and takes a deletion not to be cascading. The operator sets both afterwards.
     pub fn request(&self, group: &StoredGroup) -> Request {
         let (object, cluster) = (&group.object, self.cluster);
-        let meta = object.meta();
+        let (meta, facts) = (object.meta(), &group.status.facts);
+        let was_managed = facts.mode == Some(Mode::Manage);
+        let holds_a_change = group.has_current_status() && facts.aws_name.is_some();
+        let messages = group.status.conditions.iter().filter(|_| holds_a_change).map(|it| it.message.as_str());
         Request {
             identity: Identity {
                 owner: self.owner.to_owned(),
@@ -46,8 +49,10 @@ impl RequestBuilder<'_> {
             deletion: meta.deletion_timestamp.as_ref().map(|since| Deletion { since: since.0, cascading: false }),
             was_ready: group.is_ready() && group.status.observed_cluster_generation == cluster.metadata.generation,
             last_plan: None,
-            was_managed: group.status.facts.mode == Some(Mode::Manage),
+            was_managed,
             managed_objects: None,
+            reported_role: facts.role_arn.clone().filter(|_| object.kind() == Kind::NodeGroup && was_managed),
+            eks_refusals: messages.map(EksRefusals::of_status).fold(EksRefusals::default(), EksRefusals::and),
             timers: Timers::default(),
             settle: SignedDuration::ZERO,
             now: Timestamp::now(),

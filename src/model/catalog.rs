@@ -25,6 +25,8 @@ pub struct ReleaseQuery {
 pub struct Catalog {
     /// Every subnet of the cluster's VPC.
     pub subnets: Vec<Subnet>,
+    /// The security groups that carry the cluster's tag. They are read only for a group of nodes.
+    pub security_groups: Vec<TaggedSecurityGroup>,
     pub instance_types: BTreeMap<String, InstanceType>,
     /// The names of all the region's types, for a suggestion. Read only when a needed type does not exist.
     pub known_instance_types: Vec<String>,
@@ -39,7 +41,19 @@ pub struct Subnet {
     /// Its route table, or the VPC's main one, routes to an internet gateway.
     pub public: bool,
     pub maps_public_ip: bool,
+    /// A route leads out of the VPC, or the VPC has an endpoint for ECR.
+    pub has_way_out: bool,
     pub tags: Tags,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaggedSecurityGroup {
+    pub id: String,
+    /// The security groups from which it admits DNS queries.
+    pub dns_sources: BTreeSet<String>,
+    /// It admits DNS queries from itself and from no range of addresses, and running nodes have it without the cluster
+    /// security group. That is how terraform-aws-eks sets nodes up.
+    pub guards_dns: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +61,9 @@ pub struct InstanceType {
     /// Its architecture, if EKS has images for that.
     pub architecture: Option<Architecture>,
     pub zones: BTreeSet<String>,
+    /// Bare metal counts as Nitro.
+    pub is_nitro: bool,
+    pub addresses_per_interface: Option<i32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

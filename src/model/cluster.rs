@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 
 use super::{AwsAuthMap, DaemonSet, Deployment, NamespacedName, PendingPod, Pod, Volume};
-use crate::api::{Labels, Taint};
+use crate::api::{KubernetesVersion, Labels, Taint};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClusterState {
@@ -82,6 +82,7 @@ pub struct Node {
     /// When `ready` last changed.
     pub since: Timestamp,
     pub unschedulable: bool,
+    pub kubelet_version: Option<KubernetesVersion>,
     pub labels: Labels,
     pub taints: Vec<Taint>,
     /// Only those under `drover.dev/` and `cluster-autoscaler.kubernetes.io/`.

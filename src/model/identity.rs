@@ -11,6 +11,10 @@ const STEM_LENGTH: usize = 46;
 const ROLE_STEM_LENGTH: usize = 42;
 const FARGATE_COUNTDOWN: u32 = 100_000;
 const SORTS_FIRST: &str = "0-";
+/// EKS keeps the names of profiles that start with this for itself (FG-10).
+const RESERVED: &str = "eks-";
+/// Goes before such a name. It is no longer than `SORTS_FIRST`.
+const BEFORE_RESERVED: &str = "f-";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
@@ -35,18 +39,23 @@ impl Identity {
 
     pub fn revision_name(&self, revision: u32) -> String {
         match self.object.kind {
-            // The profile whose name sorts first gets the pods (FG-8).
             Kind::FargateProfile => {
-                format!("{}-{:05}", self.template_name(), FARGATE_COUNTDOWN.saturating_sub(revision))
+                let name = self.counted_down(revision);
+                if name.starts_with(RESERVED) { format!("{BEFORE_RESERVED}{name}") } else { name }
             }
             _ => format!("{}-{revision}", self.template_name()),
         }
     }
 
+    /// The profile whose name sorts first gets the pods (FG-8).
+    fn counted_down(&self, revision: u32) -> String {
+        format!("{}-{:05}", self.template_name(), FARGATE_COUNTDOWN.saturating_sub(revision))
+    }
+
     /// A profile name that wins the pods from `predecessor`, which may be adopted and so called anything.
     pub fn profile_name_before(&self, revision: u32, predecessor: &str) -> Option<String> {
-        let name = self.revision_name(revision);
-        [name.clone(), format!("{SORTS_FIRST}{name}")].into_iter().find(|name| name.as_str() < predecessor)
+        let names = [self.revision_name(revision), format!("{SORTS_FIRST}{}", self.counted_down(revision))];
+        names.into_iter().find(|name| name.as_str() < predecessor)
     }
 
     /// Whether `name` is one that some revision of this object would get.

@@ -7,7 +7,10 @@ use super::{
     AwsState, Fetched, GroupKind, Instance, Issue, Lifecycle, ManagedGroup, NodeKey, Revision, ScalingGroup, Sizes,
     State, Step, Taggable, Template, TemplateData, TemplateRef, TemplateVersion, TemplateVersionId,
 };
-use crate::api::{NodeSpec, TemplateHandle, TemplateSource, VersionChoice};
+use crate::api::{IntOrPercent, NodeSpec, TemplateHandle, TemplateSource, VersionChoice};
+
+const ISSUES_THAT_ALLOW_UPDATES: [&str; 4] =
+    ["AsgInstanceLaunchFailures", "ClusterUnreachable", "InstanceLimitExceeded", "InsufficientFreeAddresses"];
 
 impl AwsState {
     pub fn instance_ids(&self) -> BTreeSet<String> {
@@ -208,12 +211,29 @@ impl Revision {
 
     /// Whether AWS takes an update now. A degraded group may stay so until it gets one (EKS-30).
     pub fn takes_updates(&self) -> bool {
-        matches!(self.state, State::Active | State::Degraded)
+        matches!(self.state, State::Active | State::Degraded) && !self.is_beyond_updates()
     }
 
-    /// Whether EKS will never take an update, because it failed to create the group.
+    /// Whether no wait makes EKS take an update: it failed to create the group, or finds more wrong with it than its
+    /// launches (EKS-40).
     pub fn is_beyond_updates(&self) -> bool {
-        self.state == State::CreateFailed
+        let blocks_updates = |issue: &Issue| !ISSUES_THAT_ALLOW_UPDATES.contains(&issue.code.as_str());
+        self.state == State::CreateFailed || (self.state == State::Degraded && self.issues.iter().any(blocks_updates))
+    }
+
+    /// The lowest maximum that Auto Scaling takes for the group (ASG-25).
+    pub fn on_demand_base(&self) -> i32 {
+        let GroupKind::SelfManaged(group) = &self.kind else { return 0 };
+        group.launch.as_ref().and_then(|launch| launch.mixed_policy.as_ref()).map_or(0, |policy| policy.on_demand_base)
+    }
+
+    /// The maximum that leaves the autoscaler the least room, with no other setting changed (EKS-20).
+    pub fn frozen_max(&self) -> i32 {
+        let unavailable = match self.managed().and_then(|group| group.max_unavailable) {
+            Some(IntOrPercent::Count(count)) => count.min(self.sizes().max),
+            Some(IntOrPercent::Percent(_)) | None => 1,
+        };
+        self.sizes().desired.max(unavailable).max(self.on_demand_base()).max(1)
     }
 
     /// The image that a template version launched, as far as the instances or the pin still tell.

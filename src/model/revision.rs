@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::state::GroupTags;
-use super::{Fetched, TemplateVersionId};
+use super::{Fetched, ManagedConfigChange, TemplateVersionId};
 use crate::api::{
     AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, Kind, KubernetesVersion, Labels,
     NodeRepair, Tags, Taint, VersionChoice,
@@ -71,6 +71,8 @@ pub struct ManagedGroup {
     pub capacity_type: CapacityType,
     /// The type of EKS-optimised image, unless it is `CUSTOM` or one that drover does not know.
     pub ami_type: Option<AmiType>,
+    /// The name of a type that is newer than drover.
+    pub unknown_ami_type: Option<String>,
     pub version: Option<KubernetesVersion>,
     pub release_version: Option<String>,
     pub template: Option<TemplateRef>,
@@ -83,7 +85,15 @@ pub struct ManagedGroup {
     pub node_repair: Option<NodeRepair>,
     /// The newest update of type `VersionUpdate`.
     pub last_version_update: Fetched<Option<Update>>,
+    /// The update of its configuration that EKS accepted a moment ago, and then failed.
+    pub failed_config: Option<FailedConfig>,
     pub scaling_group: Option<ScalingGroup>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FailedConfig {
+    pub change: ManagedConfigChange,
+    pub errors: Vec<Issue>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -129,7 +139,7 @@ pub struct ScalingGroup {
     pub launch: Option<Launch>,
     /// A setting of its mixed instances policy that `launch` cannot hold.
     pub unsupported_override: Option<UnsupportedOverride>,
-    /// Its options, less `tags` and `instance_weights`. They are read only for a self-managed group.
+    /// Its options, less `tags` and `instance_weights`. Its hooks are read only for a self-managed group.
     pub options: AutoScalingSettings,
     pub instances: Vec<Instance>,
     /// Why the newest launch failed, if it did.

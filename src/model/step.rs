@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::tags::TagEdit;
-use super::{AccessEntryType, Launch, NamespacedName, PodId, Sizes, TemplateData, TemplateVersionId};
+use super::{AccessEntryType, Launch, NamespacedName, PodId, RemoteAccess, Sizes, TemplateData, TemplateVersionId};
 use crate::api::{
     AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, KubernetesVersion, Labels, NodeRepair,
     Tags, Taint,
@@ -124,8 +124,7 @@ pub struct NewManagedGroup {
     pub release_version: Option<String>,
     pub template: Option<TemplateVersionId>,
     pub disk_size: Option<i32>,
-    /// For `remoteAccess`.
-    pub key_name: Option<String>,
+    pub remote_access: Option<RemoteAccess>,
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub max_unavailable: Option<IntOrPercent>,

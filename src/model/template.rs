@@ -52,6 +52,9 @@ pub struct TemplateData {
     /// For the instances, volumes and network interfaces that it launches (LT-21).
     #[serde(skip)]
     pub launch_tags: Tags,
+    /// Whether instance metadata shows the instance's tags. Unset leaves that to the account (LT-22).
+    #[serde(skip)]
+    pub metadata_tags: Option<bool>,
     pub ec2: Ec2Settings,
     /// Settings that a managed group forbids (LT-2) and that have no field here, under EC2's names. Only ever read.
     #[serde(skip)]

@@ -14,7 +14,7 @@ use crate::inputs::clients::TargetCredentials;
 use crate::inputs::objects::{StoredGroup, has_finalizer};
 use crate::model::state::PlanId;
 use crate::model::{ClusterLock, Step, TargetStep};
-use crate::plan::Timers;
+use crate::plan::{EksRefusals, Timers};
 use crate::status::{READY, Streak, UP_TO_DATE, is_true};
 use crate::target::TargetClient;
 
@@ -44,6 +44,7 @@ pub struct ReconcileCache {
     /// The last plan's id, and when that plan first appeared.
     pub last_plan: Option<(PlanId, Timestamp)>,
     pub timers: Timers,
+    pub eks_refusals: EksRefusals,
     /// Since when AWS has refused a read in every reconcile of a change in flight.
     pub reads_refused_since: Option<Timestamp>,
     /// The locks that the last steps needed. The next steps are likely to need the same.

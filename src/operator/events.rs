@@ -1,4 +1,4 @@
-//! What is worth an event: a step that changes capacity or access, and a new reason in the status.
+//! What is worth an event: a step that changes capacity or access, and a new reason or warning in the status.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use tracing::{info, warn};
@@ -18,6 +18,10 @@ pub fn of_step(step: &Step) -> Option<EventSpec> {
         _ => (false, step.describe().action),
     };
     Some(EventSpec { warning, reason, note: step.to_string() })
+}
+
+pub fn of_warning(warning: &str) -> EventSpec {
+    EventSpec { warning: true, reason: "CheckSpec".to_owned(), note: warning.to_owned() }
 }
 
 /// Logs and publishes a status that has just been written, if its reason is new.

@@ -8,15 +8,20 @@ use crate::model::{Instance, Revision, capacity};
 
 /// During a replacement these are the old revision's facts, but the node counts cover both revisions.
 pub fn gather(cx: &Context<'_>, own: &[&Revision], findings: &Findings) -> GroupFacts {
+    // Once its revision has gone, only the status tells of a role that may need its access entry back.
+    let earlier_role = cx.request.reported_role.clone().filter(|_| !findings.is_done_with_reported_role);
     let Some(revision) = own.iter().find(|revision| !revision.is_being_deleted()).or(own.first()) else {
-        return GroupFacts::default();
+        return GroupFacts { role_arn: earlier_role, ..GroupFacts::default() };
     };
     let stored = revision.stored();
     let pin = stored.config.as_ref().and_then(|config| config.pin.as_ref());
     let managed = revision.managed();
-    let version = managed.map_or(pin.map(|pin| pin.version), |group| group.version);
+    let is_stock = managed.is_some_and(|group| group.ami_type.is_some() || group.unknown_ami_type.is_some());
+    // EKS cannot tell the version of a custom image.
+    let oldest_kubelet = || revision.instances().filter_map(|instance| cx.node(instance)?.kubelet_version).min();
+    let version = managed.filter(|_| is_stock).map_or(pin.map(|pin| pin.version), |group| group.version);
     let release_version = match managed {
-        Some(group) if group.ami_type.is_some() => group.release_version.clone(),
+        Some(group) if is_stock => group.release_version.clone(),
         _ => pin.and_then(|pin| pin.release.clone()),
     };
     let template_image = || cx.aws.template_version(revision.template()?)?.1.data.image_id.clone();
@@ -25,16 +30,16 @@ pub fn gather(cx: &Context<'_>, own: &[&Revision], findings: &Findings) -> Group
     GroupFacts {
         aws_name: Some(revision.name.clone()),
         arn: Some(revision.arn.clone()),
-        role_arn: revision.role_arn.clone(),
+        role_arn: earlier_role.or_else(|| revision.role_arn.clone()),
         auto_scaling_group: revision.scaling_group().map(|group| group.name.clone()),
         launch_template: template.map(|template| TemplateStatus { id: template.id, version: template.number }),
-        kubernetes_version: version.map(|version| version.to_string()),
+        kubernetes_version: version.or_else(oldest_kubelet).map(|version| version.to_string()),
         release_version,
         ami_id: template_image().or_else(running_image),
         available_release: findings.available_release.clone(),
         nodes: revision.has_instances().then(|| node_counts(cx, own, revision, findings)),
         rollout: stored.rollout.as_ref().map(|record| rollout_status(cx, own, revision, record, findings)),
-        mode: None,
+        ..GroupFacts::default()
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::access::{self, AccessMode};
 use super::builder::PlanBuilder;
-use super::{Activity, Context, GroupHealth, Plan, Reason, StepList, facts, health, nodes};
+use super::{Activity, Context, GroupHealth, Plan, Reason, StepList, facts, health, nodes, warnings};
 use crate::api::Mode;
 use crate::model::{Revision, State, Step};
 
@@ -18,7 +18,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
     let (steps, _, findings) = builder.into_parts();
 
     let is_updating = steps.changes_group() || (steps.corrects_nodes() && !cx.request.was_ready);
-    let health = match (health, findings.access_stall.clone()) {
+    let health = match (health, findings.access_stall.clone().or_else(|| steps.failed_config(own))) {
         (GroupHealth::Stalled(stall), _) | (_, Some(stall)) => GroupHealth::Stalled(stall),
         (GroupHealth::Ready(_), None) if is_updating => {
             GroupHealth::progressing(Reason::Updating, "applying changes in place")
@@ -50,6 +50,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
     // Until the cluster can be seen, a cordon of drover's may still have to be lifted.
     let still_manages = findings.winds_down || (cx.request.was_managed && cx.target.is_none());
     plan.facts.mode = Some(if still_manages { Mode::Manage } else { cx.request.policy.mode });
+    plan.facts.warnings = warnings::gather(cx, own, &plan.health);
     if plan.activity.lacks_nodes {
         plan.wake = plan.wake.into_iter().chain(health::lack_deadline(cx)).min();
     }

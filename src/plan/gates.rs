@@ -1,9 +1,11 @@
 //! What a disruption waits for: approval, a window, a spec that has stopped changing, and a slot in `maxGroups`.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use super::builder::PlanBuilder;
 use super::desired::DesiredState;
+use super::eks_refusals::CONTROL_PLANES_VERSION;
 use super::{Context, GroupHealth, Reason, Wait, health};
 use crate::api::{APPROVE_ANNOTATION, Approval};
 use crate::model::state::{PlanId, StateTag};
@@ -14,8 +16,29 @@ pub struct Gates<'a> {
     pub cx: &'a Context<'a>,
     pub revision: &'a Revision,
     pub id: PlanId,
-    /// Why this plan needs approval whatever `approval` says.
-    caution: Option<&'static str>,
+    caution: Option<Caution>,
+}
+
+/// Why a plan needs approval whatever `approval` says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caution {
+    /// It moves to another Kubernetes version only because EKS creates no group at the old one (EKS-13).
+    ForcesUpgrade,
+    /// No edit asks for it.
+    ClosesSsh,
+    DiffersFromAdopted,
+}
+
+impl fmt::Display for Caution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ForcesUpgrade => {
+                write!(f, "EKS creates groups only at {CONTROL_PLANES_VERSION}, so it also upgrades the nodes")
+            }
+            Self::ClosesSsh => f.write_str("the nodes take SSH from the internet, and only a new group can close that"),
+            Self::DiffersFromAdopted => f.write_str("the spec differs from the adopted group"),
+        }
+    }
 }
 
 impl<'a> Gates<'a> {
@@ -23,15 +46,10 @@ impl<'a> Gates<'a> {
         cx: &'a Context<'a>,
         desired_state: &DesiredState<'_>,
         revision: &'a Revision,
-        forces_upgrade: bool,
+        caution: Option<Caution>,
     ) -> Self {
-        let caution = if forces_upgrade {
-            Some("EKS creates groups only at the control plane's version, so it also upgrades the nodes")
-        } else if revision.stored().adopted.is_some_and(|adoption| adoption.unconfirmed) {
-            Some("the spec differs from the adopted group")
-        } else {
-            None
-        };
+        let is_unconfirmed = revision.stored().adopted.is_some_and(|adoption| adoption.unconfirmed);
+        let caution = caution.or(is_unconfirmed.then_some(Caution::DiffersFromAdopted));
         Self { cx, revision, id: change_id(cx, desired_state, revision), caution }
     }
 

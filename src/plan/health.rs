@@ -87,7 +87,12 @@ pub fn serving_timeout_cause(
 
 /// Why the group is short of instances, if Auto Scaling says.
 pub fn launch_failure(revision: &Revision) -> Option<String> {
-    let failure = revision.launch_failure()?.trim_end_matches('.');
+    let mut suspended = revision.scaling_group()?.options.suspended_processes.iter().flatten();
+    let failure = if suspended.any(|process| process == "Launch") {
+        "its process Launch is suspended, as AWS does after a day of failed launches (`aws autoscaling resume-processes` ends that)"
+    } else {
+        revision.launch_failure()?.trim_end_matches('.')
+    };
     is_short(revision).then(|| format!("Auto Scaling cannot launch an instance: {failure}"))
 }
 

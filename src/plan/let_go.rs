@@ -60,6 +60,7 @@ fn end_drain(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) -
 /// Whether AWS alone shows a shrink that is under way, or the maximum of a deletion.
 fn looks_drained(cx: &Context<'_>, revision: &Revision) -> bool {
     let live = revision.sizes();
-    let is_frozen = quota::granted_size(cx).is_some_and(|spec| live.max != spec.max && live.max == live.desired.max(1));
+    let is_frozen =
+        quota::granted_size(cx).is_some_and(|spec| live.max != spec.max && live.max == revision.frozen_max());
     is_frozen || revision.stored().desired.is_some_and(|desired| desired.left_to_remove.is_some())
 }

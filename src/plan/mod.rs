@@ -8,6 +8,7 @@ mod converge;
 mod delete;
 mod desired;
 mod diff;
+mod eks_refusals;
 mod facts;
 mod finish;
 mod gates;
@@ -31,12 +32,15 @@ mod taints;
 pub(crate) mod tests;
 mod timers;
 mod wait;
+mod warnings;
 
 use std::cell::RefCell;
 
 pub use self::access::{Admission, Mappings, admissions, check_mappings, delete_profile, delete_role, is_in_aws_auth};
 use self::builder::PlanBuilder;
 pub use self::context::Context;
+pub use self::desired::security_group_problems;
+pub use self::eks_refusals::EksRefusals;
 pub use self::health::is_short;
 pub use self::outcome::*;
 pub use self::reads::{Reads, needs_peer, reads};

@@ -52,8 +52,16 @@ pub struct Preview {
     pub changes: Vec<PlanStep>,
     /// How many nodes the disruption touches.
     pub nodes: i32,
-    /// The user data before and after. It may hold secrets, so it is for `drover plan` alone.
-    pub user_data: Option<(String, String)>,
+    pub user_data: Option<UserDataChange>,
+}
+
+/// It may hold secrets, so it is for `drover plan` alone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UserDataChange {
+    pub from: String,
+    pub to: String,
+    /// `to` comes from the spec, and not from a template in AWS.
+    pub is_generated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

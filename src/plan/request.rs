@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Stall, Timers};
+use super::{EksRefusals, Stall, Timers};
 use crate::api::{DisruptionPolicy, NodeAuth, Policy, ResolvedGroup};
 use crate::model::Identity;
 use crate::model::state::PlanId;
@@ -33,6 +33,9 @@ pub struct Request {
     pub was_managed: bool,
     /// The objects of this cluster whose groups this operator manages, if that is known. Only they hold a slot.
     pub managed_objects: Option<BTreeSet<String>>,
+    /// The role that a NodeGroup's status names, which EKS may unmap when it deletes a revision (AUTH-9).
+    pub reported_role: Option<String>,
+    pub eks_refusals: EksRefusals,
     pub timers: Timers,
     pub settle: SignedDuration,
     pub now: Timestamp,
@@ -56,6 +59,8 @@ impl Request {
             last_plan: None,
             was_managed: false,
             managed_objects: None,
+            reported_role: None,
+            eks_refusals: EksRefusals::default(),
             timers: Timers::default(),
             settle: SignedDuration::ZERO,
             now,

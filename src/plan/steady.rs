@@ -37,7 +37,7 @@ pub fn plan(
     let no_execute = NoExecute::of(cx, desired_state, revision);
     no_execute.preview(builder, revision);
     let rollout = next_rollout(&result, &no_execute, revision);
-    let gates = Gates::new(cx, &result.desired_state, revision, result.forces_upgrade);
+    let gates = Gates::new(cx, &result.desired_state, revision, result.caution);
     let surplus = resizing.as_ref().map_or(0, Resizing::surplus);
     match rollout {
         Some(Disruption::Evict) => builder.preview_plan(&gates.id, capacity(revision.instances()).max(surplus)),

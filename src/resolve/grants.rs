@@ -174,7 +174,10 @@ impl Review<'_> {
 
     fn tags(&mut self, group: &ResolvedGroup) {
         for (key, value) in group.tags.iter().filter(|_| !self.grant.names("tags")) {
-            let steers = key.starts_with("eks:") || CONTROLLER_TAGS.iter().any(|domain| is_in_domain(key, domain));
+            // The autoscaler finds its prefix anywhere in a key.
+            let steers = key.starts_with("eks:")
+                || key.contains("k8s.io/cluster-autoscaler")
+                || CONTROLLER_TAGS.iter().any(|domain| is_in_domain(key, domain));
             let problem = match self.defaults.tags.get(key) {
                 Some(default) if default != value => "the cluster's defaults set this tag",
                 None if steers => "other controllers act on this tag",

@@ -8,6 +8,7 @@ mod limits;
 mod merge;
 #[cfg(test)]
 mod tests;
+mod warnings;
 
 use jiff::SignedDuration;
 use serde_json::{Value, json};
@@ -16,6 +17,7 @@ pub use self::check::validate_cluster;
 pub use self::grants::{check_grants, max_nodes};
 use self::layers::{Layers, check_omissions, offered_defaults};
 pub use self::limits::{MAX_ANNOTATION_BYTES, check_cluster_size, check_group_size, elide, shorten};
+pub use self::warnings::warnings;
 use crate::api::{
     Approval, Capacity, Definition, DeletionPolicy, DrainPolicy, DrainSpec, DrainTimeoutAction, FieldError,
     GroupObject, GroupSpec, Kind, LaunchTemplateChoice, Mode, NodeRepair, NodeSpec, NumberOrText, Policy,
@@ -25,6 +27,8 @@ use crate::api::{
 use crate::bootstrap;
 
 pub const BUILT_IN_SIZE: Size = Size { min: 1, max: 3, initial: 1, desired: None, enforce: false };
+/// A bare metal instance can take twenty minutes to boot.
+const METAL_READY_TIMEOUT: SignedDuration = SignedDuration::from_mins(40);
 
 /// Applies defaults and built-ins, and refuses what cannot work. What needs AWS to tell is the planner's to refuse.
 pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<ResolvedGroup, Vec<FieldError>> {
@@ -111,6 +115,10 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     let Settings { rollout, mode, deletion_policy, .. } = layers.merged();
     let observed = cluster.is_some_and(|cluster| cluster.spec.mode == Mode::Observe);
     let built_in = RolloutPolicy::default();
+    let ready_timeout = rollout.ready_timeout.as_deref().and_then(duration);
+    let inherited_types = || cluster?.spec.defaults.of(object.kind()).instance_types.as_ref();
+    let types = object.spec().settings.instance_types.as_ref().or_else(inherited_types);
+    let has_metal = types.into_iter().flatten().any(|name| name.contains(".metal"));
     Policy {
         mode: if observed { Mode::Observe } else { mode.unwrap_or_default() },
         deletion: deletion_policy,
@@ -119,7 +127,12 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
             strategy: rollout.strategy.unwrap_or(built_in.strategy),
             max_unavailable: rollout.max_unavailable,
             max_surge: rollout.max_surge.unwrap_or(built_in.max_surge),
-            ready_timeout: rollout.ready_timeout.as_deref().and_then(duration).unwrap_or(built_in.ready_timeout),
+            ready_timeout: ready_timeout.unwrap_or(if has_metal {
+                METAL_READY_TIMEOUT
+            } else {
+                built_in.ready_timeout
+            }),
+            ready_timeout_given: ready_timeout.is_some(),
             drain_timeout: rollout.drain_timeout.as_deref().and_then(duration).unwrap_or(built_in.drain_timeout),
             on_drain_timeout: rollout.on_drain_timeout.unwrap_or(built_in.on_drain_timeout),
             approval: rollout.approval.unwrap_or(built_in.approval),
@@ -168,7 +181,7 @@ pub fn resolved_spec(object: &GroupObject, cluster: Option<&TargetCluster>, grou
         settings.scaling = Scaling { min: Some(min), max: Some(max), desired: Some(initial), enforce: Some(enforce) };
         settings.instance_types = Some(node_spec.instance_types.clone());
         settings.capacity_type = Some(node_spec.capacity_type);
-        settings.ami_type = Some(node_spec.ami_type);
+        settings.ami_type = Some(node_spec.new_ami_type());
         settings.node_repair = node_spec.node_repair;
         let source = settings.source();
         settings.launch_template.get_or_insert_default().source = Some(source);
@@ -234,7 +247,7 @@ fn node_spec(settings: Settings, size: Size) -> NodeSpec {
         monitoring: settings.monitoring.unwrap_or(false),
         public_ip: settings.public_ip,
         security_group_ids: settings.security_group_ids.into_iter().flatten().collect(),
-        attach_cluster_security_group: settings.attach_cluster_security_group.unwrap_or(true),
+        attach_cluster_security_group: settings.attach_cluster_security_group,
         ec2,
         auto_scaling_group,
         node_repair: settings.node_repair.map(|it| NodeRepair { enabled: it.enabled.or(Some(true)), ..it }),

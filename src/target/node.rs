@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::AttachedVolume;
 use serde::{Deserialize, Serialize};
 
 use super::api::Query;
-use crate::api::{Labels, Taint};
+use crate::api::{KubernetesVersion, Labels, Taint};
 use crate::model::{Node, NodeKey};
 
 pub(super) const PATH: &str = "/api/v1/nodes";
@@ -53,6 +53,14 @@ struct Status {
     conditions: Vec<Condition>,
     volumes_in_use: Vec<String>,
     volumes_attached: Vec<AttachedVolume>,
+    node_info: NodeInfo,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeInfo {
+    /// Such as `v1.34.1-eks-113cf36`.
+    kubelet_version: String,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -95,6 +103,7 @@ impl WireNode {
                 .or(metadata.creation_timestamp)
                 .unwrap_or_default(),
             unschedulable: spec.unschedulable,
+            kubelet_version: minor_version(&status.node_info.kubelet_version),
             labels: metadata.labels,
             taints: spec.taints.into_iter().filter_map(taint).collect(),
             annotations,
@@ -104,12 +113,18 @@ impl WireNode {
     }
 }
 
+fn minor_version(version: &str) -> Option<KubernetesVersion> {
+    let (major, rest) = version.strip_prefix('v')?.split_once('.')?;
+    format!("{major}.{}", rest.split('.').next()?).parse().ok()
+}
+
 #[derive(Serialize, Deserialize)]
 struct Fields {
     ready: bool,
     unreachable: bool,
     since: Timestamp,
     unschedulable: bool,
+    kubelet_version: Option<KubernetesVersion>,
     labels: Labels,
     taints: Vec<Taint>,
     annotations: BTreeMap<String, String>,
@@ -127,7 +142,7 @@ struct Row {
 
 impl Row {
     fn unpack(&self, name: &str) -> Option<Node> {
-        let Fields { ready, unreachable, since, unschedulable, labels, taints, annotations, volumes } =
+        let Fields { ready, unreachable, since, unschedulable, kubelet_version, labels, taints, annotations, volumes } =
             serde_json::from_slice(&self.packed).ok()?;
         let (name, resource_version) = (name.to_owned(), self.version.clone());
         Some(Node {
@@ -137,6 +152,7 @@ impl Row {
             unreachable,
             since,
             unschedulable,
+            kubelet_version,
             labels,
             taints,
             annotations,

@@ -18,7 +18,8 @@ use super::convert::eks::UpdateRecord;
 use super::convert::instance::InstanceRecord;
 use crate::api::{ClusterInfo, Kind, LifecycleHook, Tags};
 use crate::model::{
-    AccessEntry, Image, InstanceProfile, InstanceType, Release, ReleaseQuery, Role, Subnet, Template, TemplateVersion,
+    AccessEntry, Image, InstanceProfile, InstanceType, ManagedConfigChange, Release, ReleaseQuery, Role, Subnet,
+    TaggedSecurityGroup, Template, TemplateVersion,
 };
 
 /// How long something that was written is looked for by name, since lists and reads can lag behind a write.
@@ -107,6 +108,8 @@ caches!(ClusterCache {
     rollouts_written: Cache<String, Option<String>>,
     /// The id of the version update that this process last started, by group name.
     updates_started: Cache<String, String>,
+    /// The id and the contents of the configuration update that this process last started, by group name.
+    configs_started: Cache<String, (String, ManagedConfigChange)>,
     update_ids: Cache<String, BTreeSet<String>>,
     updates: Cache<String, UpdateRecord>,
     hooks: Cache<String, Vec<LifecycleHook>>,
@@ -121,6 +124,7 @@ caches!(ClusterCache {
     /// All versions of each template, with the number of its latest version when they were read.
     all_versions: Cache<String, (i64, Versions)>,
     versions: Cache<(String, i64), Option<Arc<TemplateVersion>>>,
+    security_groups: Cache<(), Vec<TaggedSecurityGroup>>,
     principals: Cache<(), Arc<Listing>>,
     access_entries: Resources<AccessEntry>,
 });

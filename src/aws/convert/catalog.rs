@@ -1,12 +1,15 @@
-//! Subnets and images, and where AWS publishes EKS's.
+//! Subnets, security groups and images, and where AWS publishes EKS's.
+
+use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types as ec2;
 
 use super::{required, template};
 use crate::api::{AmiType, Architecture, Os};
 use crate::aws::Result;
-use crate::model::{Image, ReleaseQuery, Subnet};
+use crate::model::{Image, ReleaseQuery, Subnet, TaggedSecurityGroup};
 
+const DNS_PORT: i32 = 53;
 /// In a Windows image's name, the release follows this (AMI-4, AMI-6).
 pub const BEFORE_WINDOWS_RELEASE: &str = "EKS_Optimized-";
 
@@ -23,12 +26,36 @@ pub fn subnet(subnet: ec2::Subnet, tables: &[ec2::RouteTable]) -> Result<Subnet>
     let table = route_table(&id, tables);
     let to_internet = |route: &ec2::Route| route.gateway_id().is_some_and(|gateway| gateway.starts_with("igw-"));
     Ok(Subnet {
+        has_way_out: table.is_none_or(|table| table.routes().iter().any(leaves_the_vpc)),
         public: table.is_some_and(|table| table.routes().iter().any(to_internet)),
         id,
         zone: required(subnet.availability_zone, "a subnet's zone")?,
         maps_public_ip: subnet.map_public_ip_on_launch.unwrap_or(false),
         tags: template::tags(subnet.tags),
     })
+}
+
+/// A gateway endpoint leads only to S3 or DynamoDB.
+fn leaves_the_vpc(route: &ec2::Route) -> bool {
+    let stays = route.gateway_id().is_some_and(|gateway| gateway == "local" || gateway.starts_with("vpce-"));
+    !stays && route.state != Some(ec2::RouteState::Blackhole)
+}
+
+/// Whether a node group guards DNS is settled once its instances have been read.
+pub fn tagged_security_group(group: &ec2::SecurityGroup) -> Result<TaggedSecurityGroup> {
+    let covers_dns = |rule: &&ec2::IpPermission| match rule.ip_protocol() {
+        Some("-1") => true,
+        Some("udp" | "17") => rule.from_port <= Some(DNS_PORT) && Some(DNS_PORT) <= rule.to_port,
+        _ => false,
+    };
+    let rules = || group.ip_permissions().iter().filter(covers_dns);
+    let pairs = rules().flat_map(ec2::IpPermission::user_id_group_pairs);
+    let dns_sources: BTreeSet<_> = pairs.filter_map(|pair| pair.group_id.clone()).collect();
+    let admits_addresses = rules().any(|rule| {
+        !rule.ip_ranges().is_empty() || !rule.ipv6_ranges().is_empty() || !rule.prefix_list_ids().is_empty()
+    });
+    let id = required(group.group_id.clone(), "a security group's id")?;
+    Ok(TaggedSecurityGroup { guards_dns: dns_sources.contains(&id) && !admits_addresses, id, dns_sources })
 }
 
 pub fn image(image: ec2::Image) -> Result<Image> {

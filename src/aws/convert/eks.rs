@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::{GroupRecord, required, template_ref, timestamp, unless_empty};
 use crate::api::{
-    Arn, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, IntOrPercent, Kind, NodeRepair, Tags, Taint,
-    TaintEffect,
+    AmiType, Arn, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, IntOrPercent, Kind, NodeRepair, Tags,
+    Taint, TaintEffect,
 };
 use crate::aws::error::scrub;
 use crate::aws::{AwsError, ErrorKind, Result};
@@ -100,6 +100,7 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
     let mut taints = group.taints.into_iter().flatten().map(taint).collect::<Result<Vec<_>>>()?;
     taints.sort();
     let template = group.launch_template.map(|template| template_ref(template.id, template.version.as_deref()));
+    let ami_type = group.ami_type.as_ref().map(eks::AmiTypes::as_str).filter(|name| *name != "CUSTOM");
     let managed = ManagedGroup {
         sizes: required(sizes, "a node group's sizes")?,
         instance_types: group.instance_types.unwrap_or_default(),
@@ -107,7 +108,8 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
             Some(kind) => required(kind.as_str().parse().ok(), "a known capacity type")?,
             None => CapacityType::OnDemand,
         },
-        ami_type: group.ami_type.and_then(|kind| kind.as_str().parse().ok()),
+        ami_type: ami_type.and_then(|name| name.parse().ok()),
+        unknown_ami_type: ami_type.filter(|name| name.parse::<AmiType>().is_err()).map(str::to_owned),
         version: group.version.and_then(|text| text.parse().ok()),
         release_version: group.release_version,
         template: template.transpose()?,
@@ -132,6 +134,7 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
             max_parallel_nodes_repaired_percentage: config.max_parallel_nodes_repaired_percentage,
         }),
         last_version_update: Fetched::Skipped,
+        failed_config: None,
         scaling_group: None,
     };
     let issues = group.health.and_then(|health| health.issues).into_iter().flatten();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use aws_sdk_ec2::types::{self as ec2, ResourceType};
+use aws_sdk_ec2::types::{self as ec2, LaunchTemplateInstanceMetadataTagsState as TagsState, ResourceType};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -58,6 +58,10 @@ pub fn data(mut data: ec2::ResponseLaunchTemplateData) -> TemplateData {
         user_data: data.user_data().filter(|text| !text.is_empty()).map(decode),
         launch_tags: tags(for_instances.and_then(|specification| specification.tags)),
         forbidden_to_eks: forbidden.into_iter().filter(|(_, set)| *set).map(|(name, _)| name.to_owned()).collect(),
+        metadata_tags: data
+            .metadata_options()
+            .and_then(|it| it.instance_metadata_tags())
+            .map(|it| *it == TagsState::Enabled),
         ec2: data.cast(),
     }
 }
@@ -75,6 +79,10 @@ pub fn request(data: &TemplateData) -> ec2::RequestLaunchTemplateData {
     });
     request.instance_market_options = (data.market_type.as_deref())
         .map(|market| ec2::LaunchTemplateInstanceMarketOptionsRequest::builder().market_type(market.into()).build());
+    if let Some(options) = &mut request.metadata_options {
+        options.instance_metadata_tags =
+            data.metadata_tags.map(|on| if on { TagsState::Enabled } else { TagsState::Disabled });
+    }
     request.user_data = data.user_data.as_ref().map(|text| STANDARD.encode(text));
     request.tag_specifications = tag_list(&data.launch_tags).map(|tags| {
         let specification = ec2::LaunchTemplateTagSpecificationRequest::builder().set_tags(Some(tags));

@@ -33,6 +33,7 @@ fn filled<T: schemars::JsonSchema + serde::de::DeserializeOwned>() -> T {
 
 /// What EC2 answers for a version made by `request`.
 fn echo(request: ec2::RequestLaunchTemplateData) -> ec2::ResponseLaunchTemplateData {
+    let metadata_tags = request.metadata_options().and_then(|options| options.instance_metadata_tags.clone());
     let mut reply: ec2::ResponseLaunchTemplateData = request.clone().cast();
     reply.image_id = request.image_id;
     reply.instance_type = request.instance_type;
@@ -49,6 +50,7 @@ fn echo(request: ec2::RequestLaunchTemplateData) -> ec2::ResponseLaunchTemplateD
     reply.tag_specifications = unless_empty(request.tag_specifications.into_iter().flatten().map(|sent| {
         ec2::LaunchTemplateTagSpecification::builder().set_resource_type(sent.resource_type).set_tags(sent.tags).build()
     }));
+    reply.metadata_options.iter_mut().for_each(|options| options.instance_metadata_tags.clone_from(&metadata_tags));
     reply
 }
 
@@ -66,6 +68,7 @@ fn every_template_setting_reads_back_as_it_was_written() {
         launch_tags: Tags::from([("empty".into(), String::new())]),
         ec2: filled::<Ec2Settings>(),
         forbidden_to_eks: Vec::new(),
+        metadata_tags: Some(false),
     };
     assert!(full.ec2.block_device_mappings[0].ebs.as_ref().is_some_and(|ebs| ebs.kms_key_id.is_some()));
     for data in [full, TemplateData::default()] {

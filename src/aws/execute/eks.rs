@@ -17,7 +17,10 @@ use crate::model::{ManagedConfigChange, ManagedVersionChange, NewFargateProfile,
 impl Connection {
     pub(super) async fn create_managed_group(&self, group: &NewManagedGroup) -> Result<()> {
         let Sizes { min, max, desired } = group.sizes;
-        let ssh = group.key_name.as_ref().map(|key| RemoteAccessConfig::builder().ec2_ssh_key(key).build());
+        let ssh = group.remote_access.clone().map(|access| {
+            let sources = unless_empty(access.source_security_group_ids);
+            RemoteAccessConfig::builder().set_ec2_ssh_key(access.key_name).set_source_security_groups(sources).build()
+        });
         let reply = call!(
             self.eks
                 .create_nodegroup()
@@ -61,7 +64,7 @@ impl Connection {
             .set_add_or_update_taints(eks::taint_list(&change.set_taints))
             .set_remove_taints(eks::taint_list(&change.remove_taints))
             .build();
-        call!(
+        let reply = call!(
             self.eks
                 .update_nodegroup_config()
                 .cluster_name(&self.name)
@@ -72,8 +75,11 @@ impl Connection {
                 .set_update_config(change.max_unavailable.map(eks::update_config))
                 .set_node_repair_config(change.node_repair.map(eks::repair_config))
         )
-        .await
-        .map(drop)
+        .await?;
+        if let Some(id) = reply.update.and_then(|update| update.id) {
+            self.cache.configs_started.put(&name.to_owned(), MonotonicTime::now(), (id, change.clone()));
+        }
+        Ok(())
     }
 
     pub(super) async fn update_managed_version(&self, name: &String, change: &ManagedVersionChange) -> Result<()> {
@@ -99,6 +105,7 @@ impl Connection {
 
     pub(super) async fn delete_managed_group(&self, name: &String) -> Result<()> {
         self.cache.updates_started.invalidate(name);
+        self.cache.configs_started.invalidate(name);
         let result = call!(self.eks.delete_nodegroup().cluster_name(&self.name).nodegroup_name(name)).await;
         deleted(result, self.read_managed_group(name)).await
     }

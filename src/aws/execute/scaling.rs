@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use super::deleted;
 use super::tags::{SCALING_TAGS_A_CALL, scaling_tags};
-use crate::api::AutoScalingSettings;
+use crate::api::{AutoScalingSettings, LifecycleTransition};
 use crate::aws::connect::Connection;
 use crate::aws::convert::{options, scaling, unless_empty};
 use crate::aws::transport::call;
 use crate::aws::{AwsError, ErrorKind, Result};
 use crate::model::{Launch, NewScalingGroup, Resize, tags};
+
+/// CreateAutoScalingGroup takes no more (ASG-23).
+const HOOKS_AT_CREATION: usize = 5;
 
 fn joined(subnets: &BTreeSet<String>) -> String {
     Vec::from_iter(subnets.iter().map(String::as_str)).join(",")
@@ -42,7 +45,10 @@ impl Connection {
             tags: _,
             instance_weights: _,
         } = group.options.clone();
-        let hooks = unless_empty(lifecycle_hooks.iter().flatten().map(options::hook_specification));
+        // The next reconcile adds the others. Those that the first instances need go first.
+        let mut hooks = lifecycle_hooks.unwrap_or_default();
+        hooks.sort_by_key(|hook| hook.transition != LifecycleTransition::Launching);
+        let hooks = unless_empty(hooks.iter().take(HOOKS_AT_CREATION).map(options::hook_specification));
         call!(
             self.scaling
                 .create_auto_scaling_group()

@@ -59,6 +59,7 @@ impl Reader<'_> {
         }
         let mut arns: BTreeSet<String> =
             aws_state.revisions.iter().filter_map(|revision| revision.role_arn.clone()).collect();
+        arns.extend(request.reported_role.clone());
         arns.extend(profiles.iter().filter_map(|profile| profile.role_arn.clone()));
         let named = names(arns.iter().map(String::as_str).chain(iam.and_then(|iam| iam.role_arn.as_deref())));
         let roles = self.roles(wanted(named)).await?;

@@ -1,5 +1,5 @@
-//! Subnets, instance types and images. They are read afresh only when a group is about to be made from them, or when
-//! something that the spec names seems not to exist.
+//! Subnets, security groups, instance types and images. They are read afresh only when a group is about to be made from
+//! them, or when something that the spec names seems not to exist.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -28,6 +28,13 @@ impl Reader<'_> {
             (false, true) => self.shared(),
             (false, false) => self.due(vpc_id),
         };
+        let mut security_groups = Vec::new();
+        // Only a group of nodes asks for instance types.
+        if !wanted.instance_types.is_empty() {
+            let since = if creating { self.since } else { self.due(vpc_id) };
+            let read = aws.read_tagged_security_groups(cluster);
+            security_groups = aws.cache.security_groups.get(&(), since, read).await?;
+        }
         let instance_types = self
             .look_up(&cache.instance_types, &wanted.instance_types, usual, |names| aws.read_instance_types(names))
             .await?;
@@ -44,7 +51,7 @@ impl Reader<'_> {
             let release = cache.releases.get(&query, since, aws.read_release(&query)).await?;
             releases.extend(release.map(|release| (query, release)));
         }
-        Ok(Catalog { subnets, instance_types, known_instance_types, images, releases })
+        Ok(Catalog { subnets, security_groups, instance_types, known_instance_types, images, releases })
     }
 
     pub async fn subnets(&self, vpc_id: &String, since: MonotonicTime) -> Result<Vec<Subnet>> {

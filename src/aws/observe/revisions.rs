@@ -2,17 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Reader;
 use crate::aws::Result;
 use crate::aws::cache::{LAG, MonotonicTime};
 use crate::aws::convert::GroupRecord;
+use crate::aws::convert::eks::UpdateRecord;
+use crate::aws::error::OrAbsent;
 use crate::aws::transport::try_gather;
-use crate::model::{AwsState, Ec2Instance, Fetched, GroupKind, Revision, Update, UpdateStatus};
+use crate::model::{AwsState, Ec2Instance, FailedConfig, Fetched, GroupKind, Revision, Update, UpdateStatus};
 use crate::plan::{self, Request};
 
 /// Volumes' tags are read once in this many periods.
 const VOLUME_CYCLE: u32 = 4;
+/// An update of the configuration that has failed is sent again this long after it began.
+const FAILED_CONFIG_KEPT: Duration = Duration::from_secs(300);
 
 impl Reader<'_> {
     pub async fn revisions(&self, records: Vec<Arc<GroupRecord>>) -> Result<Vec<Revision>> {
@@ -52,6 +57,11 @@ impl Reader<'_> {
             if eks_update && let GroupKind::Managed(group) = &mut revision.kind {
                 group.last_version_update = Fetched::Got(self.last_version_update(&revision.name).await?);
             }
+            if revision.takes_updates()
+                && let GroupKind::Managed(group) = &mut revision.kind
+            {
+                group.failed_config = self.failed_config(&revision.name).await?;
+            }
             if launch_failure && let Some(group) = revision.scaling_group_mut() {
                 let read = self.aws.read_launch_failure(&group.name);
                 group.launch_failure =
@@ -81,17 +91,28 @@ impl Reader<'_> {
         Ok(ec2_instances.into_iter().map(|(id, record)| (id, record.ec2(|volume| volumes.get(volume)))).collect())
     }
 
-    /// Finds a managed group's newest version update. EKS lists updates in no order, so each is described. One that has
-    /// ended never changes, and is read once.
+    /// An update that has ended never changes, and is read once.
+    async fn update(&self, group: &str, id: &String) -> Result<UpdateRecord> {
+        let (aws, cache) = (self.aws, &self.aws.cache.updates);
+        let ended = cache.last(id).is_some_and(|(_, last)| last.update.status != UpdateStatus::InProgress);
+        cache.get(id, if ended { MonotonicTime::EVER } else { self.since }, aws.read_update(group, id)).await
+    }
+
+    /// Only the update itself shows that it has failed (EKS-9).
+    async fn failed_config(&self, group: &String) -> Result<Option<FailedConfig>> {
+        let started = self.aws.cache.configs_started.held(group, MonotonicTime::ago(FAILED_CONFIG_KEPT));
+        let Some((id, change)) = started else { return Ok(None) };
+        // The group may have been made again since, or EKS may not show the update yet.
+        let Some(UpdateRecord { update, .. }) = self.update(group, &id).await.or_absent()? else { return Ok(None) };
+        Ok((update.status == UpdateStatus::Failed).then_some(FailedConfig { change, errors: update.errors }))
+    }
+
+    /// Finds a managed group's newest version update. EKS lists updates in no order, so each is described.
     async fn last_version_update(&self, group: &String) -> Result<Option<Update>> {
         let (aws, cache) = (self.aws, &self.aws.cache);
         let mut ids: BTreeSet<String> = cache.update_ids.get(group, self.since, aws.list_updates(group)).await?;
         ids.extend(cache.updates_started.held(group, MonotonicTime::ago(LAG)));
-        let updates = try_gather(ids.iter().map(|id| {
-            let ended = cache.updates.last(id).is_some_and(|(_, last)| last.update.status != UpdateStatus::InProgress);
-            cache.updates.get(id, if ended { MonotonicTime::EVER } else { self.since }, aws.read_update(group, id))
-        }))
-        .await?;
+        let updates = try_gather(ids.iter().map(|id| self.update(group, id))).await?;
         let newest = updates.into_iter().filter(|record| record.of_version);
         let newest = newest.max_by_key(|record| (record.update.status == UpdateStatus::InProgress, record.created));
         Ok(newest.map(|record| record.update))

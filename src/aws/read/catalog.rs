@@ -1,17 +1,18 @@
-//! Reads of subnets, instance types and images.
+//! Reads of subnets, security groups, instance types and images.
 
 use std::collections::{BTreeSet, HashMap};
 
-use aws_sdk_ec2::types::{Filter, LocationType};
+use aws_sdk_ec2::types::{Filter, InstanceTypeHypervisor, LocationType};
 
 use super::filter;
-use crate::api::Os;
+use crate::api::{ClusterInfo, Os};
 use crate::aws::Result;
 use crate::aws::connect::Connection;
 use crate::aws::convert::catalog::{self, BEFORE_WINDOWS_RELEASE};
 use crate::aws::convert::required;
 use crate::aws::transport::{call, pages};
-use crate::model::{Image, InstanceType, Release, ReleaseQuery, Subnet};
+use crate::model::tags::SERVES;
+use crate::model::{Image, InstanceType, Release, ReleaseQuery, Subnet, TaggedSecurityGroup};
 
 impl Connection {
     pub async fn read_subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>> {
@@ -23,7 +24,41 @@ impl Connection {
         let subnets = subnets.into_iter().flat_map(|page| page.subnets).flatten();
         let mut subnets = subnets.map(|subnet| catalog::subnet(subnet, &tables)).collect::<Result<Vec<_>>>()?;
         subnets.sort_by(|a, b| a.id.cmp(&b.id));
+        if subnets.iter().any(|subnet| !subnet.has_way_out) && self.has_ecr_endpoint(vpc_id).await? {
+            subnets.iter_mut().for_each(|subnet| subnet.has_way_out = true);
+        }
         Ok(subnets)
+    }
+
+    /// A VPC that has one is taken to be built for nodes with no route out.
+    async fn has_ecr_endpoint(&self, vpc_id: &str) -> Result<bool> {
+        let pages = pages!(self.ec2.describe_vpc_endpoints().filters(filter("vpc-id", [vpc_id]))).await?;
+        let mut services = pages.iter().flat_map(|page| page.vpc_endpoints()).filter_map(|it| it.service_name());
+        Ok(services.any(|name| name.contains(".ecr")))
+    }
+
+    pub async fn read_tagged_security_groups(&self, cluster: &ClusterInfo) -> Result<Vec<TaggedSecurityGroup>> {
+        let filters = [filter("vpc-id", [&cluster.vpc_id]), filter("tag-key", [format!("{SERVES}{}", cluster.name)])];
+        let pages = pages!(self.ec2.describe_security_groups().set_filters(Some(filters.to_vec()))).await?;
+        let mut groups = Vec::new();
+        for found in pages.iter().flat_map(|page| page.security_groups()) {
+            let mut group = catalog::tagged_security_group(found)?;
+            let cluster_group = cluster.security_group_id.as_deref();
+            group.guards_dns = group.guards_dns
+                && Some(group.id.as_str()) != cluster_group
+                && self.is_used_without(&group.id, cluster_group).await?;
+            groups.push(group);
+        }
+        groups.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(groups)
+    }
+
+    /// Whether a running instance has one security group and not the other.
+    async fn is_used_without(&self, group: &str, other: Option<&str>) -> Result<bool> {
+        let filters = [filter("instance.group-id", [group]), filter("instance-state-name", ["pending", "running"])];
+        let pages = pages!(self.ec2.describe_instances().set_filters(Some(filters.to_vec()))).await?;
+        let mut instances = pages.iter().flat_map(|page| page.reservations()).flat_map(|it| it.instances());
+        Ok(instances.any(|instance| instance.security_groups().iter().all(|it| it.group_id() != other)))
     }
 
     pub async fn read_instance_types(&self, names: Vec<String>) -> Result<HashMap<String, InstanceType>> {
@@ -41,6 +76,8 @@ impl Connection {
             let instance_type = InstanceType {
                 architecture: architectures.iter().find_map(|architecture| architecture.as_str().parse().ok()),
                 zones: offered.filter_map(|offering| offering.location.clone()).collect(),
+                is_nitro: info.hypervisor != Some(InstanceTypeHypervisor::Xen),
+                addresses_per_interface: info.network_info().and_then(|network| network.ipv4_addresses_per_interface),
             };
             found.insert(required(info.instance_type(), "an instance type's name")?.to_string(), instance_type);
         }

@@ -39,6 +39,9 @@ pub struct Args {
     /// Show the deletion of groups that the files no longer hold
     #[arg(long)]
     prune: bool,
+    /// With -o markdown, also show the lines of user data that were read from AWS. They may hold secrets
+    #[arg(long)]
+    show_live_user_data: bool,
     /// Exit with 2 if anything would change
     #[arg(long)]
     detailed_exitcode: bool,
@@ -76,7 +79,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     match args.output {
         Format::Text => output::print(&show::text(&entries))?,
         Format::Json => output::print_document(serde_json::to_string_pretty(&entries)? + "\n")?,
-        Format::Markdown => output::print(&show::markdown(&entries))?,
+        Format::Markdown => output::print(&show::markdown(&entries, args.show_live_user_data))?,
     }
     let refused: Vec<_> = entries.iter().filter(|entry| entry.refused).collect();
     for entry in &refused {

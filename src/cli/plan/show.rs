@@ -5,7 +5,7 @@ use similar::TextDiff;
 
 use crate::api::{Disruption, ObjectRef, PlanStatus, PlanStep};
 use crate::cli::output::{BOLD, GREEN, PLAIN, RED, Text, YELLOW};
-use crate::plan::{GroupHealth, Plan, Reason, Stall};
+use crate::plan::{GroupHealth, Plan, Reason, Stall, UserDataChange};
 
 /// The plan of one group.
 #[derive(Debug, Serialize)]
@@ -19,6 +19,10 @@ pub struct Entry {
     /// How many nodes the disruption touches.
     nodes: i32,
     user_data_diff: Option<String>,
+    /// The lines that `user_data_diff` adds come from the spec.
+    #[serde(skip)]
+    adds_generated_lines: bool,
+    warnings: Vec<String>,
     /// Why the change would wait or stall.
     reason: Option<String>,
     message: Option<String>,
@@ -38,7 +42,7 @@ impl Entry {
             GroupHealth::Ready(_) | GroupHealth::Progressing(..) | GroupHealth::Finalized => None,
         };
         let (reason, message) = why.filter(|why| !why.0.traits().depends_on_caller).unzip();
-        let diff = |(from, to): &(String, String)| {
+        let diff = |UserDataChange { from, to, .. }: &UserDataChange| {
             TextDiff::from_lines(from, to).unified_diff().missing_newline_hint(false).to_string()
         };
         Self {
@@ -48,6 +52,8 @@ impl Entry {
             steps: preview.changes,
             nodes: preview.nodes,
             user_data_diff: user_data.as_ref().map(diff).filter(|diff| !diff.is_empty()),
+            adds_generated_lines: user_data.is_some_and(|change| change.is_generated),
+            warnings: facts.warnings,
             refused: reason.is_some_and(is_refusal),
             reason: reason.map(|reason| reason.to_string()),
             message,
@@ -64,6 +70,8 @@ impl Entry {
             steps,
             nodes: 0,
             user_data_diff: None,
+            adds_generated_lines: false,
+            warnings: Vec::new(),
             reason: None,
             message: None,
             refused: false,
@@ -79,7 +87,7 @@ impl Entry {
     }
 
     fn is_worth_showing(&self) -> bool {
-        self.changes() || self.reason.is_some()
+        self.changes() || self.reason.is_some() || !self.warnings.is_empty()
     }
 
     fn impact(&self) -> String {
@@ -96,6 +104,21 @@ impl Entry {
 
     fn diff_lines(&self) -> impl Iterator<Item = &str> {
         self.user_data_diff.iter().flat_map(|diff| diff.lines())
+    }
+
+    /// The diff with no line that was read from AWS, for a page that others can read.
+    fn diff_without_live_lines(&self) -> Vec<String> {
+        let is_shown = |line: &&str| line.starts_with("@@") || (line.starts_with('+') && self.adds_generated_lines);
+        let lines: Vec<_> = self.diff_lines().collect();
+        let runs = lines.chunk_by(|a, b| !is_shown(a) && a.chars().next() == b.chars().next());
+        let summary = |run: &[&str]| match run {
+            [line] if is_shown(line) => (*line).to_owned(),
+            _ => {
+                let mark = run.first().and_then(|line| line.chars().next()).unwrap_or(' ');
+                format!("{mark}({} not shown)", count(i32::try_from(run.len()).unwrap_or(i32::MAX), "line"))
+            }
+        };
+        runs.map(summary).collect()
     }
 }
 
@@ -167,17 +190,23 @@ pub fn text_of(entry: &Entry) -> Text {
     if let Some(remark) = entry.remark() {
         text.line(PLAIN, format_args!("  ! {remark}"));
     }
+    for warning in &entry.warnings {
+        text.line(YELLOW, format_args!("  warning: {warning}"));
+    }
     text.blank_line();
     text
 }
 
-pub fn markdown(entries: &[Entry]) -> Text {
+pub fn markdown(entries: &[Entry], shows_live_user_data: bool) -> Text {
     let mut page = Text::default();
     page.line(PLAIN, "## drover plan").blank_line().line(PLAIN, summary(entries));
     for entry in entries.iter().filter(|entry| entry.is_worth_showing()) {
         page.blank_line().line(PLAIN, format_args!("### {}: {}", code(&entry.object.to_string()), entry.impact()));
         if let Some(remark) = entry.remark() {
             page.blank_line().line(PLAIN, format_args!("> {}", code(&remark)));
+        }
+        for warning in &entry.warnings {
+            page.blank_line().line(PLAIN, format_args!("> Warning: {}", code(warning)));
         }
         if !entry.steps.is_empty() {
             page.blank_line().line(PLAIN, "| Action | Resource | Field | From | To | Disruption |");
@@ -190,7 +219,8 @@ pub fn markdown(entries: &[Entry]) -> Text {
             let fence = fence(diff, 3);
             page.blank_line().line(PLAIN, "<details><summary>User data</summary>");
             page.blank_line().line(PLAIN, format_args!("{fence}diff"));
-            for line in entry.diff_lines() {
+            let whole = || entry.diff_lines().map(str::to_owned).collect();
+            for line in if shows_live_user_data { whole() } else { entry.diff_without_live_lines() } {
                 page.line(PLAIN, line);
             }
             page.line(PLAIN, fence).blank_line().line(PLAIN, "</details>");
@@ -247,8 +277,18 @@ mod tests {
     }
 
     #[test]
+    fn markdown_shows_no_line_that_was_read_from_aws() {
+        let user_data_diff = Some("@@ -1,3 +1,2 @@\n kept\n-TOKEN=1\n-KEY=2\n+new\n".to_owned());
+        for (adds_generated_lines, added) in [(true, "+new"), (false, "+(1 line not shown)")] {
+            let entry = Entry { user_data_diff: user_data_diff.clone(), adds_generated_lines, ..entry() };
+            let page = markdown(&[entry], false).render(false);
+            assert!(page.contains(&format!("@@\n (1 line not shown)\n-(2 lines not shown)\n{added}\n")), "{page}");
+        }
+    }
+
+    #[test]
     fn no_value_breaks_out_of_its_place_in_markdown() {
-        let page = markdown(&[entry()]).render(false);
+        let page = markdown(&[entry()], true).render(false);
         assert!(page.contains(r"| Update | `web-1` | `keyName` | `a\|b` | `` `c`\u{1b}[2J `` | **Roll** |"), "{page}");
         assert!(page.contains("````diff\n-old\n+```\n````"), "{page}");
     }

@@ -53,6 +53,8 @@ pub fn node_group(
         max_unavailable: count.or(percentage),
         node_repair: Some(node_repair(fields)),
         last_version_update: Fetched::Skipped,
+        failed_config: None,
+        unknown_ami_type: None,
         scaling_group: scaling_group_name.map(|name| scaling_group::attached(name, Kind::NodeGroup, related, notes)),
     };
     let name = fields.required("node_group_name");

@@ -198,6 +198,8 @@ async fn observe(
 ) -> Result<Observation, ReconcileError> {
     (request.now, request.last_plan) = (Timestamp::now(), cache.last_plan.clone());
     request.timers = cache.timers.clone();
+    cache.eks_refusals = cache.eks_refusals.and(request.eks_refusals);
+    request.eks_refusals = cache.eks_refusals;
     // A slot is only ever taken on a fresh read.
     request.managed_objects = (freshness == Freshness::Fresh).then(|| cx.managed_objects());
     let observation = observe_with_or_without_spec(cx, cache, request, freshness).await?;

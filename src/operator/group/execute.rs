@@ -12,7 +12,7 @@ use crate::model::{ClusterLock, Step, TargetStep};
 use crate::operator::cache::ReconcileCache;
 use crate::operator::events;
 use crate::operator::store::is_edit;
-use crate::plan::{Plan, Request};
+use crate::plan::{EksRefusals, Plan, Request};
 use crate::status::ReconcileError;
 use crate::target::{Reply, TargetErrorKind};
 
@@ -86,7 +86,13 @@ pub async fn run(
                 executed.error = Some(StepError::Outdated);
                 break;
             }
-            Err(error) => {
+            Err(mut error) => {
+                if let StepError::Failed(failure) = &mut error {
+                    let refused = EksRefusals::of_error(step, &failure.stall.message, &observation.aws_state);
+                    let known = cache.eks_refusals.and(refused);
+                    // After a new refusal the next plan takes another way.
+                    failure.transient |= std::mem::replace(&mut cache.eks_refusals, known) != known;
+                }
                 transient_failures += usize::from(matches!(&error, StepError::Failed(error) if error.transient));
                 executed.not_done.insert(index);
                 executed.error.get_or_insert(error);

@@ -101,6 +101,9 @@ async fn write_status(group: Group<'_>, stored: &StoredGroup, status: &GroupStat
         operator.clusters.trigger(stored.object.cluster(), Trigger::Cached);
     }
     events::announce(&operator.metrics, &handle, before, after).await;
+    for warning in status.facts.warnings.iter().filter(|warning| !stored.status.facts.warnings.contains(warning)) {
+        handle.publish(events::of_warning(warning)).await;
+    }
     Ok(())
 }
 

@@ -2,12 +2,12 @@
 
 use super::arn::RoleArn;
 use super::conflict;
-use super::required::{RequiredMapping, RoleOrigin};
+use super::required::{self, RequiredMapping, RoleOrigin};
 use super::view::View;
 use crate::api::Tags;
 use crate::model::aws_auth::{Claim, Usage};
 use crate::model::tags::{self, TagEdit};
-use crate::model::{AccessEntry, IamStep, Step, Taggable};
+use crate::model::{AccessEntry, IamStep, RoleUser, Step, Taggable};
 use crate::plan::Stall;
 
 /// The unique id of the role that the entry was made for (AUTH-10). It also marks the entry as drover's.
@@ -84,6 +84,25 @@ pub(super) fn release(
         false if unused => Some(delete(entry)),
         false => hand_to(view, entry, heir),
     }
+}
+
+/// The step that makes the entry again which EKS removed with a group, if other nodes of the cluster have the role.
+pub(super) fn put_back(view: &View, role: &RoleArn, users: &[RoleUser]) -> Option<Step> {
+    let found = view.reported_role().filter(|reported| role.is(&reported.arn) && view.entry(role).is_none())?;
+    let serves = format!("{}{}", tags::SERVES, view.aws.cluster.name());
+    let usage = required::likely_usage(view, role);
+    // An entry overrides aws-auth (AUTH-11), which may map this role to a person.
+    let is_mapped_otherwise = view.aws_auth.as_ref().is_some_and(|aws_auth| aws_auth.conflict(role, usage).is_some());
+    if is_mapped_otherwise || !users.iter().any(|user| user.tags.contains_key(&serves)) {
+        return None;
+    }
+    let mut tags = view.identity.ownership_tags();
+    tags.insert(ROLE_ID.to_owned(), found.id.clone());
+    Some(Step::Iam(IamStep::CreateAccessEntry {
+        principal_arn: found.arn.clone(),
+        entry_type: usage.entry_type(),
+        tags,
+    }))
 }
 
 /// With no heir the entry stays for its other users, and the next object to use the role picks it up.

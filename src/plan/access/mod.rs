@@ -29,7 +29,7 @@ use super::ownership::own_revisions;
 use super::{Context, Reason, Request, Stall};
 use crate::api::{ResolvedGroup, iam_name};
 use crate::model::aws_auth::{Claim, Usage};
-use crate::model::{AwsAuthMap, AwsState, ClusterLock, Identity, Revision, RoleUses, Step};
+use crate::model::{AwsAuthMap, AwsState, ClusterLock, Identity, Revision, Role, RoleUses, Step};
 
 /// The roles of the object's revisions stay mapped under each of these.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +51,8 @@ pub struct AccessPlan {
     pub locks: BTreeSet<ClusterLock>,
     /// Under `Provide` and `Later`, the spec's instances may start. Under `Nothing`, nothing is left.
     pub ready: bool,
+    /// Nothing is left to do for `Request::reported_role`.
+    pub is_done_with_reported_role: bool,
     /// The steps are still worth running.
     pub stall: Option<Stall>,
 }
@@ -126,6 +128,7 @@ pub fn join_hint(cx: &Context, role_arn: &str) -> Option<String> {
 pub fn add_to_plan(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision], mode: AccessMode) -> bool {
     let planned = plan(cx, own, mode);
     planned.locks.into_iter().for_each(|lock| builder.require_lock(lock));
+    builder.set_done_with_reported_role(planned.is_done_with_reported_role);
     builder.set_access(planned.steps, planned.stall);
     planned.ready
 }
@@ -178,6 +181,8 @@ fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], mode: AccessMode) -> AccessP
     }
 
     settled &= aws_auth_is_known;
+    let is_released = |reported: &Role| aws_auth_is_known && releasable.iter().any(|(role, _)| role.is(&reported.arn));
+    let (has_none, is_released) = (view.reported_role().is_none(), view.reported_role().is_some_and(is_released));
     for (role, uses) in releasable.into_iter().filter(|_| aws_auth_is_known) {
         release::release(&view, &unused, role, uses, editor.as_mut(), &mut plan);
     }
@@ -190,6 +195,7 @@ fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], mode: AccessMode) -> AccessP
         plan.ready = own.is_empty() && settled && plan.steps.is_empty();
     }
     plan.ready &= plan.stall.is_none();
+    plan.is_done_with_reported_role = has_none || (is_released && plan.steps.is_empty());
     plan
 }
 

@@ -30,6 +30,7 @@ impl<'a> UnusedIam<'a> {
 
         let mut arns: Vec<&str> = access.roles.iter().filter(|role| held(&role.tags)).map(|role| &*role.arn).collect();
         arns.extend(profiles.iter().filter_map(|profile| profile.role_arn.as_deref()));
+        arns.extend(view.reported_role().map(|role| &*role.arn));
         let mut claimed = Vec::new();
         if view.manages_mappings() {
             arns.extend(access.entries.iter().filter(|entry| held(&entry.tags)).map(|entry| &*entry.principal_arn));
@@ -118,6 +119,7 @@ pub(super) fn release<'a>(
         });
         let heir = tagged.chain(claimants).find(|claim| *claim != me);
         plan.steps.extend(entries::release(view, role, doomed.is_some(), unused_here, heir.as_ref()));
+        plan.steps.extend(entries::put_back(view, role, users));
     }
 
     let role_stays =

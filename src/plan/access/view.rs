@@ -60,6 +60,11 @@ impl<'a> View<'a> {
         Err(Stall::new(Reason::InvalidSpec, format!("the TargetCluster's spec.nodeAuth is {fault}; set it to Auto")))
     }
 
+    /// The role that the status names, if EKS may take its access entry away with a revision (AUTH-9).
+    pub fn reported_role(&self) -> Option<&'a Role> {
+        self.role(&RoleArn::new(self.request.reported_role.as_deref()?)).filter(|_| self.uses_access_entries())
+    }
+
     pub fn role(&self, arn: &RoleArn) -> Option<&'a Role> {
         self.aws.access.roles.iter().find(|role| arn.is(&role.arn))
     }

@@ -1,5 +1,6 @@
 //! A plan in the making. Each part of the planner adds its steps, its preview lines and what it wants of the nodes.
 
+mod eks_config;
 mod intents;
 mod lines;
 mod steps;
@@ -8,10 +9,11 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+pub use self::eks_config::max_unavailable_for_eks;
 pub use self::intents::{NodeIntent, NodeIntents};
 pub use self::lines::{action, edit};
 pub use self::steps::{Position, Steps};
-use super::{Preview, Stall};
+use super::{Preview, Stall, UserDataChange};
 use crate::api::{Disruption, PlanStep};
 use crate::model::state::{GroupState, PlanId};
 use crate::model::{AwsStep, ClusterLock, Revision, Step};
@@ -36,6 +38,8 @@ pub struct Findings {
     pub available_release: Option<String>,
     /// What is wrong with the role or its mapping.
     pub access_stall: Option<Stall>,
+    /// Nothing is left to do for `Request::reported_role`.
+    pub is_done_with_reported_role: bool,
     pub drains: bool,
     pub awaits_pods: bool,
     /// The steps run even in `Observe` mode, since they end what drover had begun before.
@@ -93,7 +97,7 @@ impl PlanBuilder {
     }
 
     /// Gives the preview the user data before and after, unless it has them already.
-    pub fn preview_user_data(&mut self, user_data: Option<(String, String)>) {
+    pub fn preview_user_data(&mut self, user_data: Option<UserDataChange>) {
         let preview = &mut self.findings.preview;
         preview.user_data = preview.user_data.take().or(user_data);
     }
@@ -123,6 +127,10 @@ impl PlanBuilder {
     pub fn set_access(&mut self, steps: Vec<Step>, stall: Option<Stall>) {
         self.steps.set_access(steps);
         self.findings.access_stall = stall;
+    }
+
+    pub fn set_done_with_reported_role(&mut self, is_done: bool) {
+        self.findings.is_done_with_reported_role = is_done;
     }
 
     /// Asks that the steps run only under this lock.

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::eks_config;
 use crate::model::{
-    AwsStep, GroupKind, Launch, ManagedConfigChange, NodePatch, PodHost, Resize, Revision, Sizes, Step, TargetStep,
+    AwsStep, GroupKind, Issue, Launch, ManagedConfigChange, NodePatch, PodHost, Resize, Revision, Sizes, Step,
+    TargetStep, describe_issues,
 };
-use crate::plan::StepList;
+use crate::plan::{Reason, Stall, StepList};
 
 #[derive(Default)]
 pub struct Steps {
@@ -133,6 +135,7 @@ impl Steps {
 
     /// Sets the bounds, and the desired size if it must move. Says whether the group has these sizes already.
     pub fn resize(&mut self, revision: &Revision, to: Sizes) -> bool {
+        let to = Sizes { max: to.max.max(revision.on_demand_base()), ..to };
         if revision.sizes() == to || !revision.has_instances() {
             return true;
         }
@@ -151,10 +154,10 @@ impl Steps {
     }
 
     fn send_sizes(&mut self, revision: &Revision, to: Sizes, moves_desired: bool, launch: Option<Launch>) {
-        let Sizes { min, max, desired } = to;
-        // EKS checks the bounds against its own copy of the desired size, which can lag (EKS-16, EKS-17).
-        let would_be_refused = revision.managed().is_some_and(|group| !(min..=max).contains(&group.sizes.desired));
-        let sizes = Some(Resize { min, max, desired: (moves_desired || would_be_refused).then_some(desired) });
+        let (min, max, desired) = (to.min, to.max.max(revision.on_demand_base()), to.desired);
+        // EKS's own copy of the desired size can lag. It checks the bounds against that, and may apply it (EKS-44).
+        let lags = revision.managed().is_some_and(|group| group.sizes.desired != desired);
+        let sizes = Some(Resize { min, max, desired: (moves_desired || lags).then_some(desired) });
         self.resized.push(Resized { name: revision.name.clone(), sequence: None });
         if let GroupKind::Managed(_) = revision.kind {
             self.configure(revision).sizes = sizes;
@@ -181,9 +184,26 @@ impl Steps {
         !self.node_patches.is_empty() || !self.background.is_empty()
     }
 
+    fn config_calls<'a>(&self, own: &[&'a Revision]) -> Vec<(&'a Revision, ManagedConfigChange)> {
+        let ends_instances = self.calls.iter().any(|step| matches!(step, Step::Aws(AwsStep::TerminateInstance { .. })));
+        let call = |revision: &&'a Revision| {
+            Some((*revision, eks_config::call_for(revision, self.configs.get(&revision.name)?, ends_instances)?))
+        };
+        own.iter().filter_map(call).collect()
+    }
+
+    /// The stall for an update that is still needed, and that EKS has just failed.
+    pub fn failed_config(&self, own: &[&Revision]) -> Option<Stall> {
+        self.config_calls(own).iter().find_map(|(revision, change)| {
+            let (name, cause) = (&revision.name, describe_issues(failure_of(revision, change)?));
+            let message = format!("EKS could not update {name}: {cause}; drover tries again every few minutes");
+            Some(Stall::new(Reason::AwsError, message))
+        })
+    }
+
     /// Mappings come first and nodes second, so that their repair waits for no call to AWS.
     pub fn in_order(self, own: &[&Revision]) -> StepList {
-        let mut list = StepList::default();
+        let (mut list, configs) = (StepList::default(), self.config_calls(own));
         list.add_sequence(None, self.access.unwrap_or_default());
         let mut patched = BTreeMap::new();
         for patch in self.node_patches {
@@ -198,23 +218,23 @@ impl Steps {
             self.independent.into_iter().map(|sequence| list.add_sequence(None, sequence)).collect();
         let last_call = list.add_change(None, self.calls);
         let mut last_resize = last_call;
-        for (name, change) in self.configs {
-            let Some(revision) = own.iter().find(|revision| revision.name == name) else { continue };
-            if change.is_empty() || !revision.takes_updates() {
+        let mut is_resized = true;
+        for (revision, change) in configs {
+            let (name, resizes) = (&revision.name, self.resized.iter().rfind(|resized| resized.name == revision.name));
+            if failure_of(revision, &change).is_some() {
+                is_resized &= resizes.is_none();
                 continue;
             }
-            let Some(sizes) = change.sizes else {
-                list.add_sequence(None, [update_config(name, change)]);
-                continue;
-            };
-            let sequence = self.resized.iter().rfind(|resized| resized.name == name).and_then(|it| it.sequence);
-            let update = [update_config(name, with_sizes(revision, change, sizes))];
-            match sequence.and_then(|index| sequence_ends.get(index)) {
-                Some(end) => _ = list.add_sequence(*end, update),
-                None => last_resize = list.add_change(last_call, update),
+            let update = [Step::Aws(AwsStep::UpdateManagedConfig { name: name.clone(), change: Box::new(change) })];
+            match resizes.map(|resized| resized.sequence.and_then(|index| sequence_ends.get(index))) {
+                None => _ = list.add_sequence(None, update),
+                Some(Some(end)) => _ = list.add_sequence(*end, update),
+                Some(None) => last_resize = list.add_change(last_call, update),
             }
         }
-        list.add_change(last_resize, self.after_resize);
+        if is_resized {
+            list.add_change(last_resize, self.after_resize);
+        }
         for step in self.background {
             list.add_sequence(None, [step]);
         }
@@ -222,15 +242,8 @@ impl Steps {
     }
 }
 
-fn update_config(name: String, change: ManagedConfigChange) -> Step {
-    Step::Aws(AwsStep::UpdateManagedConfig { name, change: Box::new(change) })
-}
-
-/// Sizes that a rollout or the workloads wait for are sent alone, so that a label which EKS refuses cannot hold them up.
-fn with_sizes(revision: &Revision, change: ManagedConfigChange, sizes: Resize) -> ManagedConfigChange {
-    let moves_desired = sizes.desired.is_some_and(|desired| desired != revision.sizes().desired);
-    if moves_desired || revision.stored().has_rollout() {
-        return ManagedConfigChange { sizes: Some(sizes), ..ManagedConfigChange::default() };
-    }
-    change
+/// Why EKS has just failed this very update, if it has. It is not sent again at once.
+fn failure_of<'a>(revision: &'a Revision, change: &ManagedConfigChange) -> Option<&'a [Issue]> {
+    let failed = revision.managed()?.failed_config.as_ref()?;
+    (failed.change == *change).then_some(&failed.errors)
 }

@@ -1,8 +1,12 @@
 //! Which image a group runs. One that drover chose is pinned until the spec, or `autoUpdate`, asks for another.
 
-use crate::api::{AmiType, Architecture, AutoUpdate, ClusterInfo, Kind, KubernetesVersion, NodeSpec, TemplateSource};
+use std::collections::BTreeSet;
+
+use super::preflight::MAX_SKEW;
+use crate::api::{AmiType, AutoUpdate, ClusterInfo, Kind, KubernetesVersion, NodeSpec, Os, TemplateSource};
 use crate::model::state::{PinnedAmi, VersionDescription};
 use crate::model::{AwsState, CatalogQuery, GroupKind, ReleaseQuery, Revision};
+use crate::plan::eks_refusals::CONTROL_PLANES_VERSION;
 use crate::plan::{Context, Reason, Request, Stall};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -10,13 +14,15 @@ pub enum Image {
     Stock(PinnedAmi),
     /// Named by `amiID` or by the user's template. `None` when that template names none, which cannot launch.
     Custom(Option<String>),
+    /// A managed group's own, of an AMI type that is newer than drover. It can only stay as it is.
+    Unknown(String),
 }
 
 impl Image {
     pub fn pin(&self) -> Option<&PinnedAmi> {
         match self {
             Self::Stock(pin) => Some(pin),
-            Self::Custom(_) => None,
+            Self::Custom(_) | Self::Unknown(_) => None,
         }
     }
 
@@ -24,6 +30,7 @@ impl Image {
         match self {
             Self::Stock(pin) => pin.image_id.as_deref(),
             Self::Custom(id) => id.as_deref(),
+            Self::Unknown(_) => None,
         }
     }
 
@@ -59,12 +66,15 @@ pub fn catalog_query(request: &Request, aws: &AwsState) -> CatalogQuery {
     }
     let revisions: Vec<_> = aws.revisions.iter().collect();
     let pins = pins(aws, &revisions);
-    let ami_type = ami_type(spec, aws, &pins);
-    let versions = pins.iter().map(|pin| pin.version).chain(pinned_version(spec)).chain([cluster.version]);
-    query.releases.extend(versions.map(|version| ReleaseQuery { ami_type, version, release_version: None }));
-    if request.identity.object.kind == Kind::SelfManagedNodeGroup && spec.release_version.is_some() {
-        let version = version(spec, cluster, &pins);
-        query.releases.insert(ReleaseQuery { ami_type, version, release_version: spec.release_version.clone() });
+    // The answer may differ for one revision alone, or for none.
+    let each_alone = revisions.iter().map(std::slice::from_ref);
+    for ami_type in each_alone.chain([revisions.as_slice()]).map(|revisions| ami_type(spec, aws, revisions)) {
+        let versions = pins.iter().map(|pin| pin.version).chain(pinned_version(spec)).chain([cluster.version]);
+        query.releases.extend(versions.map(|version| ReleaseQuery { ami_type, version, release_version: None }));
+        if spec.release_version.is_some() && !is_left_to_eks(request.identity.object.kind, spec, ami_type) {
+            let version = version(spec, cluster, &pins);
+            query.releases.insert(ReleaseQuery { ami_type, version, release_version: spec.release_version.clone() });
+        }
     }
     query
 }
@@ -80,25 +90,21 @@ pub fn choose(
     if let Some(id) = custom(kind, spec, cx.aws) {
         return Ok(Image::Custom(id));
     }
+    if let Some(kept) = keep_unknown(spec, own) {
+        return kept;
+    }
     let pins = pins(cx.aws, own);
-    let ami_type = ami_type(spec, cx.aws, &pins);
+    let ami_type = ami_type(spec, cx.aws, own);
     let mut version = version(spec, cluster, &pins);
-    let control_plane = cluster.version;
-    let created_by_eks = for_new_revision && kind == Kind::NodeGroup;
-    let already_created = own.iter().skip(1).filter_map(|revision| revision.managed()?.version).any(|v| v == version);
-    if created_by_eks && version != control_plane && !already_created {
-        if pinned_version(spec).is_some() {
-            return Err(unavailable(format!(
-                "kubernetesVersion: this change needs a new group, and EKS creates one only at the control plane's \
-                 version; set kubernetesVersion to \"{control_plane}\" (and releaseVersion to match), not \"{version}\""
-            )));
-        }
-        version = control_plane;
+    if for_new_revision && kind == Kind::NodeGroup {
+        version = version_to_create(cx, spec, own, (version, cluster.version))?;
     }
 
     let asked = spec.release_version.clone();
     let fits = |pin: &&PinnedAmi| {
-        (pin.ami_type, pin.version) == (ami_type, version) && (asked.is_none() || pin.release == asked)
+        let is_asked =
+            |asked: &String| pin.release.as_deref().is_some_and(|it| it == asked || without_commit(it) == asked);
+        (pin.ami_type, pin.version) == (ami_type, version) && asked.as_ref().is_none_or(is_asked)
     };
     if let Some(pin) = pins.iter().find(fits) {
         let pinned = Image::Stock(pin.clone());
@@ -106,7 +112,7 @@ pub fn choose(
             return Ok(pinned);
         }
     }
-    if kind == Kind::NodeGroup && asked.is_some() {
+    if is_left_to_eks(kind, spec, ami_type) {
         return Ok(Image::Stock(PinnedAmi { ami_type, version, release: asked, image_id: None }));
     }
     let query = ReleaseQuery { ami_type, version, release_version: asked.clone() };
@@ -122,12 +128,66 @@ pub fn choose(
         })
     })?;
     let image_id = (kind == Kind::SelfManagedNodeGroup).then(|| release.image_id.clone());
-    Ok(Image::Stock(PinnedAmi {
-        ami_type,
-        version,
-        release: asked.or_else(|| release.release_version.clone()),
-        image_id,
-    }))
+    let found = release.release_version.clone();
+    let release = if kind == Kind::NodeGroup { found.or(asked) } else { asked.or(found) };
+    Ok(Image::Stock(PinnedAmi { ami_type, version, release, image_id }))
+}
+
+/// The version of a managed group that does not exist yet. It is `wanted`, unless EKS is known to refuse that (EKS-13).
+fn version_to_create(
+    cx: &Context<'_>,
+    spec: &NodeSpec,
+    own: &[&Revision],
+    (wanted, control_plane): (KubernetesVersion, KubernetesVersion),
+) -> Result<KubernetesVersion, Stall> {
+    let is_within_skew = wanted < control_plane && wanted.minor().saturating_add(MAX_SKEW) >= control_plane.minor();
+    let may_be_created = match own.iter().skip(1).find_map(|successor| successor.managed()?.version) {
+        Some(created) => created == wanted,
+        None => is_within_skew && !cx.request.eks_refusals.older_group,
+    };
+    if wanted == control_plane || may_be_created {
+        return Ok(wanted);
+    }
+    if pinned_version(spec).is_none() {
+        return Ok(control_plane);
+    }
+    Err(unavailable(format!(
+        "kubernetesVersion: this change needs a new group, and EKS creates none at {wanted}; set kubernetesVersion to \
+         {CONTROL_PLANES_VERSION}, \"{control_plane}\", and releaseVersion to match"
+    )))
+}
+
+/// Whether EKS takes the spec's release as it stands. Of Bottlerocket's it wants the commit too (AMI-6).
+fn is_left_to_eks(kind: Kind, spec: &NodeSpec, ami_type: AmiType) -> bool {
+    let is_whole = |release: &String| ami_type.os() != Os::Bottlerocket || without_commit(release) != release;
+    kind == Kind::NodeGroup && spec.release_version.as_ref().is_some_and(is_whole)
+}
+
+fn without_commit(release: &str) -> &str {
+    release.split('-').next().unwrap_or(release)
+}
+
+/// The image of a group whose AMI type drover does not know, if the spec asks for no other.
+fn keep_unknown(spec: &NodeSpec, own: &[&Revision]) -> Option<Result<Image, Stall>> {
+    let group = own.first()?.managed().filter(|_| !spec.ami_type_given)?;
+    let name = group.unknown_ami_type.as_ref()?;
+    let asks_for_another = spec.auto_update != AutoUpdate::None
+        || pinned_version(spec).is_some_and(|version| Some(version) != group.version)
+        || (spec.release_version.is_some() && spec.release_version != group.release_version);
+    Some(if asks_for_another { Err(unknown_type(name)) } else { Ok(Image::Unknown(name.clone())) })
+}
+
+pub fn unknown_type(name: &str) -> Stall {
+    unavailable(format!(
+        "amiType: the group runs {name}, which this version of drover cannot give to new nodes; upgrade drover, or set \
+         an amiType that it knows"
+    ))
+}
+
+/// The image with drivers, for a group that has accelerators and keeps an image without them.
+pub fn missing_drivers(spec: &NodeSpec, aws: &AwsState, own: &[&Revision]) -> Option<AmiType> {
+    let is_stock = matches!(spec.template, TemplateSource::Generated | TemplateSource::Eks) && spec.ami_id.is_none();
+    Some(spec.new_ami_type()).filter(|wanted| is_stock && *wanted != ami_type(spec, aws, own))
 }
 
 fn unavailable(message: String) -> Stall {
@@ -167,14 +227,33 @@ fn pins(aws: &AwsState, revisions: &[&Revision]) -> Vec<PinnedAmi> {
     revisions.iter().flat_map(of).flatten().collect()
 }
 
-/// Beside the user's template an unset `amiType` is the live one, or fits the template's instance type.
-fn ami_type(spec: &NodeSpec, aws: &AwsState, pins: &[PinnedAmi]) -> AmiType {
-    let Some((_, _, data)) = aws.existing_template(spec).filter(|_| !spec.ami_type_given) else {
+/// An unset `amiType` follows the instance types when a group is created, and when they change. Beside the user's
+/// template it is the live one.
+fn ami_type(spec: &NodeSpec, aws: &AwsState, revisions: &[&Revision]) -> AmiType {
+    if spec.ami_type_given {
         return spec.ami_type;
+    }
+    if let Some((_, _, data)) = aws.existing_template(spec) {
+        let named = data.instance_type.as_slice();
+        let guess = if named.is_empty() { spec.new_ami_type() } else { AmiType::for_instance_types(named) };
+        let mut live = pins(aws, revisions).into_iter().map(|pin| pin.ami_type);
+        return live.find(|live| live.architecture() == guess.architecture()).unwrap_or(guess);
+    }
+    let wanted: BTreeSet<_> = spec.instance_types.iter().cloned().collect();
+    let launches_them_on_standard = |revision: &&Revision| {
+        let is_standard = pins(aws, &[revision]).last().is_some_and(|pin| pin.ami_type == spec.ami_type);
+        is_standard && BTreeSet::from_iter(launched_types(aws, revision)) == wanted
     };
-    let named = data.instance_type.as_deref().map(|name| AmiType::standard(Architecture::of_instance_type(name)));
-    let guess = named.unwrap_or(spec.ami_type);
-    pins.iter().map(|pin| pin.ami_type).find(|live| live.architecture() == guess.architecture()).unwrap_or(guess)
+    if revisions.iter().any(launches_them_on_standard) { spec.ami_type } else { spec.new_ami_type() }
+}
+
+fn launched_types(aws: &AwsState, revision: &Revision) -> Vec<String> {
+    let listed = match revision.managed() {
+        Some(group) => group.instance_types.clone(),
+        None => aws.launch_settings(revision).and_then(|settings| settings.instance_types).unwrap_or_default(),
+    };
+    let named = || aws.template_version(revision.template()?)?.1.data.instance_type.clone();
+    if listed.is_empty() { Vec::from_iter(named()) } else { listed }
 }
 
 fn version(spec: &NodeSpec, cluster: &ClusterInfo, pins: &[PinnedAmi]) -> KubernetesVersion {

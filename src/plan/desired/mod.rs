@@ -3,12 +3,14 @@
 mod image;
 mod launch;
 mod preflight;
+mod security_groups;
 mod subnets;
 mod template;
 
 use std::collections::BTreeSet;
 
-pub use self::image::{Image, catalog_query, is_newer};
+pub use self::image::{Image, catalog_query, is_newer, missing_drivers};
+pub use self::security_groups::security_group_problems;
 use self::template::Generated;
 pub use self::template::{Provided, generated_template, launch_tags};
 use super::access::{self, NodeIdentity};
@@ -19,7 +21,7 @@ use crate::api::{
 };
 use crate::bootstrap;
 use crate::model::state::{AppliedConfig, MachineHash, PinnedAmi, TargetHash, tag_value};
-use crate::model::{Revision, TemplateData, TemplateVersionId};
+use crate::model::{RemoteAccess, Revision, TemplateData, TemplateVersionId};
 
 pub const DEFAULT_INSTANCE_TYPE: &str = Architecture::X86_64.built_in_instance_type();
 pub const AZ_REBALANCE: &str = "AZRebalance";
@@ -146,6 +148,15 @@ impl<'a> DesiredState<'a> {
         subnets::check(cx, self)?;
         self.nodes.as_ref().map_or(Ok(()), |nodes| preflight::check(cx, self, nodes))
     }
+
+    /// For a group that has never run: checks that the built-in security group suits the cluster.
+    pub fn check_built_in_security_group(&self, cx: &Context<'_>) -> Result<(), Stall> {
+        let Some(nodes) = &self.nodes else { return Ok(()) };
+        if nodes.spec.attach_cluster_security_group.is_some() || matches!(nodes.source, Source::Existing { .. }) {
+            return Ok(());
+        }
+        security_group_problems(cx).into_iter().next().map_or(Ok(()), |problem| Err(invalid(problem)))
+    }
 }
 
 /// Where the launch template comes from, and the instance types that the group itself lists beside it.
@@ -181,6 +192,15 @@ fn template_source<'a>(
 impl DesiredNodes<'_> {
     pub fn disk_size(&self) -> i32 {
         self.spec.disk_size.unwrap_or(self.spec.ami_type.os().built_in_disk_size())
+    }
+
+    /// SSH to a managed group on EKS's own template. With no source, EKS would open it to the internet (EKS-41).
+    pub fn remote_access(&self, cluster: &ClusterInfo, own: &[&Revision]) -> Option<RemoteAccess> {
+        let key_name = self.spec.key_name.clone().filter(|_| matches!(self.source, Source::Eks))?;
+        let live = own.iter().filter_map(|revision| revision.managed()?.remote_access.as_ref());
+        let found = live.map(|access| &access.source_security_group_ids).find(|sources| !sources.is_empty());
+        let sources = found.cloned().unwrap_or_else(|| cluster.security_group_id.iter().cloned().collect());
+        Some(RemoteAccess { key_name: Some(key_name), source_security_group_ids: sources })
     }
 
     /// The others are put on the Node once it has joined (EKS-23).

@@ -1,13 +1,13 @@
 //! What would make new instances fail, caught while nothing has been created.
 
-use super::{DesiredNodes, DesiredState, Image, Source, invalid};
+use super::{DesiredNodes, DesiredState, Image, Source, image, invalid};
 use crate::api::{Architecture, Kind, KubernetesVersion, Os};
 use crate::bootstrap::{self, JoinMode};
 use crate::model::TemplateData;
 use crate::plan::{Context, Reason, Stall};
 
 /// How many minor versions a kubelet may trail the API server (EKS-15).
-const MAX_SKEW: u32 = 3;
+pub const MAX_SKEW: u32 = 3;
 
 pub fn check(cx: &Context<'_>, desired_state: &DesiredState<'_>, nodes: &DesiredNodes<'_>) -> Result<(), Stall> {
     let architecture = match &nodes.image {
@@ -15,15 +15,42 @@ pub fn check(cx: &Context<'_>, desired_state: &DesiredState<'_>, nodes: &Desired
             check_skew(desired_state.cluster.version, pin.version)?;
             Some(pin.ami_type.architecture())
         }
+        Image::Unknown(name) => return Err(image::unknown_type(name)),
         Image::Custom(id) => check_custom_image(cx, nodes, id.as_deref())?,
     };
     for name in nodes.launched_types() {
         check_instance_type(cx, &desired_state.cluster.region, &name, architecture)?;
     }
+    if desired_state.cluster.service_cidr.addr().is_ipv6() {
+        check_ipv6(cx, nodes)?;
+    }
     match &nodes.source {
         Source::Existing { data, .. } => check_template(desired_state.group.object.kind, nodes, data),
         Source::Generated(_) => desired_state.template_data(cx).map(drop),
+        Source::Eks if nodes.spec.key_name.is_some() && desired_state.cluster.security_group_id.is_none() => {
+            Err(invalid(
+                "keyName: the cluster has no security group to admit SSH from, so EKS would open it to the internet; \
+                 remove launchTemplate, so that drover generates one"
+                    .to_owned(),
+            ))
+        }
         Source::Eks => Ok(()),
+    }
+}
+
+/// An IPv6 cluster runs only Linux on Nitro (EKS-45).
+fn check_ipv6(cx: &Context<'_>, nodes: &DesiredNodes<'_>) -> Result<(), Stall> {
+    let catalog = &cx.aws.catalog;
+    let custom = nodes.image.id().and_then(|id| catalog.images.get(id));
+    if nodes.spec.ami_type.os() == Os::Windows || custom.is_some_and(|image| image.windows) {
+        return Err(invalid("amiType: an IPv6 cluster runs no Windows nodes; choose a Linux image".to_owned()));
+    }
+    let is_too_old = |name: &String| catalog.instance_types.get(name).is_some_and(|known| !known.is_nitro);
+    match nodes.launched_types().into_iter().find(is_too_old) {
+        Some(name) => Err(invalid(format!(
+            "instanceTypes: an IPv6 cluster needs Nitro instances, and {name} is not one; choose a newer type"
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -78,6 +105,10 @@ fn check_instance_type(cx: &Context<'_>, region: &str, name: &str, image: Option
 fn check_template(kind: Kind, nodes: &DesiredNodes<'_>, data: &TemplateData) -> Result<(), Stall> {
     let spec = nodes.spec;
     let refuse = |problem: String| Err(invalid(format!("launchTemplate: {problem}")));
+    if data.metadata_tags == Some(true) {
+        let problem = "with InstanceMetadataTags enabled, no instance with the cluster's tag can launch; disable it";
+        return refuse(problem.to_owned());
+    }
     if kind == Kind::NodeGroup {
         let profile = data.instance_profile.as_ref().map(|_| "IamInstanceProfile");
         let spot = data.market_type.as_deref().filter(|market| *market == "spot").map(|_| "spot InstanceMarketOptions");
@@ -101,7 +132,9 @@ fn check_template(kind: Kind, nodes: &DesiredNodes<'_>, data: &TemplateData) -> 
     }
     let (os, setting) = match &nodes.image {
         Image::Stock(pin) => (Some(pin.ami_type.os()), JoinMode::EksJoins),
-        Image::Custom(_) => (spec.ami_type_given.then(|| spec.ami_type.os()), JoinMode::DroverJoins),
+        Image::Custom(_) | Image::Unknown(_) => {
+            (spec.ami_type_given.then(|| spec.ami_type.os()), JoinMode::DroverJoins)
+        }
     };
     bootstrap::check_existing(data.user_data.as_deref(), os, setting).or_else(refuse)
 }

@@ -8,6 +8,9 @@ use crate::model::digest::digest;
 use crate::model::{Revision, Subnet, list};
 use crate::plan::{Context, Stall};
 
+/// The tag by which EKS's guides mark the private subnets of a cluster's nodes.
+const PRIVATE_ROLE: &str = "kubernetes.io/role/internal-elb";
+
 fn wants_public(group: &ResolvedGroup) -> bool {
     group.node_spec().is_some_and(|node_spec| node_spec.public_ip == Some(true))
 }
@@ -73,6 +76,9 @@ pub fn choose(
         let public = wants_public(group) || found.iter().all(|subnet| subnet.public);
         found.retain(|subnet| subnet.public == public);
     }
+    if !by_tags && !found.is_empty() {
+        found = with_a_way_out(cx, found)?;
+    }
     some(
         ids(&found),
         match group.object.kind {
@@ -85,6 +91,23 @@ pub fn choose(
     some(ids(&found), "zones: none of the subnets is in these zones; correct them")?;
     found.retain(offers);
     some(ids(&found), "instanceTypes: no zone of the subnets offers any of these types; add a type or a zone")
+}
+
+/// A control plane's own subnets may be isolated (EKS-43). Then the nodes take the VPC's private subnets for EKS.
+fn with_a_way_out<'a>(cx: &Context<'a>, mut subnets: Vec<&'a Subnet>) -> Result<Vec<&'a Subnet>, Stall> {
+    subnets.retain(|subnet| subnet.has_way_out);
+    if subnets.is_empty() {
+        let is_for_nodes =
+            |subnet: &&Subnet| subnet.has_way_out && !subnet.public && subnet.tags.contains_key(PRIVATE_ROLE);
+        subnets = cx.aws.catalog.subnets.iter().filter(is_for_nodes).collect();
+    }
+    if subnets.is_empty() {
+        return Err(invalid(format!(
+            "subnetTags: the cluster's private subnets have no route out of the VPC, and no subnet with one has the \
+             tag {PRIVATE_ROLE}, so nodes would never join; choose the nodes' subnets with subnetTags or subnetIDs"
+        )));
+    }
+    Ok(subnets)
 }
 
 fn some(ids: BTreeSet<String>, problem: &str) -> Result<BTreeSet<String>, Stall> {
@@ -113,6 +136,12 @@ pub fn check(cx: &Context<'_>, desired_state: &DesiredState<'_>) -> Result<(), S
             let types = list(&types).unwrap_or_default();
             return Err(invalid(format!(
                 "subnetIDs: {zone}, the zone of {id}, does not offer {types}; remove it or add a type"
+            )));
+        }
+        if desired_state.group.object.kind == Kind::NodeGroup && subnet.public && !subnet.maps_public_ip {
+            return Err(invalid(format!(
+                "subnetIDs: {id} is public but does not assign public addresses, which EKS refuses whatever publicIP \
+                 says; turn on its MapPublicIpOnLaunch, or choose private subnets"
             )));
         }
         // Behind an internet gateway only a public address gets out (EKS-35).

@@ -2,7 +2,7 @@
 
 use super::{DesiredState, Image, Source, invalid};
 use crate::api::{
-    BlockDeviceMapping, CapacityType, ClusterInfo, Disruption, Ec2Settings, Kind, NetworkInterface, NodeSpec, Os,
+    BlockDeviceMapping, CapacityType, ClusterInfo, Disruption, Ebs, Ec2Settings, Kind, NetworkInterface, NodeSpec, Os,
     ResolvedGroup, Tags,
 };
 use crate::bootstrap;
@@ -30,15 +30,14 @@ impl Generated {
         metadata.http_tokens.get_or_insert_with(|| "required".to_owned());
         metadata.http_put_response_hop_limit.get_or_insert(1);
 
-        let mut security_group_ids = spec.security_group_ids.clone();
         // Naming any group stops EKS from adding the cluster's (LT-12), so it is always named.
-        security_group_ids.extend(cluster.security_group_id.clone().filter(|_| spec.attach_cluster_security_group));
+        let mut security_group_ids = spec.security_groups(cluster.security_group_id.as_ref());
         if spec.public_ip.is_some() || !ec2.network_interfaces.is_empty() {
             add_interfaces(spec, std::mem::take(&mut security_group_ids).into_iter().collect(), &mut ec2);
         }
 
         let block = spec.capacity_type == CapacityType::CapacityBlock;
-        let data = TemplateData {
+        let mut data = TemplateData {
             instance_type: spec.instance_types.first().filter(|_| block).cloned(),
             market_type: block.then(|| "capacity-block".to_owned()),
             key_name: spec.key_name.clone(),
@@ -49,7 +48,11 @@ impl Generated {
             ..TemplateData::default()
         };
         let bootstrap = digest(&(os_name(spec.ami_type.os()), &spec.bootstrap), 8);
-        Self { settings: digest(&(&data, &bootstrap), 64), data, bootstrap }
+        let settings = digest(&(&data, &bootstrap), 64);
+        // These built-ins replace no node, so they are outside the hash.
+        data.metadata_tags = Some(false);
+        data.ec2.block_device_mappings.iter_mut().filter_map(|mapping| mapping.ebs.as_mut()).for_each(complete_volume);
+        Self { settings, data, bootstrap }
     }
 }
 
@@ -79,11 +82,15 @@ fn add_disks(spec: &NodeSpec, ec2: &mut Ec2Settings) {
             ebs.volume_size = ebs.volume_size.or(spec.disk_size).or(fallback);
             ebs.volume_type = ebs.volume_type.take().or_else(|| spec.disk_type.clone());
         }
-        ebs.volume_type.get_or_insert_with(|| "gp3".to_owned());
-        ebs.encrypted.get_or_insert(true);
-        ebs.delete_on_termination.get_or_insert(true);
+        complete_volume(ebs);
     }
     mappings.sort_by(|a, b| a.device_name.cmp(&b.device_name));
+}
+
+fn complete_volume(ebs: &mut Ebs) {
+    ebs.volume_type.get_or_insert_with(|| "gp3".to_owned());
+    ebs.encrypted.get_or_insert(true);
+    ebs.delete_on_termination.get_or_insert(true);
 }
 
 /// Beside network interfaces, security groups go on them and not at the top level (LT-12).
@@ -197,7 +204,9 @@ impl DesiredState<'_> {
         let Some(version_description) = version_description else { return Ok(Provided::NotNeeded) };
         let template = generated_template(cx, own);
         let exact = |version: &TemplateVersion| {
+            // A version that says nothing of tags in metadata lacks the built-ins that are outside the hash.
             self.is_met_by(version)
+                && version.data.metadata_tags.is_some()
                 && VersionDescription::parse(&version.description).as_ref() == Some(&version_description)
         };
         if let Some(template) = template

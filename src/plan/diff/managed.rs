@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Diff, template};
+use crate::api::AmiType;
 use crate::api::Disruption::{Replace, Roll};
 use crate::model::{ManagedGroup, Revision, list};
 use crate::plan::desired::{
@@ -20,7 +21,7 @@ pub fn compare(
 ) -> Result<(), Stall> {
     compare_types(cx, nodes, group, diff);
     diff.add_if_differs("capacityType", Some(group.capacity_type), Some(nodes.spec.capacity_type), Replace);
-    compare_image(&nodes.image, group, diff);
+    compare_image(cx, &nodes.image, group, diff);
 
     let live = group.template.as_ref();
     let running = live.and_then(|live| cx.aws.template_version(live)).map(|(_, version)| version);
@@ -95,17 +96,21 @@ fn compare_types(cx: &Context<'_>, nodes: &DesiredNodes<'_>, group: &ManagedGrou
     }
 }
 
-/// EKS does not go back to an earlier version or release (EKS-14).
-fn compare_image(image: &Image, group: &ManagedGroup, diff: &mut Diff) {
-    let live_type = group.ami_type.map_or("CUSTOM", |ami_type| ami_type.as_str());
-    let Image::Stock(pin) = image else {
-        return diff.add_if_differs("amiType", Some(live_type), Some("CUSTOM"), Replace);
+/// An earlier version or release takes a new group. If EKS creates none, it may take this one back a version (EKS-14).
+fn compare_image(cx: &Context<'_>, image: &Image, group: &ManagedGroup, diff: &mut Diff) {
+    let live_type = group.ami_type.map(AmiType::as_str).or(group.unknown_ami_type.as_deref()).unwrap_or("CUSTOM");
+    let pin = match image {
+        Image::Stock(pin) => pin,
+        Image::Custom(_) => return diff.add_if_differs("amiType", Some(live_type), Some("CUSTOM"), Replace),
+        Image::Unknown(_) => return,
     };
     diff.add_if_differs("amiType", Some(live_type), Some(pin.ami_type.as_str()), Replace);
-    let upgrades = group.version < Some(pin.version);
-    diff.add_if_differs("kubernetesVersion", group.version, Some(pin.version), if upgrades { Roll } else { Replace });
+    let refused = cx.request.eks_refusals;
+    let is_one_back = group.version.is_some_and(|live| live.minor() == pin.version.minor() + 1);
+    let rolls = group.version < Some(pin.version) || (is_one_back && refused.older_group && !refused.going_back);
+    diff.add_if_differs("kubernetesVersion", group.version, Some(pin.version), if rolls { Roll } else { Replace });
     if let Some((live, wanted)) = group.release_version.as_ref().zip(pin.release.as_ref()) {
-        let forward = upgrades || is_newer(wanted, live);
+        let forward = rolls || is_newer(wanted, live);
         diff.add_if_differs("releaseVersion", Some(live), Some(wanted), if forward { Roll } else { Replace });
     }
 }

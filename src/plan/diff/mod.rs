@@ -13,11 +13,14 @@ pub use self::self_managed::rebalances;
 use super::access::RoleArn;
 use super::builder::{PlanBuilder, edit};
 use super::desired::DesiredState;
-use super::{Context, Stall};
+use super::gates::Caution;
+use super::ownership::is_made_by_drover;
+use super::{Context, Stall, UserDataChange};
 use crate::api::{Disruption, FargateSelector, PlanStep, ROLL_ANNOTATION, Strategy};
-use crate::model::{GroupKind, Revision, list};
+use crate::model::{GroupKind, Revision, State, list};
 
 const STRATEGY: &str = "rollout.strategy";
+const SSH_SOURCES: &str = "sources of SSH";
 
 #[derive(Default)]
 pub struct Diff {
@@ -25,15 +28,14 @@ pub struct Diff {
     lines: Vec<PlanStep>,
     /// The instances that it replaces.
     outdated: BTreeSet<String>,
-    user_data: Option<(String, String)>,
+    user_data: Option<UserDataChange>,
 }
 
 /// The differences, with the desired state that a roll or a replacement would build.
 pub struct DiffResult<'a> {
     pub diff: Diff,
     pub desired_state: DesiredState<'a>,
-    /// It moves to another Kubernetes version only because EKS creates no group at the old one (EKS-13).
-    pub forces_upgrade: bool,
+    pub caution: Option<Caution>,
 }
 
 impl Diff {
@@ -156,20 +158,38 @@ pub fn compare<'a>(
 ) -> Result<DiffResult<'a>, Stall> {
     let own = [revision];
     let mut diff = differences(cx, desired_state, &own, revision)?;
+    let closes_ssh = diff.is_empty() && is_made_by_drover(revision) && is_ssh_open(revision);
+    if closes_ssh {
+        let to = desired_state.cluster.security_group_id.as_ref();
+        diff.add(SSH_SOURCES, Some("the internet"), to, Disruption::Replace);
+    }
     let rolls = diff.kind() == Disruption::Roll;
     let is_chosen = cx.request.policy.rollout.strategy == Strategy::Replace;
     let obstacle = if rolls && !is_chosen { obstacle_to_rolling(cx, desired_state, revision) } else { None };
     let replaces = diff.kind() == Disruption::Replace || (rolls && is_chosen) || obstacle.is_some();
     let next = desired_state.for_revisions(cx, &own, replaces)?;
     if replaces {
+        let ssh = std::mem::take(&mut diff.lines).into_iter().filter(|_| closes_ssh);
         diff = differences(cx, &next, &own, revision)?;
+        diff.lines.extend(ssh);
         diff.make_replacement(revision);
     }
     if let Some(obstacle) = obstacle {
         diff.add(STRATEGY, Some(Strategy::Rolling), Some(format!("Replace, since {obstacle}")), Disruption::Replace);
     }
     let version = |state: &DesiredState<'_>| Some(state.nodes.as_ref()?.image.pin()?.version);
-    Ok(DiffResult { diff, forces_upgrade: version(&next) != version(desired_state), desired_state: next })
+    let caution = if version(&next) == version(desired_state) {
+        closes_ssh.then_some(Caution::ClosesSsh)
+    } else {
+        Some(Caution::ForcesUpgrade)
+    };
+    Ok(DiffResult { diff, caution, desired_state: next })
+}
+
+/// Whether EKS admits SSH to a managed group from anywhere (EKS-41).
+pub fn is_ssh_open(revision: &Revision) -> bool {
+    let access = revision.managed().and_then(|group| group.remote_access.as_ref());
+    access.is_some_and(|access| access.key_name.is_some() && access.source_security_group_ids.is_empty())
 }
 
 /// Why a change that could be rolled needs a replacement all the same.
@@ -179,7 +199,14 @@ fn obstacle_to_rolling(
     revision: &Revision,
 ) -> Option<&'static str> {
     if revision.is_beyond_updates() {
-        return Some("EKS updates no group that it failed to create");
+        return Some(match revision.state {
+            State::CreateFailed => "EKS updates no group that it failed to create",
+            _ => "EKS updates no group with such health issues",
+        });
+    }
+    let has_both = revision.managed().is_some_and(|group| group.template.is_some() && group.ami_type.is_some());
+    if has_both && cx.request.eks_refusals.template_beside_release {
+        return Some("EKS refuses to update a group's template and to keep its release");
     }
     if desired_state.nodes.as_ref().is_some_and(|nodes| !nodes.deferred_taints(revision).is_empty()) {
         return Some("EKS would put the new startup taints on running nodes");

@@ -9,7 +9,7 @@ use crate::api::Disruption::Roll;
 use crate::model::state::VersionDescription;
 use crate::model::{Revision, TemplateVersion};
 use crate::plan::desired::{DesiredState, Source};
-use crate::plan::{Context, Stall};
+use crate::plan::{Context, Stall, UserDataChange};
 
 pub fn explain(
     cx: &Context<'_>,
@@ -50,8 +50,11 @@ pub fn explain(
         };
         if scripts_differ {
             diff.add("bootstrap", None::<&str>, Some("other user data"), Roll);
-            diff.user_data =
-                Some((running.data.user_data.clone().unwrap_or_default(), wanted.user_data.unwrap_or_default()));
+            diff.user_data = Some(UserDataChange {
+                from: running.data.user_data.clone().unwrap_or_default(),
+                to: wanted.user_data.unwrap_or_default(),
+                is_generated: desired_state.generates(),
+            });
         }
     }
     if let Some(version_description) = version_description {

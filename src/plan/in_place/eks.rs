@@ -4,7 +4,7 @@ use super::options::{NODE_REPAIR, label_key, taint_key};
 use crate::api::{Disruption, IntOrPercent, Labels, NodeRepair, Taint};
 use crate::model::{ManagedGroup, Revision, list};
 use crate::plan::Context;
-use crate::plan::builder::{PlanBuilder, edit};
+use crate::plan::builder::{PlanBuilder, edit, max_unavailable_for_eks};
 use crate::plan::desired::{DesiredNodes, DesiredState};
 use crate::plan::ownership::is_made_by_drover;
 
@@ -39,6 +39,7 @@ pub fn sync(
 
     let built_in = is_made_by_drover(revision).then_some(IntOrPercent::Count(1));
     let max_unavailable = cx.request.policy.rollout.max_unavailable.or(built_in).filter(|amount| !amount.is_zero());
+    let max_unavailable = max_unavailable.map(|amount| max_unavailable_for_eks(amount, revision.sizes().max));
     change.max_unavailable =
         max_unavailable.filter(|wanted| group.max_unavailable.unwrap_or(IntOrPercent::Count(1)) != *wanted);
     let live_repair = group.node_repair.unwrap_or_default();

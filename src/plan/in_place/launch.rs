@@ -28,7 +28,10 @@ pub fn launch(
             && (MixedInstancesPolicy::share(Some(live)), &live.weights)
                 == (MixedInstancesPolicy::share(Some(mixed_policy)), &mixed_policy.weights)
     });
-    if template_may_move || only_adds {
+    // A type with an accelerator waits for the image that has its drivers.
+    let running = revision.stored().config.as_ref().and_then(|config| config.pin.as_ref());
+    let keeps_image_type = nodes.image.pin().zip(running).is_none_or(|(to, from)| to.ami_type == from.ami_type);
+    if template_may_move || (only_adds && keeps_image_type) {
         wanted.mixed_policy = mixed_policy;
     }
     let subnets = (desired_state.subnet_ids != revision.subnet_ids && !rebalances(desired_state, revision, group))

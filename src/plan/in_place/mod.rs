@@ -1,6 +1,7 @@
 //! Edits that disrupt nothing, and so never wait.
 
 mod eks;
+mod hints;
 mod launch;
 mod options;
 mod prune;

@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Disruption, Kind, MAX_TAG_KEY, MAX_TAG_VALUE, NodeSpec, TAG_ROOM, Tags};
+use super::hints::hints;
+use crate::api::{Disruption, Kind, MAX_TAG_KEY, MAX_TAG_VALUE, TAG_ROOM, Tags};
 use crate::model::state::VersionDescription;
 use crate::model::tags::{self, TagEdit};
 use crate::model::{Revision, Step, Taggable};
 use crate::plan::Context;
 use crate::plan::builder::{PlanBuilder, edit};
-use crate::plan::desired::{DesiredState, generated_template, launch_tags};
+use crate::plan::desired::{DesiredNodes, DesiredState, generated_template, launch_tags};
 use crate::plan::ownership::is_made_by_drover;
 
 const AUTOSCALER: &str = "k8s.io/cluster-autoscaler";
 const IDS_IN_A_CALL: usize = 500;
 
 /// The tags of the revision itself, less drover's own.
-pub fn group_tags(desired_state: &DesiredState<'_>, built_ins: bool) -> Tags {
+pub fn group_tags(cx: &Context<'_>, desired_state: &DesiredState<'_>, built_ins: bool) -> Tags {
     let cluster = &desired_state.cluster.name;
     let Some(nodes) =
         desired_state.nodes.as_ref().filter(|_| desired_state.group.object.kind == Kind::SelfManagedNodeGroup)
@@ -28,18 +29,20 @@ pub fn group_tags(desired_state: &DesiredState<'_>, built_ins: bool) -> Tags {
         (format!("{AUTOSCALER}/{cluster}"), "owned"),
     ];
     let required = required.into_iter().filter(|_| built_ins).map(|(key, value)| (key, value.to_owned())).collect();
-    scaling_group_tags(desired_state, nodes.spec, required, built_ins)
+    scaling_group_tags(cx, desired_state, nodes, required, built_ins)
 }
 
-/// With the hints for scaling from zero (CA-4), as far as there is room. Taints go first: a wrong guess there costs most.
-fn scaling_group_tags(desired_state: &DesiredState<'_>, spec: &NodeSpec, mut tags: Tags, with_hints: bool) -> Tags {
+/// With the hints for scaling from zero, as far as there is room.
+fn scaling_group_tags(
+    cx: &Context<'_>,
+    desired_state: &DesiredState<'_>,
+    nodes: &DesiredNodes<'_>,
+    mut tags: Tags,
+    with_hints: bool,
+) -> Tags {
     tags.extend(desired_state.group.tags.clone());
-    tags.extend(spec.auto_scaling_group.tags.clone());
-    let taints = spec
-        .lasting_taints()
-        .map(|taint| (format!("taint/{}", taint.key), format!("{}:{}", taint.value, taint.effect)));
-    let labels = spec.labels.iter().map(|(key, value)| (format!("label/{key}"), value.clone()));
-    for (key, value) in taints.chain(labels).filter(|_| with_hints) {
+    tags.extend(nodes.spec.auto_scaling_group.tags.clone());
+    for (key, value) in hints(cx, nodes).into_iter().filter(|_| with_hints) {
         let key = format!("{AUTOSCALER}/node-template/{key}");
         if tags.len() < TAG_ROOM && key.len() <= MAX_TAG_KEY && value.len() <= MAX_TAG_VALUE {
             tags.entry(key).or_insert(value);
@@ -55,11 +58,11 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
     });
     let built_ins = is_made_by_drover(revision) || generated;
 
-    let edit = shown(builder, &revision.name, &group_tags(desired_state, built_ins), &revision.tags);
+    let edit = shown(builder, &revision.name, &group_tags(cx, desired_state, built_ins), &revision.tags);
     builder.steps.extend_independent(Step::tag(revision.taggable(), edit));
     let Some(nodes) = &desired_state.nodes else { return };
     if let Some(group) = revision.managed().and_then(|group| group.scaling_group.as_ref()) {
-        let wanted = scaling_group_tags(desired_state, nodes.spec, Tags::new(), built_ins);
+        let wanted = scaling_group_tags(cx, desired_state, nodes, Tags::new(), built_ins);
         let edit = shown(builder, &format!("Auto Scaling group {}", group.name), &wanted, &group.tags);
         builder.steps.extend_independent(Step::tag(Taggable::ScalingGroup(group.name.clone()), edit));
     }

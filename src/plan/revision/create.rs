@@ -8,9 +8,9 @@ use crate::model::{
     list,
 };
 use crate::plan::access::{self, AccessMode};
-use crate::plan::builder::{PlanBuilder, action, edit};
+use crate::plan::builder::{PlanBuilder, action, edit, max_unavailable_for_eks};
 use crate::plan::desired::{DesiredNodes, DesiredState, Provided, Source};
-use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, in_place, taints};
+use crate::plan::{Context, GroupHealth, Reason, Stall, UserDataChange, Wait, in_place, taints};
 
 /// What differs between a first revision and a successor.
 pub struct NewRevision {
@@ -28,6 +28,7 @@ pub fn create_first(
     own: &[&Revision],
 ) -> Result<GroupHealth, Stall> {
     desired_state.preflight(cx)?;
+    desired_state.check_built_in_security_group(cx)?;
     let size = desired_state.nodes.as_ref().map(|nodes| nodes.spec.size);
     let new = NewRevision {
         name: cx.request.identity.revision_name(next_number(own)),
@@ -37,7 +38,7 @@ pub fn create_first(
     };
     preview(builder, desired_state, &new);
     let user_data = desired_state.template_data(cx)?.and_then(|data| data.user_data);
-    builder.preview_user_data(user_data.map(|text| (String::new(), text)));
+    builder.preview_user_data(user_data.map(|to| UserDataChange { from: String::new(), to, is_generated: true }));
     create(cx, builder, desired_state, own, new)
 }
 
@@ -121,7 +122,7 @@ fn tags(cx: &Context<'_>, desired_state: &DesiredState<'_>, own: &[&Revision], n
         rollout: new.rollout.clone(),
         ..GroupState::default()
     };
-    let mut tags = cx.request.identity.tags_at_creation(&in_place::group_tags(desired_state, true));
+    let mut tags = cx.request.identity.tags_at_creation(&in_place::group_tags(cx, desired_state, true));
     tags.extend(state.tags());
     tags
 }
@@ -137,6 +138,7 @@ fn managed_group(
 ) -> NewManagedGroup {
     let (spec, pin) = (nodes.spec, nodes.image.pin());
     let eks_template = matches!(nodes.source, Source::Eks);
+    let max_unavailable = cx.request.policy.rollout.max_unavailable;
     NewManagedGroup {
         name: new.name,
         role_arn: desired_state.identity.role_arn.clone(),
@@ -149,10 +151,10 @@ fn managed_group(
         release_version: nodes.release_for_eks(own),
         template,
         disk_size: eks_template.then(|| nodes.disk_size()),
-        key_name: if eks_template { spec.key_name.clone() } else { None },
+        remote_access: nodes.remote_access(desired_state.cluster, own),
         labels: nodes.labels_for_eks(),
         taints: nodes.taints_for_eks(),
-        max_unavailable: cx.request.policy.rollout.max_unavailable,
+        max_unavailable: max_unavailable.map(|amount| max_unavailable_for_eks(amount, new.sizes.max)),
         node_repair: spec.node_repair,
         tags,
     }

@@ -4,7 +4,7 @@ mod create;
 mod remove;
 
 pub use self::create::{NewRevision, create, create_first, next_number};
-pub use self::remove::{drain_whole, freeze, recreate, remove};
+pub use self::remove::{drain_whole, failed_by_chance, freeze, recreate, remove};
 use super::builder::PlanBuilder;
 use super::{Context, Reason, Wait};
 use crate::api::Kind;

@@ -2,7 +2,7 @@
 
 use super::await_fargate;
 use crate::api::LifecycleTransition;
-use crate::model::{AwsStep, GroupKind, Instance, Lifecycle, Revision, Sizes, State, capacity, describe_issues};
+use crate::model::{AwsStep, GroupKind, Instance, Issue, Lifecycle, Revision, Sizes, State, capacity, describe_issues};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, Ending, Purpose, Rules};
 use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, health};
@@ -12,13 +12,12 @@ const TRANSIENT_ISSUES: [&str; 3] = ["IamThrottling", "AutoScalingGroupRateLimit
 
 /// Keeps the autoscaler from growing a group that is about to be deleted. Says whether nothing is left to do for that.
 pub fn freeze(builder: &mut PlanBuilder, revision: &Revision) -> bool {
-    // EKS takes no update of a group that it failed to create.
     if revision.is_beyond_updates() {
         return true;
     }
     let Sizes { min, desired, .. } = revision.sizes();
     revision.takes_updates()
-        && builder.steps.resize(revision, Sizes { min: min.min(desired), max: desired.max(1), desired })
+        && builder.steps.resize(revision, Sizes { min: min.min(desired), max: revision.frozen_max(), desired })
 }
 
 /// Cordons all of a group's instances, so that no pod moves twice, and drains them for the group's deletion.
@@ -78,6 +77,12 @@ fn await_hooks(builder: &mut PlanBuilder, revision: &Revision) -> Wait {
     Wait::progressing(Reason::Deleting, message)
 }
 
+/// Whether EKS failed to create a group for a cause that says nothing against the spec.
+pub fn failed_by_chance(revision: &Revision) -> bool {
+    let is_transient = |issue: &Issue| TRANSIENT_ISSUES.contains(&issue.code.as_str());
+    revision.state == State::CreateFailed && revision.issues.iter().any(is_transient)
+}
+
 /// Deletes a group that EKS failed to create and that has no Ready node, if another try could go better. The next
 /// reconcile then finds no group, and creates one.
 pub fn recreate(
@@ -86,8 +91,7 @@ pub fn recreate(
     revision: &Revision,
     spec_differs: bool,
 ) -> Result<GroupHealth, Stall> {
-    let is_transient = revision.issues.iter().any(|issue| TRANSIENT_ISSUES.contains(&issue.code.as_str()));
-    if !spec_differs && !is_transient {
+    if !spec_differs && !failed_by_chance(revision) {
         return Err(health::create_failed(revision));
     }
     match drain_whole(cx, builder, &revision.running().collect::<Vec<_>>())? {

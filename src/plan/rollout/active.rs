@@ -103,7 +103,7 @@ impl<'a> ActiveRollout<'a> {
         desired_state: &DesiredState<'a>,
     ) -> Result<(DiffResult<'a>, Gates<'a>), Stall> {
         let result = diff::compare(self.cx, desired_state, self.revision)?;
-        let gates = Gates::new(self.cx, &result.desired_state, self.revision, result.forces_upgrade);
+        let gates = Gates::new(self.cx, &result.desired_state, self.revision, result.caution);
         result.diff.preview(builder);
         builder.preview_plan(&gates.id, result.diff.node_count());
         Ok((result, gates))
@@ -115,7 +115,7 @@ impl<'a> ActiveRollout<'a> {
         let is_same = result.diff.kind() == self.record.state.disruption()
             && result.desired_state.target_hash() == self.record.target_hash;
         // The control plane may have been upgraded since the change started.
-        let needs_approval = result.forces_upgrade && gates.approval().is_pending();
+        let needs_approval = result.caution.is_some() && gates.approval().is_pending();
         (is_same && !needs_approval).then_some(result.desired_state)
     }
 
@@ -123,7 +123,7 @@ impl<'a> ActiveRollout<'a> {
     /// this the same change would start again, for ever.
     pub fn lasting_difference(&self) -> Option<String> {
         let result = diff::compare(self.cx, self.desired_state()?, self.revision).ok()?;
-        if result.forces_upgrade || result.desired_state.target_hash() != self.record.target_hash {
+        if result.caution.is_some() || result.desired_state.target_hash() != self.record.target_hash {
             return None;
         }
         let fields = result.diff.fields()?;

@@ -9,7 +9,7 @@ use crate::model::{Action, Revision};
 use crate::plan::builder::{PlanBuilder, action};
 use crate::plan::desired::DesiredState;
 use crate::plan::gates::Gates;
-use crate::plan::{Context, GroupHealth, Reason, Stall, Wait};
+use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, health};
 
 /// Records a new change, which takes a slot in `maxGroups`, once every gate is open. The change itself begins in the
 /// next reconcile.
@@ -22,6 +22,10 @@ pub fn start(
 ) -> Result<GroupHealth, Stall> {
     let revision = gates.revision;
     retry::check(cx, revision, &desired_state.target_hash())?;
+    if disruption == Disruption::Evict && revision.is_beyond_updates() {
+        // EKS would never take the taint, and the group's health says why.
+        return health::evaluate(cx, revision);
+    }
     if let Wait::Pending(health) = gates.all(builder).and_then(|| await_idle_group(cx, revision)) {
         if gates.is_approved() {
             builder.store(revision, |stored| stored.approved = Some(gates.id.clone()));

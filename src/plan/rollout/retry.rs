@@ -1,5 +1,6 @@
 //! When a change that failed is tried again.
 
+use crate::api::RolloutPolicy;
 use crate::model::Revision;
 use crate::model::state::{RetryKey, TargetHash};
 use crate::plan::{Context, Reason, Stall};
@@ -7,7 +8,10 @@ use crate::plan::{Context, Reason, Stall};
 /// A longer timeout or another strategy is reason to try a failed change again.
 pub fn key(cx: &Context<'_>, target_hash: &TargetHash) -> RetryKey {
     let policy = &cx.request.policy.rollout;
-    RetryKey::of(&(target_hash, policy.ready_timeout.as_secs(), policy.strategy, policy.on_drain_timeout))
+    // The built-in for bare metal is longer, but it is not an edit.
+    let timeout =
+        if policy.ready_timeout_given { policy.ready_timeout } else { RolloutPolicy::default().ready_timeout };
+    RetryKey::of(&(target_hash, timeout.as_secs(), policy.strategy, policy.on_drain_timeout))
 }
 
 /// Refuses a change that has failed before under the same settings.

@@ -33,7 +33,7 @@ pub(super) fn check_group(node_spec: &NodeSpec, report: &mut Report) {
     if matches!(node_spec.disk_type.as_deref(), Some("io1" | "io2")) && !mappings.iter().any(|it| it.holds_images(os)) {
         report.refuse("diskType", "this type needs iops", format!("give iops for the disk in {MAPPINGS}"));
     }
-    if !node_spec.attach_cluster_security_group
+    if node_spec.attach_cluster_security_group == Some(false)
         && node_spec.security_group_ids.is_empty()
         && node_spec.ec2.network_interfaces.iter().all(|interface| interface.groups.is_empty())
     {

@@ -65,6 +65,7 @@ pub fn group(settings: &Settings, group: &ResolvedGroup) -> Vec<FieldError> {
     let kind = group.object.kind;
     check_pace(&settings.rollout, kind, &mut report);
     tags::check_count(group, &mut report);
+    tags::check_case(group, &mut report);
     if let Some(node_spec) = group.node_spec() {
         nodes::check_group(settings, node_spec, kind, &mut report);
         ec2::check_group(node_spec, &mut report);

@@ -152,9 +152,25 @@ fn check_auto_scaling(group: &AutoScalingSettings, report: &mut Report) {
     }
     let (field, hooks) = ("autoScalingGroup.lifecycleHooks", group.lifecycle_hooks.as_deref().unwrap_or_default());
     report.refuse_repeats(field, hooks.iter().map(|hook| &hook.name));
-    for hook in hooks.iter().filter(|hook| hook.notification_target_arn.is_some() != hook.role_arn.is_some()) {
-        let problem = format!("{} has only one of notificationTargetARN and roleARN", hook.name);
-        report.refuse(field, problem, "give both or neither");
+    for hook in hooks {
+        let target = hook.notification_target_arn.as_deref();
+        // A Lambda function's own policy admits Auto Scaling (ASG-23).
+        if target.is_some_and(|arn| arn.split(':').nth(2) == Some("lambda")) {
+            if hook.role_arn.is_some() {
+                report.refuse(
+                    field,
+                    format!("{} calls a Lambda function, which takes no role", hook.name),
+                    "remove roleARN",
+                );
+            }
+        } else if target.is_some() != hook.role_arn.is_some() {
+            let problem = format!("{} has only one of notificationTargetARN and roleARN", hook.name);
+            report.refuse(field, problem, "give both or neither");
+        }
+    }
+    if group.health_check_type.as_deref().is_some_and(|types| types.contains("EC2") && types != "EC2") {
+        let fix = "leave EC2 out, since its checks always run";
+        report.refuse("autoScalingGroup.healthCheckType", "Auto Scaling refuses EC2 beside another type", fix);
     }
 }
 
@@ -188,6 +204,10 @@ fn check_purchase(node_spec: &NodeSpec, source: SourceName, report: &mut Report)
                 "it has no effect unless capacityType is SPOT",
                 "set capacityType: SPOT, or remove it",
             );
+        }
+        if let Some(base) = spot.on_demand_base.filter(|base| *base > node_spec.size.max) {
+            let problem = format!("Auto Scaling refuses a base of {base} beside a maximum of {}", node_spec.size.max);
+            report.refuse("spot.onDemandBase", problem, "lower it, or raise scaling.max");
         }
         // Auto Scaling takes a number of pools only with lowest-price (ASG-1).
         if spot.instance_pools.is_some() && spot.allocation_strategy.as_deref() != Some("lowest-price") {

@@ -1,12 +1,12 @@
 //! AWS's rules for tags (EKS-2, ASG-15).
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::Report;
-use crate::api::{Kind, MAX_TAG_KEY, MAX_TAG_VALUE, MAX_TAGS, ResolvedGroup, TAG_ROOM, Tags};
+use crate::api::{Kind, MAX_TAG_KEY, MAX_TAG_VALUE, MAX_TAGS, ResolvedGroup, TAG_ROOM, Tags, TemplateSource};
 
 /// The autoscaler's two discovery tags (CA-1), and `kubernetes.io/cluster/<name>` (BOOT-15).
 const ON_EVERY_AUTO_SCALING_GROUP: usize = 3;
@@ -46,6 +46,25 @@ fn check_one(field: &str, key: &str, value: &str, report: &mut Report) {
         report.refuse(field, "the value is too long", format!("use at most {MAX_TAG_VALUE} characters"));
     } else if key.chars().chain(value.chars()).any(char::is_control) {
         report.refuse(field, "it holds a control character", "remove the line break or tab");
+    }
+}
+
+/// IAM ignores the case of a key (IAM-15), and the tags reach the role or the instance profile that drover makes.
+pub(super) fn check_case(group: &ResolvedGroup, report: &mut Report) {
+    let (iam, is_self_managed) = (&group.iam, group.object.kind == Kind::SelfManagedNodeGroup);
+    let has_own_template =
+        group.node_spec().is_some_and(|spec| matches!(spec.template, TemplateSource::Existing { .. }));
+    let reach_iam =
+        if is_self_managed { iam.instance_profile_arn.is_none() && !has_own_template } else { iam.role_arn.is_none() };
+    let mut seen = BTreeMap::new();
+    for key in group.tags.keys().filter(|_| reach_iam) {
+        if let Some(other) = seen.insert(key.to_lowercase(), key) {
+            report.refuse(
+                format!("tags.{key}"),
+                format!("IAM takes it for the same key as {other}"),
+                "keep one of the two",
+            );
+        }
     }
 }
 

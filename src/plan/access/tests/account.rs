@@ -185,6 +185,8 @@ fn kind(group: &api::ResolvedGroup, name: &str, template: TemplateRef) -> GroupK
             max_unavailable: None,
             node_repair: None,
             last_version_update: Fetched::Got(None),
+            failed_config: None,
+            unknown_ami_type: None,
             scaling_group: None,
         })),
     }

@@ -97,6 +97,10 @@ fn await_successor(
     if let Wait::Pending(transition) = follow_course(active, builder, successor)? {
         return Ok(transition);
     }
+    if revision::failed_by_chance(successor) {
+        // With no failure on record, the change starts again.
+        return Ok(Transition::roll_back(ROLLING_BACK, None));
+    }
     let new: Vec<_> = successor.instances().collect();
     if let Some(cause) = successor::failure(active, successor, new_nodes::first_nodes_failure(active, successor, &new))
     {

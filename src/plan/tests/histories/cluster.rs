@@ -8,7 +8,7 @@ use crate::api::{AuthenticationMode, Kind, Mode};
 use crate::model::state::StateTag;
 use crate::model::{Access, AwsAuthMap, State};
 use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG, Model, REFUSED_LABEL, SCARCE_TYPE, reason};
-use crate::plan::{Deletion, GroupHealth, Plan, Reason};
+use crate::plan::{Deletion, EksRefusals, GroupHealth, Plan, Reason};
 
 /// From any state, a cluster comes to rest within this many reconciles of each of its groups.
 const SETTLES_WITHIN: usize = 200;
@@ -276,6 +276,9 @@ impl Group {
             Event::ZoneSeed(seed) => model.workload.zone_seed = *seed,
             Event::NewImage => model.release_image(),
             Event::NewControlPlane if model.cluster_version().minor() < 34 => model.upgrade_control_plane(),
+            Event::StrictEks => {
+                model.eks_refuses = EksRefusals { older_group: true, going_back: true, template_beside_release: true };
+            }
             Event::StripNodes => model.target.nodes.values_mut().for_each(|node| node.labels.clear()),
             Event::RemoveTag(tag) => {
                 let lost_both = model

@@ -59,6 +59,8 @@ pub enum Event {
     ZoneSeed(u32),
     NewImage,
     NewControlPlane,
+    /// Of the rules that AWS has not confirmed, EKS follows the strict readings.
+    StrictEks,
 
     StripNodes,
     RemoveTag(StateTag),
@@ -88,7 +90,7 @@ fn edits(kind: Kind) -> Vec<Value> {
     let own = match kind {
         Kind::FargateProfile => json!({"selectors": [[{"namespace": "*"}], [{"namespace": "jobs"}]]}),
         _ => json!({
-            "instanceTypes": [["m5.large"], ["m5.large", "t3.medium"], [SCARCE_TYPE], null],
+            "instanceTypes": [["m5.large"], ["m5.large", "t3.medium"], ["g5.xlarge"], [SCARCE_TYPE], null],
             "capacityType": ["SPOT", null],
             "amiID": ["ami-1", "ami-2", BAD_IMAGE, null],
             "amiType": ["BOTTLEROCKET_x86_64", null],
@@ -149,6 +151,7 @@ fn event(kind: Kind) -> impl Strategy<Value = Event> {
         2 => any::<bool>().prop_map(Event::FreezeBudget),
         2 => select(vec![Some(Hitch::Uninitialized), Some(Hitch::Daemon), None]).prop_map(Event::Hitch),
         3 => select(vec![Event::Interruption, Event::LoseAllCapacity, Event::NewImage, Event::NewControlPlane]),
+        1 => Just(Event::StrictEks),
     ];
     let by_hand = select(vec![
         Event::StripNodes,

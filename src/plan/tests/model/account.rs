@@ -29,6 +29,7 @@ fn subnets() -> Vec<Subnet> {
         zone: zone(letter),
         public,
         maps_public_ip: public,
+        has_way_out: true,
         tags: Tags::from([("zone".to_owned(), letter.to_owned())]),
     };
     ZONES.iter().flat_map(|letter| [subnet(letter, false), subnet(letter, true)]).collect()
@@ -158,6 +159,8 @@ impl Model {
         let known = |name: &str| InstanceType {
             architecture: Some(Architecture::of_instance_type(name)),
             zones: ZONES.map(zone).into(),
+            is_nitro: !name.starts_with("t2."),
+            addresses_per_interface: Some(6),
         };
         catalog.instance_types = needs.instance_types.into_iter().map(|name| (name.clone(), known(&name))).collect();
         let image = |id: String| Image {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::engine::Job;
 use super::{BAD_IMAGE, Model};
-use crate::api::Tags;
+use crate::api::{IntOrPercent, Tags};
 use crate::model::aws_auth::Usage;
 use crate::model::state::GroupTags;
 use crate::model::{AwsStep, NewManagedGroup, Resize, Taggable, *};
@@ -60,7 +60,16 @@ impl Model {
                 self.aws.templates.retain(|template| template.id != id);
             }
             AwsStep::CreateManagedGroup(new) => self.create_managed(*new),
-            AwsStep::UpdateManagedConfig { name, change } => self.begin(&name, Job::Config(*change)),
+            AwsStep::UpdateManagedConfig { name, change } => {
+                let group = managed(self.named(&name)).clone();
+                let max = change.sizes.map_or(group.sizes.max, |sizes| sizes.max);
+                self.check_unavailable(change.max_unavailable.or(group.max_unavailable), max);
+                let live = group.scaling_group.unwrap().sizes.desired;
+                if change.sizes.and_then(|sizes| sizes.desired).is_none() && group.sizes.desired != live {
+                    self.fail("EKS-44: the update may take the group back to EKS's copy of its desired size");
+                }
+                self.begin(&name, Job::Config(*change));
+            }
             AwsStep::UpdateManagedVersion { name, change } => {
                 let update = Update { id: self.next("update"), status: UpdateStatus::InProgress, errors: Vec::new() };
                 managed(self.named(&name)).last_version_update = Fetched::Got(Some(update));
@@ -128,6 +137,13 @@ impl Model {
         }
     }
 
+    fn check_unavailable(&self, amount: Option<IntOrPercent>, max: i32) {
+        if amount.is_some_and(|amount| amount.is_zero() || matches!(amount, IntOrPercent::Count(count) if count > max))
+        {
+            self.fail("EKS-20: maxUnavailable is zero, or above the maximum");
+        }
+    }
+
     fn begin(&mut self, name: &str, job: Job) {
         if !self.named(name).takes_updates() {
             self.fail("EKS-8: an update of a group that is not active");
@@ -137,6 +153,9 @@ impl Model {
     }
 
     pub(super) fn resize(&mut self, name: &str, Resize { min, max, desired }: Resize) {
+        if max < self.named(name).on_demand_base() {
+            self.fail("ASG-25: the maximum is below the on-demand base");
+        }
         let group = self.named(name).scaling_group_mut().unwrap();
         let desired = desired.unwrap_or(group.sizes.desired);
         let spare = capacity(group.instances.iter().filter(|instance| !instance.lifecycle.is_leaving())) - desired;
@@ -179,9 +198,13 @@ impl Model {
     }
 
     fn create_managed(&mut self, new: NewManagedGroup) {
-        if new.version.is_some_and(|version| version != self.cluster_version()) {
-            self.fail("EKS-13: a group at another version than the control plane's");
+        if new.version.is_some_and(|version| version > self.cluster_version()) {
+            self.fail("EKS-13: a group ahead of the control plane");
         }
+        if new.remote_access.as_ref().is_some_and(|access| access.source_security_group_ids.is_empty()) {
+            self.fail("EKS-41: SSH is open to the internet");
+        }
+        self.check_unavailable(new.max_unavailable, new.sizes.max);
         let launch = Launch { template: TemplateRef::at("lt-eks", 1), mixed_policy: None };
         let template = new.template.map(|template| template.reference());
         let group = ManagedGroup {
@@ -189,16 +212,18 @@ impl Model {
             instance_types: new.instance_types,
             capacity_type: new.capacity_type,
             ami_type: new.ami_type,
-            version: Some(self.cluster_version()),
+            version: new.version.or(Some(self.cluster_version())),
             release_version: new.release_version.or_else(|| self.image_in(template.as_ref())),
             template,
             disk_size: new.disk_size,
-            remote_access: new.key_name.map(|key| RemoteAccess { key_name: Some(key), ..RemoteAccess::default() }),
+            remote_access: new.remote_access,
             labels: new.labels,
             taints: new.taints,
             max_unavailable: new.max_unavailable,
             node_repair: new.node_repair,
             last_version_update: Fetched::Got(None),
+            failed_config: None,
+            unknown_ami_type: None,
             scaling_group: Some(empty_group(format!("eks-{}", new.name), new.sizes, launch)),
         };
         self.add_entry_as_eks(&new.role_arn, Usage::Linux);

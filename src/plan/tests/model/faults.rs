@@ -59,6 +59,26 @@ impl Fault {
 }
 
 impl Model {
+    /// EKS's words, if it refuses a step under a rule that AWS has not confirmed.
+    pub(super) fn eks_refusal(&self, step: &Step) -> Option<&'static str> {
+        let refuses = self.eks_refuses;
+        match step {
+            Step::Aws(AwsStep::CreateManagedGroup(new)) => {
+                let is_older = new.version.is_some_and(|version| version < self.cluster_version());
+                (is_older && refuses.older_group).then_some("InvalidParameterException: unsupported Kubernetes version")
+            }
+            Step::Aws(AwsStep::UpdateManagedVersion { name, change }) if change.version.is_some() => {
+                let live = self.aws.revisions.iter().find(|it| it.name == *name)?.managed()?.version;
+                if refuses.going_back && change.version < live {
+                    return Some("InvalidParameterException: a group cannot go back");
+                }
+                let is_refused = refuses.template_beside_release && change.template.is_some();
+                is_refused.then_some("InvalidParameterException: give a launch template or a release version")
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn refuses(&self, step: &Step) -> bool {
         if self.fault.is_some() && self.fault == Fault::of(step) {
             return true;

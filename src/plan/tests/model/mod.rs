@@ -26,7 +26,7 @@ pub use self::startup::Hitch;
 use crate::api::{self, DisruptionPolicy, GroupObject, Kind, Mode, TargetCluster, TargetClusterSpec};
 use crate::model::state::GroupTags;
 use crate::model::{AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step};
-use crate::plan::{self, Deletion, GroupHealth, Plan, Reason, Request, Timers};
+use crate::plan::{self, Deletion, EksRefusals, GroupHealth, Plan, Reason, Request, Timers};
 use crate::resolve;
 
 pub const TICK: SignedDuration = SignedDuration::from_secs(60);
@@ -44,6 +44,8 @@ pub struct Model {
     /// Users of a role that are not this object's, each with the role's name.
     pub strangers: Vec<(String, RoleUser)>,
     pub fault: Option<Fault>,
+    /// What this EKS refuses.
+    pub eks_refuses: EksRefusals,
     /// The next reconcile reads the groups' tags as they were before the last one.
     pub reads_stale_tags: bool,
     /// Whether a step of the last reconcile failed, and whether one succeeded.
@@ -89,6 +91,7 @@ impl Model {
             peers: Vec::new(),
             strangers: Vec::new(),
             fault: None,
+            eks_refuses: EksRefusals::default(),
             reads_stale_tags: false,
             last_failed: false,
             last_succeeded: false,
@@ -197,6 +200,11 @@ impl Model {
             if plan.steps.is_blocked(index, &not_done) || self.refuses(step) {
                 self.story.push(format!("  not done: {step}"));
                 not_done.insert(index);
+            } else if let Some(error) = self.eks_refusal(step) {
+                self.story.push(format!("  refused: {step}"));
+                let refused = EksRefusals::of_error(step, error, &self.aws);
+                self.request.eks_refusals = self.request.eks_refusals.and(refused);
+                not_done.insert(index);
             } else {
                 self.story.push(format!("  {step}"));
                 self.take_step(step);
@@ -210,6 +218,8 @@ impl Model {
         if limit >= plan.steps.len() {
             self.request.was_ready = matches!(plan.health, GroupHealth::Ready(_));
             self.request.was_managed = plan.facts.mode == Some(Mode::Manage);
+            let is_reported = self.request.was_managed && self.kind() == Kind::NodeGroup;
+            self.request.reported_role = plan.facts.role_arn.clone().filter(|_| is_reported);
         }
         plan
     }
@@ -227,6 +237,8 @@ impl Model {
     pub fn restart(&mut self) {
         self.earlier_tags.clear();
         (self.request.last_plan, self.request.timers) = (None, Timers::default());
+        let message = self.story.iter().rfind(|line| !line.starts_with(' ')).map_or("", String::as_str);
+        self.request.eks_refusals = EksRefusals::of_status(message);
         self.target.reachable_since = self.request.now;
     }
 

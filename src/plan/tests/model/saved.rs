@@ -297,6 +297,8 @@ impl SavedNodeGroup {
             taints: self.taints,
             max_unavailable: self.max_unavailable,
             node_repair: None,
+            failed_config: None,
+            unknown_ami_type: None,
             last_version_update: Fetched::Got(self.update.map(|update| Update {
                 id: update.id,
                 status: value_of(&UPDATE_STATUSES, &update.status),

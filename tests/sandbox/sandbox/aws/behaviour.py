@@ -20,6 +20,12 @@ READINGS: dict[str, tuple[bool | str, ...]] = {
     "templateBesideRelease": (True, False),
     # AUTH-9: the entry that EKS made for a role outlives the role's last group.
     "keepAccessEntries": (False, True),
+    # IAM-14: an update that names no template is authorised with the version that the group already has.
+    "updateNamesTemplateVersion": (False, True),
+    # IAM-15: the trial launch of EKS and Auto Scaling carries `ec2:LaunchTemplate`.
+    "trialLaunchNamesTemplate": (True, False),
+    # IAM-15: the `iam:PassedToService` of CreateAccessEntry.
+    "accessEntryPassesRoleTo": ("eks.amazonaws.com", "ec2.amazonaws.com", "none"),
 }
 """The values of each switch. The first is in force until a test sets another."""
 

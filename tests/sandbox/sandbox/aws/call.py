@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from sandbox.aws.basics import AwsError, Json
 from sandbox.aws.iam.identities import OPERATOR, Identity
-from sandbox.aws.iam.policy import Context, allows
+from sandbox.aws.iam.policy import Context, effects
 from sandbox.aws.world import Region, World
 
 Result = TypeVar("Result")
@@ -30,16 +30,21 @@ class Call:
     def require(self, action: str, resource: str, context: Context | None = None) -> None:
         if not self.may(action, resource, context):
             caller = self.identity.caller_arn(self.region.partition)
+            why = f"because no identity-based policy allows the {action} action"
+            if any("Deny" in found for found in self._effects(action, resource, context)):
+                why = "with an explicit deny in an identity-based policy"
             raise AwsError(
                 _DENIALS.get(self.service, "AccessDenied"),
-                f"User: {caller} is not authorized to perform: {action} on resource: {resource} "
-                f"because no identity-based policy allows the {action} action",
+                f"User: {caller} is not authorized to perform: {action} on resource: {resource} {why}",
             )
 
     def may(self, action: str, resource: str, context: Context | None = None) -> bool:
-        identity = self.identity
-        if identity.is_admin and not identity.session:
+        if self.identity.is_admin and not self.identity.session:
             return True
+        return all(found == {"Allow"} for found in self._effects(action, resource, context))
+
+    def _effects(self, action: str, resource: str, context: Context | None) -> list[set[str]]:
+        identity = self.identity
         context = {
             "aws:RequestedRegion": self.region.name,
             "aws:PrincipalAccount": identity.account,
@@ -47,7 +52,7 @@ class Call:
             "aws:PrincipalArn": identity.principal_arn(self.region.partition),
             **(context or {}),
         }
-        return all(allows(statements, action, resource, context) for statements in self._policies())
+        return [effects(statements, action, resource, context) for statements in self._policies()]
 
     def _policies(self) -> list[list[Json]]:
         """Each of them must allow a call."""

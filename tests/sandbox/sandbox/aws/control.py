@@ -16,6 +16,7 @@ from sandbox.aws.eks.failures import OPERATIONS, Failure
 from sandbox.aws.faults import MODES, SCOPES, Fault, RateLimit
 from sandbox.aws.iam.identities import OPERATOR, Identity
 from sandbox.aws.iam.policy import statements_of
+from sandbox.aws.iam.sts import pod_identity
 from sandbox.aws.seed import LAYOUTS, SERVICE_CIDRS, seed_cluster
 from sandbox.aws.wire.paging import SMALL_PAGE
 from sandbox.aws.world import DEFAULT_QUOTAS, Region, World
@@ -40,7 +41,8 @@ def _choice(body: Json, name: str, choices: Collection[str], default: str | None
 
 
 def _keys(identity: Identity) -> Json:
-    return {"accessKeyId": identity.keys.access_key_id, "secretAccessKey": identity.keys.secret_access_key}
+    token = {"token": identity.session.token} if identity.session else {}
+    return {"accessKeyId": identity.keys.access_key_id, "secretAccessKey": identity.keys.secret_access_key, **token}
 
 
 def _set_defects(image: Image, body: Json) -> None:
@@ -130,6 +132,8 @@ class Control:
         identities, region = self._world.identities, self._region(body)
         if body.get("admin"):
             identity = identities.admin_of(region.account)
+        elif role := body.get("podIdentity"):
+            identity = pod_identity(region, _required(body, "name"), role)
         elif _required(body, "name") in (user.user for user in identities.users()):
             raise HttpError(409, f"there is already a principal named {body['name']}")
         else:

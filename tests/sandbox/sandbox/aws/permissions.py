@@ -3,11 +3,13 @@
 Handlers ask for the permissions that depend on what a request refers to, such as the role in a launch template.
 """
 
-from sandbox.aws.basics import Tags, tag_map
+from sandbox.aws.basics import Json, Tags, tag_map
 from sandbox.aws.call import Call
 from sandbox.aws.ec2.tags import resource_type_of, tags_of
+from sandbox.aws.eks.model import AccessEntry
 from sandbox.aws.eks.tags import find_tagged
 from sandbox.aws.iam.policy import Context, request_tags, resource_tags
+from sandbox.aws.iam.trial_launch import parameter_arn
 
 
 def authorize(call: Call) -> None:
@@ -27,6 +29,8 @@ def _eks(call: Call) -> None:
         context["aws:TagKeys"] = params["tagKeys"]
     if arn := params.get("resourceArn"):
         tagged = find_tagged(region, arn)
+        if isinstance(tagged, AccessEntry):
+            context["eks:accessEntryType"] = tagged.type
         return _require(call, arn, tagged.tags if tagged else None, context)
     name = params.get("clusterName") or params.get("name")
     if name is None:
@@ -69,8 +73,24 @@ def _autoscaling(call: Call) -> None:
         arn = group.arn if group else region.arn("autoscaling", f"autoScalingGroup:*:autoScalingGroupName/{name}")
         # A group that is being created counts as having the tags of the request.
         present = group.tags if group else tag_map(tags) if call.action == "CreateAutoScalingGroup" else {}
-        _require(call, arn, present, request_tags(tag_map(tags)))
+        launch = _launch_keys(call, group.template if group else {})
+        _require(call, arn, present, {**request_tags(tag_map(tags)), **launch})
     return None
+
+
+def _launch_keys(call: Call, present: Json) -> Context:
+    """IAM-14: whether a group is given a numbered version of its template, and not `$Latest` or `$Default`."""
+    if call.action not in ("CreateAutoScalingGroup", "UpdateAutoScalingGroup"):
+        return {}
+    if name := call.params.get("LaunchConfigurationName"):
+        return {"autoscaling:LaunchConfigurationName": name}
+    mixed = call.params.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
+    named = call.params.get("LaunchTemplate") or mixed.get("LaunchTemplateSpecification")
+    if not named and call.world.behaviour["updateNamesTemplateVersion"]:
+        named = present
+    if not named:
+        return {}
+    return {"autoscaling:LaunchTemplateVersionSpecified": str(named.get("Version", "").isdecimal()).lower()}
 
 
 def _ec2(call: Call) -> None:
@@ -118,16 +138,13 @@ def _iam(call: Call) -> None:
         arn = params.get("PolicyArn", "*")
         tags = iam.policy_tags(arn)
     if call.action.startswith("Create") and params.get("Tags"):
-        tags = tags or tag_map(params["Tags"])
-        call.require(f"iam:Tag{kind}", arn, {**resource_tags("iam", tags), **context})
+        call.require(f"iam:Tag{kind}", arn, {**resource_tags("iam", tags or {}), **context})
     _require(call, arn, tags, context)
 
 
 def _ssm(call: Call) -> None:
-    region = call.region
     for name in call.params.get("Names") or [call.params.get("Name") or call.params.get("Path", "*")]:
-        account = "" if name.startswith("/aws/") else region.account
-        _require(call, f"arn:{region.partition}:ssm:{region.name}:{account}:parameter/{name.lstrip('/')}")
+        _require(call, parameter_arn(call.region, name))
 
 
 def _sts(call: Call) -> None:

@@ -53,6 +53,8 @@ def seed_cluster(
     node_group = _as_terraform_builds_it(region, cluster) if layout == "terraform" else None
     cluster.endpoint = world.kubernetes.start_cluster(cluster.for_kubernetes())
     world.clock.spawn(_activation(region, cluster))
+    if ip_family == "ipv6":
+        _cni_policy(region)
     return Seeded(cluster, private, public, _node_role(region, f"{name}-node"), node_group)
 
 
@@ -133,3 +135,10 @@ def _node_role(region: Region, name: str) -> str:
         iam.moto("AddRoleToInstanceProfile", InstanceProfileName=name, RoleName=name)
         region.world.identities.let_operator_use(name)
     return iam.arn(f"role/{name}")
+
+
+def _cni_policy(region: Region) -> None:
+    """The install guide has an administrator make it for IPv6."""
+    iam, document = region.iam, region.world.identities.shipped_beside("cni-ipv6.json")
+    if document and not iam.has_policy(iam.arn("policy/drover-cni-ipv6")):
+        iam.moto("CreatePolicy", PolicyName="drover-cni-ipv6", PolicyDocument=document)

@@ -6,7 +6,8 @@ from sandbox.aws.asg import choices
 from sandbox.aws.asg.model import Group
 from sandbox.aws.basics import AwsError, Json, unsupported
 from sandbox.aws.call import Call
-from sandbox.aws.ec2.launching import check_launch, find_template, missing_permission
+from sandbox.aws.ec2.launching import check_launch, find_template
+from sandbox.aws.iam.trial_launch import may_launch
 from sandbox.aws.world import Region
 
 MAX_OVERRIDES = 40
@@ -104,6 +105,7 @@ def apply(call: Call, group: Group) -> None:
         _choose_machines(call, draft)
     if draft.max < (base := _share(draft)[0]):
         raise invalid(f"Max bound, {draft.max}, must be greater than or equal to OnDemandBaseCapacity, {base}")
+    _try_launch(call, draft)
     draft.redistribute = draft.distribution is not None and (group.redistribute or _share(draft) != _share(group))
     vars(group).update(vars(draft))
 
@@ -177,17 +179,23 @@ def _choose_machines(call: Call, draft: Group) -> None:
             check_launch(region, offer.version.data, offer.instance_type, draft.subnets[0]["VpcId"])
     except AwsError as error:
         raise invalid(f"You must use a valid fully-formed launch template. {error.message}") from error
-    subnet_ids = [subnet["SubnetId"] for subnet in draft.subnets]
     for offer in {offer.template.id: offer for offer in offers}.values():
         if mixed is not None and "InstanceMarketOptions" in offer.version.data:
             raise invalid(
                 "Incompatible launch template: You cannot use a launch template that is set to request Spot Instances "
                 "(InstanceMarketOptions) when you configure an Auto Scaling group with a mixed instances policy."
             )
-        if missing := missing_permission(call, offer.template, offer.version.data, subnet_ids):
-            raise AwsError(
-                "AccessDenied", f"You are not authorized to use launch template: {offer.template.id} ({missing})"
-            )
+
+
+def _try_launch(call: Call, draft: Group) -> None:
+    """IAM-10: also where the request names no template. One that has been deleted cannot be tried."""
+    try:
+        offers = list(choices.offers(call.region, draft)) if draft.template else []
+    except AwsError:
+        return
+    for offer in {(offer.template.id, offer.version.number): offer for offer in offers}.values():
+        if not may_launch(call, offer.template, offer.version.data, draft.subnets):
+            raise AwsError("AccessDenied", f"You are not authorized to use launch template: {offer.template.id}")
 
 
 def _checked_overrides(overrides: list[Json]) -> list[Json]:

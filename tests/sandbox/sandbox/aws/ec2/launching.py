@@ -3,11 +3,9 @@
 import re
 
 from sandbox.aws.basics import AwsError, Json, Tags, tag_map
-from sandbox.aws.call import Call
 from sandbox.aws.ec2.catalogue import Image, instance_types, runs_on
 from sandbox.aws.ec2.model import Template
 from sandbox.aws.iam.directory import Profile
-from sandbox.aws.iam.policy import request_tags, resource_tags
 from sandbox.aws.world import Region
 
 MAX_USER_DATA = 16384
@@ -151,26 +149,3 @@ def _check_disks(data: Json, image: Image) -> None:
         else:
             continue
         raise AwsError("InvalidBlockDeviceMapping", f"{device}: {problem}")
-
-
-def missing_permission(call: Call, template: Template, data: Json, subnet_ids: list[str]) -> str | None:
-    """IAM-10: a service tries the launch as its caller first. Names what the caller may not do."""
-    region = call.region
-    template_arn = region.arn("ec2", f"launch-template/{template.id}")
-    context = {"ec2:LaunchTemplate": template_arn, "ec2:IsLaunchTemplateResource": "true"}
-    used = [region.arn("ec2", f"subnet/{subnet}") for subnet in subnet_ids]
-    used += [region.arn("ec2", f"security-group/{group}") for group in security_groups_of(data)]
-    if "KeyName" in data:
-        used.append(region.arn("ec2", f"key-pair/{data['KeyName']}"))
-    if "ImageId" in data:
-        used.append(f"arn:{region.partition}:ec2:{region.name}::image/{data['ImageId']}")
-    needs: list[tuple[str, str, Json]] = [("ec2:RunInstances", arn, context) for arn in used]
-    needs.append(("ec2:RunInstances", template_arn, {**context, **resource_tags("ec2", template.tags)}))
-    for kind in ("instance", "volume", "network-interface"):
-        arn, tags = region.arn("ec2", f"{kind}/*"), request_tags(tags_for(data, kind))
-        needs.append(("ec2:RunInstances", arn, {**context, **tags}))
-        if tags:
-            needs.append(("ec2:CreateTags", arn, {**tags, "ec2:CreateAction": "RunInstances"}))
-    if (profile := profile_of(region, data)) and profile.role:
-        needs.append(("iam:PassRole", profile.role.arn, {"iam:PassedToService": "ec2.amazonaws.com"}))
-    return next((f"{action} on {arn}" for action, arn, keys in needs if not call.may(action, arn, keys)), None)

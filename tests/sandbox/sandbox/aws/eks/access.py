@@ -148,7 +148,8 @@ def _create(call: Call) -> Json:
     if kind != "STANDARD" and not principal.startswith(region.iam.arn("role/")):
         raise invalid(f"An access entry of type {kind} needs an IAM role in the cluster's account.")
     if kind in ("EC2_LINUX", "EC2_WINDOWS"):
-        call.require_pass_role(principal, "eks.amazonaws.com")
+        service = str(call.world.behaviour["accessEntryPassesRoleTo"])
+        call.require("iam:PassRole", principal, {} if service == "none" else {"iam:PassedToService": service})
     _check_names(params, kind)
     if principal in cluster.entries:
         raise AwsError(

@@ -8,6 +8,7 @@ from sandbox.aws.ec2 import launching
 from sandbox.aws.ec2.catalogue import Image, instance_types, runs_on
 from sandbox.aws.ec2.model import Template, Version
 from sandbox.aws.eks.model import Cluster, invalid
+from sandbox.aws.iam.trial_launch import may_launch
 from sandbox.aws.world import Region
 
 MAX_TAINTS = 50
@@ -99,11 +100,14 @@ def source_of(call: Call, subnets: list[Json]) -> tuple[Template, Version]:
     for what, is_set in forbidden.items():
         if is_set:
             raise invalid(f"Launch template {template.id} should not specify {what}.")
-    if missing := launching.missing_permission(call, template, data, [subnet["SubnetId"] for subnet in subnets]):
-        raise AwsError(
-            "InvalidRequestException", f"You are not authorized to launch instances with this template: {missing}"
-        )
+    try_launch(call, template, version, subnets)
     return template, version
+
+
+def try_launch(call: Call, template: Template, version: Version, subnets: list[Json]) -> None:
+    """IAM-10."""
+    if not may_launch(call, template, version.data, subnets):
+        raise AwsError("InvalidRequestException", "You are not authorized to launch instances with this template.")
 
 
 def custom_image(call: Call, data: Json) -> Image:

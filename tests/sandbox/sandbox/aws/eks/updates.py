@@ -149,6 +149,8 @@ def _next_release(call: Call, cluster: Cluster, nodegroup: Nodegroup) -> Release
     source = rules.source_of(call, nodegroup.subnets) if "launchTemplate" in params else present.source
     if source and (present.source is None or source[0].id != present.source[0].id):
         raise invalid("A node group's launch template cannot be added or swapped: only its version can change.")
+    if source and "launchTemplate" not in params:
+        rules.try_launch(call, *source, nodegroup.subnets)
     data = source[1].data if source else {}
     if ("ImageId" in data) != (nodegroup.ami_type == "CUSTOM"):
         raise invalid("A node group cannot move between launch template versions with and without an image id.")

@@ -35,6 +35,13 @@ def _propagate(call: Call, arn: str) -> None:
         call.region.iam.hide(arn, call.world.timings.iam_propagation)
 
 
+def _change_role(call: Call) -> Json:
+    before, result = _role(call), _forward(call)
+    if not call.identity.is_admin:
+        call.region.iam.keep_showing(before, call.world.timings.iam_propagation)
+    return result
+
+
 def _check_trust(text: str) -> None:
     try:
         statements = statements_of(json.loads(text))
@@ -61,6 +68,17 @@ def _check_tags(call: Call, present: dict[str, str]) -> None:
         raise AwsError("LimitExceeded", "The number of tags has reached the maximum limit.")
 
 
+def _check_role_keys(call: Call) -> None:
+    """IAM-15: the tag keys of a role ignore case."""
+    keys = [tag["Key"].lower() for tag in call.params.get("Tags", [])]
+    if len(set(keys)) < len(keys):
+        raise AwsError("InvalidInput", "Duplicate tag keys found. Please note that Tag keys are case insensitive.")
+
+
+def _spelled_as_on(role: Role, keys: list[str]) -> list[str]:
+    return [key for key in role.tags if key.lower() in map(str.lower, keys)]
+
+
 def _check_boundary(call: Call) -> None:
     boundary = call.params.get("PermissionsBoundary")
     if boundary and not call.region.iam.has_policy(boundary):
@@ -81,6 +99,7 @@ def _encoded_document(document: str) -> str:
 def create_role(call: Call) -> Json:
     iam, name = call.region.iam, call.params["RoleName"]
     _check_trust(call.params["AssumeRolePolicyDocument"])
+    _check_role_keys(call)
     _check_tags(call, {})
     _check_boundary(call)
     if iam.role(name):
@@ -112,7 +131,12 @@ def get_role_policy(call: Call) -> Json:
 @handles("iam", "UpdateAssumeRolePolicy")
 def update_assume_role_policy(call: Call) -> Json:
     _check_trust(call.params["PolicyDocument"])
-    return _forward(call)
+    return _change_role(call)
+
+
+@handles("iam", "PutRolePolicy")
+def put_role_policy(call: Call) -> Json:
+    return _change_role(call)
 
 
 @handles("iam", "PutRolePermissionsBoundary")
@@ -123,15 +147,29 @@ def put_role_permissions_boundary(call: Call) -> Json:
 
 @handles("iam", "TagRole")
 def tag_role(call: Call) -> Json:
-    _check_tags(call, _role(call).tags)
-    return _forward(call)
+    _check_role_keys(call)
+    role, keys = _role(call), list(tag_map(call.params["Tags"]))
+    replaced = _spelled_as_on(role, keys)
+    _check_tags(call, {key: value for key, value in role.tags.items() if key not in replaced})
+    result = _forward(call)
+    if respelled := [key for key in replaced if key not in keys]:
+        call.region.iam.moto("UntagRole", RoleName=role.name, TagKeys=respelled)
+    return result
+
+
+@handles("iam", "UntagRole")
+def untag_role(call: Call) -> Json:
+    role, keys = _role(call), call.params["TagKeys"]
+    return call.region.iam.moto("UntagRole", RoleName=role.name, TagKeys=_spelled_as_on(role, keys) or keys)
 
 
 @handles("iam", "AttachRolePolicy")
 def attach_role_policy(call: Call) -> Json:
     if len({*_role(call).attached, call.params["PolicyArn"]}) > MAX_ATTACHED_POLICIES:
         raise AwsError("LimitExceeded", f"Cannot exceed quota for PoliciesPerRole: {MAX_ATTACHED_POLICIES}")
-    return _forward(call)
+    if not call.region.iam.has_policy(arn := call.params["PolicyArn"]):
+        raise AwsError("NoSuchEntity", f"Policy {arn} does not exist or is not attachable.")
+    return _change_role(call)
 
 
 @handles("iam", "CreateInstanceProfile")

@@ -65,6 +65,7 @@ class Directory:
         self.linked_services: set[str] = set()
         self._backend = moto_module("iam.models").iam_backends[account][self.partition]
         self._hidden_until: dict[str, float] = {}
+        self._earlier: dict[str, list[tuple[float, Role]]] = {}
 
     def arn(self, resource: str) -> str:
         return f"arn:{self.partition}:iam::{self.account}:{resource}"
@@ -96,9 +97,18 @@ class Directory:
         """IAM-7: what IAM has just made takes a while to work elsewhere."""
         self._hidden_until[arn] = time.monotonic() + seconds
 
+    def keep_showing(self, role: Role, seconds: float) -> None:
+        """IAM-7: for a while after a change, other services see the role as it was."""
+        self._earlier[role.id] = [*self._still_shown(role), (time.monotonic() + seconds, role)]
+
+    def _still_shown(self, role: Role) -> list[tuple[float, Role]]:
+        return [(until, earlier) for until, earlier in self._earlier.get(role.id, []) if time.monotonic() < until]
+
     def visible_role(self, name_or_arn: str) -> Role | None:
         role = self.role(name_or_arn)
-        return role if role and self._is_visible(role.arn) else None
+        if role is None or not self._is_visible(role.arn):
+            return None
+        return next((earlier for _, earlier in self._still_shown(role)), role)
 
     def visible_profile(self, name_or_arn: str) -> Profile | None:
         profile = self.profile(name_or_arn)

@@ -34,6 +34,8 @@ class Session:
     name: str
     token: str
     expires: datetime
+    has_transitive_tags: bool = False
+    """IAM-13: such tags pass to every role that the session assumes."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,13 @@ class Identities:
         self.admin = self.admin_of(DEFAULT_ACCOUNT)
         self.operator = self.add(Identity(OPERATOR, DEFAULT_ACCOUNT))
         self._policy_text = policy_file.read_text() if policy_file.exists() else None
+        adoption = self.shipped_beside("adoption.json")
+        self._adoption = statements_of(json.loads(adoption)) if adoption else []
+
+    def shipped_beside(self, name: str) -> str | None:
+        """Another policy of the folder that holds the operator's."""
+        file = self._policy_file.with_name(name)
+        return file.read_text() if file.exists() else None
 
     def add(self, identity: Identity) -> Identity:
         self._by_key[identity.keys.access_key_id] = identity
@@ -95,7 +104,7 @@ class Identities:
             raise AwsError("SandboxMisconfigured", f"The operator's IAM policy is missing: {self._policy_file}")
         if partition not in self._shipped:
             text = self._policy_text.replace("arn:aws:", f"arn:{partition}:")
-            self._shipped[partition] = statements_of(json.loads(text))
+            self._shipped[partition] = statements_of(json.loads(text)) + self._adoption
         use_of_node_roles = {
             "Effect": "Allow",
             "Action": ["iam:PassRole", "iam:GetRole", "iam:ListAttachedRolePolicies", "iam:GetInstanceProfile"],

@@ -53,6 +53,11 @@ def resource_tags(service: str, tags: Tags) -> dict[str, str | Sequence[str]]:
 
 
 def allows(statements: Iterable[Json], action: str, resource: str, context: Context) -> bool:
+    return effects(statements, action, resource, context) == {"Allow"}
+
+
+def effects(statements: Iterable[Json], action: str, resource: str, context: Context) -> set[str]:
+    """Those of the statements that apply."""
     values = _values(context)
 
     def covers(statement: Json) -> bool:
@@ -60,26 +65,26 @@ def allows(statements: Iterable[Json], action: str, resource: str, context: Cont
         patterns = listed(statement.get("NotResource" if negated else "Resource", []))
         return any(_arn_like(_expand(pattern, values), resource) for pattern in patterns) != negated
 
-    return _decide(statements, action, values, covers)
+    return _effects(statements, action, values, covers)
 
 
-def trusts(document: Json, kind: str, names: Sequence[str], context: Context) -> bool:
+def trusts(document: Json, kind: str, names: Sequence[str], context: Context, action: str = "sts:AssumeRole") -> bool:
     """Whether a trust policy lets a principal of this kind (`AWS` or `Service`), known by these names, assume it."""
 
     def covers(statement: Json) -> bool:
         principal = statement.get("Principal", {})
         return principal == "*" or any(name == "*" or name in names for name in listed(principal.get(kind, [])))
 
-    return _decide(statements_of(document), "sts:AssumeRole", _values(context), covers)
+    return _effects(statements_of(document), action, _values(context), covers) == {"Allow"}
 
 
 def _values(context: Context) -> _Values:
     return {key.lower(): listed(value) for key, value in context.items()}
 
 
-def _decide(statements: Iterable[Json], action: str, values: _Values, covers: Callable[[Json], bool]) -> bool:
-    effects = {
-        statement.get("Effect")
+def _effects(statements: Iterable[Json], action: str, values: _Values, covers: Callable[[Json], bool]) -> set[str]:
+    return {
+        statement.get("Effect", "")
         for statement in statements
         if _is_about(statement, action)
         and covers(statement)
@@ -89,7 +94,6 @@ def _decide(statements: Iterable[Json], action: str, values: _Values, covers: Ca
             for key, wanted in tests.items()
         )
     }
-    return effects == {"Allow"}
 
 
 def _is_about(statement: Json, action: str) -> bool:

@@ -5,14 +5,36 @@ from datetime import timedelta
 
 from sandbox.aws.basics import AwsError, Json, now, unsupported
 from sandbox.aws.call import Call, handles
+from sandbox.aws.iam.directory import Role
 from sandbox.aws.iam.identities import Identity, Session, new_keys
 from sandbox.aws.iam.policy import trusts
+from sandbox.aws.world import Region
+from sandbox.server import HttpError
 
 HOUR = 3600
+_PODS = "pods.eks.amazonaws.com"
 
 
 def _user_id(identity: Identity) -> str:
     return f"{identity.unique_id}:{identity.session.name}" if identity.session else identity.unique_id
+
+
+def _denied(call: Call, action: str) -> AwsError:
+    caller, role = call.identity.caller_arn(call.region.partition), call.params["RoleArn"]
+    return AwsError("AccessDenied", f"User: {caller} is not authorized to perform: {action} on resource: {role}")
+
+
+def _session(role: Role, name: str, seconds: int, has_transitive_tags: bool) -> Session:
+    return Session(role, name, secrets.token_urlsafe(48), now() + timedelta(seconds=seconds), has_transitive_tags)
+
+
+def pod_identity(region: Region, user: str, role_arn: str) -> Identity:
+    """The session that EKS Pod Identity gives a pod. Its tags are transitive (IAM-13)."""
+    role, actions = region.iam.role(role_arn), ("sts:AssumeRole", "sts:TagSession")
+    if role is None or not all(trusts(role.trust, "Service", [_PODS], {}, action) for action in actions):
+        raise HttpError(400, f"{role_arn} must exist, and trust {_PODS} for {' and '.join(actions)}")
+    session = _session(role, "eks-pod", 6 * HOUR, has_transitive_tags=True)
+    return region.world.identities.add(Identity(user, region.account, new_keys("ASIA"), session=session))
 
 
 @handles("sts", "GetCallerIdentity")
@@ -39,17 +61,20 @@ def assume_role(call: Call) -> Json:
     if "ExternalId" in params:
         context["sts:ExternalId"] = params["ExternalId"]
     if directory is None or role is None or not trusts(role.trust, "AWS", names, context):
-        raise AwsError(
-            "AccessDenied",
-            f"User: {caller.caller_arn(partition)} is not authorized to perform: sts:AssumeRole on resource: {arn}",
-        )
+        raise _denied(call, "sts:AssumeRole")
+    inherits_tags = bool(caller.session and caller.session.has_transitive_tags)
+    if inherits_tags or params.get("Tags"):
+        # IAM-13.
+        call.require("sts:TagSession", arn)
+        if not trusts(role.trust, "AWS", names, context, "sts:TagSession"):
+            raise _denied(call, "sts:TagSession")
     seconds = params.get("DurationSeconds", HOUR)
     longest = directory.moto("GetRole", RoleName=role.name)["Role"].get("MaxSessionDuration", HOUR)
     if seconds > (HOUR if caller.session else longest):
         raise AwsError(
             "ValidationError", "The requested DurationSeconds exceeds the MaxSessionDuration set for this role."
         )
-    session = Session(role, params["RoleSessionName"], secrets.token_urlsafe(48), now() + timedelta(seconds=seconds))
+    session = _session(role, params["RoleSessionName"], seconds, inherits_tags or bool(params.get("TransitiveTagKeys")))
     identity = call.world.identities.add(Identity(caller.user, account, new_keys("ASIA"), caller.is_admin, (), session))
     return {
         "Credentials": {

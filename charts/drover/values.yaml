@@ -78,8 +78,6 @@ extraCAConfigMap: ""
 
 # Serves /metrics, /healthz and /readyz.
 metricsPort: 8080
-# Set this where pods have IPv6 addresses, or the probes cannot reach that port.
-ipv6: false
 
 monitoring:
   # A Service for /metrics. A ServiceMonitor brings one too.

@@ -48,7 +48,7 @@ spec:
             - --leader-elect
             - --owner-id=drover
             - --log-format=json
-            - --metrics-addr=0.0.0.0:8080
+            - --metrics-addr=[::]:8080
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}

@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use kube::api::ListParams;
 use kube::{Client, Config};
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
@@ -34,7 +33,7 @@ pub async fn run(options: Options, mut config: Config) -> anyhow::Result<()> {
     let client = Client::try_from(config).context("cannot make a client for the management cluster")?;
 
     let (metrics, readiness) = (Arc::new(Metrics::default()), Readiness::default());
-    let listener = TcpListener::bind(options.metrics_addr)
+    let listener = probes::listen(options.metrics_addr)
         .await
         .with_context(|| format!("cannot listen on {}; choose another --metrics-addr", options.metrics_addr))?;
     info!(version = env!("CARGO_PKG_VERSION"), owner = options.owner, address = %listener.local_addr()?, "starting");

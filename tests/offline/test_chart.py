@@ -207,7 +207,7 @@ def test_a_second_release_shares_no_object_with_the_first(defaults):
 
 def test_settings_become_flags():
     log = {"format": "text", "filter": "drover=debug"}
-    rendered = render(ownerID="prod", resync="2m", settle="30s", poll="5s", log=log, metricsPort=9090, ipv6=True)
+    rendered = render(ownerID="prod", resync="2m", settle="30s", poll="5s", log=log, metricsPort=9090)
     assert container(rendered)["args"] == [
         *("run", "--leader-elect", "--owner-id=prod", "--log-format=text", "--metrics-addr=[::]:9090"),
         *("--resync=2m", "--settle=30s", "--poll=5s"),

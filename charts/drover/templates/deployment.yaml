@@ -58,7 +58,7 @@ spec:
             - --leader-elect
             - {{ print "--owner-id=" .Values.ownerID | quote }}
             - --log-format={{ .Values.log.format }}
-            - --metrics-addr={{ if .Values.ipv6 }}[::]{{ else }}0.0.0.0{{ end }}:{{ .Values.metricsPort }}
+            - --metrics-addr=[::]:{{ .Values.metricsPort }}
             {{- range .Values.watchNamespaces }}
             - --namespace={{ . }}
             {{- end }}

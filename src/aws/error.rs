@@ -9,6 +9,8 @@ use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use regex::Regex;
 
+use crate::plan::fix_for_denial;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ErrorKind {
     Throttled,
@@ -81,7 +83,17 @@ impl AwsError {
             (SdkError::ConstructionFailure(_), None) => (ErrorKind::Invalid, explain(error)),
             _ => (ErrorKind::Transient, explain(error)),
         };
-        Self { kind, action, code: error.code().map(str::to_owned), message }
+        let fix = (kind == ErrorKind::AccessDenied).then(|| fix_for_denial(&action, &message)).flatten();
+        let error = Self { kind, action, code: error.code().map(str::to_owned), message };
+        match fix {
+            Some(fix) => error.with_fix(&fix),
+            None => error,
+        }
+    }
+
+    pub(super) fn with_fix(self, fix: &str) -> Self {
+        let parts = [self.message.trim_end_matches('.'), fix];
+        Self { message: parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; "), ..self }
     }
 
     /// AWS said outright that the thing asked for does not exist.
@@ -170,6 +182,7 @@ const IAM_LAG: &[&str] = &[
     "invalid principal",
     "could not be assumed",
     "following required service principals",
+    "amazon eks managed policies",
 ];
 
 fn classify(code: &str, message: &str, status: Option<u16>) -> ErrorKind {

@@ -34,7 +34,10 @@ mod wait;
 
 use std::cell::RefCell;
 
-pub use self::access::{Admission, Mappings, admissions, check_mappings, delete_profile, delete_role, is_in_aws_auth};
+pub use self::access::{
+    Admission, Mappings, admissions, check_mappings, delete_profile, delete_role, fix_for_denial,
+    fix_for_missing_policy, is_in_aws_auth,
+};
 use self::builder::PlanBuilder;
 pub use self::context::Context;
 pub use self::health::is_short;

@@ -1,12 +1,11 @@
 """Each operating system joins, whoever writes the join."""
 
 import base64
-import json
 import time
 
 import pytest
 
-from harness import NODE_KINDS, REPOSITORY, aws, labels_of, sandbox, taint, taints_of
+from harness import NODE_KINDS, aws, labels_of, sandbox, taint, taints_of
 from harness.plans import changes, in_git, plans
 from sandbox.kube.userdata import parse
 
@@ -73,10 +72,6 @@ def test_four_systems_join_in_three_settings_with_their_labels_and_taints(scene)
 def test_self_managed_groups_join_on_ipv6(scene):
     """Reported: with the service range fd12:3456:789a::/108, each system's DNS address is fd12:3456:789a::a."""
     scene.new_cluster({"version": LAST_WITH_AL2, "ipFamily": "ipv6"})
-    # The add-on that docs/node-identity.md asks for on IPv6, narrowed to this test's roles.
-    [statement] = json.loads((REPOSITORY / "deploy/iam/inline-policies.json").read_text())["Statement"]
-    own_roles = [each.replace("drover-*", f"drover-*{scene.id}*") for each in statement["Resource"]]
-    sandbox("POST", "/operator/policy", statements=[statement | {"Resource": own_roles}])
     groups = {os: apply_marked(scene, "SelfManagedNodeGroup", os, amiType=each) for os, each in AMI_TYPES.items()}
 
     for os, group in groups.items():

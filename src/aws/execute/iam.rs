@@ -1,11 +1,12 @@
 //! Changes to roles, instance profiles and access entries.
 
-use crate::aws::Result;
 use crate::aws::connect::Connection;
 use crate::aws::convert::{eks, iam};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::call;
+use crate::aws::{AwsError, ErrorKind, Result};
 use crate::model::IamStep;
+use crate::plan::fix_for_missing_policy;
 
 async fn done<T>(call: impl Future<Output = Result<T>>) -> Result<()> {
     call.await.map(drop)
@@ -13,6 +14,14 @@ async fn done<T>(call: impl Future<Output = Result<T>>) -> Result<()> {
 
 async fn gone<T>(call: impl Future<Output = Result<T>>) -> Result<()> {
     call.await.or_absent().map(drop)
+}
+
+/// IAM has one code for a role that it does not show yet and for a policy that nobody made. Only the first passes.
+fn explain_missing_policy(error: AwsError, arn: &str) -> AwsError {
+    if !error.is_not_found() || !error.message.contains(arn) {
+        return error;
+    }
+    AwsError { kind: ErrorKind::Invalid, ..error }.with_fix(fix_for_missing_policy(arn))
 }
 
 impl Connection {
@@ -42,7 +51,8 @@ impl Connection {
                 gone(call!(self.iam.delete_role_permissions_boundary().role_name(role))).await
             }
             IamStep::AttachPolicy { role, policy_arn } => {
-                done(call!(self.iam.attach_role_policy().role_name(role).policy_arn(policy_arn))).await
+                let result = done(call!(self.iam.attach_role_policy().role_name(role).policy_arn(policy_arn))).await;
+                result.map_err(|error| explain_missing_policy(error, policy_arn))
             }
             IamStep::DetachPolicy { role, policy_arn } => {
                 gone(call!(self.iam.detach_role_policy().role_name(role).policy_arn(policy_arn))).await

@@ -57,6 +57,8 @@ pub async fn examine(
 fn refusal(error: &AwsError) -> Finding {
     let message = error.to_string();
     match error.kind {
+        // The message has the fix, which no policy of reads would be.
+        ErrorKind::AccessDenied if error.action == "sts:AssumeRole" => Check::Credentials.failed(message),
         ErrorKind::AccessDenied => {
             Check::Permissions.failed(message).fix("allow it; deploy/iam/read-only-policy.json has every read")
         }

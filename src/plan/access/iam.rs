@@ -19,7 +19,7 @@ pub(super) fn converge(view: &View, group: &ResolvedGroup, selected: &SelectedRo
     }
     let Some(cluster) = view.aws.cluster.live() else { return steps };
     if selected.makes_role {
-        let policies = Policies::new(cluster, &group.iam, selected.usage);
+        let policies = Policies::new(cluster, &group.iam, selected.usage, live);
         let boundary = group.iam.permissions_boundary.clone();
         match live {
             Some(role) => {

@@ -9,6 +9,7 @@ mod iam;
 mod policies;
 mod release;
 mod required;
+mod rights;
 mod selected;
 #[cfg(test)]
 mod tests;
@@ -20,8 +21,10 @@ pub use self::admission::{Admission, admissions};
 pub(super) use self::arn::RoleArn;
 use self::aws_auth::{AwsAuth, AwsAuthEditor};
 pub use self::iam::{delete_profile, delete_role};
+pub use self::policies::fix_for_missing_policy;
 use self::release::UnusedIam;
 use self::required::{RequiredMapping, RoleOrigin};
+pub use self::rights::fix_for_denial;
 use self::selected::SelectedRole;
 use self::view::View;
 use super::builder::PlanBuilder;

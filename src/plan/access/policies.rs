@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use crate::api::{ClusterInfo, Iam};
+use crate::api::{ClusterInfo, Iam, iam_name};
+use crate::model::Role;
 use crate::model::aws_auth::Usage;
 
 const VERSION: &str = "2012-10-17";
+/// AWS has no managed policy for the CNI on IPv6 (IAM-2), so the account's administrator makes this one.
 const IPV6_CNI_POLICY: &str = "drover-cni-ipv6";
 const USER_POLICY: &str = "drover-inline";
 
@@ -19,16 +21,20 @@ pub(super) struct Policies {
 }
 
 impl Policies {
-    pub fn new(cluster: &ClusterInfo, iam: &Iam, usage: Usage) -> Self {
+    pub fn new(cluster: &ClusterInfo, iam: &Iam, usage: Usage, live: Option<&Role>) -> Self {
         let mut managed = match usage {
             Usage::Fargate => vec!["AmazonEKSFargatePodExecutionRolePolicy"],
             Usage::Linux | Usage::Windows => vec!["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly"],
         };
         let mut inline = BTreeMap::new();
+        let ipv6_arn = format!("arn:{}:iam::{}:policy/{IPV6_CNI_POLICY}", cluster.partition, cluster.account_id);
         if iam.attach_cni_policy.unwrap_or(usage != Usage::Fargate) {
             match cluster.service_cidr {
                 IpNet::V4(_) => managed.push("AmazonEKS_CNI_Policy"),
-                IpNet::V6(_) => inline.extend([(IPV6_CNI_POLICY.to_owned(), ipv6_cni(&cluster.partition))]),
+                IpNet::V6(_) => match live.and_then(|role| inline_ipv6_cni(role, &cluster.partition)) {
+                    Some(policy) => inline.extend([(IPV6_CNI_POLICY.to_owned(), policy)]),
+                    None => managed.push(&ipv6_arn),
+                },
             }
         }
         inline.extend(iam.inline_policy.clone().map(|policy| (USER_POLICY.to_owned(), policy)));
@@ -64,9 +70,19 @@ fn trust(cluster: &ClusterInfo, usage: Usage) -> Value {
     json!({"Version": VERSION, "Statement": [statement]})
 }
 
-/// AWS has no managed policy for the CNI on IPv6 (IAM-2).
-fn ipv6_cni(partition: &str) -> Value {
-    json!({"Version": VERSION, "Statement": [
+/// The fix for a policy that IAM cannot attach because it does not exist.
+pub fn fix_for_missing_policy(arn: &str) -> &'static str {
+    if iam_name(arn) == IPV6_CNI_POLICY {
+        "nodes on IPv6 need it: create it from deploy/iam/cni-ipv6.json, or set iam.attachCNIPolicy to false if the \
+         VPC CNI has a role of its own"
+    } else {
+        "create it, or remove it from iam.additionalPolicies"
+    }
+}
+
+/// A role that has exactly these rights inline keeps them, so its nodes depend on no policy that may not exist.
+fn inline_ipv6_cni(role: &Role, partition: &str) -> Option<Value> {
+    let policy = json!({"Version": VERSION, "Statement": [
         {
             "Effect": "Allow",
             "Action": [
@@ -80,7 +96,8 @@ fn ipv6_cni(partition: &str) -> Value {
             "Resource": "*",
         },
         {"Effect": "Allow", "Action": "ec2:CreateTags", "Resource": format!("arn:{partition}:ec2:*:*:network-interface/*")},
-    ]})
+    ]});
+    same_policy(role.inline_policies.get(IPV6_CNI_POLICY)?, &policy).then_some(policy)
 }
 
 /// IAM may hand a policy back with its lists reordered, or a list of one as that one.

@@ -41,6 +41,13 @@ pub fn launch(
     if template_may_move && let Some(template) = next_template(cx, builder, desired_state, revision, live)? {
         wanted.template = template.reference();
     }
+    // The operator's policy lets it send only numbered versions (IAM-14).
+    let pinned = cx.aws.pinned(&wanted.template).filter(|it| wanted != *live && it.reference() != wanted.template);
+    if let Some(pinned) = pinned {
+        let (from, to) = (wanted.template.version.to_string(), pinned.number.to_string());
+        builder.preview(edit(name, "launchTemplate.version", Some(from), Some(to), Disruption::None));
+        wanted.template = pinned.reference();
+    }
     show_mixed_policy(builder, name, live, &wanted);
     show_registration(cx, builder, desired_state, revision)?;
     if let Some(subnets) = &subnets {

@@ -3,6 +3,7 @@ mod aws_auth;
 mod conflicts;
 mod entries;
 mod hand_edited;
+mod rights;
 mod roles;
 mod unreadable_records;
 

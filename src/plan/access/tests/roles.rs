@@ -11,8 +11,8 @@ const WORKER: &str = "AmazonEKSWorkerNodePolicy";
 fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
     let (v4, v6) = ("172.20.0.0/16", "fd12:3456:789a::/108");
     for (kind, iam, cidr, attached, inline) in [
-        (MANAGED, json!({}), v4, &[PULL, WORKER, "AmazonEKS_CNI_Policy"][..], &[][..]),
-        (SELF_MANAGED, json!({}), v6, &[PULL, WORKER], &["drover-cni-ipv6"]),
+        (MANAGED, json!({}), v4, &[PULL, WORKER, "AmazonEKS_CNI_Policy"][..], &[] as &[&str]),
+        (SELF_MANAGED, json!({}), v6, &["drover-cni-ipv6", PULL, WORKER], &[]),
         (MANAGED, json!({"attachCNIPolicy": false}), v6, &[PULL, WORKER], &[]),
         (FARGATE, json!({}), v4, &["AmazonEKSFargatePodExecutionRolePolicy"], &[]),
     ] {
@@ -28,6 +28,36 @@ fn a_made_role_has_the_least_that_its_kind_needs_and_leaves_nothing_behind() {
         assert!(account.delete(&object).ready);
         assert_eq!((account.map_roles(), &account.aws.access), ("", &Access::default()));
     }
+}
+
+#[test]
+fn a_role_with_the_ipv6_rights_inline_keeps_them_until_they_are_edited() {
+    let mut account = Account::new(ApiAndConfigMap);
+    account.cluster_info().service_cidr = "fd12::/108".parse().unwrap();
+    let object = account.object(SELF_MANAGED, "a", json!({}));
+    account.create(&object);
+    let made = account.aws.access.clone();
+    let actions =
+        ["Tags", "Subnets", "NetworkInterfaces", "InstanceTypes", "Instances"].map(|it| format!("ec2:Describe{it}"));
+    let actions = [&actions[..], &["ec2:AssignIpv6Addresses".to_owned()]].concat();
+    let as_released = json!({"Version": "2012-10-17", "Statement": [
+        {"Effect": "Allow", "Action": actions, "Resource": "*"},
+        {"Effect": "Allow", "Action": "ec2:CreateTags", "Resource": "arn:aws:ec2:*:*:network-interface/*"},
+    ]});
+    let hold_inline = |account: &mut Account, policy: &Value| {
+        let role = &mut account.aws.access.roles[0];
+        assert!(role.attached_policies.remove("arn:aws:iam::123456789012:policy/drover-cni-ipv6"));
+        role.inline_policies.insert("drover-cni-ipv6".into(), policy.clone());
+    };
+
+    hold_inline(&mut account, &json!({"Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]}));
+    account.settle(&object);
+    assert_eq!(account.aws.access, made);
+
+    hold_inline(&mut account, &as_released);
+    assert_eq!(account.plan(&object).steps, []);
+    assert!(account.delete(&object).ready);
+    assert_eq!(account.aws.access, Access::default());
 }
 
 #[test]

@@ -29,6 +29,9 @@ READINGS: dict[str, tuple[bool | str, ...]] = {
 }
 """The values of each switch. The first is in force until a test sets another."""
 
+_FOR_ALL_CLUSTERS = ("updateNamesTemplateVersion", "trialLaunchNamesTemplate")
+"""A call to Auto Scaling names no cluster."""
+
 
 class Behaviour:
     def __init__(self) -> None:
@@ -49,6 +52,8 @@ class Behaviour:
         for name, value in values.items():
             if name not in READINGS:
                 raise HttpError(400, f"there is no switch {name}; there are {', '.join(READINGS)}")
+            if cluster and name in _FOR_ALL_CLUSTERS:
+                raise HttpError(400, f"`{name}` cannot be set for one cluster")
             if value is not None and value not in READINGS[name]:
                 raise HttpError(400, f"`{name}` must be one of {READINGS[name]}; it is {value}")
         merged = self._values[cluster] | values

@@ -148,7 +148,7 @@ def _create(call: Call) -> Json:
     if kind != "STANDARD" and not principal.startswith(region.iam.arn("role/")):
         raise invalid(f"An access entry of type {kind} needs an IAM role in the cluster's account.")
     if kind in ("EC2_LINUX", "EC2_WINDOWS"):
-        service = str(call.world.behaviour["accessEntryPassesRoleTo"])
+        service = str(call.world.behaviour.of("accessEntryPassesRoleTo", cluster.name))
         call.require("iam:PassRole", principal, {} if service == "none" else {"iam:PassedToService": service})
     _check_names(params, kind)
     if principal in cluster.entries:

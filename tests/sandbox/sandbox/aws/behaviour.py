@@ -20,8 +20,17 @@ READINGS: dict[str, tuple[bool | str, ...]] = {
     "templateBesideRelease": (True, False),
     # AUTH-9: the entry that EKS made for a role outlives the role's last group.
     "keepAccessEntries": (False, True),
+    # IAM-14: an update that names no template is authorised with the version that the group already has.
+    "updateNamesTemplateVersion": (False, True),
+    # IAM-15: the trial launch of EKS and Auto Scaling carries `ec2:LaunchTemplate`.
+    "trialLaunchNamesTemplate": (True, False),
+    # IAM-15: the `iam:PassedToService` of CreateAccessEntry.
+    "accessEntryPassesRoleTo": ("eks.amazonaws.com", "ec2.amazonaws.com", "none"),
 }
 """The values of each switch. The first is in force until a test sets another."""
+
+_FOR_ALL_CLUSTERS = ("updateNamesTemplateVersion", "trialLaunchNamesTemplate")
+"""A call to Auto Scaling names no cluster."""
 
 
 class Behaviour:
@@ -43,6 +52,8 @@ class Behaviour:
         for name, value in values.items():
             if name not in READINGS:
                 raise HttpError(400, f"there is no switch {name}; there are {', '.join(READINGS)}")
+            if cluster and name in _FOR_ALL_CLUSTERS:
+                raise HttpError(400, f"`{name}` cannot be set for one cluster")
             if value is not None and value not in READINGS[name]:
                 raise HttpError(400, f"`{name}` must be one of {READINGS[name]}; it is {value}")
         merged = self._values[cluster] | values

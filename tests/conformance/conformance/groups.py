@@ -62,7 +62,7 @@ def _take_steps(kind: str, lifecycle: Lifecycle) -> list[Result]:
                 take()
                 outcome, detail = Outcome.PASSED, f"{time.monotonic() - began:.0f} s"
         except Interrupted as error:
-            detail = obstacle = str(error)
+            detail, obstacle = f"{error}. {lifecycle.last_words}".strip(), str(error)
         except Exception as error:
             outcome, detail, obstacle = Outcome.FAILED, explain(error), f"the step {step} failed"
         results.append(Result(kind, step, outcome, detail))

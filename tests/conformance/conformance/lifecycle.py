@@ -7,6 +7,7 @@ from conformance.account import Account
 from conformance.aws import Json
 from conformance.local_drover import LocalDrover
 from conformance.names import TAG
+from conformance.terminal import say
 from conformance.waiting import MINUTE, OPERATION, Failure, wait_for
 from conformance.workload import Workload
 from sandbox.kube.client import MERGE_PATCH
@@ -31,7 +32,8 @@ class Lifecycle:
         self._objects = f"/apis/{VERSION}/namespaces/default/{plural_of(kind)}"
         self._path = f"{self._objects}/{self._name}"
         self._workload = Workload(account, self._name, image, self._is_fargate)
-        self._last_words = ""
+        self.last_words = ""
+        """The reason and the message that drover last gave."""
         self._stalled_since: float | None = None
         self._first_pod: Json = {}
 
@@ -57,7 +59,7 @@ class Lifecycle:
     def delete(self) -> None:
         self._workload.delete()
         self._drover.client.call("DELETE", self._path)
-        wait_for("the object to go", lambda: self._read() is None, OPERATION, lambda: self._last_words)
+        wait_for("the object to go", lambda: self._read() is None, OPERATION, lambda: self.last_words)
 
         def left() -> list[str]:
             return resources.kinds_left(self._account, PARTS[self._kind])
@@ -86,11 +88,13 @@ class Lifecycle:
         found = self._drover.client.find(self._path)
         conditions = _conditions(found) if found else {}
         if latest := conditions.get("Stalled") or conditions.get("Reconciling") or conditions.get("Ready"):
-            self._last_words = f"{latest['reason']}: {latest.get('message', '')}"
+            if not self.last_words.startswith(f"{latest['reason']}:"):
+                say(f"{self._kind} is {latest['reason']}")
+            self.last_words = f"{latest['reason']}: {latest.get('message', '')}"
         if stall := conditions.get("Stalled"):
             self._stalled_since = self._stalled_since or time.monotonic()
             if stall["reason"] in _FINAL_STALLS or time.monotonic() - self._stalled_since > AFTERMATH:
-                raise Failure(self._last_words)
+                raise Failure(self.last_words)
         else:
             self._stalled_since = None
         return found
@@ -102,7 +106,7 @@ class Lifecycle:
             is_current = status and status.get("observedGeneration") == found["metadata"]["generation"]
             return status if is_current and _conditions(found).keys() == {"Ready", "UpToDate"} else None
 
-        return wait_for("the group to be Ready and up to date", status_at_rest, OPERATION, lambda: self._last_words)
+        return wait_for("the group to be Ready and up to date", status_at_rest, OPERATION, lambda: self.last_words)
 
     def _wait_for_pod(self, status: Json) -> Json:
         def ready_pod() -> Json | None:

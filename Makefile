@@ -17,7 +17,7 @@ scripts_in = $(shell grep -rlIE '^.!/usr/bin/env $(1)' .ci examples scripts test
 
 .PHONY: help build test test-all test-unit test-slow test-upgrade chaos record-names
 .PHONY: lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
-.PHONY: bench demo sandbox crds fuzz simulate image check-install
+.PHONY: bench conformance demo sandbox crds fuzz simulate image check-install
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
@@ -77,6 +77,13 @@ bench: ## Measure a fleet of CLUSTERS="1 10" clusters; DROVER_BIN names a binary
 	$(if $(DROVER_BIN),,$(CARGO) build --locked --release)
 	@DROVER_BIN="$(or $(DROVER_BIN),$(TARGET)/release/drover)" PYTHONPATH=tests/e2e:tests/bench \
 		tests/sandbox/run --no-operator -- python -m bench --output "$(TARGET)" $(CLUSTERS)
+
+# Only the command line counts, since a shell may have ACCOUNT and CLUSTER set for something else.
+option = $(if $(filter command,$(origin $(1))),--$(2)="$($(1))")
+conformance: build ## Try drover and AWS's unconfirmed rules in ACCOUNT=id CLUSTER=name, or else in the sandbox
+	@DROVER_BIN="$(or $(DROVER_BIN),$(DROVER))" exec tests/conformance/run --output="$(TARGET)/conformance" \
+		$(call option,ACCOUNT,account) $(call option,CLUSTER,cluster) $(call option,REGION,region) \
+		$(call option,SUBNETS,subnets) $(call option,TEST_IMAGE,image) $(call option,ONLY,only) $(call option,CLEAN,clean)
 
 demo: build ## Watch drover bring up all three kinds in the sandbox
 	@$(SANDBOX) examples/demo.sh

@@ -56,6 +56,7 @@ QUICK: dict[str, Stage] = {
     "exclusive": Pytest(E2E_ALONE, ("tests/e2e",), marked=("exclusive",), unmarked=("slow",)),
     "fleet": Pytest(WITHOUT_OPERATOR, ("tests/bench",), unmarked=("slow",)),
     "install": Pytest(WITHOUT_OPERATOR, ("tests/install",)),
+    "conformance": Pytest(WITHOUT_OPERATOR, ("tests/conformance",), unmarked=("slow",)),
     "offline": Pytest(BY_FILE, ("tests/sandbox/tests", "tests/offline")),
     "unit": Make("test-unit"),
 }
@@ -64,6 +65,7 @@ LONG: dict[str, Stage] = {
     "slow": Pytest(E2E, ("tests/e2e",), marked=("slow",), unmarked=("exclusive",), ignored=(SWEEPS,)),
     "slow-exclusive": Pytest(E2E_ALONE, ("tests/e2e",), marked=("slow", "exclusive"), ignored=(SWEEPS,)),
     "upgrade": Pytest(("tests/upgrade/run", "-s"), ("tests/upgrade",)),
+    "slow-conformance": Pytest(WITHOUT_OPERATOR, ("tests/conformance",), marked=("slow",)),
     "slow-fleet": Pytest((*WITHOUT_OPERATOR, "-s"), ("tests/bench",), marked=("slow",)),
     "simulation": Make("simulate"),
     "fuzz": Check("fuzz"),

@@ -1,4 +1,5 @@
 -- Argo CD's health check for all four kinds of eks.drover.dev. It uses no Lua library, since Argo CD opens few.
+-- Argo CD reports an object that is being deleted as Progressing, and does not run this.
 local status = obj.status or {}
 
 local conditions = {}
@@ -20,9 +21,6 @@ local current = status.observedGeneration == obj.metadata.generation
 
 if current and is("Stalled", "True") then
   return report("Degraded", "Stalled")
-end
-if obj.metadata.deletionTimestamp ~= nil then
-  return { status = "Progressing", message = "Being deleted" }
 end
 if not current or conditions.Ready == nil then
   return { status = "Progressing", message = "Waiting for drover to see this generation" }

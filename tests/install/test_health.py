@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.waiting import PATIENCE
+
+from . import kstatus
 from .harness import (
     ALL_KINDS,
     GROUP_KINDS,
@@ -30,20 +33,6 @@ GROUPS = {"NodeGroup", "SelfManagedNodeGroup", "FargateProfile"}
 KINDS = {"TargetCluster", *GROUPS}
 
 
-def kstatus(item):
-    """The rules that sigs.k8s.io/cli-utils applies, in its order, to a kind that it does not know."""
-    metadata, status = item["metadata"], item.get("status", {})
-    if "deletionTimestamp" in metadata:
-        return "Terminating"
-    if status.get("observedGeneration", metadata["generation"]) != metadata["generation"]:
-        return "InProgress"
-    verdicts = {"Reconciling": "InProgress", "Stalled": "Failed"}
-    for each in status.get("conditions", []):
-        if each["type"] in verdicts and each["status"] == "True":
-            return verdicts[each["type"]]
-    return "Current" if condition(item, "Ready").get("status", "True") == "True" else "InProgress"
-
-
 def lua(value):
     if isinstance(value, dict):
         return "{" + ",".join(f"[{lua(key)}]={lua(each)}" for key, each in value.items()) + "}"
@@ -55,6 +44,8 @@ def lua(value):
 
 
 def argo_cd(item):
+    """Argo CD gives the script no object that is being deleted."""
+    assert "deletionTimestamp" not in item["metadata"]
     runner = Path(__file__).with_name("health.lua")
     return run("lua", runner, REPOSITORY / "deploy/argocd/health.lua", stdin=lua(item)).stdout.split("\n", 1)
 
@@ -106,7 +97,12 @@ def states(tmp_path_factory):
     kubectl("apply", "--server-side", "-f", EXAMPLE)
     seen = {"fresh": everything()}
 
-    versions = versions_until_ready(replica.start)
+    def start():
+        replica.start()
+        assert kstatus.helm_wait(seen["fresh"], PATIENCE) == {}
+        seen["awaited"] = everything()
+
+    versions = versions_until_ready(start)
     seen["progressing"] = [each for each in versions if condition(each, "Ready").get("status") == "False"]
     seen["ready"] = everything()
 
@@ -127,22 +123,35 @@ def states(tmp_path_factory):
     return seen
 
 
-@pytest.mark.parametrize(
-    ("state", "kinds", "in_flux", "in_argo_cd"),
-    [
-        ("fresh", KINDS, "InProgress", "Progressing"),
-        ("progressing", GROUPS, "InProgress", "Progressing"),
-        ("ready", KINDS, "Current", "Healthy"),
-        ("edited", {"NodeGroup"}, "InProgress", "Progressing"),
-        ("held", {"NodeGroup"}, "Current", "Suspended"),
-        ("stalled", KINDS, "Failed", "Degraded"),
-        ("deleting", KINDS, "Terminating", "Progressing"),
-    ],
-)
-def test_both_tools_read_the_state(states, state, kinds, in_flux, in_argo_cd):
+@pytest.fixture(scope="module")
+def in_flux(states):
+    return kstatus.verdicts(states)
+
+
+STATES = [
+    ("fresh", KINDS, "InProgress", "Progressing"),
+    ("progressing", GROUPS, "InProgress", "Progressing"),
+    ("ready", KINDS, "Current", "Healthy"),
+    ("edited", {"NodeGroup"}, "InProgress", "Progressing"),
+    ("held", {"NodeGroup"}, "Current", "Suspended"),
+    ("stalled", KINDS, "Failed", "Degraded"),
+]
+
+
+@pytest.mark.parametrize(("state", "kinds", "status", "health"), STATES)
+def test_both_tools_read_the_state(states, in_flux, state, kinds, status, health):
     assert {each["kind"] for each in states[state]} == kinds
-    for each in states[state]:
-        assert (kstatus(each), argo_cd(each)[0]) == (in_flux, in_argo_cd), each.get("status")
+    for each, verdict in zip(states[state], in_flux[state], strict=True):
+        assert (verdict, argo_cd(each)[0]) == (status, health), each["status"]
+
+
+def test_kstatus_sees_a_deletion_under_a_status_that_says_ready(states, in_flux):
+    assert {each["kind"] for each in states["deleting"]} == KINDS
+    assert set(in_flux["deleting"]) == {"Terminating"}
+
+
+def test_helm_waits_until_every_object_is_ready(states):
+    assert [holds(each, "Ready") for each in states["awaited"]] == [True] * 4
 
 
 def test_argo_cd_shows_the_cause_of_a_stall_and_the_id_to_approve(states):

@@ -173,8 +173,9 @@ def test_extra_secrets_are_granted_one_by_one(defaults):
 
 
 def test_editors_get_groups_but_no_target_cluster_or_status(defaults):
-    [edit], [view] = (defaults["ClusterRole", None, name]["rules"] for name in ("drover-edit", "drover-view"))
+    [edit, scale], [view] = (defaults["ClusterRole", None, name]["rules"] for name in ("drover-edit", "drover-view"))
     assert set(edit["resources"]) == GROUP_KINDS
+    assert set(scale["resources"]) == {"nodegroups/scale", "selfmanagednodegroups/scale"}
     assert set(view["verbs"]) == {"get", "list", "watch"}
 
 

@@ -26,4 +26,7 @@ rules:
   - apiGroups: [eks.drover.dev]
     resources: [fargateprofiles, nodegroups, selfmanagednodegroups]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [eks.drover.dev]
+    resources: [nodegroups/scale, selfmanagednodegroups/scale]
+    verbs: [get, update, patch]
 {{- end }}

@@ -15,7 +15,7 @@ SANDBOX := DROVER_BIN="$(DROVER)" tests/sandbox/run --
 RUN_STAGES := DROVER_BIN="$(DROVER)" $(TOOLS) python scripts/run_tests.py
 scripts_in = $(shell grep -rlIE '^.!/usr/bin/env $(1)' .ci examples scripts tests)
 
-.PHONY: help build test test-all test-unit test-slow test-upgrade chaos record-names
+.PHONY: help build test test-all test-unit test-slow test-upgrade test-pod chaos record-names
 .PHONY: lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
 .PHONY: bench demo sandbox crds fuzz simulate image check-install
 
@@ -41,6 +41,9 @@ test-slow: build ## Run the end-to-end tests that are too slow for `make test`, 
 
 test-upgrade: build ## Hand groups over from each release to today's code; RELEASE_BINARIES=DIR holds prebuilt ones
 	@$(RUN_STAGES) upgrade
+
+test-pod: ## Run the release image from the chart under a real kubelet; POD_IMAGE=FILE names a prebuilt archive
+	@$(RUN_STAGES) pod
 
 chaos: build ## Kill drover between every two writes, and fail every call in every way
 	@$(RUN_STAGES) sweeps

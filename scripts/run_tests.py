@@ -31,11 +31,13 @@ class Result:
     passed: int = 0
     failed: int = 0
     skipped: int = 0
+    may_skip: bool = False
 
     @property
     def broken(self) -> bool:
         """The stage went wrong, or ran nothing, and no failed test accounts for it."""
-        return self.failed == 0 and not (self.succeeded and self.passed > 0)
+        accounted_for = self.passed > 0 or (self.may_skip and self.skipped > 0)
+        return self.failed == 0 and not (self.succeeded and accounted_for)
 
     def __str__(self) -> str:
         note = "; the stage itself failed, which counts as one failure" if self.broken else ""
@@ -64,6 +66,7 @@ def run_pytest(stage: Pytest, echo: bool) -> Result:
             cases = list(ElementTree.parse(report).iter("testcase"))
         except (OSError, ElementTree.ParseError):
             cases = []
+    result.may_skip = stage.may_skip
     for case in cases:
         outcomes = {child.tag for child in case}
         if outcomes & {"failure", "error"}:
@@ -114,7 +117,7 @@ def main(arguments: list[str]) -> int:
     os.chdir(REPOSITORY)
     print(f"DROVER_SEED={seed}", flush=True)
     results = run_stages([name for name in names if name not in LAST])
-    results |= run_stages([name for name in names if name in LAST])
+    results |= {name: run_stage(STAGES[name], echo=True) for name in names if name in LAST}
     for name, result in results.items():
         print(f"{name:14} {result}")
     passed = sum(result.passed for result in results.values())

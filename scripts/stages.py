@@ -18,6 +18,8 @@ class Pytest:
     """A test must have all of these markers, and none of `unmarked`."""
     unmarked: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    may_skip: bool = False
+    """Some machines can run none of its tests."""
 
     @property
     def command(self) -> tuple[str, ...]:
@@ -68,7 +70,8 @@ LONG: dict[str, Stage] = {
     "simulation": Make("simulate"),
     "fuzz": Check("fuzz"),
     "package": Check("check-install"),
+    "pod": Pytest(("tests/pod/run",), ("tests/pod",), may_skip=True),
 }
 STAGES = LONG | QUICK
-LAST = ("package",)
-"""It overwrites the binary that the other stages run, so it waits for them."""
+LAST = ("package", "pod")
+"""These run alone, after the others. One overwrites their binary, and the other's release build would starve them."""

@@ -20,7 +20,7 @@ env:
 jobs:
   test-all:
     runs-on: ubuntu-24.04
-    timeout-minutes: 300
+    timeout-minutes: 350
     steps:
       - uses: actions/checkout@v5
         with:
@@ -29,6 +29,13 @@ jobs:
           fetch-depth: 0
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - uses: Swatinem/rust-cache@v2
+      - name: Allow the user namespaces that the test of the pod runs in
+        run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          sudo apt-get update
+          sudo apt-get install -y uidmap
+          # The test would only be skipped without them.
+          unshare --user --map-root-user --mount --net true
       - name: Choose the seed
         env:
           SEED: ${{ inputs.seed }}

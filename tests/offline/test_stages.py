@@ -1,5 +1,6 @@
 """`make test-all` runs every test that exists, and its count hides no failure."""
 
+import dataclasses
 import itertools
 import os
 import re
@@ -87,6 +88,13 @@ def run_in_toy_project(tmp_path, monkeypatch, capsys):
 
 def test_every_stage_runs_after_a_failure_and_one_that_ran_nothing_fails(run_in_toy_project):
     assert run_in_toy_project("all") == (1, ["DROVER_SEED=7", "5 passed, 5 failed"])
+
+
+@pytest.mark.parametrize(("may_skip", "failed"), [(False, 1), (True, 0)])
+def test_a_stage_that_skips_every_test_fails_unless_it_may(run_in_toy_project, may_skip, failed):
+    Path("test_toy.py").write_text("import pytest\ndef test_absent(): pytest.skip('no such machine')\n")
+    run_tests.STAGES["python"] = dataclasses.replace(run_tests.STAGES["python"], may_skip=may_skip)
+    assert run_in_toy_project("python") == (failed, ["DROVER_SEED=7", f"0 passed, {failed} failed"])
 
 
 def test_stages_can_be_picked(run_in_toy_project):

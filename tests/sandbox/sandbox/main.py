@@ -84,6 +84,8 @@ def start(arguments: argparse.Namespace, binary: Path, processes: Processes) -> 
     operator_env = environment.for_operator(server.url, aws.operator_keys, management.operator_kubeconfig)
     operator = Operator(processes, binary, operator_env)
     operator.serve(server)
+    keys = {name: operator_env[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+    server.route("GET", "/operator/keys", lambda _: keys)
     server.route("GET", "/crashes", lambda request: crashes.since(float(request.query.get("since", 0))))
     routes.serve(server, management, fleet, operator, aws.holds)
     if not arguments.no_operator:

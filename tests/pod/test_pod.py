@@ -103,6 +103,7 @@ def test_on_a_last_node_the_budget_keeps_one_pod(leader):
             return any(condition(each, "PodScheduled").get("reason") == "Unschedulable" for each in pods().values())
 
         wait_for("a replacement that finds no node", replacement_has_no_node)
+        wait_for("the leader to go", lambda: leader not in pods())
         assert "disruption budget" in evict(standby).stderr
         prove_that_a_pod_leads()
         assert leaders() == {standby}

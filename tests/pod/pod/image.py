@@ -37,6 +37,8 @@ def build() -> tuple[Path, Path]:
             "PATH": f"{home}{os.pathsep}{os.environ['PATH']}",
             "BUILDAH": str(programs / "buildah"),
             "CONTAINERS_HELPER_BINARY_DIR": str(programs.parent / "lib/podman"),
+            "XDG_CONFIG_HOME": str(home / ".config"),
+            "XDG_RUNTIME_DIR": str(home),
             "ENGINE": "buildah",
             "ARCHIVE": str(archive),
         }

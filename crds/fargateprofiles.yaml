@@ -194,7 +194,7 @@ spec:
                 minItems: 1
                 type: array
               subnetIDs:
-                description: "Subnets by id. Default: the cluster's private subnets, pinned at creation."
+                description: "Subnets by id. Default: the cluster's private subnets that have a way out, pinned at creation."
                 items:
                   pattern: ^subnet-[0-9a-f]+$
                   type: string
@@ -424,6 +424,11 @@ spec:
                     minimum: -2147483648
                     type: integer
                 type: object
+              warnings:
+                description: What may be meant, and may as well be a mistake.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

@@ -742,7 +742,7 @@ spec:
                 maxItems: 50
                 type: array
               subnetIDs:
-                description: "Subnets by id. Default: the cluster's private subnets, pinned at creation."
+                description: "Subnets by id. Default: the cluster's private subnets that have a way out, pinned at creation."
                 items:
                   pattern: ^subnet-[0-9a-f]+$
                   type: string
@@ -1003,6 +1003,11 @@ spec:
                     minimum: -2147483648
                     type: integer
                 type: object
+              warnings:
+                description: What may be meant, and may as well be a mistake.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

@@ -178,7 +178,7 @@ spec:
                           minLength: 1
                           type: string
                         notificationTargetARN:
-                          description: An SNS topic or SQS queue to notify. Needs roleARN.
+                          description: An SNS topic or SQS queue to notify, which needs roleARN, or a Lambda function, which takes none.
                           type: string
                         roleARN:
                           description: The role with which Auto Scaling notifies the target.
@@ -865,7 +865,7 @@ spec:
                 maxItems: 50
                 type: array
               subnetIDs:
-                description: "Subnets by id. Default: the cluster's private subnets, pinned at creation."
+                description: "Subnets by id. Default: the cluster's private subnets that have a way out, pinned at creation."
                 items:
                   pattern: ^subnet-[0-9a-f]+$
                   type: string
@@ -1126,6 +1126,11 @@ spec:
                     minimum: -2147483648
                     type: integer
                 type: object
+              warnings:
+                description: What may be meant, and may as well be a mistake.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

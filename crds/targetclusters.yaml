@@ -183,7 +183,7 @@ spec:
                             type: string
                         type: object
                       subnetIDs:
-                        description: "Subnets by id. Default: the cluster's private subnets, pinned at creation."
+                        description: "Subnets by id. Default: the cluster's private subnets that have a way out, pinned at creation."
                         items:
                           pattern: ^subnet-[0-9a-f]+$
                           type: string
@@ -863,7 +863,7 @@ spec:
                         maxItems: 50
                         type: array
                       subnetIDs:
-                        description: "Subnets by id. Default: the cluster's private subnets, pinned at creation."
+                        description: "Subnets by id. Default: the cluster's private subnets that have a way out, pinned at creation."
                         items:
                           pattern: ^subnet-[0-9a-f]+$
                           type: string
@@ -1023,7 +1023,7 @@ spec:
                                   minLength: 1
                                   type: string
                                 notificationTargetARN:
-                                  description: An SNS topic or SQS queue to notify. Needs roleARN.
+                                  description: An SNS topic or SQS queue to notify, which needs roleARN, or a Lambda function, which takes none.
                                   type: string
                                 roleARN:
                                   description: The role with which Auto Scaling notifies the target.
@@ -1699,7 +1699,7 @@ spec:
                         maxItems: 50
                         type: array
                       subnetIDs:
-                        description: "Subnets by id. Default: the cluster's private subnets, pinned at creation."
+                        description: "Subnets by id. Default: the cluster's private subnets that have a way out, pinned at creation."
                         items:
                           pattern: ^subnet-[0-9a-f]+$
                           type: string

@@ -87,6 +87,7 @@ fn a_cluster_s_manual_is_approved_only_on_the_cluster() {
 #[test]
 fn a_lagging_group_is_never_upgraded_unasked() {
     let mut model = Model::running(NodeGroup, json!({}));
+    (model.eks_refuses.older_group, model.eks_refuses.going_back) = (true, true);
     model.upgrade_control_plane();
     model.settle_ready();
     model.edit(json!({"instanceTypes": ["m5.large"], "kubernetesVersion": "1.32"}));
@@ -127,8 +128,9 @@ fn windows_keep_local_time_across_daylight_saving() {
         // A duration is elapsed time, whatever the clocks do meanwhile.
         ("0 1 * * SUN", "2h", "America/New_York", "2026-03-08T07:30:00Z", "now"),
         ("0 0 * * SUN", "3h", "America/New_York", "2026-11-01T07:30:00Z", "2026-11-08T05:00:00Z"),
-        // Berlin has no 02:30 on 29 March.
-        ("30 2 * * *", "1h", "Europe/Berlin", "2026-03-29T00:00:00Z", "2026-03-30T00:30:00Z"),
+        // Berlin has no 02:30 on 29 March, so the window opens when the clocks jump.
+        ("30 2 * * *", "1h", "Europe/Berlin", "2026-03-29T00:00:00Z", "2026-03-29T01:00:00Z"),
+        ("30 2 * * SUN", "1h", "Europe/Berlin", "2026-03-29T01:30:00Z", "now"),
     ] {
         assert_eq!(opening(schedule, duration, zone, now).as_deref(), Some(expected), "{schedule} {zone} at {now}");
     }

@@ -1,15 +1,16 @@
-//! What a released version stored must open whole, with no write. The files in `stored/` are never edited.
+//! What a released version stored must open whole, with no write but a new hint for the autoscaler. The files in
+//! `stored/` are never edited.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::model::{Model, reason};
+use super::model::Model;
 use crate::api::{Kind, Tags};
-use crate::model::AwsAuthMap;
 use crate::model::state::StateTag;
-use crate::plan::Reason;
+use crate::model::tags::TAG_KEYS;
+use crate::model::{AwsAuthMap, AwsStep, Step};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/plan/tests/stored");
 
@@ -58,8 +59,17 @@ fn exchange(model: &mut Model, mut stored: Option<Stored>) -> Stored {
     former
 }
 
+/// Whether the tag is a hint that a released version did not write, or the list of keys that takes it in.
+pub fn is_new_hint(key: &str) -> bool {
+    key == TAG_KEYS || key == "k8s.io/cluster-autoscaler/node-template/resources/ephemeral-storage"
+}
+
+pub fn only_adds_hints(step: &Step) -> bool {
+    matches!(step, Step::Aws(AwsStep::Tag { set, remove, .. }) if remove.is_empty() && set.keys().all(|key| is_new_hint(key)))
+}
+
 #[test]
-fn every_released_format_is_taken_over_with_no_write() {
+fn every_released_format_is_taken_over_with_no_write_but_hints() {
     let mut checked = 0;
     for path in std::fs::read_dir(FOLDER).unwrap().map(|file| file.unwrap().path()).filter(|path| path.is_file()) {
         let text = std::fs::read_to_string(path).unwrap();
@@ -68,8 +78,9 @@ fn every_released_format_is_taken_over_with_no_write() {
             let stored = by_kind.remove(&kind.to_string()).unwrap();
             let mut model = Model::running(kind, stored.spec.clone());
             exchange(&mut model, Some(stored));
-            let plan = model.plan();
-            assert_eq!((reason(&plan), &plan.steps[..]), (Reason::Ready, &[][..]), "{kind}");
+            model.steps.clear();
+            model.settle_ready();
+            assert!(model.steps.iter().all(only_adds_hints), "{kind}: {:?}", model.steps);
             checked += 1;
         }
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::model::{BAD_IMAGE, Model, SCARCE_TYPE, SavedModel, reason};
+use super::stored::{is_new_hint, only_adds_hints};
 use crate::api::Kind::{self, FargateProfile, NodeGroup, SelfManagedNodeGroup};
 use crate::api::Tags;
 use crate::model::{AwsStep, Step};
@@ -51,11 +52,16 @@ impl Sequel {
         Self {
             plan_id: first.preview.id.as_ref().map(ToString::to_string),
             next_calls: calls.map(ToString::to_string).collect(),
-            writes_nothing: model.steps.is_empty(),
+            writes_nothing: model.steps.iter().all(only_adds_hints),
             reason: reason(&last).to_string(),
             survivors: model.instance_ids().into_iter().filter(|id| before.contains(id)).collect(),
             groups: groups.collect(),
         }
+    }
+
+    fn without_new_hints(mut self) -> Self {
+        self.groups.values_mut().for_each(|(_, tags)| tags.retain(|key, _| !is_new_hint(key)));
+        self
     }
 }
 
@@ -193,7 +199,17 @@ fn every_released_version_is_taken_over_at_every_point_and_ends_as_it_would_have
         for line in std::fs::read_to_string(file.unwrap().path()).unwrap().lines() {
             let Recording { name, kind, model, sequel } = serde_json::from_str(line).unwrap();
             let kind = Kind::ALL.into_iter().find(|known| known.to_string() == kind).unwrap();
-            let mut today = Sequel::of(restored(kind, model));
+            let (mut model, sequel) = (restored(kind, model), sequel.without_new_hints());
+
+            // A template that says nothing of tags in metadata gets a new version, which must disturb nothing else.
+            let fixed = Sequel::of(model.clone());
+            let outcome = |it: &Sequel| (it.plan_id.clone(), it.reason.clone(), it.survivors.clone());
+            let sizes = |it: &Sequel| Vec::from_iter(it.groups.iter().map(|(name, (sizes, _))| (name.clone(), *sizes)));
+            assert_eq!((outcome(&fixed), sizes(&fixed)), (outcome(&sequel), sizes(&sequel)), "{kind}, {name}");
+
+            let versions = model.aws.templates.iter_mut().flat_map(|template| template.versions.values_mut());
+            versions.for_each(|version| version.data.metadata_tags = Some(false));
+            let mut today = Sequel::of(model).without_new_hints();
             // Later versions record more in tags, which may take a reconcile of its own.
             let expected: Vec<_> = sequel.next_calls.iter().filter(|call| !call.starts_with("Tag ")).cloned().collect();
             assert!(today.next_calls.starts_with(&expected), "{kind}, {name}: {:?}", today.next_calls);

@@ -114,6 +114,12 @@ fn values_are_held_to_the_grant_and_the_defaults() {
         ),
         ("", "tags: {team: a}", "tags: {team: b}", "spec.tags.team"),
         ("", "", "tags: {kubernetes.io/cluster/other: owned}", "spec.tags.kubernetes.io/cluster/other"),
+        (
+            "",
+            "",
+            "tags: {a/k8s.io/cluster-autoscaler/enabled: 'true'}",
+            "spec.tags.a/k8s.io/cluster-autoscaler/enabled",
+        ),
         (&required, "", "", "spec.taints"),
         (&required, "", &tainted, ""),
         ("", &tainted, "taints: [{key: team, value: b, effect: NoSchedule}]", "spec.taints"),

@@ -27,10 +27,11 @@ fn a_window_keeps_to_local_time_across_daylight_saving() {
 }
 
 #[test]
-fn a_start_that_the_clocks_skip_is_missed_and_one_that_they_repeat_is_not() {
+fn no_start_is_missed_when_the_clocks_skip_or_repeat_it() {
     let window: Window = parse("schedule: '30 2 * * *', duration: 10m, timeZone: Europe/Berlin");
     let next = |after: &str| window.next_opening(after.parse().unwrap()).unwrap().to_string();
-    assert_eq!(next("2026-03-28T12:00:00Z"), "2026-03-30T00:30:00Z");
+    assert_eq!(next("2026-03-28T12:00:00Z"), "2026-03-29T01:00:00Z");
+    assert_eq!(next("2026-03-29T01:00:00Z"), "2026-03-30T00:30:00Z");
     assert_eq!(next("2026-10-24T12:00:00Z"), "2026-10-25T00:30:00Z");
     assert!(next("2026-10-25T01:10:00Z").as_str() > "2026-10-25T01:10:00Z");
 }

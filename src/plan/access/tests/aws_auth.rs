@@ -172,10 +172,7 @@ fn a_config_map_that_does_not_parse_is_left_alone_and_holds_a_deletion_until_it_
     for (key, broken) in [
         ("mapRoles", "- rolearn: a\n username: [b"),
         ("mapRoles", "rolearn: a"),
-        ("mapRoles", "- just text"),
-        ("mapRoles", "- groups: system:masters"),
-        ("mapRoles", "- rolearn: a\n  rolearn: b"),
-        ("mapRoles", "- {}\n---\n- {}"),
+        ("mapRoles", "-\trolearn: a"),
         ("mapUsers", "- userarn: a\n\tusername: b"),
         ("mapAccounts", "{"),
     ] {
@@ -192,6 +189,27 @@ fn a_config_map_that_does_not_parse_is_left_alone_and_holds_a_deletion_until_it_
         account.target.aws_auth = good;
         assert!(account.delete(&old).ready);
         assert_eq!((account.map_roles(), account.aws.access.roles.len()), (ADMIN, 1));
+    }
+}
+
+#[test]
+fn what_the_authenticator_reads_is_edited_and_put_back_as_it_was() {
+    for (key, text) in [
+        ("mapUsers", "''"),
+        ("mapUsers", "- userarn: a\n  userarn: b\n"),
+        ("mapRoles", "- just text\n"),
+        ("mapRoles", "- groups: system:masters\n"),
+        ("mapRoles", "- rolearn: a\n  rolearn: b\n"),
+        ("mapRoles", "- rolearn: a\n---\n"),
+        ("mapRoles", "---\n- rolearn: a\n---\n- rolearn: b\n"),
+    ] {
+        let mut account = account(ConfigMap);
+        account.edit(key, text);
+        let (object, before) = (account.object(SELF_MANAGED, "a", json!({})), account.map_roles().to_owned());
+        let role = account.create(&object);
+        assert!(account.map_roles().split("\n---").next().unwrap().contains(&role), "{text}");
+        assert!(account.delete(&object).ready);
+        assert_eq!(account.map_roles(), before);
     }
 }
 

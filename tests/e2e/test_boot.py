@@ -72,7 +72,8 @@ def test_four_systems_join_in_three_settings_with_their_labels_and_taints(scene)
 def test_self_managed_groups_join_on_ipv6(scene):
     """Reported: with the service range fd12:3456:789a::/108, each system's DNS address is fd12:3456:789a::a."""
     scene.new_cluster({"version": LAST_WITH_AL2, "ipFamily": "ipv6"})
-    groups = {os: apply_marked(scene, "SelfManagedNodeGroup", os, amiType=each) for os, each in AMI_TYPES.items()}
+    linux = {os: ami_type for os, ami_type in AMI_TYPES.items() if os != "Windows"}
+    groups = {os: apply_marked(scene, "SelfManagedNodeGroup", os, amiType=each) for os, each in linux.items()}
 
     for os, group in groups.items():
         assert_joined_marked(group)

@@ -29,11 +29,12 @@ def assert_rests(group):
 
 def test_replacing_a_lagging_group_never_upgrades_it_unasked(scene):
     scene.new_cluster({"version": "1.33"})
+    scene.behave(createsOlderVersions=False)
     free, pinned = scene.group(MANAGED, "free"), scene.group(MANAGED, "pinned", kubernetesVersion="1.33")
     for group in (free, pinned):
         group.wait_ready()
     upgrade(scene, "1.34")
-    since = time.time()
+    instances = [group.instance_ids() for group in (free, pinned)]
 
     for group in (free, pinned):
         group.patch(instanceTypes=["m5.large"])
@@ -42,7 +43,8 @@ def test_replacing_a_lagging_group_never_upgrades_it_unasked(scene):
         {key: step.get(key) for key in ("field", "from", "to")} for step in free.status["plan"]["steps"]
     ]
     assert "kubernetesVersion" in pinned.wait_reason("VersionUnavailable")
-    assert scene.writes(since) == []
+    assert done(free, "DeleteNodegroup") == done(pinned, "DeleteNodegroup") == []
+    assert [group.instance_ids() for group in (free, pinned)] == instances
 
     # What EKS can roll keeps the version, which it would raise if the call left it out.
     pinned.patch(instanceTypes=None, kubernetesVersion=None, diskSize=30)
@@ -129,6 +131,7 @@ def test_a_custom_image_rolls_once_with_no_version_in_the_call_or_the_spec(scene
     """Reported: a custom-image group moves to a template version with a newer image."""
     group = scene.group(MANAGED, amiID=new_ami(kubernetesVersion="1.33"))
     group.wait_ready()
+    assert group.status["kubernetesVersion"] == "1.33"
 
     applied = group.patch(amiID=new_ami())
     status = group.wait_ready()

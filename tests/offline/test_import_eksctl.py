@@ -139,3 +139,11 @@ def test_a_warning_neither_steers_the_terminal_nor_forges_a_line(drover):
     config = 'kind: ClusterConfig\nmetadata: {name: a}\nmanagedNodeGroups: [{name: web, "\\e[2J\\nerror: x": 1}]\n'
     done = drover("import", "eksctl", "-", stdin=config)
     assert r"web: \u{1b}[2J\nerror: x is not carried over" in done.stderr
+
+
+@pytest.mark.parametrize("invisible", ["\x1b[2J", "\x9b2J", "\u202e"])
+def test_a_manifest_spells_out_invisible_characters_and_keeps_them(drover, run, invisible):
+    text = config(preBootstrapCommands=[f"echo {invisible}"])
+
+    assert invisible not in drover("import", "eksctl", "-", stdin=text).stdout
+    assert invisible in run(text)[0]["a"]["bootstrap"]["preUserData"]

@@ -103,6 +103,19 @@ FAULTS = {
     ),
     "other kind's field": (HEAD + "spec: {nodeRepair: {}}", "this kind has no such field; remove it, or use a Node"),
     "lost indent": (HEAD + "spec: {}\ndiskSize: 50\n", "diskSize: there is no such field"),
+    "tags that differ in case": (HEAD + "spec: {tags: {Team: a, team: b}}", "IAM takes it for the same key as Team"),
+    "EC2 beside another health check": (
+        HEAD + "spec: {autoScalingGroup: {healthCheckType: 'EC2,ELB'}}",
+        "leave EC2 out",
+    ),
+    "a role for a Lambda hook": (
+        HEAD + "spec:\n  autoScalingGroup:\n    lifecycleHooks:\n    - name: a\n"
+        "      transition: autoscaling:EC2_INSTANCE_TERMINATING\n"
+        "      notificationTargetARN: arn:aws:lambda:us-east-1:123456789012:function:a\n"
+        "      roleARN: arn:aws:iam::123456789012:role/a\n",
+        "takes no role",
+    ),
+    "a base above the maximum": (HEAD + "spec: {capacityType: SPOT, spot: {onDemandBase: 4}}", "raise scaling.max"),
     "no spec": (HEAD, "spec: it is missing"),
     "repeated key": (
         HEAD + "spec:\n  diskSize: 1\n  diskSize: 2\n",
@@ -159,6 +172,12 @@ def test_a_missing_target_cluster_is_a_warning(drover):
     done = drover("validate", "-f", "-", stdin=CLEAN)
     assert done.returncode == 0
     assert "TargetCluster default is not among the files" in done.stderr
+
+
+def test_a_setting_that_drover_does_not_know_is_a_warning(drover):
+    done = drover("validate", "-f", "-", stdin=HEAD + "spec: {bootstrap: {kubeletExtraArgs: --quantum=on}}")
+    assert done.returncode == 0
+    assert "spec.bootstrap.kubeletExtraArgs: drover does not know that the kubelet takes --quantum" in done.stderr
 
 
 def test_grants_that_limit_nothing_are_a_warning(drover):

@@ -1,7 +1,6 @@
 """Rendered user data, read by parsers that are not drover's: email, tomllib, PyYAML, jsonschema and bash."""
 
 import email
-import json
 import tomllib
 
 import jsonschema
@@ -10,16 +9,7 @@ import yaml
 
 from sandbox.kube.userdata import parse
 
-CLUSTER = {
-    "name": "demo",
-    "arn": "arn:aws:eks:us-east-1:123456789012:cluster/demo",
-    "version": "1.32",
-    "status": "ACTIVE",
-    "endpoint": "https://demo.example.com",
-    "certificateAuthority": {"data": "Y2VydGlmaWNhdGU="},
-    "kubernetesNetworkConfig": {"serviceIpv4Cidr": "10.77.0.0/16", "ipFamily": "ipv4"},
-    "resourcesVpcConfig": {"vpcId": "vpc-0123456789abcdef0", "subnetIds": ["subnet-0aaaaaaaaaaaaaaaa"]},
-}
+ENDPOINT = "https://demo.example.com"
 MARKS = {
     "labels": {"example.com/pool": "007", "empty": ""},
     "taints": [{"key": "dedicated", "value": "true", "effect": "NoSchedule"}],
@@ -31,20 +21,6 @@ AWKWARD_SCRIPTS = [
     "#!/bin/bash\necho one\r\n\r\n",
     "#!/bin/bash\necho " + "long" * 400 + "\n\n\n",
 ]
-
-
-@pytest.fixture
-def render(drover, tmp_path):
-    info = tmp_path / "cluster.json"
-    info.write_text(json.dumps({"cluster": CLUSTER}))
-
-    def run(kind="SelfManagedNodeGroup", **spec):
-        manifest = {"apiVersion": "eks.drover.dev/v1alpha1", "kind": kind, "metadata": {"name": "web"}, "spec": spec}
-        done = drover("render", "-f", "-", "--cluster-info", info, "-o", "json", stdin=json.dumps(manifest))
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)[0]["userData"]
-
-    return run
 
 
 def parts(user_data, content_type):
@@ -69,7 +45,7 @@ def test_bash_calls_bootstrap_once_with_what_the_pre_script_exported(render):
     join = parse("AL2", render(amiType="AL2_x86_64", bootstrap=bootstrap, **MARKS))
 
     assert join.environment["GREETING"] == "it's $5 `café`"
-    assert (join.cluster_name, join.endpoint, join.dns) == ("demo", CLUSTER["endpoint"], ("10.77.0.10",))
+    assert (join.cluster_name, join.endpoint, join.dns) == ("demo", ENDPOINT, ("10.77.0.10",))
     assert (join.max_pods, dict(join.labels), len(join.taints)) == (17, MARKS["labels"], 1)
 
 
@@ -79,7 +55,7 @@ def test_bottlerocket_is_one_toml_document(render):
     settings = tomllib.loads(text)["settings"]
 
     assert settings["motd"] == tomllib.loads(extra)["settings"]["motd"]
-    assert settings["kubernetes"]["api-server"] == CLUSTER["endpoint"]
+    assert settings["kubernetes"]["api-server"] == ENDPOINT
     assert settings["kubernetes"]["node-labels"] == MARKS["labels"]
     assert settings["kubernetes"]["node-taints"] == {"dedicated": ["true:NoSchedule"]}
 
@@ -95,8 +71,8 @@ def test_node_config_keeps_its_types_in_yaml(node_config):
     spec = node_config["spec"]
     assert spec["cluster"] == {
         "name": "demo",
-        "apiServerEndpoint": CLUSTER["endpoint"],
-        "certificateAuthority": CLUSTER["certificateAuthority"]["data"],
+        "apiServerEndpoint": ENDPOINT,
+        "certificateAuthority": "Y2VydGlmaWNhdGU=",
         "cidr": "10.77.0.0/16",
     }
     expected = {"maxPods": 58, "evictionHard": {"memory.available": "100"}, "cgroupRoot": "no"}
@@ -114,3 +90,11 @@ def test_node_config_fits_nodeadms_schema(node_config, shared):
         strict["additionalProperties"] = False
 
     jsonschema.validate(node_config, schema)
+
+
+def test_the_variables_of_bootstrap_sh_count_beside_the_labels_and_taints(render):
+    script = "export KUBELET_EXTRA_ARGS=--max-pods=17\nexport DNS_CLUSTER_IP=169.254.20.10"
+    join = parse("AL2", render(amiType="AL2_x86_64", bootstrap={"preUserData": script}, **MARKS))
+
+    assert (join.max_pods, join.dns) == (17, ("169.254.20.10",))
+    assert (join.labels, len(join.taints)) == (MARKS["labels"], 1)

@@ -8,6 +8,7 @@ from harness import Group, Object, Scene, labels_of, tags_of, taints_of
 from harness.changes import sizes
 from harness.kube import management
 
+_LAUNCHES = "instances ever launched"
 _BY_CHANCE = re.compile(
     "|".join(
         [
@@ -27,8 +28,9 @@ _BY_CHANCE = re.compile(
 )
 
 
-def end_state(scene: Scene, group: Group) -> list[str]:
-    return sorted(_BY_CHANCE.sub("*", f"{what}: {json.dumps(value)}") for what, value in facts(scene, group))
+def end_state(scene: Scene, group: Group, counts_launches: bool) -> list[str]:
+    found = ((what, value) for what, value in facts(scene, group) if counts_launches or what != _LAUNCHES)
+    return sorted(_BY_CHANCE.sub("*", f"{what}: {json.dumps(value)}") for what, value in found)
 
 
 def facts(scene: Scene, group: Group) -> Iterator[tuple[str, object]]:
@@ -41,7 +43,7 @@ def facts(scene: Scene, group: Group) -> Iterator[tuple[str, object]]:
                 varies = key == "drover.dev/tag-keys" and scene.cluster.eks_name.startswith("spare-")
                 yield f"{kind} {row['name']} tag {key}", len(value) if varies else value
             yield from _contents(scene, kind, row)
-    yield "instances ever launched", len(group.instances(ended=True))
+    yield _LAUNCHES, len(group.instances(ended=True))
     yield from (("aws-auth", each) for each in scene.cluster.role_entries() if scene.id in json.dumps(each))
     for node in group.nodes():
         yield from ((f"node label {key}", value) for key, value in labels_of(node).items())

@@ -32,8 +32,8 @@ def _assert_at_rest_in_three_zones(group: Group) -> None:
     group.until("no node to be marked", lambda: not marked(group))
 
 
-def new_disks(scene: Scene, kind: str, strategy: str) -> Act:
-    group, mixed = _load(scene, kind, rollout={"strategy": strategy})
+def new_disks(scene: Scene, kind: str, **rollout: object) -> Act:
+    group, mixed = _load(scene, kind, rollout=rollout)
     old = group.instance_ids()
 
     def act() -> Group:
@@ -41,6 +41,8 @@ def new_disks(scene: Scene, kind: str, strategy: str) -> Act:
         group.wait_ready(LONG)
         mixed.assert_unharmed()
         assert not old & group.instance_ids()
+        # Three old nodes, three new ones, and at most one more in each zone.
+        assert len(group.instances(ended=True)) <= 9
         assert mixed.database.status("Database")["switchovers"] >= 1
         assert mixed.store.unschedulable | mixed.database.unschedulable == set()
         _assert_at_rest_in_three_zones(group)
@@ -131,4 +133,9 @@ MIXED_CHANGES: dict[str, Callable[[Scene], Act]] = {
         for kind in NODE_KINDS
     },
 }
-SWEPT_CHANGES = MIXED_CHANGES | {f"rollback {SELF_MANAGED}": rollback_before_any_termination}
+SWEPT_CHANGES = MIXED_CHANGES | {
+    f"rollback {SELF_MANAGED}": rollback_before_any_termination,
+    f"roll in one batch {SELF_MANAGED}": partial(new_disks, kind=SELF_MANAGED, maxSurge=3),
+}
+LAUNCHES_BY_CHANCE = f"mixed roll {SELF_MANAGED}"
+"""Where the scheduler puts pods decides how many zones need one more node, so its launches have only a bound."""

@@ -10,6 +10,7 @@ from functools import partial
 
 from harness import Scene, restore_sandbox, sandbox, together, wait_for
 from sweeps.end_state import end_state
+from sweeps.mixed_changes import LAUNCHES_BY_CHANCE
 from sweeps.scenarios import SCENARIOS
 
 EndStates = dict[str, list[str]]
@@ -65,10 +66,11 @@ class Stage:
         finally:
             del self.acting[scene.id]
         self._over.wait()
+        read = partial(end_state, scene, group, counts_launches=name != LAUNCHES_BY_CHANCE)
         if self._expected is None:
-            self.end_states[name] = _at_rest(partial(end_state, scene, group))
+            self.end_states[name] = _at_rest(read)
         else:
-            _assert_becomes(partial(end_state, scene, group), self._expected[name])
+            _assert_becomes(read, self._expected[name])
 
 
 def _at_rest(read: Callable[[], list[str]]) -> list[str]:

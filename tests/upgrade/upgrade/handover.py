@@ -11,7 +11,7 @@ from functools import partial
 from harness import Group, Scene, management, wait_for
 from harness.kube import Object, path_of
 from sandbox.kube.client import MERGE_PATCH
-from upgrade import state
+from upgrade import fixes, state
 from upgrade.scenarios import LONG, Paused, Scenario
 
 MARK = "observedClusterGeneration"
@@ -123,7 +123,9 @@ class Run:
 
     def _assert_untouched(self) -> None:
         found = state.difference(self._before, self._standing())
-        found += [f"called {call['action']}" for call in self.scene.writes(self._handed_over) if not call["fault"]]
+        self_managed = any(group.kind == "SelfManagedNodeGroup" for group in self.paused.groups)
+        calls = [call for call in self.scene.writes(self._handed_over) if not call["fault"]]
+        found += [f"called {call['action']}" for call in calls if not fixes.is_fix(call, self_managed)]
         in_flight = any(state.phases(group) or _is_draining(group) for group in self.paused.groups)
         for write in self.scene.kube_writes(self._handed_over):
             # A change in flight may annotate its nodes, and ask for an eviction that a budget refuses.
@@ -146,7 +148,8 @@ class Run:
             lines += [f"{group.name} runs {instance}" for instance in group.instance_ids()]
             lines += map(_placement, group.nodes())
             for revision in state.revisions(group):
-                lines += [f"{revision['name']} tag {key}: {value}" for key, value in revision["tags"].items()]
+                tags = {key: value for key, value in revision["tags"].items() if key not in fixes.NEW_TAGS}
+                lines += [f"{revision['name']} tag {key}: {value}" for key, value in tags.items()]
         return sorted(lines)
 
     def _end_state(self) -> list[str]:

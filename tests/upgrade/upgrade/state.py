@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 from harness import Group, Object, Scene, wait_for
 from sweeps.end_state import facts
+from upgrade.fixes import may_differ
 
 REVISIONS = {
     "NodeGroup": "nodegroups",
@@ -55,7 +56,7 @@ def phases(group: Group) -> list[str]:
 
 
 def end_state(scene: Scene, groups: list[Group]) -> list[str]:
-    lines = (f"{what}: {json.dumps(value)}" for what, value in _all_facts(scene, groups))
+    lines = (f"{what}: {json.dumps(value)}" for what, value in _all_facts(scene, groups) if not may_differ(what))
     return sorted(_BY_CHANCE.sub("*", line) for line in lines)
 
 
@@ -63,11 +64,14 @@ def _all_facts(scene: Scene, groups: list[Group]) -> Iterator[tuple[str, object]
     for group in groups:
         yield from facts(scene, group)
         for each in group.instances():
-            yield f"{group.name} runs", [each[key] for key in ("type", "image", "templateVersion", "roleArn")]
+            yield f"{group.name} runs", [each[key] for key in ("type", "image", "roleArn")]
         for template in group.resources().get("launchTemplates", []):
             reply = group.cluster.aws("ec2").describe_launch_template_versions(LaunchTemplateId=template["id"])
-            for version in reply["LaunchTemplateVersions"]:
-                yield f"{template['name']} version {version['VersionNumber']}", version.get("VersionDescription")
+            descriptions = {
+                each["VersionNumber"]: each["VersionDescription"] for each in reply["LaunchTemplateVersions"]
+            }
+            if (in_use := group.status.get("launchTemplate", {})).get("id") == template["id"]:
+                yield f"{group.name} launches", descriptions[in_use["version"]]
 
 
 def once_still(read: Callable[[], list[str]]) -> list[str]:

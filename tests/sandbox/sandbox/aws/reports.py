@@ -98,7 +98,7 @@ class Reports:
             ]
 
     def _network(self, request: Request) -> Json:
-        """K-11, EKS-41: what an instance's security groups mean for the pods on it."""
+        """LT-13, EKS-41: what an instance's security groups mean for the pods on it."""
         with self._world.lock:
             for region in self._world.regions.values():
                 if instance := region.instances.get(request.params["id"]):

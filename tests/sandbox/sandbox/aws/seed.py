@@ -94,7 +94,7 @@ def _cluster_security_group(region: Region, vpc: str, cluster: str) -> str:
 
 
 def _as_terraform_builds_it(region: Region, cluster: Cluster) -> str:
-    """EKS-43, K-11: isolated subnets for the control plane, and a tagged security group for nodes, which it returns."""
+    """EKS-43, LT-13: isolates the control plane's subnets, and returns a tagged security group for nodes."""
     ec2, name, vpc = region.network.moto, cluster.name, cluster.vpc_id
     table = ec2("CreateRouteTable", VpcId=vpc)["RouteTable"]["RouteTableId"]
     cluster.subnet_ids = []

@@ -40,6 +40,13 @@ def mixed(*overrides, **distribution):
     return lambda a: a.create_group(MixedInstancesPolicy=a.mixed(overrides, **distribution))
 
 
+def fifty_one_tags(a):
+    name = a.create_group()
+    for keys in (range(25), range(25, 50), [50]):
+        resource = {"ResourceId": name, "ResourceType": "auto-scaling-group", "PropagateAtLaunch": False}
+        a.asg.create_or_update_tags(Tags=[{**resource, "Key": f"k{n}", "Value": ""} for n in keys])
+
+
 def profile(**params):
     return lambda a: a.create_profile(**params)
 
@@ -102,7 +109,7 @@ CASES = {
     "EKS-8 missing group": (lambda a: a.nodegroup("none"), "No node group found for name: none"),
     "EKS-11 short token": (nodegroup(clientRequestToken="a" * 32), "between 33 and 126"),
     "EKS-12 tags of nothing": (lambda a: a.eks.list_tags_for_resource(resourceArn=a.arn + "x"), r"\(NotFoundException"),
-    "EKS-13 older version": (nodegroup(version="1.31"), "equal to Cluster"),
+    "EKS-13 four versions behind": (nodegroup(version="1.28"), "Unsupported Kubernetes version"),
     "EKS-14 above the cluster": (update("version", version="1.33"), "cannot be above"),
     "EKS-14 older version": (update("version", version="1.31"), "cannot go back"),
     "EKS-14 older release": (update("version", releaseVersion="1.32.1-20260923"), "cannot go back"),
@@ -110,6 +117,13 @@ CASES = {
     "EKS-16 zero maximum": (nodegroup(scalingConfig={"minSize": 0, "maxSize": 0, "desiredSize": 0}), "maxSize"),
     "EKS-17 minimum above desired": (update("config", scalingConfig={"minSize": 3}), "Minimum capacity 3 can't be"),
     "EKS-20 both amounts": (nodegroup(updateConfig={"maxUnavailable": 1, "maxUnavailablePercentage": 5}), "either"),
+    "EKS-20 above the maximum": (nodegroup(updateConfig={"maxUnavailable": 10}), "max size of the node group"),
+    "EKS-41 unknown source": (
+        nodegroup(remoteAccess={"ec2SshKey": "demo", "sourceSecurityGroups": ["sg-1"]}),
+        "does not exist",
+    ),
+    "LT-22 tags in metadata": (on_template({"MetadataOptions": {"InstanceMetadataTags": "enabled"}}), "metadata"),
+    "FG-10 reserved prefix": (profile(fargateProfileName="eks-system"), "reserved prefix"),
     "EKS-23 reserved label": (nodegroup(labels={"eks.amazonaws.com/x": "y"}), "reserved prefixes"),
     "EKS-24 Kubernetes's effect": (nodegroup(taints=[{"key": "a", "effect": "NoSchedule"}]), "enum value set"),
     "EKS-24 empty section": (update("config", labels={"addOrUpdateLabels": {"a": "b"}}, taints={}), "may be empty"),
@@ -215,7 +229,23 @@ CASES = {
         "not valid",
     ),
     "ASG-15 26 tags a call": (lambda a: a.asg.create_or_update_tags(Tags=group_tags(a, 26)), "between 1 and 25"),
-    "ASG-15 51 tags": (group(Tags=[{"Key": f"k{n}"} for n in range(51)]), "LimitExceeded"),
+    "ASG-15 26 tags at creation": (group(Tags=[{"Key": f"k{n}"} for n in range(26)]), "at most 25"),
+    "ASG-15 51 tags": (fifty_one_tags, "LimitExceeded"),
+    "ASG-23 six hooks at creation": (
+        group(
+            LifecycleHookSpecificationList=[
+                {"LifecycleHookName": f"h{n}", "LifecycleTransition": "autoscaling:EC2_INSTANCE_LAUNCHING"}
+                for n in range(6)
+            ]
+        ),
+        "at most 5",
+    ),
+    "ASG-23 role beside a function": (
+        hook(NotificationTargetARN="arn:aws:lambda:us-east-1:123456789012:function:f", RoleARN="arn:aws:iam::1:role/r"),
+        "Lambda",
+    ),
+    "ASG-25 maximum below the base": (mixed({"InstanceType": "m5.large"}, OnDemandBaseCapacity=10), "Max bound, 9"),
+    "ASG-25 EC2 beside another check": (group(HealthCheckType="EC2,ELB"), "beside another"),
     "ASG-15 reserved tag": (group(Tags=[{"Key": "aws:x"}]), "reserved"),
     "ASG-17 short timeout": (hook(HeartbeatTimeout=29), "between 30 and 7200"),
     "ASG-19 51 names": (

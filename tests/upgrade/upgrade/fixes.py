@@ -1,0 +1,27 @@
+"""What today's code changes in place when it takes a group over. CHANGELOG.md lists each of these."""
+
+import re
+
+from harness import Object
+
+NEW_TAGS = ("k8s.io/cluster-autoscaler/node-template/resources/ephemeral-storage", "drover.dev/tag-keys")
+"""A hint for the autoscaler, and the list of keys that takes it in."""
+
+_TEMPLATE_CALLS = ("CreateLaunchTemplateVersion", "ModifyLaunchTemplate", "DeleteLaunchTemplateVersions")
+_LAUNCH_SETTINGS = {"AutoScalingGroupName", "LaunchTemplate", "MixedInstancesPolicy"}
+_VERSION_NUMBERS = re.compile(r"( versions| tag aws:ec2launchtemplate:version|^status launchTemplate)$")
+
+
+def is_fix(call: Object, self_managed: bool) -> bool:
+    """A self-managed group moves to a template version that turns off tags in instance metadata."""
+    action, params = call["action"], call["params"]
+    if action == "CreateOrUpdateTags":
+        return all(tag["Key"] in NEW_TAGS for tag in params["Tags"])
+    moves_template = action == "UpdateAutoScalingGroup" and params.keys() <= _LAUNCH_SETTINGS
+    return self_managed and (moves_template or action in _TEMPLATE_CALLS)
+
+
+def may_differ(fact: str) -> bool:
+    """Whether a fix alters this fact of an end state."""
+    is_new_tag = fact.startswith("autoScalingGroups ") and fact.endswith(NEW_TAGS)
+    return is_new_tag or _VERSION_NUMBERS.search(fact) is not None

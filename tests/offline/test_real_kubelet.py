@@ -108,7 +108,7 @@ def test_every_flag_in_drovers_table_is_one_of_its_own_and_takes_that_value(kube
     special |= {"manifest-url-header": "=a:b", "feature-gates": "=AllBeta=true", "reserved-memory": "=0:memory=1Gi"}
     special |= dict.fromkeys(["eviction-hard", "eviction-soft"], "=a<1")
     flags = [f"--{name}{special.get(name, sample)}" for takes, sample in samples.items() for name in FLAGS[takes]]
-    assert kubelet(*flags, "--version").splitlines()[-1].startswith("Kubernetes v")
+    assert kubelet(*flags, "--version").startswith("Kubernetes v")
 
     for name in [*FLAGS["switch"], *FLAGS["integer"], *FLAGS["duration"]]:
         assert "invalid argument" in kubelet(f"--{name}=many", "--version"), name

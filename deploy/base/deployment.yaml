@@ -54,6 +54,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: DEPLOYMENT_NAME
+              value: "drover"
           ports:
             - {name: metrics, containerPort: 8080, protocol: TCP}
           livenessProbe:

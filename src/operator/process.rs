@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
 use super::context::Operator;
-use super::leader::{Election, Leadership, Term, lease_name};
+use super::leader::{Election, Leadership, Term, lease_names};
 use super::management::{INSTALL_CRDS, Management};
 use super::metrics::Metrics;
 use super::options::Options;
@@ -45,7 +45,8 @@ pub async fn run(options: Options, mut config: Config) -> anyhow::Result<()> {
     let management = Management { client: client.clone(), leadership: leadership.clone(), identity: identity() };
     let mut election = options.leader_elect.then(|| {
         let namespace = std::env::var("POD_NAMESPACE").unwrap_or_else(|_| client.default_namespace().to_owned());
-        Election::new(client.clone(), &namespace, lease_name(options.selector.as_deref()), management.identity.clone())
+        let names = lease_names(std::env::var("DEPLOYMENT_NAME").ok().as_deref(), options.selector.as_deref());
+        Election::new(client.clone(), &namespace, names, &management.identity)
     });
 
     let work = async {

@@ -78,10 +78,9 @@ def nodes():
     return {each["metadata"]["uid"]: condition(each, "Ready").get("status") for each in found}
 
 
-def helm(verb, chart=CHART, release="drover", flags=(), check=True, **values):
+def helm(verb, chart=CHART, release="drover", flags=(), **values):
     quick = {"resync": "5s", "settle": "1s", "poll": "500ms"}
-    command = ("helm", verb, release, chart, *flags, "-n", NAMESPACE, "-f", "-")
-    return run(*command, stdin=json.dumps(quick | values), check=check)
+    return run("helm", verb, release, chart, *flags, "-n", NAMESPACE, "-f", "-", stdin=json.dumps(quick | values))
 
 
 def free_port():
@@ -152,7 +151,7 @@ def remove_drover():
     sandbox("POST", "/operator/kill")
     sandbox("POST", "/management/wipe")
     kinds = "deployments,poddisruptionbudgets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
-    kubectl("delete", f"{kinds},pods", "-A", "-l", "app.kubernetes.io/name=drover", "--wait=false")
+    kubectl("delete", kinds, "-A", "-l", "app.kubernetes.io/name=drover", "--wait=false")
     kubectl("delete", "secrets", "-n", NAMESPACE, "-l", "owner=helm", "--wait=false")
     kubectl("delete", "customresourcedefinitions", "--all")
     # kubectl would go on believing in the kinds that it has seen.

@@ -119,24 +119,6 @@ def test_upgrade_renews_the_crds_and_takes_over_the_target_clusters(tmp_path):
     assert identities() == {first["metadata"]["uid"]: None}
 
 
-def test_upgrade_refuses_another_selector_until_the_old_pods_have_gone():
-    helm("install", selector="shard=a")
-    # This cluster has no controller of Deployments.
-    pod = {"apiVersion": "v1", "kind": "Pod", **get("deployment/drover", "-n", NAMESPACE)["spec"]["template"]}
-    pod["metadata"] |= {"name": "drover-0", "namespace": NAMESPACE}
-    apply(pod)
-    for other in ("shard=b", ""):
-        assert "replicas=0" in helm("upgrade", check=False, selector=other).stderr
-    helm("upgrade", selector="shard=a", replicas=3)
-    helm("upgrade", release="drover-b", flags=["--install"], selector="shard=c", crds={"install": False})
-    helm("upgrade", release="drover-b", selector="shard=d", crds={"install": False})
-
-    helm("upgrade", selector="shard=b", replicas=0)
-    assert "drover-0" in helm("upgrade", check=False, selector="shard=b").stderr
-    kubectl("delete", "pod/drover-0", "-n", NAMESPACE)
-    helm("upgrade", selector="shard=b")
-
-
 def test_kustomize_base_applies_twice_with_no_diff_and_gives_groups_only_to_those_bound():
     base = REPOSITORY / "deploy/base"
     # The namespace asks for the restricted level, so the API server warns of a Deployment that falls short of it.

@@ -87,6 +87,22 @@ def test_each_shard_leads_its_own_clusters_and_a_label_moves_one_with_no_write(t
     assert forbidden() == []
 
 
+def test_a_pod_with_a_new_selector_leads_only_once_the_old_one_has_stopped(tmp_path):
+    helm("install")
+    with Replica("drover-old", tmp_path).beside() as process:
+        wait_for("a leader", lambda: lease().get("holderIdentity"))
+        helm("upgrade", selector="shard=a")
+        new = Replica("drover-new", tmp_path).start()
+        wait_for("the new pod to be ready", lambda: new.passes("readinessProbe"))
+        wait_for_renewal()
+        wait_for_renewal()
+        assert '"leading"' not in new.log()
+
+        process.terminate()
+        assert process.wait(timeout=30) == 0
+    wait_for("the new pod to lead", lambda: '"leading"' in new.log())
+
+
 def test_missing_crds_end_the_process_with_the_fix(tmp_path):
     helm("install", crds={"install": False})
     replica = Replica("drover-0", tmp_path).start()

@@ -123,11 +123,8 @@ def test_after_an_upgrade_the_pods_trust_an_extra_authority_and_bypass_the_proxy
     assert pods()[leader]["status"]["podIP"] in aws.clients
 
 
-def test_the_selector_changes_in_the_two_steps_of_the_manual():
-    assert "replicas=0" in helm("upgrade", "--reuse-values", "--set=selector=shard=a", check=False).stderr
-    helm("upgrade", "--reuse-values", "--set=selector=shard=a", "--set=replicas=0")
-    kubectl("-n", NAMESPACE, "wait", "--for=delete", "pod", "-l", "app.kubernetes.io/instance=drover")
-    assert leaders() == set()
-    helm("upgrade", "--reuse-values", "--set=replicas=2", "--wait")
+def test_an_upgrade_changes_the_selector():
+    helm("upgrade", "--reuse-values", "--set=selector=shard=a", "--wait")
+    wait_for("the old pods to go", lambda: len(pods()) == 2)
     prove_that_a_pod_leads()
     assert "--selector=shard=a" in pods()[leaders().pop()]["spec"]["containers"][0]["args"]

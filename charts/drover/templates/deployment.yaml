@@ -75,6 +75,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: DEPLOYMENT_NAME
+              value: {{ include "drover.fullname" . | quote }}
             {{- with .Values.aws.region }}
             - {name: AWS_REGION, value: {{ . | quote }}}
             {{- end }}

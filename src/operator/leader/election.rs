@@ -22,10 +22,11 @@ const WRITE_WINDOW: Duration = Duration::from_secs(10);
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_secs(4);
 
+/// A replica leads while it holds all of its Leases.
 pub struct Election {
     leases: Api<Lease>,
-    name: String,
-    candidate: Candidate,
+    /// By the name of the Lease, in the order in which they are taken.
+    candidates: Vec<(String, Candidate)>,
 }
 
 struct Candidate {
@@ -34,63 +35,79 @@ struct Candidate {
     seen: Option<(LeaseSpec, Instant)>,
 }
 
-pub fn lease_name(selector: Option<&str>) -> String {
-    match selector {
+/// The Deployment's Lease keeps an old and a new pod from both leading while its selector changes. The selector's keeps
+/// two Deployments off one shard.
+pub fn lease_names(deployment: Option<&str>, selector: Option<&str>) -> Vec<String> {
+    let of_selector = match selector {
         Some(selector) => {
             format!("drover-{}", hex::encode(Sha256::digest(selector)).chars().take(8).collect::<String>())
         }
         None => "drover".to_owned(),
-    }
+    };
+    deployment.map(|name| format!("{name}-replicas")).into_iter().chain([of_selector]).collect()
 }
 
 impl Election {
-    pub fn new(client: Client, namespace: &str, name: String, identity: String) -> Self {
-        Self { leases: Api::namespaced(client, namespace), name, candidate: Candidate { identity, seen: None } }
+    pub fn new(client: Client, namespace: &str, names: Vec<String>, identity: &str) -> Self {
+        let candidate = |name| (name, Candidate { identity: identity.to_owned(), seen: None });
+        Self { leases: Api::namespaced(client, namespace), candidates: names.into_iter().map(candidate).collect() }
     }
 
-    /// Takes and renews the Lease, until the future is dropped.
+    /// Takes and renews the Leases, until the future is dropped.
     pub async fn campaign(&mut self, leadership: &Leadership) {
-        info!(lease = self.name, identity = self.candidate.identity, "waiting for the lease");
+        for (name, candidate) in &self.candidates {
+            info!(lease = name, identity = candidate.identity, "waiting for the lease");
+        }
         loop {
             // The term is counted from before the request, so that a slow reply does not lengthen it.
             let asked = Instant::now();
-            match self.try_to_hold().await {
+            match self.try_to_hold_all().await {
                 Ok(true) => leadership.set(Term::Until(asked + WRITE_WINDOW)),
                 Ok(false) => leadership.set(Term::Standby),
                 Err(error) if error.is_conflict() => {}
-                Err(error) => warn!(lease = self.name, %error, "cannot take or renew the lease"),
+                Err(error) => warn!(%error, "cannot take or renew the lease"),
             }
             sleep(RETRY_PERIOD).await;
         }
     }
 
-    async fn try_to_hold(&mut self) -> Result<bool, CallError> {
-        let live = within(CALL_TIMEOUT, self.leases.get_opt(&self.name)).await?;
-        let current = live.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
-        let Some(claim) = self.candidate.claim(current, Instant::now()) else { return Ok(false) };
-        let params = PostParams::default();
-        match live {
-            Some(lease) => {
-                let lease = Lease { spec: Some(claim), ..lease };
-                within(CALL_TIMEOUT, self.leases.replace(&self.name, &params, &lease)).await?
+    async fn try_to_hold_all(&mut self) -> Result<bool, CallError> {
+        let mut holds_all = true;
+        for (name, candidate) in &mut self.candidates {
+            // A standby reads every Lease, so that after a crash they all run out together.
+            let live = within(CALL_TIMEOUT, self.leases.get_opt(name)).await?;
+            let current = live.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
+            match candidate.claim(current, Instant::now()) {
+                Some(claim) if holds_all => write(&self.leases, name, live, claim).await?,
+                _ => holds_all = false,
             }
-            None => {
-                let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
-                within(CALL_TIMEOUT, self.leases.create(&params, &Lease { metadata, spec: Some(claim) })).await?
-            }
-        };
-        Ok(true)
+        }
+        Ok(holds_all)
     }
 
-    /// Gives up the Lease, which lets a standby take over at once.
+    /// Gives up the Leases, which lets a standby take over at once.
     pub async fn release(&self) -> Result<(), CallError> {
-        let Some(mut lease) = within(CALL_TIMEOUT, self.leases.get_opt(&self.name)).await? else { return Ok(()) };
-        if let Some(spec) = lease.spec.as_mut().filter(|spec| self.candidate.holds(spec)) {
-            spec.holder_identity = None;
-            within(CALL_TIMEOUT, self.leases.replace(&self.name, &PostParams::default(), &lease)).await?;
+        for (name, candidate) in self.candidates.iter().rev() {
+            let live = within(CALL_TIMEOUT, self.leases.get_opt(name)).await?;
+            if let Some(spec) = live.as_ref().and_then(|lease| lease.spec.clone()).filter(|spec| candidate.holds(spec))
+            {
+                write(&self.leases, name, live, LeaseSpec { holder_identity: None, ..spec }).await?;
+            }
         }
         Ok(())
     }
+}
+
+async fn write(leases: &Api<Lease>, name: &str, live: Option<Lease>, spec: LeaseSpec) -> Result<(), CallError> {
+    let (params, spec) = (PostParams::default(), Some(spec));
+    match live {
+        Some(lease) => within(CALL_TIMEOUT, leases.replace(name, &params, &Lease { spec, ..lease })).await?,
+        None => {
+            let metadata = ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
+            within(CALL_TIMEOUT, leases.create(&params, &Lease { metadata, spec })).await?
+        }
+    };
+    Ok(())
 }
 
 impl Candidate {
@@ -166,7 +183,8 @@ mod tests {
 
     #[test]
     fn each_shard_has_its_own_lease() {
-        assert_eq!(lease_name(None), "drover");
-        assert_ne!(lease_name(Some("shard=a")), lease_name(Some("shard=b")));
+        assert_eq!(lease_names(None, None), ["drover"]);
+        assert_eq!(lease_names(Some("ops"), None), ["ops-replicas", "drover"]);
+        assert_ne!(lease_names(None, Some("shard=a")), lease_names(None, Some("shard=b")));
     }
 }

@@ -3,5 +3,5 @@
 mod election;
 mod leadership;
 
-pub use self::election::{Election, lease_name};
+pub use self::election::{Election, lease_names};
 pub use self::leadership::{Leadership, Term};

@@ -1,11 +1,10 @@
-"""Unpacks the node's programs from the distribution's packages on first use. It installs nothing, and needs no root."""
+"""The node's programs, from the distribution's packages."""
 
-import shutil
 import sys
-import tempfile
 from pathlib import Path
 
-from sandbox.toolchain import install_once, run_installer
+from sandbox import debian
+from sandbox.toolchain import install_once
 
 PACKAGES = ("busybox-static", "containerd", "runc")
 PROGRAMS = ("busybox", "containerd", "containerd-shim-runc-v2", "ctr", "runc")
@@ -13,22 +12,14 @@ PROGRAMS = ("busybox", "containerd", "containerd-shim-runc-v2", "ctr", "runc")
 
 def programs() -> Path:
     """Returns a folder to put on PATH."""
-    return install_once("node", [Path("/etc/os-release").read_text(), *PACKAGES, *PROGRAMS], _unpack) / "bin"
-
-
-def _unpack(prefix: Path) -> None:
-    if not shutil.which("apt-get"):
+    if not debian.is_available():
         sys.exit(f"the node needs Debian's or Ubuntu's {', '.join(PACKAGES)}, and this machine has no apt-get")
-    (prefix / "bin").mkdir(parents=True)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "lists/partial").mkdir(parents=True)
-        # With lists of its own, apt-get changes nothing of the machine's.
-        apt = ("apt-get", "-qq", "-o", f"Dir::State::Lists={folder / 'lists'}", "-o", f"Dir::Cache={folder}")
-        run_installer(*apt, "update")
-        run_installer("env", "--chdir", folder, *apt, "download", *PACKAGES)
-        for package in folder.glob("*.deb"):
-            run_installer("dpkg-deb", "--extract", package, folder / "root")
+    root = debian.unpacked("node-packages", PACKAGES)
+
+    def link(prefix: Path) -> None:
+        prefix.mkdir()
         for program in PROGRAMS:
-            shutil.copy(next(folder.glob(f"root/**/*bin/{program}")), prefix / "bin")
-    (prefix / "bin/ip").symlink_to("busybox")
+            (prefix / program).symlink_to(next(root.glob(f"**/*bin/{program}")))
+        (prefix / "ip").symlink_to("busybox")
+
+    return install_once("node", [str(root), *PROGRAMS], link)

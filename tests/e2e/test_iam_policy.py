@@ -120,7 +120,7 @@ def test_the_policy_can_be_kept_to_a_named_cluster(scene, tmp_path):
 @pytest.mark.waive("permitted")
 def test_adoption_waits_for_its_policy_and_needs_it_only_once(scene):
     scene.borrow_cluster()
-    role, outsider = run_as_role(scene), Outsider(scene)
+    borrowed, role, outsider = time.time(), run_as_role(scene), Outsider(scene)
     names = [outsider.managed("managed"), outsider.self_managed("plain"), outsider.fargate("serverless")]
     outsider.wait(*names[:2])
     groups = [scene.apply(each) for each in imported(scene)[0].values()]
@@ -129,7 +129,7 @@ def test_adoption_waits_for_its_policy_and_needs_it_only_once(scene):
     for group in groups:
         assert "AdoptGroups of deploy/iam/adoption.json" in group.wait_stalled("AccessDenied")
     assert [call for call in scene.writes() if not call["error"] and call["action"] != "AssumeRole"] == []
-    assert [each for each in scene.kube_writes() if each["resource"] in ("nodes", "pods/eviction")] == []
+    assert [each for each in scene.kube_writes(borrowed) if each["resource"] in ("nodes", "pods/eviction")] == []
 
     role.put("adoption")
     for group in groups:

@@ -48,7 +48,7 @@ def test_a_bad_object_stalls_alone_and_recovers_when_it_is_corrected(scene):
     ],
 )
 def test_a_failing_call_stalls_its_object_alone_with_the_reason_that_aws_gave(scene, kind, action, code, reason):
-    said = "Your account may not do this today."
+    said = "Your account may not do this today"
     fault = scene.fault(action, code=code, message=said, count=-1, match=scene.name("unlucky"))
     unlucky, lucky = scene.group(kind, "unlucky"), scene.group(kind, "lucky")
 

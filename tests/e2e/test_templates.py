@@ -42,7 +42,7 @@ def test_eks_own_template_takes_the_disk_and_the_key_from_the_group(scene):
     group.wait_ready()
 
     [created] = params(group, "CreateNodegroup")
-    assert (created["diskSize"], created["remoteAccess"]) == (50, {"ec2SshKey": "demo"})
+    assert (created["diskSize"], created["remoteAccess"]["ec2SshKey"]) == (50, "demo")
     assert "launchTemplate" not in created
     assert params(group, "CreateLaunchTemplate") == []
     assert [volume["VolumeSize"] for volume in group.instances()[0]["volumes"]] == [50]

@@ -1,11 +1,13 @@
 //! What the Cluster Autoscaler must be told of a node, to scale a group from zero (CA-4).
 
-use crate::api::Os;
+use crate::api::{Ec2Settings, Os};
+use crate::model::Revision;
 use crate::plan::Context;
 use crate::plan::desired::{DesiredNodes, Source};
 
 /// The keys below `node-template/`, and their values. Taints go first, since a wrong guess there costs most.
-pub fn hints(cx: &Context<'_>, nodes: &DesiredNodes<'_>) -> Vec<(String, String)> {
+/// `revision` is `None` for a group that is being created.
+pub fn hints(cx: &Context<'_>, nodes: &DesiredNodes<'_>, revision: Option<&Revision>) -> Vec<(String, String)> {
     let spec = nodes.spec;
     let taints = spec.lasting_taints().map(|it| (format!("taint/{}", it.key), format!("{}:{}", it.value, it.effect)));
     let labels = spec.labels.iter().map(|(key, value)| (format!("label/{key}"), value.clone()));
@@ -18,7 +20,8 @@ pub fn hints(cx: &Context<'_>, nodes: &DesiredNodes<'_>) -> Vec<(String, String)
         );
     }
     // The disk is in GiB. In GB it is about what the file system and the kubelet's reserve leave to pods.
-    hints.extend(disk_size(nodes).map(|size| ("resources/ephemeral-storage".to_owned(), format!("{size}G"))));
+    let disk = disk_size(cx, nodes, revision);
+    hints.extend(disk.map(|size| ("resources/ephemeral-storage".to_owned(), format!("{size}G"))));
     hints
 }
 
@@ -28,20 +31,27 @@ fn pod_addresses(cx: &Context<'_>, nodes: &DesiredNodes<'_>) -> Option<i32> {
     Some(known.filter_map(|known| known.addresses_per_interface).min()? - 1)
 }
 
-/// The size of the disk that holds pods' storage, if the spec tells it.
-fn disk_size(nodes: &DesiredNodes<'_>) -> Option<i32> {
+/// The size of the disk that holds pods' storage, on a node that would be launched now.
+fn disk_size(cx: &Context<'_>, nodes: &DesiredNodes<'_>, revision: Option<&Revision>) -> Option<i32> {
     let (spec, os) = (nodes.spec, nodes.spec.ami_type.os());
     let bootstrap = &spec.bootstrap;
     let uses_instance_store =
         bootstrap.node_config.as_ref().is_some_and(|it| it["instance"]["localStorage"].is_object())
             || bootstrap.extra_args.as_ref().is_some_and(|arguments| arguments.contains("--local-disks"))
             || bootstrap.bottlerocket.as_ref().is_some_and(|settings| settings.contains("ephemeral-storage"));
-    let (ec2, otherwise) = match nodes.source {
-        _ if uses_instance_store => return None,
-        Source::Existing { data, .. } => (&data.ec2, None),
-        _ if spec.ami_id.is_some() => (&spec.ec2, spec.disk_size),
-        _ => (&spec.ec2, Some(nodes.disk_size())),
+    if uses_instance_store {
+        return None;
+    }
+    let size_in = |ec2: &Ec2Settings| {
+        ec2.block_device_mappings.iter().find(|mapping| mapping.holds_images(os))?.ebs.as_ref()?.volume_size
     };
-    let mapping = ec2.block_device_mappings.iter().find(|mapping| mapping.holds_images(os));
-    mapping.and_then(|mapping| mapping.ebs.as_ref()?.volume_size).or(otherwise)
+    if let Some(revision) = revision {
+        let Some(template) = revision.template() else { return revision.managed()?.disk_size };
+        return size_in(&cx.aws.template_version(template)?.1.data.ec2);
+    }
+    match nodes.source {
+        Source::Existing { data, .. } => size_in(&data.ec2),
+        _ if spec.ami_id.is_some() => size_in(&spec.ec2).or(spec.disk_size),
+        _ => size_in(&spec.ec2).or(Some(nodes.disk_size())),
+    }
 }

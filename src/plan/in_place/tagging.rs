@@ -16,7 +16,12 @@ const AUTOSCALER: &str = "k8s.io/cluster-autoscaler";
 const IDS_IN_A_CALL: usize = 500;
 
 /// The tags of the revision itself, less drover's own.
-pub fn group_tags(cx: &Context<'_>, desired_state: &DesiredState<'_>, built_ins: bool) -> Tags {
+pub fn group_tags(
+    cx: &Context<'_>,
+    desired_state: &DesiredState<'_>,
+    revision: Option<&Revision>,
+    built_ins: bool,
+) -> Tags {
     let cluster = &desired_state.cluster.name;
     let Some(nodes) =
         desired_state.nodes.as_ref().filter(|_| desired_state.group.object.kind == Kind::SelfManagedNodeGroup)
@@ -29,20 +34,19 @@ pub fn group_tags(cx: &Context<'_>, desired_state: &DesiredState<'_>, built_ins:
         (format!("{AUTOSCALER}/{cluster}"), "owned"),
     ];
     let required = required.into_iter().filter(|_| built_ins).map(|(key, value)| (key, value.to_owned())).collect();
-    scaling_group_tags(cx, desired_state, nodes, required, built_ins)
+    scaling_group_tags(desired_state, nodes, required, built_ins.then(|| hints(cx, nodes, revision)))
 }
 
 /// With the hints for scaling from zero, as far as there is room.
 fn scaling_group_tags(
-    cx: &Context<'_>,
     desired_state: &DesiredState<'_>,
     nodes: &DesiredNodes<'_>,
     mut tags: Tags,
-    with_hints: bool,
+    hints: Option<Vec<(String, String)>>,
 ) -> Tags {
     tags.extend(desired_state.group.tags.clone());
     tags.extend(nodes.spec.auto_scaling_group.tags.clone());
-    for (key, value) in hints(cx, nodes).into_iter().filter(|_| with_hints) {
+    for (key, value) in hints.unwrap_or_default() {
         let key = format!("{AUTOSCALER}/node-template/{key}");
         if tags.len() < TAG_ROOM && key.len() <= MAX_TAG_KEY && value.len() <= MAX_TAG_VALUE {
             tags.entry(key).or_insert(value);
@@ -58,11 +62,13 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
     });
     let built_ins = is_made_by_drover(revision) || generated;
 
-    let edit = shown(builder, &revision.name, &group_tags(cx, desired_state, built_ins), &revision.tags);
+    let wanted = group_tags(cx, desired_state, Some(revision), built_ins);
+    let edit = shown(builder, &revision.name, &wanted, &revision.tags);
     builder.steps.extend_independent(Step::tag(revision.taggable(), edit));
     let Some(nodes) = &desired_state.nodes else { return };
     if let Some(group) = revision.managed().and_then(|group| group.scaling_group.as_ref()) {
-        let wanted = scaling_group_tags(cx, desired_state, nodes, Tags::new(), built_ins);
+        let hints = built_ins.then(|| hints(cx, nodes, Some(revision)));
+        let wanted = scaling_group_tags(desired_state, nodes, Tags::new(), hints);
         let edit = shown(builder, &format!("Auto Scaling group {}", group.name), &wanted, &group.tags);
         builder.steps.extend_independent(Step::tag(Taggable::ScalingGroup(group.name.clone()), edit));
     }

@@ -122,7 +122,7 @@ fn tags(cx: &Context<'_>, desired_state: &DesiredState<'_>, own: &[&Revision], n
         rollout: new.rollout.clone(),
         ..GroupState::default()
     };
-    let mut tags = cx.request.identity.tags_at_creation(&in_place::group_tags(cx, desired_state, true));
+    let mut tags = cx.request.identity.tags_at_creation(&in_place::group_tags(cx, desired_state, None, true));
     tags.extend(state.tags());
     tags
 }

@@ -391,6 +391,23 @@ fn the_autoscaler_is_told_of_the_disk_and_of_windows() {
 }
 
 #[test]
+fn the_autoscaler_is_told_of_a_larger_disk_only_once_nodes_launch_with_it() {
+    for kind in NODE_KINDS {
+        let hint = |model: &Model| {
+            let revision = model.revision();
+            let tags = if kind == NodeGroup { &revision.scaling_group().unwrap().tags } else { &revision.tags };
+            tags["k8s.io/cluster-autoscaler/node-template/resources/ephemeral-storage"].clone()
+        };
+        let mut model = Model::running(kind, json!({"rollout": {"approval": "Manual"}}));
+        model.edit(json!({"diskSize": 80}));
+        model.request.approved = vec![model.settle().preview.id.unwrap().to_string()];
+        assert_eq!(hint(&model), "20G");
+        model.settle_ready();
+        assert_eq!(hint(&model), "80G");
+    }
+}
+
+#[test]
 fn an_access_entry_that_eks_drops_is_back_while_other_nodes_have_the_role() {
     for (tag, is_back) in [("kubernetes.io/cluster/demo", true), ("kubernetes.io/cluster/other", false)] {
         for is_deleted in [true, false] {

@@ -8,17 +8,17 @@ NEW_TAGS = ("k8s.io/cluster-autoscaler/node-template/resources/ephemeral-storage
 """A hint for the autoscaler, and the list of keys that takes it in."""
 
 _TEMPLATE_CALLS = ("CreateLaunchTemplateVersion", "ModifyLaunchTemplate", "DeleteLaunchTemplateVersions")
-_LAUNCH_SETTINGS = {"AutoScalingGroupName", "LaunchTemplate", "MixedInstancesPolicy"}
+_LAUNCH_SETTINGS = {"LaunchTemplate", "MixedInstancesPolicy"}
 _VERSION_NUMBERS = re.compile(r"( versions| tag aws:ec2launchtemplate:version|^status launchTemplate)$")
 
 
-def is_fix(call: Object, self_managed: bool) -> bool:
-    """A self-managed group moves to a template version that turns off tags in instance metadata."""
+def is_fix(call: Object, gets_template: bool) -> bool:
+    """A self-managed group, or one that is rolling, gets a template version with no tags in instance metadata."""
     action, params = call["action"], call["params"]
     if action == "CreateOrUpdateTags":
         return all(tag["Key"] in NEW_TAGS for tag in params["Tags"])
-    moves_template = action == "UpdateAutoScalingGroup" and params.keys() <= _LAUNCH_SETTINGS
-    return self_managed and (moves_template or action in _TEMPLATE_CALLS)
+    moves_template = action == "UpdateAutoScalingGroup" and not _LAUNCH_SETTINGS.isdisjoint(params)
+    return gets_template and (moves_template or action in _TEMPLATE_CALLS)
 
 
 def may_differ(fact: str) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness import Group, Scene, management, wait_for
+from harness.changes import sizes
 from harness.kube import Object, path_of
 from sandbox.kube.client import MERGE_PATCH
 from upgrade import fixes, state
@@ -123,9 +124,9 @@ class Run:
 
     def _assert_untouched(self) -> None:
         found = state.difference(self._before, self._standing())
-        self_managed = any(group.kind == "SelfManagedNodeGroup" for group in self.paused.groups)
+        gets_template = any(group.kind == "SelfManagedNodeGroup" or state.phases(group) for group in self.paused.groups)
         calls = [call for call in self.scene.writes(self._handed_over) if not call["fault"]]
-        found += [f"called {call['action']}" for call in calls if not fixes.is_fix(call, self_managed)]
+        found += [f"called {call['action']}" for call in calls if not fixes.is_fix(call, gets_template)]
         in_flight = any(state.phases(group) or _is_draining(group) for group in self.paused.groups)
         for write in self.scene.kube_writes(self._handed_over):
             # A change in flight may annotate its nodes, and ask for an eviction that a budget refuses.
@@ -146,6 +147,8 @@ class Run:
         for group in self.paused.groups:
             lines.append(f"{group.name} has plan {group.status.get('plan', {}).get('id')}")
             lines += [f"{group.name} runs {instance}" for instance in group.instance_ids()]
+            if group.kind == "SelfManagedNodeGroup":
+                lines.append(f"{group.name} has the sizes {sizes(group.auto_scaling_group())}")
             lines += map(_placement, group.nodes())
             for revision in state.revisions(group):
                 tags = {key: value for key, value in revision["tags"].items() if key not in fixes.NEW_TAGS}

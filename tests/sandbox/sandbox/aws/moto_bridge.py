@@ -19,7 +19,7 @@ _RESPONDERS = {"iam": "IamResponse", "ec2": "EC2Response"}
 
 
 def is_write(action: str) -> bool:
-    return not action.startswith(("Describe", "List", "Get", "AssumeRole"))
+    return not action.startswith(("Describe", "List", "Get", "Simulate", "AssumeRole"))
 
 
 @functools.cache

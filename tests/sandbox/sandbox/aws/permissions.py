@@ -135,7 +135,7 @@ def _iam(call: Call) -> None:
     elif service := params.get("AWSServiceName"):
         arn, context["iam:AWSServiceName"] = iam.arn(f"role/aws-service-role/{service}/*"), service
     else:
-        arn = params.get("PolicyArn", "*")
+        arn = params.get("PolicyArn") or params.get("PolicySourceArn", "*")
         tags = iam.policy_tags(arn)
     if call.action.startswith("Create") and params.get("Tags"):
         call.require(f"iam:Tag{kind}", arn, {**resource_tags("iam", tags or {}), **context})

@@ -12,6 +12,7 @@ _MODULES_WITH_HANDLERS = (
     "asg.attachments",
     "asg.groups",
     "asg.members",
+    "asg.policies",
     "asg.standby",
     "asg.tags",
     "ec2.describe",
@@ -25,6 +26,7 @@ _MODULES_WITH_HANDLERS = (
     "eks.tags",
     "eks.updates",
     "iam.api",
+    "iam.simulation",
     "iam.sts",
 )
 for _name in _MODULES_WITH_HANDLERS:

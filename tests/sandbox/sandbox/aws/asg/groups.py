@@ -6,13 +6,12 @@ import uuid
 from sandbox.aws.asg import attachments, engine, settings, tags
 from sandbox.aws.asg.members import describe_member
 from sandbox.aws.asg.model import Group
-from sandbox.aws.asg.settings import group_of, invalid
+from sandbox.aws.asg.settings import LINKED_ROLE, group_of, invalid
 from sandbox.aws.basics import AwsError, Json
 from sandbox.aws.call import Call, handles
 from sandbox.aws.world import Region
 
 SERVICE = "autoscaling.amazonaws.com"
-LINKED_ROLE = "AWSServiceRoleForAutoScaling"
 MAX_HOOKS_AT_CREATION = 5
 
 

@@ -57,6 +57,10 @@ class Group:
     traffic_sources: dict[str, str] = field(default_factory=dict)
     """Types by identifier."""
     hooks: dict[str, Json] = field(default_factory=dict)
+    policies: dict[str, Json] = field(default_factory=dict)
+    scheduled_actions: dict[str, Json] = field(default_factory=dict)
+    notifications: dict[str, list[str]] = field(default_factory=dict)
+    """Types by topic."""
     activities: deque[Json] = field(default_factory=lambda: deque(maxlen=KEPT_ACTIVITIES))
     created: datetime = field(default_factory=now)
     deleting: bool = False

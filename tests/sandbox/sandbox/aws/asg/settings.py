@@ -10,6 +10,7 @@ from sandbox.aws.ec2.launching import check_launch, find_template
 from sandbox.aws.iam.trial_launch import may_launch
 from sandbox.aws.world import Region
 
+LINKED_ROLE = "AWSServiceRoleForAutoScaling"
 MAX_OVERRIDES = 40
 DAY = 86_400
 DEFAULT_SETTINGS: Json = {
@@ -90,6 +91,8 @@ def apply(call: Call, group: Group) -> None:
     draft.desired = params.get("DesiredCapacity", clamped)
     check_sizes(draft.min, draft.max, draft.desired)
     draft.settings = _settings(group.settings, params)
+    if not (linked_role := params.get("ServiceLinkedRoleARN", LINKED_ROLE)).endswith(LINKED_ROLE):
+        call.require_pass_role(linked_role, "autoscaling.amazonaws.com")
     if "VPCZoneIdentifier" in params or not draft.subnets:
         draft.subnets = _subnets(call.region, params.get("VPCZoneIdentifier", ""))
     if set(params.get("AvailabilityZones") or draft.zones) != set(draft.zones):
@@ -127,6 +130,9 @@ def _settings(present: Json, params: Json) -> Json:
     for policy in settings["TerminationPolicies"]:
         if policy not in _TERMINATION_POLICIES and not policy.startswith("arn:"):
             raise invalid(f"Termination policy {policy} is not valid")
+    impairment = settings.get("AvailabilityZoneImpairmentPolicy", {})
+    if impairment.get("ZonalShiftEnabled") and "ImpairedZoneHealthCheckBehavior" not in impairment:
+        raise invalid("ImpairedZoneHealthCheckBehavior is required when zonal shift is enabled")
     healthy = settings.get("InstanceMaintenancePolicy", {"MinHealthyPercentage": 100, "MaxHealthyPercentage": 100})
     low, high = healthy.get("MinHealthyPercentage", -1), healthy.get("MaxHealthyPercentage", -1)
     if not 0 <= low <= 100 <= high <= low + 100:

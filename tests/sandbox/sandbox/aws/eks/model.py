@@ -75,6 +75,8 @@ class Nodegroup:
     update_config: Json
     repair_config: Json | None
     tags: Tags
+    warm_pool: Json | None = None
+    """It is described, and holds no instances."""
     status: str = "CREATING"
     issues: list[Json] = field(default_factory=list)
     updates: dict[str, Update] = field(default_factory=dict)

@@ -2,7 +2,7 @@
 
 import uuid
 
-from sandbox.aws.basics import AwsError, Json, now, unsupported
+from sandbox.aws.basics import AwsError, Json, now
 from sandbox.aws.call import Call, handles
 from sandbox.aws.ec2.catalogue import VERSIONS, minor_of
 from sandbox.aws.eks import lifecycle, rules
@@ -53,6 +53,7 @@ def _describe(region: Region, cluster: Cluster, nodegroup: Nodegroup) -> Json:
         "health": {"issues": issues},
         "updateConfig": nodegroup.update_config,
         "nodeRepairConfig": nodegroup.repair_config,
+        "warmPoolConfig": nodegroup.warm_pool,
         "tags": nodegroup.tags,
     }
     if release.source:
@@ -117,8 +118,6 @@ def _check_version(call: Call, cluster: Cluster, version: str) -> None:
 
 def _check_settings(call: Call, cluster: Cluster) -> None:
     params, scaling = call.params, call.params.get("scalingConfig") or _DEFAULT_SCALING
-    if "warmPoolConfig" in params:
-        raise unsupported("warm pools")
     if scaling.keys() != _DEFAULT_SCALING.keys():
         raise invalid("scalingConfig takes all of minSize, maxSize and desiredSize, or none.")
     rules.check_scaling(call.region, cluster, scaling)
@@ -147,6 +146,7 @@ def _create(call: Call) -> Json:
     ami_type, release = _release(call, cluster, subnets)
     types = params.get("instanceTypes") or ([] if "InstanceType" in release.data else ["t3.medium"])
     rules.check_machines(region, cluster, types, release.image, release.data)
+    rules.check_warm_pool(params.get("warmPoolConfig", {}), ami_type)
     capacity_type = params.get("capacityType", "ON_DEMAND")
     market = release.data.get("InstanceMarketOptions", {}).get("MarketType")
     if (capacity_type == "CAPACITY_BLOCK") != (market == "capacity-block"):
@@ -172,6 +172,7 @@ def _create(call: Call) -> Json:
         taints=params.get("taints", []),
         update_config=rules.checked_update_config({"maxUnavailable": 1}, params.get("updateConfig", {})),
         repair_config=params.get("nodeRepairConfig"),
+        warm_pool=params.get("warmPoolConfig"),
         tags=checked_tags(call),
     )
     region.world.clock.spawn(lifecycle.create(region, cluster, nodegroup))

@@ -75,6 +75,20 @@ def check_repair_config(config: Json) -> None:
             raise invalid(f"Specify either {stem}Count or {stem}Percentage.")
     if not config.get("enabled") and config.keys() - {"enabled"}:
         raise invalid("Node repair settings need node repair to be enabled.")
+    if any(len(override) < 4 for override in config.get("nodeRepairConfigOverrides", [])):
+        raise invalid("A node repair override needs a condition, a reason, a time to wait and an action.")
+
+
+def check_warm_pool(config: Json, ami_type: str) -> None:
+    """EKS-38."""
+    if not config.get("enabled"):
+        return
+    if ami_type == "CUSTOM":
+        raise invalid("Warm pools are not supported with custom AMIs.")
+    if ami_type.startswith("BOTTLEROCKET") and (
+        config.get("poolState") == "HIBERNATED" or config.get("reuseOnScaleIn")
+    ):
+        raise invalid("Bottlerocket supports neither hibernation nor reuse on scale-in.")
 
 
 def source_of(call: Call, subnets: list[Json]) -> tuple[Template, Version]:

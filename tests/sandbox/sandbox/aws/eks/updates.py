@@ -3,7 +3,7 @@
 import json
 
 from sandbox.aws.asg import engine
-from sandbox.aws.basics import AwsError, Json, Tags, now, unsupported
+from sandbox.aws.basics import AwsError, Json, Tags, now
 from sandbox.aws.call import Call, handles
 from sandbox.aws.clock import Task
 from sandbox.aws.ec2.catalogue import VERSIONS, minor_of
@@ -26,6 +26,7 @@ _CONFIG_PARAMS = {
         "updateStrategy": "UpdateStrategy",
     },
     "nodeRepairConfig": {"enabled": "NodeRepairEnabled"},
+    "warmPoolConfig": {"enabled": "WarmPoolEnabled"},
 }
 
 
@@ -82,8 +83,7 @@ def _taints_after(present: list[Json], change: Json) -> list[Json]:
 def _update_config(call: Call) -> Json:
     region, params, cluster, behaviour = call.region, call.params, cluster_of(call), call.world.behaviour
     nodegroup = _updatable(call, bool(behaviour.of("degradedTakesConfig", cluster.name)))
-    if "warmPoolConfig" in params:
-        raise unsupported("warm pools")
+    rules.check_warm_pool(params.get("warmPoolConfig", {}), nodegroup.ami_type)
     sections = {name: params[name] for name in _CONFIG_PARAMS if name in params}
     if not sections or not all(any(value not in ({}, []) for value in s.values()) for s in sections.values()):
         raise invalid("An update must change something, and none of its sections may be empty.")
@@ -110,6 +110,7 @@ def _update_config(call: Call) -> Json:
             backing.read_sizes(nodegroup)
         nodegroup.update_config = update_config
         nodegroup.repair_config = params.get("nodeRepairConfig", nodegroup.repair_config)
+        nodegroup.warm_pool = params.get("warmPoolConfig", nodegroup.warm_pool)
         yield region.world.timings.eks_step / 2
         return None
 

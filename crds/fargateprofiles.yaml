@@ -58,6 +58,11 @@ spec:
               adopt:
                 description: Take over something that already exists in AWS.
                 properties:
+                  from:
+                    description: In place of name, the object whose group this one takes over, as Kind/namespace/name.
+                    example: NodeGroup/default/old-name
+                    pattern: ^[A-Za-z]+/[a-z0-9-]{1,63}/[a-z0-9.-]{1,63}$
+                    type: string
                   name:
                     description: The name in AWS of the managed group, Auto Scaling group or Fargate profile.
                     maxLength: 255
@@ -66,9 +71,10 @@ spec:
                   takeOver:
                     description: Take it even from another drover.
                     type: boolean
-                required:
-                - name
                 type: object
+                x-kubernetes-validations:
+                - message: give name or from, and not both
+                  rule: has(self.name) != has(self.from)
               cluster:
                 description: "The TargetCluster that this group belongs to. It cannot change. Default: default."
                 maxLength: 63

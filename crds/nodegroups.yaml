@@ -70,6 +70,11 @@ spec:
               adopt:
                 description: Take over something that already exists in AWS.
                 properties:
+                  from:
+                    description: In place of name, the object whose group this one takes over, as Kind/namespace/name.
+                    example: NodeGroup/default/old-name
+                    pattern: ^[A-Za-z]+/[a-z0-9-]{1,63}/[a-z0-9.-]{1,63}$
+                    type: string
                   name:
                     description: The name in AWS of the managed group, Auto Scaling group or Fargate profile.
                     maxLength: 255
@@ -78,9 +83,10 @@ spec:
                   takeOver:
                     description: Take it even from another drover.
                     type: boolean
-                required:
-                - name
                 type: object
+                x-kubernetes-validations:
+                - message: give name or from, and not both
+                  rule: has(self.name) != has(self.from)
               amiID:
                 description: "An image of your own. Default: EKS's image for amiType, pinned at creation."
                 example: ami-0123456789abcdef0
@@ -229,6 +235,12 @@ spec:
                               maximum: 2147483647
                               minimum: 125
                               type: integer
+                            volumeInitializationRate:
+                              description: MiB a second at which the snapshot is read into the volume.
+                              format: int32
+                              maximum: 300
+                              minimum: 100
+                              type: integer
                             volumeSize:
                               description: In GiB.
                               format: int32
@@ -294,6 +306,12 @@ spec:
                         maximum: 2147483647
                         minimum: 1
                         type: integer
+                      nestedVirtualization:
+                        description: Let the instance run virtual machines.
+                        enum:
+                        - enabled
+                        - disabled
+                        type: string
                       threadsPerCore:
                         description: 1 turns multithreading off.
                         format: int32
@@ -311,6 +329,9 @@ spec:
                         - unlimited
                         type: string
                     type: object
+                  disableAPIStop:
+                    description: Refuse to stop an instance through the EC2 API.
+                    type: boolean
                   disableAPITermination:
                     description: Refuse termination through the EC2 API. Auto Scaling, and so drover, can still terminate.
                     type: boolean
@@ -373,6 +394,12 @@ spec:
                         - required
                         - optional
                         type: string
+                      instanceMetadataTags:
+                        description: "Show the instance's tags. EC2 then allows no / in a tag's key, so no node could launch. Default: disabled."
+                        enum:
+                        - enabled
+                        - disabled
+                        type: string
                     type: object
                   networkInterfaces:
                     description: Network interfaces, for EFA or several cards. The group's security groups are added to each.
@@ -381,6 +408,28 @@ spec:
                         associatePublicIPAddress:
                           description: Give it a public IPv4 address. EC2 allows this only with a single interface.
                           type: boolean
+                        connectionTrackingSpecification:
+                          description: How long security groups remember an idle connection.
+                          properties:
+                            tcpEstablishedTimeout:
+                              description: In seconds, for an established TCP connection.
+                              format: int32
+                              maximum: 432000
+                              minimum: 60
+                              type: integer
+                            udpStreamTimeout:
+                              description: In seconds, for UDP with more than one request and reply.
+                              format: int32
+                              maximum: 180
+                              minimum: 60
+                              type: integer
+                            udpTimeout:
+                              description: In seconds, for other UDP.
+                              format: int32
+                              maximum: 60
+                              minimum: 30
+                              type: integer
+                          type: object
                         deleteOnTermination:
                           description: Delete the interface with its instance.
                           type: boolean
@@ -393,6 +442,26 @@ spec:
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        enaQueueCount:
+                          description: How many ENA queues it has.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                        enaSrdSpecification:
+                          description: ENA Express.
+                          properties:
+                            enaSrdEnabled:
+                              description: Use ENA Express for TCP.
+                              type: boolean
+                            enaSrdUdpSpecification:
+                              description: ENA Express for UDP.
+                              properties:
+                                enaSrdUdpEnabled:
+                                  description: Use it for UDP too.
+                                  type: boolean
+                              type: object
+                          type: object
                         groups:
                           description: More security groups, for this interface alone.
                           items:
@@ -405,20 +474,62 @@ spec:
                           - efa
                           - efa-only
                           type: string
+                        ipv4PrefixCount:
+                          description: How many IPv4 prefixes it gets.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        ipv6AddressCount:
+                          description: How many IPv6 addresses it gets.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        ipv6PrefixCount:
+                          description: How many IPv6 prefixes it gets.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
                         networkCardIndex:
                           description: "The card. Default: 0."
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        primaryIPv6:
+                          description: Keep its first IPv6 address for as long as the instance runs.
+                          type: boolean
                       type: object
                     maxItems: 64
                     type: array
+                  networkPerformanceOptions:
+                    description: How bandwidth is shared between the network and EBS.
+                    properties:
+                      bandwidthWeighting:
+                        description: vpc-1 favours the network, and ebs-1 favours EBS.
+                        enum:
+                        - default
+                        - vpc-1
+                        - ebs-1
+                        type: string
+                    type: object
                   placement:
                     description: A placement group, tenancy or dedicated host.
                     properties:
+                      groupID:
+                        description: A placement group's id, in place of its name. A group that another account shares needs this.
+                        example: pg-0123456789abcdef0
+                        pattern: ^pg-[0-9a-f]+$
+                        type: string
                       groupName:
                         description: An existing placement group.
+                        type: string
+                      hostID:
+                        description: One dedicated host.
+                        example: h-0123456789abcdef0
+                        pattern: ^h-[0-9a-f]+$
                         type: string
                       hostResourceGroupARN:
                         description: A group of dedicated hosts.
@@ -584,6 +695,39 @@ spec:
                     maximum: 100
                     minimum: 1
                     type: integer
+                  overrides:
+                    description: What EKS does for particular faults, in place of its own rules.
+                    items:
+                      properties:
+                        minRepairWaitTimeMins:
+                          description: Minutes to wait before the repair.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                        nodeMonitoringCondition:
+                          description: A condition of the node monitoring agent, such as AcceleratedHardwareReady.
+                          minLength: 1
+                          type: string
+                        nodeUnhealthyReason:
+                          description: The reason that the agent gives, such as NvidiaXID13Error.
+                          minLength: 1
+                          type: string
+                        repairAction:
+                          description: The repair.
+                          enum:
+                          - Replace
+                          - Reboot
+                          - NoAction
+                          type: string
+                      required:
+                      - minRepairWaitTimeMins
+                      - nodeMonitoringCondition
+                      - nodeUnhealthyReason
+                      - repairAction
+                      type: object
+                    maxItems: 100
+                    type: array
                 type: object
               omitDefaults:
                 description: Defaults of the TargetCluster not to inherit, such as taints or labels.tier.
@@ -672,6 +816,12 @@ spec:
                     - Rolling
                     - Replace
                     type: string
+                  updateStrategy:
+                    description: In a roll by EKS, DEFAULT adds nodes first, and MINIMAL ends old ones first, for capacity that is scarce.
+                    enum:
+                    - DEFAULT
+                    - MINIMAL
+                    type: string
                 type: object
               scaling:
                 description: "The group's size. Default: min 1, max 3, desired 1, moved to fit what is given."
@@ -707,6 +857,13 @@ spec:
                   rule: "!has(self.max) || !has(self.desired) || self.desired <= self.max"
               securityGroupIDs:
                 description: Security groups to attach beside the cluster's.
+                items:
+                  pattern: ^sg-[0-9a-f]+$
+                  type: string
+                maxItems: 16
+                type: array
+              sourceSecurityGroupIDs:
+                description: "On EKS's own template, who may use keyName. Default: what the group has, or the cluster security group."
                 items:
                   pattern: ^sg-[0-9a-f]+$
                   type: string
@@ -787,6 +944,35 @@ spec:
                   type: object
                 maxItems: 50
                 type: array
+              warmPoolConfig:
+                description: Instances that EKS keeps booted, so that the group grows sooner.
+                properties:
+                  enabled:
+                    description: "Default: true, once warmPoolConfig is given."
+                    type: boolean
+                  maxGroupPreparedCapacity:
+                    description: "The most instances in the group and the pool together. Default: scaling.max."
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  minSize:
+                    description: "The fewest instances that wait in the pool. Default: 0."
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  poolState:
+                    description: "The state in which instances wait. Default: STOPPED."
+                    enum:
+                    - STOPPED
+                    - RUNNING
+                    - HIBERNATED
+                    type: string
+                  reuseOnScaleIn:
+                    description: "Put an instance back in the pool on a scale-in. Default: false."
+                    type: boolean
+                type: object
               zones:
                 description: Use only the subnets in these availability zones.
                 items:

@@ -70,6 +70,11 @@ spec:
               adopt:
                 description: Take over something that already exists in AWS.
                 properties:
+                  from:
+                    description: In place of name, the object whose group this one takes over, as Kind/namespace/name.
+                    example: NodeGroup/default/old-name
+                    pattern: ^[A-Za-z]+/[a-z0-9-]{1,63}/[a-z0-9.-]{1,63}$
+                    type: string
                   name:
                     description: The name in AWS of the managed group, Auto Scaling group or Fargate profile.
                     maxLength: 255
@@ -78,9 +83,10 @@ spec:
                   takeOver:
                     description: Take it even from another drover.
                     type: boolean
-                required:
-                - name
                 type: object
+                x-kubernetes-validations:
+                - message: give name or from, and not both
+                  rule: has(self.name) != has(self.from)
               amiID:
                 description: "An image of your own. Default: EKS's image for amiType, pinned at creation."
                 example: ami-0123456789abcdef0
@@ -118,15 +124,74 @@ spec:
               autoScalingGroup:
                 description: Settings of the Auto Scaling group, under Auto Scaling's names.
                 properties:
+                  availabilityZoneDistribution:
+                    description: What happens when a zone has no capacity.
+                    properties:
+                      capacityDistributionStrategy:
+                        description: balanced-only keeps trying that zone, where the default goes to another.
+                        enum:
+                        - balanced-best-effort
+                        - balanced-only
+                        - reservations-then-balanced
+                        type: string
+                    type: object
+                  availabilityZoneImpairmentPolicy:
+                    description: What happens in a zonal shift.
+                    properties:
+                      impairedZoneHealthCheckBehavior:
+                        description: Whether unhealthy instances in that zone are replaced meanwhile.
+                        enum:
+                        - ReplaceUnhealthy
+                        - IgnoreUnhealthy
+                        type: string
+                      zonalShiftEnabled:
+                        description: Let a zonal shift keep launches out of a zone.
+                        type: boolean
+                    type: object
                   capacityRebalance:
                     description: Replace Spot instances that are at risk, early. Auto Scaling does not drain them.
                     type: boolean
+                  capacityReservationSpecification:
+                    description: Whether and which capacity reservations are used first.
+                    properties:
+                      capacityReservationPreference:
+                        description: "Default: default, which leaves it to the launch template."
+                        enum:
+                        - default
+                        - none
+                        - capacity-reservations-first
+                        - capacity-reservations-only
+                        type: string
+                      capacityReservationTarget:
+                        description: "The reservations to use. Default: any that is open and matches."
+                        properties:
+                          capacityReservationIDs:
+                            description: Reservations by id.
+                            items:
+                              type: string
+                            maxItems: 50
+                            type: array
+                          capacityReservationResourceGroupARNs:
+                            description: Resource groups of reservations.
+                            items:
+                              type: string
+                            maxItems: 50
+                            type: array
+                        type: object
+                    type: object
                   defaultInstanceWarmup:
                     description: Seconds until a new instance counts in metrics.
                     format: int32
                     maximum: 2147483647
                     minimum: 0
                     type: integer
+                  deletionProtection:
+                    description: Keeps anyone from deleting the group, and this object's deletion too. A replacement moves it to the new group.
+                    enum:
+                    - none
+                    - prevent-force-deletion
+                    - prevent-all-deletion
+                    type: string
                   enabledMetrics:
                     description: Group metrics to publish each minute, such as GroupInServiceInstances.
                     items:
@@ -210,6 +275,17 @@ spec:
                   newInstancesProtectedFromScaleIn:
                     description: Shield new instances from scale-in. drover and the Cluster Autoscaler can still remove them.
                     type: boolean
+                  onDemandAllocationStrategy:
+                    description: "Which of instanceTypes is launched on demand: the first that has capacity, or the cheapest."
+                    enum:
+                    - prioritized
+                    - lowest-price
+                    type: string
+                  serviceLinkedRoleARN:
+                    description: A service-linked role with a suffix of your own, such as one that may use a KMS key.
+                    example: arn:aws:iam::123456789012:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling_nodes
+                    pattern: ^arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+/AWSServiceRoleForAutoScaling[!-~]*$
+                    type: string
                   suspendedProcesses:
                     description: "Processes to switch off. Default: AZRebalance, which does not drain."
                     items:
@@ -230,6 +306,13 @@ spec:
                     description: The order in which Auto Scaling picks instances when it scales in.
                     items:
                       type: string
+                    type: array
+                  trafficSources:
+                    description: The ARNs of VPC Lattice target groups to register instances with.
+                    items:
+                      pattern: ^arn:[a-z-]+:vpc-lattice:[!-~]+$
+                      type: string
+                    maxItems: 5
                     type: array
                 type: object
               autoUpdate:
@@ -337,6 +420,12 @@ spec:
                               maximum: 2147483647
                               minimum: 125
                               type: integer
+                            volumeInitializationRate:
+                              description: MiB a second at which the snapshot is read into the volume.
+                              format: int32
+                              maximum: 300
+                              minimum: 100
+                              type: integer
                             volumeSize:
                               description: In GiB.
                               format: int32
@@ -402,6 +491,12 @@ spec:
                         maximum: 2147483647
                         minimum: 1
                         type: integer
+                      nestedVirtualization:
+                        description: Let the instance run virtual machines.
+                        enum:
+                        - enabled
+                        - disabled
+                        type: string
                       threadsPerCore:
                         description: 1 turns multithreading off.
                         format: int32
@@ -419,6 +514,9 @@ spec:
                         - unlimited
                         type: string
                     type: object
+                  disableAPIStop:
+                    description: Refuse to stop an instance through the EC2 API.
+                    type: boolean
                   disableAPITermination:
                     description: Refuse termination through the EC2 API. Auto Scaling, and so drover, can still terminate.
                     type: boolean
@@ -487,6 +585,12 @@ spec:
                         - required
                         - optional
                         type: string
+                      instanceMetadataTags:
+                        description: "Show the instance's tags. EC2 then allows no / in a tag's key, so no node could launch. Default: disabled."
+                        enum:
+                        - enabled
+                        - disabled
+                        type: string
                     type: object
                   networkInterfaces:
                     description: Network interfaces, for EFA or several cards. The group's security groups are added to each.
@@ -495,6 +599,28 @@ spec:
                         associatePublicIPAddress:
                           description: Give it a public IPv4 address. EC2 allows this only with a single interface.
                           type: boolean
+                        connectionTrackingSpecification:
+                          description: How long security groups remember an idle connection.
+                          properties:
+                            tcpEstablishedTimeout:
+                              description: In seconds, for an established TCP connection.
+                              format: int32
+                              maximum: 432000
+                              minimum: 60
+                              type: integer
+                            udpStreamTimeout:
+                              description: In seconds, for UDP with more than one request and reply.
+                              format: int32
+                              maximum: 180
+                              minimum: 60
+                              type: integer
+                            udpTimeout:
+                              description: In seconds, for other UDP.
+                              format: int32
+                              maximum: 60
+                              minimum: 30
+                              type: integer
+                          type: object
                         deleteOnTermination:
                           description: Delete the interface with its instance.
                           type: boolean
@@ -507,6 +633,26 @@ spec:
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        enaQueueCount:
+                          description: How many ENA queues it has.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                        enaSrdSpecification:
+                          description: ENA Express.
+                          properties:
+                            enaSrdEnabled:
+                              description: Use ENA Express for TCP.
+                              type: boolean
+                            enaSrdUdpSpecification:
+                              description: ENA Express for UDP.
+                              properties:
+                                enaSrdUdpEnabled:
+                                  description: Use it for UDP too.
+                                  type: boolean
+                              type: object
+                          type: object
                         groups:
                           description: More security groups, for this interface alone.
                           items:
@@ -519,20 +665,62 @@ spec:
                           - efa
                           - efa-only
                           type: string
+                        ipv4PrefixCount:
+                          description: How many IPv4 prefixes it gets.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        ipv6AddressCount:
+                          description: How many IPv6 addresses it gets.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        ipv6PrefixCount:
+                          description: How many IPv6 prefixes it gets.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
                         networkCardIndex:
                           description: "The card. Default: 0."
                           format: int32
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        primaryIPv6:
+                          description: Keep its first IPv6 address for as long as the instance runs.
+                          type: boolean
                       type: object
                     maxItems: 64
                     type: array
+                  networkPerformanceOptions:
+                    description: How bandwidth is shared between the network and EBS.
+                    properties:
+                      bandwidthWeighting:
+                        description: vpc-1 favours the network, and ebs-1 favours EBS.
+                        enum:
+                        - default
+                        - vpc-1
+                        - ebs-1
+                        type: string
+                    type: object
                   placement:
                     description: A placement group, tenancy or dedicated host.
                     properties:
+                      groupID:
+                        description: A placement group's id, in place of its name. A group that another account shares needs this.
+                        example: pg-0123456789abcdef0
+                        pattern: ^pg-[0-9a-f]+$
+                        type: string
                       groupName:
                         description: An existing placement group.
+                        type: string
+                      hostID:
+                        description: One dedicated host.
+                        example: h-0123456789abcdef0
+                        pattern: ^h-[0-9a-f]+$
                         type: string
                       hostResourceGroupARN:
                         description: A group of dedicated hosts.

@@ -356,6 +356,12 @@ spec:
                                       maximum: 2147483647
                                       minimum: 125
                                       type: integer
+                                    volumeInitializationRate:
+                                      description: MiB a second at which the snapshot is read into the volume.
+                                      format: int32
+                                      maximum: 300
+                                      minimum: 100
+                                      type: integer
                                     volumeSize:
                                       description: In GiB.
                                       format: int32
@@ -421,6 +427,12 @@ spec:
                                 maximum: 2147483647
                                 minimum: 1
                                 type: integer
+                              nestedVirtualization:
+                                description: Let the instance run virtual machines.
+                                enum:
+                                - enabled
+                                - disabled
+                                type: string
                               threadsPerCore:
                                 description: 1 turns multithreading off.
                                 format: int32
@@ -438,6 +450,9 @@ spec:
                                 - unlimited
                                 type: string
                             type: object
+                          disableAPIStop:
+                            description: Refuse to stop an instance through the EC2 API.
+                            type: boolean
                           disableAPITermination:
                             description: Refuse termination through the EC2 API. Auto Scaling, and so drover, can still terminate.
                             type: boolean
@@ -500,6 +515,12 @@ spec:
                                 - required
                                 - optional
                                 type: string
+                              instanceMetadataTags:
+                                description: "Show the instance's tags. EC2 then allows no / in a tag's key, so no node could launch. Default: disabled."
+                                enum:
+                                - enabled
+                                - disabled
+                                type: string
                             type: object
                           networkInterfaces:
                             description: Network interfaces, for EFA or several cards. The group's security groups are added to each.
@@ -508,6 +529,28 @@ spec:
                                 associatePublicIPAddress:
                                   description: Give it a public IPv4 address. EC2 allows this only with a single interface.
                                   type: boolean
+                                connectionTrackingSpecification:
+                                  description: How long security groups remember an idle connection.
+                                  properties:
+                                    tcpEstablishedTimeout:
+                                      description: In seconds, for an established TCP connection.
+                                      format: int32
+                                      maximum: 432000
+                                      minimum: 60
+                                      type: integer
+                                    udpStreamTimeout:
+                                      description: In seconds, for UDP with more than one request and reply.
+                                      format: int32
+                                      maximum: 180
+                                      minimum: 60
+                                      type: integer
+                                    udpTimeout:
+                                      description: In seconds, for other UDP.
+                                      format: int32
+                                      maximum: 60
+                                      minimum: 30
+                                      type: integer
+                                  type: object
                                 deleteOnTermination:
                                   description: Delete the interface with its instance.
                                   type: boolean
@@ -520,6 +563,26 @@ spec:
                                   maximum: 2147483647
                                   minimum: 0
                                   type: integer
+                                enaQueueCount:
+                                  description: How many ENA queues it has.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 1
+                                  type: integer
+                                enaSrdSpecification:
+                                  description: ENA Express.
+                                  properties:
+                                    enaSrdEnabled:
+                                      description: Use ENA Express for TCP.
+                                      type: boolean
+                                    enaSrdUdpSpecification:
+                                      description: ENA Express for UDP.
+                                      properties:
+                                        enaSrdUdpEnabled:
+                                          description: Use it for UDP too.
+                                          type: boolean
+                                      type: object
+                                  type: object
                                 groups:
                                   description: More security groups, for this interface alone.
                                   items:
@@ -532,20 +595,62 @@ spec:
                                   - efa
                                   - efa-only
                                   type: string
+                                ipv4PrefixCount:
+                                  description: How many IPv4 prefixes it gets.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                ipv6AddressCount:
+                                  description: How many IPv6 addresses it gets.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                ipv6PrefixCount:
+                                  description: How many IPv6 prefixes it gets.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
                                 networkCardIndex:
                                   description: "The card. Default: 0."
                                   format: int32
                                   maximum: 2147483647
                                   minimum: 0
                                   type: integer
+                                primaryIPv6:
+                                  description: Keep its first IPv6 address for as long as the instance runs.
+                                  type: boolean
                               type: object
                             maxItems: 64
                             type: array
+                          networkPerformanceOptions:
+                            description: How bandwidth is shared between the network and EBS.
+                            properties:
+                              bandwidthWeighting:
+                                description: vpc-1 favours the network, and ebs-1 favours EBS.
+                                enum:
+                                - default
+                                - vpc-1
+                                - ebs-1
+                                type: string
+                            type: object
                           placement:
                             description: A placement group, tenancy or dedicated host.
                             properties:
+                              groupID:
+                                description: A placement group's id, in place of its name. A group that another account shares needs this.
+                                example: pg-0123456789abcdef0
+                                pattern: ^pg-[0-9a-f]+$
+                                type: string
                               groupName:
                                 description: An existing placement group.
+                                type: string
+                              hostID:
+                                description: One dedicated host.
+                                example: h-0123456789abcdef0
+                                pattern: ^h-[0-9a-f]+$
                                 type: string
                               hostResourceGroupARN:
                                 description: A group of dedicated hosts.
@@ -711,6 +816,39 @@ spec:
                             maximum: 100
                             minimum: 1
                             type: integer
+                          overrides:
+                            description: What EKS does for particular faults, in place of its own rules.
+                            items:
+                              properties:
+                                minRepairWaitTimeMins:
+                                  description: Minutes to wait before the repair.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 1
+                                  type: integer
+                                nodeMonitoringCondition:
+                                  description: A condition of the node monitoring agent, such as AcceleratedHardwareReady.
+                                  minLength: 1
+                                  type: string
+                                nodeUnhealthyReason:
+                                  description: The reason that the agent gives, such as NvidiaXID13Error.
+                                  minLength: 1
+                                  type: string
+                                repairAction:
+                                  description: The repair.
+                                  enum:
+                                  - Replace
+                                  - Reboot
+                                  - NoAction
+                                  type: string
+                              required:
+                              - minRepairWaitTimeMins
+                              - nodeMonitoringCondition
+                              - nodeUnhealthyReason
+                              - repairAction
+                              type: object
+                            maxItems: 100
+                            type: array
                         type: object
                       publicIP:
                         description: "Give instances a public IPv4 address. Default: as the subnet has it."
@@ -793,6 +931,12 @@ spec:
                             - Rolling
                             - Replace
                             type: string
+                          updateStrategy:
+                            description: In a roll by EKS, DEFAULT adds nodes first, and MINIMAL ends old ones first, for capacity that is scarce.
+                            enum:
+                            - DEFAULT
+                            - MINIMAL
+                            type: string
                         type: object
                       scaling:
                         description: "The group's size. Default: min 1, max 3, desired 1, moved to fit what is given."
@@ -828,6 +972,13 @@ spec:
                           rule: "!has(self.max) || !has(self.desired) || self.desired <= self.max"
                       securityGroupIDs:
                         description: Security groups to attach beside the cluster's.
+                        items:
+                          pattern: ^sg-[0-9a-f]+$
+                          type: string
+                        maxItems: 16
+                        type: array
+                      sourceSecurityGroupIDs:
+                        description: "On EKS's own template, who may use keyName. Default: what the group has, or the cluster security group."
                         items:
                           pattern: ^sg-[0-9a-f]+$
                           type: string
@@ -908,6 +1059,35 @@ spec:
                           type: object
                         maxItems: 50
                         type: array
+                      warmPoolConfig:
+                        description: Instances that EKS keeps booted, so that the group grows sooner.
+                        properties:
+                          enabled:
+                            description: "Default: true, once warmPoolConfig is given."
+                            type: boolean
+                          maxGroupPreparedCapacity:
+                            description: "The most instances in the group and the pool together. Default: scaling.max."
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 0
+                            type: integer
+                          minSize:
+                            description: "The fewest instances that wait in the pool. Default: 0."
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 0
+                            type: integer
+                          poolState:
+                            description: "The state in which instances wait. Default: STOPPED."
+                            enum:
+                            - STOPPED
+                            - RUNNING
+                            - HIBERNATED
+                            type: string
+                          reuseOnScaleIn:
+                            description: "Put an instance back in the pool on a scale-in. Default: false."
+                            type: boolean
+                        type: object
                       zones:
                         description: Use only the subnets in these availability zones.
                         items:
@@ -963,15 +1143,74 @@ spec:
                       autoScalingGroup:
                         description: Settings of the Auto Scaling group, under Auto Scaling's names.
                         properties:
+                          availabilityZoneDistribution:
+                            description: What happens when a zone has no capacity.
+                            properties:
+                              capacityDistributionStrategy:
+                                description: balanced-only keeps trying that zone, where the default goes to another.
+                                enum:
+                                - balanced-best-effort
+                                - balanced-only
+                                - reservations-then-balanced
+                                type: string
+                            type: object
+                          availabilityZoneImpairmentPolicy:
+                            description: What happens in a zonal shift.
+                            properties:
+                              impairedZoneHealthCheckBehavior:
+                                description: Whether unhealthy instances in that zone are replaced meanwhile.
+                                enum:
+                                - ReplaceUnhealthy
+                                - IgnoreUnhealthy
+                                type: string
+                              zonalShiftEnabled:
+                                description: Let a zonal shift keep launches out of a zone.
+                                type: boolean
+                            type: object
                           capacityRebalance:
                             description: Replace Spot instances that are at risk, early. Auto Scaling does not drain them.
                             type: boolean
+                          capacityReservationSpecification:
+                            description: Whether and which capacity reservations are used first.
+                            properties:
+                              capacityReservationPreference:
+                                description: "Default: default, which leaves it to the launch template."
+                                enum:
+                                - default
+                                - none
+                                - capacity-reservations-first
+                                - capacity-reservations-only
+                                type: string
+                              capacityReservationTarget:
+                                description: "The reservations to use. Default: any that is open and matches."
+                                properties:
+                                  capacityReservationIDs:
+                                    description: Reservations by id.
+                                    items:
+                                      type: string
+                                    maxItems: 50
+                                    type: array
+                                  capacityReservationResourceGroupARNs:
+                                    description: Resource groups of reservations.
+                                    items:
+                                      type: string
+                                    maxItems: 50
+                                    type: array
+                                type: object
+                            type: object
                           defaultInstanceWarmup:
                             description: Seconds until a new instance counts in metrics.
                             format: int32
                             maximum: 2147483647
                             minimum: 0
                             type: integer
+                          deletionProtection:
+                            description: Keeps anyone from deleting the group, and this object's deletion too. A replacement moves it to the new group.
+                            enum:
+                            - none
+                            - prevent-force-deletion
+                            - prevent-all-deletion
+                            type: string
                           enabledMetrics:
                             description: Group metrics to publish each minute, such as GroupInServiceInstances.
                             items:
@@ -1055,6 +1294,17 @@ spec:
                           newInstancesProtectedFromScaleIn:
                             description: Shield new instances from scale-in. drover and the Cluster Autoscaler can still remove them.
                             type: boolean
+                          onDemandAllocationStrategy:
+                            description: "Which of instanceTypes is launched on demand: the first that has capacity, or the cheapest."
+                            enum:
+                            - prioritized
+                            - lowest-price
+                            type: string
+                          serviceLinkedRoleARN:
+                            description: A service-linked role with a suffix of your own, such as one that may use a KMS key.
+                            example: arn:aws:iam::123456789012:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling_nodes
+                            pattern: ^arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+/AWSServiceRoleForAutoScaling[!-~]*$
+                            type: string
                           suspendedProcesses:
                             description: "Processes to switch off. Default: AZRebalance, which does not drain."
                             items:
@@ -1075,6 +1325,13 @@ spec:
                             description: The order in which Auto Scaling picks instances when it scales in.
                             items:
                               type: string
+                            type: array
+                          trafficSources:
+                            description: The ARNs of VPC Lattice target groups to register instances with.
+                            items:
+                              pattern: ^arn:[a-z-]+:vpc-lattice:[!-~]+$
+                              type: string
+                            maxItems: 5
                             type: array
                         type: object
                       autoUpdate:
@@ -1177,6 +1434,12 @@ spec:
                                       maximum: 2147483647
                                       minimum: 125
                                       type: integer
+                                    volumeInitializationRate:
+                                      description: MiB a second at which the snapshot is read into the volume.
+                                      format: int32
+                                      maximum: 300
+                                      minimum: 100
+                                      type: integer
                                     volumeSize:
                                       description: In GiB.
                                       format: int32
@@ -1242,6 +1505,12 @@ spec:
                                 maximum: 2147483647
                                 minimum: 1
                                 type: integer
+                              nestedVirtualization:
+                                description: Let the instance run virtual machines.
+                                enum:
+                                - enabled
+                                - disabled
+                                type: string
                               threadsPerCore:
                                 description: 1 turns multithreading off.
                                 format: int32
@@ -1259,6 +1528,9 @@ spec:
                                 - unlimited
                                 type: string
                             type: object
+                          disableAPIStop:
+                            description: Refuse to stop an instance through the EC2 API.
+                            type: boolean
                           disableAPITermination:
                             description: Refuse termination through the EC2 API. Auto Scaling, and so drover, can still terminate.
                             type: boolean
@@ -1327,6 +1599,12 @@ spec:
                                 - required
                                 - optional
                                 type: string
+                              instanceMetadataTags:
+                                description: "Show the instance's tags. EC2 then allows no / in a tag's key, so no node could launch. Default: disabled."
+                                enum:
+                                - enabled
+                                - disabled
+                                type: string
                             type: object
                           networkInterfaces:
                             description: Network interfaces, for EFA or several cards. The group's security groups are added to each.
@@ -1335,6 +1613,28 @@ spec:
                                 associatePublicIPAddress:
                                   description: Give it a public IPv4 address. EC2 allows this only with a single interface.
                                   type: boolean
+                                connectionTrackingSpecification:
+                                  description: How long security groups remember an idle connection.
+                                  properties:
+                                    tcpEstablishedTimeout:
+                                      description: In seconds, for an established TCP connection.
+                                      format: int32
+                                      maximum: 432000
+                                      minimum: 60
+                                      type: integer
+                                    udpStreamTimeout:
+                                      description: In seconds, for UDP with more than one request and reply.
+                                      format: int32
+                                      maximum: 180
+                                      minimum: 60
+                                      type: integer
+                                    udpTimeout:
+                                      description: In seconds, for other UDP.
+                                      format: int32
+                                      maximum: 60
+                                      minimum: 30
+                                      type: integer
+                                  type: object
                                 deleteOnTermination:
                                   description: Delete the interface with its instance.
                                   type: boolean
@@ -1347,6 +1647,26 @@ spec:
                                   maximum: 2147483647
                                   minimum: 0
                                   type: integer
+                                enaQueueCount:
+                                  description: How many ENA queues it has.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 1
+                                  type: integer
+                                enaSrdSpecification:
+                                  description: ENA Express.
+                                  properties:
+                                    enaSrdEnabled:
+                                      description: Use ENA Express for TCP.
+                                      type: boolean
+                                    enaSrdUdpSpecification:
+                                      description: ENA Express for UDP.
+                                      properties:
+                                        enaSrdUdpEnabled:
+                                          description: Use it for UDP too.
+                                          type: boolean
+                                      type: object
+                                  type: object
                                 groups:
                                   description: More security groups, for this interface alone.
                                   items:
@@ -1359,20 +1679,62 @@ spec:
                                   - efa
                                   - efa-only
                                   type: string
+                                ipv4PrefixCount:
+                                  description: How many IPv4 prefixes it gets.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                ipv6AddressCount:
+                                  description: How many IPv6 addresses it gets.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                ipv6PrefixCount:
+                                  description: How many IPv6 prefixes it gets.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
                                 networkCardIndex:
                                   description: "The card. Default: 0."
                                   format: int32
                                   maximum: 2147483647
                                   minimum: 0
                                   type: integer
+                                primaryIPv6:
+                                  description: Keep its first IPv6 address for as long as the instance runs.
+                                  type: boolean
                               type: object
                             maxItems: 64
                             type: array
+                          networkPerformanceOptions:
+                            description: How bandwidth is shared between the network and EBS.
+                            properties:
+                              bandwidthWeighting:
+                                description: vpc-1 favours the network, and ebs-1 favours EBS.
+                                enum:
+                                - default
+                                - vpc-1
+                                - ebs-1
+                                type: string
+                            type: object
                           placement:
                             description: A placement group, tenancy or dedicated host.
                             properties:
+                              groupID:
+                                description: A placement group's id, in place of its name. A group that another account shares needs this.
+                                example: pg-0123456789abcdef0
+                                pattern: ^pg-[0-9a-f]+$
+                                type: string
                               groupName:
                                 description: An existing placement group.
+                                type: string
+                              hostID:
+                                description: One dedicated host.
+                                example: h-0123456789abcdef0
+                                pattern: ^h-[0-9a-f]+$
                                 type: string
                               hostResourceGroupARN:
                                 description: A group of dedicated hosts.
@@ -2012,6 +2374,9 @@ spec:
                 description: The generation of this object that the status describes.
                 format: int64
                 type: integer
+              principalARN:
+                description: The IAM role or user that the operator acts as. A role is given without its path.
+                type: string
               version:
                 description: The control plane's Kubernetes version.
                 type: string

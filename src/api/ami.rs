@@ -86,6 +86,50 @@ impl AmiType {
         }
     }
 
+    /// The plainest image of an OS. Beside an image of the user's, such a type says no more than its OS.
+    pub fn plainest(os: Os, architecture: Architecture) -> Self {
+        match (os, architecture) {
+            (Os::Al2023, _) => Self::standard(architecture),
+            (Os::Al2, Architecture::X86_64) => Self::Al2X86_64,
+            (Os::Al2, Architecture::Arm64) => Self::Al2Arm64,
+            (Os::Bottlerocket, Architecture::X86_64) => Self::BottlerocketX86_64,
+            (Os::Bottlerocket, Architecture::Arm64) => Self::BottlerocketArm64,
+            (Os::Windows, _) => Self::WindowsCore2022,
+        }
+    }
+
+    /// How the names of this type's images start, for a Kubernetes version (AMI-7).
+    fn image_prefix(self, version: KubernetesVersion) -> String {
+        let (name, architecture) = (self.as_str().to_lowercase(), self.architecture());
+        match self.os() {
+            Os::Al2023 => {
+                let variant = name.rsplit('_').next().unwrap_or_default();
+                format!("amazon-eks-node-al2023-{architecture}-{variant}-{version}-v")
+            }
+            Os::Al2 if self == Self::Al2X86_64Gpu => format!("amazon-eks-gpu-node-{version}-v"),
+            Os::Al2 if self == Self::Al2Arm64 => format!("amazon-eks-arm64-node-{version}-v"),
+            Os::Al2 => format!("amazon-eks-node-{version}-v"),
+            Os::Bottlerocket => {
+                let flavours = ["nvidia", "fips"].into_iter().filter(|flavour| name.contains(flavour));
+                let flavour: String = flavours.flat_map(|flavour| ["-", flavour]).collect();
+                let cpu = if architecture == Architecture::Arm64 { "aarch64" } else { "x86_64" };
+                format!("bottlerocket-aws-k8s-{version}{flavour}-{cpu}-v")
+            }
+            Os::Windows => {
+                let edition = if name.contains("core") { "Core" } else { "Full" };
+                let year = name.split('_').nth(2).unwrap_or_default();
+                format!("Windows_Server-{year}-English-{edition}-EKS_Optimized-{version}-")
+            }
+        }
+    }
+
+    /// The type and the Kubernetes version of an image that is named as EKS names its own.
+    pub fn of_image_name(name: &str) -> Option<(Self, KubernetesVersion)> {
+        let version = name.split('-').find_map(|word| word.parse().ok())?;
+        let ami_type = Self::ALL.iter().find(|ami_type| name.starts_with(&ami_type.image_prefix(version)))?;
+        Some((*ami_type, version))
+    }
+
     pub fn os(self) -> Os {
         match self.as_str().split('_').next() {
             Some("AL2") => Os::Al2,

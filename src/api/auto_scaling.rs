@@ -2,8 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::{Map, Value};
+
 use super::Tags;
 use super::macros::{api_struct, open_enum};
+
+/// The name of the service-linked role that a group has unless it names another, whose name then starts with this.
+pub const DEFAULT_LINKED_ROLE: &str = "AWSServiceRoleForAutoScaling";
+/// The value of `deletionProtection` that protects nothing.
+pub const UNPROTECTED: &str = "none";
 
 api_struct! {
     #[derive(Eq)]
@@ -42,6 +49,63 @@ api_struct! {
         /// Hooks that hold an instance as it launches or terminates.
         #[schemars(length(max = 50))]
         pub lifecycle_hooks: Option<Vec<LifecycleHook>>,
+        /// The ARNs of VPC Lattice target groups to register instances with.
+        #[schemars(length(max = 5), inner(pattern(r"^arn:[a-z-]+:vpc-lattice:[!-~]+$")))]
+        pub traffic_sources: Option<Vec<String>>,
+        /// A service-linked role with a suffix of your own, such as one that may use a KMS key.
+        #[serde(rename = "serviceLinkedRoleARN")]
+        #[schemars(pattern(r"^arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+/AWSServiceRoleForAutoScaling[!-~]*$"))]
+        #[schemars(example = &"arn:aws:iam::123456789012:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling_nodes")]
+        pub service_linked_role_arn: Option<String>,
+        /// Which of instanceTypes is launched on demand: the first that has capacity, or the cheapest.
+        #[schemars(extend("enum" = ["prioritized", "lowest-price"]))]
+        pub on_demand_allocation_strategy: Option<String>,
+        /// Whether and which capacity reservations are used first.
+        pub capacity_reservation_specification: Option<ReservationChoice>,
+        /// What happens when a zone has no capacity.
+        pub availability_zone_distribution: Option<ZoneDistribution>,
+        /// What happens in a zonal shift.
+        pub availability_zone_impairment_policy: Option<ZoneImpairmentPolicy>,
+        /// Keeps anyone from deleting the group, and this object's deletion too. A replacement moves it to the new group.
+        #[schemars(extend("enum" = ["none", "prevent-force-deletion", "prevent-all-deletion"]))]
+        pub deletion_protection: Option<String>,
+    }
+
+    #[derive(Eq)]
+    pub struct ReservationChoice {
+        /// Default: default, which leaves it to the launch template.
+        #[schemars(extend("enum" = ["default", "none", "capacity-reservations-first", "capacity-reservations-only"]))]
+        pub capacity_reservation_preference: Option<String>,
+        /// The reservations to use. Default: any that is open and matches.
+        pub capacity_reservation_target: Option<ReservationTargets>,
+    }
+
+    #[derive(Eq)]
+    pub struct ReservationTargets {
+        /// Reservations by id.
+        #[serde(rename = "capacityReservationIDs")]
+        #[schemars(length(max = 50))]
+        pub capacity_reservation_ids: Vec<String>,
+        /// Resource groups of reservations.
+        #[serde(rename = "capacityReservationResourceGroupARNs")]
+        #[schemars(length(max = 50))]
+        pub capacity_reservation_resource_group_arns: Vec<String>,
+    }
+
+    #[derive(Eq)]
+    pub struct ZoneDistribution {
+        /// balanced-only keeps trying that zone, where the default goes to another.
+        #[schemars(extend("enum" = ["balanced-best-effort", "balanced-only", "reservations-then-balanced"]))]
+        pub capacity_distribution_strategy: Option<String>,
+    }
+
+    #[derive(Eq)]
+    pub struct ZoneImpairmentPolicy {
+        /// Let a zonal shift keep launches out of a zone.
+        pub zonal_shift_enabled: Option<bool>,
+        /// Whether unhealthy instances in that zone are replaced meanwhile.
+        #[schemars(extend("enum" = ["ReplaceUnhealthy", "IgnoreUnhealthy"]))]
+        pub impaired_zone_health_check_behavior: Option<String>,
     }
 
     #[derive(Eq, PartialOrd, Ord)]
@@ -88,14 +152,17 @@ impl AutoScalingSettings {
     /// Returns the settings as AWS will report them: with its defaults filled in, and sets sorted.
     pub fn complete(self) -> Self {
         let set = |items: Option<Vec<String>>| Some(Vec::from_iter(BTreeSet::from_iter(items.unwrap_or_default())));
+        let or = |word: Option<String>, default: &str| word.or_else(|| Some(default.to_owned()));
         let policies = self.termination_policies.filter(|policies| !policies.is_empty());
+        let distribution = self.availability_zone_distribution.unwrap_or_default().capacity_distribution_strategy;
+        let impairment = self.availability_zone_impairment_policy.filter(|it| it.zonal_shift_enabled == Some(true));
         Self {
             tags: self.tags,
             instance_weights: self.instance_weights,
             capacity_rebalance: self.capacity_rebalance.or(Some(false)),
             max_instance_lifetime: self.max_instance_lifetime.or(Some(0)),
             default_instance_warmup: self.default_instance_warmup,
-            health_check_type: self.health_check_type.or_else(|| Some("EC2".to_owned())),
+            health_check_type: or(self.health_check_type, "EC2"),
             health_check_grace_period: self.health_check_grace_period.or(Some(0)),
             new_instances_protected_from_scale_in: self.new_instances_protected_from_scale_in.or(Some(false)),
             suspended_processes: set(self.suspended_processes),
@@ -104,6 +171,57 @@ impl AutoScalingSettings {
             target_group_arns: set(self.target_group_arns),
             load_balancer_names: set(self.load_balancer_names),
             lifecycle_hooks: Some(LifecycleHook::complete_all(self.lifecycle_hooks.unwrap_or_default())),
+            traffic_sources: set(self.traffic_sources),
+            // The default role's ARN differs from account to account, so it is left out.
+            service_linked_role_arn: self.service_linked_role_arn.filter(|arn| !arn.ends_with(DEFAULT_LINKED_ROLE)),
+            on_demand_allocation_strategy: or(self.on_demand_allocation_strategy, "prioritized"),
+            capacity_reservation_specification: Some(
+                self.capacity_reservation_specification.unwrap_or_default().complete(),
+            ),
+            availability_zone_distribution: Some(ZoneDistribution {
+                capacity_distribution_strategy: or(distribution, "balanced-best-effort"),
+            }),
+            availability_zone_impairment_policy: impairment.or(Some(ZoneImpairmentPolicy {
+                zonal_shift_enabled: Some(false),
+                impaired_zone_health_check_behavior: None,
+            })),
+            deletion_protection: or(self.deletion_protection, UNPROTECTED),
+        }
+    }
+
+    /// The settings that are set, by their names in a manifest.
+    pub fn fields(&self) -> Map<String, Value> {
+        match serde_json::to_value(self) {
+            Ok(Value::Object(fields)) => fields,
+            _ => Map::new(),
+        }
+    }
+
+    pub fn from_fields(fields: Map<String, Value>) -> Self {
+        serde_json::from_value(Value::Object(fields)).unwrap_or_default()
+    }
+
+    /// The settings that differ from AWS's defaults.
+    #[must_use]
+    pub fn beyond_defaults(&self) -> Self {
+        let (defaults, mut fields) = (Self::default().complete().fields(), self.clone().complete().fields());
+        fields.retain(|name, value| defaults.get(name) != Some(value));
+        Self::from_fields(fields)
+    }
+
+    pub fn is_protected_from_deletion(&self) -> bool {
+        self.deletion_protection.as_ref().is_some_and(|protection| protection != UNPROTECTED)
+    }
+}
+
+impl ReservationChoice {
+    fn complete(self) -> Self {
+        let mut target = self.capacity_reservation_target.unwrap_or_default();
+        target.capacity_reservation_ids.sort();
+        target.capacity_reservation_resource_group_arns.sort();
+        Self {
+            capacity_reservation_preference: self.capacity_reservation_preference.or(Some("default".to_owned())),
+            capacity_reservation_target: Some(target).filter(|target| *target != ReservationTargets::default()),
         }
     }
 }

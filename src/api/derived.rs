@@ -21,6 +21,11 @@ pub const TEMPLATE_FIELDS: &[&str] = &[
 pub const EKS_TEMPLATE_FIELDS: &[&str] = &["diskSize", "keyName"];
 /// Only EKS can choose the image for a template that drover did not write.
 pub const IMAGE_FIELDS: &[&str] = &["kubernetesVersion", "releaseVersion", "autoUpdate"];
+/// Only EKS's own template has these.
+pub const REMOTE_ACCESS_FIELDS: &[&str] = &["sourceSecurityGroupIDs"];
+/// A self-managed group's role is that of its template's instance profile, so beside such a template drover makes none.
+pub const NEW_ROLE_FIELDS: &[&str] =
+    &["iam.additionalPolicies", "iam.permissionsBoundary", "iam.path", "iam.attachCNIPolicy", "iam.inlinePolicy"];
 
 impl LaunchTemplateChoice {
     pub fn is_named(&self) -> bool {
@@ -56,14 +61,16 @@ impl Settings {
     /// The fields that are set, though a template from `source` leaves them no effect.
     pub fn fields_without_effect(&self, source: SourceName, kind: Kind) -> Vec<&'static str> {
         let fields = match (source, kind) {
-            (SourceName::Generated, _) => return Vec::new(),
+            (SourceName::Generated, _) => REMOTE_ACCESS_FIELDS.to_vec(),
             (SourceName::Eks, _) => TEMPLATE_FIELDS.to_vec(),
-            (SourceName::Existing, Kind::NodeGroup) => [TEMPLATE_FIELDS, EKS_TEMPLATE_FIELDS].concat(),
-            (SourceName::Existing, _) => [TEMPLATE_FIELDS, EKS_TEMPLATE_FIELDS, IMAGE_FIELDS].concat(),
+            (SourceName::Existing, Kind::NodeGroup) => {
+                [TEMPLATE_FIELDS, EKS_TEMPLATE_FIELDS, REMOTE_ACCESS_FIELDS].concat()
+            }
+            (SourceName::Existing, _) => [TEMPLATE_FIELDS, EKS_TEMPLATE_FIELDS, IMAGE_FIELDS, NEW_ROLE_FIELDS].concat(),
         };
         let given = json!(self);
         // An empty list, and turning autoUpdate off, ask for nothing.
-        let asks = |field: &&str| match given.get(field) {
+        let asks = |field: &&str| match given.pointer(&format!("/{}", field.replace('.', "/"))) {
             Some(_) if *field == "autoUpdate" => self.follows_images(),
             Some(value) => *value != json!([]),
             None => false,

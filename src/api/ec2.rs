@@ -36,6 +36,11 @@ api_struct! {
         /// Refuse termination through the EC2 API. Auto Scaling, and so drover, can still terminate.
         #[serde(rename = "disableAPITermination")]
         pub disable_api_termination: Option<bool>,
+        /// Refuse to stop an instance through the EC2 API.
+        #[serde(rename = "disableAPIStop")]
+        pub disable_api_stop: Option<bool>,
+        /// How bandwidth is shared between the network and EBS.
+        pub network_performance_options: Option<NetworkPerformanceOptions>,
         /// What a shutdown from inside the instance does.
         #[schemars(extend("enum" = ["stop", "terminate"]))]
         pub instance_initiated_shutdown_behavior: Option<String>,
@@ -77,6 +82,9 @@ api_struct! {
         /// A snapshot to start from.
         #[serde(rename = "snapshotID")]
         pub snapshot_id: Option<String>,
+        /// MiB a second at which the snapshot is read into the volume.
+        #[schemars(range(min = 100, max = 300))]
+        pub volume_initialization_rate: Option<i32>,
         /// Delete the volume with its instance.
         pub delete_on_termination: Option<bool>,
     }
@@ -96,6 +104,9 @@ api_struct! {
         #[serde(rename = "httpProtocolIPv6")]
         #[schemars(extend("enum" = ["enabled", "disabled"]))]
         pub http_protocol_ipv6: Option<String>,
+        /// Show the instance's tags. EC2 then allows no / in a tag's key, so no node could launch. Default: disabled.
+        #[schemars(extend("enum" = ["enabled", "disabled"]))]
+        pub instance_metadata_tags: Option<String>,
     }
 
     #[derive(Eq, PartialOrd, Ord)]
@@ -116,12 +127,66 @@ api_struct! {
         pub delete_on_termination: Option<bool>,
         /// Free text.
         pub description: Option<String>,
+        /// How many IPv6 addresses it gets.
+        pub ipv6_address_count: Option<i32>,
+        /// How many IPv6 prefixes it gets.
+        pub ipv6_prefix_count: Option<i32>,
+        /// How many IPv4 prefixes it gets.
+        pub ipv4_prefix_count: Option<i32>,
+        /// Keep its first IPv6 address for as long as the instance runs.
+        #[serde(rename = "primaryIPv6")]
+        pub primary_ipv6: Option<bool>,
+        /// ENA Express.
+        pub ena_srd_specification: Option<EnaSrdSpecification>,
+        /// How many ENA queues it has.
+        #[schemars(range(min = 1))]
+        pub ena_queue_count: Option<i32>,
+        /// How long security groups remember an idle connection.
+        pub connection_tracking_specification: Option<ConnectionTrackingSpecification>,
+    }
+
+    #[derive(Eq, PartialOrd, Ord)]
+    pub struct EnaSrdSpecification {
+        /// Use ENA Express for TCP.
+        pub ena_srd_enabled: Option<bool>,
+        /// ENA Express for UDP.
+        pub ena_srd_udp_specification: Option<EnaSrdUdpSpecification>,
+    }
+
+    #[derive(Eq, PartialOrd, Ord)]
+    pub struct EnaSrdUdpSpecification {
+        /// Use it for UDP too.
+        pub ena_srd_udp_enabled: Option<bool>,
+    }
+
+    #[derive(Eq, PartialOrd, Ord)]
+    pub struct ConnectionTrackingSpecification {
+        /// In seconds, for an established TCP connection.
+        #[schemars(range(min = 60, max = 432_000))]
+        pub tcp_established_timeout: Option<i32>,
+        /// In seconds, for UDP with more than one request and reply.
+        #[schemars(range(min = 60, max = 180))]
+        pub udp_stream_timeout: Option<i32>,
+        /// In seconds, for other UDP.
+        #[schemars(range(min = 30, max = 60))]
+        pub udp_timeout: Option<i32>,
+    }
+
+    #[derive(Eq)]
+    pub struct NetworkPerformanceOptions {
+        /// vpc-1 favours the network, and ebs-1 favours EBS.
+        #[schemars(extend("enum" = ["default", "vpc-1", "ebs-1"]))]
+        pub bandwidth_weighting: Option<String>,
     }
 
     #[derive(Eq)]
     pub struct Placement {
         /// An existing placement group.
         pub group_name: Option<String>,
+        /// A placement group's id, in place of its name. A group that another account shares needs this.
+        #[serde(rename = "groupID")]
+        #[schemars(pattern(r"^pg-[0-9a-f]+$"), example = &"pg-0123456789abcdef0")]
+        pub group_id: Option<String>,
         /// The partition, in a partition placement group.
         pub partition_number: Option<i32>,
         /// Whether the hardware is shared.
@@ -130,6 +195,10 @@ api_struct! {
         /// A group of dedicated hosts.
         #[serde(rename = "hostResourceGroupARN")]
         pub host_resource_group_arn: Option<String>,
+        /// One dedicated host.
+        #[serde(rename = "hostID")]
+        #[schemars(pattern(r"^h-[0-9a-f]+$"), example = &"h-0123456789abcdef0")]
+        pub host_id: Option<String>,
     }
 
     #[derive(Eq)]
@@ -162,6 +231,9 @@ api_struct! {
         /// AMD SEV-SNP.
         #[schemars(extend("enum" = ["enabled", "disabled"]))]
         pub amd_sev_snp: Option<String>,
+        /// Let the instance run virtual machines.
+        #[schemars(extend("enum" = ["enabled", "disabled"]))]
+        pub nested_virtualization: Option<String>,
     }
 
     #[derive(Eq)]
@@ -203,5 +275,16 @@ api_struct! {
         /// Answer AAAA queries for the instance id's name.
         #[serde(rename = "enableResourceNameDNSAAAARecord")]
         pub enable_resource_name_dns_aaaa_record: Option<bool>,
+    }
+}
+
+impl NetworkInterface {
+    /// Its card, and its position on that.
+    pub fn place(&self) -> (i32, i32) {
+        (self.network_card_index.unwrap_or(0), self.device_index.unwrap_or(0))
+    }
+
+    pub fn is_primary(&self) -> bool {
+        self.place() == (0, 0)
     }
 }

@@ -32,13 +32,22 @@ pub struct GroupSpec {
 
 api_struct! {
     #[derive(Eq)]
-    #[schemars(extend("required" = ["name"]))]
     pub struct Adopt {
         /// The name in AWS of the managed group, Auto Scaling group or Fargate profile.
         #[schemars(length(min = 1, max = 255))]
-        pub name: String,
+        pub name: Option<String>,
+        /// In place of name, the object whose group this one takes over, as Kind/namespace/name.
+        #[schemars(pattern(r"^[A-Za-z]+/[a-z0-9-]{1,63}/[a-z0-9.-]{1,63}$"), example = &"NodeGroup/default/old-name")]
+        pub from: Option<String>,
         /// Take it even from another drover.
         pub take_over: bool,
+    }
+}
+
+impl Adopt {
+    /// The object that `from` names.
+    pub fn source(&self) -> Option<ObjectRef> {
+        self.from.as_ref()?.parse().ok()
     }
 }
 

@@ -52,3 +52,21 @@ impl fmt::Display for ObjectRef {
         write!(f, "{}/{}/{}", self.kind, self.namespace, self.name)
     }
 }
+
+impl std::str::FromStr for ObjectRef {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let [kind, namespace, name] = text.split('/').collect::<Vec<_>>()[..] else {
+            return Err("it is not of the form Kind/namespace/name");
+        };
+        let kind = Kind::ALL.into_iter().find(|known| known.as_str() == kind).ok_or("it names no kind of group")?;
+        let is_name = |name: &str| {
+            (1..=63).contains(&name.len()) && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
+        };
+        if !is_name(namespace) || !is_name(name) {
+            return Err("its namespace or its name is not one that an object can have");
+        }
+        Ok(Self { kind, namespace: namespace.to_owned(), name: name.to_owned() })
+    }
+}

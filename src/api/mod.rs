@@ -12,6 +12,7 @@ mod error;
 mod groups;
 mod kind;
 pub(crate) mod macros;
+mod managed;
 mod resolved;
 pub(crate) mod schema;
 mod settings;
@@ -30,6 +31,7 @@ pub use ec2::*;
 pub use error::*;
 pub use groups::*;
 pub use kind::*;
+pub use managed::*;
 pub use resolved::*;
 pub use schema::{Definition, MAX_ERRORS, QUOTE_IT, conform, nearest};
 pub use settings::*;
@@ -44,4 +46,6 @@ pub const API_VERSION: &str = "eks.drover.dev/v1alpha1";
 pub const APPROVE_ANNOTATION: &str = "drover.dev/approve";
 /// Each new value asks for the group's nodes to be replaced.
 pub const ROLL_ANNOTATION: &str = "drover.dev/roll";
+/// Names the object in another namespace that may take this one's group with `adopt.from`.
+pub const MOVE_TO_ANNOTATION: &str = "drover.dev/move-to";
 pub const FINALIZER: &str = "drover.dev/finalizer";

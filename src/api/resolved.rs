@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{
     Adopt, AmiType, Approval, AutoScalingSettings, AutoUpdate, Bootstrap, CapacityType, DeletionPolicy,
     DrainTimeoutAction, Ec2Settings, FargateSelector, Iam, IntOrPercent, KubernetesVersion, Labels, Mode, NodeRepair,
-    ObjectRef, Spot, Strategy, Tags, Taint,
+    ObjectRef, Spot, Strategy, Tags, Taint, WarmPool,
 };
 
 /// How a group is handled. It resolves even from an invalid spec, so that such an object can still be deleted.
@@ -125,6 +125,7 @@ pub struct NodeSpec {
     pub disk_size: Option<i32>,
     pub disk_type: Option<String>,
     pub key_name: Option<String>,
+    pub source_security_group_ids: BTreeSet<String>,
     pub monitoring: bool,
     pub public_ip: Option<bool>,
     pub security_group_ids: BTreeSet<String>,
@@ -135,8 +136,13 @@ pub struct NodeSpec {
     /// As given, without built-ins. A NodeGroup has tags alone.
     pub auto_scaling_group: AutoScalingSettings,
     pub node_repair: Option<NodeRepair>,
+    pub warm_pool: Option<WarmPool>,
+    pub update_strategy: Option<String>,
     /// With labels and taints taken out, so that editing those never replaces nodes.
     pub bootstrap: Bootstrap,
+    /// The top-level fields that the object sets itself. An inherited value that it cannot use is skipped, and its own
+    /// is refused.
+    pub own_fields: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::macros::{any_object, api_struct};
 use super::{
     AmiType, Approval, AutoScalingSettings, AutoUpdate, CapacityType, DeletionPolicy, DrainTimeoutAction, Ec2Settings,
-    IntOrPercent, KubernetesVersion, Labels, Mode, NumberOrText, SourceName, Strategy, Tags, Taint,
+    IntOrPercent, KubernetesVersion, Labels, Mode, NodeRepair, NumberOrText, SourceName, Strategy, Tags, Taint,
+    WarmPool,
 };
 
 pub(super) const DURATION: &str = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
@@ -73,6 +74,10 @@ api_struct! {
         /// An EC2 key pair for SSH.
         #[schemars(length(min = 1, max = 255))]
         pub key_name: Option<String>,
+        /// On EKS's own template, who may use keyName. Default: what the group has, or the cluster security group.
+        #[serde(rename = "sourceSecurityGroupIDs")]
+        #[schemars(length(max = 16), inner(pattern(r"^sg-[0-9a-f]+$")))]
+        pub source_security_group_ids: Option<Vec<String>>,
         /// Send CloudWatch metrics each minute. Default: false.
         pub monitoring: Option<bool>,
         /// Give instances a public IPv4 address. Default: as the subnet has it.
@@ -90,6 +95,8 @@ api_struct! {
         pub auto_scaling_group: AutoScalingSettings,
         /// Let EKS replace unhealthy nodes.
         pub node_repair: Option<NodeRepair>,
+        /// Instances that EKS keeps booted, so that the group grows sooner.
+        pub warm_pool_config: Option<WarmPool>,
         /// What a node runs as it boots. Whoever may set this is root on the node.
         pub bootstrap: Bootstrap,
         /// How changes that need new capacity are carried out.
@@ -190,24 +197,6 @@ api_struct! {
         pub version: Option<NumberOrText>,
     }
 
-    #[derive(Copy, Eq)]
-    pub struct NodeRepair {
-        /// Default: true, once nodeRepair is given.
-        pub enabled: Option<bool>,
-        /// Stop repairing when more nodes than this are unhealthy.
-        #[schemars(range(min = 1))]
-        pub max_unhealthy_node_threshold_count: Option<i32>,
-        /// Stop repairing when more than this share of nodes is unhealthy.
-        #[schemars(range(min = 1, max = 100))]
-        pub max_unhealthy_node_threshold_percentage: Option<i32>,
-        /// How many nodes to repair at once.
-        #[schemars(range(min = 1))]
-        pub max_parallel_nodes_repaired_count: Option<i32>,
-        /// What share of the unhealthy nodes to repair at once.
-        #[schemars(range(min = 1, max = 100))]
-        pub max_parallel_nodes_repaired_percentage: Option<i32>,
-    }
-
     #[derive(Eq)]
     pub struct Bootstrap {
         /// A script to run before the node joins.
@@ -231,6 +220,9 @@ api_struct! {
     pub struct RolloutSpec {
         /// Rolling replaces nodes within the group. Replace builds a whole successor group first. Default: Rolling.
         pub strategy: Option<Strategy>,
+        /// In a roll by EKS, DEFAULT adds nodes first, and MINIMAL ends old ones first, for capacity that is scarce.
+        #[schemars(extend("enum" = ["DEFAULT", "MINIMAL"]))]
+        pub update_strategy: Option<String>,
         /// How many nodes, or on Fargate pods of each workload, may be out of service at once: a number or a
         /// percentage. Default: 1.
         pub max_unavailable: Option<IntOrPercent>,

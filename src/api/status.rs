@@ -86,6 +86,9 @@ api_struct! {
         pub endpoint: Option<String>,
         /// CONFIG_MAP, API_AND_CONFIG_MAP or API.
         pub authentication_mode: Option<String>,
+        /// The IAM role or user that the operator acts as. A role is given without its path.
+        #[serde(rename = "principalARN")]
+        pub principal_arn: Option<String>,
         /// The groups that refer to this cluster.
         pub groups: Option<GroupCounts>,
     }

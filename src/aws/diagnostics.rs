@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types as ec2;
+use aws_sdk_iam::types as iam;
 use aws_smithy_types::DateTime;
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
@@ -14,7 +15,7 @@ use super::error::OrAbsent;
 use super::read::filter;
 use super::transport::{call, pages};
 use super::{Aws, AwsError, Result};
-use crate::api::{AuthenticationMode, ClusterInfo};
+use crate::api::{AuthenticationMode, ClusterInfo, iam_name};
 use crate::doctor::{CreationTimes, Egress, Host, Network, Peer, SecurityGroup};
 use crate::model::Role;
 
@@ -34,6 +35,9 @@ impl Aws {
             tried(call!(aws.eks.list_nodegroups().cluster_name(name))),
             tried(call!(aws.eks.list_fargate_profiles().cluster_name(name))),
             tried(call!(aws.scaling.describe_auto_scaling_groups().max_records(1))),
+            tried(call!(aws.scaling.describe_policies().max_records(1))),
+            tried(call!(aws.scaling.describe_scheduled_actions().max_records(1))),
+            tried(call!(aws.scaling.describe_notification_configurations().max_records(1))),
             tried(call!(aws.ec2.describe_instances().max_results(5))),
             tried(call!(aws.ec2.describe_launch_templates().max_results(5))),
             tried(call!(aws.ec2.describe_route_tables().max_results(5))),
@@ -49,6 +53,31 @@ impl Aws {
             reads.push(tried(call!(aws.eks.list_access_entries().cluster_name(name))));
         }
         join_all(reads).await.into_iter().flatten().collect()
+    }
+
+    /// Asks IAM whether a role or user may pass a role to a service. A role's ARN may lack its path.
+    pub async fn may_pass_role(&self, principal_arn: &str, role_arn: &str, service: &str) -> Result<bool> {
+        let aws = &*self.0;
+        let mut principal = principal_arn.to_owned();
+        if principal.contains(":role/") {
+            let found = call!(aws.iam.get_role().role_name(iam_name(principal_arn))).await?;
+            principal = required(found.role, "the operator's role")?.arn;
+        }
+        let to_service = iam::ContextEntry::builder()
+            .context_key_name("iam:PassedToService")
+            .context_key_type(iam::ContextKeyTypeEnum::String)
+            .context_key_values(service);
+        let reply = call!(
+            aws.iam
+                .simulate_principal_policy()
+                .policy_source_arn(principal)
+                .action_names("iam:PassRole")
+                .resource_arns(role_arn)
+                .context_entries(to_service.build())
+        )
+        .await?;
+        let result = required(reply.evaluation_results().first(), "the result of a policy simulation")?;
+        Ok(result.eval_decision == iam::PolicyEvaluationDecisionType::Allowed)
     }
 
     pub async fn network(&self, cluster: &ClusterInfo, instance_ids: &BTreeSet<String>) -> Result<Network> {

@@ -1,6 +1,6 @@
 //! Questions about a whole cluster, always answered afresh.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::cache::{Interest, MonotonicTime};
@@ -42,7 +42,12 @@ pub async fn inventory(aws: &Connection) -> Result<Inventory> {
     let templates = reader.templates(Vec::new(), &references(&revisions)).await?;
     reader.add_roles(&mut revisions, &templates).await?;
     let subnets = reader.subnets(&cluster.vpc_id, reader.since).await?;
-    Ok(Inventory { cluster: *cluster, subnets, revisions, templates })
+    let versions = templates.iter().flat_map(|template| template.versions.values());
+    let image_ids: BTreeSet<_> =
+        versions.filter_map(|version| version.data.image_id.clone()).filter(|id| id.starts_with("ami-")).collect();
+    // With no id, EC2 would list every public image.
+    let images = if image_ids.is_empty() { HashMap::new() } else { aws.read_images(Vec::from_iter(image_ids)).await? };
+    Ok(Inventory { cluster: *cluster, subnets, revisions, templates, images: images.into_iter().collect() })
 }
 
 fn is_owned(tags: &Tags, owner: &str, cluster_arn: &str) -> bool {

@@ -25,7 +25,7 @@ use self::connect::Connection;
 pub use self::connect::Connector;
 pub use self::error::{AwsError, ErrorKind, is_throttle};
 use crate::api::{AssumeRole, ClusterInfo, Tags};
-use crate::model::{AwsState, AwsStep, IamStep, Revision, RoleUses, Subnet, Template};
+use crate::model::{AwsState, AwsStep, IamStep, Image, Revision, RoleUses, Subnet, Template};
 use crate::plan::Request;
 
 type Result<T, E = AwsError> = std::result::Result<T, E>;
@@ -70,6 +70,8 @@ pub struct Inventory {
     /// Managed groups, the Auto Scaling groups of no managed group, then Fargate profiles, each sorted by name.
     pub revisions: Vec<Revision>,
     pub templates: Vec<Template>,
+    /// The images that those templates name, by id.
+    pub images: BTreeMap<String, Image>,
 }
 
 /// A resource with one owner's and one cluster's tags.
@@ -115,6 +117,16 @@ impl Aws {
             Freshness::Cached => transport::low_priority(observing).await,
             Freshness::Fresh => observing.await,
         }
+    }
+
+    /// Adds to an observation what a plan that `needs_attachments` lacks.
+    pub async fn add_attachments(&self, aws_state: &mut AwsState, freshness: Freshness) -> Result<()> {
+        Box::pin(observe::add_attachments(&self.0, aws_state, freshness)).await
+    }
+
+    /// The IAM role or user that the calls are made as, once one has been made. A role is given without its path.
+    pub fn principal_arn(&self) -> Option<String> {
+        self.0.session.principal_arn()
     }
 
     /// Reads what uses each role now. The result has an entry for every name.

@@ -4,10 +4,11 @@ use ipnet::IpNet;
 
 use super::known::Review;
 use super::mime::{self, Part};
+use super::variables::{self, DNS as DNS_VARIABLE, KUBELET as KUBELET_VARIABLE};
 use super::{AL2_SCRIPT, Join, JoinMode, Node, refusal, script, sets_cluster, words};
 use crate::api::{Bootstrap, FieldError, Os};
 
-const CLUSTER_OPTIONS: [&str; 5] =
+pub(super) const CLUSTER_OPTIONS: [&str; 5] =
     ["--apiserver-endpoint", "--b64-cluster-ca", "--ip-family", "--service-ipv4-cidr", "--service-ipv6-cidr"];
 const OTHER_OPTIONS: [&str; 13] = [
     "--aws-api-retry-attempts",
@@ -24,11 +25,7 @@ const OTHER_OPTIONS: [&str; 13] = [
     "--pause-container-version",
     "--use-max-pods",
 ];
-const DNS_OPTION: &str = "--dns-cluster-ip";
-const KUBELET_VARIABLE: &str = "KUBELET_EXTRA_ARGS";
-const DNS_VARIABLE: &str = "DNS_CLUSTER_IP";
-/// bootstrap.sh reads these, unless it is given the option of the same name.
-pub(super) const VARIABLES: [&str; 2] = [KUBELET_VARIABLE, DNS_VARIABLE];
+pub(super) const DNS_OPTION: &str = "--dns-cluster-ip";
 
 pub(super) fn write(node: &Node) -> Result<Option<String>, FieldError> {
     let pre = node.bootstrap.pre_user_data.as_deref();
@@ -60,9 +57,8 @@ fn join_command(node: &Node, join: &Join) -> Result<String, FieldError> {
     kubelet.extend(words::of_field(Os::Al2, "kubeletExtraArgs", node.bootstrap.kubelet_extra_args.as_deref())?);
     let kubelet = words::join(Os::Al2, &kubelet);
     let mentions = |text: &str| node.bootstrap.pre_user_data.as_deref().is_some_and(|script| script.contains(text));
-    if mentions(KUBELET_VARIABLE) && mentions("--register-with-taints") && !node.registration.taints.is_empty() {
-        let problem = format!("the kubelet keeps only one list of taints, and {KUBELET_VARIABLE} has a second");
-        return Err(refusal("preUserData", problem, "give all the taints under spec.taints"));
+    if let Some(script) = &node.bootstrap.pre_user_data {
+        variables::check_registration(script, !node.registration.taints.is_empty())?;
     }
     let (cidr, dns) = (join.service_cidr.to_string(), join.dns_address().to_string());
 
@@ -120,10 +116,12 @@ fn extra_arguments(bootstrap: &Bootstrap) -> Result<Vec<String>, FieldError> {
 pub(super) fn review_options(bootstrap: &Bootstrap, review: &mut Review) {
     let mut arguments = extra_arguments(bootstrap).unwrap_or_default().into_iter().peekable();
     while let Some(option) = arguments.next() {
-        let has_value = arguments.next_if(|word| !word.starts_with("--")).is_some();
+        let value = arguments.next_if(|word| !word.starts_with("--"));
         if !OTHER_OPTIONS.contains(&option.as_str()) {
             review.unknown("extraArgs", &option, OTHER_OPTIONS.into_iter(), "bootstrap.sh");
-        } else if !has_value {
+        } else if option == "--container-runtime" && value.as_ref().is_some_and(|runtime| runtime != "containerd") {
+            review.refuse("extraArgs", "bootstrap.sh exits on any runtime but containerd", format!("remove {option}"));
+        } else if value.is_none() {
             let problem = format!("{option} has no value, so bootstrap.sh would drop the node's labels and taints");
             review.refuse("extraArgs", problem, "give it one, such as true");
         }
@@ -131,7 +129,7 @@ pub(super) fn review_options(bootstrap: &Bootstrap, review: &mut Review) {
             && bootstrap
                 .pre_user_data
                 .as_deref()
-                .is_some_and(|script| script::bash::read(script).assigned.contains(DNS_VARIABLE))
+                .is_some_and(|script| script::bash::read(script).assigned.contains_key(DNS_VARIABLE))
         {
             review.refuse(
                 "extraArgs",

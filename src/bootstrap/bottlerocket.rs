@@ -59,6 +59,20 @@ pub(super) fn extract_labels_and_taints(text: &str, found: &mut Registration) ->
     print(document)
 }
 
+/// The settings that are left without those that [`write`] adds.
+pub(super) fn own_settings(text: &str, default_dns: Option<&str>) -> Result<Option<String>, FieldError> {
+    let mut document = parse(text)?;
+    kubernetes(&mut document)?.retain(|key, value| match key {
+        "node-labels" | "node-taints" => false,
+        "cluster-dns-ip" => {
+            let addresses = value.as_array().map_or(std::slice::from_ref(&*value), Vec::as_slice);
+            addresses.iter().any(|address| address.as_str() != default_dns)
+        }
+        key => !CLUSTER_KEYS.contains(&key),
+    });
+    print(document)
+}
+
 /// Parses TOML. The error gives a line number and not the line itself, which may hold a registry's password.
 pub(super) fn parse(text: &str) -> Result<Table, FieldError> {
     text.parse().map_err(|error: toml::de::Error| {

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 
 use super::fields::given_fields;
-use super::{Join, JoinMode, al2, inspect, known, refusal, render, script, windows};
+use super::{Join, JoinMode, al2, inspect, known, recover, refusal, render, script, variables, windows};
 use crate::api::{Bootstrap, FieldError, Kind, NodeSpec, Os, TemplateSource};
 
 /// Whether a field of `bootstrap`, by its manifest name, has an effect on this OS in this join mode.
@@ -63,8 +63,24 @@ pub fn check(kind: Kind, node_spec: &NodeSpec) -> Vec<FieldError> {
 }
 
 /// What may be meant in a `bootstrap` that passed [`check`], and may as well be a mistake.
-pub fn warnings(node_spec: &NodeSpec) -> Vec<FieldError> {
-    known::review(&node_spec.bootstrap, node_spec.ami_type.os()).warnings
+pub fn warnings(kind: Kind, node_spec: &NodeSpec) -> Vec<FieldError> {
+    let (bootstrap, os) = (&node_spec.bootstrap, node_spec.ami_type.os());
+    if let Some(whole) = &bootstrap.user_data {
+        // The text is the user's own, and an image of their own may read it another way.
+        let os = inspect(whole).os.unwrap_or(os);
+        let review = known::review(&recover(whole, os, None).bootstrap, os);
+        let in_whole = |found: FieldError| {
+            let place = found.field.trim_start_matches("spec.bootstrap.");
+            refusal("userData", format!("read as {place}: {}", found.problem), found.fix)
+        };
+        return review.errors.into_iter().chain(review.warnings).map(in_whole).collect();
+    }
+    let mut warnings = known::review(bootstrap, os).warnings;
+    if os == Os::Al2023 || (os == Os::Al2 && JoinMode::of(kind, node_spec.ami_id.is_some()) == JoinMode::EksJoins) {
+        let unused = variables::unused(bootstrap.pre_user_data.as_deref().unwrap_or_default());
+        warnings.extend(unused.into_iter().map(|name| variables::never_seen("preUserData", name)));
+    }
+    warnings
 }
 
 fn check_fields(bootstrap: &Bootstrap, os: Os, join_mode: JoinMode) -> Vec<FieldError> {
@@ -99,15 +115,8 @@ fn check_script(field: &str, text: &str, os: Os, join_mode: JoinMode) -> Result<
     if reading.exits && shares_the_joins_shell && field == "preUserData" {
         return Err(refusal(field, "its `exit` ends the shell before the node joins", "remove the `exit`"));
     }
-    // A script that names the variable again may write it to a file that the join reads.
-    let is_lost = |name: &&str| reading.assigned.contains(*name) && text.matches(*name).count() == 1;
-    if let Some(name) = al2::VARIABLES.into_iter().find(is_lost).filter(|_| !shares_the_joins_shell) {
-        let fix = "on AL2023 use kubeletExtraArgs or nodeConfig; on AL2 set amiID, so that drover writes the join";
-        return Err(refusal(
-            field,
-            format!("it sets {name}, but runs apart from the join, which never sees that"),
-            fix,
-        ));
+    if !shares_the_joins_shell {
+        variables::check_apart(field, text)?;
     }
     if os != Os::Windows && text.starts_with("#!") && text.split('\n').next().is_some_and(|line| line.ends_with('\r')) {
         return Err(refusal(field, "its #! line ends in a carriage return", "save the script with Unix line ends"));

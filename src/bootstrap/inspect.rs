@@ -12,7 +12,7 @@ use super::{JoinMode, Registration, al2023, bottlerocket, script};
 use crate::api::{Labels, Os, Taint};
 
 /// Only gzip lets user data be larger than this. It is then not read, and nothing is refused for it.
-const MAX_INSPECTED_BYTES: usize = 128 << 10;
+pub(super) const MAX_INSPECTED_BYTES: usize = 128 << 10;
 
 /// A flag and its value, through any depth of quoting.
 static FLAG: LazyLock<Option<Regex>> =
@@ -92,7 +92,7 @@ fn read_parts(parts: &[Part], found: &mut Registration) -> (Option<Os>, Option<u
     (os, joins)
 }
 
-fn node_config_specs(text: &str) -> Vec<Value> {
+pub(super) fn node_config_specs(text: &str) -> Vec<Value> {
     // Aliases may add to a document only in proportion to its length.
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_total_scalar_bytes: 16 * text.len() },

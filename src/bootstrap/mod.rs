@@ -1,7 +1,7 @@
 //! User data: what makes an instance join its cluster exactly once, with its labels and taints.
 //!
 //! [`extract_labels_and_taints`] takes labels and taints out of raw settings, [`check`] refuses what an OS cannot do
-//! and [`user_data`] writes the text. [`inspect`] reads user data back, whoever wrote it.
+//! and [`user_data`] writes the text. [`inspect`] and [`recover`] read user data back, whoever wrote it.
 
 mod al2;
 mod al2023;
@@ -13,10 +13,12 @@ mod fields;
 mod inspect;
 mod known;
 mod mime;
+mod recover;
 mod registration;
 mod script;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod windows;
 mod words;
 
@@ -28,11 +30,14 @@ pub use check::{check, supports, warnings};
 pub use decode::decode;
 pub use extract::{Extracted, extract_labels_and_taints};
 pub use inspect::{Inspection, check_existing, inspect};
+pub use recover::{Recovered, recover};
 use registration::Registration;
 pub use registration::{eks_accepts_label, kubelet_may_set};
 
 use crate::api::{Bootstrap, ClusterInfo, FieldError, Kind, NodeSpec, Os, TemplateSource};
 
+/// EKS gives managed nodes labels of its own under this prefix.
+pub const EKS_LABEL_PREFIX: &str = "eks.amazonaws.com/";
 /// The script that joins an Amazon Linux 2 node to its cluster.
 const AL2_SCRIPT: &str = "/etc/eks/bootstrap.sh";
 /// The script that joins a Windows node to its cluster.
@@ -62,13 +67,7 @@ pub fn user_data(kind: Kind, node_spec: &NodeSpec, cluster: &ClusterInfo) -> Res
     if node_spec.template != TemplateSource::Generated {
         return Ok(None);
     }
-    let join = Join {
-        name: &cluster.name,
-        endpoint: &cluster.endpoint,
-        certificate_authority: &cluster.certificate_authority,
-        service_cidr: cluster.service_cidr.trunc(),
-    };
-    render(node_spec, JoinMode::of(kind, node_spec.ami_id.is_some()), &join)
+    render(node_spec, JoinMode::of(kind, node_spec.ami_id.is_some()), &Join::of(cluster))
 }
 
 /// What a node must be told about its cluster.
@@ -79,7 +78,16 @@ struct Join<'a> {
     service_cidr: IpNet,
 }
 
-impl Join<'_> {
+impl<'a> Join<'a> {
+    fn of(cluster: &'a ClusterInfo) -> Self {
+        Self {
+            name: &cluster.name,
+            endpoint: &cluster.endpoint,
+            certificate_authority: &cluster.certificate_authority,
+            service_cidr: cluster.service_cidr.trunc(),
+        }
+    }
+
     /// Where EKS puts the cluster's DNS service (BOOT-3).
     fn dns_address(&self) -> IpAddr {
         match self.service_cidr.network() {

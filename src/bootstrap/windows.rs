@@ -32,6 +32,11 @@ fn join_command(node: &Node, join: &Join) -> Result<String, FieldError> {
         return Err(sets_cluster("extraArgs", parameter));
     }
 
+    let names_dns = |word: &String| word.len() > 1 && "-dnsclusterip".starts_with(&word.to_ascii_lowercase());
+    if extra.iter().position(names_dns).is_some_and(|at| extra.get(at + 1).is_none_or(|next| is_parameter(next))) {
+        return Err(refusal("extraArgs", "-DNSClusterIP has no value", "give it an address, or remove it"));
+    }
+
     let mut kubelet = node.registration.kubelet_flags();
     kubelet.extend(words::of_field(Os::Windows, "kubeletExtraArgs", node.bootstrap.kubelet_extra_args.as_deref())?);
     let cidr = join.service_cidr.to_string();

@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 
 use super::output;
-use crate::aws::{ClusterAddress, Connector};
-use crate::import::{self, Import, SCRIPT_HEADER};
+use crate::aws::{ClusterAddress, Connector, Inventory};
+use crate::import::{self, Live, SCRIPT_HEADER};
 use crate::manifest;
 
 const MAX_STATE_MIB: u64 = 4096;
@@ -45,6 +45,10 @@ enum Source {
         /// The cluster's region [default: as the AWS CLI would choose]
         #[arg(long)]
         region: Option<String>,
+        /// Describe each group's machines in place of naming its launch template, so that drover generates one.
+        /// Applying the manifest replaces the nodes, once you approve
+        #[arg(long)]
+        generate_template: bool,
     },
 }
 
@@ -62,7 +66,10 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
             let origin = manifest::name_of(file);
             (origin.clone(), import::from_eksctl(manifest::read_documents(file)?).context(origin)?)
         }
-        Source::Aws { cluster, region } => (format!("cluster {cluster}"), from_aws(cluster, region.clone()).await?),
+        Source::Aws { cluster, region, generate_template } => (
+            format!("cluster {cluster}"),
+            import::from_live(read_live(cluster, region.clone()).await?, *generate_template),
+        ),
     };
     import.warnings.lines().iter().for_each(|line| output::note(format_args!("warning: {line}")));
     ensure!(!import.groups.is_empty(), "{origin}: it has no node group or Fargate profile that can be imported");
@@ -74,10 +81,11 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn from_aws(name: &str, region: Option<String>) -> anyhow::Result<Import> {
+async fn read_live(name: &str, region: Option<String>) -> anyhow::Result<Live> {
     let address = ClusterAddress { eks_name: name.to_owned(), region, ..ClusterAddress::default() };
     let inventory = Connector::from_env().await?.connect(&address, Duration::ZERO).await?.inventory().await?;
-    Ok(import::from_live(&inventory.cluster, &inventory.subnets, inventory.revisions, &inventory.templates))
+    let Inventory { cluster, subnets, revisions, templates, images } = inventory;
+    Ok(Live { cluster, subnets, revisions, templates, images })
 }
 
 /// Writes the script. It overwrites only an earlier script, so that a mistyped argument cannot destroy the state file.

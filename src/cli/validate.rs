@@ -21,7 +21,13 @@ pub struct Files {
 
 impl Files {
     pub fn read(&self) -> anyhow::Result<Manifests> {
-        Ok(manifest::load(&self.paths, &self.namespace)?)
+        let manifests = manifest::load(&self.paths, &self.namespace)?;
+        for file in &manifests.empty_files {
+            output::note(format_args!(
+                "warning: {file} holds no object; if it held a group, a tool that prunes will delete that group"
+            ));
+        }
+        Ok(manifests)
     }
 
     /// Reads the files, and warns of what may be a mistake, or cannot be checked without a management cluster.

@@ -5,6 +5,7 @@ mod group;
 mod installation;
 mod launch;
 mod network;
+mod passing;
 pub mod rbac;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use serde::Serialize;
 pub use self::facts::*;
 pub use self::group::{Evidence, diagnose, suspects};
 pub use self::installation::{definition, reported};
+pub use self::passing::{PassedRole, passed_roles, passing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Check {

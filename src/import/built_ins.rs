@@ -1,6 +1,6 @@
 //! Leaves out of a manifest what drover would choose anyway.
 
-use crate::api::{AmiType, Architecture, Os, Scaling};
+use crate::api::{AmiType, Architecture, Scaling};
 use crate::resolve::BUILT_IN_SIZE;
 
 /// Returns `value`, unless it is the default.
@@ -23,16 +23,4 @@ pub fn architecture(types: &[String]) -> Architecture {
 /// `ami_type`, unless drover would choose it for these instance types.
 pub fn ami_type(ami_type: AmiType, types: &[String]) -> Option<AmiType> {
     unless(ami_type, AmiType::for_instance_types(types))
-}
-
-/// The plainest image of an OS.
-pub fn plain_image(os: Os, architecture: Architecture) -> AmiType {
-    match (os, architecture) {
-        (Os::Al2023, _) => AmiType::standard(architecture),
-        (Os::Al2, Architecture::X86_64) => AmiType::Al2X86_64,
-        (Os::Al2, Architecture::Arm64) => AmiType::Al2Arm64,
-        (Os::Bottlerocket, Architecture::X86_64) => AmiType::BottlerocketX86_64,
-        (Os::Bottlerocket, Architecture::Arm64) => AmiType::BottlerocketArm64,
-        (Os::Windows, _) => AmiType::WindowsCore2022,
-    }
 }

@@ -35,13 +35,6 @@ impl Fields {
         self.slot(path).map(Value::take).filter(|value| !is_empty(value))
     }
 
-    /// Puts back a setting that was read, so that it is reported as not carried over.
-    pub fn put_back(&mut self, path: &str, value: impl Into<Value>) {
-        if let Some(slot) = self.slot(path) {
-            *slot = value.into();
-        }
-    }
-
     pub fn skip(&mut self, paths: &[&str]) {
         paths.iter().for_each(|path| drop(self.take(path)));
     }

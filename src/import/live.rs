@@ -1,21 +1,28 @@
 //! The groups of a live cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::imported_group::Cluster;
 use super::observed::{EKSCTL_GROUP_TAG, Observed};
-use super::{Import, Warnings, running};
+use super::{Import, Warnings, generated, running};
 use crate::api::ClusterInfo;
-use crate::model::{GroupKind, Revision, Subnet, Template};
+use crate::model::{GroupKind, Image, Revision, Subnet, Template};
 
 const STACK_TAG: &str = "aws:cloudformation:stack-name";
 
-pub fn from_live(
-    info: &ClusterInfo,
-    subnets: &[Subnet],
-    mut revisions: Vec<Revision>,
-    templates: &[Template],
-) -> Import {
+/// What has been read of a cluster.
+pub struct Live {
+    pub cluster: ClusterInfo,
+    pub subnets: Vec<Subnet>,
+    pub revisions: Vec<Revision>,
+    pub templates: Vec<Template>,
+    /// The images that the templates name, by id.
+    pub images: BTreeMap<String, Image>,
+}
+
+/// With `generate_template`, each group's spec describes its machines in place of naming its template.
+pub fn from_live(live: Live, generate_template: bool) -> Import {
+    let Live { cluster: info, subnets, mut revisions, templates, images } = live;
     let cluster = Cluster {
         name: info.name.clone(),
         region: Some(info.region.clone()),
@@ -29,9 +36,14 @@ pub fn from_live(
     for revision in &mut revisions {
         find_local_tags(revision);
         let template = revision.template().and_then(|used| templates.iter().find(|template| template.id == used.id));
-        let observed = Observed { cluster: cluster.clone(), revision, template };
-        let Some(mut imported) = running::import(&observed, &mut warnings) else { continue };
+        let mut observed = Observed { cluster: cluster.clone(), revision, template, image: None };
+        observed.image = observed.template_data().and_then(|data| images.get(data.image_id.as_ref()?));
+        let imported = running::import(&observed, generate_template.then_some(&info), &mut warnings);
+        let Some(mut imported) = imported else { continue };
         imported.spec.settings.subnet_ids.take_if(|_| revision.subnet_ids == default_subnets);
+        if generate_template {
+            imported.optional = generated::OPTIONAL;
+        }
         imported_groups.push(imported);
         if let Some(danger) = stack_danger(&observed) {
             warnings.add(observed.subject(), format!("{danger}; retain the stack's resources before you delete it"));
@@ -40,7 +52,7 @@ pub fn from_live(
     Import::of(imported_groups, warnings).0
 }
 
-/// A tag of an Auto Scaling group that none of its instances has is taken to be the group's alone.
+/// Puts the tags that are the Auto Scaling group's alone in its options.
 fn find_local_tags(revision: &mut Revision) {
     let (group, managed) = match &mut revision.kind {
         GroupKind::Managed(group) => (group.scaling_group.as_mut(), true),
@@ -48,9 +60,7 @@ fn find_local_tags(revision: &mut Revision) {
         GroupKind::Fargate(_) => return,
     };
     let Some(group) = group else { return };
-    let instances: Vec<_> = group.instances.iter().filter_map(|instance| instance.ec2.as_ref()).collect();
-    let is_local = |key| !instances.is_empty() && instances.iter().all(|ec2| !ec2.tags.contains_key(key));
-    let local = group.tags.iter().filter(|(key, _)| managed || is_local(*key));
+    let local = group.tags.iter().filter(|(key, _)| managed || !group.propagated.contains(*key));
     group.options.tags = local.map(|(key, value)| (key.clone(), value.clone())).collect();
 }
 

@@ -5,6 +5,7 @@
 mod built_ins;
 mod eksctl;
 mod fields;
+mod generated;
 mod imported_group;
 mod live;
 mod names;
@@ -21,7 +22,7 @@ use serde::Serialize;
 
 pub use self::eksctl::from_eksctl;
 use self::imported_group::{Cluster, ImportedGroup};
-pub use self::live::from_live;
+pub use self::live::{Live, from_live};
 pub use self::names::is_name;
 pub use self::terraform::{SCRIPT_HEADER, from_terraform};
 use crate::api::{GroupObject, TargetCluster, TargetClusterSpec};

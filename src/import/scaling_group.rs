@@ -12,8 +12,11 @@ const AUTOSCALER: &str = "k8s.io/cluster-autoscaler/";
 /// `group.options.tags` holds those of its tags that do not reach its instances.
 pub fn settings(observed: &Observed<'_>, group: &ScalingGroup, common: Settings, warnings: &mut Warnings) -> Settings {
     let mixed_policy = group.launch.as_ref().and_then(|launch| launch.mixed_policy.as_ref());
-    let types = mixed_policy.map(|policy| policy.instance_types.as_slice()).unwrap_or_default();
     let data = observed.template_data();
+    let listed = mixed_policy.map(|policy| policy.instance_types.as_slice()).filter(|types| !types.is_empty());
+    // The template's type is spelt out, so that it outlasts the template. A type beside Spot would be a mixed policy.
+    let named = data.filter(|data| data.market_type.is_none() && mixed_policy.is_none());
+    let types = listed.or(named.map(|data| data.instance_type.as_slice())).unwrap_or_default();
     let boot = observed.user_data();
     if data.is_none() {
         let text = "the input lacks the template version that it runs, so its role, labels and taints are not carried \
@@ -25,6 +28,11 @@ pub fn settings(observed: &Observed<'_>, group: &ScalingGroup, common: Settings,
         warnings.add(observed.subject(), text);
     }
     let profile = data.and_then(|data| data.instance_profile.clone()).filter(|profile| profile.starts_with("arn:"));
+    if profile.is_none() && common.iam.is_none() && data.is_some_and(|data| data.instance_profile.is_some()) {
+        let text =
+            "the input lacks the ARN of its instance profile; set iam.instanceProfileARN before you leave the template";
+        warnings.add(observed.subject(), text);
+    }
     let mut settings = Settings {
         scaling: built_ins::bounds(group.sizes.min, group.sizes.max),
         // Even the built-in type is spelt out: it overrides the template's.
@@ -79,29 +87,12 @@ pub fn purchase(mixed_policy: &MixedInstancesPolicy, settings: &mut Settings) {
 }
 
 fn options(live: &AutoScalingSettings) -> AutoScalingSettings {
-    let list = |items: &Option<Vec<String>>| items.clone().filter(|items| !items.is_empty());
-    let sorted = |items: &Option<Vec<String>>| {
-        let mut items = list(items)?;
-        items.sort();
-        Some(items)
-    };
-    let mut hooks: Vec<_> = live.lifecycle_hooks.iter().flatten().map(hook).collect();
-    hooks.sort();
-    AutoScalingSettings {
-        capacity_rebalance: live.capacity_rebalance.filter(|on| *on),
-        max_instance_lifetime: live.max_instance_lifetime.filter(|seconds| *seconds > 0),
-        default_instance_warmup: live.default_instance_warmup.filter(|seconds| *seconds > 0),
-        health_check_type: live.health_check_type.clone().filter(|kind| kind != "EC2"),
-        health_check_grace_period: live.health_check_grace_period.filter(|seconds| *seconds > 0),
-        new_instances_protected_from_scale_in: live.new_instances_protected_from_scale_in.filter(|on| *on),
-        suspended_processes: sorted(&live.suspended_processes).filter(|processes| *processes != ["AZRebalance"]),
-        enabled_metrics: sorted(&live.enabled_metrics),
-        termination_policies: list(&live.termination_policies).filter(|policies| *policies != ["Default"]),
-        target_group_arns: sorted(&live.target_group_arns),
-        load_balancer_names: sorted(&live.load_balancer_names),
-        lifecycle_hooks: unless(hooks, Vec::new()),
-        ..AutoScalingSettings::default()
-    }
+    let mut options = AutoScalingSettings { tags: Tags::new(), ..live.beyond_defaults() };
+    options.max_instance_lifetime.take_if(|seconds| *seconds <= 0);
+    options.default_instance_warmup.take_if(|seconds| *seconds <= 0);
+    options.suspended_processes.take_if(|processes| *processes == ["AZRebalance"]);
+    options.lifecycle_hooks = options.lifecycle_hooks.map(|hooks| hooks.iter().map(hook).collect());
+    options
 }
 
 fn hook(live: &LifecycleHook) -> LifecycleHook {

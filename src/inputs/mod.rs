@@ -4,6 +4,7 @@
 pub mod clients;
 mod errors;
 pub mod management;
+pub mod moves;
 pub mod objects;
 pub mod observe;
 pub mod request;

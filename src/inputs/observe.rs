@@ -52,6 +52,13 @@ pub async fn observe_and_plan(
         aws_state.access.uses = clients.aws.role_uses(&aws_state, &leaving).await?;
     }
     let mut plan = plan::plan(request, &aws_state, seen);
+    let mut attachments_error = None;
+    if plan.needs_attachments() {
+        match clients.aws.add_attachments(&mut aws_state, freshness).await {
+            Ok(()) => plan = plan::plan(request, &aws_state, seen),
+            Err(error) => attachments_error = Some(ReconcileError::from(error)),
+        }
+    }
     let mut target_error = target.as_ref().err().cloned();
     if let (Ok(client), Ok(state)) = (&clients.target, &mut target) {
         for _ in 0..plan::MOST_READ_ROUNDS {
@@ -70,6 +77,13 @@ pub async fn observe_and_plan(
         && stall.reason == Reason::TargetUnreachable
     {
         stall.clone_from(&failure.stall);
+    }
+    // A rollback or growth goes on without the attachments, so their error counts only where the plan waits for them.
+    if let Some(error) = attachments_error.filter(|_| plan.health == GroupHealth::Stalled(plan::attachments_unread())) {
+        if error.transient {
+            return Err(error);
+        }
+        plan.health = GroupHealth::Stalled(error.stall);
     }
     Ok(Observation { plan, aws_state, target_error, target: target.ok() })
 }

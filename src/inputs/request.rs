@@ -5,9 +5,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use kube::api::ObjectMeta;
 
+use super::moves;
 use super::objects::{StoredGroup, annotation};
 use crate::api::{
-    APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, Kind, Mode, ROLL_ANNOTATION, ResolvedGroup, TargetCluster,
+    APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, Mode, ROLL_ANNOTATION, ResolvedGroup, TargetCluster,
 };
 use crate::model::Identity;
 use crate::plan::{Deletion, EksRefusals, Reason, Request, Stall, Timers};
@@ -20,7 +21,7 @@ pub struct RequestBuilder<'a> {
     pub owner: &'a str,
     pub cluster: &'a TargetCluster,
     pub cluster_arn: &'a str,
-    /// Every group of the TargetCluster.
+    /// The groups of the TargetCluster. Under `access: Open`, those that `moves::are_related` are enough.
     pub groups: &'a [Arc<StoredGroup>],
 }
 
@@ -51,7 +52,8 @@ impl RequestBuilder<'_> {
             last_plan: None,
             was_managed,
             managed_objects: None,
-            reported_role: facts.role_arn.clone().filter(|_| object.kind() == Kind::NodeGroup && was_managed),
+            reported_role: facts.role_arn.clone().filter(|_| was_managed),
+            moves: moves::of(group, self.cluster, self.groups),
             eks_refusals: messages.map(EksRefusals::of_status).fold(EksRefusals::default(), EksRefusals::and),
             timers: Timers::default(),
             settle: SignedDuration::ZERO,
@@ -89,7 +91,11 @@ impl RequestBuilder<'_> {
         let own = rank(group);
         let ahead = self.groups.iter().filter(|other| {
             let theirs = rank(other);
-            theirs.2.namespace == own.2.namespace && theirs.2 != own.2 && theirs < own
+            // The two objects of a move have one group between them.
+            theirs.2.namespace == own.2.namespace
+                && theirs.2 != own.2
+                && theirs < own
+                && !moves::takes_group_of(group, other)
         });
         ahead.map(|other| self.nodes_claimed_by(other)).fold(0, i32::saturating_add)
     }

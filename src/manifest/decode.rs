@@ -28,6 +28,7 @@ pub(super) struct Found {
     pub objects: Vec<(Origin, Object)>,
     pub unreadable_clusters: Vec<String>,
     pub skipped: usize,
+    pub empty_files: Vec<String>,
 }
 
 pub(super) fn objects(paths: &[PathBuf], namespace: &str, problems: &mut Vec<Problem>) -> Found {
@@ -36,7 +37,11 @@ pub(super) fn objects(paths: &[PathBuf], namespace: &str, problems: &mut Vec<Pro
         let file = text::name_of(path);
         match text::read_manifest(path).and_then(|text| yaml::parse(&text, &file)) {
             Ok(documents) => {
-                for node in documents.into_iter().flat_map(unpack) {
+                let nodes: Vec<_> = documents.into_iter().flat_map(unpack).collect();
+                if nodes.iter().all(|node| node.to_json().is_null()) {
+                    found.empty_files.push(file.clone());
+                }
+                for node in nodes {
                     if has_enough(problems) {
                         return found;
                     }

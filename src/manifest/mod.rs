@@ -32,6 +32,8 @@ pub struct Manifests {
     pub groups: Vec<LoadedGroup>,
     /// How many objects are of kinds that are not drover's.
     pub skipped: usize,
+    /// The files that hold no document, or only comments.
+    pub empty_files: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -51,7 +53,7 @@ pub fn load(paths: &[PathBuf], namespace: &str) -> Result<Manifests, Problems> {
     let mut seen = BTreeMap::new();
 
     let found = decode::objects(&files::expand(paths, &mut problems), namespace, &mut problems);
-    manifests.skipped = found.skipped;
+    (manifests.skipped, manifests.empty_files) = (found.skipped, found.empty_files);
     for (origin, object) in found.objects {
         if has_enough(&problems) {
             break;

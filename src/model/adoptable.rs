@@ -13,6 +13,12 @@ pub enum NotAdoptable {
     TypesByAttributes,
     #[error("overrides its launch template for some instance types; give them all one template first")]
     TemplatePerType,
+    #[error("overrides its image for some instance types; give them all one image first")]
+    ImagePerType,
+    #[error("spreads its capacity over distribution segments; give it one on-demand base and percentage first")]
+    DistributionSegments,
+    #[error("is run by {0}, and Auto Scaling refuses every other writer; make a new group in its place")]
+    RunByService(String),
 }
 
 /// Refuses a group that has a setting which drover would have to drop. `template` is the launch template version that
@@ -22,10 +28,15 @@ pub fn check_adoptable(revision: &Revision, template: Option<&TemplateData>) -> 
     if let Some(managed) = revision.tags.get(tags::MANAGED_BY) {
         return Err(NotAdoptable::OfManagedGroup(managed.clone()));
     }
+    if let Some(service) = &group.operator {
+        return Err(NotAdoptable::RunByService(service.clone()));
+    }
     let Some(launch) = &group.launch else { return Err(NotAdoptable::LaunchConfiguration) };
     match group.unsupported_override {
         Some(UnsupportedOverride::InstanceRequirements) => return Err(NotAdoptable::TypesByAttributes),
         Some(UnsupportedOverride::LaunchTemplate) => return Err(NotAdoptable::TemplatePerType),
+        Some(UnsupportedOverride::Image) => return Err(NotAdoptable::ImagePerType),
+        Some(UnsupportedOverride::DistributionSegments) => return Err(NotAdoptable::DistributionSegments),
         None => {}
     }
     // If neither the group nor its template names a type, the template has instance requirements.

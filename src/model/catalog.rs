@@ -76,6 +76,13 @@ pub struct Image {
     pub created: Option<jiff::Timestamp>,
 }
 
+impl Image {
+    /// The type and the Kubernetes version, if it is named as EKS names its own images.
+    pub fn as_stock(&self) -> Option<(AmiType, KubernetesVersion)> {
+        AmiType::of_image_name(&self.name)
+    }
+}
+
 /// An EKS-optimised image, from SSM.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Release {

@@ -36,6 +36,7 @@ string_enum! {
         Retain = "Retain",
         Finish = "Finish",
         Restore = "Restore",
+        Lose = "Lose",
     }
 }
 
@@ -123,9 +124,9 @@ fn launch(launch: &Launch) -> String {
 }
 
 fn changed_options(from: &AutoScalingSettings, to: &AutoScalingSettings) -> Option<String> {
-    let [from, to] = [from, to].map(|options| serde_json::to_value(options).unwrap_or_default());
-    let keys: BTreeSet<_> = [&from, &to].into_iter().filter_map(|it| it.as_object()).flat_map(|it| it.keys()).collect();
-    list(keys.into_iter().filter(|key| from.get(key) != to.get(key)))
+    let (from, to) = (from.fields(), to.fields());
+    let keys: BTreeSet<_> = from.keys().chain(to.keys()).collect();
+    list(keys.into_iter().filter(|key| from.get(*key) != to.get(*key)))
 }
 
 fn aws(aws: &AwsStep) -> PlanStep {
@@ -167,6 +168,9 @@ fn aws(aws: &AwsStep) -> PlanStep {
         AwsStep::SetScalingOptions { name, from, to } => {
             PlanStep { field: changed_options(from, to), ..step(Action::Update, SCALING_GROUP, name) }
         }
+        AwsStep::PropagateTags { name, tags } => {
+            settings(step(Action::Tag, SCALING_GROUP, name), [("tags at launch", list(tags.iter().map(pair)))])
+        }
         AwsStep::DeleteScalingGroup { name } => step(Action::Delete, SCALING_GROUP, name),
         AwsStep::TerminateInstance { id, .. } => step(Action::Terminate, "instance", id),
         AwsStep::CreateFargateProfile(new) => settings(
@@ -195,7 +199,9 @@ fn managed_config(name: &str, change: &ManagedConfigChange) -> PlanStep {
             ("labels", edits(change.set_labels.iter().map(pair), &change.remove_labels)),
             ("taints", edits(&change.set_taints, &change.remove_taints)),
             ("maxUnavailable", list(change.max_unavailable)),
+            ("updateStrategy", change.update_strategy.clone()),
             ("nodeRepair", change.node_repair.as_ref().and_then(|repair| serde_json::to_string(repair).ok())),
+            ("warmPoolConfig", change.warm_pool.as_ref().and_then(|pool| serde_json::to_string(pool).ok())),
         ],
     )
 }

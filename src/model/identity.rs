@@ -5,6 +5,7 @@ use super::tags;
 use crate::api::{Kind, ObjectRef, Tags};
 
 const HASH_LENGTH: usize = 8;
+const VARIANT_LENGTH: usize = 5;
 /// Leaves room within EKS's 63 characters for the hash, a revision and `SORTS_FIRST`.
 const STEM_LENGTH: usize = 46;
 /// Leaves room within IAM's 64 characters for `drover-`, the hash and a variant.
@@ -70,8 +71,17 @@ impl Identity {
 
     /// A role cannot move to another path, nor serve both Linux and Windows (AUTH-12), so each pairing has a name.
     pub fn role_name(&self, path: &str, windows: bool) -> String {
-        let variant = if path == "/" && !windows { String::new() } else { format!("-{}", digest(&(path, windows), 5)) };
+        let variant = if path == "/" && !windows {
+            String::new()
+        } else {
+            format!("-{}", digest(&(path, windows), VARIANT_LENGTH))
+        };
         format!("{}{}{variant}", self.role_prefix(), self.hash())
+    }
+
+    /// The end of a role's name that stands for its path and OS, unless those are the default ones.
+    pub fn role_variant(name: &str) -> Option<&str> {
+        name.rsplit('-').next().filter(|last| last.len() == VARIANT_LENGTH)
     }
 
     /// Whether `name` is one that some role of this object would get.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::state::{GroupState, RollbackTarget};
+use super::state::{GroupState, RollbackTarget, VersionDescription};
 use super::{
     AwsState, Fetched, GroupKind, Instance, Issue, Lifecycle, ManagedGroup, NodeKey, Revision, ScalingGroup, Sizes,
     State, Step, Taggable, Template, TemplateData, TemplateRef, TemplateVersion, TemplateVersionId,
 };
-use crate::api::{IntOrPercent, NodeSpec, TemplateHandle, TemplateSource, VersionChoice};
+use crate::api::{FargateSelector, IntOrPercent, NodeSpec, TemplateHandle, TemplateSource, VersionChoice};
 
 const ISSUES_THAT_ALLOW_UPDATES: [&str; 4] =
     ["AsgInstanceLaunchFailures", "ClusterUnreachable", "InstanceLimitExceeded", "InsufficientFreeAddresses"];
@@ -80,6 +80,20 @@ impl AwsState {
         }
     }
 
+    /// The template version that a revision ran on before any change in flight, unless that is unknown.
+    pub fn template_before_change(&self, revision: &Revision) -> Option<&TemplateVersion> {
+        match revision.managed() {
+            Some(group) => Some(self.template_version(group.template.as_ref()?)?.1),
+            None => self.version(&self.settings_before_change(revision)?.template),
+        }
+    }
+
+    /// That version's contents, if drover did not generate it.
+    pub fn users_template(&self, revision: &Revision) -> Option<&TemplateData> {
+        let version = self.template_before_change(revision)?;
+        VersionDescription::parse(&version.description).is_none().then_some(&version.data)
+    }
+
     /// The types that these settings list, or else the one that their template names.
     pub fn launched_types(&self, settings: &RollbackTarget) -> Vec<String> {
         match &settings.instance_types {
@@ -146,6 +160,13 @@ impl Revision {
         match &self.kind {
             GroupKind::Managed(group) => Some(group),
             _ => None,
+        }
+    }
+
+    pub fn selectors(&self) -> &[FargateSelector] {
+        match &self.kind {
+            GroupKind::Fargate(selectors) => selectors,
+            GroupKind::Managed(_) | GroupKind::SelfManaged(_) => &[],
         }
     }
 

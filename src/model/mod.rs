@@ -32,7 +32,7 @@ pub use step::*;
 pub use template::*;
 
 use self::state::GroupTags;
-use crate::api::{AuthenticationMode, ClusterInfo, Kind};
+use crate::api::{AuthenticationMode, ClusterInfo, FargateSelector, Kind};
 
 /// A part of the state that is read only when `plan::reads` asks for it.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +47,8 @@ pub enum Fetched<T> {
 pub struct AwsState {
     pub cluster: Cluster,
     /// Resources of the object's kind that carry its `object` and `cluster` tags under any owner, that bear a name
-    /// which drover would give them (`Identity::could_name`), or that `adopt` names.
+    /// which drover would give them (`Identity::could_name`), or that `adopt` names. Under `adopt.from`, the
+    /// other object's groups, templates and roles are here too.
     pub revisions: Vec<Revision>,
     /// Templates with the object's tags under any owner or with its generated name, the one that the spec names,
     /// and those that the revisions use.
@@ -66,6 +67,8 @@ pub struct PeerGroup {
     pub state: State,
     /// Its maximum size.
     pub max: i32,
+    /// Those of a Fargate profile.
+    pub selectors: Vec<FargateSelector>,
     pub tags: GroupTags,
 }
 

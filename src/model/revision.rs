@@ -8,7 +8,7 @@ use super::state::GroupTags;
 use super::{Fetched, ManagedConfigChange, TemplateVersionId};
 use crate::api::{
     AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, Kind, KubernetesVersion, Labels,
-    NodeRepair, Tags, Taint, VersionChoice,
+    NodeRepair, Tags, Taint, VersionChoice, WarmPool,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,7 +82,9 @@ pub struct ManagedGroup {
     /// Sorted by key and effect.
     pub taints: Vec<Taint>,
     pub max_unavailable: Option<IntOrPercent>,
+    pub update_strategy: Option<String>,
     pub node_repair: Option<NodeRepair>,
+    pub warm_pool: Option<WarmPool>,
     /// The newest update of type `VersionUpdate`.
     pub last_version_update: Fetched<Option<Update>>,
     /// The update of its configuration that EKS accepted a moment ago, and then failed.
@@ -135,22 +137,65 @@ pub struct ScalingGroup {
     pub name: String,
     pub sizes: Sizes,
     pub tags: Tags,
+    /// The keys of the tags that it gives its instances.
+    pub propagated: BTreeSet<String>,
     /// What it launches, unless it uses a launch configuration.
     pub launch: Option<Launch>,
     /// A setting of its mixed instances policy that `launch` cannot hold.
     pub unsupported_override: Option<UnsupportedOverride>,
-    /// Its options, less `tags` and `instance_weights`. Its hooks are read only for a self-managed group.
+    /// Its options, less `tags` and `instance_weights`. A managed group's hooks are read only with `attachments`.
     pub options: AutoScalingSettings,
+    /// Its settings that no spec can hold.
+    pub unmanaged: Vec<Unmanaged>,
+    /// Its scaling policies, scheduled actions and notifications. They are read only for a replacement.
+    pub attachments: Fetched<Vec<Unmanaged>>,
+    /// The AWS service that runs it, and refuses every other writer (ASG-26).
+    pub operator: Option<String>,
     pub instances: Vec<Instance>,
     /// Why the newest launch failed, if it did.
     pub launch_failure: Fetched<Option<String>>,
 }
 
-/// What an override of a mixed instances policy can have beyond an instance type and a weight.
+impl ScalingGroup {
+    /// A group with no tag, option or instance.
+    pub fn new(name: String, sizes: Sizes, launch: Option<Launch>) -> Self {
+        Self {
+            name,
+            sizes,
+            tags: Tags::new(),
+            propagated: BTreeSet::new(),
+            launch,
+            unsupported_override: None,
+            options: AutoScalingSettings::default(),
+            unmanaged: Vec::new(),
+            attachments: Fetched::Skipped,
+            operator: None,
+            instances: Vec::new(),
+            launch_failure: Fetched::Skipped,
+        }
+    }
+}
+
+/// A setting in AWS that drover neither sets nor copies. It stays as long as its group or template does.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct Unmanaged {
+    pub setting: String,
+    pub value: String,
+}
+
+impl Unmanaged {
+    pub fn new(setting: impl Into<String>, value: impl ToString) -> Self {
+        Self { setting: setting.into(), value: value.to_string() }
+    }
+}
+
+/// What a mixed instances policy can have beyond instance types, their weights and one share of Spot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnsupportedOverride {
     InstanceRequirements,
     LaunchTemplate,
+    Image,
+    DistributionSegments,
 }
 
 /// What an Auto Scaling group launches.

@@ -6,7 +6,7 @@ use super::tags::TagEdit;
 use super::{AccessEntryType, Launch, NamespacedName, PodId, RemoteAccess, Sizes, TemplateData, TemplateVersionId};
 use crate::api::{
     AmiType, AutoScalingSettings, CapacityType, FargateSelector, IntOrPercent, KubernetesVersion, Labels, NodeRepair,
-    Tags, Taint,
+    Tags, Taint, WarmPool,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +68,11 @@ pub enum AwsStep {
         from: Box<AutoScalingSettings>,
         to: Box<AutoScalingSettings>,
     },
+    /// Sets tags that the group gives to the instances that it launches.
+    PropagateTags {
+        name: String,
+        tags: Tags,
+    },
     /// With whatever instances it still has.
     DeleteScalingGroup {
         name: String,
@@ -128,7 +133,9 @@ pub struct NewManagedGroup {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub max_unavailable: Option<IntOrPercent>,
+    pub update_strategy: Option<String>,
     pub node_repair: Option<NodeRepair>,
+    pub warm_pool: Option<WarmPool>,
     pub tags: Tags,
 }
 
@@ -140,8 +147,11 @@ pub struct ManagedConfigChange {
     pub remove_labels: BTreeSet<String>,
     pub set_taints: Vec<Taint>,
     pub remove_taints: Vec<Taint>,
+    /// These two are sent together, since EKS may not keep the one that is left out (EKS-39).
     pub max_unavailable: Option<IntOrPercent>,
+    pub update_strategy: Option<String>,
     pub node_repair: Option<NodeRepair>,
+    pub warm_pool: Option<WarmPool>,
 }
 
 impl ManagedConfigChange {
@@ -169,6 +179,8 @@ pub struct NewScalingGroup {
     /// Only what CreateAutoScalingGroup takes is sent; the next reconcile sets the rest.
     pub options: AutoScalingSettings,
     pub tags: Tags,
+    /// The keys that propagate at launch, besides `kubernetes.io/cluster/*`.
+    pub propagated: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

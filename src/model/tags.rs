@@ -21,6 +21,14 @@ pub const MANAGED_BY: &str = "eks:nodegroup-name";
 /// With a cluster's name after it, on what serves that cluster (BOOT-15).
 pub const SERVES: &str = "kubernetes.io/cluster/";
 
+/// The tags that neither drover nor AWS set.
+pub fn foreign(live: &Tags) -> Tags {
+    let ours = live.get(TAG_KEYS).map(|text| KeySet::parse(text)).unwrap_or_default();
+    let mut tags = live.clone();
+    tags.retain(|key, _| !ours.contains(key) && ![PREFIX, "aws:", "eks:"].iter().any(|start| key.starts_with(start)));
+    tags
+}
+
 /// `tags`, with the `tag-keys` tag that marks them as drover's to remove.
 pub fn with_keys(tags: &Tags) -> Tags {
     let mut noted = tags.clone();

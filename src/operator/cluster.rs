@@ -178,6 +178,7 @@ impl ClusterReconcile<'_> {
             new.version = Some(info.version.to_string());
             new.endpoint = Some(info.endpoint.clone());
             new.authentication_mode = Some(info.authentication_mode.to_string());
+            new.principal_arn = self.cache.aws.as_ref().and_then(|(_, aws)| aws.principal_arn());
         }
         (new, wait)
     }

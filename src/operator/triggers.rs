@@ -2,7 +2,8 @@
 
 use super::context::Operator;
 use super::store::{Trigger, is_edit};
-use crate::api::Access;
+use crate::api::{Access, Adopt};
+use crate::inputs::moves;
 use crate::inputs::objects::{StoredCluster, StoredGroup, has_finalizer};
 
 /// A change to a group's status alone is no trigger, since drover wrote it.
@@ -12,6 +13,10 @@ pub fn on_group_change(operator: &Operator, old: Option<&StoredGroup>, new: Opti
         if !is_edit(old.as_ref(), new.as_ref()) {
             if lost_status_or_finalizer(old, new) {
                 operator.groups.trigger(&key, Trigger::Cached);
+            }
+            // The old object of a move acts on the new one's status.
+            if let Some(source) = new.object.spec().adopt.as_ref().and_then(Adopt::source) {
+                operator.groups.trigger(&source, Trigger::Cached);
             }
             return;
         }
@@ -27,10 +32,12 @@ fn lost_status_or_finalizer(old: &StoredGroup, new: &StoredGroup) -> bool {
         || (has_finalizer(old.as_ref()) && !has_finalizer(new.as_ref()))
 }
 
-/// Triggers the group's TargetCluster, which counts it, and the groups that share its namespace's grant.
+/// Triggers the group's TargetCluster, which counts it, the other side of a move, and the groups that share its
+/// namespace's grant.
 pub fn related_to_group(operator: &Operator, group: &StoredGroup) {
     let name = group.object.cluster();
     operator.clusters.trigger(name, Trigger::Cached);
+    operator.groups.trigger_where(Trigger::Fresh, |_, other| moves::are_related(group, other));
     if operator.clusters.get(name).is_some_and(|cluster| cluster.object.spec.access == Access::Granted) {
         let namespace = group.object.object_ref().namespace;
         operator

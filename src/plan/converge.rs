@@ -5,9 +5,11 @@ use super::builder::PlanBuilder;
 use super::desired::DesiredState;
 use super::resize::Resizing;
 use super::rollout::{self, Course};
-use super::{Context, GroupHealth, Reason, Stall, Wait, in_place, let_go, nodes, ownership, quota, revision, steady};
+use super::{
+    Context, GroupHealth, Reason, Stall, Wait, in_place, let_go, moving, nodes, ownership, quota, revision, steady,
+};
 use crate::api::{ClusterInfo, Mode};
-use crate::model::{Cluster, Revision};
+use crate::model::{Cluster, Identity, Revision};
 
 pub fn plan(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> Result<GroupHealth, Stall> {
     let cluster = live_cluster(cx)?;
@@ -19,14 +21,16 @@ pub fn plan(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> R
         builder.set_winding_down();
         return Ok(health);
     }
+    if let Wait::Pending(health) = moving::hand_over(cx, builder, own) {
+        return Ok(health);
+    }
     let (leaving, live): (Vec<&Revision>, Vec<&Revision>) = own.iter().partition(|it| it.is_being_deleted());
     let group = match quota::granted_spec(cx) {
         Ok(group) => group,
         Err(stall) => return refuse(cx, builder, own, &live, stall),
     };
-    let adopting = ownership::to_adopt(cx, own)?;
-    if !adopting.is_empty() {
-        return adopt(cx, builder, &adopting);
+    if let Wait::Pending(health) = adopt(cx, builder, own)? {
+        return Ok(health);
     }
     let desired_state = match DesiredState::new(cx, cluster, group, &live, live.is_empty()) {
         Ok(desired_state) => desired_state,
@@ -107,17 +111,35 @@ fn check_readable(revisions: &[&Revision]) -> Result<(), Stall> {
     Ok(())
 }
 
-/// Writes the ownership tags and nothing else. The preview goes on to what would follow the adoption.
-fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, revisions: &[&Revision]) -> Result<GroupHealth, Stall> {
-    check_readable(revisions)?;
+/// Writes the ownership tags and nothing else, if any is to be written. The preview goes on to what would follow.
+fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> Result<Wait, Stall> {
+    let revisions = ownership::to_adopt(cx, own)?;
+    let is_moving = |source: &Identity| revisions.iter().any(|revision| source.is_named_by(&revision.tags));
+    let source = cx.request.source().filter(is_moving).or_else(|| moving::taken_from(cx));
+    if revisions.is_empty() && source.is_none() {
+        return Ok(Wait::Done);
+    }
+    check_readable(&revisions)?;
     let mut adoption = PlanBuilder::default();
-    let after = super::plan(cx.request, &ownership::adopt(cx, &mut adoption, revisions), cx.target);
+    let mut adopted = ownership::adopt(cx, &mut adoption, &revisions);
+    let has_belongings = source.is_some_and(|source| moving::take_belongings(cx, &mut adoption, &source, &mut adopted));
+    if revisions.is_empty() && !has_belongings {
+        return Ok(Wait::Done);
+    }
+    let after = super::plan(cx.request, &adopted, cx.target);
+    let observed = (cx.request.policy.mode == Mode::Observe).then_some(after.facts);
     if let GroupHealth::Stalled(stall) = after.health
         && stall.reason.traits().prevents_adoption
     {
+        builder.set_observed_facts(observed);
         return Err(stall);
     }
     *builder = adoption;
     builder.preview_next_plan(after.preview);
-    Ok(GroupHealth::progressing(Reason::Adopting, "writing ownership tags"))
+    builder.set_observed_facts(observed);
+    let Some(source) = moving::awaited(cx, &revisions) else {
+        return Ok(Wait::progressing(Reason::Adopting, "writing ownership tags"));
+    };
+    builder.steps.discard_calls();
+    Ok(Wait::progressing(Reason::Adopting, format!("waiting for {} to let go of its group", source.object)))
 }

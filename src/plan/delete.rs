@@ -4,9 +4,8 @@ use super::access::{self, AccessMode};
 use super::builder::{PlanBuilder, action};
 use super::gates::Gates;
 use super::nodes;
-use super::{Context, Deletion, GroupHealth, Reason, Stall, Wait, let_go, revision, rollout};
+use super::{Context, Deletion, GroupHealth, Reason, Stall, Wait, in_place, let_go, moving, revision, rollout};
 use crate::api::{DeletionPolicy, Disruption, Mode};
-use crate::model::state::StateTag;
 use crate::model::{Action, AwsStep, Revision, State, capacity};
 
 pub fn plan(
@@ -18,7 +17,9 @@ pub fn plan(
     // What an earlier object of this name left behind still needs its template and role.
     let left_behind = own.is_empty() && cx.aws.revisions.iter().any(|it| cx.request.identity.is_named_by(&it.tags));
     let observes = cx.request.policy.mode == Mode::Observe;
-    if left_behind || (observes && !cx.request.was_managed) {
+    // So does the group that another object is just taking.
+    let is_moving = own.is_empty() && cx.request.moves.claimants.iter().any(|claimant| claimant.is_adopting);
+    if left_behind || is_moving || (observes && !cx.request.was_managed) {
         return Ok(GroupHealth::Finalized);
     }
     if observes || is_retained(cx, own, deletion) {
@@ -27,13 +28,17 @@ pub fn plan(
             return Ok(health);
         }
         if !observes {
-            retain(builder, own);
+            let_go::retain(cx, builder, own);
         }
         return Ok(GroupHealth::Finalized);
     }
     let Some(oldest) = own.first() else { return Ok(remove_leftovers(cx, builder)) };
 
     let live: Vec<_> = own.iter().copied().filter(|revision| !revision.is_being_deleted()).collect();
+    if let Some(stall) = refusal(cx, &live) {
+        _ = let_go::wind_down(cx, builder, own);
+        return Err(stall);
+    }
     // The newest revision is deleted last, so the plan's id holds to the end.
     let gates = Gates::for_deletion(cx, live.last().unwrap_or(oldest));
     own.iter().for_each(|revision| builder.preview(action(Action::Delete, &revision.name, Disruption::Delete)));
@@ -58,14 +63,32 @@ pub fn plan(
 }
 
 fn is_retained(cx: &Context<'_>, own: &[&Revision], deletion: Deletion) -> bool {
-    let policy = &cx.request.policy;
-    let adopted = policy.adopt.is_some() || own.iter().any(|revision| revision.tags.text(StateTag::Adopted).is_some());
-    let built_in = if adopted { DeletionPolicy::Retain } else { DeletionPolicy::Delete };
-    match policy.deletion.unwrap_or(built_in) {
+    match let_go::deletion_policy(&cx.request.policy, own) {
         DeletionPolicy::Retain => true,
         DeletionPolicy::Delete => deletion.cascading,
         DeletionPolicy::AlwaysDelete => false,
     }
+}
+
+/// Why the group must not be deleted, though the object is.
+fn refusal(cx: &Context<'_>, live: &[&Revision]) -> Option<Stall> {
+    if let Some(claimant) = moving::claimant(cx, live).filter(|_| !live.is_empty()) {
+        let message = format!(
+            "{} asks for this object's group with adopt.from, so it is not deleted; set deletionPolicy: Retain here to \
+             hand it over, or remove that field",
+            claimant.object
+        );
+        return Some(Stall::new(Reason::AdoptionRefused, message));
+    }
+    let protected = live.iter().find(|revision| in_place::keeps_deletion_protection(cx, revision))?;
+    let lift = match protected.managed() {
+        Some(_) => "lift that with `aws autoscaling update-auto-scaling-group`",
+        None => "set autoScalingGroup.deletionProtection: none",
+    };
+    let name = &protected.scaling_group()?.name;
+    let message =
+        format!("the Auto Scaling group {name} has deletion protection; {lift}, or set deletionPolicy: Retain");
+    Some(Stall::new(Reason::DeleteFailed, message))
 }
 
 fn drain_all(
@@ -92,23 +115,19 @@ fn drain_all(
 fn remove_leftovers(cx: &Context<'_>, builder: &mut PlanBuilder) -> GroupHealth {
     let templates: Vec<_> =
         cx.aws.templates.iter().filter(|template| cx.request.identity.owns(&template.tags)).collect();
+    let is_released = access::add_to_plan(cx, builder, &[], AccessMode::Nothing);
     for template in &templates {
         builder.preview(action(Action::Delete, &format!("launch template {}", template.name), Disruption::None));
-        builder.push_step(AwsStep::DeleteTemplate { id: template.id.clone() });
+        // Only a template that came from another object leads to the instance profile that is named after that one.
+        if is_released || template.name == cx.request.identity.template_name() {
+            builder.push_step(AwsStep::DeleteTemplate { id: template.id.clone() });
+        }
     }
-    if access::add_to_plan(cx, builder, &[], AccessMode::Nothing) && templates.is_empty() {
+    if is_released && templates.is_empty() {
         return GroupHealth::Finalized;
     }
     match cx.reachable_target() {
         Err(stall) if cx.aws.cluster.live().is_some() => GroupHealth::Stalled(stall),
         _ => GroupHealth::progressing(Reason::Deleting, "removing the template, the mapping and the role"),
-    }
-}
-
-fn retain(builder: &mut PlanBuilder, own: &[&Revision]) {
-    builder.set_nodes_match_spec();
-    for revision in own.iter().filter(|revision| !revision.is_being_deleted()) {
-        builder.preview(action(Action::Retain, &revision.name, Disruption::None));
-        builder.store(revision, |stored| stored.retained = true);
     }
 }

@@ -38,7 +38,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
             winds_down: findings.winds_down,
             misses_cluster: cx.target.is_none(),
         },
-        drain_cause: findings.drains.then(|| nodes::cause(cx, findings.preview.disruption)),
+        drain_cause: findings.drains.then(|| nodes::cause(cx, findings.drains_for_taints)),
         locks: findings.locks,
         preview: findings.preview,
         wake: findings.wake,
@@ -51,6 +51,9 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
     let still_manages = findings.winds_down || (cx.request.was_managed && cx.target.is_none());
     plan.facts.mode = Some(if still_manages { Mode::Manage } else { cx.request.policy.mode });
     plan.facts.warnings = warnings::gather(cx, own, &plan.health);
+    if let Some(facts) = findings.observed_facts {
+        plan.facts = facts;
+    }
     if plan.activity.lacks_nodes {
         plan.wake = plan.wake.into_iter().chain(health::lack_deadline(cx)).min();
     }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::builder::PlanBuilder;
-use super::desired::DesiredState;
+use super::diff::DiffResult;
 use super::eks_refusals::CONTROL_PLANES_VERSION;
-use super::{Context, GroupHealth, Reason, Wait, health};
-use crate::api::{APPROVE_ANNOTATION, Approval};
+use super::{Context, GroupHealth, Reason, Stall, Wait, carry_over, health};
+use crate::api::{APPROVE_ANNOTATION, Approval, Disruption};
 use crate::model::state::{PlanId, StateTag};
 use crate::model::{ClusterLock, PeerGroup, Revision, State, list, tags};
 
@@ -17,6 +17,10 @@ pub struct Gates<'a> {
     pub revision: &'a Revision,
     pub id: PlanId,
     caution: Option<Caution>,
+    /// What the plan would lose, in a few words.
+    losses: Option<String>,
+    /// It cannot be told what the plan would lose.
+    stall: Option<Stall>,
 }
 
 /// Why a plan needs approval whatever `approval` says.
@@ -42,19 +46,23 @@ impl fmt::Display for Caution {
 }
 
 impl<'a> Gates<'a> {
-    pub fn new(
-        cx: &'a Context<'a>,
-        desired_state: &DesiredState<'_>,
-        revision: &'a Revision,
-        caution: Option<Caution>,
-    ) -> Self {
+    pub fn new(cx: &'a Context<'a>, result: &DiffResult<'_>, revision: &'a Revision) -> Self {
         let is_unconfirmed = revision.stored().adopted.is_some_and(|adoption| adoption.unconfirmed);
-        let caution = caution.or(is_unconfirmed.then_some(Caution::DiffersFromAdopted));
-        Self { cx, revision, id: change_id(cx, desired_state, revision), caution }
+        let caution = result.caution.or(is_unconfirmed.then_some(Caution::DiffersFromAdopted));
+        let stall =
+            if result.diff.kind() == Disruption::Replace { carry_over::check_read(revision).err() } else { None };
+        Self {
+            cx,
+            revision,
+            id: change_id(cx, result, revision),
+            caution,
+            losses: result.diff.summary_of_losses(),
+            stall,
+        }
     }
 
     pub fn for_deletion(cx: &'a Context<'a>, revision: &'a Revision) -> Self {
-        Self { cx, revision, id: plan_id(cx, revision, &"delete"), caution: None }
+        Self { cx, revision, id: plan_id(cx, revision, &"delete"), caution: None, losses: None, stall: None }
     }
 
     pub fn is_approved(&self) -> bool {
@@ -66,12 +74,17 @@ impl<'a> Gates<'a> {
 
     pub fn approval(&self) -> Wait {
         let (request, id) = (self.cx.request, &self.id);
+        if let Some(stall) = &self.stall {
+            return Wait::Pending(GroupHealth::Stalled(stall.clone()));
+        }
         let by_cluster = request.disruption.approval == Approval::Manual;
-        let needed = by_cluster || request.policy.rollout.approval == Approval::Manual || self.caution.is_some();
+        let losses = self.losses.as_ref().map(|losses| format!("the new capacity would lose {losses}"));
+        let causes: Vec<_> = self.caution.map(|caution| caution.to_string()).into_iter().chain(losses).collect();
+        let needed = by_cluster || request.policy.rollout.approval == Approval::Manual || !causes.is_empty();
         if !needed || self.is_approved() {
             return Wait::Done;
         }
-        let why = self.caution.map(|caution| format!(", since {caution}")).unwrap_or_default();
+        let why = if causes.is_empty() { String::new() } else { format!(", since {}", causes.join(", and ")) };
         let object = if by_cluster { "the TargetCluster" } else { "this object" };
         let message = format!(
             "plan {id} needs approval{why}; run `drover approve`, or put the id in the annotation \
@@ -119,7 +132,8 @@ impl<'a> Gates<'a> {
 }
 
 /// Names the whole change from a revision to the spec, so the id holds while one part is done after another.
-fn change_id(cx: &Context<'_>, desired_state: &DesiredState<'_>, revision: &Revision) -> PlanId {
+fn change_id(cx: &Context<'_>, result: &DiffResult<'_>, revision: &Revision) -> PlanId {
+    let desired_state = &result.desired_state;
     let nodes = desired_state.nodes.as_ref().map(|nodes| {
         let size = nodes.spec.size;
         (nodes.image.pin().map(ToString::to_string), size.max, size.desired, size.enforce.then_some(size.initial))
@@ -128,7 +142,12 @@ fn change_id(cx: &Context<'_>, desired_state: &DesiredState<'_>, revision: &Revi
         let template = group.template.as_ref().and_then(|template| cx.aws.pinned(template));
         (&group.release_version, template.map(|template| (template.id, template.number)))
     });
-    plan_id(cx, revision, &(running, desired_state.target_hash(), nodes))
+    let change = (running, desired_state.target_hash(), nodes);
+    // An approval covers the losses that its plan listed, and no later one.
+    match result.diff.losses() {
+        [] => plan_id(cx, revision, &change),
+        losses => plan_id(cx, revision, &(change, losses)),
+    }
 }
 
 /// The `config` tag counts finished disruptions, so an approval of the same change cannot be used twice.

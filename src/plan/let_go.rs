@@ -2,12 +2,28 @@
 //!
 //! What drover had begun is undone or ended: no unproven launch template, surge, cordon, frozen bound or slot stays.
 
-use super::builder::PlanBuilder;
+use super::builder::{PlanBuilder, action};
 use super::rollout::{self, Course};
 use super::{Context, GroupHealth, Reason, Wait, nodes, quota};
-use crate::api::DrainTimeoutAction;
-use crate::model::Revision;
-use crate::model::state::Bounds;
+use crate::api::{DeletionPolicy, Disruption, DrainTimeoutAction, Policy};
+use crate::model::state::{Bounds, StateTag};
+use crate::model::{Action, Revision};
+
+/// The policy that is given, or else `Retain` for what was adopted.
+pub fn deletion_policy(policy: &Policy, own: &[&Revision]) -> DeletionPolicy {
+    let adopted = policy.adopt.is_some() || own.iter().any(|revision| revision.tags.text(StateTag::Adopted).is_some());
+    policy.deletion.unwrap_or(if adopted { DeletionPolicy::Retain } else { DeletionPolicy::Delete })
+}
+
+/// Marks the revisions as left behind on purpose. The annotation that consents to a move goes with its object, so it is
+/// stored too.
+pub fn retain(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) {
+    builder.set_nodes_match_spec();
+    for revision in own.iter().filter(|revision| !revision.is_being_deleted()) {
+        builder.preview(action(Action::Retain, &revision.name, Disruption::None));
+        builder.store(revision, |stored| (stored.retained, stored.move_to) = (true, cx.request.moves.move_to.clone()));
+    }
+}
 
 pub fn wind_down(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> Wait {
     if cx.is_letting_go_refused() {

@@ -3,6 +3,7 @@
 
 mod access;
 mod builder;
+mod carry_over;
 mod context;
 mod converge;
 mod delete;
@@ -15,6 +16,7 @@ mod gates;
 mod health;
 mod in_place;
 mod let_go;
+mod moving;
 mod nodes;
 mod outcome;
 mod ownership;
@@ -41,6 +43,7 @@ pub use self::access::{
     fix_for_missing_policy, is_in_aws_auth,
 };
 use self::builder::PlanBuilder;
+pub use self::carry_over::attachments_unread;
 pub use self::context::Context;
 pub use self::desired::security_group_problems;
 pub use self::eks_refusals::EksRefusals;

@@ -28,6 +28,13 @@ pub struct Plan {
     pub unread: ClusterQuery,
 }
 
+impl Plan {
+    /// Whether to read what is attached to the Auto Scaling groups, and plan again. Without that a replacement waits.
+    pub fn needs_attachments(&self) -> bool {
+        self.preview.disruption == Disruption::Replace
+    }
+}
+
 /// What a plan tells the `Timers`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Activity {

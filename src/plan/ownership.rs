@@ -1,7 +1,7 @@
 //! Which live resources are an object's own, and how one becomes so.
 
 use super::builder::{PlanBuilder, action};
-use super::{Context, Reason, Stall};
+use super::{Context, Reason, Stall, moving};
 use crate::api::Disruption;
 use crate::model::state::{Adoption, GroupState};
 use crate::model::{Action, AwsState, ClusterLock, GroupKind, Revision, Step, check_adoptable, tags};
@@ -27,11 +27,13 @@ pub fn to_adopt<'a>(cx: &Context<'a>, own: &[&Revision]) -> Result<Vec<&'a Revis
         found.retain(|revision| revision.stored().has_rollout() && (take_over || identity.owns(&revision.tags)));
         return Ok(found);
     }
-    if let Some(adopt) = adopt.filter(|_| found.is_empty()) {
-        found.push(others().find(|revision| revision.name == adopt.name).ok_or_else(|| {
+    if let Some(source) = cx.request.source().filter(|_| found.is_empty()) {
+        found = moving::to_take(cx, &source)?;
+    }
+    if let Some(name) = adopt.and_then(|adopt| adopt.name.as_ref()).filter(|_| found.is_empty()) {
+        found.push(others().find(|revision| revision.name == *name).ok_or_else(|| {
             let message = format!(
-                "adopt.name: there is no {} to adopt in this cluster; correct the name, or remove adopt to create a group",
-                adopt.name
+                "adopt.name: there is no {name} to adopt in this cluster; correct the name, or remove adopt to create a group"
             );
             Stall::new(Reason::AdoptionRefused, message)
         })?);
@@ -54,21 +56,22 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
     let elsewhere = |message: String| Err(Stall::new(Reason::OwnedElsewhere, message));
     let refused = |message: String| Err(Stall::new(Reason::AdoptionRefused, format!("adopt.name: {message}")));
     let tag = |key: &str| revision.tags.get(key);
+    let is_held =
+        !revision.stored().retained && !cx.request.identities().iter().any(|it| it.is_named_by(&revision.tags));
 
     if let Some(cluster) = tag(tags::CLUSTER).filter(|cluster| **cluster != identity.cluster_arn) {
         return elsewhere(format!("{name} belongs to the cluster {cluster}; adopt it there"));
     }
     match (tag(tags::OWNER), tag(tags::OBJECT)) {
         (Some(owner), _) if *owner != identity.owner && !take_over => {
+            let target = cx.request.source().map_or(format!("name: {name}"), |it| format!("from: {}", it.object));
             return elsewhere(format!(
-                "{name} belongs to the drover with owner id {owner}; stop that one, then set adopt: {{name: {name}, takeOver: true}}"
+                "{name} belongs to the drover with owner id {owner}; stop that one, then set adopt: {{{target}, takeOver: true}}"
             ));
         }
-        (Some(owner), Some(object))
-            if *owner == identity.owner && !identity.is_named_by(&revision.tags) && !revision.stored().retained =>
-        {
+        (Some(owner), Some(object)) if *owner == identity.owner && is_held => {
             return elsewhere(format!(
-                "{name} is held by {object}; delete that object with deletionPolicy: Retain first"
+                "{name} is held by {object}; give that object deletionPolicy: Retain, and set adopt: {{from: {object}}}"
             ));
         }
         _ => {}
@@ -99,6 +102,7 @@ pub fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, revisions: &[&Revision
             adopted: Some(Adoption { at, unconfirmed: true }),
             revision: Some(stored.revision_number()),
             retained: false,
+            move_to: None,
             ..stored.clone()
         });
         for (key, value) in cx.request.identity.ownership_tags() {

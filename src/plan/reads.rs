@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Request, access, desired, health, rollout};
+use crate::api::Kind;
 use crate::model::state::{GroupTags, RolloutState};
 use crate::model::{AwsAuthMap, AwsState, CatalogQuery, ClusterQuery, PodHost, Revision, State};
 
@@ -52,7 +53,9 @@ impl Reads<'_> {
     }
 }
 
-/// Whether a group of the cluster belongs in `AwsState::peers`. One at rest matters only to a grant's `maxNodes`.
-pub fn needs_peer(request: &Request, state: State, tags: &GroupTags) -> bool {
-    state != State::Active || tags.state().has_rollout() || request.max_nodes.is_some()
+/// Whether a group of the cluster belongs in `AwsState::peers`. One at rest matters only to a grant's `maxNodes`, and to
+/// a Fargate profile that may select the same pods.
+pub fn needs_peer(request: &Request, kind: Kind, state: State, tags: &GroupTags) -> bool {
+    let may_overlap = kind == Kind::FargateProfile && request.identity.object.kind == kind;
+    may_overlap || state != State::Active || tags.state().has_rollout() || request.max_nodes.is_some()
 }

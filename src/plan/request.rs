@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{EksRefusals, Stall, Timers};
-use crate::api::{DisruptionPolicy, NodeAuth, Policy, ResolvedGroup};
+use crate::api::{DisruptionPolicy, NodeAuth, ObjectRef, Policy, ResolvedGroup};
 use crate::model::Identity;
 use crate::model::state::PlanId;
 
@@ -33,8 +33,9 @@ pub struct Request {
     pub was_managed: bool,
     /// The objects of this cluster whose groups this operator manages, if that is known. Only they hold a slot.
     pub managed_objects: Option<BTreeSet<String>>,
-    /// The role that a NodeGroup's status names, which EKS may unmap when it deletes a revision (AUTH-9).
+    /// The role that the status names. Once a revision has gone, nothing else may lead to its role.
     pub reported_role: Option<String>,
+    pub moves: Moves,
     pub eks_refusals: EksRefusals,
     pub timers: Timers,
     pub settle: SignedDuration,
@@ -60,12 +61,49 @@ impl Request {
             was_managed: false,
             managed_objects: None,
             reported_role: None,
+            moves: Moves::default(),
             eks_refusals: EksRefusals::default(),
             timers: Timers::default(),
             settle: SignedDuration::ZERO,
             now,
         }
     }
+
+    /// The object that `adopt.from` names, under this owner.
+    pub fn source(&self) -> Option<Identity> {
+        Some(Identity { object: self.policy.adopt.as_ref()?.source()?, ..self.identity.clone() })
+    }
+
+    /// The objects whose resources must be read.
+    pub fn identities(&self) -> Vec<Identity> {
+        [self.identity.clone()].into_iter().chain(self.source()).collect()
+    }
+}
+
+/// What other objects say that bears on `adopt.from`.
+#[derive(Clone, Debug, Default)]
+pub struct Moves {
+    /// The object's own `drover.dev/move-to` annotation.
+    pub move_to: Option<String>,
+    /// The object that its `adopt.from` names, if that exists.
+    pub source: Option<MoveSource>,
+    /// The objects that name this one in `adopt.from`, and may take its group.
+    pub claimants: Vec<Claimant>,
+}
+
+#[derive(Clone, Debug)]
+pub struct MoveSource {
+    pub policy: Policy,
+    pub move_to: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Claimant {
+    pub object: ObjectRef,
+    /// The group that its status names.
+    pub aws_name: Option<String>,
+    /// It has found nothing against the adoption, and waits for the group or is taking it.
+    pub is_adopting: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

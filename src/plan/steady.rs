@@ -37,7 +37,7 @@ pub fn plan(
     let no_execute = NoExecute::of(cx, desired_state, revision);
     no_execute.preview(builder, revision);
     let rollout = next_rollout(&result, &no_execute, revision);
-    let gates = Gates::new(cx, &result.desired_state, revision, result.caution);
+    let gates = Gates::new(cx, &result, revision);
     let surplus = resizing.as_ref().map_or(0, Resizing::surplus);
     match rollout {
         Some(Disruption::Evict) => builder.preview_plan(&gates.id, capacity(revision.instances()).max(surplus)),
@@ -59,10 +59,13 @@ pub fn plan(
         return Ok(health);
     }
     launch_settings?;
-    match rollout {
-        Some(disruption) => rollout::start(cx, builder, &gates, &result.desired_state, disruption),
-        None => rest(cx, builder, desired_state, revision, &no_execute),
+    let Some(disruption) = rollout else { return rest(cx, builder, desired_state, revision, &no_execute) };
+    let health = rollout::start(cx, builder, &gates, &result.desired_state, disruption)?;
+    // A gate may hold a plan for days, and nodes that join meanwhile need their taints.
+    if let GroupHealth::Gated { .. } = health {
+        _ = taints::catch_up(cx, builder, revision, &no_execute)?;
     }
+    Ok(health)
 }
 
 /// With no change in flight, only a shrink or a taint needs a cordon, and each names its own nodes afterwards. A shrink
@@ -110,7 +113,7 @@ fn rest(
     }
     in_place::prune(cx, builder, desired_state, revision);
     // Tainting a node that has just joined is routine, and leaves a Ready group Ready.
-    if let Wait::Pending(health) = taints::spread(cx, builder, revision, &no_execute.applied)?
+    if let Wait::Pending(health) = taints::catch_up(cx, builder, revision, no_execute)?
         && (matches!(health, GroupHealth::Stalled(_)) || !cx.request.was_ready)
     {
         return Ok(health);

@@ -1,7 +1,8 @@
-//! `NoExecute` taints, which evict without asking a budget. A node gets one only once it holds no pod that it would hit.
+//! Taints that take pods off nodes. A `NoExecute` taint asks no budget, so a node gets one only once it holds no pod
+//! that it would hit. A `NoSchedule` taint that a node got late is made good by evicting the pods that slipped in.
 
 use super::builder::{NodeIntent, PlanBuilder, edit};
-use super::desired::DesiredState;
+use super::desired::{DesiredNodes, DesiredState};
 use super::nodes::{self, Ending, Purpose, Rules};
 use super::{Context, GroupHealth, Reason, Stall, Wait};
 use crate::api::{Disruption, Taint};
@@ -56,6 +57,33 @@ fn is_in_force(cx: &Context<'_>, revision: &Revision, taint: &Taint) -> bool {
         && user_data.is_some_and(|text| bootstrap::inspect(text).taints.contains(taint))
 }
 
+/// The late taints that every node has by now. From then on, a node that lacks one is new, and not merely older than it.
+pub fn late_in_force<'a>(cx: &Context<'_>, nodes: &DesiredNodes<'a>, revision: &Revision) -> Vec<&'a Taint> {
+    let is_everywhere = |taint: &Taint| {
+        cx.target.is_some() && revision.running().filter_map(|it| cx.node(it)).all(|it| nodes::has_recorded(it, taint))
+    };
+    let is_stored = |taint: &Taint| revision.stored().no_execute.contains(&taint.to_string());
+    nodes.late_taints().into_iter().filter(|taint| is_stored(taint) || is_everywhere(taint)).collect()
+}
+
+/// Drains the nodes that joined without a taint which is in force, of the pods that it would have kept off.
+pub fn catch_up(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    revision: &Revision,
+    no_execute: &NoExecute<'_>,
+) -> Result<Wait, Stall> {
+    let late = cx.node_spec().map(|spec| nodes::late_taints(spec, revision)).unwrap_or_default();
+    let lacking = lacking(cx, revision, &no_execute.applied);
+    let is_due =
+        |it: &&Instance| lacking.contains(it) || (!late.is_empty() && cx.node(it).is_some_and(nodes::is_tainted_late));
+    let due: Vec<_> = revision.running().filter(is_due).collect();
+    if !due.is_empty() {
+        builder.set_draining_for_taints();
+    }
+    drain_for(cx, builder, revision, &due, &[no_execute.applied.as_slice(), &late].concat())
+}
+
 fn lacking<'a>(cx: &Context<'_>, revision: &'a Revision, taints: &[&Taint]) -> Vec<&'a Instance> {
     let lacks = |instance: &&Instance| {
         cx.node(instance).is_some_and(|node| !taints.iter().all(|taint| node.taints.contains(taint)))
@@ -70,11 +98,20 @@ pub fn spread(
     revision: &Revision,
     taints: &[&Taint],
 ) -> Result<Wait, Stall> {
-    let lacking = lacking(cx, revision, taints);
-    if lacking.is_empty() {
+    drain_for(cx, builder, revision, &lacking(cx, revision, taints), taints)
+}
+
+fn drain_for<'a>(
+    cx: &Context<'a>,
+    builder: &mut PlanBuilder,
+    revision: &Revision,
+    instances: &[&'a Instance],
+    taints: &[&Taint],
+) -> Result<Wait, Stall> {
+    if instances.is_empty() {
         return Ok(Wait::Done);
     }
-    lacking.iter().for_each(|instance| builder.nodes.set(instance, NodeIntent::Avoid { zone_size: None }));
+    instances.iter().for_each(|instance| builder.nodes.set(instance, NodeIntent::Avoid { zone_size: None }));
     let batch = cx.max_unavailable(revision.sizes().desired);
     // A held node stays cordoned, and no node is added in its place.
     let rules = Rules {
@@ -82,6 +119,6 @@ pub fn spread(
         unready_go_at_once: false,
         ..Rules::new(Purpose::Taints(taints), Ending::InTurn, batch)
     };
-    let report = nodes::drain(cx, builder, &lacking, rules)?.report;
+    let report = nodes::drain(cx, builder, instances, rules)?.report;
     Ok(Wait::Pending(report.unwrap_or(GroupHealth::progressing(Reason::Draining, "tainting nodes"))))
 }

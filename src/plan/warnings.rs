@@ -1,9 +1,9 @@
 //! What may be meant, and may as well be a mistake. A warning holds nothing up.
 
-use super::desired::{missing_drivers, security_group_problems};
+use super::desired::{missing_drivers, security_group_problems, template_warnings};
 use super::diff::is_ssh_open;
 use super::ownership::is_made_by_drover;
-use super::{Context, GroupHealth};
+use super::{Context, GroupHealth, moving};
 use crate::model::{Revision, Subnet, list};
 use crate::resolve;
 
@@ -11,6 +11,8 @@ pub fn gather(cx: &Context<'_>, own: &[&Revision], health: &GroupHealth) -> Vec<
     let (Ok(group), None) = (&cx.request.spec, cx.request.deletion) else { return Vec::new() };
     let mut warnings: Vec<_> = resolve::warnings(group).iter().map(ToString::to_string).collect();
     warnings.extend(security_group_problems(cx));
+    warnings.extend(group.node_spec().into_iter().flat_map(|spec| template_warnings(cx, spec)));
+    warnings.extend(moving::warning(cx, own));
 
     let live: Vec<_> = own.iter().copied().filter(|revision| !revision.is_being_deleted()).collect();
     let is_used = |subnet: &&Subnet| {

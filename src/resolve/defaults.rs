@@ -1,7 +1,7 @@
 //! Skips inherited values that a group cannot use. The same values in its own spec are refused by `check`.
 
 use super::merge::{merge, without};
-use crate::api::{AmiType, AutoUpdate, Bootstrap, CapacityType, Kind, Os, Settings, Strategy};
+use crate::api::{AmiType, AutoUpdate, Bootstrap, CapacityType, Kind, Os, Settings, SourceName, Strategy};
 use crate::bootstrap::{JoinMode, supports};
 
 /// Settles the AMI type, on which the rest depends. `written_for` is the type that the defaults alone give.
@@ -47,6 +47,11 @@ pub(super) fn drop_incompatible_defaults(inherited: &mut Settings, own: &Setting
     drop_overridden_disk(inherited, own, os);
     drop_unusable_purchase(inherited, own, &merged);
     drop_overridden_repair(inherited, own);
+    drop_overridden_placement(inherited, own);
+    inherited.source_security_group_ids.take_if(|_| merged.key_name.is_none());
+    // A warm pool needs one of EKS's own images (EKS-38).
+    let is_turned_off = own.warm_pool_config.as_ref().is_some_and(|pool| !pool.is_enabled());
+    inherited.warm_pool_config.take_if(|_| merged.ami_id.is_some() || is_turned_off);
     if kind == Kind::NodeGroup && merged.rollout.strategy != Some(Strategy::Replace) {
         inherited.rollout.max_surge = None;
         inherited.rollout.max_unavailable.take_if(|amount| amount.is_zero());
@@ -131,6 +136,9 @@ fn drop_unusable_purchase(inherited: &mut Settings, own: &Settings, merged: &Set
     if let Some(spot) = &mut inherited.spot {
         spot.instance_pools.take_if(|_| strategy.is_some_and(|strategy| strategy != "lowest-price"));
     }
+    let lists_no_types = merged.capacity_type == Some(CapacityType::CapacityBlock)
+        || (merged.types().is_empty() && merged.source() == SourceName::Existing);
+    inherited.auto_scaling_group.on_demand_allocation_strategy.take_if(|_| lists_no_types);
     let weights = &mut inherited.auto_scaling_group.instance_weights;
     weights.retain(|name, _| merged.types().contains(name));
     if !merged.types().iter().all(|name| merged.auto_scaling_group.instance_weights.contains_key(name)) {
@@ -140,11 +148,20 @@ fn drop_unusable_purchase(inherited: &mut Settings, own: &Settings, merged: &Set
 
 /// Each repair threshold is either a count or a percentage, so the group's own form drops the other.
 fn drop_overridden_repair(inherited: &mut Settings, own: &Settings) {
-    let Some(own) = own.node_repair else { return };
+    let Some(own) = &own.node_repair else { return };
     inherited.node_repair.take_if(|_| own.enabled == Some(false));
     let Some(repair) = &mut inherited.node_repair else { return };
     repair.max_unhealthy_node_threshold_count.take_if(|_| own.max_unhealthy_node_threshold_percentage.is_some());
     repair.max_unhealthy_node_threshold_percentage.take_if(|_| own.max_unhealthy_node_threshold_count.is_some());
     repair.max_parallel_nodes_repaired_count.take_if(|_| own.max_parallel_nodes_repaired_percentage.is_some());
     repair.max_parallel_nodes_repaired_percentage.take_if(|_| own.max_parallel_nodes_repaired_count.is_some());
+}
+
+/// A placement group is given by name or by id, and a host by id or by its resource group.
+fn drop_overridden_placement(inherited: &mut Settings, own: &Settings) {
+    let (Some(placement), Some(own)) = (&mut inherited.ec2.placement, &own.ec2.placement) else { return };
+    placement.group_name.take_if(|_| own.group_id.is_some());
+    placement.group_id.take_if(|_| own.group_name.is_some());
+    placement.host_id.take_if(|_| own.host_resource_group_arn.is_some());
+    placement.host_resource_group_arn.take_if(|_| own.host_id.is_some());
 }

@@ -20,9 +20,9 @@ pub use self::limits::{MAX_ANNOTATION_BYTES, check_cluster_size, check_group_siz
 pub use self::warnings::warnings;
 use crate::api::{
     Approval, Capacity, Definition, DeletionPolicy, DrainPolicy, DrainSpec, DrainTimeoutAction, FieldError,
-    GroupObject, GroupSpec, Kind, LaunchTemplateChoice, Mode, NodeRepair, NodeSpec, NumberOrText, Policy,
-    ResolvedGroup, RolloutPolicy, RolloutSpec, Scaling, Settings, Size, SourceName, SubnetChoice, TargetCluster,
-    TemplateHandle, TemplateSource, VersionChoice, conform,
+    GroupObject, GroupSpec, Kind, LaunchTemplateChoice, Mode, NetworkInterface, NodeRepair, NodeSpec, NumberOrText,
+    Policy, ResolvedGroup, RolloutPolicy, RolloutSpec, Scaling, Settings, Size, SourceName, SubnetChoice,
+    TargetCluster, TemplateHandle, TemplateSource, VersionChoice, conform,
 };
 use crate::bootstrap;
 
@@ -49,6 +49,7 @@ pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<
     errors.extend(layers.errors.iter().cloned());
     errors.extend(check::settings(&given, kind));
     errors.extend(check::group(&given, &group));
+    errors.extend(check::adoption(object));
     if errors.is_empty() {
         errors.extend(group.node_spec().into_iter().flat_map(|node_spec| bootstrap::check(kind, node_spec)));
     }
@@ -87,6 +88,8 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     let own = &mut layers.own;
     let RolloutSpec {
         strategy,
+        // It is a setting of the managed group, which a refused spec does not reach.
+        update_strategy: _,
         max_unavailable,
         max_surge,
         ready_timeout,
@@ -122,7 +125,11 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     Policy {
         mode: if observed { Mode::Observe } else { mode.unwrap_or_default() },
         deletion: deletion_policy,
-        adopt: object.spec().adopt.clone().filter(|_| granted("adopt.name")),
+        adopt: object
+            .spec()
+            .adopt
+            .clone()
+            .filter(|adopt| granted(if adopt.from.is_some() { "adopt.from" } else { "adopt.name" })),
         rollout: RolloutPolicy {
             strategy: rollout.strategy.unwrap_or(built_in.strategy),
             max_unavailable: rollout.max_unavailable,
@@ -182,7 +189,7 @@ pub fn resolved_spec(object: &GroupObject, cluster: Option<&TargetCluster>, grou
         settings.instance_types = Some(node_spec.instance_types.clone());
         settings.capacity_type = Some(node_spec.capacity_type);
         settings.ami_type = Some(node_spec.new_ami_type());
-        settings.node_repair = node_spec.node_repair;
+        settings.node_repair.clone_from(&node_spec.node_repair);
         let source = settings.source();
         settings.launch_template.get_or_insert_default().source = Some(source);
     }
@@ -203,12 +210,12 @@ fn build(object: &GroupObject, layers: &Layers, mut settings: Settings) -> Resol
         iam,
         capacity: match object.kind() {
             Kind::FargateProfile => Capacity::Fargate(sorted(settings.selectors)),
-            _ => Capacity::Nodes(Box::new(node_spec(settings, size(layers)))),
+            _ => Capacity::Nodes(Box::new(node_spec(settings, layers))),
         },
     }
 }
 
-fn node_spec(settings: Settings, size: Size) -> NodeSpec {
+fn node_spec(settings: Settings, layers: &Layers) -> NodeSpec {
     let ami_type = settings.effective_ami_type();
     let template = template(&settings);
     let mut instance_types = settings.types().to_vec();
@@ -219,15 +226,16 @@ fn node_spec(settings: Settings, size: Size) -> NodeSpec {
     let (mut ec2, mut auto_scaling_group) = (settings.ec2, settings.auto_scaling_group);
     ec2.block_device_mappings.sort();
     ec2.network_interfaces.iter_mut().for_each(|interface| interface.groups.sort());
-    ec2.network_interfaces.sort_by_key(|it| (it.network_card_index.unwrap_or(0), it.device_index.unwrap_or(0)));
+    ec2.network_interfaces.sort_by_key(NetworkInterface::place);
     ec2.license_specifications.sort();
     auto_scaling_group.suspended_processes = auto_scaling_group.suspended_processes.map(sorted);
     auto_scaling_group.enabled_metrics = auto_scaling_group.enabled_metrics.map(sorted);
     auto_scaling_group.target_group_arns = auto_scaling_group.target_group_arns.map(sorted);
     auto_scaling_group.load_balancer_names = auto_scaling_group.load_balancer_names.map(sorted);
     auto_scaling_group.lifecycle_hooks = auto_scaling_group.lifecycle_hooks.map(sorted);
+    auto_scaling_group.traffic_sources = auto_scaling_group.traffic_sources.map(sorted);
     NodeSpec {
-        size,
+        size: size(layers),
         instance_types,
         capacity_type: settings.capacity_type.unwrap_or_default(),
         spot: settings.spot,
@@ -244,6 +252,7 @@ fn node_spec(settings: Settings, size: Size) -> NodeSpec {
         disk_size: settings.disk_size,
         disk_type: settings.disk_type,
         key_name: settings.key_name,
+        source_security_group_ids: settings.source_security_group_ids.into_iter().flatten().collect(),
         monitoring: settings.monitoring.unwrap_or(false),
         public_ip: settings.public_ip,
         security_group_ids: settings.security_group_ids.into_iter().flatten().collect(),
@@ -251,7 +260,10 @@ fn node_spec(settings: Settings, size: Size) -> NodeSpec {
         ec2,
         auto_scaling_group,
         node_repair: settings.node_repair.map(|it| NodeRepair { enabled: it.enabled.or(Some(true)), ..it }),
+        warm_pool: settings.warm_pool_config,
+        update_strategy: settings.rollout.update_strategy,
         bootstrap: settings.bootstrap,
+        own_fields: json!(layers.own).as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect(),
     }
 }
 

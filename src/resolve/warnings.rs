@@ -8,7 +8,7 @@ use crate::bootstrap;
 
 pub fn warnings(group: &ResolvedGroup) -> Vec<FieldError> {
     let Some(spec) = group.node_spec() else { return Vec::new() };
-    let mut warnings = bootstrap::warnings(spec);
+    let mut warnings = bootstrap::warnings(group.object.kind, spec);
     let accelerators: BTreeSet<_> =
         spec.instance_types.iter().filter_map(|name| Accelerator::of_instance_type(name)).collect();
     if accelerators.len() > 1 && spec.ami_id.is_none() {

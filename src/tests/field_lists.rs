@@ -15,6 +15,8 @@ fn every_listed_field_is_in_the_spec_of_some_kind() {
         derived::TEMPLATE_FIELDS,
         derived::EKS_TEMPLATE_FIELDS,
         derived::IMAGE_FIELDS,
+        derived::REMOTE_ACCESS_FIELDS,
+        derived::NEW_ROLE_FIELDS,
         grants::SAFE_FIELDS,
         layers::NOT_INHERITED,
         &objects::POLICY_FIELDS,

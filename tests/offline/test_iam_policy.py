@@ -221,6 +221,8 @@ def test_several_clusters_are_named_by_repeating_lines():
             ("autoscaling:DeleteAutoScalingGroup", GROUP, made),
             ("autoscaling:CreateOrUpdateTags", GROUP, serves, OWNER),
             ("autoscaling:TerminateInstanceInAutoScalingGroup", GROUP, serves | BACKING),
+            ("autoscaling:AttachTrafficSources", GROUP, serves | BACKING),
+            ("autoscaling:SuspendProcesses", GROUP, serves | BACKING),
             ("ec2:CreateLaunchTemplateVersion", f"{EC2}launch-template/lt-1", made),
             ("ec2:CreateTags", f"{EC2}instance/i-1", node, {"team": "a"}),
             ("ec2:DeleteTags", f"{EC2}instance/i-1", node, {"team": "a"}),

@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 SAMPLE = (Path(__file__).parent / "data/eksctl.yaml").read_text()
+SSM = "arn:aws:iam::aws:policy/AmazonSSMManagedInstanceCore"
 
 
 def config(section="managedNodeGroups", **group):
@@ -31,7 +32,8 @@ def test_eksctls_defaults_are_written_out(run):
         "scaling": {"min": 2, "max": 2},
         "instanceTypes": ["m5.large"],
         "labels": {"alpha.eksctl.io/cluster-name": "prod", "alpha.eksctl.io/nodegroup-name": "plain"},
-        "tags": {"env": "prod"},
+        "tags": {"env": "prod", "Name": "prod-plain-Node"},
+        "iam": {"additionalPolicies": [SSM]},
         "diskSize": 80,
         "publicIP": True,
         "ec2": {"metadataOptions": {"httpPutResponseHopLimit": 2}},
@@ -50,7 +52,8 @@ def test_a_managed_group(run):
         "capacityType": "SPOT",
         "subnetIDs": ["subnet-a1", "subnet-b2"],
         "taints": [{"key": "batch", "value": "true", "effect": "NoSchedule"}],
-        "tags": {"env": "prod"},
+        "tags": {"env": "prod", "Name": "prod-Batch_Spot-Node"},
+        "iam": {"additionalPolicies": [SSM]},
         "diskSize": 100,
         "keyName": "ops",
         "ec2": {"blockDeviceMappings": [{"deviceName": "/dev/xvda", "ebs": {"iops": 4000}}]},
@@ -61,7 +64,7 @@ def test_a_managed_group(run):
         "rollout": {"maxUnavailable": "25%"},
         "adopt": {"name": "Batch_Spot"},
     }
-    assert "managed group Batch_Spot: iam.withAddonPolicies is not carried over" in warnings
+    assert "managed group Batch_Spot: iam.withAddonPolicies.autoScaler is not carried over" in warnings
 
 
 def test_a_self_managed_group(run):
@@ -83,15 +86,73 @@ def test_a_self_managed_group(run):
     assert "ubuntu: not imported" in warnings
 
 
-def test_desired_capacity_gives_the_bounds_or_is_named(run):
+def test_a_group_starts_at_the_size_that_eksctl_gives_it(run):
     assert run(config("nodeGroups", desiredCapacity="5"))[0]["a"]["scaling"] == {"min": 5, "max": 5}
-    assert "desiredCapacity is not carried over" in run(config("nodeGroups", desiredCapacity=5.0, minSize=1))[1]
+    assert run(config("nodeGroups", desiredCapacity=5.0, minSize=1))[0]["a"]["scaling"] == {"max": 5, "desired": 5}
+    for sizes in ({"minSize": 0, "maxSize": 4}, {"desiredCapacity": 0}):
+        assert run(config("nodeGroups", instanceType="p4d.24xlarge", **sizes))[0]["a"]["scaling"]["desired"] == 0
+        specs, warnings = run(config(**sizes))
+        assert "desired" not in specs["a"]["scaling"]
+        assert "set scaling.desired to 0" in warnings
+
+
+def test_policies_are_those_that_eksctl_attaches(run):
+    def policies(**group):
+        return [arn.rpartition("/")[2] for arn in run(config(**group))[0]["a"]["iam"].get("additionalPolicies", [])]
+
+    own = {"attachPolicyARNs": ["arn:aws:iam::111122223333:policy/own"]}
+    assert policies(iam=own) == ["own"]
+    assert policies(iam=own, ssh={"enableSsm": True}) == ["own", "AmazonSSMManagedInstanceCore"]
+    add_ons = {"withAddonPolicies": {"imageBuilder": True, "cloudWatch": True, "externalDNS": True, "ebs": False}}
+    assert policies(iam=add_ons)[1:] == ["AmazonEC2ContainerRegistryPowerUser", "CloudWatchAgentServerPolicy"]
+    [warning] = [line for line in run(config(iam=add_ons))[1].splitlines() if "withAddonPolicies" in line]
+    assert "externalDNS" in warning
+
+
+def test_instances_have_the_name_that_eksctl_gives_them(run):
+    assert run(config(instancePrefix="acme"))[0]["a"]["tags"] == {"Name": "acme-prod-a-Node"}
+    assert run(config(instancePrefix="acme", instanceName="web"))[0]["a"]["tags"] == {"Name": "acme-web"}
+
+
+def test_ssh(run):
+    specs, _ = run(config(amiFamily="Bottlerocket", ssh={"allow": True, "publicKeyName": "ops"}))
+    assert tomllib.loads(specs["a"]["bootstrap"]["bottlerocket"])["settings"]["host-containers"]["admin"]["enabled"]
+    assert "ssh names no key pair" in run(config(ssh={"allow": True}))[1]
+
+
+def test_a_group_gets_the_subnets_of_its_side_of_the_vpc(run):
+    subnets = {side: {"eu-west-1a": {"id": f"subnet-{n}"}} for n, side in enumerate(("private", "public"))}
+    for private, expected in ((True, "subnet-0"), (False, "subnet-1")):
+        text = config("nodeGroups", privateNetworking=private) + yaml.safe_dump({"vpc": {"subnets": subnets}})
+        assert run(text)[0]["a"]["subnetIDs"] == [expected]
+
+
+def test_efa_gives_an_interface_on_each_card(run):
+    specs, warnings = run(config(instanceType="p4d.24xlarge", efaEnabled=True))
+    interfaces = specs["a"]["ec2"]["networkInterfaces"]
+    assert [(each["networkCardIndex"], each["interfaceType"]) for each in interfaces] == [(n, "efa") for n in range(4)]
+    assert "placement group" in warnings
+
+
+def test_an_override_of_the_bootstrap_command(run):
+    script = (
+        "#!/bin/bash\nsource /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh\n"
+        '/etc/eks/bootstrap.sh prod --local-disks raid0 --kubelet-extra-args "--node-labels=a=b --v=2"\n'
+    )
+    spec = run(config("nodeGroups", amiFamily="AmazonLinux2", overrideBootstrapCommand=script))[0]["a"]
+    assert spec["bootstrap"] == {"extraArgs": "--local-disks raid0", "kubeletExtraArgs": "--v=2"}
+    assert spec["labels"]["a"] == "b"
+
+    settings = {"kubelet": {"config": {"shutdownGracePeriod": "30s"}}}
+    node_config = yaml.safe_dump({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": settings})
+    assert run(config(overrideBootstrapCommand=node_config))[0]["a"]["bootstrap"] == {"nodeConfig": settings}
 
 
 def test_a_fargate_profile(run):
     assert run(SAMPLE)[0]["jobs"] == {
         "cluster": "prod",
         "selectors": [{"namespace": "jobs", "labels": {"compute": "fargate"}}],
+        "subnetIDs": ["subnet-a1"],
         "tags": {"env": "prod"},
         "iam": {"roleARN": "arn:aws:iam::111122223333:role/pods"},
         "adopt": {"name": "jobs"},
@@ -100,15 +161,15 @@ def test_a_fargate_profile(run):
 
 def test_a_group_on_its_own_template_gets_no_machine_defaults(run):
     specs, warnings = run(config(launchTemplate={"id": "lt-a1", "version": "2"}, volumeSize=50))
-    assert specs["a"].keys() == {"cluster", "scaling", "labels", "launchTemplate", "adopt"}
+    assert specs["a"].keys() == {"cluster", "scaling", "labels", "iam", "launchTemplate", "adopt"}
     assert specs["a"]["launchTemplate"] == {"source": "Existing", "id": "lt-a1", "version": 2}
     assert "volumeSize is not carried over" in warnings
 
 
 def test_what_drover_refuses_or_does_not_know_is_named(run):
-    specs, warnings = run(config(amiFamily="AmazonLinux2", maxPodsPerNode=20, efaEnabled=True, lables={"a": "b"}))
+    specs, warnings = run(config(amiFamily="AmazonLinux2", maxPodsPerNode=20, outpostARN="a", lables={"a": "b"}))
     assert "bootstrap" not in specs["a"]
-    for named in ("bootstrap.kubeletExtraArgs", "efaEnabled", "lables.a"):
+    for named in ("bootstrap.kubeletExtraArgs", "outpostARN", "lables.a"):
         assert f"{named} is not carried over" in warnings
 
 

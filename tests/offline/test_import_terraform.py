@@ -14,9 +14,9 @@ SECRET = "hunter2-do-not-print"
 JOIN = "#!/bin/bash\n/etc/eks/bootstrap.sh prod --kubelet-extra-args '--node-labels=pool=a {}'\n"
 
 
-def resource(kind, label, /, module="", index=None, sensitive=(), deposed=False, **attributes):
+def resource(kind, label, /, module="", index=None, sensitive=(), deposed=False, tainted=False, **attributes):
     where = {"module": module, "type": kind, "name": label, "index": index}
-    return {**where, "values": attributes, "sensitive": sensitive, "deposed": deposed}
+    return {**where, "values": attributes, "sensitive": sensitive, "deposed": deposed, "tainted": tainted}
 
 
 def node_group(name="web", label="this", **attributes):
@@ -84,6 +84,7 @@ def as_state(resources):
         marks = [[{"type": "get_attr", "value": name}] for name in each["sensitive"]]
         instance = {"index_key": each["index"], "attributes": each["values"], "sensitive_attributes": marks}
         instance |= {"deposed": "0a1b"} if each["deposed"] else {}
+        instance |= {"status": "tainted"} if each["tainted"] else {}
         return {key: each[key] for key in ("module", "type", "name")} | {"mode": "managed", "instances": [instance]}
 
     outputs = {"password": {"value": SECRET, "sensitive": True}}
@@ -93,7 +94,7 @@ def as_state(resources):
 def as_shown(resources):
     root = {"resources": [], "child_modules": []}
     for each in reversed(resources):
-        entry = {key: each[key] for key in ("type", "name", "index", "values")}
+        entry = {key: each[key] for key in ("type", "name", "index", "values", "tainted")}
         entry |= {"mode": "managed", "sensitive_values": dict.fromkeys(each["sensitive"], True)}
         entry |= {"deposed_key": "0a1b"} if each["deposed"] else {}
         if each["module"]:
@@ -173,8 +174,9 @@ def test_a_managed_groups_settings_are_carried_or_named(run):
     assert (spec["diskSize"], spec["keyName"], spec["amiType"]) == (100, "ops", "BOTTLEROCKET_ARM_64")
     assert spec["tags"] == {"team": "a", "env": "prod"}
     assert spec["nodeRepair"] == {"enabled": True, "maxParallelNodesRepairedCount": 2}
-    assert spec["rollout"] == {"maxUnavailable": 2}
-    for named in ("tags.bad.tag", "source security", "update_strategy", "force_update", "setting_of_the_future.token"):
+    assert spec["rollout"] == {"maxUnavailable": 2, "updateStrategy": "MINIMAL"}
+    assert spec["sourceSecurityGroupIDs"] == ["sg-a1"]
+    for named in ("tags.bad.tag", "force_update", "setting_of_the_future.token"):
         assert named in imported.warnings
 
 
@@ -211,6 +213,7 @@ def test_a_self_managed_group_gives_its_labels_and_taints_but_no_user_data(run):
     assert imported.specs["pool"] == {
         "cluster": "prod",
         "amiType": "AL2_x86_64",
+        "instanceTypes": ["m5.large"],
         "subnetIDs": ["subnet-a1"],
         "labels": {"pool": "a"},
         "taints": [{"key": "gpu", "value": "1", "effect": "NoSchedule"}],
@@ -225,6 +228,29 @@ def test_a_self_managed_group_gives_its_labels_and_taints_but_no_user_data(run):
     }
     assert "warm_pool.min_size is not carried over" in imported.warnings
     assert "lifecycle hook tell" in imported.warnings
+
+
+def test_the_options_of_an_auto_scaling_group_are_carried_over(run):
+    role = f"arn:aws:iam::{ACCOUNT}:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling_kms"
+    lattice = f"arn:aws:vpc-lattice:eu-west-1:{ACCOUNT}:targetgroup/tg-1"
+    group = scaling_group(
+        service_linked_role_arn=role,
+        traffic_source=[{"identifier": lattice, "type": "vpc-lattice"}],
+        availability_zone_distribution=[{"capacity_distribution_strategy": "balanced-only"}],
+        capacity_reservation_specification=[{"capacity_reservation_preference": "none"}],
+    )
+    imported = run(group, template(), *identity())
+    assert imported.specs["pool"]["autoScalingGroup"] == {
+        "serviceLinkedRoleARN": role,
+        "trafficSources": [lattice],
+        "availabilityZoneDistribution": {"capacityDistributionStrategy": "balanced-only"},
+        "capacityReservationSpecification": {"capacityReservationPreference": "none"},
+    }
+    assert imported.warnings == ""
+
+
+def test_a_profile_that_the_state_knows_only_by_name_is_named(run):
+    assert "set iam.instanceProfileARN before you leave" in run(scaling_group(), template()).warnings
 
 
 def test_a_template_version_that_the_state_lacks_is_not_guessed(run):
@@ -278,6 +304,8 @@ def test_the_script_forgets_what_a_groups_module_would_destroy(run):
         resource("aws_security_group", "shared", "module.eks", id="sg-b2"),
         resource("aws_autoscaling_schedule", "night", autoscaling_group_name="pool"),
         resource("aws_iam_role", "other", name="other"),
+        resource("null_resource", "check", f"{module}.module.user_data"),
+        resource("null_resource", "other", "module.eks"),
         resource("kubernetes_config_map_v1_data", "auth", metadata=[{"name": "aws-auth"}], data={"a": SECRET}),
     )
     own = [
@@ -288,6 +316,7 @@ def test_the_script_forgets_what_a_groups_module_would_destroy(run):
         'aws_iam_role_policy_attachment.this["cni"]',
         "aws_eks_access_entry.this",
         "aws_security_group.own",
+        "module.user_data.null_resource.check",
         "aws_vpc_security_group_ingress_rule.own",
     ]
     assert sorted(forgotten(imported)) == sorted(["aws_autoscaling_schedule.night", *(f"{module}.{a}" for a in own)])
@@ -311,6 +340,8 @@ BY_ATTRIBUTES = {"override": [{"instance_requirements": [{"vcpu_count": [{"min":
         ({"mixed_instances_policy": [{"launch_template": [SPECIFICATION | BY_ATTRIBUTES]}]}, "instance_requirements"),
         ({"mixed_instances_policy": [{"launch_template": [SPECIFICATION | PER_TYPE]}]}, "one template first"),
         ({"tag": []}, "to tie it to a cluster"),
+        ({"tainted": True}, "aws_autoscaling_group.this: not imported: Terraform marks it as tainted"),
+        ({"arn": None}, "no ARN"),
     ],
 )
 def test_a_group_that_cannot_be_kept_as_it_is_stays_in_terraform_with_its_role(run, attributes, reason):
@@ -400,5 +431,4 @@ def test_the_modules_own_state(run, shared):
     assert workers["taints"] == [{"key": "pool", "value": "workers", "effect": "NoSchedule"}]
     assert imported.specs["serverless"]["selectors"] == [{"namespace": "serverless", "labels": {"compute": "fargate"}}]
     assert ["instance_refresh" in line for line in imported.warnings.splitlines()] == [True]
-    # All but the four null_resources.
-    assert len(set(forgotten(imported))) == 29
+    assert len(set(forgotten(imported))) == 33

@@ -221,3 +221,12 @@ def test_unusable_cluster_info_is_refused(drover, tmp_path, change, message):
     info = tmp_path / "info.json"
     info.write_text(json.dumps({"cluster": json.loads(CLUSTER_INFO.read_text())["cluster"] | change}))
     assert message in refusal(drover("render", "-f", "-", "--cluster-info", info, stdin=CLEAN))
+
+
+def test_an_empty_file_beside_good_ones_is_warned_of(drover, tmp_path):
+    (tmp_path / "web.yaml").write_text("apiVersion: eks.drover.dev/v1alpha1\nkind: NodeGroup\nmetadata: {name: web}\nspec: {}")
+    (tmp_path / "batch.yaml").write_text("# nothing\n")
+    done = drover("validate", "-f", tmp_path)
+    assert done.returncode == 0
+    assert "warning" in done.stderr
+    assert "batch.yaml" in done.stderr

@@ -22,6 +22,7 @@ pub const NOT_FARGATE: &[&str] = &[
     "iam.instanceProfileARN",
     "iam.attachCNIPolicy",
     "rollout.strategy",
+    "rollout.updateStrategy",
     "rollout.maxSurge",
     "rollout.drain.loadBalancerDelay",
     "rollout.drain.volumeDetachTimeout",
@@ -29,7 +30,8 @@ pub const NOT_FARGATE: &[&str] = &[
 /// EKS makes the instance profile (IAM-5) and refuses a shutdown behaviour (LT-2).
 pub const NOT_MANAGED: &[&str] =
     &["selectors", "spot", "iam.instanceProfileARN", "ec2.instanceInitiatedShutdownBehavior"];
-pub const NOT_SELF_MANAGED: &[&str] = &["selectors", "nodeRepair"];
+pub const NOT_SELF_MANAGED: &[&str] =
+    &["selectors", "nodeRepair", "warmPoolConfig", "sourceSecurityGroupIDs", "rollout.updateStrategy"];
 
 /// Whether a kind has the field at `path`, which is relative to the spec.
 pub fn by(kind: Kind, path: &str) -> bool {

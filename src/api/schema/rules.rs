@@ -51,6 +51,7 @@ pub fn add_to_group(spec: &mut Value, kind: Kind) {
         "(has(self.cluster) ? self.cluster : 'default') == (has(oldSelf.cluster) ? oldSelf.cluster : 'default')",
         "cluster cannot change; create a new object for the other cluster",
     );
+    add(&mut spec["properties"]["adopt"], "has(self.name) != has(self.from)", "give name or from, and not both");
     match kind {
         Kind::FargateProfile => spec["required"] = json!(["selectors"]),
         // EKS takes at most 20 instance types (EKS-27), and a maximum size of at least 1 (EKS-16).

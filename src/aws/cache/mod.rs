@@ -19,7 +19,7 @@ use super::convert::instance::InstanceRecord;
 use crate::api::{ClusterInfo, Kind, LifecycleHook, Tags};
 use crate::model::{
     AccessEntry, Image, InstanceProfile, InstanceType, ManagedConfigChange, Release, ReleaseQuery, Role, Subnet,
-    TaggedSecurityGroup, Template, TemplateVersion,
+    TaggedSecurityGroup, Template, TemplateVersion, Unmanaged,
 };
 
 /// How long something that was written is looked for by name, since lists and reads can lag behind a write.
@@ -113,6 +113,7 @@ caches!(ClusterCache {
     update_ids: Cache<String, BTreeSet<String>>,
     updates: Cache<String, UpdateRecord>,
     hooks: Cache<String, Vec<LifecycleHook>>,
+    attachments: Cache<String, Vec<Unmanaged>>,
     launch_failures: Cache<String, Option<String>>,
     ec2_instances: Resources<InstanceRecord>,
     volumes: Resources<Tags>,

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::{GroupRecord, required, template_ref, timestamp, unless_empty};
 use crate::api::{
-    AmiType, Arn, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, IntOrPercent, Kind, NodeRepair, Tags,
-    Taint, TaintEffect,
+    AmiType, Arn, AuthenticationMode, CapacityType, ClusterInfo, FargateSelector, IntOrPercent, Kind, NodeRepair,
+    RepairOverride, Tags, Taint, TaintEffect, WarmPool,
 };
 use crate::aws::error::scrub;
 use crate::aws::{AwsError, ErrorKind, Result};
@@ -120,6 +120,11 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
         }),
         labels: map(group.labels),
         taints,
+        update_strategy: group
+            .update_config
+            .as_ref()
+            .and_then(|config| config.update_strategy())
+            .map(ToString::to_string),
         max_unavailable: group.update_config.and_then(|config| {
             config
                 .max_unavailable
@@ -132,6 +137,14 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
             max_unhealthy_node_threshold_percentage: config.max_unhealthy_node_threshold_percentage,
             max_parallel_nodes_repaired_count: config.max_parallel_nodes_repaired_count,
             max_parallel_nodes_repaired_percentage: config.max_parallel_nodes_repaired_percentage,
+            overrides: unless_empty(config.node_repair_config_overrides.into_iter().flatten().map(repair_override)),
+        }),
+        warm_pool: group.warm_pool_config.map(|config| WarmPool {
+            enabled: Some(config.enabled.unwrap_or(false)),
+            min_size: config.min_size,
+            max_group_prepared_capacity: config.max_group_prepared_capacity,
+            pool_state: config.pool_state.as_ref().map(ToString::to_string),
+            reuse_on_scale_in: config.reuse_on_scale_in,
         }),
         last_version_update: Fetched::Skipped,
         failed_config: None,
@@ -150,7 +163,16 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
         kind: GroupKind::Managed(Box::new(managed)),
     };
     let backing = group.resources.and_then(|resources| resources.auto_scaling_groups?.into_iter().next()?.name);
-    Ok(GroupRecord { revision, backing, propagated: BTreeSet::new() })
+    Ok(GroupRecord { revision, backing })
+}
+
+fn repair_override(rule: eks::NodeRepairConfigOverrides) -> RepairOverride {
+    RepairOverride {
+        node_monitoring_condition: rule.node_monitoring_condition.unwrap_or_default(),
+        node_unhealthy_reason: rule.node_unhealthy_reason.unwrap_or_default(),
+        min_repair_wait_time_mins: rule.min_repair_wait_time_mins.unwrap_or_default(),
+        repair_action: rule.repair_action.as_ref().map(ToString::to_string).unwrap_or_default(),
+    }
 }
 
 fn taint(taint: eks::Taint) -> Result<Taint> {
@@ -177,21 +199,44 @@ pub fn scaling_config(Resize { min, max, desired }: Resize) -> eks::NodegroupSca
     eks::NodegroupScalingConfig::builder().min_size(min).max_size(max).set_desired_size(desired).build()
 }
 
-pub fn update_config(max_unavailable: IntOrPercent) -> eks::NodegroupUpdateConfig {
-    let config = eks::NodegroupUpdateConfig::builder();
+pub fn update_config(
+    max_unavailable: Option<IntOrPercent>,
+    strategy: Option<&str>,
+) -> Option<eks::NodegroupUpdateConfig> {
+    let config = eks::NodegroupUpdateConfig::builder().set_update_strategy(strategy.map(Into::into));
     match max_unavailable {
-        IntOrPercent::Count(count) => config.max_unavailable(count).build(),
-        IntOrPercent::Percent(percent) => config.max_unavailable_percentage(percent).build(),
+        Some(IntOrPercent::Count(count)) => Some(config.max_unavailable(count).build()),
+        Some(IntOrPercent::Percent(percent)) => Some(config.max_unavailable_percentage(percent).build()),
+        None => strategy.map(|_| config.max_unavailable(1).build()),
     }
 }
 
-pub fn repair_config(repair: NodeRepair) -> eks::NodeRepairConfig {
+pub fn warm_pool_config(pool: &WarmPool) -> eks::WarmPoolConfig {
+    eks::WarmPoolConfig::builder()
+        .enabled(pool.is_enabled())
+        .set_min_size(pool.min_size)
+        .set_max_group_prepared_capacity(pool.max_group_prepared_capacity)
+        .set_pool_state(pool.pool_state.as_deref().map(Into::into))
+        .set_reuse_on_scale_in(pool.reuse_on_scale_in)
+        .build()
+}
+
+pub fn repair_config(repair: &NodeRepair) -> eks::NodeRepairConfig {
+    let rule = |rule: &RepairOverride| {
+        eks::NodeRepairConfigOverrides::builder()
+            .node_monitoring_condition(&rule.node_monitoring_condition)
+            .node_unhealthy_reason(&rule.node_unhealthy_reason)
+            .min_repair_wait_time_mins(rule.min_repair_wait_time_mins)
+            .repair_action(rule.repair_action.as_str().into())
+            .build()
+    };
     eks::NodeRepairConfig::builder()
         .enabled(repair.enabled.unwrap_or(true))
         .set_max_unhealthy_node_threshold_count(repair.max_unhealthy_node_threshold_count)
         .set_max_unhealthy_node_threshold_percentage(repair.max_unhealthy_node_threshold_percentage)
         .set_max_parallel_nodes_repaired_count(repair.max_parallel_nodes_repaired_count)
         .set_max_parallel_nodes_repaired_percentage(repair.max_parallel_nodes_repaired_percentage)
+        .set_node_repair_config_overrides(repair.overrides.as_ref().map(|rules| rules.iter().map(rule).collect()))
         .build()
 }
 
@@ -229,7 +274,7 @@ pub fn fargate_profile(profile: eks::FargateProfile) -> Result<GroupRecord> {
         issues: issues.map(|found| issue(found.code, found.message)).collect(),
         kind: GroupKind::Fargate(selectors.into_iter().collect()),
     };
-    Ok(GroupRecord { revision, backing: None, propagated: BTreeSet::new() })
+    Ok(GroupRecord { revision, backing: None })
 }
 
 pub fn selector(selector: &FargateSelector) -> eks::FargateProfileSelector {

@@ -63,10 +63,13 @@ words!(
     AmdSevSnpSpecification,
     CapacityReservationPreference,
     HostnameType,
+    InstanceBandwidthWeighting,
     LaunchTemplateAutoRecoveryState,
     LaunchTemplateHttpTokensState,
     LaunchTemplateInstanceMetadataEndpointState,
     LaunchTemplateInstanceMetadataProtocolIpv6,
+    LaunchTemplateInstanceMetadataTagsState,
+    NestedVirtualizationSpecification,
     ShutdownBehavior,
     Tenancy,
     VolumeType
@@ -95,24 +98,37 @@ mirror! {
     Ec2Settings, RequestLaunchTemplateData, ResponseLaunchTemplateData {
         block_device_mappings, metadata_options, network_interfaces, placement, capacity_reservation_specification,
         cpu_options, credit_specification, enclave_options, license_specifications, maintenance_options,
-        private_dns_name_options, ebs_optimized, disable_api_termination, instance_initiated_shutdown_behavior
+        private_dns_name_options, ebs_optimized, disable_api_termination, instance_initiated_shutdown_behavior,
+        disable_api_stop, network_performance_options
     }
     BlockDeviceMapping, LaunchTemplateBlockDeviceMappingRequest, LaunchTemplateBlockDeviceMapping {
         device_name, no_device, virtual_name, ebs
     }
     Ebs, LaunchTemplateEbsBlockDeviceRequest, LaunchTemplateEbsBlockDevice {
-        volume_size, volume_type, iops, throughput, encrypted, kms_key_id, snapshot_id, delete_on_termination
+        volume_size, volume_type, iops, throughput, encrypted, kms_key_id, snapshot_id, delete_on_termination,
+        volume_initialization_rate
     }
     MetadataOptions, LaunchTemplateInstanceMetadataOptionsRequest, LaunchTemplateInstanceMetadataOptions {
-        http_endpoint, http_tokens, http_put_response_hop_limit, http_protocol_ipv6
+        http_endpoint, http_tokens, http_put_response_hop_limit, http_protocol_ipv6, instance_metadata_tags
     }
     NetworkInterface, LaunchTemplateInstanceNetworkInterfaceSpecificationRequest,
     LaunchTemplateInstanceNetworkInterfaceSpecification {
         device_index, network_card_index, interface_type, associate_public_ip_address, groups, delete_on_termination,
-        description
+        description, ipv6_address_count, ipv6_prefix_count, ipv4_prefix_count, primary_ipv6, ena_srd_specification,
+        ena_queue_count, connection_tracking_specification
+    }
+    EnaSrdSpecification, EnaSrdSpecificationRequest, LaunchTemplateEnaSrdSpecification {
+        ena_srd_enabled, ena_srd_udp_specification
+    }
+    EnaSrdUdpSpecification, EnaSrdUdpSpecificationRequest, LaunchTemplateEnaSrdUdpSpecification { ena_srd_udp_enabled }
+    ConnectionTrackingSpecification, ConnectionTrackingSpecificationRequest, ConnectionTrackingSpecification {
+        tcp_established_timeout, udp_stream_timeout, udp_timeout
+    }
+    NetworkPerformanceOptions, LaunchTemplateNetworkPerformanceOptionsRequest, LaunchTemplateNetworkPerformanceOptions {
+        bandwidth_weighting
     }
     Placement, LaunchTemplatePlacementRequest, LaunchTemplatePlacement {
-        group_name, partition_number, tenancy, host_resource_group_arn
+        group_name, group_id, partition_number, tenancy, host_resource_group_arn, host_id
     }
     CapacityReservationSpecification, LaunchTemplateCapacityReservationSpecificationRequest,
     LaunchTemplateCapacityReservationSpecificationResponse {
@@ -121,7 +137,9 @@ mirror! {
     CapacityReservationTarget, CapacityReservationTarget, CapacityReservationTargetResponse {
         capacity_reservation_id, capacity_reservation_resource_group_arn
     }
-    CpuOptions, LaunchTemplateCpuOptionsRequest, LaunchTemplateCpuOptions { core_count, threads_per_core, amd_sev_snp }
+    CpuOptions, LaunchTemplateCpuOptionsRequest, LaunchTemplateCpuOptions {
+        core_count, threads_per_core, amd_sev_snp, nested_virtualization
+    }
     CreditSpecification, CreditSpecificationRequest, CreditSpecification { cpu_credits }
     EnclaveOptions, LaunchTemplateEnclaveOptionsRequest, LaunchTemplateEnclaveOptions { enabled }
     LicenseSpecification, LaunchTemplateLicenseConfigurationRequest, LaunchTemplateLicenseConfiguration {

@@ -10,8 +10,7 @@ pub mod scaling;
 pub mod template;
 #[cfg(test)]
 mod tests;
-
-use std::collections::BTreeSet;
+mod unmanaged;
 
 use aws_smithy_types::DateTime;
 use jiff::Timestamp;
@@ -26,8 +25,6 @@ pub struct GroupRecord {
     pub revision: Revision,
     /// The name of a managed group's Auto Scaling group.
     pub backing: Option<String>,
-    /// The tags that an Auto Scaling group gives its instances.
-    pub propagated: BTreeSet<String>,
 }
 
 pub fn required<T>(value: Option<T>, what: &str) -> Result<T> {

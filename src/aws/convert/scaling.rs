@@ -2,7 +2,7 @@
 
 use aws_sdk_autoscaling::types as asg;
 
-use super::{GroupRecord, options, required, template_ref, timestamp};
+use super::{GroupRecord, options, required, template_ref, timestamp, unmanaged};
 use crate::api::Kind;
 use crate::aws::Result;
 use crate::aws::error::scrub;
@@ -25,9 +25,13 @@ pub fn group(group: asg::AutoScalingGroup) -> Result<GroupRecord> {
         name: name.clone(),
         sizes: required(sizes(), "an Auto Scaling group's sizes")?,
         tags: group.tags().iter().filter_map(pair).collect(),
+        propagated: propagated.filter_map(|tag| tag.key.clone()).collect(),
         launch: launch(group.launch_template(), group.mixed_instances_policy())?,
         unsupported_override: group.mixed_instances_policy().and_then(unsupported_override),
         options: options::read(&group),
+        unmanaged: unmanaged::of_scaling_group(&group),
+        attachments: Fetched::Skipped,
+        operator: group.operator().and_then(|operator| operator.principal.clone()),
         instances,
         launch_failure: Fetched::Skipped,
     };
@@ -47,7 +51,7 @@ pub fn group(group: asg::AutoScalingGroup) -> Result<GroupRecord> {
         issues: Vec::new(),
         kind: GroupKind::SelfManaged(Box::new(scaling)),
     };
-    Ok(GroupRecord { revision, backing: None, propagated: propagated.filter_map(|tag| tag.key.clone()).collect() })
+    Ok(GroupRecord { revision, backing: None })
 }
 
 pub fn lifecycle(state: &str) -> Lifecycle {
@@ -92,9 +96,14 @@ pub fn launch(
 }
 
 fn unsupported_override(policy: &asg::MixedInstancesPolicy) -> Option<UnsupportedOverride> {
+    if policy.instances_distribution().is_some_and(|share| !share.distribution_segments().is_empty()) {
+        return Some(UnsupportedOverride::DistributionSegments);
+    }
     policy.launch_template()?.overrides().iter().find_map(|entry| {
         if entry.instance_requirements.is_some() {
             Some(UnsupportedOverride::InstanceRequirements)
+        } else if entry.image_id.is_some() {
+            Some(UnsupportedOverride::Image)
         } else {
             entry.launch_template_specification.as_ref().map(|_| UnsupportedOverride::LaunchTemplate)
         }

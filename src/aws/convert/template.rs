@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use aws_sdk_ec2::types::{self as ec2, LaunchTemplateInstanceMetadataTagsState as TagsState, ResourceType};
+use aws_sdk_ec2::types::{self as ec2, ResourceType};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::mirror::Cast;
-use super::{required, unless_empty};
+use super::{required, unless_empty, unmanaged};
 use crate::api::Tags;
 use crate::aws::Result;
 use crate::bootstrap::decode;
@@ -44,6 +44,7 @@ pub fn data(mut data: ec2::ResponseLaunchTemplateData) -> TemplateData {
         ("NetworkInterfaces.SubnetId", data.network_interfaces().iter().any(|nic| nic.subnet_id.is_some())),
         ("HibernationOptions", data.hibernation_options().is_some_and(|options| options.configured == Some(true))),
     ];
+    let unmanaged = unmanaged::of_template(&data);
     let mut specifications = data.tag_specifications.take().into_iter().flatten();
     let for_instances =
         specifications.find(|specification| specification.resource_type == Some(ResourceType::Instance));
@@ -58,10 +59,7 @@ pub fn data(mut data: ec2::ResponseLaunchTemplateData) -> TemplateData {
         user_data: data.user_data().filter(|text| !text.is_empty()).map(decode),
         launch_tags: tags(for_instances.and_then(|specification| specification.tags)),
         forbidden_to_eks: forbidden.into_iter().filter(|(_, set)| *set).map(|(name, _)| name.to_owned()).collect(),
-        metadata_tags: data
-            .metadata_options()
-            .and_then(|it| it.instance_metadata_tags())
-            .map(|it| *it == TagsState::Enabled),
+        unmanaged,
         ec2: data.cast(),
     }
 }
@@ -79,10 +77,6 @@ pub fn request(data: &TemplateData) -> ec2::RequestLaunchTemplateData {
     });
     request.instance_market_options = (data.market_type.as_deref())
         .map(|market| ec2::LaunchTemplateInstanceMarketOptionsRequest::builder().market_type(market.into()).build());
-    if let Some(options) = &mut request.metadata_options {
-        options.instance_metadata_tags =
-            data.metadata_tags.map(|on| if on { TagsState::Enabled } else { TagsState::Disabled });
-    }
     request.user_data = data.user_data.as_ref().map(|text| STANDARD.encode(text));
     request.tag_specifications = tag_list(&data.launch_tags).map(|tags| {
         let specification = ec2::LaunchTemplateTagSpecificationRequest::builder().set_tags(Some(tags));

@@ -33,7 +33,6 @@ fn filled<T: schemars::JsonSchema + serde::de::DeserializeOwned>() -> T {
 
 /// What EC2 answers for a version made by `request`.
 fn echo(request: ec2::RequestLaunchTemplateData) -> ec2::ResponseLaunchTemplateData {
-    let metadata_tags = request.metadata_options().and_then(|options| options.instance_metadata_tags.clone());
     let mut reply: ec2::ResponseLaunchTemplateData = request.clone().cast();
     reply.image_id = request.image_id;
     reply.instance_type = request.instance_type;
@@ -50,7 +49,6 @@ fn echo(request: ec2::RequestLaunchTemplateData) -> ec2::ResponseLaunchTemplateD
     reply.tag_specifications = unless_empty(request.tag_specifications.into_iter().flatten().map(|sent| {
         ec2::LaunchTemplateTagSpecification::builder().set_resource_type(sent.resource_type).set_tags(sent.tags).build()
     }));
-    reply.metadata_options.iter_mut().for_each(|options| options.instance_metadata_tags.clone_from(&metadata_tags));
     reply
 }
 
@@ -68,7 +66,7 @@ fn every_template_setting_reads_back_as_it_was_written() {
         launch_tags: Tags::from([("empty".into(), String::new())]),
         ec2: filled::<Ec2Settings>(),
         forbidden_to_eks: Vec::new(),
-        metadata_tags: Some(false),
+        unmanaged: Vec::new(),
     };
     assert!(full.ec2.block_device_mappings[0].ebs.as_ref().is_some_and(|ebs| ebs.kms_key_id.is_some()));
     for data in [full, TemplateData::default()] {
@@ -89,6 +87,8 @@ fn compressed_user_data_is_unpacked() {
 fn every_scaling_option_is_read() {
     let wanted = filled::<AutoScalingSettings>();
     let given = wanted.clone();
+    let share =
+        asg::InstancesDistribution::builder().set_on_demand_allocation_strategy(given.on_demand_allocation_strategy);
     let group = asg::AutoScalingGroup::builder()
         .set_capacity_rebalance(given.capacity_rebalance)
         .set_max_instance_lifetime(given.max_instance_lifetime)
@@ -102,7 +102,16 @@ fn every_scaling_option_is_read() {
         .enabled_metrics(asg::EnabledMetric::builder().metric(&given.enabled_metrics.unwrap()[0]).build())
         .set_termination_policies(given.termination_policies)
         .set_target_group_arns(given.target_group_arns)
-        .set_load_balancer_names(given.load_balancer_names);
+        .set_load_balancer_names(given.load_balancer_names)
+        .set_traffic_sources(Some(options::traffic_sources(&wanted)))
+        .set_service_linked_role_arn(given.service_linked_role_arn)
+        .mixed_instances_policy(asg::MixedInstancesPolicy::builder().instances_distribution(share.build()).build())
+        .set_capacity_reservation_specification(given.capacity_reservation_specification.map(options::reservations))
+        .set_availability_zone_distribution(given.availability_zone_distribution.map(options::zone_distribution))
+        .set_availability_zone_impairment_policy(
+            given.availability_zone_impairment_policy.map(options::zone_impairment),
+        )
+        .set_deletion_protection(given.deletion_protection.as_deref().map(Into::into));
     let sent = options::hook_specification(&given.lifecycle_hooks.unwrap()[0]);
     let hook = asg::LifecycleHook::builder()
         .set_lifecycle_hook_name(sent.lifecycle_hook_name)
@@ -162,7 +171,7 @@ fn a_failed_launch_shows_until_a_later_one_succeeds() {
 fn a_managed_group_reads_back_as_it_was_written() {
     let taints: Vec<Taint> =
         ["a:NoExecute", "b=1:NoSchedule", "b=1:PreferNoSchedule"].map(|text| text.parse().unwrap()).into();
-    let repair = filled::<NodeRepair>();
+    let (repair, pool) = (filled::<NodeRepair>(), filled::<crate::api::WarmPool>());
     let group = Nodegroup::builder()
         .nodegroup_name("web")
         .nodegroup_arn("arn")
@@ -170,14 +179,16 @@ fn a_managed_group_reads_back_as_it_was_written() {
         .status(NodegroupStatus::from("SOMETHING_NEW"))
         .scaling_config(eks::scaling_config(Resize { min: 1, max: 3, desired: Some(2) }))
         .set_taints(eks::taint_list(&taints).map(|list| list.into_iter().rev().collect()))
-        .update_config(eks::update_config(IntOrPercent::Percent(25)))
-        .node_repair_config(eks::repair_config(repair))
+        .set_update_config(eks::update_config(Some(IntOrPercent::Percent(25)), Some("MINIMAL")))
+        .warm_pool_config(eks::warm_pool_config(&pool))
+        .node_repair_config(eks::repair_config(&repair))
         .launch_template(eks::template_specification(&crate::model::TemplateVersionId::new("lt-1", 4)));
     let revision = eks::managed_group(group.build()).unwrap().revision;
     let managed = revision.managed().unwrap();
+    assert_eq!((managed.update_strategy.as_deref(), managed.warm_pool.as_ref()), (Some("MINIMAL"), Some(&pool)));
     assert_eq!((revision.state, managed.sizes), (State::Updating, Sizes { min: 1, max: 3, desired: 2 }));
     assert_eq!((&managed.taints, managed.max_unavailable), (&taints, Some(IntOrPercent::Percent(25))));
-    assert_eq!((managed.node_repair, revision.template()), (Some(repair), Some(&TemplateRef::at("lt-1", 4))));
+    assert_eq!((managed.node_repair.clone(), revision.template()), (Some(repair), Some(&TemplateRef::at("lt-1", 4))));
 }
 
 #[test]

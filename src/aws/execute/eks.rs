@@ -39,8 +39,9 @@ impl Connection {
                 .set_remote_access(ssh)
                 .set_labels(eks::pairs(&group.labels))
                 .set_taints(eks::taint_list(&group.taints))
-                .set_update_config(group.max_unavailable.map(eks::update_config))
-                .set_node_repair_config(group.node_repair.map(eks::repair_config))
+                .set_update_config(eks::update_config(group.max_unavailable, group.update_strategy.as_deref()))
+                .set_node_repair_config(group.node_repair.as_ref().map(eks::repair_config))
+                .set_warm_pool_config(group.warm_pool.as_ref().map(eks::warm_pool_config))
                 .set_tags(eks::pairs(&group.tags))
         )
         .await?;
@@ -72,8 +73,9 @@ impl Connection {
                 .set_scaling_config(change.sizes.map(eks::scaling_config))
                 .set_labels(Some(labels).filter(|labels| *labels != UpdateLabelsPayload::builder().build()))
                 .set_taints(Some(taints).filter(|taints| *taints != UpdateTaintsPayload::builder().build()))
-                .set_update_config(change.max_unavailable.map(eks::update_config))
-                .set_node_repair_config(change.node_repair.map(eks::repair_config))
+                .set_update_config(eks::update_config(change.max_unavailable, change.update_strategy.as_deref()))
+                .set_node_repair_config(change.node_repair.as_ref().map(eks::repair_config))
+                .set_warm_pool_config(change.warm_pool.as_ref().map(eks::warm_pool_config))
         )
         .await?;
         if let Some(id) = reply.update.and_then(|update| update.id) {

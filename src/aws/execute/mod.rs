@@ -52,6 +52,9 @@ impl Connection {
                 self.update_scaling_group(name, *sizes, launch.as_ref(), subnets.as_ref()).await
             }
             AwsStep::SetScalingOptions { name, from, to } => self.set_scaling_options(name, from, to).await,
+            AwsStep::PropagateTags { name, tags } => {
+                self.put_scaling_tags(&tags::scaling_tags(name, tags, &tags.keys().cloned().collect())).await
+            }
             AwsStep::DeleteScalingGroup { name } => self.delete_scaling_group(name).await,
             AwsStep::TerminateInstance { id, decrement } => self.terminate_instance(id, *decrement).await,
             AwsStep::CreateFargateProfile(profile) => self.create_fargate_profile(profile).await,
@@ -88,6 +91,7 @@ impl Connection {
             AwsStep::CreateScalingGroup(group) => self.invalidate_scaling_group(&group.name),
             AwsStep::UpdateScalingGroup { name, .. }
             | AwsStep::SetScalingOptions { name, .. }
+            | AwsStep::PropagateTags { name, .. }
             | AwsStep::DeleteScalingGroup { name } => self.invalidate_scaling_group(name),
             AwsStep::TerminateInstance { id, .. } => {
                 cache.ec2_instances.invalidate(id);

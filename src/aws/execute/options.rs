@@ -1,16 +1,18 @@
 //! The calls that lead an Auto Scaling group from one set of options to another.
 
-use crate::api::{AutoScalingSettings, LifecycleHook};
+use aws_sdk_autoscaling::types as asg;
+
+use crate::api::{AutoScalingSettings, DEFAULT_LINKED_ROLE, LifecycleHook};
 use crate::aws::Result;
 use crate::aws::connect::Connection;
-use crate::aws::convert::options::NO_WARMUP;
+use crate::aws::convert::options::{self, NO_WARMUP};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::call;
 
-/// The most load balancers or target groups that one call takes.
+/// The most traffic sources that one call takes.
 const BATCH: usize = 10;
 
-type List = Option<Vec<String>>;
+type List<T = String> = Option<Vec<T>>;
 
 fn changed<T: Clone + PartialEq>(from: &Option<T>, to: &Option<T>) -> Option<T> {
     to.clone().filter(|_| from != to)
@@ -18,10 +20,16 @@ fn changed<T: Clone + PartialEq>(from: &Option<T>, to: &Option<T>) -> Option<T> 
 
 /// Returns what `list` has and `other` lacks, in batches. No batch is empty, since Auto Scaling would take that to mean
 /// everything.
-fn beyond(list: &List, other: &List) -> Vec<List> {
+fn beyond<T: Clone + PartialEq>(list: &List<T>, other: &List<T>) -> Vec<List<T>> {
     let extra: Vec<_> =
         list.iter().flatten().filter(|item| !other.iter().flatten().any(|one| one == *item)).cloned().collect();
     extra.chunks(BATCH).map(|batch| Some(batch.to_vec())).collect()
+}
+
+/// The ARN of the role that a group has by default, which is that of a custom one less its suffix.
+fn default_linked_role(custom: &str) -> Option<String> {
+    let (start, _) = custom.split_once(DEFAULT_LINKED_ROLE)?;
+    Some(format!("{start}{DEFAULT_LINKED_ROLE}"))
 }
 
 impl Connection {
@@ -40,11 +48,19 @@ impl Connection {
             health_check_grace_period,
             new_instances_protected_from_scale_in,
             termination_policies,
-            target_group_arns,
-            load_balancer_names,
             lifecycle_hooks,
             suspended_processes,
             enabled_metrics,
+            service_linked_role_arn,
+            on_demand_allocation_strategy,
+            capacity_reservation_specification,
+            availability_zone_distribution,
+            availability_zone_impairment_policy,
+            deletion_protection,
+            // These are all traffic sources.
+            target_group_arns: _,
+            load_balancer_names: _,
+            traffic_sources: _,
             // These are part of the group's tags and of its mixed instances policy.
             tags: _,
             instance_weights: _,
@@ -53,6 +69,15 @@ impl Connection {
         let (old_warmup, warmup) =
             (from.default_instance_warmup.or(Some(NO_WARMUP)), default_instance_warmup.or(Some(NO_WARMUP)));
         let protected = changed(&from.new_instances_protected_from_scale_in, &new_instances_protected_from_scale_in);
+        let linked_role =
+            service_linked_role_arn.or_else(|| default_linked_role(from.service_linked_role_arn.as_ref()?));
+        let share = changed(&from.on_demand_allocation_strategy, &on_demand_allocation_strategy).map(|strategy| {
+            let share = asg::InstancesDistribution::builder().on_demand_allocation_strategy(strategy).build();
+            asg::MixedInstancesPolicy::builder().instances_distribution(share).build()
+        });
+        let reservations = changed(&from.capacity_reservation_specification, &capacity_reservation_specification);
+        let distribution = changed(&from.availability_zone_distribution, &availability_zone_distribution);
+        let impairment = changed(&from.availability_zone_impairment_policy, &availability_zone_impairment_policy);
         let empty_update = self.scaling.client.update_auto_scaling_group().auto_scaling_group_name(name);
         let update = (empty_update.clone())
             .set_capacity_rebalance(changed(&from.capacity_rebalance, &capacity_rebalance))
@@ -61,13 +86,21 @@ impl Connection {
             .set_health_check_type(changed(&from.health_check_type, &health_check_type))
             .set_health_check_grace_period(changed(&from.health_check_grace_period, &health_check_grace_period))
             .set_new_instances_protected_from_scale_in(protected)
-            .set_termination_policies(changed(&from.termination_policies, &termination_policies));
+            .set_termination_policies(changed(&from.termination_policies, &termination_policies))
+            .set_service_linked_role_arn(changed(&from.service_linked_role_arn, &linked_role))
+            .set_mixed_instances_policy(share)
+            .set_capacity_reservation_specification(reservations.map(options::reservations))
+            .set_availability_zone_distribution(distribution.map(options::zone_distribution))
+            .set_availability_zone_impairment_policy(impairment.map(options::zone_impairment))
+            .set_deletion_protection(
+                changed(&from.deletion_protection, &deletion_protection).as_deref().map(Into::into),
+            );
         if update.as_input() != empty_update.as_input() {
             self.scaling.call("update_auto_scaling_group", update.send()).await?;
         }
         self.set_suspended_processes(name, &from.suspended_processes, &suspended_processes).await?;
         self.set_enabled_metrics(name, &from.enabled_metrics, &enabled_metrics).await?;
-        self.set_load_balancers(name, &from, &target_group_arns, &load_balancer_names).await?;
+        self.set_traffic_sources(name, &from, to).await?;
         self.set_hooks(name, &from.lifecycle_hooks.unwrap_or_default(), &lifecycle_hooks.unwrap_or_default()).await
     }
 
@@ -98,38 +131,20 @@ impl Connection {
         Ok(())
     }
 
-    /// Attaches the new target groups and classic load balancers before it detaches the old ones.
-    async fn set_load_balancers(
+    /// Attaches the new load balancers and target groups before it detaches the old ones.
+    async fn set_traffic_sources(
         &self,
         name: &str,
         from: &AutoScalingSettings,
-        target_group_arns: &List,
-        load_balancer_names: &List,
+        to: &AutoScalingSettings,
     ) -> Result<()> {
-        for batch in beyond(target_group_arns, &from.target_group_arns) {
-            call!(
-                self.scaling
-                    .attach_load_balancer_target_groups()
-                    .auto_scaling_group_name(name)
-                    .set_target_group_arns(batch)
-            )
-            .await?;
-        }
-        for batch in beyond(load_balancer_names, &from.load_balancer_names) {
-            call!(self.scaling.attach_load_balancers().auto_scaling_group_name(name).set_load_balancer_names(batch))
+        let (from, to) = (Some(options::traffic_sources(from)), Some(options::traffic_sources(to)));
+        for batch in beyond(&to, &from) {
+            call!(self.scaling.attach_traffic_sources().auto_scaling_group_name(name).set_traffic_sources(batch))
                 .await?;
         }
-        for batch in beyond(&from.target_group_arns, target_group_arns) {
-            call!(
-                self.scaling
-                    .detach_load_balancer_target_groups()
-                    .auto_scaling_group_name(name)
-                    .set_target_group_arns(batch)
-            )
-            .await?;
-        }
-        for batch in beyond(&from.load_balancer_names, load_balancer_names) {
-            call!(self.scaling.detach_load_balancers().auto_scaling_group_name(name).set_load_balancer_names(batch))
+        for batch in beyond(&from, &to) {
+            call!(self.scaling.detach_traffic_sources().auto_scaling_group_name(name).set_traffic_sources(batch))
                 .await?;
         }
         Ok(())

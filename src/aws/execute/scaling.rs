@@ -20,8 +20,8 @@ fn joined(subnets: &BTreeSet<String>) -> String {
 
 impl Connection {
     pub(super) async fn create_scaling_group(&self, group: &NewScalingGroup) -> Result<()> {
-        let (template, mixed_policy) = scaling::launch_request(&group.launch, false);
-        let mut first = scaling_tags(&group.name, &group.tags, None);
+        let (template, mut mixed_policy) = scaling::launch_request(&group.launch, false);
+        let mut first = scaling_tags(&group.name, &group.tags, &group.propagated);
         // Ownership and what the first instances need must be in the call that creates the group.
         first.sort_by_key(|tag| {
             tag.propagate_at_launch != Some(true) && !tag.key().is_some_and(|key| key.starts_with(tags::PREFIX))
@@ -35,9 +35,17 @@ impl Connection {
             health_check_grace_period,
             new_instances_protected_from_scale_in,
             termination_policies,
-            target_group_arns,
-            load_balancer_names,
             lifecycle_hooks,
+            service_linked_role_arn,
+            on_demand_allocation_strategy,
+            capacity_reservation_specification,
+            availability_zone_distribution,
+            availability_zone_impairment_policy,
+            deletion_protection,
+            // These are all traffic sources.
+            target_group_arns: _,
+            load_balancer_names: _,
+            traffic_sources: _,
             // CreateAutoScalingGroup takes neither. The next reconcile sets them.
             suspended_processes: _,
             enabled_metrics: _,
@@ -45,10 +53,14 @@ impl Connection {
             tags: _,
             instance_weights: _,
         } = group.options.clone();
+        if let Some(share) = mixed_policy.as_mut().and_then(|policy| policy.instances_distribution.as_mut()) {
+            share.on_demand_allocation_strategy = on_demand_allocation_strategy;
+        }
         // The next reconcile adds the others. Those that the first instances need go first.
         let mut hooks = lifecycle_hooks.unwrap_or_default();
         hooks.sort_by_key(|hook| hook.transition != LifecycleTransition::Launching);
         let hooks = unless_empty(hooks.iter().take(HOOKS_AT_CREATION).map(options::hook_specification));
+        let impairment = availability_zone_impairment_policy.map(options::zone_impairment);
         call!(
             self.scaling
                 .create_auto_scaling_group()
@@ -67,8 +79,12 @@ impl Connection {
                 .set_health_check_grace_period(health_check_grace_period)
                 .set_new_instances_protected_from_scale_in(new_instances_protected_from_scale_in)
                 .set_termination_policies(termination_policies.and_then(unless_empty))
-                .set_target_group_arns(target_group_arns.and_then(unless_empty))
-                .set_load_balancer_names(load_balancer_names.and_then(unless_empty))
+                .set_traffic_sources(unless_empty(options::traffic_sources(&group.options)))
+                .set_service_linked_role_arn(service_linked_role_arn)
+                .set_capacity_reservation_specification(capacity_reservation_specification.map(options::reservations))
+                .set_availability_zone_distribution(availability_zone_distribution.map(options::zone_distribution))
+                .set_availability_zone_impairment_policy(impairment)
+                .set_deletion_protection(deletion_protection.as_deref().map(Into::into))
                 .set_lifecycle_hook_specification_list(hooks)
         )
         .await?;

@@ -10,11 +10,11 @@ use crate::api::Tags;
 use crate::aws::Result;
 use crate::aws::cache::MonotonicTime;
 use crate::aws::connect::Connection;
-use crate::aws::convert::{GroupRecord, eks, iam, template};
+use crate::aws::convert::{eks, iam, template};
 use crate::aws::transport::call;
 use crate::model::Taggable;
 use crate::model::state::StateTag;
-use crate::model::tags::TAG_KEYS;
+use crate::model::tags::{SERVES, TAG_KEYS};
 
 /// The most tags that Auto Scaling takes in one call (ASG-15).
 pub const SCALING_TAGS_A_CALL: usize = 25;
@@ -25,12 +25,9 @@ fn scaling_tag(group: &str, key: &str) -> asg::builders::TagBuilder {
     asg::Tag::builder().resource_type("auto-scaling-group").resource_id(group).key(key)
 }
 
-/// Converts tags for Auto Scaling, with `drover.dev/tag-keys` last.
-pub fn scaling_tags(group: &str, tags: &Tags, live: Option<&GroupRecord>) -> Vec<asg::Tag> {
-    let propagates = |key: &String| match live.filter(|live| live.revision.tags.contains_key(key)) {
-        Some(live) => live.propagated.contains(key),
-        None => key.starts_with(crate::model::tags::SERVES),
-    };
+/// Converts tags for Auto Scaling, with `drover.dev/tag-keys` last. The cluster's tag always propagates at launch.
+pub fn scaling_tags(group: &str, tags: &Tags, propagated: &BTreeSet<String>) -> Vec<asg::Tag> {
+    let propagates = |key: &String| propagated.contains(key) || key.starts_with(SERVES);
     let tag = |(key, value)| {
         scaling_tag(group, String::as_str(key)).value(value).propagate_at_launch(propagates(key)).build()
     };
@@ -91,7 +88,8 @@ impl Connection {
             Taggable::ScalingGroup(name) => {
                 let read = async { Ok(self.read_scaling_group(name).await?.map(Arc::new)) };
                 let live = self.cache.scaling_groups.get(name, MonotonicTime::ago(self.period), read).await?;
-                self.put_scaling_tags(&scaling_tags(name, tags, live.as_deref())).await?;
+                let propagated = live.as_ref().and_then(|live| live.revision.scaling_group()).map(|it| &it.propagated);
+                self.put_scaling_tags(&scaling_tags(name, tags, propagated.unwrap_or(&BTreeSet::new()))).await?;
             }
             Taggable::Ec2(ids) => {
                 for ids in ids.chunks(EC2_IDS_A_CALL) {

@@ -45,9 +45,10 @@ impl Reader<'_> {
     pub(super) async fn access(&self, request: &Request, aws_state: &AwsState) -> Result<Access> {
         let identity = &request.identity;
         let iam = request.spec.as_ref().ok().map(|group| &group.iam);
-        let prefix = identity.role_prefix();
-        let candidate = |name: &str| name.starts_with(&prefix);
-        let chosen = |name: &str, tags: Option<&Tags>| identity.could_name_role(name) || is_named_by(identity, tags);
+        let identities = request.identities();
+        let prefixes: Vec<_> = identities.iter().map(Identity::role_prefix).collect();
+        let candidate = |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let chosen = |name: &str, tags: Option<&Tags>| identity.could_name_role(name) || is_named_by(&identities, tags);
         let wanted = |named| Wanted { named, candidate: &candidate, chosen: &chosen, listed_since: self.shared() };
 
         let mut profiles = Vec::new();
@@ -70,7 +71,7 @@ impl Reader<'_> {
             let role_names = names(arns.iter().map(String::as_str));
             // A deleted role's entry stays, under an ARN whose path is no longer known.
             let chosen =
-                |arn: &str, tags: Option<&Tags>| role_names.contains(iam_name(arn)) || is_named_by(identity, tags);
+                |arn: &str, tags: Option<&Tags>| role_names.contains(iam_name(arn)) || is_named_by(&identities, tags);
             let wanted = Wanted { named: arns, candidate: &|_| true, chosen: &chosen, listed_since: self.shared() };
             entries = self.entries(wanted).await?;
         }
@@ -129,6 +130,6 @@ fn names<'a>(arns: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
     arns.map(|arn| iam_name(arn).to_owned()).collect()
 }
 
-fn is_named_by(identity: &Identity, tags: Option<&Tags>) -> bool {
-    tags.is_some_and(|tags| identity.is_named_by(tags))
+fn is_named_by(identities: &[Identity], tags: Option<&Tags>) -> bool {
+    tags.is_some_and(|tags| identities.iter().any(|identity| identity.is_named_by(tags)))
 }

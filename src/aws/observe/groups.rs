@@ -111,13 +111,16 @@ impl Reader<'_> {
     ) -> Result<(Records, Vec<Arc<GroupRecord>>)> {
         let (identity, kind) = (&request.identity, request.identity.object.kind);
         let self_managed = kind == Kind::SelfManagedNodeGroup;
-        let adopted = request.policy.adopt.as_ref().map(|adopt| adopt.name.clone());
+        let adopted = request.policy.adopt.as_ref().and_then(|adopt| adopt.name.clone());
+        let identities = request.identities();
         let stem = identity.template_name();
         let is_own = |name: &str, group: Option<&GroupRecord>| {
             let tags =
                 group.map(|group| &group.revision.tags).filter(|tags| !self_managed || !tags.contains_key(MANAGED_BY));
             let named = name.contains(&stem) && identity.could_name(name);
-            adopted.as_deref() == Some(name) || named || tags.is_some_and(|tags| identity.is_named_by(tags))
+            adopted.as_deref() == Some(name)
+                || named
+                || tags.is_some_and(|tags| identities.iter().any(|it| it.is_named_by(tags)))
         };
         let others = self.others();
         let interest = |name: &str, last: Option<&GroupRecord>| {
@@ -136,7 +139,7 @@ impl Reader<'_> {
 
         let listing = self.group_names(kind, cluster_arn, if self_managed { others } else { self.since }).await?;
         let mut more = Vec::from_iter(adopted.clone());
-        if self_managed && self.fresh {
+        for identity in identities.iter().filter(|_| self_managed && self.fresh) {
             let filters = vec![tagged(tags::CLUSTER, cluster_arn), tagged(tags::OBJECT, &identity.object.to_string())];
             more.extend(self.find_scaling_groups(filters).await?.into_keys());
         }
@@ -182,11 +185,12 @@ impl Reader<'_> {
         if let Some(rollout) = unseen {
             tags.to_mut().edit(|tags| _ = tags.insert(StateTag::Rollout.to_string(), rollout));
         }
-        needs_peer(request, revision.state, &tags).then(|| PeerGroup {
+        needs_peer(request, kind, revision.state, &tags).then(|| PeerGroup {
             kind,
             name: revision.name.clone(),
             state: revision.state,
             max: revision.sizes().max,
+            selectors: revision.selectors().to_vec(),
             tags: tags.into_owned(),
         })
     }

@@ -107,6 +107,10 @@ impl Connection {
     }
 }
 
+pub async fn add_attachments(aws: &Connection, aws_state: &mut AwsState, freshness: Freshness) -> Result<()> {
+    Reader::new(aws, MonotonicTime::now(), freshness == Freshness::Fresh).add_attachments(aws_state).await
+}
+
 pub async fn observe(aws: &Connection, request: &Request, freshness: Freshness) -> Result<AwsState> {
     let reader = match freshness {
         Freshness::Fresh => Reader::fresh(aws),

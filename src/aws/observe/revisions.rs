@@ -71,6 +71,24 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Adds what only a replacement needs to know of the Auto Scaling groups.
+    pub async fn add_attachments(&self, aws_state: &mut AwsState) -> Result<()> {
+        let (aws, cache) = (self.aws, &self.aws.cache);
+        // Once there is a successor, the plan has passed the gates.
+        let is_deciding = self.fresh && aws_state.revisions.len() == 1;
+        let since = if is_deciding { self.since } else { MonotonicTime::ago(aws.period) };
+        for revision in aws_state.revisions.iter_mut().filter(|revision| !revision.is_being_deleted()) {
+            let is_managed = revision.managed().is_some();
+            let Some(group) = revision.scaling_group_mut() else { continue };
+            let name = &group.name;
+            if is_managed {
+                group.options.lifecycle_hooks = Some(cache.hooks.get(name, since, aws.read_hooks(name)).await?);
+            }
+            group.attachments = Fetched::Got(cache.attachments.get(name, since, aws.read_attachments(name)).await?);
+        }
+        Ok(())
+    }
+
     /// The Auto Scaling groups of managed groups, by name.
     pub(super) async fn backing_groups(
         &self,

@@ -20,14 +20,17 @@ impl Reader<'_> {
         if identity.object.kind == Kind::FargateProfile {
             return Ok(Vec::new());
         }
+        let identities = request.identities();
         if self.fresh {
-            let object = tag_filter(tags::OBJECT, &identity.object.to_string());
-            self.find_templates(vec![tag_filter(tags::CLUSTER, &identity.cluster_arn), object]).await?;
+            for identity in &identities {
+                let object = tag_filter(tags::OBJECT, &identity.object.to_string());
+                self.find_templates(vec![tag_filter(tags::CLUSTER, &identity.cluster_arn), object]).await?;
+            }
         } else {
             self.find_tagged_templates(&identity.cluster_arn).await?;
         }
         // All that were ever seen: a filter can lag, and only a read by id says that a template is gone.
-        let mut ids = self.aws.cache.templates.keys_of(|head| identity.is_named_by(&head.tags));
+        let mut ids = self.aws.cache.templates.keys_of(|head| identities.iter().any(|it| it.is_named_by(&head.tags)));
         let name = identity.template_name();
         ids.extend(self.template_id(&name, self.due_or_fresh(&name)).await?);
 

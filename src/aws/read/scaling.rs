@@ -1,6 +1,6 @@
 //! Reads of Auto Scaling.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use aws_sdk_autoscaling::types as asg;
@@ -11,6 +11,7 @@ use crate::aws::connect::Connection;
 use crate::aws::convert::{GroupRecord, options, scaling};
 use crate::aws::error::OrAbsent;
 use crate::aws::transport::{all_pages, call, pages};
+use crate::model::Unmanaged;
 
 /// The largest page that Auto Scaling returns (ASG-19).
 const PAGE: u8 = 100;
@@ -57,6 +58,26 @@ impl Connection {
     pub async fn read_hooks(&self, group: &str) -> Result<Vec<LifecycleHook>> {
         let reply = call!(self.scaling.describe_lifecycle_hooks().auto_scaling_group_name(group)).await;
         Ok(options::hooks(reply.or_absent()?.and_then(|reply| reply.lifecycle_hooks).unwrap_or_default()))
+    }
+
+    /// Reads a group's scaling policies, scheduled actions and notifications. One that is gone has none.
+    pub async fn read_attachments(&self, group: &str) -> Result<Vec<Unmanaged>> {
+        let (policies, actions, notifications) = futures::join!(
+            pages!(self.scaling.describe_policies().auto_scaling_group_name(group)),
+            pages!(self.scaling.describe_scheduled_actions().auto_scaling_group_name(group)),
+            pages!(self.scaling.describe_notification_configurations().auto_scaling_group_names(group)),
+        );
+        let mut found = BTreeSet::new();
+        for policy in policies.or_absent()?.iter().flatten().flat_map(|page| page.scaling_policies()) {
+            found.extend(policy.policy_name().map(|name| Unmanaged::new("scaling policy", name)));
+        }
+        for action in actions.or_absent()?.iter().flatten().flat_map(|page| page.scheduled_update_group_actions()) {
+            found.extend(action.scheduled_action_name().map(|name| Unmanaged::new("scheduled action", name)));
+        }
+        for one in notifications.or_absent()?.iter().flatten().flat_map(|page| page.notification_configurations()) {
+            found.extend(one.topic_arn().map(|topic| Unmanaged::new("notifications", topic)));
+        }
+        Ok(found.into_iter().collect())
     }
 
     /// Reads why the newest launch failed, if it did. The newest activities come first, so the pages after a finished

@@ -13,6 +13,7 @@ use aws_sdk_sts::operation::assume_role::AssumeRoleError;
 use parking_lot::Mutex;
 
 use super::Meter;
+use crate::api::Arn;
 use crate::aws::cache::{Cache, MonotonicTime};
 use crate::aws::error::{causes, explain};
 use crate::aws::{AwsError, CallHook, ErrorKind, Result};
@@ -30,6 +31,8 @@ pub struct Session {
     /// The guarded or pinned account, or else the first one seen.
     account: OnceLock<String>,
     held: Mutex<Option<Held>>,
+    /// The caller's ARN, as STS last gave it.
+    caller: Mutex<Option<String>>,
     /// Lets callers share one renewal and its error.
     renewal: Cache<(), Credentials>,
 }
@@ -52,6 +55,7 @@ impl Session {
             sts: aws_sdk_sts::config::Builder::from(config).interceptor(Meter::new("sts", None, hook)).build(),
             account: account.map(|account| OnceLock::from(account.to_owned())).unwrap_or_default(),
             held: Mutex::default(),
+            caller: Mutex::default(),
             renewal: Cache::default(),
         }
     }
@@ -69,6 +73,14 @@ impl Session {
     pub async fn account(&self) -> Result<String> {
         self.credentials().await?;
         self.account.get().cloned().ok_or_else(|| AwsError::incomplete("the caller's account"))
+    }
+
+    /// The caller's role, without its path or the name of the session, or else the caller's own ARN.
+    pub fn principal_arn(&self) -> Option<String> {
+        let caller = self.caller.lock().clone()?;
+        let Some((_, role_and_session)) = caller.split_once(":assumed-role/") else { return Some(caller) };
+        let (arn, role) = (Arn::parse(&caller)?, role_and_session.split('/').next()?);
+        Some(format!("arn:{}:iam::{}:role/{role}", arn.partition, arn.account))
     }
 
     pub async fn credentials(&self) -> Result<Credentials> {
@@ -122,6 +134,7 @@ impl Session {
         let actual = caller.account.ok_or_else(|| AwsError::incomplete("the caller's account"))?;
         let expected = self.account.get_or_init(|| actual.clone());
         if *expected == actual {
+            *self.caller.lock() = caller.arn;
             return Ok(credentials);
         }
         let message = format!(

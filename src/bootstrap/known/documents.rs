@@ -6,9 +6,11 @@ use serde_json::{Map, Value};
 
 use super::{Review, is_duration, table};
 use crate::api::Bootstrap;
-use crate::bootstrap::bottlerocket;
+use crate::bootstrap::{bottlerocket, sets_cluster};
 
 const ANY_KEY: &str = "*";
+/// Nodes are matched to instances by provider id (BOOT-10).
+const PROVIDER_ID: [&str; 2] = ["nodeConfig.kubelet.config.providerID", "bottlerocket.settings.kubernetes.provider-id"];
 
 static NODE_CONFIG: LazyLock<Value> = LazyLock::new(|| table(include_str!("node_config.yaml")));
 static BOTTLEROCKET: LazyLock<Value> = LazyLock::new(|| table(include_str!("bottlerocket.yaml")));
@@ -54,7 +56,9 @@ impl Comparison<'_> {
     fn map(&mut self, given: &Map<String, Value>, known: &Map<String, Value>, path: &str) {
         for (key, value) in given {
             let inner = format!("{path}.{key}");
-            if let Some(shape) = known.get(key).or(known.get(ANY_KEY)) {
+            if PROVIDER_ID.contains(&inner.as_str()) {
+                self.review.errors.push(sets_cluster(&inner, key));
+            } else if let Some(shape) = known.get(key).or(known.get(ANY_KEY)) {
                 self.value(value, shape, &inner);
             } else if let Some(section) = section_with(key, known) {
                 self.review.refuse(

@@ -1,18 +1,22 @@
 //! The kubelet's flags, read as the kubelet reads them. No message quotes a value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
+use std::time::Duration;
 
+use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Review, is_duration, table};
 use crate::api::{Bootstrap, Os};
-use crate::bootstrap::{sets_cluster, words};
+use crate::bootstrap::{sets_cluster, variables, words};
 
 /// Nodes are matched to instances by provider id (BOOT-10), and the kubeconfig names the cluster.
 const IDENTITY: [&str; 3] = ["kubeconfig", "bootstrap-kubeconfig", "provider-id"];
 const BOOLEANS: [&str; 12] = ["1", "t", "T", "TRUE", "true", "True", "0", "f", "F", "FALSE", "false", "False"];
+const DEFAULT_GC_LOW_THRESHOLD: i64 = 80;
+const DEFAULT_GC_HIGH_THRESHOLD: i64 = 85;
 /// The flags whose key in the kubelet's configuration has another name.
 const OTHER_KEYS: [(&str, &str); 7] = [
     ("event-qps", "eventRecordQPS"),
@@ -53,8 +57,21 @@ pub fn review(bootstrap: &Bootstrap, os: Os, review: &mut Review) {
     let mut flags = read("nodeConfig.kubelet.flags", &listed.join(" "), os, review);
     flags.extend(read("kubeletExtraArgs", bootstrap.kubelet_extra_args.as_deref().unwrap_or_default(), os, review));
 
+    review_flags(&flags, &kubelet["config"], review);
+    review_thresholds(&flags, &kubelet["config"], review);
+    if os == Os::Al2 && review.errors.is_empty() {
+        // Each assignment is taken alone, since a script may choose between them.
+        for arguments in variables::kubelet_arguments(bootstrap.pre_user_data.as_deref()) {
+            let from_script = read("preUserData", &words::join(os, &arguments).unwrap_or_default(), os, review);
+            review_flags(flags.iter().chain(&from_script), &Value::Null, review);
+        }
+        review.warnings.dedup();
+    }
+}
+
+fn review_flags<'a>(flags: impl IntoIterator<Item = &'a Flag>, config: &Value, review: &mut Review) {
     let mut earlier = BTreeMap::new();
-    for flag @ Flag { field, name, value } in &flags {
+    for flag @ Flag { field, name, value } in flags {
         let Some(takes) = KNOWN.get(name) else {
             let known = KNOWN.keys().map(String::as_str);
             review.unknown(field, &format!("--{name}"), known, "the kubelet");
@@ -62,7 +79,7 @@ pub fn review(bootstrap: &Bootstrap, os: Os, review: &mut Review) {
         };
         if IDENTITY.contains(&name.as_str()) {
             review.errors.push(sets_cluster(field, &format!("--{name}")));
-        } else if let Some(fix) = misfit(*takes, value.as_deref()) {
+        } else if let Some(fix) = misfit(*takes, value.as_deref()).or_else(|| malformed_pair(flag)) {
             review.refuse(field, format!("the kubelet would exit on --{name}"), fix);
         } else if *takes != Takes::List && earlier.insert(name, value).is_some_and(|other| other != value) {
             review.refuse(
@@ -70,7 +87,7 @@ pub fn review(bootstrap: &Bootstrap, os: Os, review: &mut Review) {
                 format!("--{name} is given twice, and only the last value would count"),
                 "give it once",
             );
-        } else if let Some(key) = overridden_key(flag, &kubelet["config"]) {
+        } else if let Some(key) = overridden_key(flag, config) {
             review.refuse(field, format!("--{name} would override nodeConfig.kubelet.config.{key}"), "give it once");
         }
     }
@@ -116,11 +133,69 @@ fn misfit(takes: Takes, value: Option<&str>) -> Option<&'static str> {
     }
 }
 
+/// The fix for a list whose items are not the pairs that the flag takes.
+fn malformed_pair(flag: &Flag) -> Option<&'static str> {
+    let mut items = flag.value.as_deref()?.split(',').filter(|item| !item.is_empty());
+    match flag.name.as_str() {
+        "eviction-hard" | "eviction-soft" => {
+            items.any(|item| !item.contains('<')).then_some("write each item like memory.available<500Mi")
+        }
+        "kube-reserved" | "system-reserved" | "eviction-soft-grace-period" | "eviction-minimum-reclaim" => {
+            items.any(|item| !item.contains('=')).then_some("write each item as name=value")
+        }
+        "feature-gates" => items
+            .any(|item| words::option(item).1.is_none_or(|value| !BOOLEANS.contains(&value.trim())))
+            .then_some("write each item as Name=true or Name=false"),
+        _ => None,
+    }
+}
+
+/// Settings that the kubelet takes only together with another.
+fn review_thresholds(flags: &[Flag], config: &Value, review: &mut Review) {
+    let percent = |name: &str, key: &str| match flags.iter().rfind(|flag| flag.name == name) {
+        Some(flag) => Some((flag.field, flag.value.as_ref()?.parse::<i64>().ok()?)),
+        None => Some(("nodeConfig.kubelet.config", config[key].as_i64()?)),
+    };
+    let high = percent("image-gc-high-threshold", "imageGCHighThresholdPercent");
+    let low = percent("image-gc-low-threshold", "imageGCLowThresholdPercent");
+    if let Some((field, _)) = high.or(low)
+        && low.map_or(DEFAULT_GC_LOW_THRESHOLD, |(_, it)| it) >= high.map_or(DEFAULT_GC_HIGH_THRESHOLD, |(_, it)| it)
+    {
+        let fix = format!("give both; they default to {DEFAULT_GC_LOW_THRESHOLD} and {DEFAULT_GC_HIGH_THRESHOLD}");
+        review.refuse(field, "the kubelet would exit: the low image GC threshold must be below the high one", fix);
+    }
+    let seconds = |key: &str| config[key].as_str().map_or(Some(Duration::ZERO), length);
+    if let (Some(critical), Some(whole)) = (seconds("shutdownGracePeriodCriticalPods"), seconds("shutdownGracePeriod"))
+        && critical > whole
+    {
+        let problem = "the kubelet would exit: it is longer than shutdownGracePeriod";
+        review.refuse(
+            "nodeConfig.kubelet.config.shutdownGracePeriodCriticalPods",
+            problem,
+            "raise shutdownGracePeriod",
+        );
+    }
+}
+
+fn length(text: &str) -> Option<Duration> {
+    text.parse::<SignedDuration>().ok()?.try_into().ok()
+}
+
 /// The key of the kubelet's configuration whose value this flag would replace. Feature gates add up.
 fn overridden_key<'a>(flag: &Flag, config: &'a Value) -> Option<&'a str> {
     let renamed = OTHER_KEYS.iter().find(|(name, _)| *name == flag.name).map(|(_, key)| (*key).to_owned());
     let wanted = renamed.unwrap_or_else(|| flag.name.replace('-', ""));
     let (key, value) = config.as_object()?.iter().find(|(key, _)| key.eq_ignore_ascii_case(&wanted))?;
-    let configured = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    (key != "featureGates" && !value.is_null() && flag.value != Some(configured)).then_some(key)
+    let is_same = flag.value.as_deref().is_some_and(|given| says_the_same(given, value));
+    (key != "featureGates" && !value.is_null() && !is_same).then_some(key)
+}
+
+fn says_the_same(flag: &str, configured: &Value) -> bool {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let items: BTreeSet<_> = flag.split(',').map(|item| item.replace('<', "=")).collect();
+    match configured {
+        Value::Array(values) => items == values.iter().map(text).collect(),
+        Value::Object(pairs) => items == pairs.iter().map(|(key, value)| format!("{key}={}", text(value))).collect(),
+        value => flag == text(value) || length(flag).is_some_and(|given| length(&text(value)) == Some(given)),
+    }
 }

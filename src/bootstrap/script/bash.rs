@@ -2,7 +2,7 @@
 //! stack.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
@@ -111,7 +111,7 @@ impl<'a> Walk<'a> {
         match node.kind() {
             "command" => self.command(node, context),
             "variable_assignment" => {
-                self.reading.assigned.extend(node.child_by_field_name("name").map(|name| self.text(name).to_owned()));
+                self.assignment(node);
                 self.queue(node, |_| unknown);
             }
             "program" | "redirected_statement" => self.queue(node, |_| context),
@@ -133,6 +133,26 @@ impl<'a> Walk<'a> {
             }
             _ => self.queue(node, |_| unknown),
         }
+    }
+
+    /// An assignment in front of a command holds for that command alone.
+    fn assignment(&mut self, node: Node<'a>) {
+        let field = |name| node.child_by_field_name(name).map(|child| self.text(child).to_owned());
+        let (name, value) = (field("name"), field("value"));
+        if let Some(name) = name.filter(|_| node.parent().is_none_or(|parent| parent.kind() != "command")) {
+            self.reading.assigned.entry(name).or_default().push(value.unwrap_or_default());
+        }
+    }
+
+    /// The lines of a command at the top of the script, if they hold nothing else but `|| exit` or a comment.
+    fn own_lines(&self, command: Node<'a>) -> Option<Range<usize>> {
+        let parent = command.parent()?;
+        let is_at_top = parent.kind() == "program" || (parent.kind() == "list" && parent.parent()?.kind() == "program");
+        let before = self.source.get(..command.start_byte())?.rsplit('\n').next()?.trim();
+        let after = self.source.get(command.end_byte()..)?.split('\n').next()?.trim();
+        let is_alone =
+            before.is_empty() && (after.is_empty() || after.starts_with('#') || after.starts_with("|| exit"));
+        (is_at_top && is_alone).then(|| command.start_position().row..command.end_position().row + 1)
     }
 
     /// Whether the tree is only the parser's guess from this node on.
@@ -201,6 +221,7 @@ impl<'a> Walk<'a> {
         let program = words.next().unwrap_or_default();
         if program == AL2_SCRIPT {
             self.reading.os = Some(Os::Al2);
+            self.reading.join_lines = self.own_lines(node).filter(|_| name == AL2_SCRIPT || name == "sudo");
             self.reading.add_join(context.runs);
         } else if program.ends_with("nodeadm") && words.next() == Some("init") {
             self.reading.add_join(context.runs.max(Runs::Sometimes));

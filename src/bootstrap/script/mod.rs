@@ -3,7 +3,8 @@
 pub(super) mod bash;
 pub(super) mod powershell;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::{WINDOWS_SCRIPT, mime};
 use crate::api::Os;
@@ -21,8 +22,10 @@ pub(super) struct Reading {
     pub opaque: bool,
     /// It always ends its shell, so that nothing after it runs.
     pub exits: bool,
-    /// The variables that it sets.
-    pub assigned: BTreeSet<String>,
+    /// The variables that it sets, each with the values as they are written.
+    pub assigned: BTreeMap<String, Vec<String>>,
+    /// The lines of a call of bootstrap.sh that has them to itself.
+    pub join_lines: Option<Range<usize>>,
 }
 
 /// When a command runs, from the most certain to the least.

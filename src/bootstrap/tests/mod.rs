@@ -2,6 +2,7 @@ mod extracting;
 mod inspecting;
 mod known;
 mod limits;
+mod recovering;
 mod scripts;
 mod writing;
 
@@ -56,6 +57,10 @@ impl Case {
             ec2: Default::default(),
             auto_scaling_group: Default::default(),
             node_repair: None,
+            source_security_group_ids: Default::default(),
+            warm_pool: None,
+            update_strategy: None,
+            own_fields: Default::default(),
             bootstrap: bootstrap(fields),
         };
         Self {
@@ -75,22 +80,25 @@ impl Case {
 
     fn text(&self, service_cidr: &str) -> Option<String> {
         assert_eq!(check(self.kind, &self.node_spec), []);
-        let cluster = ClusterInfo {
-            name: "demo".into(),
-            arn: "arn:aws:eks:us-east-1:123456789012:cluster/demo".into(),
-            partition: "aws".into(),
-            region: "us-east-1".into(),
-            account_id: "123456789012".into(),
-            version: KubernetesVersion::from_minor(32),
-            endpoint: "https://demo.example.com".into(),
-            certificate_authority: "Y2E=".into(),
-            service_cidr: service_cidr.parse().unwrap(),
-            vpc_id: "vpc-1".into(),
-            subnet_ids: Vec::new(),
-            security_group_id: None,
-            authentication_mode: AuthenticationMode::Api,
-        };
-        user_data(self.kind, &self.node_spec, &cluster).unwrap()
+        user_data(self.kind, &self.node_spec, &cluster(service_cidr)).unwrap()
+    }
+}
+
+fn cluster(service_cidr: &str) -> ClusterInfo {
+    ClusterInfo {
+        name: "demo".into(),
+        arn: "arn:aws:eks:us-east-1:123456789012:cluster/demo".into(),
+        partition: "aws".into(),
+        region: "us-east-1".into(),
+        account_id: "123456789012".into(),
+        version: KubernetesVersion::from_minor(32),
+        endpoint: "https://demo.example.com".into(),
+        certificate_authority: "Y2E=".into(),
+        service_cidr: service_cidr.parse().unwrap(),
+        vpc_id: "vpc-1".into(),
+        subnet_ids: Vec::new(),
+        security_group_id: None,
+        authentication_mode: AuthenticationMode::Api,
     }
 }
 

@@ -45,9 +45,10 @@ pub async fn examine(
 
     // Resources are found by their object's tag under any owner, so none is named.
     let builder = RequestBuilder { owner: "", cluster, cluster_arn: &clients.arn, groups };
+    let principal = stored.status.principal_arn.as_deref();
     let examined = futures::stream::iter(groups).map(async |group| {
         let stall = find(&group.status.conditions, STALLED).map(|stall| stall.message.clone());
-        (group.object.object_ref(), Box::pin(nodes(&clients, &builder.request(group), stall)).await)
+        (group.object.object_ref(), Box::pin(nodes(&clients, &builder.request(group), stall, principal)).await)
     });
     for (object, findings) in examined.buffered(GROUPS_AT_ONCE).collect::<Vec<_>>().await {
         report.add(object, findings.unwrap_or_else(|error| vec![refusal(&error)]));
@@ -103,7 +104,30 @@ async fn target_rbac(target: &TargetClient, who: &Who<'_>) -> Finding {
     }
 }
 
-async fn nodes(clients: &ClusterClients, request: &Request, stall: Option<String>) -> Result<Vec<Finding>, AwsError> {
+/// `principal` is who the operator has said that it is.
+async fn role_passing(clients: &ClusterClients, cx: &Context<'_>, principal: Option<&str>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for role in doctor::passed_roles(cx) {
+        let unknown = |why: &str| {
+            Check::Permissions.skipped(format!("whether the operator may pass {} is unknown: {why}", role.arn))
+        };
+        findings.push(match principal {
+            None => unknown("the TargetCluster's status does not name its principal"),
+            Some(principal) => match clients.aws.may_pass_role(principal, &role.arn, role.service).await {
+                Ok(is_allowed) => doctor::passing(principal, &role, is_allowed),
+                Err(error) => unknown(&error.to_string()),
+            },
+        });
+    }
+    findings
+}
+
+async fn nodes(
+    clients: &ClusterClients,
+    request: &Request,
+    stall: Option<String>,
+    principal: Option<&str>,
+) -> Result<Vec<Finding>, AwsError> {
     let aws_state = clients.aws.observe(request, Freshness::Cached).await?;
     let target = match &clients.target {
         Ok(target) => target.observe(&aws_state.node_keys()).await.ok(),
@@ -124,5 +148,6 @@ async fn nodes(clients: &ClusterClients, request: &Request, stall: Option<String
         }
     }
     findings.extend(doctor::diagnose(&cx, &evidence));
+    findings.extend(role_passing(clients, &cx, principal).await);
     Ok(findings)
 }

@@ -20,11 +20,12 @@ use super::{live, output};
 use crate::api::ObjectRef;
 use crate::aws::{Connector, Freshness};
 use crate::inputs::clients::ClusterClients;
+use crate::inputs::moves;
 use crate::inputs::objects::StoredGroup;
 use crate::inputs::observe::observe_and_plan;
 use crate::inputs::request::RequestBuilder;
 use crate::model::tags;
-use crate::plan::Deletion;
+use crate::plan::{Deletion, Request};
 
 const GROUPS_AT_ONCE: usize = 8;
 const CHANGES: u8 = 2;
@@ -114,6 +115,9 @@ async fn plan_cluster(
     let (pruned, kept): (Vec<_>, Vec<_>) =
         left_out.into_iter().partition(|group| args.prune && cluster_groups.covers(group));
     let groups: Vec<_> = cluster_groups.groups.iter().chain(&kept).cloned().collect();
+    // A pruned group takes no part of a grant, and may still be what another one's `adopt.from` names.
+    let is_named = |old: &&Arc<StoredGroup>| groups.iter().any(|group| moves::are_related(group, old));
+    let known: Vec<_> = groups.iter().chain(pruned.iter().filter(is_named)).cloned().collect();
     let builder = RequestBuilder {
         owner: &args.owner.id,
         cluster: &cluster_groups.cluster,
@@ -122,7 +126,11 @@ async fn plan_cluster(
     };
 
     let shown = if cluster_groups.is_in_files { &groups } else { &cluster_groups.groups };
-    let mut requests: Vec<_> = shown.iter().chain(&pruned).map(|group| builder.request(group)).collect();
+    let mut requests: Vec<_> = shown
+        .iter()
+        .chain(&pruned)
+        .map(|group| Request { moves: moves::of(group, &cluster_groups.cluster, &known), ..builder.request(group) })
+        .collect();
     for request in requests.iter_mut().skip(shown.len()) {
         request.deletion.get_or_insert(Deletion { since: Timestamp::now(), cascading: false });
     }

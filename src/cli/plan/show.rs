@@ -171,7 +171,7 @@ pub fn text_of(entry: &Entry) -> Text {
     for step in &entry.steps {
         let (mark, style) = match step.action.as_str() {
             "Create" | "Adopt" => ('+', GREEN),
-            "Delete" | "Terminate" => ('-', RED),
+            "Delete" | "Terminate" | "Lose" => ('-', RED),
             _ => ('~', YELLOW),
         };
         match step.disruption {

@@ -1,5 +1,8 @@
 //! An eksctl ClusterConfig. It says what groups should be, not what they are, so drover generates their templates.
 
+mod bootstrap;
+mod efa;
+mod iam;
 mod nodes;
 mod template;
 
@@ -92,19 +95,21 @@ fn read_group(
     let subject = imported_group::subject(kind, &name);
     let mut settings = Settings { tags: config.tags.clone(), ..Settings::default() };
     settings.tags.extend(fields.map("tags"));
-    let outcome = subnets(config, &mut fields, &mut settings).and_then(|()| match kind {
+    let mut notes = Vec::new();
+    let outcome = subnets(config, kind, &mut fields, &mut settings).and_then(|()| match kind {
         Kind::FargateProfile => {
             fargate_profile(&mut fields, &mut settings);
             Ok(())
         }
-        _ => nodes::read(kind, &mut fields, &mut settings),
+        _ => nodes::read(kind, &config.cluster, &name, &mut fields, &mut settings, &mut notes),
     });
     let left = fields.finish(2, |_| true)?;
     if let Err(reason) = outcome {
         warnings.leave_out(subject, reason);
         return Ok(None);
     }
-    left.iter().for_each(|setting| warnings.add(&subject, format!("{setting} is not carried over")));
+    notes.extend(left.iter().map(|setting| format!("{setting} is not carried over")));
+    notes.into_iter().for_each(|note| warnings.add(&subject, note));
 
     if kind != Kind::FargateProfile {
         // eksctl adds these to every node, and pods may select by them.
@@ -112,7 +117,7 @@ fn read_group(
             settings.labels.entry(format!("alpha.eksctl.io/{key}")).or_insert_with(|| value.clone());
         }
     }
-    let adopt = (kind != Kind::SelfManagedNodeGroup).then(|| Adopt { name: name.clone(), take_over: false });
+    let adopt = (kind != Kind::SelfManagedNodeGroup).then(|| Adopt { name: Some(name.clone()), ..Adopt::default() });
     if adopt.is_none() {
         let text = "CloudFormation chose the name of its Auto Scaling group, so this manifest makes a new one unless \
                     you add adopt.name";
@@ -129,7 +134,7 @@ fn read_group(
     }))
 }
 
-fn subnets(config: &Config, fields: &mut Fields, settings: &mut Settings) -> Result<(), String> {
+fn subnets(config: &Config, kind: Kind, fields: &mut Fields, settings: &mut Settings) -> Result<(), String> {
     let id = |name: String| {
         let listed =
             ["private", "public"].iter().find_map(|side| config.subnets.get(side)?.get(&name)?.get("id")?.as_str());
@@ -139,8 +144,17 @@ fn subnets(config: &Config, fields: &mut Fields, settings: &mut Settings) -> Res
             None => Err(format!("vpc.subnets gives no id for its subnet {name}; add one")),
         }
     };
-    settings.subnet_ids = unless(fields.texts("subnets").into_iter().map(id).collect::<Result<_, _>>()?, Vec::new());
+    let named = fields.texts("subnets").into_iter().map(id).collect::<Result<_, _>>()?;
+    settings.subnet_ids = unless(named, Vec::new()).or_else(|| listed_subnets(config, kind, fields));
     Ok(())
+}
+
+/// A group that names no subnet gets all the private or all the public ones of `vpc.subnets`, where those have ids.
+fn listed_subnets(config: &Config, kind: Kind, fields: &mut Fields) -> Option<Vec<String>> {
+    let is_private = kind == Kind::FargateProfile || fields.peek("privateNetworking").is_some_and(|it| it == true);
+    let listed = config.subnets.get(if is_private { "private" } else { "public" })?.as_object()?;
+    let ids: Option<Vec<_>> = listed.values().map(|subnet| Some(subnet.get("id")?.as_str()?.to_owned())).collect();
+    unless(ids?, Vec::new())
 }
 
 fn fargate_profile(fields: &mut Fields, settings: &mut Settings) {

@@ -2,27 +2,33 @@
 
 use serde_json::Value;
 
-use super::template;
+use super::{efa, iam, template};
 use crate::api::{
-    CapacityType, Iam, IntOrPercent, Kind, LaunchTemplateChoice, NodeRepair, NumberOrText, Settings, SourceName, Taint,
+    CapacityType, Iam, IntOrPercent, Kind, LaunchTemplateChoice, NodeRepair, NumberOrText, RepairOverride, Settings,
+    SourceName, Taint,
 };
 use crate::import::built_ins::{self, unless};
 use crate::import::fields::Fields;
+use crate::import::imported_group::Cluster;
 use crate::import::scaling_group::purchase;
 use crate::model::MixedInstancesPolicy;
 
 const DEFAULT_SIZE: i32 = 2;
 const DEFAULT_TYPE: &str = "m5.large";
-/// A role that drover makes has these, or their like.
-const STANDARD_POLICIES: &[&str] =
-    &["AmazonEKSWorkerNodePolicy", "AmazonEKS_CNI_Policy", "AmazonEC2ContainerRegistryPullOnly"];
 
-pub fn read(kind: Kind, fields: &mut Fields, settings: &mut Settings) -> Result<(), String> {
-    scaling(kind, fields, settings);
+pub fn read(
+    kind: Kind,
+    cluster: &Cluster,
+    name: &str,
+    fields: &mut Fields,
+    settings: &mut Settings,
+    notes: &mut Vec<String>,
+) -> Result<(), String> {
+    scaling(kind, fields, settings, notes);
     settings.labels = fields.map("labels");
     settings.taints = taints(fields);
     settings.zones = unless(fields.texts("availabilityZones"), Vec::new());
-    settings.iam = unless(iam(kind, fields), Iam::default());
+    settings.iam = unless(iam::read(kind, iam::partition(cluster.region.as_deref()), fields, notes), Iam::default());
     // drover always tells the autoscaler of labels and taints.
     fields.skip(&["propagateASGTags"]);
 
@@ -44,20 +50,31 @@ pub fn read(kind: Kind, fields: &mut Fields, settings: &mut Settings) -> Result<
     let ami_type = template::ami_type(fields, &types)?;
     settings.ami_type = built_ins::ami_type(ami_type, &types);
     if !own_template {
-        template::read(ami_type.os(), fields, settings);
+        template::read(ami_type.os(), format!("{}-{name}-Node", cluster.name), fields, settings, notes);
+        if fields.flag("efaEnabled") == Some(true) {
+            efa::add_interfaces(&types, settings, notes);
+        }
     }
     Ok(())
 }
 
-fn scaling(kind: Kind, fields: &mut Fields, settings: &mut Settings) {
+fn scaling(kind: Kind, fields: &mut Fields, settings: &mut Settings, notes: &mut Vec<String>) {
     let desired = fields.number("desiredCapacity");
     let (min, max) = (fields.number("minSize"), fields.number("maxSize"));
     let min = min.or(desired).unwrap_or(DEFAULT_SIZE.min(max.unwrap_or(DEFAULT_SIZE)));
     let max = max.unwrap_or(desired.unwrap_or(min).max(min).max(1));
     settings.scaling = built_ins::bounds(min, max);
-    // An adopted group keeps its size, but a new one starts at its minimum.
-    if kind == Kind::SelfManagedNodeGroup && desired.is_some_and(|desired| desired != min.max(1)) {
-        fields.put_back("desiredCapacity", desired);
+    let start = desired.unwrap_or(min);
+    if start == min.max(1) {
+        return;
+    }
+    if kind == Kind::SelfManagedNodeGroup {
+        settings.scaling.desired = Some(start);
+    } else {
+        // In the manifest it would resize the group that is adopted.
+        notes.push(format!(
+            "it keeps the size that it has; to make a new group, remove adopt and set scaling.desired to {start}"
+        ));
     }
 }
 
@@ -79,25 +96,6 @@ fn taints(fields: &mut Fields) -> Vec<Taint> {
     })
 }
 
-fn iam(kind: Kind, fields: &mut Fields) -> Iam {
-    let role_arn = fields.text("iam.instanceRoleARN");
-    let instance_profile_arn = if kind == Kind::NodeGroup { None } else { fields.text("iam.instanceProfileARN") };
-    if role_arn.is_some() || instance_profile_arn.is_some() {
-        return Iam { role_arn, instance_profile_arn, ..Iam::default() };
-    }
-    let mut policies = fields.texts("iam.attachPolicyARNs");
-    // A list replaces eksctl's own policies.
-    let without_cni = !policies.is_empty() && !policies.iter().any(|arn| arn.ends_with("/AmazonEKS_CNI_Policy"));
-    policies.retain(|arn| !STANDARD_POLICIES.iter().any(|name| arn.ends_with(&format!(":aws:policy/{name}"))));
-    Iam {
-        additional_policies: policies,
-        attach_cni_policy: without_cni.then_some(false),
-        permissions_boundary: fields.text("iam.instanceRolePermissionsBoundary"),
-        inline_policy: fields.take("iam.attachPolicy"),
-        ..Iam::default()
-    }
-}
-
 /// Returns the instance types, as `self_managed` does.
 fn managed(fields: &mut Fields, settings: &mut Settings) -> Vec<String> {
     settings.capacity_type = (fields.flag("spot") == Some(true)).then_some(CapacityType::Spot);
@@ -106,6 +104,14 @@ fn managed(fields: &mut Fields, settings: &mut Settings) -> Vec<String> {
     let percentage = fields.number("updateConfig.maxUnavailablePercentage").map(IntOrPercent::Percent);
     settings.rollout.max_unavailable = count.or(percentage).and_then(|amount| unless(amount, IntOrPercent::Count(1)));
     if fields.flag("nodeRepairConfig.enabled") == Some(true) {
+        let overrides = fields.each("nodeRepairConfig.nodeRepairConfigOverrides", |entry| {
+            Some(RepairOverride {
+                node_monitoring_condition: entry.required("nodeMonitoringCondition"),
+                node_unhealthy_reason: entry.required("nodeUnhealthyReason"),
+                min_repair_wait_time_mins: entry.number("minRepairWaitTimeMins")?,
+                repair_action: entry.required("repairAction"),
+            })
+        });
         let mut limit = |name: &str| fields.number(&format!("nodeRepairConfig.{name}"));
         settings.node_repair = Some(NodeRepair {
             enabled: Some(true),
@@ -113,6 +119,7 @@ fn managed(fields: &mut Fields, settings: &mut Settings) -> Vec<String> {
             max_unhealthy_node_threshold_percentage: limit("maxUnhealthyNodeThresholdPercentage"),
             max_parallel_nodes_repaired_count: limit("maxParallelNodesRepairedCount"),
             max_parallel_nodes_repaired_percentage: limit("maxParallelNodesRepairedPercentage"),
+            overrides: unless(overrides, Vec::new()),
         });
     }
     if let Some(id) = fields.text("launchTemplate.id") {

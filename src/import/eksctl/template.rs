@@ -1,7 +1,6 @@
 //! What eksctl would put in a launch template.
 
-use serde_json::{Value, json};
-
+use super::bootstrap;
 use crate::api::{
     AmiType, Architecture, BlockDeviceMapping, CapacityReservationSpecification, CapacityReservationTarget,
     CapacityType, CreditSpecification, Ebs, EnclaveOptions, MetadataOptions, Os, Placement, Settings,
@@ -36,27 +35,42 @@ pub fn ami_type(fields: &mut Fields, types: &[String]) -> Result<AmiType, String
         (Os::Al2, Architecture::X86_64) if nvidia || neuron => AmiType::Al2X86_64Gpu,
         (Os::Bottlerocket, Architecture::X86_64) if nvidia => AmiType::BottlerocketX86_64Nvidia,
         (Os::Bottlerocket, Architecture::Arm64) if nvidia => AmiType::BottlerocketArm64Nvidia,
-        (os, architecture) => built_ins::plain_image(os, architecture),
+        (os, architecture) => AmiType::plainest(os, architecture),
     })
 }
 
-pub fn read(os: Os, fields: &mut Fields, settings: &mut Settings) {
+/// `default_name` is the `Name` tag of its instances, unless it gives another.
+pub fn read(os: Os, default_name: String, fields: &mut Fields, settings: &mut Settings, notes: &mut Vec<String>) {
     settings.ami_id = fields.text("ami").filter(|ami| !matches!(ami.as_str(), "auto" | "auto-ssm" | "static"));
     settings.monitoring = fields.flag("enableDetailedMonitoring").filter(|on| *on);
     let private = fields.flag("privateNetworking") == Some(true);
     settings.public_ip = (!private && settings.subnet_ids.is_none()).then_some(true);
     settings.security_group_ids = unless(fields.texts("securityGroups.attachIDs"), Vec::new());
-    if fields.flag("ssh.allow") == Some(false) {
+    let name = [fields.text("instancePrefix"), fields.text("instanceName").or(Some(default_name))];
+    settings.tags.entry("Name".to_owned()).or_insert_with(|| Vec::from_iter(name.into_iter().flatten()).join("-"));
+    disks(os, fields, settings);
+    ec2(fields, settings);
+    let allows_ssh = ssh(fields, settings, notes);
+    bootstrap::read(os, allows_ssh, fields, settings, notes);
+}
+
+/// Returns whether SSH is allowed. Naming a key allows it too.
+fn ssh(fields: &mut Fields, settings: &mut Settings, notes: &mut Vec<String>) -> bool {
+    let allowed = fields.flag("ssh.allow");
+    if allowed == Some(false) {
         fields.skip(&["ssh"]);
     }
     settings.key_name = fields.text("ssh.publicKeyName");
-    let name = [fields.text("instancePrefix"), fields.text("instanceName")];
-    if let [_, Some(_)] = name {
-        settings.tags.insert("Name".to_owned(), name.into_iter().flatten().collect::<Vec<_>>().join("-"));
+    if allowed == Some(true) && settings.key_name.is_none() {
+        notes.push(
+            "ssh names no key pair, and eksctl would have imported one; import it into EC2 and set keyName".to_owned(),
+        );
     }
-    disks(os, fields, settings);
-    ec2(fields, settings);
-    bootstrap(os, fields, settings);
+    let is_allowed = allowed.unwrap_or(settings.key_name.is_some());
+    if is_allowed {
+        notes.push("eksctl would have opened port 22; allow it in one of securityGroupIDs".to_owned());
+    }
+    is_allowed
 }
 
 fn disks(os: Os, fields: &mut Fields, settings: &mut Settings) {
@@ -107,7 +121,6 @@ fn ec2(fields: &mut Fields, settings: &mut Settings) {
     ec2.credit_specification =
         fields.text("cpuCredits").map(|credits| CreditSpecification { cpu_credits: Some(credits) });
     ec2.enclave_options = fields.flag("enclaveEnabled").filter(|on| *on).map(|on| EnclaveOptions { enabled: Some(on) });
-    fields.skip_default("efaEnabled", false);
 
     let mut reserved = |name: &str| fields.text(&format!("capacityReservation.{name}"));
     let target = CapacityReservationTarget {
@@ -125,47 +138,4 @@ fn ec2(fields: &mut Fields, settings: &mut Settings) {
         fields.skip(&["instanceMarketOptions.marketType"]);
         settings.capacity_type = Some(CapacityType::CapacityBlock);
     }
-}
-
-fn bootstrap(os: Os, fields: &mut Fields, settings: &mut Settings) {
-    let bootstrap = &mut settings.bootstrap;
-    // eksctl runs each by itself, so that one's `exit` or `cd` does not reach the next.
-    bootstrap.pre_user_data = match fields.texts("preBootstrapCommands").as_slice() {
-        [] => None,
-        commands if commands.len() == 1 || os == Os::Windows => Some(commands.join("\n")),
-        commands => Some(commands.iter().map(|command| format!("(\n{}\n)\n", command.trim_end())).collect()),
-    };
-    fields.skip_default("containerRuntime", "containerd");
-    let max_pods = fields.positive("maxPodsPerNode");
-    match os {
-        Os::Al2023 => {
-            let mut config = object(fields, "kubeletExtraConfig");
-            if let Some(pods) = max_pods {
-                json_patch::merge(&mut config, &json!({"maxPods": pods}));
-            }
-            bootstrap.node_config = unless(config, json!({})).map(|config| json!({"kubelet": {"config": config}}));
-        }
-        Os::Bottlerocket => {
-            let mut document = object(fields, "bottlerocket.settings");
-            if let Some(pods) = max_pods {
-                json_patch::merge(&mut document, &json!({"kubernetes": {"max-pods": pods}}));
-            }
-            if fields.flag("bottlerocket.enableAdminContainer") == Some(true) {
-                json_patch::merge(&mut document, &json!({"host-containers": {"admin": {"enabled": true}}}));
-            }
-            let text = unless(document, json!({})).map(|document| toml::to_string(&json!({"settings": document})));
-            bootstrap.bottlerocket = text.and_then(|text| {
-                text.map_err(|_| fields.refuse("bottlerocket.settings", "must give every setting a value")).ok()
-            });
-        }
-        Os::Al2 | Os::Windows => bootstrap.kubelet_extra_args = max_pods.map(|pods| format!("--max-pods={pods}")),
-    }
-}
-
-fn object(fields: &mut Fields, path: &str) -> Value {
-    let value = fields.take(path).unwrap_or_else(|| json!({}));
-    if !value.is_object() {
-        fields.refuse(path, "must be a map");
-    }
-    value
 }

@@ -2,7 +2,8 @@
 
 use super::state::Resource;
 use super::{Found, Related, hide_sensitive_tags, scaling_group, template};
-use crate::api::{FargateSelector, IntOrPercent, Kind, NodeRepair, Tags, Taint};
+use crate::api::{FargateSelector, IntOrPercent, Kind, NodeRepair, RepairOverride, Tags, Taint, WarmPool};
+use crate::import::built_ins::unless;
 use crate::import::fields::Fields;
 use crate::model::{Fetched, GroupKind, ManagedGroup, RemoteAccess, Sizes};
 
@@ -15,7 +16,6 @@ pub fn node_group(
     refuse_sensitive(resource, &["labels", "taint"])?;
     // The live group goes on holding its version, its release and its desired size.
     fields.skip(&["version", "release_version", "scaling_config.desired_size", "node_group_name_prefix"]);
-    fields.skip_default("update_config.update_strategy", "DEFAULT");
 
     let mut taints = fields.each("taint", |taint| {
         let (key, value) = (taint.required("key"), taint.text("value").unwrap_or_default());
@@ -51,7 +51,9 @@ pub fn node_group(
         labels: fields.map("labels"),
         taints,
         max_unavailable: count.or(percentage),
+        update_strategy: fields.text("update_config.update_strategy"),
         node_repair: Some(node_repair(fields)),
+        warm_pool: warm_pool(fields),
         last_version_update: Fetched::Skipped,
         failed_config: None,
         unknown_ami_type: None,
@@ -103,6 +105,14 @@ fn refuse_sensitive(resource: &Resource, attributes: &[&str]) -> Result<(), Stri
 
 fn node_repair(fields: &mut Fields) -> NodeRepair {
     let enabled = fields.flag("node_repair_config.enabled");
+    let overrides = fields.each("node_repair_config.node_repair_config_overrides", |entry| {
+        Some(RepairOverride {
+            node_monitoring_condition: entry.required("node_monitoring_condition"),
+            node_unhealthy_reason: entry.required("node_unhealthy_reason"),
+            min_repair_wait_time_mins: entry.number("min_repair_wait_time_mins")?,
+            repair_action: entry.required("repair_action"),
+        })
+    });
     let mut limit = |name: &str| fields.positive(&format!("node_repair_config.{name}"));
     NodeRepair {
         enabled,
@@ -110,5 +120,17 @@ fn node_repair(fields: &mut Fields) -> NodeRepair {
         max_unhealthy_node_threshold_percentage: limit("max_unhealthy_node_threshold_percentage"),
         max_parallel_nodes_repaired_count: limit("max_parallel_nodes_repaired_count"),
         max_parallel_nodes_repaired_percentage: limit("max_parallel_nodes_repaired_percentage"),
+        overrides: unless(overrides, Vec::new()),
     }
+}
+
+fn warm_pool(fields: &mut Fields) -> Option<WarmPool> {
+    fields.peek("warm_pool_config")?;
+    Some(WarmPool {
+        enabled: fields.flag("warm_pool_config.enabled"),
+        min_size: fields.positive("warm_pool_config.min_size"),
+        max_group_prepared_capacity: fields.positive("warm_pool_config.max_group_prepared_capacity"),
+        pool_state: fields.text("warm_pool_config.pool_state"),
+        reuse_on_scale_in: fields.flag("warm_pool_config.reuse_on_scale_in").filter(|on| *on),
+    })
 }

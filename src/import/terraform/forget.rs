@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::state::{Index, Resource};
+use super::state::{Index, Resource, is_local};
 use super::{Related, template};
 use crate::import::{ImportError, Warnings};
 
@@ -26,6 +26,8 @@ struct Graph<'a> {
     /// Security groups by id with their rules, and placement groups by name.
     network: Index<'a>,
     modules_with_clusters: BTreeSet<&'a str>,
+    /// The resources that exist only in the state, by the address of their module and a dot.
+    local: BTreeMap<String, Vec<&'a Resource>>,
 }
 
 /// `groups` tells of each group's resource whether it was imported.
@@ -87,7 +89,12 @@ impl<'a> Graph<'a> {
             ("aws_placement_group", "name"),
         ];
         let clusters = resources.iter().filter(|resource| resource.kind == "aws_eks_cluster");
+        let mut local = BTreeMap::<_, Vec<_>>::new();
+        for resource in resources.iter().filter(|resource| is_local(&resource.kind)) {
+            local.entry(format!("{}.", resource.module)).or_default().push(resource);
+        }
         Self {
+            local,
             related,
             roles: Index::new(resources, &[("aws_iam_role", "arn"), ("aws_iam_role", "name")]),
             of_roles: Index::new(resources, &of_roles),
@@ -121,6 +128,10 @@ impl<'a> Graph<'a> {
             needs.extend(
                 keys.into_iter().flat_map(|key| self.network.all(key)).filter(|need| need.module == group.module),
             );
+            // terraform-aws-eks checks its inputs with a `null_resource` in a module below the group's.
+            let start = format!("{}.", group.module);
+            let below = self.local.range(start.clone()..).take_while(|(module, _)| module.starts_with(&start));
+            needs.extend(below.flat_map(|(_, resources)| resources));
         }
         needs
     }

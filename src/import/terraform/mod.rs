@@ -51,7 +51,7 @@ pub fn from_terraform(text: &str) -> Result<(Import, String), ImportError> {
         let mut fields = resource.fields();
         fields.skip(&["id", "region", "timeouts"]);
         let mut notes = Vec::new();
-        let found = read(resource, &mut fields, &related, &mut notes);
+        let found = read(resource, &mut fields, &related, &mut notes).and_then(|found| check_settled(resource, found));
         let left = fields.finish(2, |value| *value != false && *value != 0);
         let left = left.map_err(|fault| ImportError(format!("{}: {fault}", resource.address)))?;
         let Ok(Found { cluster, revision }) = found.map_err(|reason| warnings.leave_out(&resource.address, reason))
@@ -61,8 +61,8 @@ pub fn from_terraform(text: &str) -> Result<(Import, String), ImportError> {
         };
 
         let template = revision.template().and_then(|used| template::read(related.templates.one(&used.id)?, &related));
-        let observed = Observed { cluster, revision: &revision, template: template.as_ref() };
-        let imported = running::import(&observed, &mut warnings);
+        let observed = Observed { cluster, revision: &revision, template: template.as_ref(), image: None };
+        let imported = running::import(&observed, None, &mut warnings);
         if imported.is_some() {
             notes.extend(left.iter().map(|setting| not_carried_over(setting)));
             notes.into_iter().for_each(|note| warnings.add(observed.subject(), note));
@@ -82,6 +82,18 @@ pub fn from_terraform(text: &str) -> Result<(Import, String), ImportError> {
         import.warnings.add(&resource.address, text);
     }
     Ok((import, script))
+}
+
+/// Terraform has not seen such a group finish, and its next apply destroys it.
+fn check_settled(resource: &Resource, found: Found) -> Result<Found, String> {
+    let fix = "let Terraform replace it, or run `terraform untaint` and refresh the state";
+    if resource.is_tainted {
+        return Err(format!("Terraform marks it as tainted, so it may be half made; {fix}"));
+    }
+    if found.revision.arn.is_empty() {
+        return Err("the state has no ARN for it, so it may be half made; refresh the state".to_owned());
+    }
+    Ok(found)
 }
 
 impl<'a> Related<'a> {

@@ -2,10 +2,12 @@
 
 use super::state::Resource;
 use super::{Found, Related, hide_sensitive_tags, template};
-use crate::api::{AutoScalingSettings, Kind, LifecycleHook, Tags};
+use crate::api::{
+    AutoScalingSettings, Kind, LifecycleHook, ReservationChoice, ReservationTargets, Tags, ZoneDistribution,
+};
 use crate::import::fields::Fields;
 use crate::model::tags::SERVES;
-use crate::model::{Fetched, GroupKind, Launch, MixedInstancesPolicy, ScalingGroup, Sizes, UnsupportedOverride};
+use crate::model::{GroupKind, Launch, MixedInstancesPolicy, ScalingGroup, Sizes, UnsupportedOverride};
 
 /// What AWS works out, and what only tells Terraform how to behave.
 const NOT_SETTINGS: &[&str] = &[
@@ -74,41 +76,18 @@ pub fn attached(name: String, kind: Kind, related: &Related<'_>, notes: &mut Vec
             "aws_autoscaling_lifecycle_hook" if kind == Kind::SelfManagedNodeGroup => {
                 hooks.extend(hook(&mut resource.fields(), notes));
             }
-            _ => notes.push(format!("{} is not carried over; it stays in AWS as it is", resource.address)),
+            _ => notes.push(format!("{} is not in the manifest; it stays in AWS as it is", resource.address)),
         }
     }
     let options =
         AutoScalingSettings { tags: tags.clone(), lifecycle_hooks: Some(hooks), ..AutoScalingSettings::default() };
-    ScalingGroup {
-        name,
-        sizes: Sizes::default(),
-        tags,
-        launch: None,
-        unsupported_override: None,
-        options,
-        instances: Vec::new(),
-        launch_failure: Fetched::Skipped,
-    }
+    ScalingGroup { tags, options, ..ScalingGroup::new(name, Sizes::default(), None) }
 }
 
 fn skip_defaults(fields: &mut Fields) {
     fields.skip(NOT_SETTINGS);
     fields.skip_default("default_cooldown", 300);
     fields.skip_default("desired_capacity_type", "units");
-    fields.skip_default("availability_zone_distribution.capacity_distribution_strategy", "balanced-best-effort");
-    fields.skip_default("capacity_reservation_specification.capacity_reservation_preference", "default");
-    fields.skip_default(&format!("{MIX}.instances_distribution.on_demand_allocation_strategy"), "prioritized");
-    let role = fields.peek("service_linked_role_arn").and_then(|arn| arn.as_str());
-    if role.is_some_and(|arn| arn.ends_with("/AWSServiceRoleForAutoScaling")) {
-        fields.skip(&["service_linked_role_arn"]);
-    }
-    // The same balancers are in `target_group_arns` and `load_balancers`.
-    fields.each("traffic_source", |source| {
-        source.skip(&["identifier"]);
-        source.skip_default("type", "elb");
-        source.skip_default("type", "elbv2");
-        Some(())
-    });
     // One warning about `instance_refresh` is enough.
     fields.skip(&["instance_refresh.preferences", "instance_refresh.triggers"]);
 }
@@ -164,7 +143,33 @@ fn options(fields: &mut Fields) -> AutoScalingSettings {
         termination_policies: Some(fields.texts("termination_policies")),
         target_group_arns: Some(fields.texts("target_group_arns")),
         load_balancer_names: Some(fields.texts("load_balancers")),
+        // The other kinds of traffic source are in those two lists too.
+        traffic_sources: Some(fields.each("traffic_source", |source| {
+            let identifier = source.text("identifier");
+            source.text("type").filter(|kind| kind == "vpc-lattice").and(identifier)
+        })),
+        service_linked_role_arn: fields.text("service_linked_role_arn"),
+        on_demand_allocation_strategy: fields
+            .text(&format!("{MIX}.instances_distribution.on_demand_allocation_strategy")),
+        capacity_reservation_specification: Some(reservations(fields)),
+        availability_zone_distribution: Some(ZoneDistribution {
+            capacity_distribution_strategy: fields
+                .text("availability_zone_distribution.capacity_distribution_strategy"),
+        }),
+        deletion_protection: fields.text("deletion_protection"),
         ..AutoScalingSettings::default()
+    }
+}
+
+fn reservations(fields: &mut Fields) -> ReservationChoice {
+    let path = |name: &str| format!("capacity_reservation_specification.capacity_reservation_{name}");
+    ReservationChoice {
+        capacity_reservation_preference: fields.text(&path("preference")),
+        capacity_reservation_target: Some(ReservationTargets {
+            capacity_reservation_ids: fields.texts(&path("target.capacity_reservation_ids")),
+            capacity_reservation_resource_group_arns: fields
+                .texts(&path("target.capacity_reservation_resource_group_arns")),
+        }),
     }
 }
 

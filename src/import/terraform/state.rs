@@ -20,6 +20,7 @@ pub struct Resource {
     attributes: Map<String, Value>,
     /// The attributes in which Terraform marks anything as sensitive.
     pub sensitive: BTreeSet<String>,
+    pub is_tainted: bool,
 }
 
 impl Resource {
@@ -104,6 +105,8 @@ struct Entry {
     #[serde(default)]
     sensitive_values: Value,
     deposed_key: Option<IgnoredAny>,
+    #[serde(default)]
+    tainted: bool,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -122,6 +125,7 @@ struct Instance {
     #[serde(default)]
     sensitive_attributes: Vec<Value>,
     deposed: Option<IgnoredAny>,
+    status: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -137,19 +141,20 @@ impl From<Entry> for Kept {
         // A deposed object is the old half of a replacement, which Terraform is about to destroy.
         let stored = entry.instances.into_iter().filter(|instance| instance.deposed.is_none()).map(|instance| {
             let marked = instance.sensitive_attributes.iter().filter_map(|path| path.pointer("/0/value")?.as_str());
-            (instance.index_key, instance.attributes, marked.map(str::to_owned).collect())
+            let is_tainted = instance.status.is_some_and(|status| status == "tainted");
+            (instance.index_key, instance.attributes, marked.map(str::to_owned).collect(), is_tainted)
         });
         let shown = entry.values.filter(|_| entry.deposed_key.is_none()).map(|values| {
             let marked = entry.sensitive_values.as_object().into_iter().flatten().filter(|(_, marks)| has_mark(marks));
-            (entry.index, values, marked.map(|(attribute, _)| attribute.clone()).collect())
+            (entry.index, values, marked.map(|(attribute, _)| attribute.clone()).collect(), entry.tainted)
         });
-        let resources = stored.chain(shown).map(|(index, mut attributes, sensitive)| {
+        let resources = stored.chain(shown).map(|(index, mut attributes, sensitive, is_tainted)| {
             attributes.retain(|_, value| !is_empty(value));
             // HCL's strings are JSON's, with templates.
             let index =
                 index.map(|key| format!("[{key}]").replace("${", "$${").replace("%{", "%%{")).unwrap_or_default();
             let address = format!("{kind}.{name}{index}");
-            Resource { address, module: module.clone(), kind: kind.clone(), attributes, sensitive }
+            Resource { address, module: module.clone(), kind: kind.clone(), attributes, sensitive, is_tainted }
         });
         Self(resources.collect())
     }
@@ -159,7 +164,13 @@ fn matters(kind: &str) -> bool {
     let prefixes = ["aws_eks_", "aws_autoscaling_", "aws_iam_role", "aws_security_group", "aws_vpc_security_group_"];
     prefixes.iter().any(|prefix| kind.starts_with(prefix))
         || kind.starts_with("kubernetes_config_map")
+        || is_local(kind)
         || matches!(kind, "aws_launch_template" | "aws_iam_instance_profile" | "aws_placement_group")
+}
+
+/// Whether a resource of this type exists only in the state.
+pub fn is_local(kind: &str) -> bool {
+    matches!(kind, "null_resource" | "terraform_data")
 }
 
 fn has_mark(marks: &Value) -> bool {

@@ -29,6 +29,7 @@ pub fn read(resource: &Resource, related: &Related<'_>) -> Option<Template> {
     let latest_version = fields.number("latest_version")?.into();
     let data = TemplateData {
         instance_type: fields.text("instance_type"),
+        market_type: fields.text("instance_market_options.market_type"),
         instance_profile: profile(resource).map(|profile| {
             related.profiles.one(profile).and_then(|known| known.text("arn")).unwrap_or(profile).to_owned()
         }),

@@ -29,6 +29,7 @@ use crate::api::macros::string_enum;
 use crate::api::{Kind, Tags};
 
 const NO_FAILURE: &str = "none";
+const MOVE_TO: &str = "to=";
 
 string_enum! {
     /// The keys under which a group's state is stored.
@@ -56,6 +57,8 @@ pub struct GroupState {
     pub adopted: Option<Adoption>,
     /// The object was deleted, and the group was left running on purpose.
     pub retained: bool,
+    /// The object in another namespace to which a retained group may pass.
+    pub move_to: Option<String>,
     pub desired: Option<AppliedDesired>,
     pub config: Option<AppliedConfig>,
     /// The `NoExecute` taints that have passed the gates.
@@ -90,7 +93,7 @@ impl GroupState {
         match tag {
             StateTag::Revision => self.revision = Some(text.parse().map_err(|_| Unreadable)?),
             StateTag::Adopted => self.adopted = Some(text.parse()?),
-            StateTag::Retained => self.retained = true,
+            StateTag::Retained => (self.retained, self.move_to) = (true, text.strip_prefix(MOVE_TO).map(str::to_owned)),
             StateTag::Desired => self.desired = Some(text.parse()?),
             StateTag::Config => self.config = Some(text.parse()?),
             StateTag::NoExecute => self.no_execute = KeySet::parse(text),
@@ -110,7 +113,9 @@ impl GroupState {
         match tag {
             StateTag::Revision => self.revision.as_ref().map(ToString::to_string),
             StateTag::Adopted => self.adopted.as_ref().map(ToString::to_string),
-            StateTag::Retained => self.retained.then(|| "true".to_owned()),
+            StateTag::Retained => self
+                .retained
+                .then(|| self.move_to.as_ref().map_or("true".to_owned(), |object| format!("{MOVE_TO}{object}"))),
             StateTag::Desired => self.desired.as_ref().map(ToString::to_string),
             StateTag::Config => self.config.as_ref().map(ToString::to_string),
             StateTag::NoExecute => self.no_execute.tag_value(),

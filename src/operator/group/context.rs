@@ -8,6 +8,7 @@ use kube::api::DynamicObject;
 
 use crate::api::{Access, Mode, ObjectRef};
 use crate::inputs::clients::ClusterClients;
+use crate::inputs::moves;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::inputs::request::RequestBuilder;
 use crate::operator::cluster_context::ClusterContext;
@@ -71,7 +72,9 @@ impl ReconcileContext<'_> {
     pub async fn request(&self) -> Result<Request, ReconcileError> {
         let (options, cluster) = (&self.operator().options, &self.cluster.object);
         let shares_grants = cluster.spec.access == Access::Granted;
-        let groups = if shares_grants { self.operator().groups_of(self.cluster.name()) } else { Vec::new() };
+        let groups = self.operator().groups.filter(|other| {
+            other.object.cluster() == self.cluster.name() && (shares_grants || moves::are_related(&self.stored, other))
+        });
         let builder =
             RequestBuilder { owner: &options.owner, cluster, cluster_arn: &self.clients.arn, groups: &groups };
         let mut request = builder.request(&self.stored);

@@ -164,6 +164,9 @@ fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], mode: AccessMode) -> AccessP
     let has_work = !mappings.is_empty() || !unused.roles.is_empty();
     let mut editor = if has_work { open_aws_auth(&view, !unused.roles.is_empty(), &mut plan) } else { None };
     let aws_auth_is_known = !view.uses_aws_auth() || editor.is_some() || (!has_work && view.aws_auth.is_some());
+    if let Some((editor, source)) = editor.as_mut().zip(view.former_object()) {
+        mappings.iter().filter(|it| it.is_live()).for_each(|it| editor.take_claim(&it.role, &source));
+    }
     let mut mapped = false;
     for mapping in &mappings {
         let works = map(&view, mapping, editor.as_mut(), &mut plan);
@@ -185,7 +188,7 @@ fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], mode: AccessMode) -> AccessP
 
     settled &= aws_auth_is_known;
     let is_released = |reported: &Role| aws_auth_is_known && releasable.iter().any(|(role, _)| role.is(&reported.arn));
-    let (has_none, is_released) = (view.reported_role().is_none(), view.reported_role().is_some_and(is_released));
+    let (has_none, is_released) = (view.remembered_role().is_none(), view.remembered_role().is_some_and(is_released));
     for (role, uses) in releasable.into_iter().filter(|_| aws_auth_is_known) {
         release::release(&view, &unused, role, uses, editor.as_mut(), &mut plan);
     }

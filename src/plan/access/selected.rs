@@ -124,8 +124,8 @@ fn existing_role(view: &View, field: &str, arn: &str) -> Result<RoleArn, Stall> 
 fn own_role<'a>(view: &View<'a>, own: &[&'a Revision], iam: &Iam, usage: Usage) -> Result<RoleArn, Stall> {
     let identity = view.identity;
     let name = identity.role_name(path(iam), usage == Usage::Windows);
-    // A role that came with a takeOver has another owner's hash in its name, and the same variant after it.
-    let variant = |name: &str| name.get(identity.role_name("/", false).len()..).map(str::to_owned);
+    // A role that came from another owner or object has that one's name and hash, and the same variant after them.
+    let variant = Identity::role_variant;
     let in_use = |role: &&Role| {
         identity.is_named_by(&role.tags)
             && variant(&role.name) == variant(&name)

@@ -6,7 +6,7 @@ use super::arn::RoleArn;
 use super::aws_auth::AwsAuth;
 use crate::api::{Arn, Kind, NodeAuth, iam_name};
 use crate::model::{
-    AccessEntry, AwsState, GroupKind, Identity, InstanceProfile, Revision, Role, TemplateData, TemplateRef,
+    AccessEntry, AwsState, GroupKind, Identity, InstanceProfile, Revision, Role, TemplateData, TemplateRef, tags,
 };
 use crate::plan::{Context, Reason, Request, Stall};
 
@@ -62,7 +62,25 @@ impl<'a> View<'a> {
 
     /// The role that the status names, if EKS may take its access entry away with a revision (AUTH-9).
     pub fn reported_role(&self) -> Option<&'a Role> {
-        self.role(&RoleArn::new(self.request.reported_role.as_deref()?)).filter(|_| self.uses_access_entries())
+        let may_be_unmapped = self.identity.object.kind == Kind::NodeGroup && self.uses_access_entries();
+        self.role(&RoleArn::new(self.request.reported_role.as_deref()?)).filter(|_| may_be_unmapped)
+    }
+
+    /// The role that the status must go on naming until it is released: that one, or one that came with `adopt.from`,
+    /// which its name does not tie to this object.
+    pub fn remembered_role(&self) -> Option<&'a Role> {
+        let has_moved = |role: &&Role| {
+            self.identity.owns(&role.tags)
+                && !role.tags.contains_key(tags::RETAINED)
+                && !role.name.starts_with(&self.identity.role_prefix())
+        };
+        self.reported_role()
+            .or_else(|| self.role(&RoleArn::new(self.request.reported_role.as_deref()?)).filter(has_moved))
+    }
+
+    /// The object that `adopt.from` names, once it runs no group.
+    pub fn former_object(&self) -> Option<Identity> {
+        self.request.source().filter(|source| !self.aws.revisions.iter().any(|it| source.is_named_by(&it.tags)))
     }
 
     pub fn role(&self, arn: &RoleArn) -> Option<&'a Role> {

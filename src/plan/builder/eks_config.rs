@@ -1,6 +1,6 @@
 //! The one UpdateNodegroupConfig call that a plan makes for a managed group, in a form that EKS takes.
 
-use crate::api::IntOrPercent;
+use crate::api::{DEFAULT_UPDATE_STRATEGY, IntOrPercent};
 use crate::model::{ManagedConfigChange, Resize, Revision, Sizes};
 
 const MOST_UNAVAILABLE: i32 = 100;
@@ -39,6 +39,12 @@ pub fn call_for(
     if let Some(amount) = change.max_unavailable.or(group.max_unavailable) {
         let allowed = max_unavailable_for_eks(amount, change.sizes.map_or(max, |sizes| sizes.max));
         change.max_unavailable = Some(allowed).filter(|allowed| *allowed != amount).or(change.max_unavailable);
+    }
+    // EKS may not keep the half of `updateConfig` that it is not sent (EKS-39).
+    if change.max_unavailable.is_some() || change.update_strategy.is_some() {
+        let live_strategy = group.update_strategy.clone().filter(|strategy| strategy != DEFAULT_UPDATE_STRATEGY);
+        change.update_strategy = change.update_strategy.or(live_strategy);
+        change.max_unavailable = change.max_unavailable.or(group.max_unavailable);
     }
     Some(change)
 }

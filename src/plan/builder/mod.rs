@@ -14,7 +14,7 @@ pub use self::intents::{NodeIntent, NodeIntents};
 pub use self::lines::{action, edit};
 pub use self::steps::{Position, Steps};
 use super::{Preview, Stall, UserDataChange};
-use crate::api::{Disruption, PlanStep};
+use crate::api::{Disruption, GroupFacts, PlanStep};
 use crate::model::state::{GroupState, PlanId};
 use crate::model::{AwsStep, ClusterLock, Revision, Step};
 
@@ -40,7 +40,11 @@ pub struct Findings {
     pub access_stall: Option<Stall>,
     /// Nothing is left to do for `Request::reported_role`.
     pub is_done_with_reported_role: bool,
+    /// What the status says of a group that is observed and not yet adopted.
+    pub observed_facts: Option<GroupFacts>,
     pub drains: bool,
+    /// The drain is of nodes that joined without a taint.
+    pub drains_for_taints: bool,
     pub awaits_pods: bool,
     /// The steps run even in `Observe` mode, since they end what drover had begun before.
     pub winds_down: bool,
@@ -67,6 +71,14 @@ impl PlanBuilder {
 
     pub fn set_draining(&mut self) {
         self.findings.drains = true;
+    }
+
+    pub fn set_draining_for_taints(&mut self) {
+        self.findings.drains_for_taints = true;
+    }
+
+    pub fn set_observed_facts(&mut self, facts: Option<GroupFacts>) {
+        self.findings.observed_facts = facts;
     }
 
     pub fn set_awaiting_pods(&mut self) {

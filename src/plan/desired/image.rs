@@ -66,13 +66,19 @@ pub fn catalog_query(request: &Request, aws: &AwsState) -> CatalogQuery {
     }
     let revisions: Vec<_> = aws.revisions.iter().collect();
     let pins = pins(aws, &revisions);
+    // A group that leaves an image of the user's keeps its version, which only that image or its nodes tell.
+    let unpinned: Vec<_> = revisions.iter().filter(|it| self::pins(aws, &[it]).is_empty()).collect();
+    let old_images = unpinned.iter().filter_map(|it| aws.template_before_change(it)?.data.image_id.clone());
+    query.image_ids.extend(old_images.filter(|id| id.starts_with("ami-")));
+    let oldest = cluster.version.minor().saturating_sub(if unpinned.is_empty() { 0 } else { MAX_SKEW });
+    let possible = (oldest..=cluster.version.minor()).map(KubernetesVersion::from_minor);
     // The answer may differ for one revision alone, or for none.
     let each_alone = revisions.iter().map(std::slice::from_ref);
     for ami_type in each_alone.chain([revisions.as_slice()]).map(|revisions| ami_type(spec, aws, revisions)) {
-        let versions = pins.iter().map(|pin| pin.version).chain(pinned_version(spec)).chain([cluster.version]);
+        let versions = pins.iter().map(|pin| pin.version).chain(pinned_version(spec)).chain(possible.clone());
         query.releases.extend(versions.map(|version| ReleaseQuery { ami_type, version, release_version: None }));
         if spec.release_version.is_some() && !is_left_to_eks(request.identity.object.kind, spec, ami_type) {
-            let version = version(spec, cluster, &pins);
+            let version = version(spec, cluster, pins.first().map(|pin| pin.version));
             query.releases.insert(ReleaseQuery { ami_type, version, release_version: spec.release_version.clone() });
         }
     }
@@ -95,7 +101,8 @@ pub fn choose(
     }
     let pins = pins(cx.aws, own);
     let ami_type = ami_type(spec, cx.aws, own);
-    let mut version = version(spec, cluster, &pins);
+    let live = pins.first().map(|pin| pin.version).or_else(|| running_version(cx, own.first()?));
+    let mut version = version(spec, cluster, live);
     if for_new_revision && kind == Kind::NodeGroup {
         version = version_to_create(cx, spec, own, (version, cluster.version))?;
     }
@@ -256,8 +263,16 @@ fn launched_types(aws: &AwsState, revision: &Revision) -> Vec<String> {
     if listed.is_empty() { Vec::from_iter(named()) } else { listed }
 }
 
-fn version(spec: &NodeSpec, cluster: &ClusterInfo, pins: &[PinnedAmi]) -> KubernetesVersion {
-    let live = pins.first().map(|pin| pin.version);
+/// The version of a group on an image of the user's: that of its newest kubelet, or else the one in the image's name.
+pub fn running_version(cx: &Context<'_>, revision: &Revision) -> Option<KubernetesVersion> {
+    let of_image = || {
+        let id = cx.aws.template_before_change(revision)?.data.image_id.as_ref()?;
+        Some(cx.aws.catalog.images.get(id)?.as_stock()?.1)
+    };
+    revision.instances().filter_map(|instance| cx.node(instance)?.kubelet_version).max().or_else(of_image)
+}
+
+fn version(spec: &NodeSpec, cluster: &ClusterInfo, live: Option<KubernetesVersion>) -> KubernetesVersion {
     // A control plane that was rolled back is no reason to replace nodes (EKS-14).
     let followed = (spec.auto_update == AutoUpdate::AmiAndVersion).then(|| live.max(Some(cluster.version)));
     pinned_version(spec).or(followed.flatten()).or(live).unwrap_or(cluster.version)

@@ -1,5 +1,6 @@
 //! The desired state: a resolved group, with its image, subnets, role and template looked up in AWS.
 
+mod existing;
 mod image;
 mod launch;
 mod preflight;
@@ -9,7 +10,10 @@ mod template;
 
 use std::collections::BTreeSet;
 
-pub use self::image::{Image, catalog_query, is_newer, missing_drivers};
+use serde_json::json;
+
+pub use self::existing::warnings as template_warnings;
+pub use self::image::{Image, catalog_query, is_newer, missing_drivers, running_version};
 pub use self::security_groups::security_group_problems;
 use self::template::Generated;
 pub use self::template::{Provided, generated_template, launch_tags};
@@ -17,7 +21,7 @@ use super::access::{self, NodeIdentity};
 use super::{Context, Reason, Stall};
 use crate::api::{
     Architecture, AutoUpdate, Capacity, CapacityType, ClusterInfo, FargateSelector, Kind, Labels, NodeSpec, Os,
-    ResolvedGroup, Taint, TaintEffect, TemplateHandle, TemplateSource,
+    ResolvedGroup, Taint, TaintEffect, TemplateHandle, TemplateSource, WarmPool,
 };
 use crate::bootstrap;
 use crate::model::state::{AppliedConfig, MachineHash, PinnedAmi, TargetHash, tag_value};
@@ -68,7 +72,7 @@ impl<'a> DesiredState<'a> {
         let own = &subnets::in_cluster_vpc(cx, own);
         let mut nodes = None;
         if let Some(spec) = group.node_spec() {
-            let (source, instance_types) = template_source(cx, cluster, group, spec, &identity)?;
+            let (source, instance_types) = template_source(cx, cluster, group, spec, &identity, own)?;
             let image = image::choose(cx, cluster, spec, own, for_new_revision)?;
             nodes = Some(DesiredNodes { spec, image, instance_types, source });
         }
@@ -140,7 +144,8 @@ impl<'a> DesiredState<'a> {
         let taints: Vec<_> = self.hashed_taints().map(ToString::to_string).collect();
         let released = (&self.machine_hash, &self.roll, role, &self.subnet_choice, self.selectors(), nodes, taints);
         // A new setting goes in a struct of additions, never in the released tuple.
-        TargetHash::of(&released, &())
+        let ssh_sources = self.nodes.as_ref().map(|nodes| &nodes.spec.source_security_group_ids);
+        TargetHash::of(&released, &json!({"sourceSecurityGroupIDs": ssh_sources}))
     }
 
     /// Checks what would make new instances fail, before any is asked for.
@@ -166,6 +171,7 @@ fn template_source<'a>(
     group: &ResolvedGroup,
     spec: &NodeSpec,
     identity: &NodeIdentity,
+    own: &[&Revision],
 ) -> Result<(Source<'a>, Vec<String>), Stall> {
     let mut instance_types = spec.instance_types.clone();
     let source = match &spec.template {
@@ -180,16 +186,31 @@ fn template_source<'a>(
             let (template, number, data) = cx.aws.existing_template(spec).ok_or_else(|| {
                 invalid(format!("launchTemplate: {name} does not exist in this region, or has no such version"))
             })?;
-            if instance_types.is_empty() && data.instance_type.is_none() {
-                instance_types.push(DEFAULT_INSTANCE_TYPE.to_owned());
-            }
+            existing::check(cx, spec, data)?;
+            instance_types = existing::listed_types(spec, data, own);
             Source::Existing { template: TemplateVersionId::new(&template.id, number), data }
         }
     };
     Ok((source, instance_types))
 }
 
-impl DesiredNodes<'_> {
+impl<'a> DesiredNodes<'a> {
+    /// A pool that the group inherits is skipped beside a template that names an image (EKS-38).
+    pub fn warm_pool(&self) -> Option<&'a WarmPool> {
+        self.spec.warm_pool.as_ref().filter(|_| !matches!(self.image, Image::Custom(_)))
+    }
+
+    /// The `NoSchedule` taints that the user's template does not register, and that EKS cannot add to it (LT-9).
+    pub fn late_taints(&self) -> Vec<&'a Taint> {
+        let (Source::Existing { data, .. }, Image::Custom(_)) = (&self.source, &self.image) else { return Vec::new() };
+        let mut late: Vec<_> = self.spec.lasting_taints().filter(|it| it.effect == TaintEffect::NoSchedule).collect();
+        if let Some(user_data) = data.user_data.as_ref().filter(|_| !late.is_empty()) {
+            let registered = bootstrap::inspect(user_data).taints;
+            late.retain(|taint| !registered.contains(taint));
+        }
+        late
+    }
+
     pub fn disk_size(&self) -> i32 {
         self.spec.disk_size.unwrap_or(self.spec.ami_type.os().built_in_disk_size())
     }
@@ -198,7 +219,9 @@ impl DesiredNodes<'_> {
     pub fn remote_access(&self, cluster: &ClusterInfo, own: &[&Revision]) -> Option<RemoteAccess> {
         let key_name = self.spec.key_name.clone().filter(|_| matches!(self.source, Source::Eks))?;
         let live = own.iter().filter_map(|revision| revision.managed()?.remote_access.as_ref());
-        let found = live.map(|access| &access.source_security_group_ids).find(|sources| !sources.is_empty());
+        let given = [&self.spec.source_security_group_ids].into_iter();
+        let found =
+            given.chain(live.map(|access| &access.source_security_group_ids)).find(|sources| !sources.is_empty());
         let sources = found.cloned().unwrap_or_else(|| cluster.security_group_id.iter().cloned().collect());
         Some(RemoteAccess { key_name: Some(key_name), source_security_group_ids: sources })
     }

@@ -105,7 +105,7 @@ fn check_instance_type(cx: &Context<'_>, region: &str, name: &str, image: Option
 fn check_template(kind: Kind, nodes: &DesiredNodes<'_>, data: &TemplateData) -> Result<(), Stall> {
     let spec = nodes.spec;
     let refuse = |problem: String| Err(invalid(format!("launchTemplate: {problem}")));
-    if data.metadata_tags == Some(true) {
+    if data.metadata_tags() == Some(true) {
         let problem = "with InstanceMetadataTags enabled, no instance with the cluster's tag can launch; disable it";
         return refuse(problem.to_owned());
     }
@@ -115,15 +115,10 @@ fn check_template(kind: Kind, nodes: &DesiredNodes<'_>, data: &TemplateData) -> 
         if let Some(setting) = profile.or(spot).or(data.forbidden_to_eks.first().map(String::as_str)) {
             return refuse(format!("EKS refuses a template that sets {setting}; remove it from the template"));
         }
-        if let Some(named) = data.instance_type.as_ref().filter(|_| !spec.instance_types.is_empty()) {
+        if let Some(named) = data.instance_type.as_ref().filter(|_| !nodes.instance_types.is_empty()) {
             return Err(invalid(format!(
                 "instanceTypes: the launch template names {named}; give the type in one place only"
             )));
-        }
-        if data.image_id.is_some() && (spec.kubernetes_version.is_some() || spec.release_version.is_some()) {
-            return refuse(
-                "it names an image, which decides the version; remove kubernetesVersion and releaseVersion".to_owned(),
-            );
         }
     } else if data.market_type.is_some() && nodes.mixed_policy(None).is_some() {
         return refuse(

@@ -8,7 +8,7 @@ use crate::api::{
 use crate::bootstrap;
 use crate::model::digest::digest;
 use crate::model::state::VersionDescription;
-use crate::model::{Action, AwsStep, Revision, Template, TemplateData, TemplateVersion, TemplateVersionId};
+use crate::model::{Action, AwsStep, Revision, Template, TemplateData, TemplateVersion, TemplateVersionId, tags};
 use crate::plan::access::NodeIdentity;
 use crate::plan::builder::{PlanBuilder, action};
 use crate::plan::{Context, Reason, Stall};
@@ -29,6 +29,7 @@ impl Generated {
         metadata.http_endpoint.get_or_insert_with(|| "enabled".to_owned());
         metadata.http_tokens.get_or_insert_with(|| "required".to_owned());
         metadata.http_put_response_hop_limit.get_or_insert(1);
+        metadata.instance_metadata_tags = None;
 
         // Naming any group stops EKS from adding the cluster's (LT-12), so it is always named.
         let mut security_group_ids = spec.security_groups(cluster.security_group_id.as_ref());
@@ -50,7 +51,7 @@ impl Generated {
         let bootstrap = digest(&(os_name(spec.ami_type.os()), &spec.bootstrap), 8);
         let settings = digest(&(&data, &bootstrap), 64);
         // These built-ins replace no node, so they are outside the hash.
-        data.metadata_tags = Some(false);
+        data.set_metadata_tags(Some(false));
         data.ec2.block_device_mappings.iter_mut().filter_map(|mapping| mapping.ebs.as_mut()).for_each(complete_volume);
         Self { settings, data, bootstrap }
     }
@@ -95,14 +96,13 @@ fn complete_volume(ebs: &mut Ebs) {
 
 /// Beside network interfaces, security groups go on them and not at the top level (LT-12).
 fn add_interfaces(spec: &NodeSpec, groups: Vec<String>, ec2: &mut Ec2Settings) {
-    let place = |nic: &NetworkInterface| (nic.network_card_index.unwrap_or(0), nic.device_index.unwrap_or(0));
     let interfaces = &mut ec2.network_interfaces;
-    if interfaces.iter().all(|nic| place(nic) != (0, 0)) {
+    if !interfaces.iter().any(NetworkInterface::is_primary) {
         interfaces.push(NetworkInterface::default());
     }
-    interfaces.sort_by_key(place);
+    interfaces.sort_by_key(NetworkInterface::place);
     for nic in interfaces {
-        if place(nic) == (0, 0) {
+        if nic.is_primary() {
             nic.associate_public_ip_address = nic.associate_public_ip_address.or(spec.public_ip);
         }
         nic.device_index.get_or_insert(0);
@@ -203,10 +203,12 @@ impl DesiredState<'_> {
         };
         let Some(version_description) = version_description else { return Ok(Provided::NotNeeded) };
         let template = generated_template(cx, own);
+        let object = cx.request.identity.object.to_string();
         let exact = |version: &TemplateVersion| {
             // A version that says nothing of tags in metadata lacks the built-ins that are outside the hash.
             self.is_met_by(version)
-                && version.data.metadata_tags.is_some()
+                && version.data.metadata_tags().is_some()
+                && version.data.launch_tags.get(tags::OBJECT).is_none_or(|name| *name == object)
                 && VersionDescription::parse(&version.description).as_ref() == Some(&version_description)
         };
         if let Some(template) = template

@@ -32,6 +32,10 @@ pub fn compare(
             diff.add_if_differs("diskSize", group.disk_size, Some(nodes.disk_size()), Replace);
             let key = group.remote_access.as_ref().and_then(|access| access.key_name.as_ref());
             diff.add_if_differs("keyName", key, nodes.spec.key_name.as_ref(), Replace);
+            if let Some(sources) = list(&nodes.spec.source_security_group_ids) {
+                let live = group.remote_access.as_ref().and_then(|access| list(&access.source_security_group_ids));
+                diff.add_if_differs("sourceSecurityGroupIDs", live, Some(sources), Replace);
+            }
         }
         Source::Existing { template, .. } if live_id != Some(&template.id) => {
             diff.add("launchTemplate", live_id.or(Some("EKS")), Some(&template.id), Replace)

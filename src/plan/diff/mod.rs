@@ -1,5 +1,6 @@
 //! How a live revision differs from the desired state in settings that need new instances.
 
+mod losses;
 mod managed;
 mod matcher;
 mod self_managed;
@@ -17,10 +18,12 @@ use super::gates::Caution;
 use super::ownership::is_made_by_drover;
 use super::{Context, Stall, UserDataChange};
 use crate::api::{Disruption, FargateSelector, PlanStep, ROLL_ANNOTATION, Strategy};
-use crate::model::{GroupKind, Revision, State, list};
+use crate::model::{Action, GroupKind, Revision, State, Unmanaged, list};
 
 const STRATEGY: &str = "rollout.strategy";
 const SSH_SOURCES: &str = "sources of SSH";
+/// How many of the settings that a plan would lose its condition names.
+const NAMED_LOSSES: usize = 5;
 
 #[derive(Default)]
 pub struct Diff {
@@ -29,6 +32,8 @@ pub struct Diff {
     /// The instances that it replaces.
     outdated: BTreeSet<String>,
     user_data: Option<UserDataChange>,
+    /// What the revision has, the spec does not name, and the new capacity would not have.
+    losses: Vec<Unmanaged>,
 }
 
 /// The differences, with the desired state that a roll or a replacement would build.
@@ -38,7 +43,25 @@ pub struct DiffResult<'a> {
     pub caution: Option<Caution>,
 }
 
+impl DiffResult<'_> {
+    /// Whether the change needs approval whatever `approval` says.
+    pub fn needs_approval(&self) -> bool {
+        self.caution.is_some() || !self.diff.losses.is_empty()
+    }
+}
+
 impl Diff {
+    pub fn losses(&self) -> &[Unmanaged] {
+        &self.losses
+    }
+
+    pub fn summary_of_losses(&self) -> Option<String> {
+        let mut settings: Vec<_> = self.losses.iter().map(|loss| &loss.setting).collect();
+        settings.dedup();
+        let named = list(settings.iter().take(NAMED_LOSSES))?;
+        Some(if settings.len() > NAMED_LOSSES { format!("{named} and more, as the plan lists") } else { named })
+    }
+
     pub fn kind(&self) -> Disruption {
         self.lines.iter().map(|line| line.disruption).max().unwrap_or_default()
     }
@@ -62,6 +85,10 @@ impl Diff {
 
     pub fn preview(&self, builder: &mut PlanBuilder) {
         self.lines.iter().for_each(|line| builder.preview(line.clone()));
+        for Unmanaged { setting, value } in &self.losses {
+            let line = edit(&self.resource, setting, Some(value), None::<&str>, self.kind());
+            builder.preview(PlanStep { action: Action::Lose.to_string(), ..line });
+        }
         builder.set_outdated(self.outdated.iter().cloned());
         builder.preview_user_data(self.user_data.clone());
     }
@@ -176,6 +203,9 @@ pub fn compare<'a>(
     }
     if let Some(obstacle) = obstacle {
         diff.add(STRATEGY, Some(Strategy::Rolling), Some(format!("Replace, since {obstacle}")), Disruption::Replace);
+    }
+    if !diff.is_empty() {
+        diff.losses = losses::of_change(cx, &next, revision, replaces)?;
     }
     let version = |state: &DesiredState<'_>| Some(state.nodes.as_ref()?.image.pin()?.version);
     let caution = if version(&next) == version(desired_state) {

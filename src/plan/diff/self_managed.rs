@@ -2,9 +2,9 @@
 
 use super::{Diff, LaunchMatcher, template};
 use crate::api::Disruption::{Replace, Roll};
-use crate::model::{MixedInstancesPolicy, Revision, ScalingGroup, list};
+use crate::model::{MixedInstancesPolicy, Revision, ScalingGroup, check_adoptable, list};
 use crate::plan::desired::{AZ_REBALANCE, DesiredNodes, DesiredState, Source};
-use crate::plan::{Context, Stall};
+use crate::plan::{Context, Reason, Stall};
 
 pub fn compare(
     cx: &Context<'_>,
@@ -13,6 +13,9 @@ pub fn compare(
     (revision, group): (&Revision, &ScalingGroup),
     diff: &mut Diff,
 ) -> Result<(), Stall> {
+    // Someone may have given the group such a setting since it was adopted, and any update would drop it.
+    check_adoptable(revision, None)
+        .map_err(|reason| Stall::new(Reason::AdoptionRefused, format!("{} {reason}", revision.name)))?;
     let mixed_policy = group.launch.as_ref().and_then(|launch| launch.mixed_policy.as_ref());
     let share = |(base, percentage)| Some(format!("{base} on demand, then {percentage}% on demand"));
     diff.add_if_differs(

@@ -8,7 +8,7 @@ use super::Diff;
 use crate::api::Disruption::Roll;
 use crate::model::state::VersionDescription;
 use crate::model::{Revision, TemplateVersion};
-use crate::plan::desired::{DesiredState, Source};
+use crate::plan::desired::{DesiredState, Source, running_version};
 use crate::plan::{Context, Stall, UserDataChange};
 
 pub fn explain(
@@ -33,6 +33,9 @@ pub fn explain(
             diff.add_if_differs("amiType", Some(from.ami_type), Some(to.ami_type), Roll);
             diff.add_if_differs("kubernetesVersion", Some(from.version), Some(to.version), Roll);
             diff.add_if_differs("releaseVersion", from.release.as_ref(), to.release.as_ref(), Roll);
+        }
+        if let ([None, Some(to)], Some(from)) = (pins, running_version(cx, revision)) {
+            diff.add_if_differs("kubernetesVersion", Some(from), Some(to.version), Roll);
         }
         let (from, to) = (flatten(&running.data), flatten(&wanted));
         let disk = format!("ec2.blockDeviceMappings[{}].ebs.", nodes.spec.ami_type.os().image_device());
@@ -69,7 +72,7 @@ pub fn explain(
 }
 
 /// Each value by its path. Lists of plain values count as one.
-fn flatten(data: &impl serde::Serialize) -> BTreeMap<String, String> {
+pub(super) fn flatten(data: &impl serde::Serialize) -> BTreeMap<String, String> {
     let mut values = BTreeMap::new();
     let mut pending = vec![(String::new(), serde_json::to_value(data).unwrap_or_default())];
     while let Some((path, value)) = pending.pop() {

@@ -1,7 +1,7 @@
 //! What UpdateNodegroupConfig changes, the sizes aside (EKS-24).
 
-use super::options::{NODE_REPAIR, label_key, taint_key};
-use crate::api::{Disruption, IntOrPercent, Labels, NodeRepair, Taint};
+use super::option_keys::{NODE_REPAIR, REPAIR_OVERRIDES, UPDATE_STRATEGY, WARM_POOL, label_key, taint_key};
+use crate::api::{DEFAULT_UPDATE_STRATEGY, Disruption, IntOrPercent, Labels, NodeRepair, Taint, WarmPool};
 use crate::model::{ManagedGroup, Revision, list};
 use crate::plan::Context;
 use crate::plan::builder::{PlanBuilder, edit, max_unavailable_for_eks};
@@ -42,9 +42,17 @@ pub fn sync(
     let max_unavailable = max_unavailable.map(|amount| max_unavailable_for_eks(amount, revision.sizes().max));
     change.max_unavailable =
         max_unavailable.filter(|wanted| group.max_unavailable.unwrap_or(IntOrPercent::Count(1)) != *wanted);
-    let live_repair = group.node_repair.unwrap_or_default();
-    let repair = nodes.spec.node_repair.or_else(|| is_ours(NODE_REPAIR.to_owned()).then(NodeRepair::default));
-    change.node_repair = repair.map(spelt_out).filter(|wanted| *wanted != spelt_out(live_repair));
+    let live_strategy = group.update_strategy.as_deref().unwrap_or(DEFAULT_UPDATE_STRATEGY);
+    let strategy =
+        nodes.spec.update_strategy.as_deref().or(named.contains(UPDATE_STRATEGY).then_some(DEFAULT_UPDATE_STRATEGY));
+    change.update_strategy = strategy.filter(|wanted| *wanted != live_strategy).map(str::to_owned);
+    let live_repair = group.node_repair.clone().unwrap_or_default();
+    let repair = nodes.spec.node_repair.clone().or_else(|| is_ours(NODE_REPAIR.to_owned()).then(NodeRepair::default));
+    change.node_repair =
+        repair.and_then(|wanted| repair_change(wanted, &live_repair, named.contains(REPAIR_OVERRIDES)));
+    if nodes.warm_pool().is_some() || named.contains(WARM_POOL) {
+        change.warm_pool = warm_pool_change(nodes.warm_pool(), group.warm_pool.as_ref());
+    }
 
     let change = change.clone();
     let mut show = |field: &str, from: Option<String>, to: Option<String>| {
@@ -62,9 +70,47 @@ pub fn sync(
     if let Some(repair) = &change.node_repair {
         show(NODE_REPAIR, serde_json::to_string(&live_repair).ok(), serde_json::to_string(repair).ok());
     }
+    if let Some(strategy) = &change.update_strategy {
+        show(UPDATE_STRATEGY, Some(live_strategy.to_owned()), Some(strategy.clone()));
+    }
+    if let Some(pool) = &change.warm_pool {
+        let live = group.warm_pool.as_ref().and_then(|live| serde_json::to_string(live).ok());
+        show(WARM_POOL, live, serde_json::to_string(pool).ok());
+    }
     !builder.steps.is_configuring(revision)
 }
 
-fn spelt_out(repair: NodeRepair) -> NodeRepair {
-    NodeRepair { enabled: repair.enabled.or(Some(false)), ..repair }
+/// The whole repair settings to send, if they must change. Overrides that no spec has named stay.
+fn repair_change(mut wanted: NodeRepair, live: &NodeRepair, has_named_overrides: bool) -> Option<NodeRepair> {
+    let is_enabled = wanted.enabled == Some(true);
+    if is_enabled && wanted.overrides.is_none() && !has_named_overrides {
+        wanted.overrides.clone_from(&live.overrides);
+    }
+    let (mut wanted, live) = (spelt_out(wanted), spelt_out(live.clone()));
+    if wanted == live {
+        return None;
+    }
+    // EKS may keep what it is not sent (EKS-39).
+    if is_enabled && live.overrides.is_some() {
+        wanted.overrides.get_or_insert_default();
+    }
+    Some(wanted)
+}
+
+fn spelt_out(mut repair: NodeRepair) -> NodeRepair {
+    repair.enabled.get_or_insert(false);
+    repair.overrides.take_if(|rules| rules.is_empty());
+    repair.overrides.iter_mut().for_each(|rules| rules.sort());
+    repair
+}
+
+fn warm_pool_change(wanted: Option<&WarmPool>, live: Option<&WarmPool>) -> Option<WarmPool> {
+    let (mut wanted, live) = (WarmPool::complete(wanted), WarmPool::complete(live));
+    if wanted == live {
+        return None;
+    }
+    if wanted.is_enabled() && live.max_group_prepared_capacity.is_some() {
+        wanted.max_group_prepared_capacity.get_or_insert(WarmPool::UP_TO_MAXIMUM);
+    }
+    Some(wanted)
 }

@@ -3,19 +3,20 @@
 mod eks;
 mod hints;
 mod launch;
+mod option_keys;
 mod options;
 mod prune;
 mod tagging;
 
 pub use self::eks::registration_differs;
 pub use self::launch::launch;
-pub use self::options::{option_keys, wanted_options};
+pub use self::option_keys::*;
+pub use self::options::{keeps_deletion_protection, wanted_options};
 pub use self::prune::prune;
-pub use self::tagging::{group_tags, template_tags};
+pub use self::tagging::{backing_group_tags, group_tags, template_tags};
 use super::Context;
 use super::builder::PlanBuilder;
 use super::desired::DesiredState;
-use super::ownership::is_made_by_drover;
 use super::taints::{self, NoExecute};
 use crate::model::{GroupKind, Revision, State};
 
@@ -33,13 +34,11 @@ pub fn settings(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Des
         }
         _ => false,
     };
-    builder
-        .steps
-        .extend_independent(revision.state_write(|stored| stored.no_execute = taints::keys(no_execute.applied)));
+    let in_force = taints::keys(no_execute.applied.into_iter().chain(taints::late_in_force(cx, nodes, revision)));
+    builder.steps.extend_independent(revision.state_write(|stored| stored.no_execute = in_force));
     // Only now, so that a kill forgets no setting that is still drover's to take back.
     if in_step {
-        builder.steps.extend_independent(
-            revision.state_write(|stored| stored.option_keys = option_keys(desired_state, is_made_by_drover(revision))),
-        );
+        let keys = option_keys(cx, desired_state, revision);
+        builder.steps.extend_independent(revision.state_write(|stored| stored.option_keys = keys));
     }
 }

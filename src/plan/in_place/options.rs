@@ -1,36 +1,11 @@
 //! An Auto Scaling group's options. One that no spec ever named is left as someone else set it.
 
-use serde_json::{Map, Value};
-
-use crate::api::{AutoScalingSettings, Disruption, Kind, Taint};
-use crate::model::digest::KeySet;
+use crate::api::{AutoScalingSettings, Disruption};
 use crate::model::{AwsStep, Revision, ScalingGroup};
+use crate::plan::Context;
 use crate::plan::builder::{PlanBuilder, edit};
-use crate::plan::desired::{AZ_REBALANCE, DesiredNodes, DesiredState};
+use crate::plan::desired::{AZ_REBALANCE, DesiredNodes};
 use crate::plan::ownership::is_made_by_drover;
-
-pub const NODE_REPAIR: &str = "nodeRepair";
-
-pub fn label_key(key: &str) -> String {
-    format!("label {key}")
-}
-
-pub fn taint_key(taint: &Taint) -> String {
-    format!("taint {}:{}", taint.key, taint.effect)
-}
-
-/// The `option-keys` tag: which settings are drover's to take back. On a managed group that drover made, all are.
-pub fn option_keys(desired_state: &DesiredState<'_>, made_by_drover: bool) -> KeySet {
-    let Some(nodes) = &desired_state.nodes else { return KeySet::default() };
-    if desired_state.group.object.kind == Kind::SelfManagedNodeGroup {
-        return KeySet::of(fields(&wanted_options(nodes, made_by_drover)).keys());
-    }
-    let spec = nodes.spec;
-    let repair = spec.node_repair.as_ref().map(|_| NODE_REPAIR.to_owned());
-    let taints = spec.registered_taints();
-    let keys = spec.labels.keys().map(|key| label_key(key)).chain(taints.iter().map(taint_key)).chain(repair);
-    if made_by_drover { KeySet::default() } else { KeySet::of(keys) }
-}
 
 pub fn wanted_options(nodes: &DesiredNodes<'_>, made_by_drover: bool) -> AutoScalingSettings {
     let given = nodes.spec.auto_scaling_group.clone();
@@ -47,22 +22,21 @@ pub fn wanted_options(nodes: &DesiredNodes<'_>, made_by_drover: bool) -> AutoSca
 pub fn sync(builder: &mut PlanBuilder, nodes: &DesiredNodes<'_>, revision: &Revision, group: &ScalingGroup) -> bool {
     let named = &revision.stored().option_keys;
     let from = group.options.clone().complete();
-    let mut merged = fields(&from);
+    let mut merged = from.fields();
     merged.retain(|key, _| !named.contains(key));
-    merged.extend(fields(&wanted_options(nodes, is_made_by_drover(revision))));
-    let Ok(to) = serde_json::from_value(Value::Object(merged)).map(AutoScalingSettings::complete) else { return false };
+    merged.extend(wanted_options(nodes, is_made_by_drover(revision)).fields());
+    let mut to = AutoScalingSettings::from_fields(merged).complete();
+    // The strategy is part of a mixed instances policy, which the group may get only with its next change.
+    if group.launch.as_ref().is_none_or(|launch| launch.mixed_policy.is_none()) {
+        to.on_demand_allocation_strategy.clone_from(&from.on_demand_allocation_strategy);
+    }
     if from == to {
         return true;
     }
-    let before = fields(&from);
-    for (key, value) in fields(&to).into_iter().filter(|(key, value)| before.get(key) != Some(value)) {
-        builder.preview(edit(
-            &revision.name,
-            &format!("autoScalingGroup.{key}"),
-            before.get(&key),
-            Some(value),
-            Disruption::None,
-        ));
+    let (before, after) = (from.fields(), to.fields());
+    for key in after.keys().chain(before.keys()).filter(|key| before.get(*key) != after.get(*key)) {
+        let field = format!("autoScalingGroup.{key}");
+        builder.preview(edit(&revision.name, &field, before.get(key), after.get(key), Disruption::None));
     }
     builder.push_step(AwsStep::SetScalingOptions {
         name: revision.name.clone(),
@@ -72,9 +46,12 @@ pub fn sync(builder: &mut PlanBuilder, nodes: &DesiredNodes<'_>, revision: &Revi
     false
 }
 
-fn fields(options: &AutoScalingSettings) -> Map<String, Value> {
-    match serde_json::to_value(options) {
-        Ok(Value::Object(fields)) => fields,
-        _ => Map::new(),
-    }
+/// Whether a group has deletion protection that the spec does not take off.
+pub fn keeps_deletion_protection(cx: &Context<'_>, revision: &Revision) -> bool {
+    let is_lifted =
+        cx.node_spec().map(|spec| &spec.auto_scaling_group).is_some_and(|given| match given.deletion_protection {
+            Some(_) => !given.is_protected_from_deletion(),
+            None => revision.stored().option_keys.contains("deletionProtection"),
+        });
+    revision.scaling_group().is_some_and(|group| group.options.is_protected_from_deletion()) && !is_lifted
 }

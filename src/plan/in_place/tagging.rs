@@ -7,10 +7,10 @@ use crate::api::{Disruption, Kind, MAX_TAG_KEY, MAX_TAG_VALUE, TAG_ROOM, Tags};
 use crate::model::state::VersionDescription;
 use crate::model::tags::{self, TagEdit};
 use crate::model::{Revision, Step, Taggable};
-use crate::plan::Context;
 use crate::plan::builder::{PlanBuilder, edit};
 use crate::plan::desired::{DesiredNodes, DesiredState, generated_template, launch_tags};
 use crate::plan::ownership::is_made_by_drover;
+use crate::plan::{Context, nodes};
 
 const AUTOSCALER: &str = "k8s.io/cluster-autoscaler";
 const IDS_IN_A_CALL: usize = 500;
@@ -35,6 +35,16 @@ pub fn group_tags(
     ];
     let required = required.into_iter().filter(|_| built_ins).map(|(key, value)| (key, value.to_owned())).collect();
     scaling_group_tags(desired_state, nodes, required, built_ins.then(|| hints(cx, nodes, revision)))
+}
+
+/// The tags of a managed group's Auto Scaling group, hints included. `revision` is `None` for a new group.
+pub fn backing_group_tags(
+    cx: &Context<'_>,
+    desired_state: &DesiredState<'_>,
+    nodes: &DesiredNodes<'_>,
+    revision: Option<&Revision>,
+) -> Tags {
+    scaling_group_tags(desired_state, nodes, Tags::new(), Some(hints(cx, nodes, revision)))
 }
 
 /// With the hints for scaling from zero, as far as there is room.
@@ -63,7 +73,10 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
     let built_ins = is_made_by_drover(revision) || generated;
 
     let wanted = group_tags(cx, desired_state, Some(revision), built_ins);
-    let edit = shown(builder, &revision.name, &wanted, &revision.tags);
+    let mut edit = shown(builder, &revision.name, &wanted, &revision.tags);
+    if revision.managed().is_none() {
+        edit.remove.extend(outdated_hints(cx, revision, &wanted));
+    }
     builder.steps.extend_independent(Step::tag(revision.taggable(), edit));
     let Some(nodes) = &desired_state.nodes else { return };
     if let Some(group) = revision.managed().and_then(|group| group.scaling_group.as_ref()) {
@@ -77,7 +90,11 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
     let mut by_edit = BTreeMap::<TagEdit, Vec<String>>::new();
     for (id, ec2) in revision.running().filter_map(|instance| Some((&instance.id, instance.ec2.as_ref()?))) {
         for (id, live) in [(id, &ec2.tags)].into_iter().chain(&ec2.volumes) {
-            let edit = shown(builder, &format!("instances and volumes of {}", revision.name), &wanted, live);
+            let mut edit = shown(builder, &format!("instances and volumes of {}", revision.name), &wanted, live);
+            // A template that came from another object goes on naming that one until its next version.
+            if live.contains_key(tags::OBJECT) {
+                edit.record(live, tags::OBJECT, Some(cx.request.identity.object.to_string()));
+            }
             by_edit.entry(edit).or_default().push(id.clone());
         }
     }
@@ -86,6 +103,20 @@ pub fn sync(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desired
             ids.chunks(IDS_IN_A_CALL).filter_map(|ids| Step::tag(Taggable::Ec2(ids.to_vec()), edit.clone())),
         );
     }
+}
+
+/// Someone else's hints for the labels and taints that the user's template registers, and that the spec has dropped.
+fn outdated_hints(cx: &Context<'_>, revision: &Revision, wanted: &Tags) -> Vec<String> {
+    let prefix = format!("{AUTOSCALER}/node-template/");
+    let has_hints = revision.tags.keys().any(|key| key.starts_with(&prefix));
+    let Some((spec, data)) = cx.node_spec().zip(cx.aws.users_template(revision)).filter(|_| has_hints) else {
+        return Vec::new();
+    };
+    let dropped = nodes::named_at_boot(revision, data);
+    let labels = dropped.labels.keys().filter(|key| !spec.labels.contains_key(*key)).map(|key| format!("label/{key}"));
+    let taints = dropped.taints.iter().filter(|taint| spec.registered_taints().iter().all(|it| it.key != taint.key));
+    let keys = labels.chain(taints.map(|taint| format!("taint/{}", taint.key))).map(|key| format!("{prefix}{key}"));
+    keys.filter(|key| revision.tags.contains_key(key) && !wanted.contains_key(key)).collect()
 }
 
 /// A template that came with a group from another owner changes hands too.

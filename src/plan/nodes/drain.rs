@@ -7,7 +7,6 @@ use super::node_drain::{NodeDrain, is_due_to_end};
 use super::rules::{Ending, Purpose, Rules};
 use super::turns::Turns;
 use super::zones::ZoneShortage;
-use crate::api::Disruption;
 use crate::model::state::RolloutState;
 use crate::model::{ClusterState, Instance, PendingPod, PodHost};
 use crate::plan::builder::PlanBuilder;
@@ -136,13 +135,13 @@ fn most_urgent(reports: Vec<GroupHealth>) -> Option<GroupHealth> {
 }
 
 /// Why nodes are drained, for the owners of their pods. It reads after the object's name.
-pub fn cause(cx: &Context<'_>, previewed: Disruption) -> &'static str {
+pub fn cause(cx: &Context<'_>, is_for_taints: bool) -> &'static str {
     match cx.change().map(|record| &record.state) {
         _ if cx.request.deletion.is_some() => "is being deleted",
         Some(state) if state.is_rolling_back() => "is rolling a change back",
         Some(RolloutState::Tainting) => "has a new NoExecute taint",
         Some(_) => "is replacing its capacity",
-        None if previewed == Disruption::None => "has a NoExecute taint that the node lacks",
+        None if is_for_taints => "has a taint that the node joined without",
         None => "is shrinking",
     }
 }

@@ -6,12 +6,15 @@ use super::patch::annotate;
 use crate::api::{NodeSpec, Taint, TaintEffect};
 use crate::bootstrap::{self, Inspection};
 use crate::model::state::VersionDescription;
-use crate::model::{Instance, Node, NodePatch, Revision, TemplateVersionId};
+use crate::model::{Instance, Node, NodePatch, Revision, TemplateData, TemplateVersionId};
 use crate::plan::Context;
+use crate::plan::in_place::{label_key, taint_key};
 
 const LABELS: &str = "drover.dev/labels";
 /// It lists a `NoExecute` taint only once the node has had it.
 const TAINTS: &str = "drover.dev/taints";
+/// On a node that joined without a `NoSchedule` taint of its group, until the pods that slipped in have left.
+const TAINTED_LATE: &str = "drover.dev/tainted-late";
 
 fn slot(taint: &Taint) -> String {
     format!("{}:{}", taint.key, taint.effect)
@@ -51,6 +54,35 @@ pub fn is_lifted(cx: &Context<'_>, revision: &Revision, taint: &Taint) -> bool {
     })
 }
 
+/// Whether a node has this taint, and drover has recorded that.
+pub fn has_recorded(node: &Node, taint: &Taint) -> bool {
+    let recorded = node.annotations.get(TAINTS).map_or("", String::as_str);
+    node.taints.contains(taint) && recorded.split(',').any(|one| one == slot(taint))
+}
+
+pub fn is_tainted_late(node: &Node) -> bool {
+    node.annotations.contains_key(TAINTED_LATE)
+}
+
+/// The `NoSchedule` taints that every node has had, and that a new node gets only after it has joined.
+pub fn late_taints<'a>(spec: &'a NodeSpec, revision: &Revision) -> Vec<&'a Taint> {
+    let is_stored = |taint: &Taint| revision.stored().no_execute.contains(&taint.to_string());
+    spec.lasting_taints().filter(|taint| taint.effect == TaintEffect::NoSchedule && is_stored(taint)).collect()
+}
+
+/// Marks a node that drover sees for the first time, if pods may have come before one of its taints.
+fn mark_if_late(spec: &NodeSpec, revision: &Revision, node: &Node, cleared: &[Taint], patch: &mut NodePatch) {
+    let late = late_taints(spec, revision);
+    if late.iter().all(|taint| cleared.contains(taint)) {
+        return annotate(node, patch, TAINTED_LATE, None);
+    }
+    // EKS may have set the taint a moment ago (LT-9).
+    let may_be_late = revision.managed().is_some() || late.iter().any(|taint| !node.taints.contains(taint));
+    if may_be_late && !node.annotations.contains_key(TAINTS) {
+        annotate(node, patch, TAINTED_LATE, Some("true"));
+    }
+}
+
 /// Adds the labels and taints to a patch. A `NoExecute` taint is set only if it is among `cleared`, and a startup taint
 /// never is.
 pub fn register(
@@ -61,6 +93,7 @@ pub fn register(
     patch: &mut NodePatch,
 ) {
     let (owned, registered) = (Owned::of(cx, spec, (revision, instance, node)), spec.registered_taints());
+    mark_if_late(spec, revision, node, cleared, patch);
     if owned.labels.is_empty() && owned.taints.is_empty() && spec.labels.is_empty() && registered.is_empty() {
         return;
     }
@@ -86,16 +119,30 @@ pub fn register(
     annotate(node, patch, TAINTS, Some(&slots.join(",")));
 }
 
-/// The labels and taints that drover wrote into the instance's user data. Those in the user's scripts are the user's.
+/// The labels and taints in the user's own template that a spec has named, now or earlier.
+pub fn named_at_boot(revision: &Revision, template: &TemplateData) -> Inspection {
+    let named = &revision.stored().option_keys;
+    let mut found = template.user_data.as_deref().map(bootstrap::inspect).unwrap_or_default();
+    found.labels.retain(|key, _| named.contains(&label_key(key)));
+    found.taints.retain(|taint| named.contains(&taint_key(taint)));
+    found
+}
+
+/// The labels and taints that drover wrote into the instance's user data, or that a spec has taken over from the user's
+/// template. Those in the user's scripts are the user's.
 fn booted_with(cx: &Context<'_>, spec: &NodeSpec, revision: &Revision, instance: &Instance) -> Inspection {
     let reference = match revision.managed() {
         Some(group) => group.template.clone(),
         None => instance.template.as_ref().map(TemplateVersionId::reference),
     };
     let version = reference.and_then(|reference| cx.aws.template_version(&reference)).map(|(_, version)| version);
-    let generated = version.filter(|version| VersionDescription::parse(&version.description).is_some());
-    let mut found =
-        generated.and_then(|version| version.data.user_data.as_deref()).map(bootstrap::inspect).unwrap_or_default();
+    let mut found = match version {
+        Some(version) if VersionDescription::parse(&version.description).is_some() => {
+            version.data.user_data.as_deref().map(bootstrap::inspect).unwrap_or_default()
+        }
+        Some(version) => named_at_boot(revision, &version.data),
+        None => Inspection::default(),
+    };
     let scripts = [&spec.bootstrap.pre_user_data, &spec.bootstrap.post_user_data, &spec.bootstrap.user_data];
     let is_scripted = |key: &str| scripts.into_iter().flatten().any(|script| script.contains(key));
     found.labels.retain(|key, _| !is_scripted(key));

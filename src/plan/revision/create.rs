@@ -9,6 +9,7 @@ use crate::model::{
 };
 use crate::plan::access::{self, AccessMode};
 use crate::plan::builder::{PlanBuilder, action, edit, max_unavailable_for_eks};
+use crate::plan::carry_over::{CarriedTags, EksSettings, carried_tags, inherited_options, with_inherited};
 use crate::plan::desired::{DesiredNodes, DesiredState, Provided, Source};
 use crate::plan::{Context, GroupHealth, Reason, Stall, UserDataChange, Wait, in_place, taints};
 
@@ -84,6 +85,7 @@ pub fn create(
     };
 
     let health = GroupHealth::progressing(Reason::Creating, format!("creating {}", new.name));
+    let old = predecessor(own);
     let tags = tags(cx, desired_state, own, &new);
     let subnet_ids = desired_state.subnet_ids.clone();
     let step = match (&desired_state.nodes, template) {
@@ -97,8 +99,11 @@ pub fn create(
         }
         (Some(nodes), Some(template)) if desired_state.group.object.kind == Kind::SelfManagedNodeGroup => {
             let launch = Launch { template: template.reference(), mixed_policy: nodes.mixed_policy(None) };
-            let options = in_place::wanted_options(nodes, true);
-            let group = NewScalingGroup { name: new.name, subnet_ids, sizes: new.sizes, launch, options, tags };
+            let inherited = old.map(|old| inherited_options(nodes, old)).unwrap_or_default();
+            let options = with_inherited(&in_place::wanted_options(nodes, true), &inherited);
+            let (NewRevision { name, sizes, .. }, propagated) =
+                (new, old.map(CarriedTags::propagated).unwrap_or_default());
+            let group = NewScalingGroup { name, subnet_ids, sizes, launch, options, tags, propagated };
             AwsStep::CreateScalingGroup(Box::new(group))
         }
         (Some(nodes), template) => {
@@ -109,21 +114,28 @@ pub fn create(
     Ok(health)
 }
 
+/// The revision that a new one replaces.
+fn predecessor<'a>(own: &[&'a Revision]) -> Option<&'a Revision> {
+    own.iter().copied().find(|revision| !revision.is_being_deleted())
+}
+
 /// The user's tags, the ownership tags and the first state. All are set in the call that creates the revision.
 fn tags(cx: &Context<'_>, desired_state: &DesiredState<'_>, own: &[&Revision], new: &NewRevision) -> Tags {
     let change_count = own.first().map_or(0, |old| old.stored().change_count().wrapping_add(1));
+    let late = desired_state.nodes.iter().flat_map(DesiredNodes::late_taints);
     let state = GroupState {
         revision: Some(next_number(own)),
         desired: new.applied_desired,
         config: Some(desired_state.config(change_count)),
-        no_execute: taints::keys(desired_state.no_execute_taints()),
-        option_keys: in_place::option_keys(desired_state, true),
+        no_execute: taints::keys(desired_state.no_execute_taints().chain(late)),
+        option_keys: in_place::first_option_keys(desired_state, predecessor(own)),
         roll: desired_state.roll.clone(),
         rollout: new.rollout.clone(),
         ..GroupState::default()
     };
     let mut tags = cx.request.identity.tags_at_creation(&in_place::group_tags(cx, desired_state, None, true));
     tags.extend(state.tags());
+    tags.extend(predecessor(own).into_iter().flat_map(|old| carried_tags(cx, desired_state, old).group));
     tags
 }
 
@@ -139,6 +151,7 @@ fn managed_group(
     let (spec, pin) = (nodes.spec, nodes.image.pin());
     let eks_template = matches!(nodes.source, Source::Eks);
     let max_unavailable = cx.request.policy.rollout.max_unavailable;
+    let EksSettings { update_strategy, node_repair, warm_pool } = EksSettings::of(nodes, predecessor(own));
     NewManagedGroup {
         name: new.name,
         role_arn: desired_state.identity.role_arn.clone(),
@@ -155,7 +168,9 @@ fn managed_group(
         labels: nodes.labels_for_eks(),
         taints: nodes.taints_for_eks(),
         max_unavailable: max_unavailable.map(|amount| max_unavailable_for_eks(amount, new.sizes.max)),
-        node_repair: spec.node_repair,
+        update_strategy,
+        node_repair,
+        warm_pool,
         tags,
     }
 }

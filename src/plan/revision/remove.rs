@@ -1,8 +1,10 @@
 //! Takes a revision out of service.
 
 use super::await_fargate;
-use crate::api::LifecycleTransition;
-use crate::model::{AwsStep, GroupKind, Instance, Issue, Lifecycle, Revision, Sizes, State, capacity, describe_issues};
+use crate::api::{AutoScalingSettings, LifecycleTransition, UNPROTECTED};
+use crate::model::{
+    AwsStep, GroupKind, Instance, Issue, Lifecycle, Revision, ScalingGroup, Sizes, State, capacity, describe_issues,
+};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, Ending, Purpose, Rules};
 use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, health};
@@ -38,10 +40,13 @@ pub fn remove(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) 
     let step = match revision.kind {
         GroupKind::Managed(_) if revision.state == State::Updating => return Ok(deleting),
         GroupKind::Managed(_) => AwsStep::DeleteManagedGroup { name },
-        GroupKind::SelfManaged(_) => match await_hooks(builder, revision) {
-            Wait::Pending(health) => return Ok(health),
-            Wait::Done => AwsStep::DeleteScalingGroup { name },
-        },
+        GroupKind::SelfManaged(ref group) => {
+            if let Wait::Pending(health) = await_hooks(builder, revision) {
+                return Ok(health);
+            }
+            lift_deletion_protection(builder, group);
+            AwsStep::DeleteScalingGroup { name }
+        }
         GroupKind::Fargate(_) => match await_fargate(cx, builder) {
             Wait::Pending(health) => return Ok(health),
             Wait::Done => AwsStep::DeleteFargateProfile { name },
@@ -54,6 +59,15 @@ pub fn remove(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) 
         return Err(Stall::new(Reason::DeleteFailed, message));
     }
     Ok(deleting)
+}
+
+/// The capacity lives on in the other revision, or else the spec has asked for this.
+fn lift_deletion_protection(builder: &mut PlanBuilder, group: &ScalingGroup) {
+    if group.options.is_protected_from_deletion() {
+        let from = Box::new(group.options.clone().complete());
+        let to = Box::new(AutoScalingSettings { deletion_protection: Some(UNPROTECTED.to_owned()), ..*from.clone() });
+        builder.push_step(AwsStep::SetScalingOptions { name: group.name.clone(), from, to });
+    }
 }
 
 /// The forced deletion of an Auto Scaling group skips its terminating hooks (ASG-23). So the instances of a group that

@@ -103,7 +103,7 @@ impl<'a> ActiveRollout<'a> {
         desired_state: &DesiredState<'a>,
     ) -> Result<(DiffResult<'a>, Gates<'a>), Stall> {
         let result = diff::compare(self.cx, desired_state, self.revision)?;
-        let gates = Gates::new(self.cx, &result.desired_state, self.revision, result.caution);
+        let gates = Gates::new(self.cx, &result, self.revision);
         result.diff.preview(builder);
         builder.preview_plan(&gates.id, result.diff.node_count());
         Ok((result, gates))
@@ -115,7 +115,7 @@ impl<'a> ActiveRollout<'a> {
         let is_same = result.diff.kind() == self.record.state.disruption()
             && result.desired_state.target_hash() == self.record.target_hash;
         // The control plane may have been upgraded since the change started.
-        let needs_approval = result.caution.is_some() && gates.approval().is_pending();
+        let needs_approval = result.needs_approval() && gates.approval().is_pending();
         (is_same && !needs_approval).then_some(result.desired_state)
     }
 

@@ -34,7 +34,8 @@ pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Tra
     if let Wait::Pending(health) = taints::spread(cx, builder, revision, &wanted)? {
         return Ok(Transition::stay(health));
     }
-    builder.store(revision, |stored| stored.no_execute = taints::keys(wanted));
+    let late = desired_state.nodes.iter().flat_map(|nodes| taints::late_in_force(cx, nodes, revision));
+    builder.store(revision, |stored| stored.no_execute = taints::keys(wanted.into_iter().chain(late)));
     // Counting the change would give a roll that follows under the same approval another plan id.
     Ok(active.end(if roll_follows { End::Cancelled } else { End::Completed(None) }))
 }

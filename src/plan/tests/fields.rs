@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::model::{AppKind, Model, USER_FARGATE_ROLE, USER_ROLE};
+use super::model::{AppKind, Model, Origin, USER_FARGATE_ROLE, USER_ROLE};
 use crate::api::{Definition, Disruption, Kind};
+use crate::plan::{GroupHealth, Reason};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,7 +40,11 @@ pub fn table() -> BTreeMap<String, Row> {
 
 fn patch(kind: Kind, field: &str, row: &Row) -> Value {
     let role = json!(if kind == Kind::FargateProfile { USER_FARGATE_ROLE } else { USER_ROLE });
-    let value = if field == "iam.roleARN" { role } else { row.to.clone() };
+    let value = match field {
+        "iam.roleARN" => role,
+        "adopt.from" => json!(format!("{kind}/default/other")),
+        _ => row.to.clone(),
+    };
     let mut patch = field.rsplit('.').fold(value, |inner, name| json!({name: inner}));
     if let Some(with) = &row.with {
         let mut both = with.clone();
@@ -88,8 +93,19 @@ fn eventful_life(mut model: Model) -> Vec<String> {
     [model.story, foreign.story].concat()
 }
 
+/// What becomes of groups that were not edited, by their specs.
+#[derive(Default)]
+struct Lives(BTreeMap<String, Vec<String>>);
+
+impl Lives {
+    fn differ(&mut self, edited: &Model, untouched: &Model) -> bool {
+        let key = format!("{} {}", untouched.spec, untouched.cluster_version());
+        *self.0.entry(key).or_insert_with(|| eventful_life(untouched.clone())) != eventful_life(edited.clone())
+    }
+}
+
 fn check(kind: Kind) {
-    let (table, mut by_base) = (table(), BTreeMap::new());
+    let (table, mut by_base, mut lives) = (table(), BTreeMap::new(), Lives::default());
     for field in Definition::of(kind).spec_fields() {
         let row = table.get(&field).unwrap_or_else(|| panic!("fields.yaml does not say what editing {field} does"));
         if row.immutable {
@@ -108,7 +124,7 @@ fn check(kind: Kind) {
             plan.preview
         );
         if plan.preview.changes.is_empty() && !row.only {
-            assert!(eventful_life(model.clone()) != eventful_life(untouched.clone()), "{kind} {field} has no effect");
+            assert!(lives.differ(&model, untouched), "{kind} {field} has no effect");
         }
 
         model.request.approved.extend(plan.preview.id.as_ref().map(ToString::to_string));
@@ -121,6 +137,95 @@ fn check(kind: Kind) {
         };
         assert_eq!(survivors, expected, "{kind} {field}");
     }
+}
+
+/// Whether the group refuses its spec. A refusal must name the field, or one above it.
+fn is_refused(model: &mut Model, field: Option<&str>) -> bool {
+    let GroupHealth::Stalled(stall) = model.plan().health else { return false };
+    let names = |field: &str| field.split('.').any(|name| stall.message.contains(name));
+    assert!(stall.reason == Reason::InvalidSpec && field.is_none_or(names), "{field:?}: {stall:?}");
+    true
+}
+
+fn settle_with_approval(model: &mut Model) {
+    let plan = model.settle();
+    model.request.approved.extend(plan.preview.id.as_ref().map(ToString::to_string));
+    model.settle_ready();
+}
+
+/// On a template that drover does not generate, each edit is refused, or else has an effect and is carried out.
+fn check_on(mut start: Model) {
+    let (kind, table, mut by_base) = (start.kind(), table(), BTreeMap::new());
+    let (mut lives, mut honoured) = (Lives::default(), 0);
+    start.edit_cluster(json!({"defaults": {"tags": {"inherited": "yes"}}}));
+    for field in Definition::of(kind).spec_fields() {
+        let row = &table[&field];
+        if row.immutable || row.only || field.starts_with("launchTemplate.") || field.starts_with("adopt.") {
+            continue;
+        }
+        let untouched = by_base.entry(format!("{:?}", (&row.base, row.after_upgrade))).or_insert_with(|| {
+            let mut model = start.clone();
+            model.apply(&row.base.clone().unwrap_or(json!({})));
+            if is_refused(&mut model, None) {
+                return None;
+            }
+            settle_with_approval(&mut model);
+            if row.after_upgrade {
+                model.upgrade_control_plane();
+            }
+            Some(model)
+        });
+        let Some(untouched) = untouched else { continue };
+        let mut model = untouched.clone();
+        let mut edit = patch(kind, &field, row);
+        match field.as_str() {
+            "deletionPolicy" if model.spec.get("adopt").is_some() => edit = json!({"deletionPolicy": "Delete"}),
+            // The group has the user's role, so these edits say what is so already.
+            "iam.roleARN" | "iam.instanceProfileARN" => continue,
+            _ => {}
+        }
+        model.apply(&edit);
+        if is_refused(&mut model, Some(&field)) {
+            continue;
+        }
+        let plan = model.plan();
+        if plan.preview.changes.is_empty() && plan.facts.warnings.is_empty() {
+            assert!(lives.differ(&model, untouched), "{kind} {field} has no effect");
+        }
+        settle_with_approval(&mut model);
+        honoured += 1;
+    }
+    assert!(honoured >= 10, "only {honoured} edits were carried out");
+}
+
+fn check_made_and_adopted(kind: Kind, origin: Origin) {
+    check_on(Model::on_template(kind, origin));
+    check_on(Model::adopted(kind, origin));
+}
+
+#[test]
+fn node_group_fields_on_the_template_of_eks() {
+    check_made_and_adopted(Kind::NodeGroup, Origin::Eks);
+}
+
+#[test]
+fn node_group_fields_on_the_users_template() {
+    check_made_and_adopted(Kind::NodeGroup, Origin::WithoutImage);
+}
+
+#[test]
+fn node_group_fields_on_the_users_template_and_image() {
+    check_made_and_adopted(Kind::NodeGroup, Origin::WithImage);
+}
+
+#[test]
+fn self_managed_group_fields_on_the_users_template() {
+    check_made_and_adopted(Kind::SelfManagedNodeGroup, Origin::WithImage);
+}
+
+#[test]
+fn adopted_fargate_profile_fields() {
+    check_on(Model::adopted(Kind::FargateProfile, Origin::Eks));
 }
 
 #[test]

@@ -40,6 +40,7 @@ launchTemplate.version: {base: {launchTemplate: {id: lt-1}}, to: $Latest, edit: 
 diskSize: {to: 80, edit: Roll, note: &eks Replace on EKS's own template}
 diskType: {to: gp2, edit: Roll}
 keyName: {to: ops, edit: Roll, note: *eks}
+sourceSecurityGroupIDs: {base: {launchTemplate: {source: EKS}, keyName: ops}, to: [sg-1], edit: Replace}
 monitoring: {to: true, edit: Roll}
 publicIP: {to: false, edit: Roll, note: Replace when it changes the default subnets}
 securityGroupIDs: {to: [sg-1], edit: Roll}
@@ -49,8 +50,11 @@ ec2.metadataOptions.httpEndpoint: {to: enabled, only: true}
 ec2.metadataOptions.httpTokens: {to: optional, edit: Roll}
 ec2.metadataOptions.httpPutResponseHopLimit: {to: 2, edit: Roll}
 ec2.metadataOptions.httpProtocolIPv6: {to: enabled, edit: Roll}
+ec2.metadataOptions.instanceMetadataTags: {to: disabled, only: true}
 ec2.networkInterfaces: {to: [{interfaceType: efa}], edit: Roll}
 ec2.placement.groupName: {to: close, edit: Roll}
+ec2.placement.groupID: {to: pg-1, edit: Roll}
+ec2.placement.hostID: {base: {ec2: {placement: {tenancy: host}}}, to: h-1, edit: Roll}
 ec2.placement.partitionNumber: {base: {ec2: {placement: {groupName: apart}}}, to: 1, edit: Roll}
 ec2.placement.tenancy: {to: dedicated, edit: Roll}
 ec2.placement.hostResourceGroupARN: {to: 'arn:aws:resource-groups:us-east-1:123456789012:group/hosts', edit: Roll}
@@ -61,6 +65,7 @@ ec2.capacityReservationSpecification.capacityReservationTarget.capacityReservati
 ec2.cpuOptions.coreCount: {to: 1, edit: Roll}
 ec2.cpuOptions.threadsPerCore: {to: 1, edit: Roll}
 ec2.cpuOptions.amdSevSnp: {to: enabled, edit: Roll}
+ec2.cpuOptions.nestedVirtualization: {to: enabled, edit: Roll}
 ec2.creditSpecification.cpuCredits: {to: standard, edit: Roll}
 ec2.enclaveOptions.enabled: {to: true, edit: Roll}
 ec2.licenseSpecifications: {to: [{licenseConfigurationARN: 'arn:aws:license-manager:us-east-1:123456789012:license-configuration:lic-1'}], edit: Roll}
@@ -70,6 +75,8 @@ ec2.privateDNSNameOptions.enableResourceNameDNSARecord: {to: true, edit: Roll}
 ec2.privateDNSNameOptions.enableResourceNameDNSAAAARecord: {to: true, edit: Roll}
 ec2.ebsOptimized: {to: true, edit: Roll}
 ec2.disableAPITermination: {to: true, edit: Roll}
+ec2.disableAPIStop: {to: true, edit: Roll}
+ec2.networkPerformanceOptions.bandwidthWeighting: {to: vpc-1, edit: Roll}
 ec2.instanceInitiatedShutdownBehavior: {to: terminate, edit: Roll}
 autoScalingGroup.tags: {to: {a: b}, edit: None}
 autoScalingGroup.instanceWeights: {to: {t3.medium: 2}, edit: Replace, note: Every Roll of a weighted group is a Replace}
@@ -85,11 +92,39 @@ autoScalingGroup.terminationPolicies: {to: [OldestInstance], edit: None}
 autoScalingGroup.targetGroupARNs: {to: ['arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/1'], edit: None}
 autoScalingGroup.loadBalancerNames: {to: [web], edit: None}
 autoScalingGroup.lifecycleHooks: {to: [{name: stop, transition: 'autoscaling:EC2_INSTANCE_TERMINATING'}], edit: None}
+autoScalingGroup.trafficSources: {to: ['arn:aws:vpc-lattice:us-east-1:123456789012:targetgroup/tg-1'], edit: None}
+autoScalingGroup.serviceLinkedRoleARN:
+  {to: 'arn:aws:iam::123456789012:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling_a', edit: None}
+autoScalingGroup.onDemandAllocationStrategy: {base: {instanceTypes: [m5.large, c5.large]}, to: lowest-price, edit: None}
+autoScalingGroup.capacityReservationSpecification.capacityReservationPreference: {to: none, edit: None}
+autoScalingGroup.capacityReservationSpecification.capacityReservationTarget.capacityReservationIDs:
+  base: &reserved {autoScalingGroup: {capacityReservationSpecification: {capacityReservationPreference: capacity-reservations-first}}}
+  to: [cr-1]
+  edit: None
+autoScalingGroup.capacityReservationSpecification.capacityReservationTarget.capacityReservationResourceGroupARNs:
+  {base: *reserved, to: ['arn:aws:resource-groups:us-east-1:123456789012:group/reserved'], edit: None}
+autoScalingGroup.availabilityZoneDistribution.capacityDistributionStrategy: {to: balanced-only, edit: None}
+autoScalingGroup.availabilityZoneImpairmentPolicy.zonalShiftEnabled:
+  {to: true, with: {autoScalingGroup: {availabilityZoneImpairmentPolicy: {impairedZoneHealthCheckBehavior: IgnoreUnhealthy}}}, edit: None}
+autoScalingGroup.availabilityZoneImpairmentPolicy.impairedZoneHealthCheckBehavior:
+  base: {autoScalingGroup: {availabilityZoneImpairmentPolicy: {zonalShiftEnabled: true, impairedZoneHealthCheckBehavior: IgnoreUnhealthy}}}
+  to: ReplaceUnhealthy
+  edit: None
+autoScalingGroup.deletionProtection: {to: prevent-all-deletion, edit: None}
 nodeRepair.enabled: {to: true, edit: None}
 nodeRepair.maxUnhealthyNodeThresholdCount: {base: &repair {nodeRepair: {enabled: true}}, to: 2, edit: None}
 nodeRepair.maxUnhealthyNodeThresholdPercentage: {base: *repair, to: 20, edit: None}
 nodeRepair.maxParallelNodesRepairedCount: {base: *repair, to: 2, edit: None}
 nodeRepair.maxParallelNodesRepairedPercentage: {base: *repair, to: 20, edit: None}
+nodeRepair.overrides:
+  base: *repair
+  to: [{nodeMonitoringCondition: AcceleratedHardwareReady, nodeUnhealthyReason: NvidiaXID13Error, minRepairWaitTimeMins: 10, repairAction: Reboot}]
+  edit: None
+warmPoolConfig.enabled: {to: true, edit: None}
+warmPoolConfig.minSize: {base: &pool {warmPoolConfig: {enabled: true}}, to: 1, edit: None}
+warmPoolConfig.maxGroupPreparedCapacity: {base: *pool, to: 3, edit: None}
+warmPoolConfig.poolState: {base: *pool, to: RUNNING, edit: None}
+warmPoolConfig.reuseOnScaleIn: {base: *pool, to: true, edit: None}
 bootstrap.preUserData: {to: echo before, edit: Roll}
 bootstrap.postUserData: {base: &al2 {amiType: AL2_x86_64, amiID: ami-1}, to: echo after, edit: Roll}
 bootstrap.extraArgs: {base: *al2, to: --use-max-pods false, edit: Roll}
@@ -98,6 +133,7 @@ bootstrap.nodeConfig: {to: {kubelet: {config: {maxPods: 50}}}, edit: Roll}
 bootstrap.bottlerocket: {base: {amiType: BOTTLEROCKET_x86_64}, to: "settings.motd = 'hello'", edit: Roll}
 bootstrap.userData: {base: *al2, to: "#!/bin/bash\n/etc/eks/bootstrap.sh demo\n", edit: Roll}
 rollout.strategy: {to: Replace, edit: None}
+rollout.updateStrategy: {to: MINIMAL, edit: None}
 rollout.maxUnavailable: {to: 2, edit: None}
 rollout.maxSurge: {base: {rollout: {strategy: Replace}}, to: 2, edit: None}
 rollout.readyTimeout: {to: 30s, edit: None}
@@ -111,5 +147,6 @@ rollout.drain.restartSingletons: {to: true, edit: None}
 deletionPolicy: {to: Retain, edit: None}
 mode: {to: Observe, edit: None}
 adopt.name: {to: other, edit: None}
+adopt.from: {edit: None}
 adopt.takeOver: {base: {adopt: {name: other}}, to: true, edit: None}
 omitDefaults: {to: [tags], edit: None, note: That of the settings that it leaves out}

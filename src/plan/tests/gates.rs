@@ -165,6 +165,7 @@ fn a_group_waits_for_a_place_that_a_stuck_one_gives_up() {
             (StateTag::Rollout.to_string(), rollout.to_string()),
         ]);
         vec![PeerGroup {
+            selectors: Vec::new(),
             kind: NodeGroup,
             name: "b".to_owned(),
             state: State::Active,

@@ -5,6 +5,7 @@ mod fields;
 mod gates;
 mod histories;
 pub mod model;
+mod moving_in;
 mod real_account;
 mod reference;
 mod setbacks;

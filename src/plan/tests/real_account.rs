@@ -130,7 +130,7 @@ fn a_template_turns_tags_in_metadata_off_and_encrypts_every_volume() {
         let volumes = launches(&model).ec2.block_device_mappings.iter().map(|it| it.ebs.clone().unwrap());
         let built_ins: Vec<_> = volumes.map(|it| (it.encrypted, it.volume_type, it.delete_on_termination)).collect();
         assert_eq!(built_ins, vec![(Some(true), Some("gp3".to_owned()), Some(true)); 2]);
-        assert_eq!(launches(&model).metadata_tags, Some(false));
+        assert_eq!(launches(&model).metadata_tags(), Some(false));
     }
 }
 
@@ -140,13 +140,13 @@ fn a_template_without_those_built_ins_gets_them_with_no_roll() {
         let mut model = Model::running(kind, json!({"autoUpdate": "AMI"}));
         let instances = model.instance_ids();
         let versions = model.aws.templates.iter_mut().flat_map(|template| template.versions.values_mut());
-        versions.for_each(|version| version.data.metadata_tags = None);
+        versions.for_each(|version| version.data.set_metadata_tags(None));
         model.settle_ready();
-        assert_eq!((model.instance_ids(), launches(&model).metadata_tags), (instances, at_once));
+        assert_eq!((model.instance_ids(), launches(&model).metadata_tags()), (instances, at_once));
 
         model.release_image();
         model.settle_ready();
-        assert_eq!(launches(&model).metadata_tags, Some(false));
+        assert_eq!(launches(&model).metadata_tags(), Some(false));
     }
 }
 

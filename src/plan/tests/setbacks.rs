@@ -227,6 +227,7 @@ fn max_nodes_counts_what_the_namespace_runs_in_aws_and_refuses_only_growth() {
     let neighbour = |object: &str, max| {
         let tags = Tags::from([(tags::OBJECT.to_owned(), object.to_owned())]);
         PeerGroup {
+            selectors: Vec::new(),
             kind: NodeGroup,
             name: object.to_owned(),
             state: State::Active,

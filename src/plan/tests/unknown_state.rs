@@ -79,7 +79,14 @@ fn its_change_keeps_its_slot() {
     let mut model = Model::running(NodeGroup, json!({}));
     let tags = [(tags::OBJECT, "NodeGroup/a/b"), (StateTag::Rollout.as_str(), "v=2 yielded=true")];
     let tags = GroupTags::parse(NodeGroup, Tags::from(tags.map(|(key, value)| (key.to_owned(), value.to_owned()))));
-    model.peers = vec![PeerGroup { kind: NodeGroup, name: "b".to_owned(), state: State::Active, max: 3, tags }];
+    model.peers = vec![PeerGroup {
+        kind: NodeGroup,
+        name: "b".to_owned(),
+        state: State::Active,
+        max: 3,
+        selectors: Vec::new(),
+        tags,
+    }];
     model.edit(json!({"diskSize": 80}));
     assert_eq!(reason(&model.settle()), Reason::AwaitingBudget);
 }

@@ -208,7 +208,7 @@ fn every_released_version_is_taken_over_at_every_point_and_ends_as_it_would_have
             assert_eq!((outcome(&fixed), sizes(&fixed)), (outcome(&sequel), sizes(&sequel)), "{kind}, {name}");
 
             let versions = model.aws.templates.iter_mut().flat_map(|template| template.versions.values_mut());
-            versions.for_each(|version| version.data.metadata_tags = Some(false));
+            versions.for_each(|version| version.data.set_metadata_tags(Some(false)));
             let mut today = Sequel::of(model).without_new_hints();
             // Later versions record more in tags, which may take a reconcile of its own.
             let expected: Vec<_> = sequel.next_calls.iter().filter(|call| !call.starts_with("Tag ")).cloned().collect();

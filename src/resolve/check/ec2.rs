@@ -17,6 +17,28 @@ pub(super) fn check_settings(settings: &Settings, report: &mut Report) {
         let fix = "remove it; a hop limit of 1 keeps pods away from the service";
         report.refuse("ec2.metadataOptions.httpEndpoint", "a node reads its user data and credentials there", fix);
     }
+    if ec2.metadata_options.as_ref().is_some_and(|it| it.instance_metadata_tags.as_deref() == Some("enabled")) {
+        let problem = "EC2 then refuses tag keys with a /, and every node has kubernetes.io/cluster/NAME";
+        report.refuse(
+            "ec2.metadataOptions.instanceMetadataTags",
+            problem,
+            "remove it, and read tags with DescribeTags",
+        );
+    }
+    if let Some(placement) = &ec2.placement {
+        if placement.group_name.is_some() && placement.group_id.is_some() {
+            report.refuse("ec2.placement", "it has both groupName and groupID", "give one of the two");
+        }
+        if placement.host_id.is_some() && placement.host_resource_group_arn.is_some() {
+            report.refuse("ec2.placement", "it has both hostID and hostResourceGroupARN", "give one of the two");
+        }
+    }
+    for express in ec2.network_interfaces.iter().filter_map(|interface| interface.ena_srd_specification.as_ref()) {
+        let for_udp = express.ena_srd_udp_specification.as_ref().is_some_and(|it| it.ena_srd_udp_enabled == Some(true));
+        if for_udp && express.ena_srd_enabled != Some(true) {
+            report.refuse(INTERFACES, "ENA Express is on for UDP alone", "set enaSrdEnabled: true");
+        }
+    }
     let target = ec2.capacity_reservation_specification.as_ref().and_then(|it| it.capacity_reservation_target.as_ref());
     if target
         .is_some_and(|it| it.capacity_reservation_id.is_some() == it.capacity_reservation_resource_group_arn.is_some())

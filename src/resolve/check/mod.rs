@@ -1,8 +1,10 @@
 //! What a schema cannot say: rules between fields, and the syntax of labels and tags.
 
+mod auto_scaling;
 mod cluster;
 mod ec2;
 mod labels;
+mod managed;
 mod nodes;
 mod tags;
 
@@ -13,7 +15,10 @@ pub use cluster::validate_cluster;
 use serde_json::json;
 
 use super::duration;
-use crate::api::{FieldError, Iam, IntOrPercent, Kind, ResolvedGroup, RolloutSpec, Settings, Strategy};
+use crate::api::{
+    FieldError, GroupObject, Iam, IntOrPercent, Kind, MOVE_TO_ANNOTATION, ObjectRef, ResolvedGroup, RolloutSpec,
+    Settings, Strategy,
+};
 
 /// Collects errors, each under a common path.
 struct Report {
@@ -55,6 +60,8 @@ pub fn settings(settings: &Settings, kind: Kind) -> Vec<FieldError> {
     tags::check_for_auto_scaling(&settings.auto_scaling_group.tags, &mut report);
     labels::check(settings, kind, &mut report);
     nodes::check_settings(settings, kind, &mut report);
+    managed::check_settings(settings, &mut report);
+    auto_scaling::check_settings(&settings.auto_scaling_group, &mut report);
     ec2::check_settings(settings, &mut report);
     report.errors
 }
@@ -68,7 +75,32 @@ pub fn group(settings: &Settings, group: &ResolvedGroup) -> Vec<FieldError> {
     tags::check_case(group, &mut report);
     if let Some(node_spec) = group.node_spec() {
         nodes::check_group(settings, node_spec, kind, &mut report);
+        managed::check_group(node_spec, &mut report);
+        auto_scaling::check_group(node_spec, &mut report);
         ec2::check_group(node_spec, &mut report);
+    }
+    report.errors
+}
+
+/// Checks `adopt`, and the annotation that consents to another object's `adopt.from`.
+pub fn adoption(object: &GroupObject) -> Vec<FieldError> {
+    let (mut report, itself) = (Report::under("spec"), object.object_ref());
+    let fault_in = |text: &String| match text.parse::<ObjectRef>() {
+        Err(problem) => Some(problem),
+        Ok(other) if other.kind != itself.kind => Some("a group cannot pass to an object of another kind"),
+        Ok(other) => (other == itself).then_some("it names this object itself"),
+    };
+    let fix = |which: &str| format!("name the {which} object as {}/NAMESPACE/NAME", itself.kind);
+    if let Some(adopt) = &object.spec().adopt {
+        if adopt.name.is_some() == adopt.from.is_some() {
+            report.refuse("adopt", "it must name a group in AWS or another object", "give name or from, and not both");
+        } else if let Some(problem) = adopt.from.as_ref().and_then(fault_in) {
+            report.refuse("adopt.from", problem, fix("old"));
+        }
+    }
+    let move_to = object.meta().annotations.as_ref().and_then(|annotations| annotations.get(MOVE_TO_ANNOTATION));
+    if let Some(problem) = move_to.filter(|text| !text.is_empty()).and_then(fault_in) {
+        report.errors.push(FieldError::new(format!("metadata.annotations.{MOVE_TO_ANNOTATION}"), problem, fix("new")));
     }
     report.errors
 }

@@ -50,6 +50,14 @@ fn tags_merge_through_three_layers_and_kinds_keep_to_their_section() {
 }
 
 /// Each row is defaults, a spec, and the spec that gives the same group with no defaults.
+/// Without the record of which layer gave them.
+fn values(mut group: crate::api::ResolvedGroup) -> crate::api::ResolvedGroup {
+    if let crate::api::Capacity::Nodes(spec) = &mut group.capacity {
+        spec.own_fields.clear();
+    }
+    group
+}
+
 #[test]
 fn layers_come_to_the_same_as_one_spec() {
     let own_role = format!("iam: {{roleARN: '{ROLE}'}}");
@@ -84,7 +92,7 @@ fn layers_come_to_the_same_as_one_spec() {
         ("instanceTypes: [m5.large]", "amiType: AL2023_ARM_64_STANDARD", "amiType: AL2023_ARM_64_STANDARD"),
         ("autoUpdate: AMI", "amiID: ami-1", "amiID: ami-1"),
     ] {
-        assert_eq!(layered(defaults, own), layered("", alone), "{own} over {defaults}");
+        assert_eq!(values(layered(defaults, own)), values(layered("", alone)), "{own} over {defaults}");
     }
 }
 

@@ -76,6 +76,17 @@ impl<'a> AwsAuthEditor<'a> {
         Ok(works && (claimed || mapping.is_live()))
     }
 
+    /// Takes over the claim of the object whose group this one has taken.
+    pub fn take_claim(&mut self, role: &RoleArn, source: &Identity) {
+        let (object, own) = (source.object.to_string(), Claim::of(self.identity));
+        let Some(record) = self.records.readable.get_mut(role.key()) else { return };
+        if record.claims.iter().any(|claim| claim.object == object) {
+            record.claims.retain(|claim| claim.object != object);
+            record.claims.insert(own);
+            self.done.push(format!("took over the use of role {} from {object}", role.name()));
+        }
+    }
+
     /// Puts back a mapping that the annotation knows, if it no longer works.
     pub fn restore(&mut self, role: &RoleArn) -> Result<(), Stall> {
         let key = role.key();

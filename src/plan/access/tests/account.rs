@@ -160,16 +160,10 @@ pub fn deleting(request: &Request) -> Request {
 fn kind(group: &api::ResolvedGroup, name: &str, template: TemplateRef) -> GroupKind {
     match group.object.kind {
         Kind::FargateProfile => GroupKind::Fargate(Vec::new()),
-        Kind::SelfManagedNodeGroup => GroupKind::SelfManaged(Box::new(ScalingGroup {
-            name: name.to_owned(),
-            sizes: Sizes::default(),
-            tags: Tags::new(),
-            launch: Some(Launch { template, mixed_policy: None }),
-            unsupported_override: None,
-            options: Default::default(),
-            instances: Vec::new(),
-            launch_failure: Fetched::Got(None),
-        })),
+        Kind::SelfManagedNodeGroup => {
+            let launch = Some(Launch { template, mixed_policy: None });
+            GroupKind::SelfManaged(Box::new(ScalingGroup::new(name.to_owned(), Sizes::default(), launch)))
+        }
         Kind::NodeGroup => GroupKind::Managed(Box::new(ManagedGroup {
             sizes: Sizes::default(),
             instance_types: Vec::new(),
@@ -183,7 +177,9 @@ fn kind(group: &api::ResolvedGroup, name: &str, template: TemplateRef) -> GroupK
             labels: Default::default(),
             taints: Vec::new(),
             max_unavailable: None,
+            update_strategy: None,
             node_repair: None,
+            warm_pool: None,
             last_version_update: Fetched::Got(None),
             failed_config: None,
             unknown_ami_type: None,

@@ -11,7 +11,7 @@ fn a_denial_names_the_statement_to_add() {
     let missing = |action| denied(action, "because no identity-based policy allows the action");
     for (call, message, words) in [
         ("eks:ListNodegroups", String::new(), "add the statement Read of deploy/iam/operator-policy.json"),
-        ("autoscaling:SuspendProcesses", String::new(), "ChangeWhatHasAnOwner of"),
+        ("autoscaling:ResumeProcesses", String::new(), "ChangeWhatHasAnOwner of"),
         (
             "ec2:DeleteLaunchTemplate",
             "You are not authorized to perform this operation.".into(),

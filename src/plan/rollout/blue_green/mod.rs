@@ -9,12 +9,14 @@ pub use self::rollback::abandoned_profile;
 use super::active::{ActiveRollout, Course};
 use super::transition::{End, Next, Slot, Transition};
 use super::{new_nodes, sizes};
+use crate::api::Disruption;
 use crate::model::state::{BlueGreen, RolloutState};
 use crate::model::{Revision, State};
 use crate::plan::builder::PlanBuilder;
+use crate::plan::desired::DesiredState;
 use crate::plan::nodes::{self, Ending, Purpose, Rules};
 use crate::plan::resize::{self, Shrinking};
-use crate::plan::{GroupHealth, Stall, Wait, revision};
+use crate::plan::{GroupHealth, Stall, Wait, carry_over, revision};
 
 const PROVISIONING: RolloutState = RolloutState::BlueGreen(BlueGreen::Provisioning);
 const ROLLING_BACK: RolloutState = RolloutState::BlueGreen(BlueGreen::RollingBack);
@@ -39,10 +41,19 @@ fn create_successor(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Re
     if let Wait::Pending(transition) = await_deletion(active, builder)? {
         return Ok(transition);
     }
-    let Some(desired_state) = active.confirm(builder) else { return Ok(cancel(active)) };
+    let Some(desired_state) = confirm(active, builder)? else { return Ok(cancel(active)) };
     let new = successor::describe(active)?;
     let health = revision::create(active.cx, builder, &desired_state, active.own, new)?;
     Ok(Transition::stay(health).with_slot(Slot::ReleaseIfStuck))
+}
+
+/// What to build, if the spec still asks for it. A read that has failed is no cause to end the change.
+fn confirm<'a>(active: &ActiveRollout<'a>, builder: &mut PlanBuilder) -> Result<Option<DesiredState<'a>>, Stall> {
+    let confirmed = active.confirm(builder);
+    if active.desired_state().is_some() && builder.previewed_disruption() == Disruption::Replace {
+        carry_over::check_read(active.revision)?;
+    }
+    Ok(confirmed)
 }
 
 /// Ends a replacement that has no successor and is no longer wanted.
@@ -60,7 +71,7 @@ fn provision_again(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Res
     if let Wait::Pending(transition) = await_deletion(active, builder)? {
         return Ok(transition);
     }
-    if active.confirm(builder).is_none() {
+    if confirm(active, builder)?.is_none() {
         return Ok(cancel(active));
     }
     Ok(Transition::rolling_out("the successor is gone, and is made again").then(Next::Enter(PROVISIONING)))
@@ -107,7 +118,8 @@ fn await_successor(
         return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
     }
     let sizes_are_set = successor::set_sizes(active, builder, successor);
-    if let Wait::Pending(transition) = successor::await_nodes(active, successor) {
+    let carried_over = successor::await_carry_over(active, builder, successor);
+    if let Wait::Pending(transition) = successor::await_nodes(active, successor).and(carried_over) {
         return Ok(transition);
     }
     if !sizes_are_set {
@@ -148,7 +160,8 @@ fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &
     if let Course::Refused(stall) = active.course {
         return Ok(active.suspend(builder, GroupHealth::Stalled(stall.clone())));
     }
-    if let Wait::Pending(transition) = successor::await_nodes(active, successor) {
+    let carried_over = successor::await_carry_over(active, builder, successor);
+    if let Wait::Pending(transition) = successor::await_nodes(active, successor).and(carried_over) {
         return Ok(transition);
     }
     let progress = if revision.has_instances() {

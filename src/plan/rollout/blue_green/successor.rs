@@ -7,8 +7,8 @@ use crate::plan::nodes::{self, ProfilePods, ZoneRoom, ZoneShortage};
 use crate::plan::revision::{self, NewRevision};
 use crate::plan::rollout::active::ActiveRollout;
 use crate::plan::rollout::sizes;
-use crate::plan::rollout::transition::{Next, Transition};
-use crate::plan::{Reason, Stall, Wait, diff, health};
+use crate::plan::rollout::transition::{Next, Slot, Transition};
+use crate::plan::{Reason, Stall, Wait, carry_over, diff, health};
 
 pub fn describe(active: &ActiveRollout<'_>) -> Result<NewRevision, Stall> {
     let ActiveRollout { cx, own, revision: old, record, .. } = *active;
@@ -68,6 +68,22 @@ pub fn await_nodes(active: &ActiveRollout<'_>, successor: &Revision) -> Wait<Tra
     } else {
         Wait::Done
     }
+}
+
+/// Waits until the successor has all that it gets from the old revision, so that no pod moves out of a target group.
+pub fn await_carry_over(
+    active: &ActiveRollout<'_>,
+    builder: &mut PlanBuilder,
+    successor: &Revision,
+) -> Wait<Transition> {
+    let Some(desired_state) = active.desired_state() else { return Wait::Done };
+    let (old, tags) = (active.revision, carry_over::carried_tags(active.cx, desired_state, active.revision));
+    let transition = match carry_over::complete(builder, desired_state, &tags, (old, successor)) {
+        Ok(true) => return Wait::Done,
+        Ok(false) => Transition::rolling_out(format!("giving {} the settings of {}", successor.name, old.name)),
+        Err(stall) => Transition::stalled(stall),
+    };
+    Wait::Pending(transition.with_slot(Slot::ReleaseIfStuck))
 }
 
 /// How many nodes drover has added to the successor, to reach a zone.

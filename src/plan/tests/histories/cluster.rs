@@ -262,6 +262,11 @@ impl Group {
                     self.invariants.lose_track_of_size();
                 }
             }
+            Event::Rename if !self.exists && model.aws.revisions.iter().any(|it| it.stored().retained) => {
+                model.succeed_as("default", &format!("{}x", model.request.identity.object.name));
+                (self.exists, self.earlier_spec) = (true, model.spec.clone());
+            }
+            Event::Attach => model.attach_by_hand(),
             Event::Fail(fault) => model.fault = *fault,
             Event::Reachable(reachable) => model.set_reachable(*reachable),
             Event::StaleTags => model.reads_stale_tags = true,
@@ -343,6 +348,8 @@ impl Group {
                 "scaling": if self.model.kind() == Kind::FargateProfile { Value::Null } else { json!({"min": 0, "max": 6}) },
             })),
             Reason::AwaitingApproval => Event::Approve,
+            // The group that `adopt.from` names has been deleted by hand.
+            Reason::AdoptionRefused if self.model.aws.revisions.is_empty() => Event::Edit(json!({"adopt": null})),
             Reason::RolledBack | Reason::RolloutFailed | Reason::CreateFailed => Event::RollRequest,
             _ => return,
         };

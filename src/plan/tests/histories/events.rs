@@ -29,6 +29,8 @@ pub enum Event {
     RemoveFinalizer,
     /// The object is applied again after it has gone.
     Apply,
+    /// An object that has gone and left its group is applied under another name, with `adopt.from`.
+    Rename,
 
     Reconciles(usize),
     /// Reconciles until a node is cordoned, for a while at most.
@@ -69,6 +71,8 @@ pub enum Event {
     DeletePreviousVersion,
     RemoveMappings,
     DeleteGroup,
+    /// A target group, which a successor must get, and a scaling policy, whose loss needs approval.
+    Attach,
 }
 
 /// Each setting's values, the last of which is the default.
@@ -162,6 +166,7 @@ fn event(kind: Kind) -> impl Strategy<Value = Event> {
         Event::RemoveMappings,
         Event::DeleteGroup,
         Event::RemoveFinalizer,
+        Event::Attach,
     ]);
     prop_oneof![
         6 => by_users,
@@ -178,7 +183,7 @@ fn workload() -> impl Strategy<Value = Event> {
     let kinds = vec![Plain, Disk, Disk, Disk, Spread, Job(20), Tolerant, Guarded, MovedOnRequest, Primary, Singleton];
     prop_oneof![
         5 => (select(kinds), 0..3_usize).prop_map(|(kind, index)| Event::Deploy(kind, index)),
-        1 => Just(Event::LoadBalancer),
+        1 => select(vec![Event::LoadBalancer, Event::Attach]),
         1 => (0..9_u32).prop_map(Event::ZoneSeed),
     ]
 }
@@ -187,10 +192,13 @@ fn workload() -> impl Strategy<Value = Event> {
 fn episode(kind: Kind) -> impl Strategy<Value = Vec<Event>> {
     let progress = prop_oneof![3 => (0..14_usize).prop_map(Event::Reconciles), 1 => Just(Event::UntilDrain)];
     let (workloads, events) = (prop::collection::vec(workload(), 0..4), prop::collection::vec(event(kind), 0..6));
-    (workloads, select(disruptive_edits(kind)), progress, events, any::<bool>()).prop_map(
-        |(workloads, edit, progress, events, calms)| {
+    let retain = Event::Edit(json!({"deletionPolicy": "Retain"}));
+    let renaming = vec![retain, Event::Delete { cascading: false }, Event::Calm, Event::Rename];
+    let ending = prop_oneof![5 => Just(Vec::new()), 4 => Just(vec![Event::Calm]), 1 => Just(renaming)];
+    (workloads, select(disruptive_edits(kind)), progress, events, ending).prop_map(
+        |(workloads, edit, progress, events, ending)| {
             let start = workloads.into_iter().chain([Event::Edit(edit), progress]);
-            start.chain(events).chain(calms.then_some(Event::Calm)).collect()
+            start.chain(events).chain(ending).collect()
         },
     )
 }

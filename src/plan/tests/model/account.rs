@@ -12,6 +12,8 @@ use crate::plan::{needs_peer, reads};
 
 /// Its instances never join.
 pub const BAD_IMAGE: &str = "ami-bad";
+/// EKS's own image of Amazon Linux 2, for Kubernetes 1.31.
+pub const STOCK_IMAGE: &str = "ami-a12";
 /// Auto Scaling cannot launch it.
 pub const SCARCE_TYPE: &str = "x1.large";
 pub const USER_ROLE: &str = "arn:aws:iam::123456789012:role/nodes";
@@ -132,7 +134,7 @@ impl Model {
     }
 
     /// The account as the operator reads it, without the parts that the planner has not asked for.
-    pub(super) fn observe(&self) -> AwsState {
+    pub(super) fn observe(&self, with_attachments: bool) -> AwsState {
         let (reads, mut seen) = (reads(&self.request, &self.aws), self.aws.clone());
         for revision in &mut seen.revisions {
             if let Some(earlier) = self.earlier_tags.get(&revision.name).filter(|_| self.reads_stale_tags) {
@@ -143,13 +145,18 @@ impl Model {
             {
                 group.last_version_update = Fetched::Skipped;
             }
+            let is_managed = revision.managed().is_some();
+            if let Some(group) = revision.scaling_group_mut().filter(|_| !with_attachments) {
+                group.attachments = Fetched::Skipped;
+                group.options.lifecycle_hooks.take_if(|_| is_managed);
+            }
             if !reads.launch_failure(revision)
                 && let Some(group) = revision.scaling_group_mut()
             {
                 group.launch_failure = Fetched::Skipped;
             }
         }
-        seen.peers.retain(|peer| needs_peer(&self.request, peer.state, &peer.tags));
+        seen.peers.retain(|peer| needs_peer(&self.request, peer.kind, peer.state, &peer.tags));
         seen
     }
 
@@ -164,8 +171,8 @@ impl Model {
         };
         catalog.instance_types = needs.instance_types.into_iter().map(|name| (name.clone(), known(&name))).collect();
         let image = |id: String| Image {
+            name: if id == STOCK_IMAGE { "amazon-eks-node-1.31-v20251101" } else { "custom" }.to_owned(),
             id,
-            name: "custom".to_owned(),
             architecture: Some(Architecture::X86_64),
             windows: false,
             root_device: Some("/dev/xvda".to_owned()),
@@ -202,6 +209,7 @@ impl Model {
             name: it.name.clone(),
             state: it.state,
             max: it.sizes().max,
+            selectors: it.selectors().to_vec(),
             tags: it.tags.clone(),
         };
         self.aws.revisions.iter().map(peer).collect()

@@ -15,22 +15,21 @@ pub(super) fn managed(revision: &mut Revision) -> &mut ManagedGroup {
 }
 
 pub(super) fn empty_group(name: String, sizes: Sizes, launch: Launch) -> ScalingGroup {
-    let options = Default::default();
     ScalingGroup {
-        name,
-        sizes,
-        tags: Tags::new(),
-        launch: Some(launch),
-        unsupported_override: None,
-        options,
-        instances: Vec::new(),
         launch_failure: Fetched::Got(None),
+        attachments: Fetched::Got(Vec::new()),
+        ..ScalingGroup::new(name, sizes, Some(launch))
     }
 }
 
 impl Model {
     pub(super) fn named(&mut self, name: &str) -> &mut Revision {
         self.aws.revisions.iter_mut().find(|revision| revision.name == name || revision.arn == name).unwrap()
+    }
+
+    /// By the name that Auto Scaling knows.
+    pub fn scaling_group(&mut self, name: &str) -> &mut ScalingGroup {
+        self.aws.revisions.iter_mut().filter_map(Revision::scaling_group_mut).find(|group| group.name == name).unwrap()
     }
 
     fn template(&mut self, id: &str) -> &mut Template {
@@ -78,8 +77,11 @@ impl Model {
                 self.begin(&name, Job::Version(*change, self.request.now));
             }
             AwsStep::CreateScalingGroup(new) => {
-                let group =
-                    ScalingGroup { options: new.options, ..empty_group(new.name.clone(), new.sizes, new.launch) };
+                let group = ScalingGroup {
+                    options: new.options,
+                    propagated: new.propagated,
+                    ..empty_group(new.name.clone(), new.sizes, new.launch)
+                };
                 self.create(new.name, new.subnet_ids, new.tags, None, GroupKind::SelfManaged(Box::new(group)));
             }
             AwsStep::UpdateScalingGroup { name, sizes, launch, subnets } => {
@@ -89,7 +91,11 @@ impl Model {
                 let group = revision.scaling_group_mut().unwrap();
                 group.launch = launch.or(group.launch.take());
             }
-            AwsStep::SetScalingOptions { name, to, .. } => self.named(&name).scaling_group_mut().unwrap().options = *to,
+            AwsStep::SetScalingOptions { name, to, .. } => self.scaling_group(&name).options = *to,
+            AwsStep::PropagateTags { name, tags } => {
+                self.scaling_group(&name).propagated.extend(tags.keys().cloned());
+                self.edit_tags(&Taggable::ScalingGroup(name), |live| live.extend(tags.clone()));
+            }
             AwsStep::TerminateInstance { id, decrement } => {
                 self.check_removal(std::slice::from_ref(&id));
                 let mut groups = self.aws.revisions.iter_mut().filter_map(Revision::scaling_group_mut);
@@ -108,6 +114,9 @@ impl Model {
             AwsStep::DeleteManagedGroup { name }
             | AwsStep::DeleteScalingGroup { name }
             | AwsStep::DeleteFargateProfile { name } => {
+                if self.named(&name).scaling_group().is_some_and(|group| group.options.is_protected_from_deletion()) {
+                    self.fail("a group is deleted against its deletion protection");
+                }
                 let ids: Vec<_> = self.named(&name).running().map(|instance| instance.id.clone()).collect();
                 self.check_removal(&ids);
                 self.destroy(&name);
@@ -220,7 +229,9 @@ impl Model {
             labels: new.labels,
             taints: new.taints,
             max_unavailable: new.max_unavailable,
+            update_strategy: new.update_strategy,
             node_repair: new.node_repair,
+            warm_pool: new.warm_pool,
             last_version_update: Fetched::Got(None),
             failed_config: None,
             unknown_ami_type: None,

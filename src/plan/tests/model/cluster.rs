@@ -65,6 +65,11 @@ fn pod_id(name: &str) -> PodId {
 }
 
 impl Model {
+    /// The scheduler puts one of the pods on this node, whatever it is about to be tainted with.
+    pub fn slip_pod_onto(&mut self, node: &str) {
+        self.workload.pods[0].place = Some(node.to_owned());
+    }
+
     pub(super) fn has_ready_node(&self, instance: &Instance) -> bool {
         self.target.nodes.get(&instance.id).is_some_and(|node| node.ready)
     }

@@ -116,7 +116,9 @@ impl Model {
         group.taints.extend(change.set_taints);
         group.taints.sort();
         group.max_unavailable = change.max_unavailable.or(group.max_unavailable);
-        group.node_repair = change.node_repair.or(group.node_repair);
+        group.update_strategy = change.update_strategy.or(group.update_strategy.take());
+        group.node_repair = change.node_repair.or(group.node_repair.take());
+        group.warm_pool = change.warm_pool.or(group.warm_pool.take());
     }
 
     /// A new node, then an old one less, until none is old. EKS drains by itself.

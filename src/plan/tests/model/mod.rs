@@ -9,6 +9,7 @@ mod cluster;
 mod engine;
 mod faults;
 mod iam;
+mod outsider;
 mod saved;
 mod startup;
 
@@ -21,6 +22,7 @@ pub use self::account::*;
 pub use self::apps::AppKind;
 use self::cluster::Workload;
 pub use self::faults::{DENIED_TAG, Fault, REFUSED_LABEL};
+pub use self::outsider::{OLD_GROUP, Origin, TARGET_GROUP};
 pub use self::saved::SavedModel;
 pub use self::startup::Hitch;
 use crate::api::{self, DisruptionPolicy, GroupObject, Kind, Mode, TargetCluster, TargetClusterSpec};
@@ -134,7 +136,8 @@ impl Model {
         if self.kind() != Kind::SelfManagedNodeGroup && self.spec["rollout"]["strategy"] != "Replace" {
             self.spec.get_mut("rollout").and_then(Value::as_object_mut).map(|rollout| rollout.remove("maxSurge"));
         }
-        let metadata = serde_json::from_value(json!({"name": self.request.identity.object.name})).unwrap();
+        let api::ObjectRef { name, namespace, .. } = &self.request.identity.object;
+        let metadata = serde_json::from_value(json!({"name": name, "namespace": namespace})).unwrap();
         let object = GroupObject::new(self.kind(), metadata, serde_json::from_value(self.spec.clone()).unwrap());
         self.request.spec = match resolve::resolve(&object, Some(&self.cluster)) {
             Ok(group) if self.is_granted => Ok(group),
@@ -162,14 +165,19 @@ impl Model {
     pub fn plan(&mut self) -> Plan {
         self.show_account();
         self.forget_reads();
-        let aws = self.observe();
+        let mut aws = self.observe(false);
         self.read(plan::reads(&self.request, &self.aws).cluster());
+        let mut plan = plan::plan(&self.request, &aws, self.reachable.then_some(&self.target));
+        if plan.needs_attachments() {
+            aws = self.observe(true);
+            plan = plan::plan(&self.request, &aws, self.reachable.then_some(&self.target));
+        }
         for _ in 0..plan::MOST_READ_ROUNDS {
-            let plan = plan::plan(&self.request, &aws, self.reachable.then_some(&self.target));
             if plan.unread.is_empty() {
                 return plan;
             }
             self.read(plan.unread);
+            plan = plan::plan(&self.request, &aws, self.reachable.then_some(&self.target));
         }
         self.fail("the planner keeps asking for more reads")
     }
@@ -218,8 +226,7 @@ impl Model {
         if limit >= plan.steps.len() {
             self.request.was_ready = matches!(plan.health, GroupHealth::Ready(_));
             self.request.was_managed = plan.facts.mode == Some(Mode::Manage);
-            let is_reported = self.request.was_managed && self.kind() == Kind::NodeGroup;
-            self.request.reported_role = plan.facts.role_arn.clone().filter(|_| is_reported);
+            self.request.reported_role = plan.facts.role_arn.clone().filter(|_| self.request.was_managed);
         }
         plan
     }

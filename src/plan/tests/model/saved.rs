@@ -296,7 +296,9 @@ impl SavedNodeGroup {
             labels: Labels::new(),
             taints: self.taints,
             max_unavailable: self.max_unavailable,
+            update_strategy: None,
             node_repair: None,
+            warm_pool: None,
             failed_config: None,
             unknown_ami_type: None,
             last_version_update: Fetched::Got(self.update.map(|update| Update {

@@ -1,0 +1,108 @@
+//! An edit of an adopted group is honoured or refused.
+
+use serde_json::json;
+
+use super::{NODE_KINDS, approve, awaiting_approval, lost, refusal};
+use crate::api::{Disruption, Kind, KubernetesVersion};
+use crate::model::{Step, TargetStep};
+use crate::plan::Reason;
+use crate::plan::tests::model::{Model, OLD_GROUP, Origin, USER_ROLE};
+
+#[test]
+fn what_the_templates_image_decides_is_refused() {
+    for kind in NODE_KINDS {
+        for (field, value) in [("amiType", "AL2023_x86_64_STANDARD"), ("kubernetesVersion", "1.32")] {
+            let mut model = Model::adopted(kind, Origin::WithImage);
+            model.apply(&json!({field: value}));
+            assert!(refusal(&mut model, Reason::InvalidSpec).contains(field), "{kind} {field}");
+
+            // Leaving the template is the fix.
+            model.edit(json!({"launchTemplate": null, "amiType": "AL2023_x86_64_STANDARD"}));
+            let plan = awaiting_approval(&mut model);
+            approve(&mut model, &plan);
+            model.settle_ready();
+        }
+    }
+}
+
+#[test]
+fn a_label_or_taint_of_the_user_data_leaves_new_nodes_too() {
+    for kind in NODE_KINDS {
+        let mut model = Model::adopted(kind, Origin::WithImage);
+        model.edit(json!({"labels": null, "taints": null, "scaling": {"max": 6}}));
+        model.settle_ready();
+        model.autoscale(5);
+        model.settle_ready();
+        assert_eq!(model.target.nodes.len(), 5);
+        assert!(model.target.nodes.values().all(|node| node.labels.is_empty() && node.taints.is_empty()), "{kind}");
+    }
+}
+
+#[test]
+fn pods_that_slip_in_before_a_taint_are_evicted_and_older_ones_stay() {
+    let evictions =
+        |model: &Model| model.steps.iter().filter(|it| matches!(it, Step::Target(TargetStep::Evict(_)))).count();
+    let mut model = Model::adopted(Kind::SelfManagedNodeGroup, Origin::WithImage);
+    let mut taints = model.spec["taints"].as_array().unwrap().clone();
+    taints.push(json!({"key": "late", "effect": "NoSchedule"}));
+    model.edit(json!({"taints": taints, "scaling": {"max": 6}}));
+    model.settle_ready();
+    assert_eq!(evictions(&model), 0);
+
+    let old = model.instance_ids();
+    model.autoscale(4);
+    while model.target.nodes.len() < 4 {
+        model.tick();
+    }
+    let new = model.instance_ids().into_iter().find(|id| !old.contains(id)).unwrap();
+    model.slip_pod_onto(&new);
+    model.settle_ready();
+    assert_eq!(evictions(&model), 1);
+    assert!(model.target.nodes[&new].taints.iter().any(|taint| taint.key == "late") && !model.has_marked_node());
+}
+
+#[test]
+fn leaving_a_template_keeps_the_version_and_the_role_and_names_what_goes() {
+    for kind in NODE_KINDS {
+        let mut model = Model::adopted(kind, Origin::WithImage);
+        let older = KubernetesVersion::from_minor(31);
+        model.target.nodes.values_mut().for_each(|node| node.kubelet_version = Some(older));
+        assert_eq!(model.plan().facts.kubernetes_version.as_deref(), Some("1.31"), "{kind}");
+
+        model.edit(json!({"launchTemplate": null}));
+        let plan = awaiting_approval(&mut model);
+        for setting in ["amiType", "instanceTypes", "keyName"] {
+            assert!(lost(&plan).contains(&setting), "{kind}: {:?}", lost(&plan));
+        }
+        model.edit(json!({"amiType": "AL2_x86_64", "instanceTypes": ["m5.large"], "keyName": "key-1"}));
+        let hops = if kind == Kind::NodeGroup { 2 } else { 1 };
+        model.edit(json!({"ec2": {"metadataOptions": {"httpTokens": "optional", "httpPutResponseHopLimit": hops}}}));
+        assert_eq!(lost(&model.plan()), [""; 0], "{kind}");
+        let plan = model.settle();
+        approve(&mut model, &plan);
+        let facts = model.settle_ready().facts;
+        assert_eq!(
+            (facts.kubernetes_version.as_deref(), facts.role_arn.as_deref()),
+            (Some("1.31"), Some(USER_ROLE)),
+            "{kind}"
+        );
+        assert!(model.instances().all(|instance| instance.instance_type == "m5.large"));
+    }
+}
+
+#[test]
+fn observing_before_adoption_gives_the_full_picture_and_writes_nothing() {
+    for kind in NODE_KINDS {
+        let mut model = Model::before_adoption(kind, Origin::WithImage);
+        let version = Some(KubernetesVersion::from_minor(31));
+        model.target.nodes.values_mut().for_each(|node| node.kubelet_version = version);
+        model.edit(json!({"mode": "Observe"}));
+        let plan = model.pass();
+        assert_eq!(
+            (plan.facts.aws_name.as_deref(), plan.facts.kubernetes_version.as_deref()),
+            (Some(OLD_GROUP), Some("1.31"))
+        );
+        assert_eq!(plan.facts.nodes.unwrap().ready, Some(3));
+        assert_eq!((plan.preview.disruption, model.steps.len()), (Disruption::None, 0));
+    }
+}

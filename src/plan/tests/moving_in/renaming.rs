@@ -1,0 +1,120 @@
+//! `adopt.from`.
+
+use serde_json::json;
+
+use super::refusal;
+use crate::api::{Kind, ObjectRef};
+use crate::model::{AwsStep, Step, TargetStep};
+use crate::plan::tests::model::Model;
+use crate::plan::{Claimant, GroupHealth, MoveSource, Reason};
+
+fn retaining(kind: Kind) -> Model {
+    Model::running(kind, json!({"deletionPolicy": "Retain"}))
+}
+
+fn delete(model: &mut Model) {
+    model.delete();
+    assert_eq!(model.settle().health, GroupHealth::Finalized);
+}
+
+fn claimant(model: &Model) -> Claimant {
+    let object = ObjectRef { name: "new".to_owned(), ..model.request.identity.object.clone() };
+    Claimant { object, aws_name: None, is_adopting: true }
+}
+
+/// The new object has the group with no node touched, and takes everything with it when it goes.
+fn check_moved(mut model: Model, instances: &[String]) {
+    let old = model.spec["adopt"]["from"].as_str().unwrap().to_owned();
+    model.settle_ready();
+    assert_eq!(model.instance_ids(), instances);
+    let disrupts = |step: &&Step| {
+        matches!(step, Step::Target(TargetStep::Evict(_)) | Step::Aws(AwsStep::UpdateManagedVersion { .. }))
+    };
+    assert_eq!(model.steps.iter().find(disrupts), None);
+    let access = &model.aws.access;
+    let tags = access.roles.iter().map(|it| &it.tags).chain(access.profiles.iter().map(|it| &it.tags));
+    let tags = tags.chain(model.aws.templates.iter().map(|it| &it.tags)).chain([&*model.revision().tags]);
+    assert!(tags.flat_map(|tags| tags.values()).all(|value| *value != old));
+
+    model.edit(json!({"adopt": null}));
+    model.settle_ready();
+    assert_eq!(model.instance_ids(), instances);
+    model.edit(json!({"zones": ["us-east-1a"]}));
+    model.settle_ready();
+
+    model.edit(json!({"deletionPolicy": "Delete"}));
+    delete(&mut model);
+    let access = &model.aws.access;
+    let tags = access.roles.iter().map(|it| &it.tags).chain(access.profiles.iter().map(|it| &it.tags));
+    assert!(tags.chain(model.aws.templates.iter().map(|it| &it.tags)).all(|tags| tags.is_empty()), "{access:?}");
+    assert!(
+        model.target.aws_auth.iter().flat_map(|map| map.data().values()).all(|text| !text.contains("role/drover-"))
+    );
+}
+
+#[test]
+fn the_old_object_may_go_first() {
+    for kind in Kind::ALL {
+        let mut model = retaining(kind);
+        let instances = model.instance_ids();
+        delete(&mut model);
+        model.succeed_as("default", "new");
+        check_moved(model, &instances);
+    }
+}
+
+#[test]
+fn the_new_object_may_come_first() {
+    for kind in Kind::ALL {
+        let mut model = retaining(kind);
+        let (instances, policy) = (model.instance_ids(), model.request.policy.clone());
+        let source = Some(MoveSource { policy, move_to: None });
+
+        let mut waiting = model.clone();
+        waiting.succeed_as("default", "new");
+        waiting.request.moves.source.clone_from(&source);
+        assert!(matches!(waiting.pass().health, GroupHealth::Progressing(Reason::Adopting, _)));
+        assert_eq!(waiting.steps, []);
+
+        model.request.moves.claimants = vec![claimant(&model)];
+        assert!(refusal(&mut model, Reason::OwnedElsewhere).contains("delete this object"));
+        model.succeed_as("default", "new");
+        model.request.moves.source = source;
+        check_moved(model, &instances);
+    }
+}
+
+#[test]
+fn another_namespace_needs_the_old_objects_consent() {
+    for (consents_to, moves) in
+        [(None, false), (Some("NodeGroup/third/new"), false), (Some("NodeGroup/other/new"), true)]
+    {
+        let mut model = retaining(Kind::NodeGroup);
+        let instances = model.instance_ids();
+        model.request.moves.move_to = consents_to.map(str::to_owned);
+        delete(&mut model);
+        model.succeed_as("other", "new");
+        if moves {
+            check_moved(model, &instances);
+        } else {
+            assert!(refusal(&mut model, Reason::AdoptionRefused).contains("drover.dev/move-to"));
+            assert_eq!(model.steps, []);
+        }
+    }
+}
+
+#[test]
+fn without_retain_the_group_is_neither_taken_nor_deleted() {
+    let mut model = Model::running(Kind::NodeGroup, json!({}));
+    let (instances, policy) = (model.instance_ids(), model.request.policy.clone());
+
+    let mut new = model.clone();
+    new.succeed_as("default", "new");
+    new.request.moves.source = Some(MoveSource { policy, move_to: None });
+    assert!(refusal(&mut new, Reason::AdoptionRefused).contains("Retain"));
+
+    model.request.moves.claimants = vec![Claimant { is_adopting: false, ..claimant(&model) }];
+    model.delete();
+    assert!(refusal(&mut model, Reason::AdoptionRefused).contains("Retain"));
+    assert_eq!(model.instance_ids(), instances);
+}

@@ -136,12 +136,14 @@ def test_an_imported_group_moves_to_a_generated_template(scene, kind):
     old_template, old_instances = group.wait_ready()["launchTemplate"]["id"], group.instance_ids()
     app = scene.workload(group, replicas=2, min_available=1)
 
-    group.patch(launchTemplate=None, diskSize=40, instanceTypes=["m6i.large"])
+    manifest = imported(scene, "--generate-template")[0][name]
+    scene.apply(with_spec(manifest, diskSize=40))
     assert group.wait_ready()["launchTemplate"]["id"] != old_template
 
     assert group.template_data()["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"] == 40
     assert not group.instance_ids() & old_instances
     assert min(app.least_ready_pods, app.least_ready_nodes) >= 1
+    assert group.template_data()["MetadataOptions"]["HttpPutResponseHopLimit"] == 2
     assert ("launchTemplates", name) in names_of(scene, "launchTemplates")
     [node] = group.nodes()
     assert ("pool" in {taint["key"] for taint in node["spec"].get("taints", [])}) == (kind == "SelfManagedNodeGroup")

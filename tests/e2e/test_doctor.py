@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harness import GROUP_KINDS, NODE_KINDS, aws, drover, management, sandbox, wait_for
+from harness.outsider import NODE_POLICIES, Outsider, imported
 
 NODE = "SelfManagedNodeGroup"
 TRUST = {"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}
@@ -219,3 +220,22 @@ def test_an_old_crd(scene):
     del older[0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["zones"]
     management().patch(*crd, body={"spec": {"versions": older}})
     assert "lacks spec.zones" in failures(scene)["Definitions"]
+
+
+def test_an_adopted_role_that_the_operator_may_not_pass(scene):
+    outsider = Outsider(scene)
+    role = outsider.iam.create_role(
+        RoleName=scene.name("theirs"), AssumeRolePolicyDocument=json.dumps({"Statement": [TRUST]})
+    )["Role"]
+    for policy in NODE_POLICIES:
+        outsider.iam.attach_role_policy(RoleName=role["RoleName"], PolicyArn=f"arn:aws:iam::aws:policy/{policy}")
+    name = outsider.managed("old", nodeRole=role["Arn"])
+    outsider.wait(name)
+    group = scene.apply(imported(scene)[0][name])
+    group.wait_ready()
+
+    statement = json.loads(named(scene, group, "Permissions").partition("its policy: ")[2])
+    assert statement == {"Effect": "Allow", "Action": "iam:PassRole", "Resource": role["Arn"]}
+    widening = sandbox("POST", "/operator/policy", statements=[statement])["id"]
+    scene.defer(lambda: sandbox("DELETE", "/operator/policy", id=widening))
+    assert failures(scene) == {}

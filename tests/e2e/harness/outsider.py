@@ -15,6 +15,7 @@ from harness.scene import Scene
 from harness.waiting import wait_for
 
 NODE_POLICIES = ("AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryReadOnly", "AmazonEKS_CNI_Policy")
+TARGET_GROUP = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0123456789abcdef"
 
 
 class Outsider:
@@ -57,11 +58,8 @@ class Outsider:
         self.eks.create_nodegroup(clusterName=self.eks_name, nodegroupName=name, **usual | request)
         return name
 
-    def self_managed(self, stem: str, version: str = "1", mix: Object | None = None, **request: object) -> str:
-        name, role, info = self.scene.name(stem), self.role(stem), self.cluster.describe()
-        profile = self.iam.create_instance_profile(InstanceProfileName=role["RoleName"])["InstanceProfile"]
-        self.iam.add_role_to_instance_profile(InstanceProfileName=role["RoleName"], RoleName=role["RoleName"])
-        self.eks.create_access_entry(clusterName=self.eks_name, principalArn=role["Arn"], type="EC2_LINUX")
+    def node_config(self, name: str) -> str:
+        info = self.cluster.describe()
         join = {
             "name": self.eks_name,
             "apiServerEndpoint": info["endpoint"],
@@ -70,14 +68,22 @@ class Outsider:
         }
         flags = [f"--node-labels={PIN}={name}", "--register-with-taints=pool=workers:NoSchedule"]
         spec = {"cluster": join, "kubelet": {"flags": flags}}
-        config = yaml.safe_dump({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec})
-        template = self.template(
-            stem,
-            ImageId=self.image(),
-            InstanceType="m6i.large",
-            IamInstanceProfile={"Arn": profile["Arn"]},
-            UserData=base64.b64encode(config.encode()).decode(),
-        )
+        return yaml.safe_dump({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec})
+
+    def self_managed(
+        self, stem: str, version: str = "1", mix: Object | None = None, data: Object | None = None, **request: object
+    ) -> str:
+        name, role = self.scene.name(stem), self.role(stem)
+        profile = self.iam.create_instance_profile(InstanceProfileName=role["RoleName"])["InstanceProfile"]
+        self.iam.add_role_to_instance_profile(InstanceProfileName=role["RoleName"], RoleName=role["RoleName"])
+        self.eks.create_access_entry(clusterName=self.eks_name, principalArn=role["Arn"], type="EC2_LINUX")
+        usual = {
+            "ImageId": self.image(),
+            "InstanceType": "m6i.large",
+            "IamInstanceProfile": {"Arn": profile["Arn"]},
+            "UserData": base64.b64encode(self.node_config(name).encode()).decode(),
+        }
+        template = self.template(stem, **usual | (data or {}))
         launch: Object = {"LaunchTemplate": {"LaunchTemplateId": template, "Version": version}}
         if mix:
             mixed = {"LaunchTemplateSpecification": launch["LaunchTemplate"], "Overrides": mix.pop("Overrides")}
@@ -93,9 +99,9 @@ class Outsider:
         usual = {"MinSize": 1, "MaxSize": 3, "VPCZoneIdentifier": ",".join(self.subnets), "Tags": tags}
         self.scaling.create_auto_scaling_group(AutoScalingGroupName=name, **usual | request)
 
-    def image(self) -> str:
-        version = self.cluster.describe()["version"]
-        path = f"/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/x86_64/standard/recommended/image_id"
+    def image(self, which: str = "") -> str:
+        which = which or f"{self.cluster.describe()['version']}/amazon-linux-2023/x86_64/standard"
+        path = f"/aws/service/eks/optimized-ami/{which}/recommended/image_id"
         return str(self.cluster.aws("ssm").get_parameter(Name=path)["Parameter"]["Value"])
 
     def fargate(self, stem: str) -> str:
@@ -128,10 +134,11 @@ class Outsider:
             wait_for(f"{name} to serve", partial(serves, name))
 
 
-def imported(scene: Scene) -> tuple[dict[str, Object], str]:
+def imported(scene: Scene, *flags: str) -> tuple[dict[str, Object], str]:
     """What `import aws` gives for the scene's groups, by their names in AWS, and its warnings."""
-    done = drover("import", "aws", "--cluster", scene.cluster.eks_name, "-n", scene.namespace)
-    found = [each for each in yaml.safe_load_all(done.stdout) if scene.id in each["metadata"]["name"]]
+    done = drover("import", "aws", "--cluster", scene.cluster.eks_name, "-n", scene.namespace, *flags)
+    groups = (each for each in yaml.safe_load_all(done.stdout) if each["kind"] != "TargetCluster")
+    found = [each for each in groups if scene.id in each["metadata"]["name"]]
     for each in found:
         each["spec"]["cluster"] = scene.cluster.name
     return {each["spec"]["adopt"]["name"]: each for each in found}, done.stderr

@@ -6,7 +6,7 @@ from functools import partial
 from harness import GROUP_KINDS, NODE_KINDS, SEED, Group, Scene, size, taint
 from harness.changes import new_ami
 from harness.mixed import Mixed, mixed_group
-from harness.outsider import Outsider, imported
+from harness.outsider import TARGET_GROUP, Outsider, imported
 from harness.waiting import PATIENCE
 from harness.workload import serves
 from sweeps.mixed_changes import SWEPT_CHANGES
@@ -65,7 +65,16 @@ def roll(kind: str, scene: Scene) -> Act:
 def replacement(kind: str, scene: Scene) -> Act:
     if kind == FARGATE:
         return partial(_changed, _serving(scene, kind), subnetIDs=scene.cluster.subnets()[:2])
-    return partial(_changed, _serving(scene, kind, rollout={"strategy": "Replace"}), instanceTypes=["m5.large"])
+    group = _serving(scene, kind, rollout={"strategy": "Replace"})
+    scene.cluster.aws("autoscaling").attach_load_balancer_target_groups(
+        AutoScalingGroupName=group.status["autoScalingGroup"], TargetGroupARNs=[TARGET_GROUP]
+    )
+
+    def act() -> Group:
+        assert _changed(group, instanceTypes=["m5.large"]).auto_scaling_group()["TargetGroupARNs"] == [TARGET_GROUP]
+        return group
+
+    return act
 
 
 def rollback(kind: str, scene: Scene) -> Act:
@@ -84,6 +93,18 @@ def adoption(kind: str, scene: Scene) -> Act:
     name = outsider.fargate("old") if kind == FARGATE else outsider.running(kind)
     manifest = imported(scene)[0][name]
     return lambda: _settled(scene.apply(manifest))
+
+
+def renaming(kind: str, scene: Scene) -> Act:
+    old = _settled(scene.group(kind, "old", deletionPolicy="Retain"))
+    spec = old.get()["spec"] | {"adopt": {"from": repr(old)}, "deletionPolicy": "Delete"}
+
+    def act() -> Group:
+        new = _settled(scene.apply(scene.manifest(kind, "group", **spec)))
+        _deleted(old)
+        return new
+
+    return act
 
 
 def delete(kind: str, scene: Scene) -> Act:
@@ -116,7 +137,7 @@ def _with_seeded_zones(scenario: Scenario, scene: Scene) -> Act:
 
 SCENARIOS: dict[str, Scenario] = {
     f"{scenario.__name__} {kind}": partial(scenario, kind)
-    for scenario in (create, edit, roll, replacement, rollback, adoption, delete)
+    for scenario in (create, edit, roll, replacement, rollback, adoption, renaming, delete)
     for kind in (NODE_KINDS if scenario in (roll, rollback) else GROUP_KINDS)
 } | {
     f"{scenario.__name__} {SELF_MANAGED} in aws-auth": partial(_in_aws_auth, partial(scenario, SELF_MANAGED))

@@ -45,7 +45,7 @@ pub fn leave_template(
     disks(os, settings);
     network(&data, observed.kind(), cluster, settings);
     metadata(settings, &mut left_out);
-    launch_tags(&data, settings, &mut left_out);
+    launch_tags(&data, observed.kind(), settings, &mut left_out);
     if let Some(text) = &data.user_data {
         user_data(text, os, cluster, settings, &mut left_out);
     }
@@ -137,12 +137,13 @@ fn metadata(settings: &mut Settings, left_out: &mut Vec<String>) {
     settings.ec2.metadata_options = unless(options, MetadataOptions::default());
 }
 
-fn launch_tags(data: &TemplateData, settings: &mut Settings, left_out: &mut Vec<String>) {
+/// A tag that an Auto Scaling group propagates beats the template's already (ASG-15).
+fn launch_tags(data: &TemplateData, kind: Kind, settings: &mut Settings, left_out: &mut Vec<String>) {
     for (key, value) in user_tags(&data.launch_tags).into_iter().filter(|(key, _)| !key.starts_with(SERVES)) {
         if settings.auto_scaling_group.tags.get(&key) == Some(&value) {
             settings.auto_scaling_group.tags.remove(&key);
         }
-        if *settings.tags.entry(key.clone()).or_insert_with(|| value.clone()) != value {
+        if *settings.tags.entry(key.clone()).or_insert_with(|| value.clone()) != value && kind == Kind::NodeGroup {
             left_out.push(format!("the template's value of the tag {key}, which differs from the group's"));
         }
     }

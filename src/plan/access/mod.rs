@@ -165,7 +165,9 @@ fn plan<'a>(cx: &Context<'a>, own: &[&'a Revision], mode: AccessMode) -> AccessP
     let mut editor = if has_work { open_aws_auth(&view, !unused.roles.is_empty(), &mut plan) } else { None };
     let aws_auth_is_known = !view.uses_aws_auth() || editor.is_some() || (!has_work && view.aws_auth.is_some());
     if let Some((editor, source)) = editor.as_mut().zip(view.former_object()) {
-        mappings.iter().filter(|it| it.is_live()).for_each(|it| editor.take_claim(&it.role, &source));
+        let claim = Claim::of(&source);
+        let claimed = view.aws_auth.iter().flat_map(|aws_auth| aws_auth.claimed_by(&claim));
+        claimed.for_each(|role| editor.take_claim(&role, &source));
     }
     let mut mapped = false;
     for mapping in &mappings {

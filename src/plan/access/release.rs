@@ -96,8 +96,9 @@ pub(super) fn release<'a>(
     let me = Claim::of(view.identity);
     let in_cluster =
         |user: &&RoleUser| user.tags.get(tags::CLUSTER).is_none_or(|arn| *arn == view.identity.cluster_arn);
-    let claimants = view.aws_auth.iter().flat_map(|aws_auth| aws_auth.claims_on(role)).filter(|claim| **claim != me);
-    let claimants: Vec<_> = claimants.cloned().collect();
+    let former = view.former_object().map(|source| Claim::of(&source));
+    let claimants = view.aws_auth.iter().flat_map(|aws_auth| aws_auth.claims_on(role));
+    let claimants: Vec<_> = claimants.filter(|it| **it != me && former.as_ref() != Some(it)).cloned().collect();
     let own_role = view.role(role).filter(|role| view.identity.owns(&role.tags));
     // Whoever put drover's role in a profile of their own means to launch with it, and IAM would not delete it (IAM-8).
     let is_foreign = |name: &String| view.profile(name).is_none_or(|profile| !view.identity.owns(&profile.tags));

@@ -23,9 +23,11 @@ pub fn call_for(
     let group = revision.managed().filter(|_| !gathered.is_empty() && revision.takes_updates())?;
     let Sizes { min, max, desired } = revision.sizes();
     let mut change = gathered.clone();
+    let makes_room =
+        |sizes: Resize| sizes.min < min || sizes.max > max || sizes.desired.is_some_and(|to| to != desired);
     match change.sizes {
         // Sizes that a rollout or the workloads wait for go alone, so that a label which EKS refuses cannot hold them up.
-        Some(sizes) if sizes.desired.is_some_and(|to| to != desired) || revision.stored().has_rollout() => {
+        Some(sizes) if makes_room(sizes) || revision.stored().has_rollout() => {
             change = ManagedConfigChange { sizes: Some(sizes), ..ManagedConfigChange::default() };
         }
         Some(_) => {}

@@ -6,7 +6,7 @@ use super::events::{Event, TYPO};
 use super::invariants::{Invariants, check_matches_spec};
 use crate::api::{AuthenticationMode, Kind, Mode};
 use crate::model::state::StateTag;
-use crate::model::{Access, AwsAuthMap, State};
+use crate::model::{Access, AwsAuthMap, Revision, State};
 use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG, Model, REFUSED_LABEL, SCARCE_TYPE, reason};
 use crate::plan::{Deletion, EksRefusals, GroupHealth, Plan, Reason};
 
@@ -262,7 +262,7 @@ impl Group {
                     self.invariants.lose_track_of_size();
                 }
             }
-            Event::Rename if !self.exists && model.aws.revisions.iter().any(|it| it.stored().retained) => {
+            Event::Rename if !self.exists && model.has_retained_group() => {
                 model.succeed_as("default", &format!("{}x", model.request.identity.object.name));
                 (self.exists, self.earlier_spec) = (true, model.spec.clone());
             }
@@ -308,7 +308,9 @@ impl Group {
                 model.aws.access.entries.retain(|entry| entry.tags.is_empty());
             }
             Event::DeleteGroup => {
-                if let Some(revision) = model.aws.revisions.last() {
+                // What a retained group leaves when it is deleted before its new object has it is an orphan.
+                let is_held = |revision: &&Revision| model.request.identity.is_named_by(&revision.tags);
+                if let Some(revision) = model.aws.revisions.last().filter(is_held) {
                     model.destroy(&revision.name.clone());
                     self.invariants.excuse();
                 }

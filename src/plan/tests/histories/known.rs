@@ -6,7 +6,7 @@ use super::cluster::Cluster;
 use super::events::Event::{self, *};
 use crate::api::{AuthenticationMode, Kind};
 use crate::model::state::StateTag;
-use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG};
+use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG, Hitch, REFUSED_LABEL};
 
 fn play(kind: Kind, history: &[Event]) {
     for mode in AuthenticationMode::ALL {
@@ -51,5 +51,27 @@ fn an_update_by_eks_ends_though_its_nodes_cannot_join_and_the_object_has_gone() 
 #[test]
 fn a_broken_image_is_rolled_back_with_no_node_and_no_previous_tag_left() {
     let history = [Edit(json!({"amiID": BAD_IMAGE})), UntilDrain, RemoveTag(StateTag::Previous), LoseAllCapacity];
+    play(Kind::SelfManagedNodeGroup, &history);
+}
+
+#[test]
+fn a_label_that_eks_refuses_does_not_hold_up_a_shrink() {
+    let history = [
+        Edit(json!({"scaling": {"min": 5, "max": 6, "desired": null}})),
+        Reconciles(1),
+        Edit(json!({"labels": {REFUSED_LABEL: "x"}, "scaling": {"min": 0, "desired": 0}})),
+    ];
+    play(Kind::NodeGroup, &history);
+}
+
+#[test]
+fn a_rollback_removes_the_nodes_that_never_served_before_one_that_does() {
+    let history = [
+        Edit(json!({"diskSize": 80})),
+        Reconciles(6),
+        Event::Hitch(Some(Hitch::Uninitialized)),
+        Edit(json!({"scaling": {"min": 5, "max": 6, "desired": null}})),
+        Reconciles(25),
+    ];
     play(Kind::SelfManagedNodeGroup, &history);
 }

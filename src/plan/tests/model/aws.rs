@@ -119,6 +119,7 @@ impl Model {
                 }
                 let ids: Vec<_> = self.named(&name).running().map(|instance| instance.id.clone()).collect();
                 self.check_removal(&ids);
+                self.check_carried_over(&name);
                 self.destroy(&name);
             }
             AwsStep::Tag { resource, set, remove } => {

@@ -78,6 +78,10 @@ impl Model {
         self.steps.clear();
     }
 
+    pub fn has_retained_group(&self) -> bool {
+        self.aws.revisions.iter().any(|it| it.stored().retained && self.request.identity.is_named_by(&it.tags))
+    }
+
     /// From now on the model runs this object, which asks for the group of the one before.
     pub fn succeed_as(&mut self, namespace: &str, name: &str) {
         let new = ObjectRef { kind: self.kind(), namespace: namespace.to_owned(), name: name.to_owned() };
@@ -87,9 +91,28 @@ impl Model {
         self.forget_status();
     }
 
-    /// Attaches a target group and a scaling policy to the oldest Auto Scaling group.
+    /// Fails if a revision is deleted while its successor lacks the target group that it has.
+    pub(super) fn check_carried_over(&self, deleted: &str) {
+        let is_attached = |revision: &Revision| {
+            let arns = revision.scaling_group().and_then(|group| group.options.target_group_arns.as_ref());
+            arns.is_some_and(|arns| arns.iter().any(|arn| arn == TARGET_GROUP))
+        };
+        if let [old, successor] = &self.aws.revisions[..]
+            && old.name == deleted
+            && is_attached(old)
+            && !is_attached(successor)
+            && !successor.is_being_deleted()
+            && self.request.deletion.is_none()
+        {
+            self.fail("a successor has taken over without the old group's target group");
+        }
+    }
+
+    /// Attaches a target group and a scaling policy to the Auto Scaling group, unless there are two.
     pub fn attach_by_hand(&mut self) {
-        if let Some(group) = self.aws.revisions.first_mut().and_then(Revision::scaling_group_mut) {
+        if let [revision] = &mut self.aws.revisions[..]
+            && let Some(group) = revision.scaling_group_mut()
+        {
             group.options.target_group_arns = Some(vec![TARGET_GROUP.to_owned()]);
             group.attachments = Fetched::Got(vec![Unmanaged::new("scaling policy", "cpu")]);
         }

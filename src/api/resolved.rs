@@ -140,7 +140,7 @@ pub struct NodeSpec {
     pub update_strategy: Option<String>,
     /// With labels and taints taken out, so that editing those never replaces nodes.
     pub bootstrap: Bootstrap,
-    /// The top-level fields that the object sets itself. An inherited value that it cannot use is skipped, and its own
+    /// The paths of the fields that the object sets itself. An inherited value that it cannot use is skipped, and its own
     /// is refused.
     pub own_fields: BTreeSet<String>,
 }

@@ -163,14 +163,12 @@ impl Reader {
 
     fn kubelet_arguments(&mut self, text: &str) -> Vec<String> {
         let all = words::split(Os::Al2, text).unwrap_or_default();
-        let (computed, literal): (Vec<_>, Vec<_>) = all.into_iter().partition(|word| word.contains(['$', '`']));
-        if !computed.is_empty() {
+        if all.iter().any(|word| word.contains(['$', '`'])) {
             self.leave_out(
                 "the kubelet's arguments that are worked out at boot, with any labels and taints among them",
             );
         }
-        let is_reliable = |word: &String| computed.is_empty() || (word.starts_with("--") && word.contains('='));
-        let literal = literal.into_iter().filter(is_reliable).collect();
+        let literal = words::literal_flags(all);
         Registration::default().take_flags(literal).unwrap_or_else(|_| {
             self.leave_out("the kubelet's arguments, whose labels or taints are malformed");
             Vec::new()
@@ -200,7 +198,7 @@ fn variable(word: &str) -> Option<&str> {
     word.strip_prefix('$').map(|name| name.trim_matches(['{', '}']))
 }
 
-/// As nodeadm merges NodeConfigs: maps by key, and the kubelet's flags one after the other (BOOT-7).
+/// As nodeadm merges NodeConfigs: maps and containerd's TOML by key, and the kubelet's flags one after the other (BOOT-7).
 fn merge(into: &mut Value, later: Value) {
     let Value::Object(later) = later else { return };
     if !into.is_object() {
@@ -208,11 +206,20 @@ fn merge(into: &mut Value, later: Value) {
     }
     let Some(into) = into.as_object_mut() else { return };
     for (key, value) in later {
-        let is_flags = key == "flags";
+        let (is_flags, is_toml) = (key == "flags", key == "config");
         match (into.entry(key).or_insert(Value::Null), value) {
             (earlier, value @ Value::Object(_)) => merge(earlier, value),
             (Value::Array(earlier), Value::Array(more)) if is_flags => earlier.extend(more),
+            (Value::String(earlier), Value::String(more)) if is_toml => {
+                *earlier = merged_toml(earlier, &more).unwrap_or(more);
+            }
             (earlier, value) => *earlier = value,
         }
     }
+}
+
+fn merged_toml(earlier: &str, later: &str) -> Option<String> {
+    let mut merged: Value = toml::from_str(earlier).ok()?;
+    json_patch::merge(&mut merged, &toml::from_str(later).ok()?);
+    toml::to_string(&merged).ok()
 }

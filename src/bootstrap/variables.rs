@@ -44,12 +44,7 @@ pub(super) fn kubelet_arguments(script: Option<&str>) -> Vec<Vec<String>> {
     let values = script.and_then(|text| script::bash::read(text).assigned.remove(KUBELET)).unwrap_or_default();
     let literal_words = |value: String| {
         let text = words::split(Os::Al2, &value).unwrap_or_default().join(" ");
-        let is_computed = |word: &str| word.contains(['$', '`']);
-        let is_whole_flag = |word: &&str| word.starts_with("--") && word.contains('=') && !is_computed(word);
-        if is_computed(&text) {
-            return text.split_whitespace().filter(is_whole_flag).map(str::to_owned).collect();
-        }
-        words::split(Os::Al2, &text).unwrap_or_else(|| vec![text])
+        words::literal_flags(words::split(Os::Al2, &text).unwrap_or_else(|| vec![text]))
     };
     values.into_iter().map(literal_words).collect()
 }

@@ -60,3 +60,23 @@ pub(super) fn join(os: Os, words: &[String]) -> Option<String> {
 pub(super) fn option(word: &str) -> (&str, Option<&str>) {
     word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)))
 }
+
+/// The flags, with their values, that a shell would pass on as they stand. Substitutions may span several words.
+pub(super) fn literal_flags(words: Vec<String>) -> Vec<String> {
+    let mut flags: Vec<Vec<String>> = Vec::new();
+    let (mut depth, mut in_backticks) = (0_usize, false);
+    for word in words {
+        let starts_flag = depth == 0 && !in_backticks && word.starts_with(['-', '$']);
+        depth = (depth + word.matches("$(").count()).saturating_sub(word.matches(')').count());
+        in_backticks ^= word.matches('`').count() % 2 == 1;
+        match flags.last_mut() {
+            Some(flag)
+                if !starts_flag || (word.starts_with('$') && matches!(&flag[..], [name] if !name.contains('='))) =>
+            {
+                flag.push(word);
+            }
+            _ => flags.push(vec![word]),
+        }
+    }
+    flags.into_iter().filter(|flag| !flag.iter().any(|word| word.contains(['$', '`']))).flatten().collect()
+}

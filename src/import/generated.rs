@@ -7,7 +7,7 @@ use crate::api::{
     AmiType, BlockDeviceMapping, CapacityType, ClusterInfo, Ebs, Kind, MetadataOptions, NetworkInterface, Os, Settings,
 };
 use crate::bootstrap::{self, EKS_LABEL_PREFIX};
-use crate::model::tags::SERVES;
+use crate::model::tags::{OBJECT, SERVES};
 use crate::model::{Launcher, TemplateData};
 
 /// Fields that may go, with a warning, if drover refuses them.
@@ -52,6 +52,11 @@ pub fn leave_template(
 
     for what in left_out {
         warnings.add(observed.subject(), format!("not carried over: {what}"));
+    }
+    if let Some(object) = observed.revision.tags.get(OBJECT) {
+        let text =
+            format!("this describes AWS, not {object}; compare its labels, taints and policies with that object's");
+        warnings.add(observed.subject(), text);
     }
     if settings.bootstrap != Default::default() {
         warnings.add(observed.subject(), "bootstrap holds its user data; check it for secrets before you commit it");

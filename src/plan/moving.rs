@@ -6,6 +6,7 @@
 use super::builder::{PlanBuilder, action};
 use super::{Claimant, Context, GroupHealth, Reason, Stall, Wait, let_go};
 use crate::api::{DeletionPolicy, Disruption, MOVE_TO_ANNOTATION, Mode, Tags};
+use crate::model::state::Adoption;
 use crate::model::tags::{self, TagEdit};
 use crate::model::{Action, AwsState, Identity, Revision, Step, Taggable};
 
@@ -61,8 +62,10 @@ pub fn awaited(cx: &Context<'_>, revisions: &[&Revision]) -> Option<Identity> {
 
 /// The old object, from when this one takes its group until the spec has been seen to match that.
 pub fn taken_from(cx: &Context<'_>) -> Option<Identity> {
-    let is_new = cx.live_revisions().any(|it| it.stored().adopted.is_some_and(|adoption| adoption.unconfirmed));
-    cx.request.source().filter(|source| is_new && revisions_of(cx, source).is_empty())
+    let source = cx.request.source()?;
+    let id = Adoption::source_id(&source.object)?;
+    let gave_group = cx.live_revisions().any(|it| it.stored().adopted.is_some_and(|it| it.from == Some(id)));
+    (gave_group && revisions_of(cx, &source).is_empty()).then_some(source)
 }
 
 /// The old object's templates, roles, instance profiles and access entries, with their tags.

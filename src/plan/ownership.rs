@@ -76,6 +76,10 @@ fn check(cx: &Context<'_>, revision: &Revision, take_over: bool) -> Result<(), S
         }
         _ => {}
     }
+    let heir = revision.stored().move_to.as_ref().filter(|heir| **heir != identity.object.to_string());
+    if let Some(heir) = heir.filter(|_| !identity.is_named_by(&revision.tags)) {
+        return elsewhere(format!("{name} was left to {heir}; apply that object, or the one that left it"));
+    }
     let template = revision.template().and_then(|reference| cx.aws.template_version(reference));
     if let Err(reason) = check_adoptable(revision, template.map(|(_, version)| &version.data)) {
         return refused(format!("{name} {reason}"));
@@ -98,8 +102,10 @@ pub fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, revisions: &[&Revision
     for revision in after.revisions.iter_mut().filter(|revision| revisions.contains(&&**revision)) {
         let stored = revision.stored();
         let at = stored.adopted.map_or(cx.request.now, |earlier| earlier.at);
+        let source = cx.request.source().filter(|source| source.is_named_by(&revision.tags));
+        let from = source.map_or(stored.adopted.and_then(|earlier| earlier.from), |it| Adoption::source_id(&it.object));
         let mut edit = stored.diff(&GroupState {
-            adopted: Some(Adoption { at, unconfirmed: true }),
+            adopted: Some(Adoption { at, unconfirmed: true, from }),
             revision: Some(stored.revision_number()),
             retained: false,
             move_to: None,

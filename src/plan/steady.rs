@@ -137,7 +137,7 @@ fn store_applied_spec(builder: &mut PlanBuilder, desired_state: &DesiredState<'_
     }
     builder.store(revision, |stored| {
         stored.config = Some(config);
-        stored.adopted = live.adopted.map(|adoption| Adoption { unconfirmed: false, ..adoption });
+        stored.adopted = live.adopted.map(|adoption| Adoption { unconfirmed: false, from: None, ..adoption });
         stored.roll.clone_from(&desired_state.roll);
     });
     builder.store(revision, |stored| stored.approved = None);

@@ -10,6 +10,8 @@ mod merge;
 mod tests;
 mod warnings;
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
@@ -263,7 +265,7 @@ fn node_spec(settings: Settings, layers: &Layers) -> NodeSpec {
         warm_pool: settings.warm_pool_config,
         update_strategy: settings.rollout.update_strategy,
         bootstrap: settings.bootstrap,
-        own_fields: json!(layers.own).as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect(),
+        own_fields: own_fields(&json!(layers.own)),
     }
 }
 
@@ -298,4 +300,19 @@ fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items.sort();
     items.dedup();
     items
+}
+
+/// The top-level fields, and the paths below `bootstrap` and `ec2` as far as they lead through maps.
+fn own_fields(own: &Value) -> BTreeSet<String> {
+    let (mut paths, mut pending) = (BTreeSet::new(), vec![(String::new(), own)]);
+    while let Some((start, value)) = pending.pop() {
+        for (name, inner) in value.as_object().into_iter().flatten() {
+            let path = format!("{start}{name}");
+            if path == "bootstrap" || path.starts_with("ec2") {
+                pending.push((format!("{path}."), inner));
+            }
+            paths.insert(path);
+        }
+    }
+    paths
 }

@@ -208,3 +208,17 @@ def test_a_manifest_spells_out_invisible_characters_and_keeps_them(drover, run, 
 
     assert invisible not in drover("import", "eksctl", "-", stdin=text).stdout
     assert invisible in run(text)[0]["a"]["bootstrap"]["preUserData"]
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("set -u\nsource /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh\necho ${INSTANCE_ID}", "only eksctl's helper"),
+        ("#!/usr/bin/env python3\nprint(1)", "only shell can join"),
+    ],
+)
+def test_an_override_that_could_not_run_is_named(run, command, named):
+    group = {"amiFamily": "AmazonLinux2", "preBootstrapCommands": ["echo a"], "overrideBootstrapCommand": command}
+    specs, warnings = run(config("nodeGroups", **group))
+    assert specs["a"]["bootstrap"] == {"preUserData": "echo a"}
+    assert named in warnings

@@ -52,3 +52,20 @@ fn what_cannot_be_taken_apart_is_named() {
         assert_eq!((fields, left_out.len()), (json!({}), 1), "{text}");
     }
 }
+
+#[test]
+fn literal_flags_outlast_those_that_are_worked_out_at_boot() {
+    let arguments = "--node-labels=$(curl --silent x) --v $LEVEL --max-pods 30 $MORE --fail-swap-on=false";
+    let (fields, left_out) =
+        recovered(&format!("/etc/eks/bootstrap.sh a --kubelet-extra-args \"{arguments}\""), Os::Al2);
+    assert_eq!((fields, left_out.len()), (json!({"kubeletExtraArgs": "--max-pods 30 --fail-swap-on=false"}), 1));
+}
+
+#[test]
+fn node_configs_merge_as_nodeadm_merges_them() {
+    let config = |toml: &str, flag: &str| json!({"kind": "NodeConfig", "spec": {"containerd": {"config": toml}, "kubelet": {"flags": [flag]}}});
+    let text = format!("{}\n---\n{}", config("[a]\nb = 1", "--v=2"), config("[c]\nd = 1", "--max-pods=9"));
+    let spec = &recovered(&text, Os::Al2023).0["nodeConfig"];
+    assert_eq!(spec["containerd"]["config"], "[a]\nb = 1\n\n[c]\nd = 1\n");
+    assert_eq!(spec["kubelet"]["flags"], json!(["--v=2", "--max-pods=9"]));
+}

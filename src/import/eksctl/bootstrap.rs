@@ -9,11 +9,28 @@ use crate::import::fields::Fields;
 
 /// It gives an override the labels and taints as variables. drover passes those on by itself.
 const HELPER: &str = "/var/lib/cloud/scripts/eksctl/bootstrap.helper.sh";
+/// How the names of the variables that it sets start.
+const HELPER_VARIABLES: [&str; 9] = [
+    "API_SERVER_URL",
+    "B64_CLUSTER_CA",
+    "CLUSTER_",
+    "CONTAINER_RUNTIME",
+    "INSTANCE_",
+    "KUBELET_",
+    "MAX_PODS",
+    "NODE_",
+    "TMP_KUBE_CONF",
+];
 
 pub fn read(os: Os, allows_ssh: bool, fields: &mut Fields, settings: &mut Settings, notes: &mut Vec<String>) {
     let overriding = override_command(os, fields, settings, notes);
     let mut commands = fields.texts("preBootstrapCommands");
-    commands.extend(overriding.pre_user_data.clone());
+    let interpreter = overriding.pre_user_data.as_deref().and_then(|text| text.lines().next()?.strip_prefix('#'));
+    if !commands.is_empty() && interpreter.is_some_and(|line| line.starts_with(['!', 'c']) && !line.contains("sh")) {
+        notes.push("overrideBootstrapCommand is not carried over: only shell can join preBootstrapCommands".to_owned());
+    } else {
+        commands.extend(overriding.pre_user_data.clone());
+    }
     // eksctl runs each by itself, so that one's `exit` or `cd` does not reach the next.
     let pre_user_data = match commands.as_slice() {
         [] => None,
@@ -41,6 +58,7 @@ pub fn read(os: Os, allows_ssh: bool, fields: &mut Fields, settings: &mut Settin
 fn override_command(os: Os, fields: &mut Fields, settings: &mut Settings, notes: &mut Vec<String>) -> Bootstrap {
     let command = matches!(os, Os::Al2 | Os::Al2023).then(|| fields.text("overrideBootstrapCommand")).flatten();
     let Some(command) = command else { return Bootstrap::default() };
+    let has_helper = command.contains(HELPER);
     let command: String = command.split_inclusive('\n').filter(|line| !line.contains(HELPER)).collect();
     let registered = inspect(&command);
     settings.labels.extend(registered.labels);
@@ -49,7 +67,15 @@ fn override_command(os: Os, fields: &mut Fields, settings: &mut Settings, notes:
             settings.taints.push(taint);
         }
     }
-    let Recovered { bootstrap, left_out } = recover(&command, os, None);
+    let Recovered { mut bootstrap, mut left_out } = recover(&command, os, None);
+    for script in [&mut bootstrap.pre_user_data, &mut bootstrap.post_user_data] {
+        let uses =
+            |name: &&str| script.as_ref().is_some_and(|text| text.replace("${", "$").contains(&format!("${name}")));
+        if let Some(name) = HELPER_VARIABLES.into_iter().find(uses).filter(|_| has_helper) {
+            left_out.push(format!("the commands that use {name}, which only eksctl's helper sets"));
+            *script = None;
+        }
+    }
     notes.extend(left_out.iter().map(|what| format!("not carried over: of overrideBootstrapCommand, {what}")));
     bootstrap
 }

@@ -18,7 +18,7 @@ const CARDS: [(&str, i32); 12] = [
     ("g7e.48xlarge", 4),
 ];
 
-pub fn add_interfaces(types: &[String], settings: &mut Settings, notes: &mut Vec<String>) {
+pub fn add_interfaces(types: &[String], is_private: bool, settings: &mut Settings, notes: &mut Vec<String>) {
     let cards_of = |name: &String| CARDS.iter().find(|(start, _)| name.starts_with(start)).map_or(1, |(_, it)| *it);
     let cards = types.iter().map(cards_of).min().unwrap_or(1);
     let interface = |card: i32| NetworkInterface {
@@ -35,7 +35,8 @@ pub fn add_interfaces(types: &[String], settings: &mut Settings, notes: &mut Vec
     if settings.ec2.placement.is_none() {
         notes.push("eksctl would have made a cluster placement group for EFA; name one in ec2.placement".to_owned());
     }
-    if cards > 1 && settings.public_ip.take().is_some() {
-        notes.push("EC2 gives no public address beside several interfaces, so it runs in private subnets".to_owned());
+    if cards > 1 && !is_private {
+        settings.public_ip = None;
+        notes.push("EC2 gives no public address beside several interfaces, so give it private subnets".to_owned());
     }
 }

@@ -50,9 +50,10 @@ pub fn read(
     let ami_type = template::ami_type(fields, &types)?;
     settings.ami_type = built_ins::ami_type(ami_type, &types);
     if !own_template {
+        let is_private = fields.peek("privateNetworking").is_some_and(|it| it == true);
         template::read(ami_type.os(), format!("{}-{name}-Node", cluster.name), fields, settings, notes);
         if fields.flag("efaEnabled") == Some(true) {
-            efa::add_interfaces(&types, settings, notes);
+            efa::add_interfaces(&types, is_private, settings, notes);
         }
     }
     Ok(())

@@ -7,6 +7,8 @@ use jiff::Timestamp;
 
 use super::Unreadable;
 use super::words::{Words, write_word};
+use crate::api::ObjectRef;
+use crate::model::digest::digest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Adoption {
@@ -14,6 +16,15 @@ pub struct Adoption {
     pub at: Timestamp,
     /// The spec has not yet been seen to match what runs, so a disruptive plan needs approval.
     pub unconfirmed: bool,
+    /// Stands for the object that gave the group up under `adopt.from`, while the adoption is unconfirmed.
+    pub from: Option<u64>,
+}
+
+impl Adoption {
+    /// The value of `from` for an object.
+    pub fn source_id(object: &ObjectRef) -> Option<u64> {
+        u64::from_str_radix(&digest(&object.to_string(), 16), 16).ok()
+    }
 }
 
 impl FromStr for Adoption {
@@ -21,7 +32,8 @@ impl FromStr for Adoption {
 
     fn from_str(text: &str) -> Result<Self, Unreadable> {
         Words::read(text, |words| {
-            Ok(Self { at: words.required("at")?, unconfirmed: words.optional("unconfirmed")?.unwrap_or(false) })
+            let (at, unconfirmed) = (words.required("at")?, words.optional("unconfirmed")?.unwrap_or(false));
+            Ok(Self { at, unconfirmed, from: words.optional("from")? })
         })
     }
 }
@@ -29,6 +41,7 @@ impl FromStr for Adoption {
 impl fmt::Display for Adoption {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "at={:.3}", self.at)?;
-        write_word(f, "unconfirmed", self.unconfirmed.then_some(true))
+        write_word(f, "unconfirmed", self.unconfirmed.then_some(true))?;
+        write_word(f, "from", self.from)
     }
 }

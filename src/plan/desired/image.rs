@@ -69,6 +69,8 @@ pub fn catalog_query(request: &Request, aws: &AwsState) -> CatalogQuery {
     // A group that leaves an image of the user's keeps its version, which only that image or its nodes tell.
     let unpinned: Vec<_> = revisions.iter().filter(|it| self::pins(aws, &[it]).is_empty()).collect();
     let old_images = unpinned.iter().filter_map(|it| aws.template_before_change(it)?.data.image_id.clone());
+    // What it loses by that is told by the image too, until the change is over.
+    let old_images = old_images.chain(revisions.iter().filter_map(|it| aws.users_template(it)?.image_id.clone()));
     query.image_ids.extend(old_images.filter(|id| id.starts_with("ami-")));
     let oldest = cluster.version.minor().saturating_sub(if unpinned.is_empty() { 0 } else { MAX_SKEW });
     let possible = (oldest..=cluster.version.minor()).map(KubernetesVersion::from_minor);

@@ -9,6 +9,7 @@ use crate::model::state::VersionDescription;
 use crate::model::{Instance, Node, NodePatch, Revision, TemplateData, TemplateVersionId};
 use crate::plan::Context;
 use crate::plan::in_place::{label_key, taint_key};
+use crate::plan::ownership::is_made_by_drover;
 
 const LABELS: &str = "drover.dev/labels";
 /// It lists a `NoExecute` taint only once the node has had it.
@@ -35,7 +36,14 @@ impl Owned {
         };
         match (noted(LABELS), noted(TAINTS)) {
             (None, None) => {
-                let boot = booted_with(cx, spec, revision, instance);
+                let mut boot = booted_with(cx, spec, revision, instance);
+                // EKS goes on registering what the spec has dropped until its update is through.
+                if let Some(group) = revision.managed().filter(|_| is_made_by_drover(revision)) {
+                    let is_dropped =
+                        |taint: &&Taint| spec.registered_taints().iter().all(|it| it.slot() != taint.slot());
+                    boot.labels.extend(group.labels.clone());
+                    boot.taints.extend(group.taints.iter().filter(is_dropped).cloned());
+                }
                 Self { labels: boot.labels.into_keys().collect(), taints: boot.taints.iter().map(slot).collect() }
             }
             (labels, taints) => Self { labels: labels.unwrap_or_default(), taints: taints.unwrap_or_default() },

@@ -56,7 +56,10 @@ fn is_new(instance: &Instance, started: Timestamp) -> bool {
 
 /// Names a DaemonSet that selects the node and is Ready on the old nodes, but is not Ready on this one.
 fn missing_daemon(cx: &Context<'_>, node: &Node, started: Timestamp) -> Option<String> {
-    let old = cx.live_revisions().flat_map(Revision::instances).filter(|instance| !is_new(instance, started));
+    let instances = || cx.live_revisions().flat_map(Revision::instances);
+    // Where the old nodes have gone, those that have served take their place.
+    let old = instances().filter(|it| !is_new(it, started));
+    let old = old.chain(instances().filter(|it| is_new(it, started) && has_served(cx, it)));
     let old: Vec<_> = old.filter_map(|it| cx.node(it)).filter(|node| node.ready).take(OLD_NODES_TO_READ).collect();
     if old.is_empty() {
         return None;

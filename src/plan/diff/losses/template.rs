@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
+
 use super::unnamed_registration;
-use crate::api::{AmiType, Bootstrap, CapacityType, NetworkInterface, NodeSpec, Os};
+use crate::api::{AmiType, CapacityType, NetworkInterface, NodeSpec, Os};
 use crate::bootstrap;
 use crate::model::{Launcher, Revision, TemplateData, Unmanaged, list};
 use crate::plan::desired::{DesiredNodes, DesiredState, Source};
@@ -58,15 +60,18 @@ fn ssh_sources(next: &DesiredState<'_>, revision: &Revision) -> Option<Unmanaged
     list(others).filter(|_| !is_made_by_drover(revision)).map(|ids| Unmanaged::new("sourceSecurityGroupIDs", ids))
 }
 
-/// The plain values that differ, where the spec gives none.
+/// The plain values that differ, where the object itself gives none. A default of the cluster names nothing.
 fn settings(spec: &NodeSpec, old: &TemplateData, new: &TemplateData) -> Vec<Unmanaged> {
+    let is_own = |path: &str| spec.own_fields.contains(path.split('[').next().unwrap_or(path));
     let given = TemplateData { key_name: spec.key_name.clone(), ec2: spec.ec2.clone(), ..TemplateData::default() };
-    let mut named: BTreeSet<_> = flatten(&given).into_keys().filter(|path| path != "monitoring").collect();
+    let mut named: BTreeSet<_> = flatten(&given).into_keys().filter(|path| is_own(path)).collect();
     let disk = format!("ec2.blockDeviceMappings[{}].ebs", spec.ami_type.os().image_device());
-    named.extend(spec.disk_size.map(|_| format!("{disk}.volumeSize")));
-    named.extend(spec.disk_type.as_ref().map(|_| format!("{disk}.volumeType")));
-    named.extend(spec.public_ip.map(|_| "ec2.networkInterfaces[0].associatePublicIPAddress".to_owned()));
-    named.extend(spec.own_fields.get("monitoring").cloned());
+    let shorthands = [
+        ("diskSize", format!("{disk}.volumeSize")),
+        ("diskType", format!("{disk}.volumeType")),
+        ("publicIP", "ec2.networkInterfaces[0].associatePublicIPAddress".to_owned()),
+    ];
+    named.extend(shorthands.into_iter().filter(|(field, _)| is_own(field)).map(|(_, path)| path));
 
     let new = flatten(new);
     let is_lost = |(path, value): &(String, String)| {
@@ -124,7 +129,7 @@ fn image(cx: &Context<'_>, nodes: &DesiredNodes<'_>, revision: &Revision, old: &
         },
     };
     let only_names_os = old.image_id.is_some() && new_type == AmiType::plainest(old_type.os(), old_type.architecture());
-    let is_named = nodes.spec.ami_type_given && !only_names_os;
+    let is_named = nodes.spec.own_fields.contains("amiType") && !only_names_os;
     (old_type != new_type && !is_named).then(|| Unmanaged::new("amiType", old_type))
 }
 
@@ -158,10 +163,16 @@ fn user_data(
     boot.labels.retain(|key, _| !key.starts_with(bootstrap::EKS_LABEL_PREFIX));
     let mut losses = unnamed_registration(spec, revision, &boot.labels, &boot.taints);
     let recovered = bootstrap::recover(text, os, Some(next.cluster));
-    if spec.bootstrap == Bootstrap::default()
-        && (recovered.bootstrap != spec.bootstrap || !recovered.left_out.is_empty())
-    {
-        losses.push(Unmanaged::new("bootstrap", "the scripts and settings in the user data"));
+    if spec.own_fields.contains("bootstrap.userData") {
+        return losses;
     }
+    let wanted = json!(spec.bootstrap);
+    for (name, value) in json!(recovered.bootstrap).as_object().into_iter().flatten() {
+        let field = format!("bootstrap.{name}");
+        if wanted.get(name) != Some(value) && !spec.own_fields.contains(&field) {
+            losses.push(Unmanaged::new(field, "that of the old user data"));
+        }
+    }
+    losses.extend(recovered.left_out.into_iter().map(|what| Unmanaged::new("user data", what)));
     losses
 }

@@ -75,3 +75,16 @@ fn a_rollback_removes_the_nodes_that_never_served_before_one_that_does() {
     ];
     play(Kind::SelfManagedNodeGroup, &history);
 }
+
+#[test]
+fn a_rollback_waits_for_the_daemon_sets_though_no_old_node_is_left() {
+    let (spot, back) = (json!({"capacityType": "SPOT"}), json!({"capacityType": null}));
+    let history = [Edit(spot), UntilDrain, Event::Hitch(Some(Hitch::Daemon)), Edit(back), Autoscale(0), Reconciles(8)];
+    play(Kind::NodeGroup, &history);
+}
+
+#[test]
+fn a_label_that_is_dropped_while_a_successor_boots_leaves_its_nodes() {
+    let (spot, label) = (json!({"capacityType": "SPOT"}), json!({"labels": {"a": "1"}}));
+    play(Kind::NodeGroup, &[Edit(spot), LoseAllCapacity, Edit(label), Reconciles(6), Revert]);
+}

@@ -106,3 +106,23 @@ fn observing_before_adoption_gives_the_full_picture_and_writes_nothing() {
         assert_eq!((plan.preview.disruption, model.steps.len()), (Disruption::None, 0));
     }
 }
+
+#[test]
+fn a_default_of_the_cluster_hides_no_loss_and_the_approval_lasts_to_the_end() {
+    let mut model = Model::adopted(Kind::SelfManagedNodeGroup, Origin::WithImage);
+    model.edit(json!({"rollout": {"approval": "Manual"}}));
+    let data = &mut model.aws.templates[0].versions.get_mut(&1).unwrap().data;
+    data.user_data = data.user_data.as_ref().map(|text| format!("{text}mount /data\n"));
+    model.edit_cluster(
+        json!({"defaults": {"selfManagedNodeGroup": {"keyName": "corp", "bootstrap": {"postUserData": "true"}}}}),
+    );
+    model.edit(json!({"launchTemplate": null, "amiType": "AL2_x86_64", "bootstrap": {"kubeletExtraArgs": "--v=2"}}));
+    let plan = awaiting_approval(&mut model);
+    assert!(["keyName", "bootstrap.postUserData"].iter().all(|it| lost(&plan).contains(it)), "{:?}", lost(&plan));
+
+    approve(&mut model, &plan);
+    model.until("the end", |_, now| {
+        assert!(lost(now).is_empty() || now.preview.id == plan.preview.id, "{:?}", now.preview);
+        now.up_to_date
+    });
+}

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::refusal;
 use crate::api::{Kind, ObjectRef};
 use crate::model::{AwsStep, Step, TargetStep};
-use crate::plan::tests::model::Model;
+use crate::plan::tests::model::{Model, Origin};
 use crate::plan::{Claimant, GroupHealth, MoveSource, Reason};
 
 fn retaining(kind: Kind) -> Model {
@@ -117,4 +117,28 @@ fn without_retain_the_group_is_neither_taken_nor_deleted() {
     model.delete();
     assert!(refusal(&mut model, Reason::AdoptionRefused).contains("Retain"));
     assert_eq!(model.instance_ids(), instances);
+}
+
+#[test]
+fn a_group_that_was_left_to_one_object_is_no_others() {
+    let mut model = retaining(Kind::NodeGroup);
+    let name = model.revision().name.clone();
+    model.request.moves.move_to = Some("NodeGroup/other/new".to_owned());
+    delete(&mut model);
+    model.succeed_as("third", "new");
+    model.edit(json!({"adopt": {"from": null, "name": name}}));
+    assert!(refusal(&mut model, Reason::OwnedElsewhere).contains("NodeGroup/other/new"));
+}
+
+#[test]
+fn naming_an_object_that_gave_no_group_takes_nothing_of_it() {
+    let mut model = Model::before_adoption(Kind::NodeGroup, Origin::Eks);
+    let other = Model::named_for(Kind::NodeGroup, "other", json!({})).request.identity;
+    model.aws.templates[0].tags = other.ownership_tags().into_iter().collect();
+    model.edit(json!({"capacityType": "SPOT"}));
+    super::awaiting_approval(&mut model);
+
+    model.edit(json!({"adopt": {"name": null, "from": other.object.to_string()}}));
+    model.settle();
+    assert!(other.owns(&model.aws.templates[0].tags));
 }

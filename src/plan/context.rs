@@ -154,6 +154,11 @@ impl<'a> Context<'a> {
         self.request.timers.failing_since.is_some_and(|since| self.has_acted_for(since, 1))
     }
 
+    /// Whether a step that would end the change fails too.
+    pub fn is_ending_change_stuck(&self) -> bool {
+        self.request.timers.has_tried_to_end_change && self.is_change_stuck_failing()
+    }
+
     /// Whether the object is being deleted, and the cluster's API has been out of reach for `drainTimeout`.
     pub fn has_given_up_on_cluster(&self) -> bool {
         self.request.deletion.is_some()

@@ -36,6 +36,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
             awaits_pods: findings.awaits_pods,
             lacks_nodes: health::lacks_nodes(cx, own),
             winds_down: findings.winds_down,
+            ends_change: findings.ends_change,
             misses_cluster: cx.target.is_none(),
         },
         drain_cause: findings.drains.then(|| nodes::cause(cx, findings.drains_for_taints)),

@@ -29,6 +29,7 @@ pub fn wind_down(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision])
     if cx.is_letting_go_refused() {
         return Wait::Done;
     }
+    builder.set_ending_change();
     // No pod is deleted past its budget for the sake of a group that drover is leaving.
     let mut request = cx.request.clone();
     request.policy.rollout.on_drain_timeout = DrainTimeoutAction::Wait;
@@ -64,7 +65,7 @@ fn end_drain(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) -
     if let Some(spec) = quota::granted_size(cx)
         && was_draining
         && !revision.is_beyond_updates()
-        && !cx.is_change_stuck_failing()
+        && !cx.is_ending_change_stuck()
         && !builder.steps.resize(revision, Bounds::from(spec).around(revision.sizes().desired))
     {
         return Wait::Pending(GroupHealth::progressing(Reason::Updating, "restoring the bounds"));

@@ -46,6 +46,8 @@ pub struct Activity {
     pub lacks_nodes: bool,
     /// It ends what drover had begun, before drover lets go of the group.
     pub winds_down: bool,
+    /// It tries to end a change, whether drover then lets go or a deletion waits.
+    pub ends_change: bool,
     /// It was made without the cluster's API.
     pub misses_cluster: bool,
 }

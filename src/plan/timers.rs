@@ -30,6 +30,8 @@ pub struct Timers {
     pub(super) failing_since: Option<Timestamp>,
     /// Since when a step has failed in every reconcile that ends what drover had begun.
     pub(super) letting_go_failing_since: Option<Timestamp>,
+    /// The last reconcile tried to end the change, so a failure is of that and not of the change itself.
+    pub(super) has_tried_to_end_change: bool,
     /// Since when the cluster's API has been out of reach.
     pub(super) unreachable_since: Option<Timestamp>,
     /// The last reconcile began or moved on a change of nodes.
@@ -73,6 +75,7 @@ impl Timers {
         self.has_just_changed =
             (0..plan.steps.len()).any(|index| plan.steps.is_part_of_change(index) && !not_done.contains(&index));
         track(&mut self.failing_since, is_failing, now);
+        self.has_tried_to_end_change = plan.activity.ends_change;
         // With no change left to end, the only steps are those that lift cordons and restore bounds.
         let is_refused =
             plan.activity.winds_down && (is_failing || (plan.facts.rollout.is_none() && !not_done.is_empty()));

@@ -48,6 +48,7 @@ pub struct Findings {
     pub awaits_pods: bool,
     /// The steps run even in `Observe` mode, since they end what drover had begun before.
     pub winds_down: bool,
+    pub ends_change: bool,
 }
 
 impl PlanBuilder {
@@ -83,6 +84,10 @@ impl PlanBuilder {
 
     pub fn set_awaiting_pods(&mut self) {
         self.findings.awaits_pods = true;
+    }
+
+    pub fn set_ending_change(&mut self) {
+        self.findings.ends_change = true;
     }
 
     pub fn set_winding_down(&mut self) {

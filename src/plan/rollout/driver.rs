@@ -126,9 +126,9 @@ fn may_have_successor(state: &RolloutState) -> bool {
 fn cannot_wind_down(active: &ActiveRollout<'_>, transition: &Transition, makes_calls: bool) -> bool {
     if active.cx.target.is_none() {
         // Launch settings and bounds can be restored without the cluster.
-        return active.cx.has_given_up_on_cluster() && (!makes_calls || active.cx.is_change_stuck_failing());
+        return active.cx.has_given_up_on_cluster() && (!makes_calls || active.cx.is_ending_change_stuck());
     }
-    let is_stuck = matches!(transition.health, GroupHealth::Stalled(_)) || active.cx.is_change_stuck_failing();
+    let is_stuck = matches!(transition.health, GroupHealth::Stalled(_)) || active.cx.is_ending_change_stuck();
     is_stuck && active.live_revisions().all(|revision| revision.takes_updates() || revision.is_beyond_updates())
 }
 

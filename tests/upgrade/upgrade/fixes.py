@@ -6,19 +6,27 @@ from harness import Object
 
 NEW_TAGS = ("k8s.io/cluster-autoscaler/node-template/resources/ephemeral-storage", "drover.dev/tag-keys")
 """A hint for the autoscaler, and the list of keys that takes it in."""
+OPTION_KEYS = "drover.dev/option-keys"
 
 _TEMPLATE_CALLS = ("CreateLaunchTemplateVersion", "ModifyLaunchTemplate", "DeleteLaunchTemplateVersions")
 _LAUNCH_SETTINGS = {"LaunchTemplate", "MixedInstancesPolicy"}
-_VERSION_NUMBERS = re.compile(r"( versions| tag aws:ec2launchtemplate:version|^status launchTemplate)$")
+_VERSION_NUMBERS = re.compile(
+    r"( versions| tag aws:ec2launchtemplate:version|/sourceLaunchTemplateVersion|^status launchTemplate)$"
+)
 
 
 def is_fix(call: Object, gets_template: bool) -> bool:
     """A self-managed group, or one that is rolling, gets a template version with no tags in instance metadata."""
     action, params = call["action"], call["params"]
     if action == "CreateOrUpdateTags":
-        return all(tag["Key"] in NEW_TAGS for tag in params["Tags"])
+        return all(tag["Key"] in (*NEW_TAGS, OPTION_KEYS) for tag in params["Tags"])
     moves_template = action == "UpdateAutoScalingGroup" and not _LAUNCH_SETTINGS.isdisjoint(params)
     return gets_template and (moves_template or action in _TEMPLATE_CALLS)
+
+
+def new_tags(kind: str, tags: Object) -> tuple[str, ...]:
+    """An adopted Auto Scaling group also records which labels and taints of its user data the spec names."""
+    return (*NEW_TAGS, OPTION_KEYS) if kind == "SelfManagedNodeGroup" and "drover.dev/adopted" in tags else NEW_TAGS
 
 
 def may_differ(fact: str) -> bool:

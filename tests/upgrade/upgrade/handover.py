@@ -151,7 +151,8 @@ class Run:
                 lines.append(f"{group.name} has the sizes {sizes(group.auto_scaling_group())}")
             lines += map(_placement, group.nodes())
             for revision in state.revisions(group):
-                tags = {key: value for key, value in revision["tags"].items() if key not in fixes.NEW_TAGS}
+                new = fixes.new_tags(group.kind, revision["tags"])
+                tags = {key: value for key, value in revision["tags"].items() if key not in new}
                 lines += [f"{revision['name']} tag {key}: {value}" for key, value in tags.items()]
         return sorted(lines)
 

@@ -89,7 +89,7 @@ fn go_forward(active: &ActiveRollout<'_>, edit: Edit<'_>, stall: Stall) -> Resul
 fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder, desired_state: &DesiredState<'_>) -> Result<Transition, Stall> {
     let active = roll.active;
     let view = match roll.towards_spec(builder, desired_state) {
-        Ok(Prepared::Ready(view)) => view.with_trial_node(),
+        Ok(Prepared::Ready(view)) => view.with_trial_node().with_room_for_first_node(),
         Ok(Prepared::Waiting(transition)) => return Ok(wait_for_settings(roll, builder, transition)),
         Err(stall) => return Ok(wait_for_settings(roll, builder, Transition::stalled(stall))),
     };

@@ -21,10 +21,22 @@ impl<'a> View<'a> {
     /// Asks for one more node if no old one can go without it. Auto Scaling launches into the zone with the fewest.
     pub fn with_node_for_zone(mut self) -> Self {
         if self.adds_nodes() && self.counts.all_ready() {
-            let trial = self.drain(&mut PlanBuilder::default(), &self.outdated);
-            self.counts.lacks_zone = trial.is_ok_and(|it| it.shortage.is_some_and(|shortage| shortage.may_grow));
+            self.counts.lacks_zone = self.awaits_zone(&self.outdated);
         }
         self
+    }
+
+    /// The nodes of a change that this one overtook fill the surge. If none can go for its zone, one more is needed.
+    pub fn with_room_for_first_node(mut self) -> Self {
+        if self.adds_nodes() && self.counts.requested() == 0 && self.counts.desired >= self.counts.needed() {
+            self.counts.lacks_zone = self.awaits_zone(&self.leaving());
+        }
+        self
+    }
+
+    fn awaits_zone(&self, leaving: &[&'a Instance]) -> bool {
+        let trial = self.drain(&mut PlanBuilder::default(), leaving);
+        trial.is_ok_and(|it| it.shortage.is_some_and(|shortage| shortage.may_grow))
     }
 
     /// Drains and terminates the nodes whose turn it is.

@@ -6,7 +6,7 @@ use super::cluster::Cluster;
 use super::events::Event::{self, *};
 use crate::api::{AuthenticationMode, Kind};
 use crate::model::state::StateTag;
-use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG, Hitch, REFUSED_LABEL};
+use crate::plan::tests::model::{AppKind, BAD_IMAGE, DENIED_TAG, Hitch, REFUSED_LABEL};
 
 fn play(kind: Kind, history: &[Event]) {
     for mode in AuthenticationMode::ALL {
@@ -87,4 +87,20 @@ fn a_rollback_waits_for_the_daemon_sets_though_no_old_node_is_left() {
 fn a_label_that_is_dropped_while_a_successor_boots_leaves_its_nodes() {
     let (spot, label) = (json!({"capacityType": "SPOT"}), json!({"labels": {"a": "1"}}));
     play(Kind::NodeGroup, &[Edit(spot), LoseAllCapacity, Edit(label), Reconciles(6), Revert]);
+}
+
+#[test]
+fn a_roll_that_aws_kept_refusing_still_loses_its_surge_when_it_is_let_go() {
+    let (denied, retain) = (json!({"tags": {DENIED_TAG: "x"}}), json!({"deletionPolicy": "Retain"}));
+    let start = [Edit(json!({"diskSize": 80})), Reconciles(7), Edit(denied), Calm];
+    play(Kind::SelfManagedNodeGroup, &[&start[..], &[Edit(retain), Delete { cascading: false }]].concat());
+}
+
+#[test]
+fn an_edit_in_mid_roll_gets_its_first_node_though_the_surge_holds_a_disk() {
+    let (first, second) = (json!({"diskSize": 80}), json!({"diskSize": 90}));
+    play(
+        Kind::SelfManagedNodeGroup,
+        &[Edit(first), Reconciles(8), Deploy(AppKind::Disk, 2), Edit(second), Reconciles(45)],
+    );
 }

@@ -213,7 +213,10 @@ def test_a_manifest_spells_out_invisible_characters_and_keeps_them(drover, run, 
 @pytest.mark.parametrize(
     ("command", "named"),
     [
-        ("set -u\nsource /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh\necho ${INSTANCE_ID}", "only eksctl's helper"),
+        (
+            "set -u\nsource /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh\necho ${INSTANCE_ID}",
+            "only eksctl's helper",
+        ),
         ("#!/usr/bin/env python3\nprint(1)", "only shell can join"),
     ],
 )

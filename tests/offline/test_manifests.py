@@ -224,7 +224,9 @@ def test_unusable_cluster_info_is_refused(drover, tmp_path, change, message):
 
 
 def test_an_empty_file_beside_good_ones_is_warned_of(drover, tmp_path):
-    (tmp_path / "web.yaml").write_text("apiVersion: eks.drover.dev/v1alpha1\nkind: NodeGroup\nmetadata: {name: web}\nspec: {}")
+    (tmp_path / "web.yaml").write_text(
+        "apiVersion: eks.drover.dev/v1alpha1\nkind: NodeGroup\nmetadata: {name: web}\nspec: {}"
+    )
     (tmp_path / "batch.yaml").write_text("# nothing\n")
     done = drover("validate", "-f", tmp_path)
     assert done.returncode == 0

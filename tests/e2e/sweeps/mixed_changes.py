@@ -133,7 +133,7 @@ MIXED_CHANGES: dict[str, Callable[[Scene], Act]] = {
         for kind in NODE_KINDS
     },
 }
-SWEPT_CHANGES = MIXED_CHANGES | {
+SWEPT_CHANGES: dict[str, Callable[[Scene], Act]] = MIXED_CHANGES | {
     f"rollback {SELF_MANAGED}": rollback_before_any_termination,
     f"roll in one batch {SELF_MANAGED}": partial(new_disks, kind=SELF_MANAGED, maxSurge=3),
 }

@@ -33,8 +33,10 @@ test-all: build ## Run every test; STAGES picks some of those in scripts/stages.
 	$(CARGO) test --locked --no-run
 	@FUZZ_SECONDS=$(or $(FUZZ_SECONDS),60) INSTALL_PROFILE=$(or $(INSTALL_PROFILE),dev) $(RUN_STAGES) $(or $(STAGES),all)
 
+# The tests of the whole planner make millions of plans, and take several times as long without optimisation.
 test-unit:
-	$(CARGO) test --locked --no-fail-fast
+	$(CARGO) test --locked --no-fail-fast -- --skip plan::tests::
+	$(CARGO) test --locked --lib --no-default-features --profile simulate plan::tests::
 
 test-slow: build ## Run the end-to-end tests that are too slow for `make test`, but for the sweeps
 	@$(RUN_STAGES) slow slow-exclusive slow-fleet

@@ -6,6 +6,7 @@ use crate::api::{Kind, ObjectRef, Tags};
 
 const HASH_LENGTH: usize = 8;
 const VARIANT_LENGTH: usize = 5;
+const LONGEST_EKS_NAME: usize = 63;
 /// Leaves room within EKS's 63 characters for the hash, a revision and `SORTS_FIRST`.
 const STEM_LENGTH: usize = 46;
 /// Leaves room within IAM's 64 characters for `drover-`, the hash and a variant.
@@ -55,8 +56,10 @@ impl Identity {
 
     /// A profile name that wins the pods from `predecessor`, which may be adopted and so called anything.
     pub fn profile_name_before(&self, revision: u32, predecessor: &str) -> Option<String> {
-        let names = [self.revision_name(revision), format!("{SORTS_FIRST}{}", self.counted_down(revision))];
-        names.into_iter().find(|name| name.as_str() < predecessor)
+        // A predecessor that came from another object may have the prefix already.
+        let prefixed = (1..).map(|times| format!("{}{}", SORTS_FIRST.repeat(times), self.counted_down(revision)));
+        let prefixed = prefixed.take_while(|name| name.len() <= LONGEST_EKS_NAME);
+        [self.revision_name(revision)].into_iter().chain(prefixed).find(|name| name.as_str() < predecessor)
     }
 
     /// Whether `name` is one that some revision of this object would get.

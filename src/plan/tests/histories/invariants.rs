@@ -2,7 +2,7 @@
 
 use crate::api::Mode;
 use crate::model::state::{Rolling, RolloutState};
-use crate::model::{State, Step, TargetStep};
+use crate::model::{Revision, State, Step, TargetStep};
 use crate::plan::tests::model::{BAD_IMAGE, Model, reason};
 use crate::plan::{GroupHealth, Plan, Reason};
 
@@ -39,7 +39,9 @@ impl Invariants {
 
         let manages = model.request.policy.mode == Mode::Manage && model.request.deletion.is_none();
         let min = model.request.spec.as_ref().ok().and_then(|group| group.node_spec()).map_or(0, |spec| spec.size.min);
-        let could_grow = live().next().is_some() && live().all(|revision| revision.state == State::Active);
+        // A spec that is refused adopts nothing, and a group that is not the object's own is not its to grow.
+        let is_own = |revision: &Revision| model.request.identity.is_named_by(&revision.tags);
+        let could_grow = live().next().is_some() && live().all(|it| it.state == State::Active && is_own(it));
         let is_below = manages && could_grow && live().all(|revision| revision.sizes().desired < min);
         count(&mut self.below_minimum_for, is_below && !model.has_full_tags(), PROMPTLY, "growth waits");
 

@@ -142,3 +142,13 @@ fn naming_an_object_that_gave_no_group_takes_nothing_of_it() {
     model.settle();
     assert!(other.owns(&model.aws.templates[0].tags));
 }
+
+#[test]
+fn a_profile_that_sorts_first_can_be_replaced_under_a_name_that_sorts_later() {
+    let mut model = Model::adopted(Kind::FargateProfile, Origin::Eks);
+    model.edit(json!({"zones": ["us-east-1b"]}));
+    model.settle_ready();
+    delete(&mut model);
+    model.succeed_as("default", "zulu");
+    check_moved(model, &[]);
+}

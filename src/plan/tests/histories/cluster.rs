@@ -202,8 +202,10 @@ impl Group {
                 self.model.last_failed || matches!(plan.health, GroupHealth::Stalled(_) | GroupHealth::Gated { .. });
             let is_progressing = matches!(plan.health, GroupHealth::Progressing(..));
             let has_given_up = matches!(reason(plan), Reason::RolloutFailed | Reason::NodesNotJoining)
-                || (matches!(reason(plan), Reason::InvalidSpec | Reason::NotGranted | Reason::AwaitingApproval)
-                    && self.model.has_lost_previous_version())
+                || (matches!(
+                    reason(plan),
+                    Reason::InvalidSpec | Reason::NotGranted | Reason::AwaitingApproval | Reason::AwaitingWindow
+                ) && self.model.has_lost_previous_version())
                 || plan.facts.mode == Some(Mode::Observe);
             self.model.last_succeeded || (is_progressing && !is_stuck) || (is_changing && !has_given_up)
         };

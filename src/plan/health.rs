@@ -3,7 +3,6 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Context, GroupHealth, Reason, Stall, access, nodes, quota};
-use crate::api::Mode;
 use crate::model::{GroupKind, Instance, Revision, State, capacity, describe_issues};
 
 /// How soon to look again when time in which drover could not act has put a deadline off.
@@ -17,9 +16,8 @@ pub fn is_serving(cx: &Context<'_>, revision: &Revision) -> bool {
     if let GroupKind::Fargate(_) = revision.kind {
         return revision.state == State::Active;
     }
-    // A higher minimum counts from the reconcile that applies it.
-    let applied = quota::granted_size(cx).filter(|_| cx.request.policy.mode == Mode::Manage);
-    let min = revision.sizes().min.max(applied.map_or(0, |spec| spec.min));
+    // The spec's minimum counts before it is applied, and also where it is only observed.
+    let min = revision.sizes().min.max(quota::granted_size(cx).map_or(0, |spec| spec.min));
     ready_capacity(cx, revision) >= min && !has_lacked_nodes_too_long(cx, revision)
 }
 

@@ -6,8 +6,8 @@ use super::{NODE_KINDS, group, message, run};
 use crate::api::Kind::{NodeGroup, SelfManagedNodeGroup};
 use crate::api::{AuthenticationMode, Disruption};
 use crate::model::{AwsStep, Step, TargetStep};
-use crate::plan::Reason;
 use crate::plan::tests::model::{Model, reason};
+use crate::plan::{GroupHealth, Reason};
 
 #[test]
 fn a_group_with_no_node_is_not_ready_past_the_timeout() {
@@ -20,6 +20,19 @@ fn a_group_with_no_node_is_not_ready_past_the_timeout() {
         assert_eq!(reason(&run(&mut model, 13)), Reason::NodesNotJoining);
         model.end_faults();
         model.settle_ready();
+    }
+}
+
+#[test]
+fn an_observed_group_below_the_minimum_of_its_spec_does_not_serve() {
+    for kind in NODE_KINDS {
+        let mut model = group(kind, json!({}));
+        model.edit(json!({"mode": "Observe", "scaling": {"min": 4, "desired": 4}}));
+        let plan = run(&mut model, 3);
+        assert!(
+            matches!(plan.health, GroupHealth::Gated { reason: Reason::Observing, serving: false, .. }),
+            "{plan:?}"
+        );
     }
 }
 

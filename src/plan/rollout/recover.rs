@@ -1,9 +1,12 @@
 //! Rebuilds the record of a change from what AWS shows, after someone removed its tag.
 
+use jiff::Timestamp;
+
 use super::rolling;
 use crate::model::state::{BlueGreen, Rolling, RolloutRecord, RolloutState, TargetHash};
-use crate::model::{GroupKind, Revision};
+use crate::model::{GroupKind, Instance, Revision};
 use crate::plan::Context;
+use crate::plan::diff::LaunchMatcher;
 
 /// Whether an Auto Scaling group with no record still has the other marks of a roll.
 pub fn has_lost_roll(cx: &Context<'_>, revision: &Revision) -> bool {
@@ -38,9 +41,19 @@ pub fn lost_record(cx: &Context<'_>, old: &Revision, successor: Option<&Revision
     };
     let mut record = RolloutRecord::new(state, TargetHash::unknown(), sizes.desired - surge, cx.request.now);
     (record.surge, record.slot_released) = (was_rolling.then_some(surge), true);
+    record.started = earliest_sign(cx, old, successor).unwrap_or(record.started);
     if let Some(copy) = successor.and_then(|successor| successor.stored().rollout.as_ref()) {
         (record.target_hash, record.bounds) = (copy.target_hash.clone(), copy.bounds);
         record.size = record.size.max(copy.size);
     }
     record
+}
+
+/// When the change made its successor or launched its first instance. Nodes from then on must still prove that they serve.
+fn earliest_sign(cx: &Context<'_>, old: &Revision, successor: Option<&Revision>) -> Option<Timestamp> {
+    if let Some(successor) = successor {
+        return Some(successor.created);
+    }
+    let before = LaunchMatcher::of_rollback_target(cx.aws, old.stored().previous.as_ref()?, old);
+    old.instances().filter(|instance| !before.is_up_to_date(instance)).filter_map(Instance::launched).min()
 }

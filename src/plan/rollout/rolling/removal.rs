@@ -123,8 +123,9 @@ impl<'a> View<'a> {
             return outdated.filter(|it| nodes::is_draining(cx, it) || has_failed(it)).collect();
         }
         // A failed node that never served adds no capacity, so one that does serve must outlast it.
-        if record.state.is_rolling_back() && self.outdated.iter().any(|it| !nodes::has_served(cx, it)) {
-            return outdated.filter(|it| nodes::is_draining(cx, it) || !nodes::has_served(cx, it)).collect();
+        let never_served = |instance: &Instance| !nodes::has_served(cx, instance) && !nodes::serves(cx, instance);
+        if record.state.is_rolling_back() && self.outdated.iter().any(|it| never_served(it)) {
+            return outdated.filter(|it| nodes::is_draining(cx, it) || never_served(it)).collect();
         }
         // To make room for the first new node, those of a change that this one overtook go before the original ones.
         if record.state == SURGING {

@@ -104,3 +104,20 @@ fn an_edit_in_mid_roll_gets_its_first_node_though_the_surge_holds_a_disk() {
         &[Edit(first), Reconciles(8), Deploy(AppKind::Disk, 2), Edit(second), Reconciles(45)],
     );
 }
+
+#[test]
+fn a_rollback_tells_which_nodes_never_served_though_the_rollout_tag_was_removed() {
+    for hitch in [Hitch::Uninitialized, Hitch::Daemon] {
+        let history = [
+            Edit(json!({"diskSize": 80})),
+            Reconciles(5),
+            KilledAfter(0),
+            Event::Hitch(Some(hitch)),
+            RemoveTag(StateTag::Rollout),
+            Reconciles(19),
+            Edit(json!({"scaling": {"min": 0, "max": 6, "desired": 0}})),
+            Reconciles(10),
+        ];
+        play(Kind::SelfManagedNodeGroup, &history);
+    }
+}

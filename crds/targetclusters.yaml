@@ -2202,6 +2202,18 @@ spec:
                       items:
                         type: string
                       type: array
+                    maxDiskSize:
+                      description: "The most GiB that all the volumes of one node may add up to. Default: no limit."
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    maxGroups:
+                      description: "The most groups, of all three kinds together, in each namespace. Default: no limit."
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
                     maxNodes:
                       description: "The most that scaling.max may add up to in each namespace. Default: no limit."
                       format: int32
@@ -2291,8 +2303,24 @@ spec:
                 - AccessEntries
                 - None
                 type: string
+              readRole:
+                description: "The role that the command line assumes, unless your credentials are of the cluster's account. Default: assumeRole."
+                properties:
+                  arn:
+                    description: The role's ARN.
+                    example: arn:aws:iam::123456789012:role/drover
+                    pattern: ^arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+$
+                    type: string
+                  externalID:
+                    description: The external id that the role's trust policy asks for.
+                    maxLength: 1224
+                    minLength: 2
+                    type: string
+                required:
+                - arn
+                type: object
               region:
-                description: "The cluster's region. It cannot change. Default: the operator's."
+                description: "The cluster's region. It can be added later, and cannot change. Default: the operator's."
                 example: us-east-1
                 maxLength: 32
                 pattern: ^[a-z]+(-[a-z]+)+-[0-9]+$
@@ -2300,7 +2328,7 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: region cannot change; create a new TargetCluster for the other region
-              rule: "(has(self.region) ? self.region : '') == (has(oldSelf.region) ? oldSelf.region : '')"
+              rule: "!has(self.region) || !has(oldSelf.region) || self.region == oldSelf.region"
           status:
             default:
               observedGeneration: -1
@@ -2388,6 +2416,8 @@ spec:
         x-kubernetes-validations:
         - message: spec.eksName cannot change; create a new TargetCluster for the other cluster
           rule: "(has(self.spec.eksName) ? self.spec.eksName : self.metadata.name) == (has(oldSelf.spec.eksName) ? oldSelf.spec.eksName : oldSelf.metadata.name)"
+        - message: spec.region cannot change from the one in status.arn; create a new TargetCluster for the other region
+          rule: "!has(self.spec.region) || has(oldSelf.spec.region) || !has(oldSelf.status) || !has(oldSelf.status.arn) || oldSelf.status.arn.contains(':' + self.spec.region + ':')"
     served: true
     storage: true
     subresources:

@@ -85,7 +85,8 @@ fn new_profile() -> (Request, AwsState) {
     let request = Request::new(identity, Ok(resolve::resolve(&object, None).unwrap()), Default::default());
     let (id, zone, tags) = Default::default();
     let subnets = vec![Subnet { id, zone, public: false, maps_public_ip: false, tags }];
-    let (revisions, templates, peers, access) = Default::default();
+    let (revisions, templates, template_users, peers, access) = Default::default();
     let catalog = Catalog { subnets, ..Catalog::default() };
-    (request, AwsState { cluster: Cluster::Live(Box::new(cluster)), revisions, templates, peers, access, catalog })
+    let cluster = Cluster::Live(Box::new(cluster));
+    (request, AwsState { cluster, revisions, templates, template_users, peers, access, catalog })
 }

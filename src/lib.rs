@@ -7,6 +7,7 @@ pub mod bootstrap;
 #[cfg(feature = "edges")]
 pub mod cli;
 pub mod doctor;
+pub mod iam_policy;
 pub mod import;
 #[cfg(feature = "edges")]
 pub mod inputs;

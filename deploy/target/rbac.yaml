@@ -78,3 +78,34 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-aws-auth}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover}
+---
+# The Lease with which an install claims this cluster. In a namespace of its own, drover can write no other Lease.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: drover-lease
+  labels:
+    app.kubernetes.io/name: drover
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: drover-lease
+  namespace: drover-lease
+  labels:
+    app.kubernetes.io/name: drover
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: drover-lease
+  namespace: drover-lease
+  labels:
+    app.kubernetes.io/name: drover
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-lease}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: drover}

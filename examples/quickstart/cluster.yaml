@@ -5,3 +5,6 @@ metadata:
   name: default
 spec:
   eksName: demo
+  # With these, no other cluster of that name is taken for it, wherever drover runs.
+  region: us-east-1
+  accountID: "123456789012"

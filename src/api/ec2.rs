@@ -288,3 +288,18 @@ impl NetworkInterface {
         self.place() == (0, 0)
     }
 }
+
+/// The GiB of a node's volumes. `disk_size` is for the image's own, unless a mapping sizes that. There is no answer
+/// if a snapshot decides a size.
+pub fn total_disk_size(mappings: &[BlockDeviceMapping], os: super::Os, disk_size: Option<i32>) -> Option<i32> {
+    let (mut of_image, mut of_others) = (disk_size.unwrap_or(os.built_in_disk_size()), 0_i32);
+    for mapping in mappings {
+        match mapping.ebs.as_ref().map(|ebs| (ebs.volume_size, &ebs.snapshot_id)) {
+            Some((Some(size), _)) if mapping.device_name == os.image_device() => of_image = size,
+            Some((Some(size), _)) => of_others = of_others.saturating_add(size),
+            Some((None, Some(_))) => return None,
+            Some((None, None)) | None => {}
+        }
+    }
+    Some(of_image.saturating_add(of_others))
+}

@@ -48,4 +48,8 @@ pub const APPROVE_ANNOTATION: &str = "drover.dev/approve";
 pub const ROLL_ANNOTATION: &str = "drover.dev/roll";
 /// Names the object in another namespace that may take this one's group with `adopt.from`.
 pub const MOVE_TO_ANNOTATION: &str = "drover.dev/move-to";
+/// Lets a deleted object go with no call to AWS. Its value is the reason.
+pub const ABANDON_ANNOTATION: &str = "drover.dev/abandon";
+/// The namespace of each EKS cluster that holds the Leases with which installs claim that cluster.
+pub const LEASE_NAMESPACE: &str = "drover-lease";
 pub const FINALIZER: &str = "drover.dev/finalizer";

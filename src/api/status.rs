@@ -94,6 +94,24 @@ api_struct! {
     }
 }
 
+impl GroupFacts {
+    /// What an object leaves behind if it goes with no call to AWS, as far as its status tells.
+    pub fn what_stays(&self) -> String {
+        let nodes = self.nodes.map(|nodes| format!(" with {} node(s)", nodes.desired)).unwrap_or_default();
+        let parts = [
+            self.aws_name.as_ref().map(|name| format!("the group {name}{nodes}")),
+            self.launch_template.as_ref().map(|template| format!("the launch template {}", template.id)),
+            self.role_arn.as_ref().map(|arn| format!("the role {arn} and its mapping")),
+            self.rollout.as_ref().map(|rollout| format!("a change that is left in the phase {}", rollout.phase)),
+        ];
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        if parts.is_empty() {
+            return "its status names nothing in AWS".to_owned();
+        }
+        format!("these stay in AWS: {}", parts.join(", "))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TemplateStatus {
     /// The template's id.

@@ -19,7 +19,7 @@ pub struct TargetClusterSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(r"^[0-9A-Za-z][A-Za-z0-9_-]*$"), length(max = 100), example = &"prod")]
     pub eks_name: Option<String>,
-    /// The cluster's region. It cannot change. Default: the operator's.
+    /// The cluster's region. It can be added later, and cannot change. Default: the operator's.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(r"^[a-z]+(-[a-z]+)+-[0-9]+$"), length(max = 32), example = &"us-east-1")]
     pub region: Option<String>,
@@ -30,6 +30,9 @@ pub struct TargetClusterSpec {
     /// A role to assume for everything in this cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assume_role: Option<AssumeRole>,
+    /// The role that the command line assumes, unless your credentials are of the cluster's account. Default: assumeRole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_role: Option<AssumeRole>,
     /// A kubeconfig with static credentials. Default: the endpoint, CA and a token from AWS.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubeconfig_secret_ref: Option<SecretRef>,
@@ -107,6 +110,10 @@ api_struct! {
         pub namespaces: Vec<String>,
         /// The most that scaling.max may add up to in each namespace. Default: no limit.
         pub max_nodes: Option<i32>,
+        /// The most groups, of all three kinds together, in each namespace. Default: no limit.
+        pub max_groups: Option<i32>,
+        /// The most GiB that all the volumes of one node may add up to. Default: no limit.
+        pub max_disk_size: Option<i32>,
         /// Spec fields allowed beyond the safe set, such as bootstrap or ec2.metadataOptions. * allows all.
         pub fields: Vec<String>,
         /// Roles and instance profiles allowed. Default: only the cluster's defaults.
@@ -127,6 +134,14 @@ api_struct! {
         /// Namespaces of the target cluster that Fargate selectors may name. Default: none.
         pub fargate_namespaces: Vec<String>,
     }
+}
+
+/// The limits of a namespace's grant. Where there is no grant to keep to, there are none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Caps {
+    pub nodes: Option<i32>,
+    pub groups: Option<i32>,
+    pub disk_size: Option<i32>,
 }
 
 impl TargetCluster {

@@ -31,6 +31,7 @@ struct Shared {
 
 pub(super) struct Connection {
     pub name: String,
+    account: String,
     pub region: String,
     pub pinned_arn: Option<String>,
     /// How old a cached read may be.
@@ -44,6 +45,7 @@ pub(super) struct Connection {
     pub cache: ClusterCache,
     pub account_cache: Arc<AccountCache>,
     pub region_cache: Arc<RegionCache>,
+    connector: Connector,
 }
 
 impl Connector {
@@ -66,22 +68,37 @@ impl Connector {
     /// Connects to a cluster, after checking the account of the credentials. `max_age` is how old `Freshness::Cached`
     /// may be.
     pub async fn connect(&self, address: &ClusterAddress, max_age: Duration) -> Result<Aws> {
-        let pin = parse_pin(address)?;
-        let region = (address.region.as_deref())
-            .or(pin.map(|pin| pin.region))
-            .or(self.config.region().map(Region::as_ref))
-            .ok_or_else(|| {
-                let fix = "no AWS region is set: give the TargetCluster a spec.region, or set AWS_REGION";
-                AwsError::new(ErrorKind::Invalid, fix)
-            })?
-            .to_owned();
+        let (pin, region) = (parse_pin(address)?, self.region_of(address)?);
         let config = self.config.to_builder().region(Region::new(region.clone())).build();
         let source = Box::pin(credential_source(&config, address)).await?;
         let expected = address.account_id.as_deref().or(pin.map(|pin| pin.account));
         let session = Arc::new(Session::new(&config, source, expected, self.hook.clone()));
         let account = session.account().await?;
-        let config = config.into_builder().credentials_provider(session.provider()).build();
+        let connection = self.connection(session, account, region);
+        let (name, pinned_arn) = (address.eks_name.clone(), address.pinned_arn.clone());
+        Ok(Aws(Arc::new(Connection { name, pinned_arn, period: max_age, ..connection })))
+    }
 
+    /// The account of the process's own credentials.
+    pub async fn own_account(&self, address: &ClusterAddress) -> Result<String> {
+        let config = self.config.to_builder().region(Region::new(self.region_of(address)?)).build();
+        let source = config.credentials_provider().ok_or_else(Session::no_credentials)?;
+        Session::new(&config, source, None, self.hook.clone()).account().await
+    }
+
+    fn region_of(&self, address: &ClusterAddress) -> Result<String> {
+        let pinned = parse_pin(address)?.map(|pin| pin.region);
+        let region = address.region.as_deref().or(pinned).or(self.config.region().map(Region::as_ref));
+        region.map(str::to_owned).ok_or_else(|| {
+            let fix = "no AWS region is set: give the TargetCluster a spec.region, or set AWS_REGION";
+            AwsError::new(ErrorKind::Invalid, fix)
+        })
+    }
+
+    /// The clients of one account and region, for no cluster in particular.
+    fn connection(&self, session: Arc<Session>, account: String, region: String) -> Connection {
+        let config = self.config.to_builder().region(Region::new(region.clone()));
+        let config = config.credentials_provider(session.provider()).build();
         let mut shared = self.shared.lock();
         macro_rules! service {
             ($sdk:ident, $name:literal, $scope:expr) => {{
@@ -93,7 +110,7 @@ impl Connector {
                 Service::new($sdk::Client::from_conf(config.build()), $name, limiter, session.clone())
             }};
         }
-        Ok(Aws(Arc::new(Connection {
+        Connection {
             eks: service!(aws_sdk_eks, "eks", region),
             ec2: service!(aws_sdk_ec2, "ec2", region),
             scaling: service!(aws_sdk_autoscaling, "autoscaling", region),
@@ -101,13 +118,22 @@ impl Connector {
             ssm: service!(aws_sdk_ssm, "ssm", region),
             cache: ClusterCache::default(),
             account_cache: shared.accounts.entry(account.clone()).or_default().clone(),
-            region_cache: shared.regions.entry((account, region.clone())).or_default().clone(),
-            name: address.eks_name.clone(),
+            region_cache: shared.regions.entry((account.clone(), region.clone())).or_default().clone(),
+            name: String::new(),
+            account,
             region,
-            pinned_arn: address.pinned_arn.clone(),
-            period: max_age,
+            pinned_arn: None,
+            period: Duration::ZERO,
             session,
-        })))
+            connector: self.clone(),
+        }
+    }
+}
+
+impl Connection {
+    /// The clients of another region of the same account.
+    pub fn in_region(&self, region: &str) -> Self {
+        self.connector.connection(self.session.clone(), self.account.clone(), region.to_owned())
     }
 }
 

@@ -83,7 +83,7 @@ impl AwsError {
             (SdkError::ConstructionFailure(_), None) => (ErrorKind::Invalid, explain(error)),
             _ => (ErrorKind::Transient, explain(error)),
         };
-        let fix = (kind == ErrorKind::AccessDenied).then(|| fix_for_denial(&action, &message)).flatten();
+        let fix = (kind == ErrorKind::AccessDenied).then(|| fix_for_denial(&action, &message));
         let error = Self { kind, action, code: error.code().map(str::to_owned), message };
         match fix {
             Some(fix) => error.with_fix(&fix),

@@ -14,6 +14,7 @@ mod observe;
 mod read;
 mod token;
 mod transport;
+mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -25,7 +26,7 @@ use self::connect::Connection;
 pub use self::connect::Connector;
 pub use self::error::{AwsError, ErrorKind, is_throttle};
 use crate::api::{AssumeRole, ClusterInfo, Tags};
-use crate::model::{AwsState, AwsStep, IamStep, Image, Revision, RoleUses, Subnet, Template};
+use crate::model::{AwsState, AwsStep, IamStep, Image, Revision, RoleUses, Subnet, Template, TemplateUser};
 use crate::plan::Request;
 
 type Result<T, E = AwsError> = std::result::Result<T, E>;
@@ -110,7 +111,7 @@ impl Aws {
         self.0.cluster(freshness).await
     }
 
-    /// Reads everything that the planner needs for one object, except `Access::uses`.
+    /// Reads everything that the planner needs for one object, except who uses its roles and templates.
     pub async fn observe(&self, request: &Request, freshness: Freshness) -> Result<AwsState> {
         let observing = Box::pin(observe::observe(&self.0, request, freshness));
         match freshness {
@@ -135,7 +136,20 @@ impl Aws {
         aws_state: &AwsState,
         role_names: &BTreeSet<String>,
     ) -> Result<BTreeMap<String, RoleUses>> {
-        Box::pin(inventory::role_uses(&self.0, aws_state, role_names)).await
+        let mut uses = BTreeMap::new();
+        for role in role_names {
+            uses.insert(role.clone(), Box::pin(users::of_role(&self.0, aws_state, role)).await?);
+        }
+        Ok(uses)
+    }
+
+    /// Reads what launches from each template now. The result has an entry for every id.
+    pub async fn template_users(
+        &self,
+        aws_state: &AwsState,
+        ids: &BTreeSet<String>,
+    ) -> Result<BTreeMap<String, Vec<TemplateUser>>> {
+        Box::pin(users::of_templates(&self.0, aws_state, ids)).await
     }
 
     pub async fn execute(&self, step: &AwsStep) -> Result<()> {

@@ -8,14 +8,15 @@ use kube::api::DynamicObject;
 use kube::{Api, Client};
 
 use super::connection::Connection;
-use super::plan::show::{self, Entry};
+use super::plan::entry::Entry;
+use super::plan::show;
 use super::selection::Selection;
 use super::{live, output};
 use crate::api::{APPROVE_ANNOTATION, Approval};
 use crate::inputs::management::{self, CALL_TIMEOUT, within};
 use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource};
 use crate::inputs::request::approvals;
-use crate::plan::Reason;
+use crate::plan::{APPROVED_ON_CLUSTER, Reason};
 use crate::status::{READY, find};
 
 /// A TargetCluster holds the approvals of all its groups. An id never comes back, so old ones are only clutter.
@@ -90,7 +91,14 @@ fn pending<'a>(
     if let Some(expected) = expected.filter(|expected| *expected != id) {
         bail!("the plan of {object} is now {id}, not {expected}; look at it again with `drover approve`");
     }
-    Ok((id, Entry::reported(object, plan)))
+    if cluster.is_none() && !is_waiting(group) {
+        bail!(
+            "{object} does not wait for approval now, and you cannot read TargetCluster {}, which may be where plan \
+             {id} must be approved; try again when it says AwaitingApproval",
+            group.object.cluster()
+        );
+    }
+    Ok((id, Entry::reported(object, group.object.cluster(), plan)))
 }
 
 fn agrees() -> anyhow::Result<bool> {
@@ -107,16 +115,25 @@ async fn approve(
     id: &str,
 ) -> anyhow::Result<()> {
     let object = group.object.object_ref();
-    match cluster.filter(|cluster| cluster.object.spec.disruption.approval == Approval::Manual) {
-        Some(cluster) => {
-            let name = cluster.name();
-            add(&management::api(client, &cluster_resource(), None), name, id, KEPT_ON_A_CLUSTER)
-                .await
-                .with_context(|| format!("TargetCluster {name} has approval Manual, and cannot be annotated"))
-        }
-        None => add(&live::api_of(client, &object), &object.name, id, 1)
-            .await
-            .with_context(|| format!("cannot annotate {object}")),
+    if !is_approved_on_cluster(group, cluster) {
+        let annotated = add(&live::api_of(client, &object), &object.name, id, 1).await;
+        return annotated.with_context(|| format!("cannot annotate {object}"));
+    }
+    let name = group.object.cluster();
+    add(&management::api(client, &cluster_resource(), None), name, id, KEPT_ON_A_CLUSTER).await.with_context(|| {
+        format!(
+            "plan {id} is not approved: TargetCluster {name} has approval Manual, so someone who may edit that object \
+             must run `drover approve -n {} {}/{} --id {id}`",
+            object.namespace, object.kind, object.name
+        )
+    })
+}
+
+/// A tenant may not be able to read the TargetCluster, and then only the group's status tells.
+fn is_approved_on_cluster(group: &StoredGroup, cluster: Option<&StoredCluster>) -> bool {
+    match cluster {
+        Some(cluster) => cluster.object.spec.disruption.approval == Approval::Manual,
+        None => find(&group.status.conditions, READY).is_some_and(|ready| ready.message.ends_with(APPROVED_ON_CLUSTER)),
     }
 }
 

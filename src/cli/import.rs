@@ -46,7 +46,7 @@ enum Source {
         #[arg(long)]
         region: Option<String>,
         /// Describe each group's machines in place of naming its launch template, so that drover generates one.
-        /// Applying the manifest replaces the nodes, once you approve
+        /// Applying the manifest replaces the nodes
         #[arg(long)]
         generate_template: bool,
     },

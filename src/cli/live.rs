@@ -8,8 +8,8 @@ use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta, Patch, Patch
 use serde_json::json;
 
 use super::kind::kind_called;
-use crate::api::{GroupObject, GroupSpec, GroupStatus, Kind, ObjectRef, TargetCluster};
-use crate::aws::{Connector, Freshness};
+use crate::api::{Arn, GroupObject, GroupSpec, GroupStatus, Kind, ObjectRef, TargetCluster};
+use crate::aws::{AwsError, ClusterAddress, Connector, Freshness};
 use crate::inputs::clients::{self, ClusterClients, TargetCredentials};
 use crate::inputs::management::{self, CALL_TIMEOUT, CallError, within};
 use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource, group_resource};
@@ -69,13 +69,51 @@ pub fn api_of(client: &Client, object: &ObjectRef) -> kube::Api<DynamicObject> {
     management::api(client, &group_resource(object.kind), Some(&object.namespace))
 }
 
-/// Connects as the operator would, with the caller's credentials.
+/// What a command does in AWS, which decides the role that it assumes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Read,
+    Write,
+    /// It tries the operator's own way in.
+    AsOperator,
+}
+
+/// The cluster's address for the caller: with no role if the caller is in its account, else with `readRole`, else with
+/// `assumeRole`. A command that writes takes `assumeRole` first.
+pub async fn address(
+    connector: &Connector,
+    cluster: &TargetCluster,
+    purpose: Purpose,
+) -> Result<ClusterAddress, AwsError> {
+    let (spec, mut address) = (&cluster.spec, clients::address(cluster));
+    let role = match purpose {
+        Purpose::AsOperator => return Ok(address),
+        Purpose::Read => spec.read_role.as_ref().or(spec.assume_role.as_ref()),
+        Purpose::Write => spec.assume_role.as_ref().or(spec.read_role.as_ref()),
+    };
+    if let Some(role) = role {
+        let own = connector.own_account(&address).await?;
+        let is_in_account = Arn::parse(&role.arn).is_some_and(|arn| arn.account == own);
+        address.assume_role = (!is_in_account).then(|| role.clone());
+    }
+    Ok(address)
+}
+
 pub async fn reach(
     connector: &Connector,
     cluster: &TargetCluster,
     client: Option<&Client>,
-) -> anyhow::Result<ClusterClients> {
-    let address = clients::address(cluster);
+    purpose: Purpose,
+) -> Result<ClusterClients, AwsError> {
+    reach_at(connector, address(connector, cluster, purpose).await?, cluster, client).await
+}
+
+pub async fn reach_at(
+    connector: &Connector,
+    address: ClusterAddress,
+    cluster: &TargetCluster,
+    client: Option<&Client>,
+) -> Result<ClusterClients, AwsError> {
     let aws = connector.connect(&address, WHOLE_RUN).await?;
     let Some(info) = aws.cluster(Freshness::Cached).await? else {
         let arn = address.pinned_arn.unwrap_or_default();

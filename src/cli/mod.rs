@@ -1,10 +1,12 @@
 //! The command line: one file for each command.
 
+mod abandon;
 mod approve;
 mod completions;
 mod connection;
 mod crds;
 mod doctor;
+mod iam_policy;
 mod import;
 mod kind;
 mod live;
@@ -56,6 +58,10 @@ enum Command {
     Roll(roll::Args),
     /// List what drover made in AWS that no object stands for any more
     Orphans(orphans::Args),
+    /// Let deleted objects go with no call to AWS, and list what stays there
+    Abandon(abandon::Args),
+    /// Print the least IAM policy that each role needs for manifests
+    IamPolicy(iam_policy::Args),
     /// Write manifests for the groups of a Terraform state, an eksctl file or a live cluster
     Import(import::Args),
     /// Print a completion script for a shell
@@ -75,6 +81,8 @@ impl Command {
             Self::Approve(args) => approve::run(&args).await,
             Self::Roll(args) => roll::run(&args).await,
             Self::Orphans(args) => orphans::run(&args).await,
+            Self::Abandon(args) => abandon::run(&args).await,
+            Self::IamPolicy(args) => iam_policy::run(&args).await,
             Self::Import(args) => import::run(&args).await,
             Self::Completions(args) => completions::run(&args),
         }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::connection::Connection;
 use super::selection::Selection;
 use super::{live, output};
-use crate::api::{Kind, ROLL_ANNOTATION, Strategy, TargetCluster, TemplateSource};
+use crate::api::{Kind, Mode, ROLL_ANNOTATION, Strategy, TargetCluster, TemplateSource};
 use crate::inputs::objects::StoredGroup;
 use crate::plan::Reason;
 use crate::resolve;
@@ -54,8 +54,18 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 /// What the request will do. A tenant may not be able to read the TargetCluster, whose defaults then go unseen.
 fn effect(group: &StoredGroup, cluster: Option<&TargetCluster>) -> &'static str {
     let stall = find(&group.status.conditions, STALLED).and_then(|stalled| stalled.reason.parse().ok());
-    if matches!(stall, Some(Reason::RolledBack | Reason::RolloutFailed | Reason::CreateFailed)) {
-        return "it tries the failed change again";
+    match stall {
+        _ if group.object.meta().deletion_timestamp.is_some() => {
+            return "it does nothing, since the object is being deleted";
+        }
+        _ if group.status.facts.mode == Some(Mode::Observe) => return "it waits until the mode is Manage",
+        Some(Reason::RolledBack | Reason::RolloutFailed | Reason::CreateFailed) => {
+            return "it tries the failed change again";
+        }
+        Some(Reason::InvalidSpec) => return "it waits until the spec is valid",
+        Some(Reason::NotGranted) => return "it waits until the spec is granted",
+        Some(Reason::OwnedElsewhere) => return "it waits until the group is this object's and this install's",
+        _ => {}
     }
     let Ok(resolved) = resolve::resolve(&group.object, cluster) else { return "it waits until the spec is valid" };
     let can_roll = resolved.node_spec().is_some_and(|spec| {

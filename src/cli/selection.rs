@@ -33,6 +33,21 @@ impl Selection {
         !self.names.is_empty()
     }
 
+    /// The TargetCluster that was named in place of groups, as `tc/NAME` or `tc NAME`.
+    pub fn named_cluster(&self) -> anyhow::Result<Option<&str>> {
+        let is_kind = |word: &str| {
+            let name = word.split('.').next().unwrap_or(word).to_lowercase();
+            ["tc", "targetcluster", "targetclusters"].contains(&name.as_str())
+        };
+        let name_in = |word: &'_ String| word.split_once('/').is_some_and(|(kind, _)| is_kind(kind));
+        match self.names.as_slice() {
+            [kind, name] if is_kind(kind) => Ok(Some(name)),
+            [word] if name_in(word) => Ok(word.split_once('/').map(|(_, name)| name)),
+            words if words.iter().any(name_in) => bail!("name one TargetCluster, and nothing beside it"),
+            _ => Ok(None),
+        }
+    }
+
     /// The namespace to look in, unless `-A` asks for all of them.
     pub fn scope<'a>(&'a self, client: &'a Client) -> Option<&'a str> {
         (!self.all_namespaces).then(|| self.namespace.as_deref().unwrap_or(client.default_namespace()))

@@ -15,6 +15,14 @@ pub fn definition(own: &Definition, installed: Option<&Value>) -> Option<Finding
     let Some(installed) = installed else {
         return Some(Check::Definitions.failed(format!("the CRD of {kind} is not installed")).fix(INSTALL));
     };
+    if installed.pointer("/metadata/deletionTimestamp").is_some() {
+        let message = format!("the CRD of {kind} is being deleted, so no such object can be made");
+        let fix = format!(
+            "run the operator until `kubectl get {} -A` shows none, and `drover abandon` any that stays; then {INSTALL}",
+            own.plural()
+        );
+        return Some(Check::Definitions.failed(message).fix(fix));
+    }
     let schema = installed.pointer("/spec/versions/0/schema/openAPIV3Schema").unwrap_or(&Value::Null);
     if let Some(field) = lacking(schema, own.schema()) {
         let message = format!("the CRD of {kind} is older than drover {version}: it lacks {field}");

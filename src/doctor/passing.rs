@@ -42,5 +42,5 @@ pub fn passing(principal: &str, role: &PassedRole, is_allowed: bool) -> Finding 
     let statement = json!({"Effect": "Allow", "Action": "iam:PassRole", "Resource": arn});
     Check::Permissions
         .failed(format!("{principal} may not pass the role {arn}, so the group's next change would stall"))
-        .fix(format!("add this statement to its policy: {statement}"))
+        .fix(format!("give it the policy that `drover iam-policy` prints, or add this statement: {statement}"))
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::{Check, Finding};
-use crate::api::{API_GROUP, Definition, Kind};
+use crate::api::{API_GROUP, Definition, Kind, LEASE_NAMESPACE};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Permission {
@@ -67,6 +67,7 @@ pub fn in_target() -> Vec<Permission> {
         on("", "events", &["create"]),
         narrowed(on("", "configmaps", &["list", "watch", "patch"]), Some("kube-system"), Some("aws-auth")),
         narrowed(on("", "configmaps", &["create"]), Some("kube-system"), None),
+        narrowed(on("coordination.k8s.io", "leases", &["get", "create", "update"]), Some(LEASE_NAMESPACE), None),
     ]
     .concat()
 }

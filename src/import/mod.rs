@@ -43,6 +43,9 @@ pub struct Import {
 #[derive(Debug, Default)]
 pub struct Warnings(Vec<(String, String)>);
 
+const NOT_LOCATED: &str =
+    "# Give both spec.region and spec.accountID, so that no other cluster of this name is taken for it.\n";
+
 /// Every note repeats its subject, so a huge name must not be kept whole.
 const MAX_SUBJECT_CHARS: usize = 300;
 
@@ -92,7 +95,11 @@ impl Import {
     }
 
     pub fn to_yaml(&self, namespace: Option<&str>) -> Result<String, serde_saphyr::SerializeError> {
-        let mut documents = self.clusters.iter().map(document).collect::<Result<Vec<_>, _>>()?;
+        let mut documents = Vec::new();
+        for cluster in &self.clusters {
+            let is_located = cluster.spec.region.is_some() && cluster.spec.account_id.is_some();
+            documents.push(format!("{}{}", if is_located { "" } else { NOT_LOCATED }, document(cluster)?));
+        }
         for group in &self.groups {
             let metadata = ObjectMeta { namespace: namespace.map(str::to_owned), ..group.meta().clone() };
             documents.push(document(&GroupObject::new(group.kind(), metadata, group.spec().clone()))?);

@@ -72,6 +72,10 @@ pub async fn observe_and_plan(
             plan = plan::plan(request, &aws_state, Some(state));
         }
     }
+    if !plan.unread_templates.is_empty() {
+        aws_state.template_users = clients.aws.template_users(&aws_state, &plan.unread_templates).await?;
+        plan = plan::plan(request, &aws_state, target.as_ref().ok());
+    }
     // The planner knows only that the cluster could not be read, so the actual error replaces its message.
     if let (GroupHealth::Stalled(stall), Err(failure)) = (&mut plan.health, &target)
         && stall.reason == Reason::TargetUnreachable

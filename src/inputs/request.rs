@@ -12,7 +12,7 @@ use crate::api::{
 };
 use crate::model::Identity;
 use crate::plan::{Deletion, EksRefusals, Reason, Request, Stall, Timers};
-use crate::resolve;
+use crate::resolve::{self, Taken};
 use crate::status::{STALLED, find};
 
 /// What all the groups of one TargetCluster are planned against.
@@ -41,7 +41,7 @@ impl RequestBuilder<'_> {
             },
             policy: resolve::policy(object, Some(cluster)),
             spec: self.spec(group),
-            max_nodes: resolve::max_nodes(object, cluster),
+            caps: resolve::caps(object, cluster),
             disruption: DisruptionPolicy::from(cluster),
             node_auth: cluster.spec.node_auth,
             roll: annotation(meta, ROLL_ANNOTATION).map(str::to_owned),
@@ -53,6 +53,9 @@ impl RequestBuilder<'_> {
             was_managed,
             managed_objects: None,
             reported_role: facts.role_arn.clone().filter(|_| was_managed),
+            reported_arn: facts.arn.clone(),
+            last_written: None,
+            lease_error: None,
             moves: moves::of(group, self.cluster, self.groups),
             eks_refusals: messages.map(EksRefusals::of_status).fold(EksRefusals::default(), EksRefusals::and),
             timers: Timers::default(),
@@ -70,15 +73,15 @@ impl RequestBuilder<'_> {
             .map_err(|stall| Stall::new(stall.reason, format!("TargetCluster {name}: {}", stall.message)))?;
         let resolved = resolve::resolve(&group.object, Some(self.cluster))
             .map_err(|errors| stall(Reason::InvalidSpec, &errors))?;
-        let refused = resolve::check_grants(&group.object, &resolved, self.cluster, self.nodes_ahead_of(group));
+        let refused = resolve::check_grants(&group.object, &resolved, self.cluster, self.taken_ahead_of(group));
         refuse(Reason::NotGranted, &refused).map(|()| resolved)
     }
 
-    /// How much of the namespace's `maxNodes` goes to others first. Specs that were accepted come before edited and
+    /// How much of the namespace's `maxNodes` and `maxGroups` goes to others first. Specs that were accepted come before edited and
     /// new ones, so that growing one group cannot take what another already runs.
-    fn nodes_ahead_of(&self, group: &StoredGroup) -> i32 {
+    fn taken_ahead_of(&self, group: &StoredGroup) -> Taken {
         if self.cluster.spec.access == Access::Open {
-            return 0;
+            return Taken::default();
         }
         let rank = |group: &StoredGroup| {
             let created = group.object.meta().creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
@@ -97,13 +100,11 @@ impl RequestBuilder<'_> {
                 && theirs < own
                 && !moves::takes_group_of(group, other)
         });
-        ahead.map(|other| self.nodes_claimed_by(other)).fold(0, i32::saturating_add)
+        let claiming = ahead.filter(|other| is_running(other) || !was_refused(other));
+        claiming.map(|other| self.nodes_claimed_by(other)).fold(Taken::default(), Taken::and_group)
     }
 
     fn nodes_claimed_by(&self, group: &StoredGroup) -> i32 {
-        if was_refused(group) && !is_running(group) {
-            return 0;
-        }
         let resolved = resolve::resolve(&group.object, Some(self.cluster)).ok();
         let asked = resolved.and_then(|it| Some(it.node_spec()?.size.max)).or(group.object.spec().settings.scaling.max);
         asked.max(group.status.facts.nodes.map(|nodes| nodes.desired)).unwrap_or(0).max(0)

@@ -8,6 +8,8 @@ use super::Problem;
 use super::text::{is_stdin, unreadable};
 
 const EXTENSIONS: &[&str] = &["yaml", "yml", "json"];
+/// The names under which Kustomize looks for its file.
+pub(super) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// Folders are searched all the way down, in order of name, less what is hidden. No file comes twice.
 pub(super) fn expand(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Vec<PathBuf> {
@@ -37,7 +39,8 @@ fn entries(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
         let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let is_manifest =
             path.extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it.eq_ignore_ascii_case(known)));
-        !is_hidden && (is_manifest || path.is_dir())
+        let is_kustomization = KUSTOMIZATIONS.iter().any(|name| path.ends_with(name));
+        !is_hidden && (is_manifest || is_kustomization || path.is_dir())
     });
     Ok(paths)
 }

@@ -4,6 +4,7 @@ mod cluster_info;
 mod decode;
 mod eksctl;
 mod files;
+mod kustomize;
 mod origin;
 mod problem;
 mod text;
@@ -15,13 +16,14 @@ use std::path::PathBuf;
 pub use cluster_info::read_cluster_info;
 use decode::Object;
 pub use eksctl::read_documents;
+pub use kustomize::check as check_kustomizations;
 pub use origin::Origin;
 use problem::has_enough;
 pub use problem::{Problem, Problems};
 pub use text::{name_of, read_text};
 
 use crate::api::{FieldError, GroupObject, ResolvedGroup, TargetCluster};
-use crate::resolve;
+use crate::resolve::{self, Taken};
 
 /// Objects that passed every check that needs no AWS.
 #[derive(Debug, Default)]
@@ -44,8 +46,52 @@ pub struct LoadedGroup {
     pub group: ResolvedGroup,
 }
 
+/// The objects of the files before a commit. They need not be valid, since the commit may be what corrects them.
+#[derive(Debug, Default)]
+pub struct Base {
+    pub clusters: BTreeMap<String, TargetCluster>,
+    pub groups: Vec<GroupObject>,
+    /// What could not be read as an object, and so cannot have been applied.
+    pub unread: Vec<Problem>,
+}
+
+pub fn load_base(paths: &[PathBuf], namespace: &str) -> Result<Base, Problems> {
+    let (mut base, mut problems) = (Base::default(), Vec::new());
+    let files = files::expand(paths, &mut problems);
+    for file in files.iter().filter(|file| !text::is_stdin(file)) {
+        problems.extend(file.metadata().err().map(|error| text::unreadable(file, &error)));
+    }
+    if !problems.is_empty() {
+        return Err(Problems(problems));
+    }
+    for (_, object) in decode::objects(&files, namespace, &mut base.unread).objects {
+        match object {
+            Object::Group(group) => base.groups.push(*group),
+            Object::Cluster(cluster) => {
+                _ = base.clusters.insert(cluster.metadata.name.clone().unwrap_or_default(), *cluster)
+            }
+        }
+    }
+    // The reading stopped there, so objects may be missing.
+    if has_enough(&base.unread) { Err(Problems(base.unread)) } else { Ok(base) }
+}
+
 /// Reads files, folders and `-`. `namespace` is for groups that name none.
 pub fn load(paths: &[PathBuf], namespace: &str) -> Result<Manifests, Problems> {
+    let manifests = load_or_none(paths, namespace)?;
+    if manifests.clusters.is_empty() && manifests.groups.is_empty() && manifests.skipped == 0 {
+        let names: Vec<_> = paths.iter().map(|path| text::name_of(path)).collect();
+        return Err(Problems(vec![Problem::in_file(
+            names.join(", "),
+            "there is no Kubernetes object here",
+            "check the path",
+        )]));
+    }
+    Ok(manifests)
+}
+
+/// As `load`, where the files may hold no object at all.
+pub fn load_or_none(paths: &[PathBuf], namespace: &str) -> Result<Manifests, Problems> {
     let mut problems = Vec::new();
     let mut manifests = Manifests::default();
     let mut groups = Vec::new();
@@ -81,10 +127,6 @@ pub fn load(paths: &[PathBuf], namespace: &str) -> Result<Manifests, Problems> {
     // Without their defaults these groups would get errors that are not theirs.
     groups.retain(|(_, object)| !refused_clusters.contains(object.cluster()));
     manifests.admit(groups, &mut problems);
-    if problems.is_empty() && seen.is_empty() && manifests.skipped == 0 {
-        let names: Vec<_> = paths.iter().map(|path| text::name_of(path)).collect();
-        problems.push(Problem::in_file(names.join(", "), "there is no Kubernetes object here", "check the path"));
-    }
     if problems.is_empty() { Ok(manifests) } else { Err(Problems(problems)) }
 }
 
@@ -99,22 +141,22 @@ impl Manifests {
         named.filter(|name| !self.clusters.contains_key(*name)).collect()
     }
 
-    /// Groups count towards `maxNodes` in the order of the files, as they do in order of age in a cluster.
+    /// Groups count towards a grant's caps in the order of the files, as they do in order of age in a cluster.
     fn admit(&mut self, groups: Vec<(Origin, GroupObject)>, problems: &mut Vec<Problem>) {
-        let mut nodes: BTreeMap<(String, String), i32> = BTreeMap::new();
+        let mut by_namespace: BTreeMap<(String, String), Taken> = BTreeMap::new();
         for (origin, object) in groups {
             if has_enough(problems) {
                 return;
             }
             let cluster = self.cluster_of(&object);
-            let taken = nodes.entry((object.cluster().to_owned(), object.object_ref().namespace)).or_default();
+            let taken = by_namespace.entry((object.cluster().to_owned(), object.object_ref().namespace)).or_default();
             let admitted = resolve::resolve(&object, cluster).and_then(|group| {
                 let errors = cluster.map(|it| resolve::check_grants(&object, &group, it, *taken)).unwrap_or_default();
                 if errors.is_empty() { Ok(group) } else { Err(errors) }
             });
             match admitted {
                 Ok(group) => {
-                    *taken = taken.saturating_add(group.node_spec().map_or(0, |node_spec| node_spec.size.max));
+                    *taken = taken.and_group(group.node_spec().map_or(0, |node_spec| node_spec.size.max));
                     self.groups.push(LoadedGroup { origin, object, group });
                 }
                 Err(errors) => problems.extend(errors.into_iter().map(|error| origin.blame(error))),

@@ -60,7 +60,10 @@ open_enum! {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RoleUses {
+    /// Those in the cluster's own region.
     pub users: Vec<RoleUser>,
+    /// What uses the role beyond those, or may: IAM is global. A region that cannot be read counts as a user.
+    pub elsewhere: Vec<RoleUser>,
     /// The names of the instance profiles that hold the role, but for those that EKS makes for a managed group.
     pub profiles: Vec<String>,
 }
@@ -68,7 +71,7 @@ pub struct RoleUses {
 /// A managed group or Fargate profile of the cluster, or an Auto Scaling group or live instance, whoever owns it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RoleUser {
-    /// A name or an instance id.
+    /// A name or an instance id. For a user elsewhere, a few words that say what and where it is.
     pub resource: String,
     /// The name of the instance profile through which it has the role, if that is one of `Access::profiles`.
     pub profile: Option<String>,

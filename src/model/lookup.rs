@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::state::{GroupState, RollbackTarget, VersionDescription};
+use super::state::{GroupState, RollbackTarget, StateTag, VersionDescription};
 use super::{
     AwsState, Fetched, GroupKind, Instance, Issue, Lifecycle, ManagedGroup, NodeKey, Revision, ScalingGroup, Sizes,
     State, Step, Taggable, Template, TemplateData, TemplateRef, TemplateVersion, TemplateVersionId,
@@ -264,6 +264,11 @@ impl Revision {
         let image = |instance: &Instance| Some(instance.ec2.as_ref()?.image_id.clone());
         let pinned = || self.stored().config.as_ref()?.pin.as_ref()?.image_id.clone();
         launched_from.find_map(image).or_else(pinned).or_else(|| image(oldest()?))
+    }
+
+    /// Whether it came from another tool or object. A record of that which cannot be read counts too.
+    pub fn was_adopted(&self) -> bool {
+        self.stored().adoption_from_others().is_some() || self.stored().unreadable.contains(&StateTag::Adopted)
     }
 
     pub fn is_being_deleted(&self) -> bool {

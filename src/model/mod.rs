@@ -17,6 +17,8 @@ mod step;
 pub mod tags;
 mod template;
 
+use std::collections::BTreeMap;
+
 pub use adoptable::{NotAdoptable, check_adoptable};
 pub use aws_auth::AwsAuthMap;
 pub use catalog::*;
@@ -53,6 +55,8 @@ pub struct AwsState {
     /// Templates with the object's tags under any owner or with its generated name, the one that the spec names,
     /// and those that the revisions use.
     pub templates: Vec<Template>,
+    /// By the template's id. Read, always afresh, only for the templates that a plan names in `unread_templates`.
+    pub template_users: BTreeMap<String, Vec<TemplateUser>>,
     /// The cluster's managed groups, Fargate profiles and drover-tagged Auto Scaling groups, this object's too. Those
     /// that `plan::needs_peer` does not ask for may be left out.
     pub peers: Vec<PeerGroup>,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Revision, Unmanaged};
-use crate::api::{BlockDeviceMapping, Ebs, Ec2Settings, Os, Tags};
+use crate::api::{BlockDeviceMapping, Ebs, Ec2Settings, Os, Tags, VersionChoice};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template {
@@ -16,6 +16,13 @@ pub struct Template {
     pub latest_version: i64,
     /// Every version of a template that drover made. Of any other, those that the spec or a revision refers to.
     pub versions: BTreeMap<i64, TemplateVersion>,
+}
+
+/// A group that launches from a template, whoever owns it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TemplateUser {
+    pub group: String,
+    pub version: VersionChoice,
 }
 
 /// One numbered version of a launch template.

@@ -43,6 +43,8 @@ pub struct ReconcileCache {
     pub image_created: Option<Timestamp>,
     /// The last plan's id, and when that plan first appeared.
     pub last_plan: Option<(PlanId, Timestamp)>,
+    /// When the last step ended that was planned without knowing of a deletion.
+    pub last_written: Option<Timestamp>,
     pub timers: Timers,
     pub eks_refusals: EksRefusals,
     /// Since when AWS has refused a read in every reconcile of a change in flight.

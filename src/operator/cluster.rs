@@ -10,15 +10,16 @@ use tokio::time::Instant;
 use tracing::{Instrument, info, info_span, warn};
 
 use super::cache::ClusterCache;
+use super::cluster_lease::{self, Standing};
 use super::context::{ClusterEntry, Operator};
 use super::controller::Reconciler;
 use super::store::{Requeue, Store, Trigger, is_edit};
 use super::{events, target_changes, triggers};
-use crate::api::{ClusterInfo, GroupCounts, TargetClusterStatus};
+use crate::api::{ABANDON_ANNOTATION, ClusterInfo, GroupCounts, TargetClusterStatus};
 use crate::aws::{Aws, ClusterAddress, Freshness};
 use crate::inputs::clients::{self, ClusterClients, TargetCredentials};
 use crate::inputs::management::CallError;
-use crate::inputs::objects::{PIN_ANNOTATION, StoredCluster, StoredGroup, cluster_resource, has_finalizer};
+use crate::inputs::objects::{PIN_ANNOTATION, StoredCluster, StoredGroup, annotation, cluster_resource, has_finalizer};
 use crate::inputs::request;
 use crate::plan::{GroupHealth, Reason};
 use crate::resolve;
@@ -99,7 +100,10 @@ impl ClusterReconcile<'_> {
     async fn run(&mut self, mut cluster: Arc<StoredCluster>) -> Result<Duration, CallError> {
         let (operator, started) = (self.operator, Instant::now());
         let groups = operator.groups_of(cluster.name());
-        let (in_use, deleting) = (!groups.is_empty(), cluster.object.metadata.deletion_timestamp.is_some());
+        let deleting = cluster.object.metadata.deletion_timestamp.is_some();
+        // The groups of a cluster that is abandoned drop their finalizers first, so that none is left to hold its object.
+        let is_abandoned = deleting && annotation(&cluster.object.metadata, ABANDON_ANNOTATION).is_some();
+        let in_use = groups.iter().any(|group| !is_abandoned || has_finalizer(group.object.meta()));
         // A finalizer cannot be added once deletion has begun.
         if has_finalizer(&cluster.object.metadata) != in_use && !(in_use && deleting) {
             let written = operator.management.cluster(&cluster).set_finalizer(in_use).await?;
@@ -124,7 +128,7 @@ impl ClusterReconcile<'_> {
             operator.trigger_groups_of(cluster.name(), Trigger::Cached);
         }
 
-        let health = check_health(&cluster, clients).await;
+        let health = check_health(operator, &cluster, &groups, clients).await;
         operator.metrics.reconciled("TargetCluster", health.is_err(), started.elapsed());
         let (status, wait) = self.conclude(&cluster, &groups, health);
         if status != cluster.status {
@@ -230,6 +234,7 @@ impl ClusterReconcile<'_> {
         };
         let target = credentials.open(aws).await?;
         target_changes::follow(self.operator, cluster.name(), &target);
+        cluster_lease::keep(self.operator, cluster.name(), Arc::downgrade(&target));
         self.cache.target = Some((credentials, target.clone()));
         Ok(target)
     }
@@ -259,7 +264,9 @@ impl ClusterReconcile<'_> {
 }
 
 async fn check_health(
+    operator: &Operator,
     cluster: &StoredCluster,
+    groups: &[Arc<StoredGroup>],
     clients: Result<ClusterClients, ReconcileError>,
 ) -> Result<(), ReconcileError> {
     if cluster.decode_error.is_none() {
@@ -268,5 +275,13 @@ async fn check_health(
     }
     // The client has already waited for its watches to recover, so its error is reported at once.
     let permanent = |error: TargetError| ReconcileError { transient: false, ..error.into() };
-    clients?.target?.reachable_since().await.map(drop).map_err(permanent)
+    let target = clients?.target?;
+    target.reachable_since().await.map_err(permanent)?;
+    if !cluster_lease::is_wanted(&cluster.object, groups) {
+        return Ok(());
+    }
+    match operator.cluster_context(cluster.name()).lease.standing(operator, cluster.name(), &target).await {
+        Standing::Elsewhere { stall, .. } | Standing::Unknown(stall) => Err(ReconcileError { stall, transient: false }),
+        Standing::Held | Standing::Pending => Ok(()),
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, Semaphore, watch};
 
+use super::cluster_lease::ClusterLease;
 use crate::api::ObjectRef;
 use crate::inputs::clients::ClusterClients;
 use crate::inputs::objects::StoredCluster;
@@ -23,6 +24,7 @@ pub struct ClusterContext {
     pub drift_permits: Semaphore,
     /// Held from reading aws-auth until writing it. Otherwise groups that are created together would keep conflicting.
     pub aws_auth: tokio::sync::Mutex<()>,
+    pub lease: ClusterLease,
     locks: Mutex<BTreeMap<ClusterLock, Weak<tokio::sync::Mutex<()>>>>,
     /// Each group's instance ids, which say whom a change to a node concerns.
     instances: Mutex<HashMap<ObjectRef, BTreeSet<String>>>,
@@ -50,6 +52,7 @@ impl Default for ClusterContext {
             urgent_permits: Semaphore::new(URGENT_RECONCILES),
             drift_permits: Semaphore::new(DRIFT_CHECKS),
             aws_auth: tokio::sync::Mutex::default(),
+            lease: ClusterLease::default(),
             locks: Mutex::default(),
             instances: Mutex::default(),
         }

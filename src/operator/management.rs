@@ -30,7 +30,10 @@ pub struct EventSpec {
 pub struct Management {
     pub client: Client,
     pub leadership: Leadership,
+    /// This process's name in Leases.
     pub identity: String,
+    /// Tells this install from one in another management cluster.
+    pub install: String,
 }
 
 /// Makes calls about one object, at the version that was last read.

@@ -4,6 +4,7 @@
 mod cache;
 mod cluster;
 mod cluster_context;
+mod cluster_lease;
 mod context;
 mod controller;
 mod events;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::ListParams;
-use kube::{Client, Config};
+use kube::{Api, Client, Config, CustomResourceExt};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
@@ -16,7 +17,7 @@ use super::metrics::Metrics;
 use super::options::Options;
 use super::probes::{self, Readiness};
 use super::watches;
-use crate::api::Kind;
+use crate::api::{Kind, NodeGroup};
 use crate::aws::Connector;
 use crate::inputs::management::{self, CALL_TIMEOUT, within};
 use crate::inputs::objects::{cluster_resource, group_resource};
@@ -42,15 +43,17 @@ pub async fn run(options: Options, mut config: Config) -> anyhow::Result<()> {
     let counter = metrics.clone();
     let connector = Connector::from_env().await?.on_call(Arc::new(move |call| counter.called(call)));
     let leadership = Leadership::new(if options.leader_elect { Term::Standby } else { Term::Unopposed });
-    let management = Management { client: client.clone(), leadership: leadership.clone(), identity: identity() };
+    let identity = identity();
     let mut election = options.leader_elect.then(|| {
         let namespace = std::env::var("POD_NAMESPACE").unwrap_or_else(|_| client.default_namespace().to_owned());
         let names = lease_names(std::env::var("DEPLOYMENT_NAME").ok().as_deref(), options.selector.as_deref());
-        Election::new(client.clone(), &namespace, names, &management.identity)
+        Election::new(client.clone(), &namespace, names, &identity)
     });
 
     let work = async {
         check_installation(&client, &options).await?;
+        let (install, identity) = (install_id(&client).await?, identity.clone());
+        let management = Management { client: client.clone(), leadership: leadership.clone(), identity, install };
         readiness.set(true);
         let campaign = async {
             if let Some(election) = &mut election {
@@ -100,6 +103,21 @@ async fn lead(options: &Options, management: &Management, connector: &Connector,
 fn identity() -> String {
     let host = std::env::var("POD_NAME").or_else(|_| std::env::var("HOSTNAME"));
     format!("{:.100}_{:08x}", host.as_deref().unwrap_or("drover"), rand::random::<u32>())
+}
+
+/// The UID of one of the CRDs, which is the same for all the replicas and shards of a management cluster.
+async fn install_id(client: &Client) -> anyhow::Result<String> {
+    let (crds, name) = (Api::<CustomResourceDefinition>::all(client.clone()), NodeGroup::crd_name());
+    loop {
+        match within(CALL_TIMEOUT, crds.get_metadata(name)).await {
+            Ok(crd) => return Ok(crd.metadata.uid.unwrap_or_default()),
+            Err(error) if matches!(error.code(), Some(401 | 403 | 404)) => {
+                bail!("cannot read the CRD {name}: {error}; see deploy/base/rbac.yaml")
+            }
+            Err(error) => warn!(%error, "waiting for the management cluster"),
+        }
+        tokio::time::sleep(START_RETRY).await;
+    }
 }
 
 /// Lists each kind once. It waits for an API server that is down, and fails on a missing CRD or permission.

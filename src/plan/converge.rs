@@ -3,15 +3,21 @@
 use super::access::{self, AccessMode};
 use super::builder::PlanBuilder;
 use super::desired::DesiredState;
-use super::resize::Resizing;
 use super::rollout::{self, Course};
+use super::without_lease::WithoutLease;
 use super::{
-    Context, GroupHealth, Reason, Stall, Wait, in_place, let_go, moving, nodes, ownership, quota, revision, steady,
+    Context, GroupHealth, Reason, Stall, Wait, in_place, let_go, moving, nodes, ownership, quota, resize, revision,
+    steady,
 };
 use crate::api::{ClusterInfo, Mode};
 use crate::model::{Cluster, Identity, Revision};
 
-pub fn plan(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> Result<GroupHealth, Stall> {
+pub fn plan(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    own: &[&Revision],
+    without_lease: Option<WithoutLease<'_>>,
+) -> Result<GroupHealth, Stall> {
     let cluster = live_cluster(cx)?;
     check_readable(own)?;
     if cx.request.policy.mode == Mode::Observe
@@ -21,10 +27,13 @@ pub fn plan(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision]) -> R
         builder.set_winding_down();
         return Ok(health);
     }
+    let (leaving, live): (Vec<&Revision>, Vec<&Revision>) = own.iter().partition(|it| it.is_being_deleted());
+    if let Some(limited) = without_lease {
+        return Err(limited.plan(cx, builder, own, &live));
+    }
     if let Wait::Pending(health) = moving::hand_over(cx, builder, own) {
         return Ok(health);
     }
-    let (leaving, live): (Vec<&Revision>, Vec<&Revision>) = own.iter().partition(|it| it.is_being_deleted());
     let group = match quota::granted_spec(cx) {
         Ok(group) => group,
         Err(stall) => return refuse(cx, builder, own, &live, stall),
@@ -75,11 +84,7 @@ fn refuse(
         rollout::advance(cx, builder, Course::Refused(&stall), own, oldest);
     } else {
         builder.nodes.release(oldest);
-        if let Some(resizing) = quota::granted_size(cx).and_then(|spec| Resizing::of(spec, oldest))
-            && resizing.grows()
-        {
-            resizing.widen(builder);
-        }
+        resize::only_grow(cx, builder, oldest);
     }
     live.iter().for_each(|revision| nodes::patch(cx, builder, revision, None));
     Err(stall)

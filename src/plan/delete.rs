@@ -1,5 +1,7 @@
 //! Plans for an object that is being deleted: its capacity is drained and removed, or left running.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::access::{self, AccessMode};
 use super::builder::{PlanBuilder, action};
 use super::gates::Gates;
@@ -8,18 +10,23 @@ use super::{Context, Deletion, GroupHealth, Reason, Stall, Wait, in_place, let_g
 use crate::api::{DeletionPolicy, Disruption, Mode};
 use crate::model::{Action, AwsStep, Revision, State, capacity};
 
+/// A deletion's time is in whole seconds, and from another clock than AWS's.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
+
+/// With a `lease_error`, it lets go of a group and deletes nothing.
 pub fn plan(
     cx: &Context<'_>,
     builder: &mut PlanBuilder,
     own: &[&Revision],
     deletion: Deletion,
+    lease_error: Option<&Stall>,
 ) -> Result<GroupHealth, Stall> {
     // What an earlier object of this name left behind still needs its template and role.
     let left_behind = own.is_empty() && cx.aws.revisions.iter().any(|it| cx.request.identity.is_named_by(&it.tags));
     let observes = cx.request.policy.mode == Mode::Observe;
     // So does the group that another object is just taking.
     let is_moving = own.is_empty() && cx.request.moves.claimants.iter().any(|claimant| claimant.is_adopting);
-    if left_behind || is_moving || (observes && !cx.request.was_managed) {
+    if left_behind || is_moving || (observes && !cx.request.was_managed) || is_older_than_group(cx, own, deletion) {
         return Ok(GroupHealth::Finalized);
     }
     if observes || is_retained(cx, own, deletion) {
@@ -31,6 +38,9 @@ pub fn plan(
             let_go::retain(cx, builder, own);
         }
         return Ok(GroupHealth::Finalized);
+    }
+    if let Some(stall) = lease_error {
+        return Err(stall.clone());
     }
     let Some(oldest) = own.first() else { return Ok(remove_leftovers(cx, builder)) };
 
@@ -60,6 +70,18 @@ pub fn plan(
         revision::remove(cx, builder, revision)?;
     }
     Ok(health)
+}
+
+/// Whether the group was made or taken back after the deletion was asked for. A backup has then brought back an object
+/// whose deletion had ended, and the group is a later object's.
+fn is_older_than_group(cx: &Context<'_>, own: &[&Revision], deletion: Deletion) -> bool {
+    // A call that was on its way when the deletion came may still have made the group.
+    let asked = deletion.since.max(cx.request.last_written.unwrap_or(deletion.since));
+    let is_later = |time: Timestamp| time.duration_since(asked) > CLOCK_SLACK;
+    let was_taken_later = |revision: &&Revision| revision.stored().adopted.is_some_and(|it| is_later(it.last_taken()));
+    let is_reported = |revision: &&Revision| cx.request.reported_arn.as_ref() == Some(&revision.arn);
+    own.iter().any(was_taken_later)
+        || (!own.iter().any(is_reported) && own.iter().any(|revision| is_later(revision.created)))
 }
 
 fn is_retained(cx: &Context<'_>, own: &[&Revision], deletion: Deletion) -> bool {
@@ -111,10 +133,17 @@ fn drain_all(
     Ok(progress)
 }
 
-/// Removes the launch template, the mapping and the role, once no group is left.
+/// Removes the launch template, the mapping and the role, once no group is left. Whatever others use stays.
 fn remove_leftovers(cx: &Context<'_>, builder: &mut PlanBuilder) -> GroupHealth {
-    let templates: Vec<_> =
-        cx.aws.templates.iter().filter(|template| cx.request.identity.owns(&template.tags)).collect();
+    let mut templates = Vec::new();
+    let mut is_unread = false;
+    for template in cx.aws.templates.iter().filter(|template| cx.request.identity.owns(&template.tags)) {
+        match in_place::template_users(cx, builder, template) {
+            Some([]) => templates.push(template),
+            Some(_) => {}
+            None => is_unread = true,
+        }
+    }
     let is_released = access::add_to_plan(cx, builder, &[], AccessMode::Nothing);
     for template in &templates {
         builder.preview(action(Action::Delete, &format!("launch template {}", template.name), Disruption::None));
@@ -123,7 +152,7 @@ fn remove_leftovers(cx: &Context<'_>, builder: &mut PlanBuilder) -> GroupHealth 
             builder.push_step(AwsStep::DeleteTemplate { id: template.id.clone() });
         }
     }
-    if is_released && templates.is_empty() {
+    if is_released && templates.is_empty() && !is_unread {
         return GroupHealth::Finalized;
     }
     match cx.reachable_target() {

@@ -44,6 +44,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
         preview: findings.preview,
         wake: findings.wake,
         unread: cx.unread.map(RefCell::take).unwrap_or_default(),
+        unread_templates: findings.unread_templates,
     };
     if cx.request.policy.mode == Mode::Observe && !findings.winds_down {
         only_observe(cx, own, &mut plan);

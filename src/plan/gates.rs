@@ -11,6 +11,9 @@ use crate::api::{APPROVE_ANNOTATION, Approval, Disruption};
 use crate::model::state::{PlanId, StateTag};
 use crate::model::{ClusterLock, PeerGroup, Revision, State, list, tags};
 
+/// The last words of a wait for an approval that only the TargetCluster can give.
+pub const APPROVED_ON_CLUSTER: &str = "the TargetCluster";
+
 /// The gates in front of one plan.
 pub struct Gates<'a> {
     pub cx: &'a Context<'a>,
@@ -85,7 +88,7 @@ impl<'a> Gates<'a> {
             return Wait::Done;
         }
         let why = if causes.is_empty() { String::new() } else { format!(", since {}", causes.join(", and ")) };
-        let object = if by_cluster { "the TargetCluster" } else { "this object" };
+        let object = if by_cluster { APPROVED_ON_CLUSTER } else { "this object" };
         let message = format!(
             "plan {id} needs approval{why}; run `drover approve`, or put the id in the annotation \
              {APPROVE_ANNOTATION} of {object}"

@@ -6,12 +6,12 @@ use super::builder::{PlanBuilder, action};
 use super::rollout::{self, Course};
 use super::{Context, GroupHealth, Reason, Wait, nodes, quota};
 use crate::api::{DeletionPolicy, Disruption, DrainTimeoutAction, Policy};
-use crate::model::state::{Bounds, StateTag};
+use crate::model::state::Bounds;
 use crate::model::{Action, Revision};
 
 /// The policy that is given, or else `Retain` for what was adopted.
 pub fn deletion_policy(policy: &Policy, own: &[&Revision]) -> DeletionPolicy {
-    let adopted = policy.adopt.is_some() || own.iter().any(|revision| revision.tags.text(StateTag::Adopted).is_some());
+    let adopted = policy.adopt.is_some() || own.iter().any(|revision| revision.was_adopted());
     policy.deletion.unwrap_or(if adopted { DeletionPolicy::Retain } else { DeletionPolicy::Delete })
 }
 

@@ -35,18 +35,20 @@ pub(crate) mod tests;
 mod timers;
 mod wait;
 mod warnings;
+mod without_lease;
 
 use std::cell::RefCell;
 
 pub use self::access::{
     Admission, Mappings, admissions, check_mappings, delete_profile, delete_role, fix_for_denial,
-    fix_for_missing_policy, is_in_aws_auth,
+    fix_for_missing_policy, is_in_aws_auth, policies_to_attach,
 };
 use self::builder::PlanBuilder;
 pub use self::carry_over::attachments_unread;
 pub use self::context::Context;
 pub use self::desired::security_group_problems;
 pub use self::eks_refusals::EksRefusals;
+pub use self::gates::APPROVED_ON_CLUSTER;
 pub use self::health::is_short;
 pub use self::outcome::*;
 pub use self::reads::{Reads, needs_peer, reads};
@@ -55,19 +57,35 @@ pub use self::request::*;
 pub use self::step_list::StepList;
 pub use self::timers::Timers;
 use self::wait::Wait;
+use self::without_lease::WithoutLease;
 use crate::model::{AwsState, ClusterState};
 
 /// How often an observer reads what a plan names as `unread`, and plans again. One read may lead to another.
 pub const MOST_READ_ROUNDS: usize = 32;
 
 pub fn plan(request: &Request, aws: &AwsState, target: Option<&ClusterState>) -> Plan {
+    let whole = plan_under(request, aws, target, None);
+    // A cluster that is gone has no Lease, and no nodes to fight over.
+    let lease_error = request.lease_error.as_ref().filter(|_| aws.cluster.live().is_some());
+    match lease_error.and_then(|stall| WithoutLease::instead_of(&whole, stall)) {
+        Some(limited) => Plan { preview: whole.preview, ..plan_under(request, aws, target, Some(limited)) },
+        None => whole,
+    }
+}
+
+fn plan_under(
+    request: &Request,
+    aws: &AwsState,
+    target: Option<&ClusterState>,
+    limited: Option<WithoutLease<'_>>,
+) -> Plan {
     let unread = RefCell::default();
     let cx = Context { request, aws, target, unread: Some(&unread) };
     let own = ownership::own_revisions(&cx);
     let mut builder = PlanBuilder::default();
     let health = match request.deletion {
-        Some(deletion) => delete::plan(&cx, &mut builder, &own, deletion),
-        None => converge::plan(&cx, &mut builder, &own),
+        Some(deletion) => delete::plan(&cx, &mut builder, &own, deletion, limited.map(|it| it.stall)),
+        None => converge::plan(&cx, &mut builder, &own, limited),
     };
     finish::plan(&cx, builder, &own, health.unwrap_or_else(GroupHealth::Stalled))
 }

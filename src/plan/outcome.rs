@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Reason, StepList};
 use crate::api::{Disruption, GroupFacts, PlanStep};
 use crate::model::state::PlanId;
-use crate::model::{ClusterLock, ClusterQuery};
+use crate::model::{Action, ClusterLock, ClusterQuery};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -26,6 +26,8 @@ pub struct Plan {
     pub drain_cause: Option<&'static str>,
     /// What to read of the cluster before planning again. Without it the plan is safe, but waits.
     pub unread: ClusterQuery,
+    /// Likewise the ids of the launch templates whose users to read.
+    pub unread_templates: BTreeSet<String>,
 }
 
 impl Plan {
@@ -62,6 +64,12 @@ pub struct Preview {
     /// How many nodes the disruption touches.
     pub nodes: i32,
     pub user_data: Option<UserDataChange>,
+}
+
+impl Preview {
+    pub(super) fn creates(&self) -> bool {
+        self.changes.iter().any(|change| change.action == Action::Create.as_str())
+    }
 }
 
 /// It may hold secrets, so it is for `drover plan` alone.

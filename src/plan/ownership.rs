@@ -104,8 +104,10 @@ pub fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, revisions: &[&Revision
         let at = stored.adopted.map_or(cx.request.now, |earlier| earlier.at);
         let source = cx.request.source().filter(|source| source.is_named_by(&revision.tags));
         let from = source.map_or(stored.adopted.and_then(|earlier| earlier.from), |it| Adoption::source_id(&it.object));
+        let was_own = cx.request.identity.owns(&revision.tags) && stored.adoption_from_others().is_none();
+        let retaken = stored.adopted.map(|_| cx.request.now);
         let mut edit = stored.diff(&GroupState {
-            adopted: Some(Adoption { at, unconfirmed: true, from }),
+            adopted: Some(Adoption { at, unconfirmed: true, from, was_own, retaken }),
             revision: Some(stored.revision_number()),
             retained: false,
             move_to: None,

@@ -53,9 +53,10 @@ impl Reads<'_> {
     }
 }
 
-/// Whether a group of the cluster belongs in `AwsState::peers`. One at rest matters only to a grant's `maxNodes`, and to
+/// Whether a group of the cluster belongs in `AwsState::peers`. One at rest matters only to a grant's caps, and to
 /// a Fargate profile that may select the same pods.
 pub fn needs_peer(request: &Request, kind: Kind, state: State, tags: &GroupTags) -> bool {
     let may_overlap = kind == Kind::FargateProfile && request.identity.object.kind == kind;
-    may_overlap || state != State::Active || tags.state().has_rollout() || request.max_nodes.is_some()
+    let is_capped = request.caps.nodes.is_some() || request.caps.groups.is_some();
+    may_overlap || state != State::Active || tags.state().has_rollout() || is_capped
 }

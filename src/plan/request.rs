@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{EksRefusals, Stall, Timers};
-use crate::api::{DisruptionPolicy, NodeAuth, ObjectRef, Policy, ResolvedGroup};
+use crate::api::{Caps, DisruptionPolicy, NodeAuth, ObjectRef, Policy, ResolvedGroup};
 use crate::model::Identity;
 use crate::model::state::PlanId;
 
@@ -15,8 +15,8 @@ pub struct Request {
     pub policy: Policy,
     /// An invalid or ungranted spec changes nothing, but its nodes stay mapped and its object can be deleted.
     pub spec: Result<ResolvedGroup, Stall>,
-    /// The `maxNodes` of the namespace's grant.
-    pub max_nodes: Option<i32>,
+    /// What the namespace's grant limits.
+    pub caps: Caps,
     pub disruption: DisruptionPolicy,
     pub node_auth: NodeAuth,
     /// The object's `drover.dev/roll` annotation.
@@ -35,6 +35,12 @@ pub struct Request {
     pub managed_objects: Option<BTreeSet<String>>,
     /// The role that the status names. Once a revision has gone, nothing else may lead to its role.
     pub reported_role: Option<String>,
+    /// The ARN of the group that the status names.
+    pub reported_arn: Option<String>,
+    /// When this process last ended a step for the object, before it knew of a deletion.
+    pub last_written: Option<Timestamp>,
+    /// Why this install cannot tell whether it holds the cluster's Lease, if it cannot.
+    pub lease_error: Option<Stall>,
     pub moves: Moves,
     pub eks_refusals: EksRefusals,
     pub timers: Timers,
@@ -49,7 +55,7 @@ impl Request {
             identity,
             policy: Policy::default(),
             spec,
-            max_nodes: None,
+            caps: Caps::default(),
             disruption: DisruptionPolicy::default(),
             node_auth: NodeAuth::Auto,
             roll: None,
@@ -61,6 +67,9 @@ impl Request {
             was_managed: false,
             managed_objects: None,
             reported_role: None,
+            reported_arn: None,
+            last_written: None,
+            lease_error: None,
             moves: Moves::default(),
             eks_refusals: EksRefusals::default(),
             timers: Timers::default(),

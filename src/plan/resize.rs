@@ -3,7 +3,7 @@
 use super::builder::{PlanBuilder, edit};
 use super::gates::Gates;
 use super::nodes::{self, Ending, Purpose, Rules};
-use super::{Context, GroupHealth, Reason, Stall, Wait, health};
+use super::{Context, GroupHealth, Reason, Stall, Wait, health, quota};
 use crate::api::{Disruption, Size};
 use crate::model::state::AppliedDesired;
 use crate::model::{AwsStep, Revision, Sizes, capacity};
@@ -54,6 +54,15 @@ impl<'a> Resizing<'a> {
         }
         let max = if to.max >= live.desired { to.max } else { live.max.max(live.desired) };
         builder.steps.resize(self.revision, Sizes { min: to.min, max, desired: to.desired.max(live.desired) });
+    }
+}
+
+/// Applies the spec's sizes as far as they ask for more nodes, or allow more.
+pub fn only_grow(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) {
+    if let Some(resizing) = quota::granted_size(cx).and_then(|spec| Resizing::of(spec, revision))
+        && resizing.grows()
+    {
+        resizing.widen(builder);
     }
 }
 

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::layers::{Layers, offered_defaults};
 use crate::api::{
-    Access, Capacity, Definition, FieldError, Grant, GroupObject, GroupSpec, NodeSpec, ResolvedGroup, Settings,
-    TargetCluster, is_in_domain,
+    Access, Capacity, Caps, Definition, DeletionPolicy, FieldError, Grant, GroupObject, GroupSpec, NodeSpec,
+    ResolvedGroup, Settings, TargetCluster, TemplateSource, is_in_domain, total_disk_size,
 };
 
 /// What any namespace with a grant may set. The values of most are checked below.
@@ -24,16 +24,32 @@ pub const SAFE_FIELDS: &[&str] = &[
     "tags",
     "selectors",
 ];
+/// A grant that lists values for one of these also allows the field.
+const FIELDS_WITH_VALUES: [&str; 4] = ["iam.roleARN", "iam.instanceProfileARN", "subnetIDs", "amiID"];
+const MOST_LISTED: usize = 25;
 /// Other controllers act on tags under these.
 const CONTROLLER_TAGS: &[&str] = &["k8s.io", "kubernetes.io", "karpenter.sh", "k8s.aws", "amazonaws.com"];
 
-/// Checks a group against its namespace's grant. Of several groups in a namespace, the newest are the ones that exceed
-/// `maxNodes`.
+/// What the groups that come before one have taken of their namespace's grant.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Taken {
+    nodes: i32,
+    groups: i32,
+}
+
+impl Taken {
+    #[must_use]
+    pub fn and_group(self, nodes: i32) -> Self {
+        Self { nodes: self.nodes.saturating_add(nodes), groups: self.groups.saturating_add(1) }
+    }
+}
+
+/// Checks a group against its namespace's grant.
 pub fn check_grants(
     object: &GroupObject,
     group: &ResolvedGroup,
     cluster: &TargetCluster,
-    max_nodes_of_older_groups_in_namespace: i32,
+    taken: Taken,
 ) -> Vec<FieldError> {
     if cluster.spec.access == Access::Open {
         return Vec::new();
@@ -55,12 +71,14 @@ pub fn check_grants(
     if !review.errors.is_empty() {
         return review.errors;
     }
+    review.count(taken.groups);
     review.role(group);
     review.subnets(group);
     review.tags(group);
     match &group.capacity {
         Capacity::Nodes(node_spec) => {
-            review.size(node_spec, max_nodes_of_older_groups_in_namespace);
+            review.size(node_spec, taken.nodes);
+            review.disks(node_spec);
             review.instances(node_spec);
             review.labels(node_spec);
             review.taints(node_spec);
@@ -73,8 +91,9 @@ pub fn check_grants(
     review.errors
 }
 
-pub fn max_nodes(object: &GroupObject, cluster: &TargetCluster) -> Option<i32> {
-    grant_for(&object.object_ref().namespace, cluster).filter(|_| cluster.spec.access == Access::Granted)?.max_nodes
+pub fn caps(object: &GroupObject, cluster: &TargetCluster) -> Caps {
+    let grant = grant_for(&object.object_ref().namespace, cluster).filter(|_| cluster.spec.access == Access::Granted);
+    grant.map(|it| Caps { nodes: it.max_nodes, groups: it.max_groups, disk_size: it.max_disk_size }).unwrap_or_default()
 }
 
 pub(super) fn allows_field(object: &GroupObject, cluster: &TargetCluster, path: &str) -> bool {
@@ -94,7 +113,6 @@ impl Grant {
         self.fields.iter().any(|field| field == "*" || covers(field))
     }
 
-    /// A grant that lists values for a field also allows the field.
     fn allows(&self, path: &str) -> bool {
         let has_values = match path {
             "iam.roleARN" | "iam.instanceProfileARN" => !self.role_arns.is_empty(),
@@ -122,11 +140,20 @@ impl Review<'_> {
 
     fn fields(&mut self, object: &GroupObject) {
         let schema = Definition::of(object.kind()).field("spec").unwrap_or(&Value::Null);
-        for path in given_fields(schema, &json!(object.spec())) {
-            if !self.grant.allows(&path) {
-                self.refuse(&path, "this namespace may not set it", "fields");
-            }
+        // Retained groups count towards the caps, so retaining one gains a tenant nothing.
+        let retains = object.spec().settings.deletion_policy == Some(DeletionPolicy::Retain);
+        let mut closed = given_fields(schema, &json!(object.spec()));
+        closed.retain(|path| !self.grant.allows(path) && !(path == "deletionPolicy" && retains));
+        for (index, path) in closed.iter().enumerate() {
+            let allowed = if index == 0 { format!(" (it may set {})", self.open_fields()) } else { String::new() };
+            self.refuse(path, format!("this namespace may not set it{allowed}"), "fields");
         }
+    }
+
+    fn open_fields(&self) -> String {
+        let with_values = FIELDS_WITH_VALUES.into_iter().filter(|path| self.grant.allows(path));
+        let granted = self.grant.fields.iter().map(String::as_str).chain(with_values);
+        listed(granted.chain(SAFE_FIELDS.iter().copied()).chain(["deletionPolicy: Retain"]))
     }
 
     fn values<'v>(
@@ -143,7 +170,8 @@ impl Review<'_> {
         };
         for value in values {
             if !defaults.contains(value) && !allowed.iter().any(|pattern| matches(pattern, value)) {
-                self.refuse(field, format!("{value} is not granted to this namespace"), list);
+                let granted = listed(allowed.iter().chain(defaults).map(String::as_str));
+                self.refuse(field, format!("{value} is not granted to this namespace (it is granted {granted})"), list);
             }
         }
     }
@@ -195,6 +223,40 @@ impl Review<'_> {
         }
     }
 
+    fn count(&mut self, taken: i32) {
+        if let Some(limit) = self.grant.max_groups.filter(|limit| taken >= *limit) {
+            let problem =
+                format!("the namespace would have {} groups, and it is granted {limit}", taken.saturating_add(1));
+            let fix = format!(
+                "delete one, or ask the owner of TargetCluster {} to extend the grant's maxGroups",
+                self.cluster
+            );
+            self.errors.push(FieldError::new("metadata.name", problem, fix));
+        }
+    }
+
+    /// The volumes of a template of the user's are the planner's to check.
+    fn disks(&mut self, node_spec: &NodeSpec) {
+        let Some(limit) = self.grant.max_disk_size else { return };
+        if let TemplateSource::Existing { .. } = node_spec.template {
+            return;
+        }
+        let (os, mappings) = (node_spec.ami_type.os(), &node_spec.ec2.block_device_mappings);
+        let field = if mappings.is_empty() { "diskSize" } else { "ec2.blockDeviceMappings" };
+        match total_disk_size(mappings, os, node_spec.disk_size) {
+            Some(total) if total <= limit => {}
+            Some(total) => {
+                let problem = format!("a node's volumes add up to {total} GiB, and the namespace is granted {limit}");
+                self.refuse(field, problem, "maxDiskSize");
+            }
+            None => {
+                let problem =
+                    format!("a volume from a snapshot has no volumeSize, and the namespace is granted {limit} GiB");
+                self.refuse(field, problem, "maxDiskSize");
+            }
+        }
+    }
+
     fn instances(&mut self, node_spec: &NodeSpec) {
         let grant = self.grant;
         if !grant.instance_types.is_empty() {
@@ -212,11 +274,17 @@ impl Review<'_> {
 
     fn labels(&mut self, node_spec: &NodeSpec) {
         let prefixes = &self.grant.label_prefixes;
+        let allowed = if prefixes.is_empty() {
+            "that have no / and that the defaults do not set".to_owned()
+        } else {
+            format!("that start with {}", listed(prefixes.iter().map(String::as_str)))
+        };
         for (key, value) in node_spec.labels.iter().filter(|_| !self.grant.names("labels")) {
             let default = self.defaults.labels.get(key);
             let is_plain = prefixes.is_empty() && default.is_none() && !key.contains('/');
             if default != Some(value) && !is_plain && !prefixes.iter().any(|prefix| key.starts_with(prefix)) {
-                self.refuse(&format!("labels.{key}"), "this label could draw in others' pods", "labelPrefixes");
+                let problem = format!("this label could draw in others' pods (the namespace may set keys {allowed})");
+                self.refuse(&format!("labels.{key}"), problem, "labelPrefixes");
             }
         }
     }
@@ -233,6 +301,16 @@ impl Review<'_> {
                 self.refuse("taints", problem, "fields with taints");
             }
         }
+    }
+}
+
+/// The first of what a grant allows, for a refusal.
+fn listed<'a>(items: impl Iterator<Item = &'a str>) -> String {
+    let items: Vec<_> = items.collect();
+    match items.split_at_checked(MOST_LISTED) {
+        _ if items.is_empty() => "none".to_owned(),
+        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => items.join(", "),
     }
 }
 

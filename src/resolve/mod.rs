@@ -16,7 +16,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 pub use self::check::validate_cluster;
-pub use self::grants::{check_grants, max_nodes};
+pub use self::grants::{Taken, caps, check_grants};
 use self::layers::{Layers, check_omissions, offered_defaults};
 pub use self::limits::{MAX_ANNOTATION_BYTES, check_cluster_size, check_group_size, elide, shorten};
 pub use self::warnings::warnings;

@@ -26,6 +26,7 @@ fn plan(health: GroupHealth) -> Plan {
         health,
         facts: GroupFacts { aws_name: Some("web-1".into()), ..GroupFacts::default() },
         wake: None,
+        unread_templates: Default::default(),
         unread: Default::default(),
     }
 }

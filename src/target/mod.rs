@@ -8,6 +8,7 @@ mod connect;
 mod deployments;
 mod error;
 mod events;
+mod lease;
 mod node;
 mod placement;
 mod pods;
@@ -27,6 +28,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::task::JoinSet;
 
@@ -138,6 +140,16 @@ impl TargetClient {
     /// Adds to an observation what the planner has asked for, from the API server.
     pub async fn read_more(&self, query: ClusterQuery, state: &mut ClusterState) -> Result<(), TargetError> {
         read::more(&self.api, query, state).await
+    }
+
+    pub async fn read_lease(&self, name: &str) -> Result<Option<Lease>, TargetError> {
+        self.reachable_since().await?;
+        lease::read(&self.api, name).await
+    }
+
+    /// A compare-and-swap on the Lease's resource version.
+    pub async fn write_lease(&self, lease: &Lease) -> Result<(), TargetError> {
+        lease::write(&self.api, lease).await
     }
 
     /// Sends an access review, which the cluster answers and does not store.

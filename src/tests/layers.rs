@@ -14,6 +14,7 @@ const LAYERS: &[&str] = &[
     "plan",
     "status",
     "doctor",
+    "iam_policy",
     "aws",
     "target",
     "import",

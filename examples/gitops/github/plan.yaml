@@ -1,7 +1,8 @@
 # Copy to .github/workflows/ in the repository that holds your manifests, and set three repository variables:
 #   DROVER_IMAGE      the image that your operator runs, in a registry that the runner can pull from
-#   DROVER_PLAN_ROLE  an IAM role with deploy/iam/read-only-policy.json that trusts GitHub's OIDC provider
-#   AWS_REGION        the region of TargetClusters that name none
+#   DROVER_PLAN_ROLE  an IAM role that trusts GitHub's OIDC provider. `drover iam-policy --read-only --role caller`
+#                     prints its policy, which lets it assume the readRole of each cluster in another account
+#   AWS_REGION        any region of that role's partition
 name: drover plan
 
 on:
@@ -24,19 +25,45 @@ jobs:
     runs-on: ubuntu-24.04
     env:
       DROVER_IMAGE: ${{ vars.DROVER_IMAGE }}
+      # The folders that Flux or Argo CD applies. A pattern such as capacity/accounts/* also finds one that is removed.
+      FOLDERS: capacity
     steps:
       - uses: actions/checkout@v5
         with:
+          path: head
           persist-credentials: false
+      - uses: actions/checkout@v5
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: base
+          persist-credentials: false
+      - name: Build the manifests
+        run: |
+          for commit in base head; do
+            mkdir -p "built/$commit"
+            (
+              cd "$commit"
+              for folder in $FOLDERS; do
+                [ -d "$folder" ] || continue
+                built="../built/$commit/$folder"
+                mkdir -p "$built"
+                if [ -f "$folder/kustomization.yaml" ] || [ -f "$folder/kustomization.yml" ]; then
+                  kubectl kustomize "$folder" >"$built/all.yaml"
+                else
+                  cp -RL "$folder/." "$built"
+                fi
+              done
+            )
+          done
       - uses: aws-actions/configure-aws-credentials@v5
         with:
           role-to-assume: ${{ vars.DROVER_PLAN_ROLE }}
           aws-region: ${{ vars.AWS_REGION }}
       - name: Plan
         run: |
-          docker run --rm --volume "$PWD/capacity:/capacity:ro" \
+          docker run --rm --volume "$PWD/built:/work/built:ro" --workdir /work \
             --env AWS_REGION --env AWS_ACCESS_KEY_ID --env AWS_SECRET_ACCESS_KEY --env AWS_SESSION_TOKEN \
-            "$DROVER_IMAGE" plan -f /capacity --prune -o markdown >plan.md
+            "$DROVER_IMAGE" plan -f built/head --base built/base -o markdown >plan.md
           cat plan.md >>"$GITHUB_STEP_SUMMARY"
       - name: Post the plan
         # Also after a failure, so that an older plan does not stand for this commit.
@@ -47,9 +74,11 @@ jobs:
           OUTCOME: ${{ job.status }}
         run: |
           run="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
-          if [ "$OUTCOME" != success ]; then
-            echo "drover plan failed: $run" >plan.md
-          elif [ "$(wc -c <plan.md)" -gt 65000 ]; then
+          touch plan.md
+          if [ "$(wc -c <plan.md)" -gt 65000 ]; then
             echo "The plan is too long for a comment: $run" >plan.md
           fi
-          gh pr comment "$PULL_REQUEST" --body-file plan.md --edit-last --create-if-none
+          if [ "$OUTCOME" != success ]; then
+            printf '\n**drover plan failed:** %s\n' "$run" >>plan.md
+          fi
+          gh pr comment "$PULL_REQUEST" --repo "$GITHUB_REPOSITORY" --body-file plan.md --edit-last --create-if-none

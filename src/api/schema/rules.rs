@@ -72,8 +72,14 @@ pub fn add_to_cluster(object: &mut Value) {
     );
     add(
         &mut object["properties"]["spec"],
-        "(has(self.region) ? self.region : '') == (has(oldSelf.region) ? oldSelf.region : '')",
+        "!has(self.region) || !has(oldSelf.region) || self.region == oldSelf.region",
         "region cannot change; create a new TargetCluster for the other region",
+    );
+    add(
+        object,
+        "!has(self.spec.region) || has(oldSelf.spec.region) || !has(oldSelf.status) || !has(oldSelf.status.arn) || \
+         oldSelf.status.arn.contains(':' + self.spec.region + ':')",
+        "spec.region cannot change from the one in status.arn; create a new TargetCluster for the other region",
     );
 }
 

@@ -11,6 +11,7 @@ mod revisions;
 mod snapshot;
 mod templates;
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -121,7 +122,8 @@ pub async fn observe(aws: &Connection, request: &Request, freshness: Freshness) 
     let revisions = Box::pin(reader.revisions(records)).await?;
     let templates = Box::pin(reader.own_templates(request, &revisions)).await?;
     let (access, catalog) = (Access::default(), Catalog::default());
-    let mut aws_state = AwsState { cluster, revisions, templates, peers, access, catalog };
+    let mut aws_state =
+        AwsState { cluster, revisions, templates, template_users: BTreeMap::new(), peers, access, catalog };
     reader.add_roles(&mut aws_state.revisions, &aws_state.templates).await?;
     Box::pin(reader.add_requested(request, &mut aws_state)).await?;
     (aws_state.access, aws_state.catalog) = futures::try_join!(

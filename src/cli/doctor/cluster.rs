@@ -7,9 +7,8 @@ use kube::Client;
 
 use super::review::Who;
 use super::show::Report;
-use crate::api::TargetClusterSpec;
 use crate::aws::{AwsError, Connector, ErrorKind, Freshness};
-use crate::cli::live;
+use crate::cli::live::{self, Purpose};
 use crate::doctor::{self, Check, Evidence, Finding, rbac};
 use crate::inputs::clients::ClusterClients;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
@@ -33,15 +32,20 @@ pub async fn examine(
     if let Some(decode_error) = &stored.decode_error {
         return report.add(&subject, [Check::Credentials.skipped(decode_error)]);
     }
-    let clients = match live::reach(connector, cluster, Some(client)).await {
-        Ok(clients) => clients,
-        Err(error) => {
-            let finding = error.downcast_ref().map_or_else(|| Check::Credentials.failed(format!("{error:#}")), refusal);
-            return report.add(&subject, [finding]);
-        }
+    let reached = async {
+        let address =
+            live::address(connector, cluster, if as_operator { Purpose::AsOperator } else { Purpose::Read }).await?;
+        // With either of these, whoever connects does so as the operator does.
+        let is_operator = cluster.spec.kubeconfig_secret_ref.is_some()
+            || (address.assume_role.is_some() && address.assume_role == cluster.spec.assume_role);
+        Ok((live::reach_at(connector, address, cluster, Some(client)).await?, as_operator || is_operator))
+    };
+    let (clients, is_operator) = match reached.await {
+        Ok(reached) => reached,
+        Err(error) => return report.add(&subject, [refusal(&error)]),
     };
     report.add(&subject, account(&clients).await);
-    report.add(&subject, inside(&clients, &cluster.spec, as_operator).await);
+    report.add(&subject, inside(&clients, is_operator).await);
 
     // Resources are found by their object's tag under any owner, so none is named.
     let builder = RequestBuilder { owner: "", cluster, cluster_arn: &clients.arn, groups };
@@ -60,9 +64,9 @@ fn refusal(error: &AwsError) -> Finding {
     match error.kind {
         // The message has the fix, which no policy of reads would be.
         ErrorKind::AccessDenied if error.action == "sts:AssumeRole" => Check::Credentials.failed(message),
-        ErrorKind::AccessDenied => {
-            Check::Permissions.failed(message).fix("allow it; deploy/iam/read-only-policy.json has every read")
-        }
+        ErrorKind::AccessDenied => Check::Permissions.failed(message).fix(
+            "allow it; `drover iam-policy --read-only` prints every read, as deploy/iam/read-only-policy.json has them",
+        ),
         ErrorKind::Credentials | ErrorKind::ClusterMismatch => Check::Credentials.failed(message),
         _ => Check::Reachability.failed(message),
     }
@@ -79,13 +83,11 @@ async fn account(clients: &ClusterClients) -> Vec<Finding> {
     findings
 }
 
-async fn inside(clients: &ClusterClients, spec: &TargetClusterSpec, as_operator: bool) -> Vec<Finding> {
+async fn inside(clients: &ClusterClients, is_operator: bool) -> Vec<Finding> {
     let target = match &clients.target {
         Ok(target) => target,
         Err(failure) => return vec![Check::Reachability.failed(failure.to_string())],
     };
-    // With either of these, whoever connects does so as the operator does.
-    let is_operator = as_operator || spec.kubeconfig_secret_ref.is_some() || spec.assume_role.is_some();
     let who = if is_operator { Who::Caller } else { Who::Group("drover") };
     let reached = match target.reachable_since().await {
         Ok(_) => Check::Reachability.passed("its nodes and aws-auth can be read"),

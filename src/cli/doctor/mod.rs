@@ -70,7 +70,10 @@ async fn examine_clusters(args: &Args, client: &Client, report: &mut Report) -> 
     let clusters = match live::clusters(client).await {
         Ok(clusters) => clusters,
         Err(error) => {
-            report.add(MANAGEMENT, [Check::Credentials.skipped(format!("AWS is not examined: {error}"))]);
+            let unexamined = Check::Credentials.failed(format!("neither AWS nor any node was examined: {error}"));
+            let fix = "ask whoever runs drover, or anyone who may list TargetClusters, to run `drover doctor`; \
+                       `drover status` shows what the operator says of your groups";
+            report.add(MANAGEMENT, [unexamined.fix(fix)]);
             return Ok(());
         }
     };

@@ -9,11 +9,11 @@ use anyhow::{Context, bail};
 use serde_json::json;
 
 use super::connection::Connection;
-use super::live;
+use super::live::{self, Purpose};
 use super::output::{self, Format, PLAIN};
 use super::owner::Owner;
 use crate::api::{TargetCluster, TargetClusterSpec};
-use crate::aws::{Connector, Owned};
+use crate::aws::{Connector, Owned, ResourceKind};
 use crate::inputs::clients::ClusterClients;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::model::tags;
@@ -62,12 +62,16 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let client = args.connection.client().await?;
     let stored = live::clusters(&client).await.map_err(live::explain)?;
     let connector = Connector::from_env().await?;
-    let (mut found, mut unread) = (Vec::<Found>::new(), false);
-    for cluster in chosen(&stored, args.cluster.as_deref())? {
+    let purpose = if args.delete.is_empty() { Purpose::Read } else { Purpose::Write };
+    let (mut found, mut unread) = (Vec::<Found>::new(), Vec::new());
+    for (cluster, decode_error) in chosen(&stored, args.cluster.as_deref())? {
         let name = cluster.metadata.name.clone().unwrap_or_default();
         let read = async {
-            let clients = live::reach(&connector, &cluster, Some(&client)).await?;
-            anyhow::Ok((clients.aws.owned(&args.owner.id).await?, clients))
+            if let Some(decode_error) = decode_error {
+                bail!(decode_error);
+            }
+            let clients = live::reach(&connector, &cluster, Some(&client), purpose).await?;
+            Ok((clients.aws.owned(&args.owner.id).await?, clients))
         };
         match read.await.with_context(|| format!("TargetCluster {name}")) {
             Ok((_, clients)) if found.iter().any(|other| other.clients.arn == clients.arn) => {}
@@ -80,7 +84,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
             }
             Err(error) => {
                 output::note(format_args!("error: {error:#}"));
-                unread = true;
+                unread.push(name);
             }
         }
     }
@@ -90,24 +94,20 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         output::note(format_args!("note: {hidden} resource(s) were retained on purpose; --retained takes them in"));
     }
     if args.delete.is_empty() {
-        list(&found, args.output)?;
+        list(&found, &unread, args.output)?;
     } else {
         Box::pin(remove::named(&found, &args.delete, &args.owner.id)).await?;
     }
-    Ok(if unread { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if unread.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn chosen(stored: &[StoredCluster], name: Option<&str>) -> anyhow::Result<Vec<TargetCluster>> {
-    let mut clusters = Vec::new();
-    for cluster in stored.iter().filter(|cluster| name.is_none_or(|name| name == cluster.name())) {
-        if let Some(decode_error) = &cluster.decode_error {
-            bail!("TargetCluster {}: {decode_error}", cluster.name());
-        }
-        clusters.push(cluster.object.clone());
-    }
+/// Each cluster comes with why its spec cannot be read, if it cannot.
+fn chosen(stored: &[StoredCluster], name: Option<&str>) -> anyhow::Result<Vec<(TargetCluster, Option<String>)>> {
+    let named = stored.iter().filter(|cluster| name.is_none_or(|name| name == cluster.name()));
+    let mut clusters: Vec<_> = named.map(|cluster| (cluster.object.clone(), cluster.decode_error.clone())).collect();
     if clusters.is_empty() {
         let name = name.context("there is no TargetCluster; name an EKS cluster with --cluster")?;
-        clusters.push(TargetCluster::new(name, TargetClusterSpec::default()));
+        clusters.push((TargetCluster::new(name, TargetClusterSpec::default()), None));
     }
     Ok(clusters)
 }
@@ -120,18 +120,23 @@ fn holders(groups: &[StoredGroup], clusters: &[StoredCluster], arn: &str) -> BTr
     here.map(|group| group.object.object_ref().to_string()).collect()
 }
 
-/// Picks the resources whose object is gone. The template and role of a retained group count as retained too.
+/// Picks the resources whose object is gone, and the roles and profiles that a live object has left to their other users.
+/// The template and role of a retained group count as retained too.
 fn orphans(owned: Vec<Owned>, cluster: &str, holders: &BTreeSet<String>) -> Vec<Orphan> {
-    let retained = owned.iter().filter(|resource| resource.tags.contains_key(tags::RETAINED));
+    let is_iam = |resource: &Owned| matches!(resource.kind, ResourceKind::Role | ResourceKind::InstanceProfile);
+    let is_marked = |resource: &Owned| resource.tags.contains_key(tags::RETAINED);
+    let retained = owned.iter().filter(|resource| is_marked(resource) && !is_iam(resource));
     let retained: BTreeSet<_> = retained.filter_map(|resource| resource.tags.get(tags::OBJECT).cloned()).collect();
     let orphan = |resource: Owned| {
-        let object = resource.tags.get(tags::OBJECT).filter(|object| !holders.contains(*object))?;
+        let is_left = is_iam(&resource) && is_marked(&resource);
+        let object = resource.tags.get(tags::OBJECT).filter(|object| is_left || !holders.contains(*object))?;
         Some(Orphan { group: live::group_from_tag(object, cluster)?, retained: retained.contains(object), resource })
     };
     owned.into_iter().filter_map(orphan).collect()
 }
 
-fn list(found: &[Found], format: Format) -> anyhow::Result<()> {
+/// `unread` are the clusters that could not be read.
+fn list(found: &[Found], unread: &[String], format: Format) -> anyhow::Result<()> {
     let rows = found.iter().flat_map(|found| &found.orphans).map(|Orphan { resource, group, retained }| {
         let (cluster, object) = (group.object.cluster(), group.object.object_ref().to_string());
         (cluster, format!("{:?}", resource.kind), &resource.name, object, resource.instances, retained)
@@ -150,8 +155,16 @@ fn list(found: &[Found], format: Format) -> anyhow::Result<()> {
         (PLAIN, vec![cluster.to_owned(), kind, name.clone(), object, instances.to_string(), retained.to_owned()])
     });
     let rows: Vec<_> = rows.collect();
-    if rows.is_empty() {
+    if !unread.is_empty() {
+        let clean = found.iter().filter(|found| found.orphans.is_empty());
+        for name in clean.filter_map(|found| found.cluster.metadata.name.as_ref()) {
+            output::note(format_args!("TargetCluster {name} has no orphans."));
+        }
+        output::note(format_args!("These could not be read, and may have orphans: {}.", unread.join(", ")));
+    } else if rows.is_empty() {
         output::note("No orphans.");
+    }
+    if rows.is_empty() {
         return Ok(());
     }
     output::print(&output::table(PLAIN, &["CLUSTER", "KIND", "NAME", "OBJECT", "INSTANCES", "RETAINED"], rows))

@@ -9,7 +9,7 @@ use crate::api::iam_name;
 use crate::aws::{Freshness, ResourceKind};
 use crate::cli::output;
 use crate::inputs::request::RequestBuilder;
-use crate::model::{AwsState, AwsStep, ClusterQuery, IamStep, PodHost, Step};
+use crate::model::{AwsState, AwsStep, ClusterQuery, IamStep, PodHost, RoleUser, RoleUses, Step};
 use crate::plan;
 
 enum Removal {
@@ -66,25 +66,29 @@ async fn steps(found: &Found, orphan: &Orphan, owner: &str) -> anyhow::Result<Ve
             vec![Removal::Aws(AwsStep::DeleteFargateProfile { name })]
         }
         ResourceKind::Template => {
-            let (id, groups) = (orphan.resource.id.clone(), clients.aws.inventory().await?.revisions);
-            if let Some(user) = groups.iter().find(|group| group.template().is_some_and(|template| template.id == id)) {
-                bail!("{} launches from it", user.name);
+            let id = orphan.resource.id.clone();
+            let users = clients.aws.template_users(&aws_state, &BTreeSet::from([id.clone()])).await?;
+            if let Some(user) = users.values().flatten().next() {
+                bail!("{} launches from it", user.group);
             }
             vec![Removal::Aws(AwsStep::DeleteTemplate { id })]
         }
         ResourceKind::AccessEntry => {
-            ensure_unused(found, &aws_state, &name).await?;
+            ensure_none(&uses_of(found, &aws_state, &name).await?.users, &name)?;
             vec![Removal::Iam(IamStep::DeleteAccessEntry { principal_arn: name })]
         }
         ResourceKind::InstanceProfile => {
             let live = aws_state.access.profiles.iter().find(|it| it.name == name).context("IAM does not show it")?;
             if let Some(role) = &live.role_arn {
-                ensure_unused(found, &aws_state, role).await?;
+                let mut uses = uses_of(found, &aws_state, role).await?;
+                uses.elsewhere.retain(|user| user.profile.as_ref() == Some(&name));
+                ensure_none(&[uses.users, uses.elsewhere].concat(), role)?;
             }
             plan::delete_profile(live).map(Removal::Iam).collect()
         }
         ResourceKind::Role => {
-            let holders = ensure_unused(found, &aws_state, &name).await?;
+            let RoleUses { users, elsewhere, profiles: holders } = uses_of(found, &aws_state, &name).await?;
+            ensure_none(&[users, elsewhere].concat(), &name)?;
             if let Some(foreign) =
                 holders.iter().find(|name| aws_state.access.profiles.iter().all(|it| it.name != **name))
             {
@@ -112,18 +116,16 @@ async fn ensure_unmapped(found: &Found, aws_state: &AwsState, role_arn: &str) ->
     Ok(())
 }
 
-/// Takes a role's name or ARN, and returns the instance profiles that hold it.
-async fn ensure_unused(found: &Found, aws_state: &AwsState, role: &str) -> anyhow::Result<Vec<String>> {
+/// `role` is a name or an ARN.
+async fn uses_of(found: &Found, aws_state: &AwsState, role: &str) -> anyhow::Result<RoleUses> {
     let name = iam_name(role);
-    let uses = found
-        .clients
-        .aws
-        .role_uses(aws_state, &BTreeSet::from([name.to_owned()]))
-        .await?
-        .remove(name)
-        .unwrap_or_default();
-    match uses.users.first() {
-        Some(user) => bail!("{} runs as the role {name}", user.resource),
-        None => Ok(uses.profiles),
+    let mut uses = found.clients.aws.role_uses(aws_state, &BTreeSet::from([name.to_owned()])).await?;
+    Ok(uses.remove(name).unwrap_or_default())
+}
+
+fn ensure_none(users: &[RoleUser], role: &str) -> anyhow::Result<()> {
+    match users.first() {
+        Some(user) => bail!("{} runs as the role {}", user.resource, iam_name(role)),
+        None => Ok(()),
     }
 }

@@ -1,33 +1,27 @@
 //! `drover plan`.
 
+mod cluster;
+pub mod entry;
 mod overlay;
 pub mod show;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use anyhow::{Context, anyhow};
-use futures::{StreamExt, TryStreamExt};
-use jiff::Timestamp;
-use kube::Client;
+use futures::{StreamExt, stream};
 
-use self::overlay::{ClusterGroups, Live};
-use self::show::Entry;
+use self::cluster::Planner;
+use self::entry::Entry;
+use self::overlay::Live;
 use super::connection::Connection;
+use super::output;
 use super::owner::Owner;
 use super::validate::Files;
-use super::{live, output};
-use crate::api::ObjectRef;
-use crate::aws::{Connector, Freshness};
-use crate::inputs::clients::ClusterClients;
-use crate::inputs::moves;
-use crate::inputs::objects::StoredGroup;
-use crate::inputs::observe::observe_and_plan;
-use crate::inputs::request::RequestBuilder;
-use crate::model::tags;
-use crate::plan::{Deletion, Request};
+use crate::aws::Connector;
+use crate::manifest::{Base, Manifests};
+use crate::model::list;
 
-const GROUPS_AT_ONCE: usize = 8;
+const CLUSTERS_AT_ONCE: usize = 4;
 const CHANGES: u8 = 2;
 
 #[derive(Debug, clap::Args)]
@@ -37,6 +31,9 @@ pub struct Args {
     /// How to print the plan
     #[arg(short, long, value_enum, default_value_t = Format::Text)]
     output: Format,
+    /// The files before the commit. What they hold and -f does not is shown as deleted
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    base: Vec<PathBuf>,
     /// Show the deletion of groups that the files no longer hold
     #[arg(long)]
     prune: bool,
@@ -60,8 +57,11 @@ enum Format {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let manifests = args.files.read()?;
-    let (client, live) = match Live::read(&args.connection, &manifests).await {
+    let (manifests, base) = match args.base.as_slice() {
+        [] => (args.files.read_as_applied()?, Base::default()),
+        base => args.files.read_with_base(base)?,
+    };
+    let (client, live) = match Live::read(&args.connection, &manifests, &base).await {
         Ok((client, live)) => (Some(client), live),
         Err(error) if args.connection.is_explicit() => return Err(error),
         Err(error) => {
@@ -69,24 +69,27 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
             (None, Live::default())
         }
     };
+    if args.prune && args.base.is_empty() {
+        note_other_clusters(&manifests, &live);
+    }
+    let clusters = overlay::by_cluster(&manifests, &base, live)?;
     let connector = Connector::from_env().await?;
-    let mut entries = Vec::new();
-    for cluster_groups in overlay::by_cluster(manifests, live)? {
-        let name = cluster_groups.name.clone();
-        let planned = Box::pin(plan_cluster(args, &connector, client.as_ref(), cluster_groups)).await;
-        entries.extend(planned.with_context(|| format!("TargetCluster {name}"))?);
-    }
-    entries.sort_by(|one, other| one.object.cmp(&other.object));
+    let planner = Planner { connector: &connector, client: client.as_ref(), owner: &args.owner.id, prunes: args.prune };
+    let planned = stream::iter(&clusters).map(|cluster| Box::pin(planner.entries(cluster))).buffered(CLUSTERS_AT_ONCE);
+    let mut entries = planned.concat().await;
+    entries.sort_by(|one, other| one.subject.cmp(&other.subject));
+
+    let names: Vec<_> = clusters.iter().map(|cluster| cluster.name.as_str()).collect();
     match args.output {
-        Format::Text => output::print(&show::text(&entries))?,
+        Format::Text => output::print(&show::text(&entries, &names))?,
         Format::Json => output::print_document(serde_json::to_string_pretty(&entries)? + "\n")?,
-        Format::Markdown => output::print(&show::markdown(&entries, args.show_live_user_data))?,
+        Format::Markdown => output::print(&show::markdown(&entries, &names, args.show_live_user_data))?,
     }
-    let refused: Vec<_> = entries.iter().filter(|entry| entry.refused).collect();
-    for entry in &refused {
-        output::note(format_args!("error: {}: {}", entry.object, entry.remark().unwrap_or_default()));
+    let errors: Vec<_> = entries.iter().filter(|entry| entry.is_error()).collect();
+    for entry in &errors {
+        output::note(format_args!("error: {}: {}", entry.subject, entry.remark().unwrap_or_default()));
     }
-    Ok(if !refused.is_empty() {
+    Ok(if !errors.is_empty() {
         ExitCode::FAILURE
     } else if args.detailed_exitcode && entries.iter().any(Entry::changes) {
         ExitCode::from(CHANGES)
@@ -95,78 +98,14 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-async fn plan_cluster(
-    args: &Args,
-    connector: &Connector,
-    client: Option<&Client>,
-    cluster_groups: ClusterGroups,
-) -> anyhow::Result<Vec<Entry>> {
-    let clients = live::reach(connector, &cluster_groups.cluster, client).await?;
-    let mut left_out = cluster_groups.left_out.clone();
-    if client.is_none() && (args.prune || cluster_groups.is_in_files) {
-        let strays = strays(&clients, &args.owner.id, &cluster_groups).await?;
-        if !strays.is_empty() {
-            let (count, name) = (strays.len(), &cluster_groups.name);
-            let consequence = if args.prune { "their own deletionPolicy is unknown" } else { "they are not shown" };
-            output::note(format_args!("warning: {count} group(s) of {name} are not among the files, so {consequence}"));
-        }
-        left_out.extend(strays.into_iter().filter(|_| args.prune));
-    }
-    let (pruned, kept): (Vec<_>, Vec<_>) =
-        left_out.into_iter().partition(|group| args.prune && cluster_groups.covers(group));
-    let groups: Vec<_> = cluster_groups.groups.iter().chain(&kept).cloned().collect();
-    // A pruned group takes no part of a grant, and may still be what another one's `adopt.from` names.
-    let is_named = |old: &&Arc<StoredGroup>| groups.iter().any(|group| moves::are_related(group, old));
-    let known: Vec<_> = groups.iter().chain(pruned.iter().filter(is_named)).cloned().collect();
-    let builder = RequestBuilder {
-        owner: &args.owner.id,
-        cluster: &cluster_groups.cluster,
-        cluster_arn: &clients.arn,
-        groups: &groups,
-    };
-
-    let shown = if cluster_groups.is_in_files { &groups } else { &cluster_groups.groups };
-    let mut requests: Vec<_> = shown
-        .iter()
-        .chain(&pruned)
-        .map(|group| Request { moves: moves::of(group, &cluster_groups.cluster, &known), ..builder.request(group) })
-        .collect();
-    for request in requests.iter_mut().skip(shown.len()) {
-        request.deletion.get_or_insert(Deletion { since: Timestamp::now(), cascading: false });
-    }
-    let plans = futures::stream::iter(&requests).map(async |request| {
-        let object = &request.identity.object;
-        let observation =
-            observe_and_plan(&clients, request, Freshness::Cached).await.map_err(|why| anyhow!("{object}: {why}"))?;
-        anyhow::Ok((Entry::planned(object.clone(), observation.plan), observation.target_error))
-    });
-    let (entries, target_error): (Vec<_>, Vec<_>) = plans.buffered(GROUPS_AT_ONCE).try_collect().await?;
-    if let Some(why) = target_error.into_iter().flatten().next() {
+/// The files alone cannot tell a cluster that they have lost from one that they never held.
+fn note_other_clusters(manifests: &Manifests, live: &Live) {
+    let named = manifests.missing_clusters();
+    let others = live.cluster_names().filter(|name| !manifests.clusters.contains_key(*name) && !named.contains(name));
+    if let Some(others) = list(others) {
         output::note(format_args!(
-            "note: changes to the nodes and aws-auth of {} are not shown: {why}",
-            cluster_groups.name
+            "note: the files do not name the TargetCluster(s) {others}, so --prune leaves them out; --base shows what \
+             a commit removes"
         ));
     }
-    Ok(entries)
-}
-
-/// The groups that AWS holds for this owner, and the files do not.
-async fn strays(
-    clients: &ClusterClients,
-    owner: &str,
-    cluster_groups: &ClusterGroups,
-) -> anyhow::Result<Vec<Arc<StoredGroup>>> {
-    let mut seen: Vec<ObjectRef> = cluster_groups.groups.iter().map(|group| group.object.object_ref()).collect();
-    let mut strays = Vec::new();
-    for resource in clients.aws.owned_groups(owner).await? {
-        let runs = !resource.tags.contains_key(tags::RETAINED);
-        let group = resource.tags.get(tags::OBJECT).and_then(|tag| live::group_from_tag(tag, &cluster_groups.name));
-        if let Some(group) =
-            group.filter(|it| runs && cluster_groups.covers(it) && !seen.contains(&it.object.object_ref()))
-        {
-            seen.push(group.object.object_ref());
-            strays.push(Arc::new(group));
-        }
-    }
-    Ok(strays)
 }

@@ -7,6 +7,7 @@ mod adoption;
 mod config;
 mod desired;
 mod hashes;
+mod roll;
 mod rollback;
 mod rollout;
 #[cfg(test)]
@@ -20,6 +21,7 @@ pub use self::adoption::Adoption;
 pub use self::config::{AppliedConfig, PinnedAmi, VersionDescription};
 pub use self::desired::AppliedDesired;
 pub use self::hashes::{MachineHash, PlanId, RetryKey, TargetHash};
+pub use self::roll::RollRequests;
 pub use self::rollback::{FailedRollout, RollbackTarget};
 pub use self::rollout::{BlueGreen, Bounds, EksUpdate, Rolling, RolloutRecord, RolloutState, StoredKind, StoredPhase};
 pub use self::words::{Unreadable, tag_value};
@@ -65,8 +67,7 @@ pub struct GroupState {
     pub no_execute: KeySet,
     /// The options that a spec has named, which drover therefore resets when the spec drops them.
     pub option_keys: KeySet,
-    /// The last request to roll that was served.
-    pub roll: Option<String>,
+    pub roll: Option<RollRequests>,
     /// A plan that was approved and has not started. It is never stored beside `rollout`.
     pub approved: Option<PlanId>,
     pub rollout: Option<RolloutRecord>,
@@ -98,7 +99,7 @@ impl GroupState {
             StateTag::Config => self.config = Some(text.parse()?),
             StateTag::NoExecute => self.no_execute = KeySet::parse(text),
             StateTag::OptionKeys => self.option_keys = KeySet::parse(text),
-            StateTag::Roll => self.roll = Some(text.to_owned()),
+            StateTag::Roll => self.roll = Some(RollRequests::parse(text)),
             StateTag::Approved => self.approved = Some(text.parse()?),
             StateTag::Rollout => self.rollout = Some(RolloutRecord::parse(kind, text)?),
             StateTag::Previous => self.previous = Some(text.parse()?),
@@ -120,7 +121,7 @@ impl GroupState {
             StateTag::Config => self.config.as_ref().map(ToString::to_string),
             StateTag::NoExecute => self.no_execute.tag_value(),
             StateTag::OptionKeys => self.option_keys.tag_value(),
-            StateTag::Roll => self.roll.clone(),
+            StateTag::Roll => self.roll.as_ref().map(ToString::to_string),
             StateTag::Approved => self.approved.as_ref().map(ToString::to_string),
             StateTag::Rollout => self.rollout.as_ref().map(ToString::to_string),
             StateTag::Previous => self.previous.as_ref().map(ToString::to_string),
@@ -155,6 +156,11 @@ impl GroupState {
 
     pub fn revision_number(&self) -> u32 {
         self.revision.unwrap_or(0)
+    }
+
+    /// The adoption, unless the object only took back a group that it had made itself.
+    pub fn adoption_from_others(&self) -> Option<Adoption> {
+        self.adopted.filter(|adoption| !adoption.was_own)
     }
 
     /// How many disruptive changes the group has finished.

@@ -12,11 +12,12 @@ use crate::inputs::moves;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::inputs::request::RequestBuilder;
 use crate::operator::cluster_context::ClusterContext;
+use crate::operator::cluster_lease::{self, Standing};
 use crate::operator::context::{GroupEntry, Operator};
 use crate::operator::management::Handle;
 use crate::operator::store::is_edit;
 use crate::operator::triggers;
-use crate::plan::Request;
+use crate::plan::{Request, Stall};
 use crate::status::ReconcileError;
 
 /// The group that is being reconciled.
@@ -46,6 +47,8 @@ pub struct ReconcileContext<'a> {
     pub cluster: Arc<StoredCluster>,
     pub clients: ClusterClients,
     pub cluster_context: Arc<ClusterContext>,
+    /// Why the cluster's Lease could not be read when the reconcile began.
+    pub lease_error: Option<Stall>,
 }
 
 impl ReconcileContext<'_> {
@@ -59,6 +62,15 @@ impl ReconcileContext<'_> {
 
     pub fn cluster_generation(&self) -> Option<i64> {
         self.cluster.object.metadata.generation
+    }
+
+    /// A group that is only observed needs no Lease, and counts as holding it.
+    pub async fn lease(&self) -> Standing {
+        match &self.clients.target {
+            _ if !cluster_lease::is_needed(&self.stored, Some(&self.cluster.object)) => Standing::Held,
+            Ok(target) => self.cluster_context.lease.standing(self.operator(), self.cluster.name(), target).await,
+            Err(error) => Standing::Unknown(error.stall.clone()),
+        }
     }
 
     /// The cluster's objects that exist and are not only observed.
@@ -79,6 +91,7 @@ impl ReconcileContext<'_> {
             RequestBuilder { owner: &options.owner, cluster, cluster_arn: &self.clients.arn, groups: &groups };
         let mut request = builder.request(&self.stored);
         request.settle = SignedDuration::try_from(options.settle).unwrap_or(SignedDuration::MAX);
+        request.lease_error.clone_from(&self.lease_error);
         if let Some(deletion) = &mut request.deletion {
             deletion.cascading = self.handle().namespace_or_crd_deleting().await?;
         }

@@ -2,25 +2,22 @@
 //! step, and any change of status, is planned from a fresh read.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::timeout;
-use tracing::info;
 
 use super::context::{Group, ReconcileContext};
 use super::execute::{self, Executed, StepError, locks_of};
-use super::mappings;
 use super::report::{ReconcileResult, Report, status_context};
-use crate::api::DeletionPolicy;
+use super::{mappings, release};
 use crate::aws::Freshness;
-use crate::inputs::objects::{StoredCluster, StoredGroup, has_finalizer};
+use crate::inputs::objects::has_finalizer;
 use crate::inputs::observe::{Observation, observe_and_plan};
 use crate::model::{AwsState, GroupKind};
 use crate::operator::cache::ReconcileCache;
+use crate::operator::cluster_lease::Standing;
 use crate::operator::store::Trigger;
 use crate::plan::{GroupHealth, Plan, Reason, Request};
-use crate::resolve;
 use crate::status::{self, Outcome, ReconcileError};
 
 /// A refusal that ends sooner is taken for a delay in IAM.
@@ -34,24 +31,36 @@ pub async fn run(group: Group<'_>, cache: &mut ReconcileCache) -> ReconcileResul
     if meta.deletion_timestamp.is_some() && !has_finalizer(meta) {
         return ReconcileResult::Unmanaged;
     }
-    let Some(cluster) = operator.clusters.get(name) else {
-        let message = format!("there is no TargetCluster {name}; apply one, and this object carries on");
-        let error = ReconcileError::permanent(Reason::ClusterNotFound, message);
-        return without_cluster(group, &stored, None, error).await;
-    };
-    if !operator.is_in_shard(name) {
+    let cluster = operator.clusters.get(name);
+    if cluster.is_some() && !operator.is_in_shard(name) {
         return ReconcileResult::Unmanaged;
     }
+    if let Some(result) = release::if_abandoned_or_observed(group, &stored, cluster.as_deref()).await {
+        return result;
+    }
+    let Some(cluster) = cluster else {
+        let message = format!("there is no TargetCluster {name}; apply one, and this object carries on");
+        let error = ReconcileError::permanent(Reason::ClusterNotFound, message);
+        return release::or_report(group, &stored, None, error).await;
+    };
 
     let cluster_context = operator.cluster_context(name);
     let clients_changed = cluster_context.clients_changed();
     match cluster_context.clients(&cluster) {
         Some(Ok(clients)) => {
-            with_cluster(ReconcileContext { group, stored, cluster, clients, cluster_context }, cache, trigger).await
+            let mut cx = ReconcileContext { group, stored, cluster, clients, cluster_context, lease_error: None };
+            match cx.lease().await {
+                Standing::Elsewhere { stall, is_alive } => {
+                    return release::to_other_install(&cx, stall, is_alive).await;
+                }
+                Standing::Unknown(stall) => cx.lease_error = Some(stall),
+                Standing::Held | Standing::Pending => {}
+            }
+            with_cluster(cx, cache, trigger).await
         }
         Some(Err(mut error)) => {
             error.stall.message.insert_str(0, &format!("TargetCluster {name}: "));
-            without_cluster(group, &stored, Some(&cluster), error).await
+            release::or_report(group, &stored, Some(&cluster), error).await
         }
         None => {
             // Waits for the TargetCluster's reconcile, then starts again with the same trigger.
@@ -60,26 +69,6 @@ pub async fn run(group: Group<'_>, cache: &mut ReconcileCache) -> ReconcileResul
             ReconcileResult::Retry
         }
     }
-}
-
-/// Reports why the cluster cannot be used. If the cluster is missing and the group's namespace or CRD is being deleted,
-/// the finalizer is removed instead: such a deletion would leave the nodes in place anyway.
-async fn without_cluster(
-    group: Group<'_>,
-    stored: &Arc<StoredGroup>,
-    cluster: Option<&StoredCluster>,
-    error: ReconcileError,
-) -> ReconcileResult {
-    let cluster = cluster.map(|cluster| &cluster.object);
-    if stored.object.meta().deletion_timestamp.is_some()
-        && error.stall.reason == Reason::ClusterNotFound
-        && resolve::policy(&stored.object, cluster).deletion != Some(DeletionPolicy::AlwaysDelete)
-        && group.operator.management.group(stored).namespace_or_crd_deleting().await.unwrap_or(false)
-        && remove_finalizer(group, stored).await.is_ok()
-    {
-        return ReconcileResult::Unmanaged;
-    }
-    ReconcileResult::failed(stored, cluster.and_then(|cluster| cluster.metadata.generation), error)
 }
 
 /// Decides whether this is a drift check or urgent work, and takes one of the cluster's permits for it.
@@ -115,7 +104,7 @@ async fn with_cluster(
         Ok(result) => result,
         Err(error) => {
             mappings::restore(&cx).await;
-            ReconcileResult::failed(&cx.stored, cx.cluster_generation(), error)
+            release::or_report(cx.group, &cx.stored, Some(&cx.cluster), error).await
         }
     }
 }
@@ -157,12 +146,15 @@ async fn converge(
 
     let Executed { progressed, not_done, error } = execute::run(cx, cache, &request, &mut observation, &locks).await;
     let plan = observation.plan;
+    if request.deletion.is_none() && !plan.steps.is_empty() {
+        cache.last_written = Some(Timestamp::now());
+    }
     record_timers(cx, cache, &request, &plan, &not_done);
     Ok(match error {
         Some(StepError::Outdated) => ReconcileResult::Retry,
         Some(StepError::Conflict(error) | StepError::Failed(error)) => report(cx, Err((error, Some(plan))), progressed),
         None if plan.health == GroupHealth::Finalized => {
-            remove_finalizer(cx.group, &cx.stored).await?;
+            release::remove_finalizer(cx.group, &cx.stored).await?;
             ReconcileResult::Unmanaged
         }
         None => report(cx, Ok(plan), progressed),
@@ -197,7 +189,7 @@ async fn observe(
     freshness: Freshness,
 ) -> Result<Observation, ReconcileError> {
     (request.now, request.last_plan) = (Timestamp::now(), cache.last_plan.clone());
-    request.timers = cache.timers.clone();
+    (request.timers, request.last_written) = (cache.timers.clone(), cache.last_written);
     cache.eks_refusals = cache.eks_refusals.and(request.eks_refusals);
     request.eks_refusals = cache.eks_refusals;
     // A slot is only ever taken on a fresh read.
@@ -263,14 +255,4 @@ fn changes_nothing(cx: &ReconcileContext<'_>, plan: &Plan) -> bool {
     let (before, at) = (&cx.stored.status, status_context(&cx.stored, cx.cluster_generation()));
     let outcome = Outcome::Done { plan, progressed: false };
     !status::is_in_flight(plan) && status::conclude(before, outcome, cx.operator().options.intervals, at).0 == *before
-}
-
-async fn remove_finalizer(group: Group<'_>, stored: &StoredGroup) -> Result<(), ReconcileError> {
-    // The patch names a resource version, and the status may have been written since the reconcile began.
-    let Some(latest) = group.entry.latest(stored) else { return Ok(()) };
-    match group.operator.management.group(&latest).set_finalizer(false).await {
-        Err(error) if error.code() != Some(404) => return Err(error.into()),
-        _ => info!("released"),
-    }
-    Ok(())
 }

@@ -10,6 +10,7 @@ use crate::inputs::objects::{has_finalizer, trim};
 use crate::inputs::observe::Observation;
 use crate::model::{ClusterLock, Step, TargetStep};
 use crate::operator::cache::ReconcileCache;
+use crate::operator::cluster_lease::Standing;
 use crate::operator::events;
 use crate::operator::store::is_edit;
 use crate::plan::{EksRefusals, Plan, Request};
@@ -177,8 +178,14 @@ async fn check_live_objects(cx: &ReconcileContext<'_>) -> Result<(), StepError> 
     check_unchanged(cx, meta(group).as_ref(), meta(cluster).as_ref())
 }
 
-/// Fails if the watches show an edit, if the cluster has left this shard, or if a deletion has become a cascading one.
+/// Fails if the cluster's Lease is lost, if the watches show an edit, if the cluster has left this shard, or if a
+/// deletion has become a cascading one.
 async fn check_before_step(cx: &ReconcileContext<'_>, request: &Request) -> Result<(), StepError> {
+    match cx.lease().await {
+        Standing::Held => {}
+        Standing::Unknown(_) if request.lease_error.is_some() => {}
+        Standing::Unknown(_) | Standing::Pending | Standing::Elsewhere { .. } => return Err(StepError::Outdated),
+    }
     let (group, cluster) = (cx.group.entry.object(), cx.operator().clusters.get(cx.cluster.name()));
     check_unchanged(cx, group.as_deref().map(AsRef::as_ref), cluster.as_deref().map(AsRef::as_ref))?;
     let deleted_directly = request.deletion.is_some_and(|deletion| !deletion.cascading);

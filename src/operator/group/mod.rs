@@ -4,6 +4,7 @@ mod context;
 mod converge;
 mod execute;
 mod mappings;
+mod release;
 mod report;
 
 use std::collections::BTreeSet;

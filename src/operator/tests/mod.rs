@@ -76,7 +76,12 @@ impl Fixture {
             leader_elect: false,
         };
         let client = kube::Client::try_from(kube::Config::new(self.server.lock().url.parse().unwrap())).unwrap();
-        let management = Management { client, leadership: self.leadership.clone(), identity: "test".to_owned() };
+        let management = Management {
+            client,
+            leadership: self.leadership.clone(),
+            identity: "test".to_owned(),
+            install: "here".to_owned(),
+        };
         let operator = Operator::new(options, management, self.connector.clone(), Arc::default());
         watches::start(&operator);
         operator

@@ -147,6 +147,13 @@ async fn answer(State(server): State<Arc<Mutex<Server>>>, method: Method, uri: U
     let name = action.clone().unwrap_or_else(|| format!("{method} {path}"));
     let call = Call { name, body: serde_json::from_str(&body).unwrap_or_default() };
 
+    // The cluster's Lease is always free, and its renewals are no part of a reconcile.
+    if path.contains("/leases") {
+        let absent =
+            json!({"kind": "Status", "status": "Failure", "code": 404, "reason": "NotFound", "message": "none"});
+        let status = if method == Method::GET { StatusCode::NOT_FOUND } else { StatusCode::CREATED };
+        return (status, if method == Method::GET { absent.to_string() } else { body }).into_response();
+    }
     let mut server = server.lock();
     server.calls.push(call.clone());
     if let Some(status) = server.hook.as_mut().and_then(|hook| hook(&call)) {

@@ -21,7 +21,7 @@ pub use self::admission::{Admission, admissions};
 pub(super) use self::arn::RoleArn;
 use self::aws_auth::{AwsAuth, AwsAuthEditor};
 pub use self::iam::{delete_profile, delete_role};
-pub use self::policies::fix_for_missing_policy;
+pub use self::policies::{fix_for_missing_policy, policies_to_attach};
 use self::release::UnusedIam;
 use self::required::{RequiredMapping, RoleOrigin};
 pub use self::rights::fix_for_denial;

@@ -22,29 +22,40 @@ pub(super) struct Policies {
 
 impl Policies {
     pub fn new(cluster: &ClusterInfo, iam: &Iam, usage: Usage, live: Option<&Role>) -> Self {
-        let mut managed = match usage {
-            Usage::Fargate => vec!["AmazonEKSFargatePodExecutionRolePolicy"],
-            Usage::Linux | Usage::Windows => vec!["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly"],
-        };
         let mut inline = BTreeMap::new();
-        let ipv6_arn = format!("arn:{}:iam::{}:policy/{IPV6_CNI_POLICY}", cluster.partition, cluster.account_id);
-        if iam.attach_cni_policy.unwrap_or(usage != Usage::Fargate) {
-            match cluster.service_cidr {
-                IpNet::V4(_) => managed.push("AmazonEKS_CNI_Policy"),
-                IpNet::V6(_) => match live.and_then(|role| inline_ipv6_cni(role, &cluster.partition)) {
-                    Some(policy) => inline.extend([(IPV6_CNI_POLICY.to_owned(), policy)]),
-                    None => managed.push(&ipv6_arn),
-                },
-            }
+        let is_ipv6 = matches!(cluster.service_cidr, IpNet::V6(_));
+        let mut attached = policies_to_attach(&cluster.partition, &cluster.account_id, iam, usage, is_ipv6);
+        if is_ipv6
+            && has_cni(iam, usage)
+            && let Some(policy) = live.and_then(|role| inline_ipv6_cni(role, &cluster.partition))
+        {
+            attached.retain(|arn| iam_name(arn) != IPV6_CNI_POLICY || iam.additional_policies.contains(arn));
+            inline.insert(IPV6_CNI_POLICY.to_owned(), policy);
         }
         inline.extend(iam.inline_policy.clone().map(|policy| (USER_POLICY.to_owned(), policy)));
-        let arn = |policy: &str| match policy.starts_with("arn:") {
-            true => policy.to_owned(),
-            false => format!("arn:{}:iam::aws:policy/{policy}", cluster.partition),
-        };
-        let attached = managed.into_iter().chain(iam.additional_policies.iter().map(String::as_str)).map(arn).collect();
         Self { trust: trust(cluster, usage), attached, inline }
     }
+}
+
+fn has_cni(iam: &Iam, usage: Usage) -> bool {
+    iam.attach_cni_policy.unwrap_or(usage != Usage::Fargate)
+}
+
+/// The ARNs of the managed policies of a new role.
+pub fn policies_to_attach(partition: &str, account: &str, iam: &Iam, usage: Usage, is_ipv6: bool) -> BTreeSet<String> {
+    let mut managed = match usage {
+        Usage::Fargate => vec!["AmazonEKSFargatePodExecutionRolePolicy"],
+        Usage::Linux | Usage::Windows => vec!["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly"],
+    };
+    let for_ipv6 = format!("arn:{partition}:iam::{account}:policy/{IPV6_CNI_POLICY}");
+    if has_cni(iam, usage) {
+        managed.push(if is_ipv6 { &for_ipv6 } else { "AmazonEKS_CNI_Policy" });
+    }
+    let arn = |policy: &str| match policy.starts_with("arn:") {
+        true => policy.to_owned(),
+        false => format!("arn:{partition}:iam::aws:policy/{policy}"),
+    };
+    managed.into_iter().chain(iam.additional_policies.iter().map(String::as_str)).map(arn).collect()
 }
 
 fn trust(cluster: &ClusterInfo, usage: Usage) -> Value {

@@ -70,8 +70,12 @@ pub(super) fn uses<'a>(view: &View<'a>, role: &RoleArn) -> Option<&'a RoleUses> 
 /// Whether some of the users are the object's own instances, which are terminating.
 pub(super) fn departing(view: &View, users: &[RoleUser]) -> bool {
     let is_own = |user: &&RoleUser| {
-        let group = ["aws:autoscaling:groupName", tags::MANAGED_BY].into_iter().filter_map(|key| user.tags.get(key));
-        view.identity.owns(&user.tags) || group.into_iter().any(|name| view.identity.could_name(name))
+        let mut groups =
+            ["aws:autoscaling:groupName", tags::MANAGED_BY].into_iter().filter_map(|key| user.tags.get(key));
+        // An instance keeps the tags of its template when another object adopts its group.
+        let is_others = |name: &String| users.iter().any(|it| it.resource == *name && !view.identity.owns(&it.tags));
+        !groups.clone().any(is_others)
+            && (view.identity.owns(&user.tags) || groups.any(|name| view.identity.could_name(name)))
     };
     let (instances, groups): (Vec<_>, Vec<_>) = users.iter().filter(is_own).partition(|user| is_instance(user));
     // The instances of a retained group are staying.
@@ -89,7 +93,7 @@ pub(super) fn release<'a>(
     view: &View<'a>,
     unused: &UnusedIam<'a>,
     role: &RoleArn,
-    RoleUses { users, profiles: holders }: &RoleUses,
+    RoleUses { users, elsewhere, profiles: holders }: &RoleUses,
     editor: Option<&mut AwsAuthEditor>,
     plan: &mut AccessPlan,
 ) {
@@ -104,7 +108,7 @@ pub(super) fn release<'a>(
     let is_foreign = |name: &String| view.profile(name).is_none_or(|profile| !view.identity.owns(&profile.tags));
     let lent = own_role.is_some() && holders.iter().any(is_foreign);
     let unused_here = !lent && claimants.is_empty() && !users.iter().any(|user| in_cluster(&user));
-    let doomed = own_role.filter(|_| unused_here && users.is_empty());
+    let doomed = own_role.filter(|_| unused_here && users.is_empty() && elsewhere.is_empty());
 
     plan.locks.insert(ClusterLock::Role(role.name().to_owned()));
     if let Some(Err(stall)) = editor.map(|editor| editor.release(role, own_role.is_some(), unused_here))
@@ -125,10 +129,11 @@ pub(super) fn release<'a>(
 
     let role_stays =
         users.iter().any(|user| view.identity.is_named_by(&user.tags)) || (own_role.is_some() && doomed.is_none());
-    let (kept, free): (Vec<_>, Vec<_>) = unused
-        .profiles_of(role)
-        .into_iter()
-        .partition(|profile| role_stays || users.iter().any(|user| user.profile.as_ref() == Some(&profile.name)));
+    let is_used = |profile: &InstanceProfile| {
+        users.iter().chain(elsewhere).any(|user| user.profile.as_ref() == Some(&profile.name))
+    };
+    let (kept, free): (Vec<_>, Vec<_>) =
+        unused.profiles_of(role).into_iter().partition(|profile| role_stays || is_used(profile));
     if view.request.deletion.is_none() {
         // Marked, so that their users are not looked up again in every reconcile.
         let role = own_role.filter(|_| role_stays).map(|role| (&role.tags, Taggable::Role(role.name.clone())));

@@ -62,7 +62,7 @@ impl RequiredMapping {
 pub(super) fn live<'a>(view: &View<'a>, own: &[&'a Revision]) -> Vec<RequiredMapping> {
     let mut mappings: Vec<RequiredMapping> = Vec::new();
     for revision in own {
-        let adopted = revision.tags.contains_key(tags::ADOPTED) || !view.identity.owns(&revision.tags);
+        let adopted = revision.was_adopted() || !view.identity.owns(&revision.tags);
         let origin = if adopted { RoleOrigin::Adopted } else { RoleOrigin::Live };
         let settled = matches!(revision.state, State::Active | State::Updating | State::Degraded);
         for role in view.roles_of(revision) {

@@ -29,7 +29,13 @@ const TAG_SESSION: &str = "the caller's session has tags, as under EKS Pod Ident
     deploy/iam/assume-roles.json";
 
 /// The fix for a denial of `call`, such as `eks:CreateNodegroup`, that AWS explained with `message`.
-pub fn fix_for_denial(call: &str, message: &str) -> Option<String> {
+pub fn fix_for_denial(call: &str, message: &str) -> String {
+    const PRINT: &str = "`drover iam-policy -f MANIFESTS` prints what each role must be allowed";
+    statement_for(call, message)
+        .map_or(PRINT.to_owned(), |statement| format!("{PRINT}; with the shipped files, {statement}"))
+}
+
+fn statement_for(call: &str, message: &str) -> Option<String> {
     // No statement of the operator's own overrides these.
     if ["service control policy", "permissions boundary", "endpoint policy"].iter().any(|it| message.contains(it)) {
         return None;

@@ -49,6 +49,7 @@ pub struct Findings {
     /// The steps run even in `Observe` mode, since they end what drover had begun before.
     pub winds_down: bool,
     pub ends_change: bool,
+    pub unread_templates: BTreeSet<String>,
 }
 
 impl PlanBuilder {
@@ -148,6 +149,10 @@ impl PlanBuilder {
 
     pub fn set_done_with_reported_role(&mut self, is_done: bool) {
         self.findings.is_done_with_reported_role = is_done;
+    }
+
+    pub fn ask_for_template_users(&mut self, id: &str) {
+        self.findings.unread_templates.insert(id.to_owned());
     }
 
     /// Asks that the steps run only under this lock.

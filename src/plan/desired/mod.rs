@@ -24,7 +24,7 @@ use crate::api::{
     ResolvedGroup, Taint, TaintEffect, TemplateHandle, TemplateSource, WarmPool,
 };
 use crate::bootstrap;
-use crate::model::state::{AppliedConfig, MachineHash, PinnedAmi, TargetHash, tag_value};
+use crate::model::state::{AppliedConfig, MachineHash, PinnedAmi, RollRequests, TargetHash};
 use crate::model::{RemoteAccess, Revision, TemplateData, TemplateVersionId};
 
 pub const DEFAULT_INSTANCE_TYPE: &str = Architecture::X86_64.built_in_instance_type();
@@ -36,8 +36,7 @@ pub struct DesiredState<'a> {
     pub identity: NodeIdentity,
     pub subnet_ids: BTreeSet<String>,
     subnet_choice: String,
-    /// The newest request to roll. Removing the annotation withdraws nothing.
-    pub roll: Option<String>,
+    pub roll: Option<RollRequests>,
     /// It leaves out the image, which is compared by itself.
     pub machine_hash: MachineHash,
     pub nodes: Option<DesiredNodes<'a>>,
@@ -67,8 +66,8 @@ impl<'a> DesiredState<'a> {
         for_new_revision: bool,
     ) -> Result<Self, Stall> {
         let identity = access::node_identity(cx, group)?;
-        let stored_roll = || own.iter().rev().find_map(|revision| revision.stored().roll.clone());
-        let roll = cx.request.roll.as_deref().map(tag_value).filter(|roll| !roll.is_empty()).or_else(stored_roll);
+        let served = own.iter().rev().find_map(|revision| revision.stored().roll.clone());
+        let roll = RollRequests::with(served, cx.request.roll.as_deref());
         let own = &subnets::in_cluster_vpc(cx, own);
         let mut nodes = None;
         if let Some(spec) = group.node_spec() {
@@ -77,7 +76,9 @@ impl<'a> DesiredState<'a> {
             nodes = Some(DesiredNodes { spec, image, instance_types, source });
         }
         let machine_hash = match nodes.as_ref().map(|nodes| &nodes.source) {
-            Some(Source::Generated(generated)) => MachineHash::of(&(&generated.settings, &roll)),
+            Some(Source::Generated(generated)) => {
+                MachineHash::of(&(&generated.settings, roll.as_ref().map(|roll| &roll.latest)))
+            }
             Some(Source::Existing { template, .. }) => MachineHash::of_existing(template),
             Some(Source::Eks) | None => MachineHash::of(&()),
         };
@@ -142,7 +143,8 @@ impl<'a> DesiredState<'a> {
         });
         let role = &self.identity.role_arn;
         let taints: Vec<_> = self.hashed_taints().map(ToString::to_string).collect();
-        let released = (&self.machine_hash, &self.roll, role, &self.subnet_choice, self.selectors(), nodes, taints);
+        let roll = self.roll.as_ref().map(|roll| &roll.latest);
+        let released = (&self.machine_hash, roll, role, &self.subnet_choice, self.selectors(), nodes, taints);
         // A new setting goes in a struct of additions, never in the released tuple.
         let ssh_sources = self.nodes.as_ref().map(|nodes| &nodes.spec.source_security_group_ids);
         TargetHash::of(&released, &json!({"sourceSecurityGroupIDs": ssh_sources}))

@@ -46,7 +46,7 @@ impl<'a> LaunchMatcher<'a> {
             template,
             types: nodes.instance_types.clone(),
             is_recorded: false,
-            adopted: revision.stored().adopted,
+            adopted: revision.stored().adoption_from_others(),
             former_types: before.as_ref().map(|before| aws.launched_types(before)).unwrap_or_default(),
         };
         matcher.is_recorded = match &revision.stored().config {
@@ -77,7 +77,14 @@ impl<'a> LaunchMatcher<'a> {
                 },
             };
         let types = previous.instance_types.clone().unwrap_or_default();
-        Self { aws, template, types, is_recorded: true, adopted: revision.stored().adopted, former_types: Vec::new() }
+        Self {
+            aws,
+            template,
+            types,
+            is_recorded: true,
+            adopted: revision.stored().adoption_from_others(),
+            former_types: Vec::new(),
+        }
     }
 
     /// Whether a template version launches matching instances. `image` is one that it is known to have launched.

@@ -110,7 +110,9 @@ impl Diff {
     }
 
     fn add_roll_request(&mut self, desired_state: &DesiredState<'_>, revision: &Revision, kind: Disruption) {
-        self.add_if_differs(ROLL_ANNOTATION, revision.stored().roll.as_ref(), desired_state.roll.as_ref(), kind);
+        let [served, wanted] =
+            [&revision.stored().roll, &desired_state.roll].map(|it| it.as_ref().map(|it| &it.latest));
+        self.add_if_differs(ROLL_ANNOTATION, served, wanted, kind);
     }
 
     fn make_replacement(&mut self, revision: &Revision) {

@@ -12,7 +12,7 @@ pub use self::eks::registration_differs;
 pub use self::launch::launch;
 pub use self::option_keys::*;
 pub use self::options::{keeps_deletion_protection, wanted_options};
-pub use self::prune::prune;
+pub use self::prune::{prune, template_users};
 pub use self::tagging::{backing_group_tags, group_tags, template_tags};
 use super::Context;
 use super::builder::PlanBuilder;

@@ -4,7 +4,7 @@ use super::active::{ActiveRollout, Course};
 use super::transition::{End, Next, Transition};
 use super::{blue_green, eks_update, record, recover, retry, rolling, sizes, taint};
 use crate::api::Disruption;
-use crate::model::state::{BlueGreen, EksUpdate, Rolling, RolloutState};
+use crate::model::state::{BlueGreen, EksUpdate, Rolling, RolloutRecord, RolloutState};
 use crate::model::{Action, Revision};
 use crate::plan::builder::{PlanBuilder, action};
 use crate::plan::desired::DesiredState;
@@ -75,7 +75,7 @@ pub fn advance(
     own: &[&Revision],
     revision: &Revision,
 ) -> GroupHealth {
-    let successor = own.iter().copied().rfind(|other| !other.is_being_deleted() && other.name != revision.name);
+    let successor = successor_of(own, revision);
     let record = match &revision.stored().rollout {
         Some(record) if successor.is_none() || may_have_successor(&record.state) => record,
         Some(_) | None => {
@@ -96,6 +96,28 @@ pub fn advance(
     }
     preview_remainder(&active, builder);
     record::apply(&active, builder, before_steps, transition)
+}
+
+/// Lets the group grow, and leaves its change in the state that it is in.
+pub fn only_grow(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    stall: &Stall,
+    own: &[&Revision],
+    (revision, record): (&Revision, &RolloutRecord),
+) {
+    let successor = successor_of(own, revision);
+    let active = ActiveRollout { cx, course: Course::Refused(stall), own, revision, successor, record };
+    let before_steps = builder.steps.position();
+    let transition = sizes::follow_growth(&active, builder).pending().unwrap_or_else(|| {
+        sizes::apply_growth(&active, builder);
+        Transition::stalled(stall.clone())
+    });
+    record::apply(&active, builder, before_steps, transition);
+}
+
+fn successor_of<'a>(own: &[&'a Revision], revision: &Revision) -> Option<&'a Revision> {
+    own.iter().copied().rfind(|other| !other.is_being_deleted() && other.name != revision.name)
 }
 
 fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {

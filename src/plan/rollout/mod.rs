@@ -19,5 +19,5 @@ mod transition;
 
 pub use self::active::Course;
 pub use self::blue_green::abandoned_profile;
-pub use self::driver::{advance, is_unfinished, start};
+pub use self::driver::{advance, is_unfinished, only_grow, start};
 pub use self::record::release_slot;

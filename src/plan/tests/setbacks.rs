@@ -236,11 +236,11 @@ fn max_nodes_counts_what_the_namespace_runs_in_aws_and_refuses_only_growth() {
         }
     };
     model.peers = vec![neighbour("NodeGroup/default/retained", 5), neighbour("NodeGroup/other/web", 50)];
-    model.request.max_nodes = Some(12);
+    model.request.caps.nodes = Some(12);
     model.settle_ready();
     model.edit(json!({"scaling": {"max": 10}}));
     assert_eq!((reason(&model.settle()), model.revision().sizes().max), (Reason::NotGranted, 9));
-    model.request.max_nodes = Some(15);
+    model.request.caps.nodes = Some(15);
     model.settle_ready();
 }
 

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::{Report, labels, tags};
 use crate::api::{
     Arn, Definition, FieldError, Grant, Kind, MAX_ERRORS, TargetCluster, TargetClusterSpec, conform, nearest,
+    partition_of,
 };
 use crate::resolve::layers::extract_labels_and_taints;
 use crate::resolve::limits::{check_annotations, check_cluster_size, shorten};
@@ -22,7 +23,7 @@ pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
     if !report.errors.is_empty() {
         return shorten(report.errors);
     }
-    check_account(spec, &mut report);
+    check_roles(spec, &mut report);
     tags::check("defaults.tags", &spec.defaults.tags, &mut report);
     for kind in Kind::ALL {
         let mut section = spec.defaults.of(kind).clone();
@@ -48,11 +49,23 @@ pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
     shorten(report.errors)
 }
 
-fn check_account(spec: &TargetClusterSpec, report: &mut Report) {
-    let of_role = spec.assume_role.as_ref().and_then(|role| Some(Arn::parse(&role.arn)?.account));
-    if let Some((wanted, of_role)) = spec.account_id.as_deref().zip(of_role).filter(|(a, b)| a != b) {
-        let problem = format!("the role is in account {of_role}, but accountID is {wanted}");
-        report.refuse("assumeRole.arn", problem, "correct one of the two");
+/// Both roles must be in the cluster's account and partition, as far as the spec tells those.
+fn check_roles(spec: &TargetClusterSpec, report: &mut Report) {
+    let mut account = spec.account_id.as_deref().map(|id| (id, format!("accountID is {id}")));
+    let mut partition = spec.region.as_deref().map(|region| (partition_of(region), format!("the region {region}")));
+    for (field, role) in [("assumeRole", &spec.assume_role), ("readRole", &spec.read_role)] {
+        let Some(arn) = role.as_ref().and_then(|role| Arn::parse(&role.arn)) else { continue };
+        let (wanted, why) = account.get_or_insert((arn.account, format!("{field} is in account {}", arn.account)));
+        if *wanted != arn.account {
+            let problem = format!("the role is in account {}, but {why}", arn.account);
+            report.refuse(format!("{field}.arn"), problem, "correct one of the two");
+        }
+        let (wanted, source) = partition.get_or_insert((arn.partition, field.to_owned()));
+        if *wanted != arn.partition {
+            let problem = format!("the role is in the partition {}, but {source} is in {wanted}", arn.partition);
+            let fix = "correct one of the two, and run an install of drover in each partition";
+            report.refuse(format!("{field}.arn"), problem, fix);
+        }
     }
 }
 

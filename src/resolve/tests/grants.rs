@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::{cluster, fields, object};
 use crate::api::{Approval, Definition, DeletionPolicy, DrainTimeoutAction, GroupObject, Kind, Mode, TargetCluster};
-use crate::resolve::{check_grants, policy, resolve};
+use crate::resolve::{Taken, check_grants, policy, resolve};
 
 /// Written out again, so that opening a field to every tenant takes an edit here too.
 const SAFE: &[&str] = &[
@@ -30,7 +30,7 @@ fn granting(grant: &str, defaults: &str) -> TargetCluster {
 fn refused(kind: Kind, cluster: &TargetCluster, spec: &str, taken: i32) -> String {
     let object = object(kind, spec);
     let group = resolve(&object, Some(cluster)).unwrap();
-    fields(&check_grants(&object, &group, cluster, taken)).join(" ")
+    fields(&check_grants(&object, &group, cluster, Taken::default().and_group(taken))).join(" ")
 }
 
 /// Some value of the schema's type that is not the same as leaving the field out.
@@ -62,7 +62,7 @@ fn every_field_outside_the_safe_set_is_closed_until_it_is_granted() {
             let attempt = GroupObject::new(kind, plain.meta().clone(), serde_json::from_value(spec).unwrap());
             let errors = |named: &str| {
                 let cluster = granting(&format!("fargateNamespaces: [jobs], fields: [{named}]"), "");
-                check_grants(&attempt, &group, &cluster, 0)
+                check_grants(&attempt, &group, &cluster, Taken::default())
             };
             let expected = if SAFE.contains(&path.as_str()) { vec![] } else { vec![field.as_str()] };
             assert_eq!(fields(&errors("")), expected, "{kind} {path}");

@@ -28,17 +28,21 @@ fn a_denial_names_the_statement_to_add() {
         ("sts:AssumeRole", denied("sts:TagSession", ""), "sts:TagSession in two places"),
         ("iam:CreateRole", denied("iam:CreateRole", "with an explicit deny in a policy"), "NeverItsOwnRole"),
     ] {
-        let fix = fix_for_denial(call, &message).unwrap_or_default();
-        assert!(fix.contains(words), "{call}: {fix}");
+        let fix = fix_for_denial(call, &message);
+        assert!(fix.contains(words) && fix.contains("drover iam-policy"), "{call}: {fix}");
     }
 }
 
 #[test]
 fn no_statement_is_named_where_none_would_help() {
     let by_the_organisation = denied("iam:CreateRole", "with an explicit deny in a service control policy");
-    assert_eq!(fix_for_denial("iam:CreateRole", &by_the_organisation), None);
-    assert_eq!(fix_for_denial("iam:GetRole", &denied("iam:GetRole", "with an explicit deny in a policy")), None);
-    assert_eq!(fix_for_denial("kms:Decrypt", "to perform: "), None);
+    for fix in [
+        fix_for_denial("iam:CreateRole", &by_the_organisation),
+        fix_for_denial("iam:GetRole", &denied("iam:GetRole", "with an explicit deny in a policy")),
+        fix_for_denial("kms:Decrypt", "to perform: "),
+    ] {
+        assert!(fix.contains("drover iam-policy") && !fix.contains("statement"), "{fix}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::invariants::{Invariants, check_matches_spec};
 use crate::api::{AuthenticationMode, Kind, Mode};
 use crate::model::state::StateTag;
 use crate::model::{Access, AwsAuthMap, Revision, State};
-use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG, Model, REFUSED_LABEL, SCARCE_TYPE, reason};
+use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG, Model, REFUSED_LABEL, SCARCE_TYPE, TICK, reason};
 use crate::plan::{Deletion, EksRefusals, GroupHealth, Plan, Reason};
 
 /// From any state, a cluster comes to rest within this many reconciles of each of its groups.
@@ -20,6 +20,8 @@ struct Group {
     plan: Option<Plan>,
     exists: bool,
     earlier_spec: Value,
+    /// A group's ARN, and the first request to roll that it was seen to have served.
+    first_roll: Option<(String, String)>,
 }
 
 pub struct Cluster {
@@ -47,6 +49,7 @@ impl Cluster {
                 invariants: Invariants::default(),
                 plan: None,
                 exists: true,
+                first_roll: None,
             }
         };
         let groups: Vec<_> = kinds.iter().enumerate().map(group).collect();
@@ -230,6 +233,32 @@ impl Group {
         }
     }
 
+    fn put_back_served_request(&mut self) {
+        let model = &mut self.model;
+        let [revision] = &model.aws.revisions[..] else { return };
+        let Some(served) = revision.stored().roll.as_ref().map(|roll| roll.latest.clone()) else { return };
+        let first = self.first_roll.get_or_insert((revision.arn.clone(), served));
+        if first.0 == revision.arn {
+            model.request.roll = None;
+            let without = model.plan().preview;
+            model.request.roll = Some(first.1.clone());
+            if model.plan().preview != without {
+                model.fail("a request that was served is served again");
+            }
+        }
+    }
+
+    fn restore_deleted_object(&mut self) {
+        let mut restored = self.model.without_story();
+        let Some(created) = restored.aws.revisions.iter().map(|revision| revision.created).min() else { return };
+        restored.request.deletion = Some(Deletion { since: created - TICK, cascading: false });
+        restored.request.reported_arn = Some("an earlier group's".to_owned());
+        let plan = restored.plan();
+        if plan.health != GroupHealth::Finalized || !plan.steps.is_empty() {
+            self.model.fail("a deletion acts on a group that is younger than itself");
+        }
+    }
+
     fn happen(&mut self, event: &Event) {
         let model = &mut self.model;
         match event {
@@ -268,6 +297,9 @@ impl Group {
                 model.succeed_as("default", &format!("{}x", model.request.identity.object.name));
                 (self.exists, self.earlier_spec) = (true, model.spec.clone());
             }
+            Event::OldRollRequest => self.put_back_served_request(),
+            Event::RestoreDeleted => self.restore_deleted_object(),
+            Event::ForbidLease(forbidden) => model.is_lease_forbidden = *forbidden,
             Event::Attach => model.attach_by_hand(),
             Event::Fail(fault) => model.fault = *fault,
             Event::Reachable(reachable) => model.set_reachable(*reachable),

@@ -23,12 +23,16 @@ pub enum Event {
     CloseWindow(bool),
     Approve,
     RollRequest,
+    /// Git puts back the first request to roll that the group has served.
+    OldRollRequest,
     Delete {
         cascading: bool,
     },
     RemoveFinalizer,
     /// The object is applied again after it has gone.
     Apply,
+    /// A backup brings back an earlier object of this name, whose deletion had begun. Git then applies the present one.
+    RestoreDeleted,
     /// An object that has gone and left its group is applied under another name, with `adopt.from`.
     Rename,
 
@@ -43,6 +47,7 @@ pub enum Event {
     /// AWS answers no read for this many minutes.
     AwsOutage(usize),
     Reachable(bool),
+    ForbidLease(bool),
     /// The next read still shows the group's tags from before the last reconcile.
     StaleTags,
 
@@ -140,6 +145,7 @@ fn event(kind: Kind) -> impl Strategy<Value = Event> {
         1 => any::<bool>().prop_map(Event::WithdrawGrant),
         1 => any::<bool>().prop_map(Event::CloseWindow),
         2 => select(vec![Event::Approve, Event::RollRequest, Event::Apply]),
+        1 => select(vec![Event::OldRollRequest, Event::RestoreDeleted]),
         1 => any::<bool>().prop_map(|cascading| Event::Delete { cascading }),
     ];
     let faults = prop_oneof![
@@ -147,6 +153,7 @@ fn event(kind: Kind) -> impl Strategy<Value = Event> {
         2 => proptest::option::weighted(0.7, select(&Fault::ALL[..])).prop_map(Event::Fail),
         1 => (1..25_usize).prop_map(Event::AwsOutage),
         1 => any::<bool>().prop_map(Event::Reachable),
+        1 => any::<bool>().prop_map(Event::ForbidLease),
         1 => Just(Event::StaleTags),
     ];
     let by_the_cluster = prop_oneof![

@@ -2,7 +2,7 @@
 
 use crate::api::Mode;
 use crate::model::state::{Rolling, RolloutState};
-use crate::model::{Revision, State, Step, TargetStep};
+use crate::model::{AwsStep, IamStep, Revision, State, Step, TargetStep};
 use crate::plan::tests::model::{BAD_IMAGE, Model, reason};
 use crate::plan::{GroupHealth, Plan, Reason};
 
@@ -60,6 +60,13 @@ impl Invariants {
         self.draining_for = if is_at_rest { 0 } else { self.draining_for + usize::from(plan.activity.drains) };
 
         let lets_go = model.request.policy.mode == Mode::Observe || model.request.deletion.is_some();
+        let goes_back = lets_go || plan.facts.rollout.as_ref().is_some_and(|it| it.phase.starts_with("RollingBack"));
+        if model.request.lease_error.is_some()
+            && !goes_back
+            && let Some(step) = plan.steps.iter().find(|it| removes(it))
+        {
+            model.fail(&format!("without the Lease, it takes the step {step}"));
+        }
         if lets_go && (!model.is_undisturbed() || model.workload.frozen) {
             self.lose_track_of_size();
             self.is_beyond_repair |= !model.is_undisturbed();
@@ -139,6 +146,17 @@ impl Invariants {
         self.lose_track_of_size();
         self.is_beyond_repair = true;
     }
+}
+
+fn removes(step: &Step) -> bool {
+    use AwsStep::*;
+    matches!(
+        step,
+        Step::Target(TargetStep::Evict(_) | TargetStep::DeletePod(_))
+            | Step::Iam(IamStep::DeleteRole { .. } | IamStep::DetachPolicy { .. } | IamStep::DeleteProfile { .. })
+            | Step::Aws(TerminateInstance { .. } | UpdateManagedVersion { .. } | DeleteTemplate { .. })
+            | Step::Aws(DeleteManagedGroup { .. } | DeleteScalingGroup { .. } | DeleteFargateProfile { .. })
+    )
 }
 
 /// The group is as its spec says, with no trace of a change.

@@ -68,6 +68,7 @@ pub fn aws_state() -> AwsState {
         cluster: Cluster::Live(Box::new(cluster_info())),
         revisions: Vec::new(),
         templates: ["lt-1", "lt-2"].map(user_template).into(),
+        template_users: Default::default(),
         peers: Vec::new(),
         access: Access { roles, profiles: vec![profile], ..Access::default() },
         catalog: Catalog { subnets: subnets(), ..Catalog::default() },

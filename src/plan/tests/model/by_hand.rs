@@ -76,13 +76,13 @@ impl Model {
 
     /// Whether drover can read everything, and AWS takes every call that a valid spec leads to.
     pub fn is_undisturbed(&self) -> bool {
-        self.reachable && self.fault.is_none()
+        self.reachable && self.fault.is_none() && !self.is_lease_forbidden
     }
 
     pub fn end_faults(&mut self) {
         self.set_reachable(true);
         (self.fault, self.has_capacity, self.workload.frozen) = (None, true, false);
-        self.workload.hitch = None;
+        (self.workload.hitch, self.is_lease_forbidden) = (None, false);
         self.workload.apps.clear();
         for revision in &mut self.aws.revisions {
             revision.tags.edit(|tags| tags.retain(|key, _| !key.starts_with(FOREIGN_TAG)));

@@ -183,6 +183,7 @@ impl Model {
         let holders = self.aws.access.profiles.iter().filter(|it| it.role_arn.as_deref().map(iam_name) == Some(role));
         RoleUses {
             users: users.filter(|(name, _)| name == role).map(|(_, user)| user).collect(),
+            elsewhere: self.strangers_elsewhere.iter().filter(|it| it.0 == role).map(|it| it.1.clone()).collect(),
             profiles: holders.map(|profile| profile.name.clone()).collect(),
         }
     }

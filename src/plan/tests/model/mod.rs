@@ -27,7 +27,9 @@ pub use self::saved::SavedModel;
 pub use self::startup::Hitch;
 use crate::api::{self, DisruptionPolicy, GroupObject, Kind, Mode, TargetCluster, TargetClusterSpec};
 use crate::model::state::GroupTags;
-use crate::model::{AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step};
+use crate::model::{
+    AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step, TemplateRef, TemplateUser,
+};
 use crate::plan::{self, Deletion, EksRefusals, GroupHealth, Plan, Reason, Request, Timers};
 use crate::resolve;
 
@@ -45,6 +47,11 @@ pub struct Model {
     pub peers: Vec<PeerGroup>,
     /// Users of a role that are not this object's, each with the role's name.
     pub strangers: Vec<(String, RoleUser)>,
+    /// Users of a role in another region, likewise.
+    pub strangers_elsewhere: Vec<(String, RoleUser)>,
+    /// What the groups of other tools launch from.
+    pub borrowed_templates: Vec<TemplateRef>,
+    pub is_lease_forbidden: bool,
     pub fault: Option<Fault>,
     /// What this EKS refuses.
     pub eks_refuses: EksRefusals,
@@ -92,6 +99,9 @@ impl Model {
             reachable: true,
             peers: Vec::new(),
             strangers: Vec::new(),
+            strangers_elsewhere: Vec::new(),
+            borrowed_templates: Vec::new(),
+            is_lease_forbidden: false,
             fault: None,
             eks_refuses: EksRefusals::default(),
             reads_stale_tags: false,
@@ -163,6 +173,9 @@ impl Model {
     }
 
     pub fn plan(&mut self) -> Plan {
+        let is_lease_read = self.reachable && !self.is_lease_forbidden;
+        let reason = if self.reachable { Reason::AccessDenied } else { Reason::TargetUnreachable };
+        self.request.lease_error = (!is_lease_read).then(|| plan::Stall::new(reason, "the Lease cannot be read"));
         self.show_account();
         self.forget_reads();
         let mut aws = self.observe(false);
@@ -173,13 +186,21 @@ impl Model {
             plan = plan::plan(&self.request, &aws, self.reachable.then_some(&self.target));
         }
         for _ in 0..plan::MOST_READ_ROUNDS {
-            if plan.unread.is_empty() {
+            if plan.unread.is_empty() && plan.unread_templates.is_empty() {
                 return plan;
             }
+            aws.template_users.extend(plan.unread_templates.iter().map(|id| (id.clone(), self.users_of_template(id))));
             self.read(plan.unread);
             plan = plan::plan(&self.request, &aws, self.reachable.then_some(&self.target));
         }
         self.fail("the planner keeps asking for more reads")
+    }
+
+    fn users_of_template(&self, id: &str) -> Vec<TemplateUser> {
+        let own = self.aws.revisions.iter().filter_map(|revision| Some((revision.name.clone(), revision.template()?)));
+        let others = self.borrowed_templates.iter().map(|template| ("borrower".to_owned(), template));
+        let users = own.chain(others).filter(|(_, template)| template.id == id);
+        users.map(|(group, template)| TemplateUser { group, version: template.version }).collect()
     }
 
     /// One reconcile, and a minute of AWS and the cluster.
@@ -225,6 +246,7 @@ impl Model {
         // A reconcile that is killed writes no status.
         if limit >= plan.steps.len() {
             self.request.was_ready = matches!(plan.health, GroupHealth::Ready(_));
+            self.request.reported_arn.clone_from(&plan.facts.arn);
             self.request.was_managed = plan.facts.mode == Some(Mode::Manage);
             self.request.reported_role = plan.facts.role_arn.clone().filter(|_| self.request.was_managed);
         }

@@ -1,0 +1,201 @@
+//! The result of planning one group, and the words for it.
+
+use std::fmt;
+
+use serde::Serialize;
+use similar::TextDiff;
+
+use crate::api::{Disruption, ObjectRef, PlanStatus, PlanStep};
+use crate::model::Action;
+use crate::plan::{GroupHealth, Plan, Reason, Stall, UserDataChange};
+
+/// A TargetCluster has an entry only if it could not be planned.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(untagged)]
+pub enum Subject {
+    Cluster { kind: &'static str, name: String },
+    Group(ObjectRef),
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cluster { kind, name } => write!(f, "{kind}/{name}"),
+            Self::Group(object) => object.fmt(f),
+        }
+    }
+}
+
+/// The plan of one group.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub subject: Subject,
+    /// The TargetCluster's name.
+    pub cluster: String,
+    id: Option<String>,
+    /// It is unknown if the plan failed.
+    disruption: Option<Disruption>,
+    pub steps: Vec<PlanStep>,
+    /// How many nodes the disruption touches.
+    pub nodes: i32,
+    pub user_data_diff: Option<String>,
+    /// The lines that `user_data_diff` adds come from the spec.
+    #[serde(skip)]
+    pub adds_generated_lines: bool,
+    pub warnings: Vec<String>,
+    /// Why the change would wait or stall, or why the plan failed.
+    reason: Option<String>,
+    message: Option<String>,
+    /// The operator would not take this spec.
+    pub refused: bool,
+    /// AWS could not be read, so nothing is known of what would change.
+    pub failed: bool,
+    /// The entry of its cluster tells why.
+    #[serde(skip)]
+    failed_with_cluster: bool,
+}
+
+impl Entry {
+    fn unchanged(subject: Subject, cluster: &str) -> Self {
+        Self {
+            subject,
+            cluster: cluster.to_owned(),
+            id: None,
+            disruption: Some(Disruption::None),
+            steps: Vec::new(),
+            nodes: 0,
+            user_data_diff: None,
+            adds_generated_lines: false,
+            warnings: Vec::new(),
+            reason: None,
+            message: None,
+            refused: false,
+            failed: false,
+            failed_with_cluster: false,
+        }
+    }
+
+    pub fn failed(object: ObjectRef, cluster: &str, stall: &Stall) -> Self {
+        let (reason, message) = (Some(stall.reason.to_string()), Some(stall.message.clone()));
+        Self { disruption: None, reason, message, failed: true, ..Self::unchanged(Subject::Group(object), cluster) }
+    }
+
+    /// An entry for the TargetCluster, and one for each of its groups.
+    pub fn of_failed_cluster(name: &str, groups: impl Iterator<Item = ObjectRef>, stall: &Stall) -> Vec<Self> {
+        let (reason, message) = (Some(stall.reason.to_string()), Some(stall.message.clone()));
+        let subject = Subject::Cluster { kind: "TargetCluster", name: name.to_owned() };
+        let own = Self { disruption: None, reason, message, failed: true, ..Self::unchanged(subject, name) };
+        let groups = groups.map(|object| Self { failed_with_cluster: true, ..Self::failed(object, name, stall) });
+        groups.chain([own]).collect()
+    }
+
+    pub fn planned(object: ObjectRef, cluster: &str, plan: Plan) -> Self {
+        let Plan { preview, health, facts, .. } = plan;
+        // A new group's user data is no change to review; `drover render` prints it.
+        let user_data = preview.user_data.filter(|_| facts.aws_name.is_some() || preview.id.is_some());
+        let why = match health {
+            GroupHealth::Gated { reason, message, .. } | GroupHealth::Stalled(Stall { reason, message }) => {
+                Some((reason, message))
+            }
+            GroupHealth::Ready(_) | GroupHealth::Progressing(..) | GroupHealth::Finalized => None,
+        };
+        let (reason, message) = why.filter(|why| !why.0.traits().depends_on_caller).unzip();
+        let diff = |UserDataChange { from, to, .. }: &UserDataChange| {
+            TextDiff::from_lines(from, to).unified_diff().missing_newline_hint(false).to_string()
+        };
+        Self {
+            id: preview.id.as_ref().map(ToString::to_string),
+            disruption: Some(preview.disruption),
+            steps: preview.changes,
+            nodes: preview.nodes,
+            user_data_diff: user_data.as_ref().map(diff).filter(|diff| !diff.is_empty()),
+            adds_generated_lines: user_data.is_some_and(|change| change.is_generated),
+            warnings: facts.warnings,
+            refused: reason.is_some_and(is_refusal),
+            reason: reason.map(|reason| reason.to_string()),
+            message,
+            ..Self::unchanged(Subject::Group(object), cluster)
+        }
+    }
+
+    /// As the operator put it in a status.
+    pub fn reported(object: ObjectRef, cluster: &str, plan: &PlanStatus) -> Self {
+        let PlanStatus { id, disruption, steps } = plan.clone();
+        Self { id, disruption: Some(disruption), steps, ..Self::unchanged(Subject::Group(object), cluster) }
+    }
+
+    pub fn disrupts(&self) -> bool {
+        self.disruption > Some(Disruption::None)
+    }
+
+    /// Whether it makes the command fail, and has a cause of its own to tell.
+    pub fn is_error(&self) -> bool {
+        self.refused || (self.failed && !self.failed_with_cluster)
+    }
+
+    pub fn changes(&self) -> bool {
+        !self.steps.is_empty() || self.id.is_some()
+    }
+
+    pub fn remark(&self) -> Option<String> {
+        Some(format!("{}: {}", self.reason.as_ref()?, self.message.as_ref()?))
+    }
+
+    pub fn is_worth_showing(&self) -> bool {
+        !self.failed_with_cluster && (self.changes() || self.reason.is_some() || !self.warnings.is_empty())
+    }
+
+    pub fn impact(&self) -> String {
+        let is_released = self.steps.iter().any(|step| step.action == Action::Retain.as_str());
+        let mut parts = vec![match self.disruption {
+            None => "failed, so what would change is unknown".to_owned(),
+            _ if self.refused => "refused".to_owned(),
+            _ if !self.changes() => "no change".to_owned(),
+            Some(Disruption::None) if is_released => "released, and its capacity stays".to_owned(),
+            Some(Disruption::None) => "no disruption".to_owned(),
+            Some(disruption) => disruption.to_string(),
+        }];
+        parts.extend((self.nodes > 0).then(|| count(self.nodes, "node")));
+        parts.extend(self.id.as_ref().map(|id| format!("plan {id}")));
+        parts.join(", ")
+    }
+
+    pub fn diff_lines(&self) -> impl Iterator<Item = &str> {
+        self.user_data_diff.iter().flat_map(|diff| diff.lines())
+    }
+
+    /// The diff with no line that was read from AWS, for a page that others can read.
+    pub fn diff_without_live_lines(&self) -> Vec<String> {
+        let is_shown = |line: &&str| line.starts_with("@@") || (line.starts_with('+') && self.adds_generated_lines);
+        let lines: Vec<_> = self.diff_lines().collect();
+        let runs = lines.chunk_by(|a, b| !is_shown(a) && a.chars().next() == b.chars().next());
+        let summary = |run: &[&str]| match run {
+            [line] if is_shown(line) => (*line).to_owned(),
+            _ => {
+                let mark = run.first().and_then(|line| line.chars().next()).unwrap_or(' ');
+                format!("{mark}({} not shown)", count(i32::try_from(run.len()).unwrap_or(i32::MAX), "line"))
+            }
+        };
+        runs.map(summary).collect()
+    }
+}
+
+fn is_refusal(reason: Reason) -> bool {
+    matches!(
+        reason,
+        Reason::InvalidSpec
+            | Reason::NotGranted
+            | Reason::OwnedElsewhere
+            | Reason::AdoptionRefused
+            | Reason::RoleConflict
+            | Reason::VersionUnavailable
+            | Reason::VersionSkew
+            | Reason::ClusterNotFound
+    )
+}
+
+pub fn count(number: i32, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

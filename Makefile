@@ -47,7 +47,7 @@ test-upgrade: build ## Hand groups over from each release to today's code; RELEA
 test-pod: ## Run the release image from the chart under a real kubelet; POD_IMAGE=FILE names a prebuilt archive
 	@$(RUN_STAGES) pod
 
-chaos: build ## Kill drover between every two writes, and fail every call in every way
+chaos: build ## Kill drover between every two writes, fail every call in every way, and restore every phase
 	@$(RUN_STAGES) sweeps
 
 record-names: ## Record the public names of RELEASE, which must be in tests/upgrade/releases.txt

@@ -181,9 +181,14 @@ def test_credentials_of_another_account_stall_everything_and_finish_no_deletion(
 
 @pytest.mark.parametrize(
     ("region", "partition"),
-    [("cn-north-1", "aws-cn"), pytest.param("us-gov-west-1", "aws-us-gov", marks=pytest.mark.slow)],
+    [
+        ("us-east-2", "aws"),
+        pytest.param("cn-north-1", "aws-cn", marks=[pytest.mark.slow, pytest.mark.exclusive]),
+        pytest.param("us-gov-west-1", "aws-us-gov", marks=[pytest.mark.slow, pytest.mark.exclusive]),
+    ],
 )
-def test_groups_run_in_another_partition_and_can_be_deleted_once_their_cluster_is_gone(scene, region, partition):
+def test_groups_run_in_any_partition_and_can_be_deleted_once_their_cluster_is_gone(scene, region, partition):
+    operator.move_to(region)
     cluster = scene.new_cluster({"region": region})
     managed, self_managed, profile = groups = Fleet(scene).groups
     said = json.dumps([scene.writes(), [group.status for group in groups]])

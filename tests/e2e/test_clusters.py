@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import GROUP_KINDS, REPOSITORY, management, sandbox, size
+from harness import GROUP_KINDS, REPOSITORY, ApiError, management, operator, sandbox, size
 from harness.identity import trust
 
 HOME, AWAY = "123456789012", "444455556666"
@@ -30,12 +30,13 @@ def role_for_the_operator(scene, partition):
 @pytest.mark.parametrize(
     ("region", "partition"),
     [
-        ("cn-north-1", "aws-cn"),
-        pytest.param("us-gov-west-1", "aws-us-gov", marks=pytest.mark.slow),
-        pytest.param("eu-west-1", "aws", marks=pytest.mark.slow),
+        ("eu-west-1", "aws"),
+        pytest.param("cn-north-1", "aws-cn", marks=[pytest.mark.slow, pytest.mark.exclusive]),
+        pytest.param("us-gov-west-1", "aws-us-gov", marks=[pytest.mark.slow, pytest.mark.exclusive]),
     ],
 )
 def test_another_account_is_reached_only_through_its_role_and_external_id(scene, region, partition):
+    operator.move_to(region)
     began = time.time()
     cluster = scene.new_cluster({"account": AWAY, "region": region}, accountID=AWAY)
     role = role_for_the_operator(scene, partition)
@@ -63,6 +64,27 @@ def test_another_account_is_reached_only_through_its_role_and_external_id(scene,
     ]
     denied = [call for call in calls if str(call["error"]).startswith(("AccessDenied", "Unauthorized"))]
     assert {call["params"].get("ExternalId") for call in denied} == {"fleet-2"}
+
+
+@pytest.mark.waive("permitted")
+def test_the_keys_and_roles_of_one_partition_reach_no_other(scene):
+    cluster = scene.new_cluster({"region": "cn-north-1"})
+    assert "security token" in cluster.wait_stalled("AccessDenied")
+
+    cluster.patch(assumeRole={"arn": f"arn:aws:iam::{HOME}:role/capacity-operator"})
+    assert "an install of drover in each partition" in cluster.wait_stalled("InvalidSpec")
+
+
+def test_the_pinned_region_can_be_added_and_no_other(scene):
+    cluster = scene.borrow_cluster()
+    cluster.wait_ready()
+    with pytest.raises(ApiError, match="region cannot change"):
+        cluster.patch(region="eu-west-1")
+
+    cluster.patch(region="us-east-1", accountID=HOME)
+    cluster.wait_ready()
+    with pytest.raises(ApiError, match="region cannot change"):
+        cluster.patch(region="eu-west-1")
 
 
 def test_only_a_static_kubeconfig_is_used_and_a_silent_cluster_holds_up_no_other(scene, tmp_path):

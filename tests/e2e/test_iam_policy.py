@@ -11,6 +11,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from harness import GROUP_KINDS, NODE_KINDS, REPOSITORY, aws, drover, operator, sandbox, size, together
+from harness.control import environment_of
 from harness.identity import trust
 from harness.outsider import Outsider, imported
 
@@ -316,13 +317,7 @@ def chain_from_pod_identity(scene):
     away = Role(scene, "away-operator", document, "operator-policy")
     add_on = read("deploy/iam/assume-roles.json").replace("arn:*:iam::444455556666:role/capacity-operator", away.arn)
     home.put("assume-roles", add_on)
-    keys = sandbox("POST", "/principals", name="operator", podIdentity=home.arn)
-    names = {
-        "AWS_ACCESS_KEY_ID": "accessKeyId",
-        "AWS_SECRET_ACCESS_KEY": "secretAccessKey",
-        "AWS_SESSION_TOKEN": "token",
-    }
-    return away, document, {variable: keys[key] for variable, key in names.items()}
+    return away, document, environment_of(sandbox("POST", "/principals", name="operator", podIdentity=home.arn))
 
 
 @slow
@@ -338,7 +333,7 @@ def test_pod_identity_assumes_a_role_that_is_set_up_as_documented(scene):
     group = scene.group(SELF_MANAGED)
     assert "allow sts:TagSession in two places" in cluster.wait_reason("AccessDenied")
 
-    done = drover("doctor", "-n", scene.namespace, "-o", "json", code=1, env=pod)
+    done = drover("doctor", "--as-operator", "-n", scene.namespace, "-o", "json", code=1, env=pod)
     found = {each["check"]: each for each in json.loads(done.stdout) if each["subject"] == repr(cluster)}
     for check in ("Status", "Credentials"):
         assert "sts:TagSession in two places" in found[check]["message"]

@@ -1,4 +1,4 @@
-"""Every scenario ends as it does undisturbed, wherever drover is killed and whichever call fails."""
+"""Every scenario ends as it does undisturbed, wherever drover is killed and whichever call fails, and no restore harms it."""
 
 import functools
 import os
@@ -9,6 +9,7 @@ import pytest
 from harness import SEED
 from sweeps.crashes import Crashes
 from sweeps.faults import FAULTS, Faults
+from sweeps.restores import Restores
 from sweeps.scenarios import SCENARIOS
 from sweeps.stage import Stage
 
@@ -63,3 +64,12 @@ def test_every_fault_at_every_call(sweep):
     faults = Faults(FAULTS)
     sweep(CHOSEN, faults)
     assert all(faults.hits.values()) or len(CHOSEN) < len(SCENARIOS)
+
+
+@pytest.mark.slow
+def test_a_restore_of_every_phase_beside_the_first_install_and_in_its_place(capsys):
+    restores = Restores()
+    Stage(CHOSEN).play(restores)
+    with capsys.disabled():
+        print(f"\n{len(CHOSEN)} scenarios, {restores}")
+    assert all(restores.restored[name] > 1 for name in CHOSEN)

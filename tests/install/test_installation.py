@@ -1,6 +1,7 @@
 """Helm and Kustomize against a real API server, and the operator as they would run it."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -146,3 +147,51 @@ def test_kustomize_base_applies_twice_with_no_diff_and_gives_groups_only_to_thos
         kubectl(*scale, "--as=editor", "--current-replicas=2", "--replicas=3")
         assert "Forbidden" in kubectl(*scale, "--as=owner", "--replicas=4", check=False).stderr
         assert get(f"{kind}/web", "-n", "tenant")["spec"]["scaling"]["desired"] == 3
+
+
+def uninstall_steps():
+    """The manual's commands for Kustomize: those that remove the operator, and those that remove everything."""
+    section = (REPOSITORY / "docs/install.md").read_text().partition("## Upgrade and uninstall")[2]
+    blocks = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
+    return [block.replace("OVERLAY", str(REPOSITORY / "deploy/base")) for block in blocks]
+
+
+def test_each_uninstall_of_the_manual_ends_and_leaves_the_nodes(tmp_path):
+    operator_alone, everything = uninstall_steps()
+    kubectl("apply", "--server-side", "-k", REPOSITORY / "deploy/base")
+    Replica("drover-0", tmp_path).start()
+    kubectl("apply", "--server-side", "-f", QUICKSTART)
+    wait_until_ready(4)
+    objects_before, nodes_before = identities(), nodes()
+
+    sandbox("POST", "/operator/kill")
+    run("sh", "-ec", operator_alone)
+    assert get("deployments,clusterrolebindings", "-A", "-l", "app.kubernetes.io/name=drover")["items"] == []
+    assert identities() == objects_before
+
+    kubectl("apply", "--server-side", "-k", REPOSITORY / "deploy/base")
+    Replica("drover-1", tmp_path).start()
+    run("sh", "-ec", everything)
+    sandbox("POST", "/operator/kill")
+    assert (get("customresourcedefinitions")["items"], nodes()) == ([], nodes_before)
+
+    kubectl("apply", "--server-side", "-k", REPOSITORY / "deploy/base")
+    kubectl("wait", "--for=condition=Established", "customresourcedefinitions", "--all")
+    Replica("drover-2", tmp_path).start()
+    kubectl("apply", "--server-side", "-f", QUICKSTART)
+    wait_until_ready(4)
+    delete_everything()
+
+
+def test_doctor_fails_on_a_crd_that_is_being_deleted():
+    kubectl("apply", "--server-side", "-k", REPOSITORY / "deploy/base")
+    kubectl("wait", "--for=condition=Established", "customresourcedefinitions", "--all")
+    held = manifest("TargetCluster", "default", eksName="demo")
+    held["metadata"]["finalizers"] = ["drover.dev/finalizer"]
+    apply(held)
+    kubectl("delete", "customresourcedefinition", "targetclusters.eks.drover.dev", "--wait=false")
+
+    done = run("drover", "doctor", "-o", "json", check=False)
+    [finding] = [each for each in json.loads(done.stdout) if each["check"] == "Definitions"]
+    assert (done.returncode, finding["outcome"]) == (1, "Failed")
+    assert "is being deleted" in finding["message"]

@@ -6,6 +6,7 @@ from conformance.aws import DENIED, Aws, once_propagated
 from conformance.kube import RBAC, Kube
 from conformance.waiting import PROPAGATION, wait_for
 from sandbox.kube import manifests
+from sandbox.kube.client import tolerating
 from sandbox.toolchain import REPOSITORY
 
 POLICY = REPOSITORY / "deploy/iam/operator-policy.json"
@@ -29,6 +30,11 @@ def grant(account: Account) -> str:
 def _create_rbac(account: Account, group: str) -> None:
     for item in manifests.load(TARGET_RBAC):
         metadata = item["metadata"]
+        if item["kind"] == "Namespace":
+            # drover knows it by this name, so an installed one may share it.
+            with tolerating(409):
+                account.kube.call("POST", "/api/v1/namespaces", item)
+            continue
         metadata |= {"name": f"{group}-{metadata['name']}", "labels": account.run.tags}
         if "roleRef" in item:
             item["roleRef"]["name"] = f"{group}-{item['roleRef']['name']}"

@@ -24,7 +24,7 @@ def to_create(account: Account, rules: bool, groups: bool) -> bool:
     for text in (FOR_RULES * rules, FOR_GROUPS * groups):
         if text:
             say(text)
-    say("It removes all that at the end. Service-linked roles and an aws-auth that are made on first use stay.")
+    say("It removes all that at the end. Service-linked roles, aws-auth and the namespace drover-lease stay once made.")
     return _is_yes()
 
 

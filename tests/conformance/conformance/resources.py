@@ -14,6 +14,7 @@ from conformance.waiting import Failure
 Found = dict[str, str]
 """From the name or id of each resource to the part of the run that it belongs to."""
 
+_LEASES = "/apis/coordination.k8s.io/v1/namespaces/drover-lease/leases"
 _NOT_TERMINATED = ["pending", "running", "shutting-down", "stopping", "stopped"]
 
 
@@ -147,6 +148,11 @@ def _in_cluster(kind: str, path: str) -> Kind:
     return Kind(kind, find, lambda account, name: account.kube.call("DELETE", f"{path}/{name}"))
 
 
+def _find_lease(account: Account) -> Found:
+    """The run's drover names it after its owner id."""
+    return {account.run.name: "lease"} if account.kube.find(f"{_LEASES}/{account.run.name}") else {}
+
+
 GROUPS = (
     Kind("managed node group", partial(_find_in_eks, "list_nodegroups", "nodegroups[]"), _remove_nodegroup),
     Kind(
@@ -162,6 +168,9 @@ IN_CLUSTER = (
     _in_cluster("ClusterRole", f"{RBAC}/clusterroles"),
     _in_cluster("RoleBinding", f"{RBAC}/namespaces/kube-system/rolebindings"),
     _in_cluster("Role", f"{RBAC}/namespaces/kube-system/roles"),
+    _in_cluster("RoleBinding", f"{RBAC}/namespaces/drover-lease/rolebindings"),
+    _in_cluster("Role", f"{RBAC}/namespaces/drover-lease/roles"),
+    Kind("Lease", _find_lease, lambda account, name: account.kube.call("DELETE", f"{_LEASES}/{name}")),
 )
 BEHIND_GROUPS = (
     Kind("Auto Scaling group of EKS", partial(_find_scaling_groups, True), _remove_scaling_group),

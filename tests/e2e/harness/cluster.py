@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from harness import locks
 from harness.aws import aws
-from harness.control import sandbox
+from harness.control import environment_of, sandbox
 from harness.kube import Object, management
 from harness.resource import Resource
 from harness.target import role_entries, target
@@ -35,6 +35,10 @@ class Cluster(Resource):
     def aws(self, service: str) -> Any:
         """An administrator's client in the cluster's account and region."""
         return aws(service, self._region, self._keys)
+
+    def as_administrator(self) -> dict[str, str]:
+        """The variables under which a command runs as an administrator of the cluster's account."""
+        return environment_of(sandbox("POST", "/principals", admin=True, account=self.account, region=self.region))
 
     def describe(self) -> Object:
         found: Object = self.aws("eks").describe_cluster(name=self.eks_name)["cluster"]
@@ -101,7 +105,7 @@ def spare(name: str, auth_mode: str) -> Iterator[Cluster]:
 @contextlib.contextmanager
 def fresh(name: str, options: Object) -> Iterator[Cluster]:
     made = sandbox("POST", "/clusters", name=name, **options)
-    keys = (made["accessKeyId"], made["secretAccessKey"]) if "account" in options else None
+    keys = (made["accessKeyId"], made["secretAccessKey"])
     cluster = Cluster(name, name, options.get("region"), keys)
     yield cluster
     cluster.kube.closed.set()

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from sandbox import crashes
+from sandbox.aws.basics import partition_of
 from sandbox.kube.client import Object
 from sandbox.operator_process import DEFAULT_ARGS
 
@@ -27,6 +28,7 @@ _DISTURBS_EVERYONE = (
     "POST /operator/kill",
     "POST /operator/start",
     "POST /management/",
+    "POST /second/",
     "POST /clusters/demo/",
     "DELETE /clusters/demo/",
     "POST /holds",
@@ -53,6 +55,16 @@ def sandbox(method: str, path: str, /, **fields: object) -> Any:
         connection.close()
     assert reply.status == 200, f"{method} {path}: {text}"
     return json.loads(text)
+
+
+def environment_of(keys: Object) -> dict[str, str]:
+    """The variables for keys that a route of the sandbox gave."""
+    names = {
+        "AWS_ACCESS_KEY_ID": "accessKeyId",
+        "AWS_SECRET_ACCESS_KEY": "secretAccessKey",
+        "AWS_SESSION_TOKEN": "token",
+    }
+    return {variable: keys[key] for variable, key in names.items() if key in keys}
 
 
 def assert_no_crash(since: float) -> None:
@@ -94,6 +106,11 @@ class Operator:
         """Takes the place of a running operator, which gets SIGKILL. `extra` follows the usual arguments."""
         self._disturbed = bool(extra or env) or tuple(args) != DEFAULT_ARGS
         sandbox("POST", "/operator/start", args=[*args, *extra], env=env)
+
+    def move_to(self, region: str) -> None:
+        """Gives it keys that work in the partition of this region, unless that is the usual one."""
+        if partition_of(region) != "aws":
+            self.start(env=environment_of(sandbox("POST", "/principals", operator=True, region=region)))
 
     def restore(self) -> None:
         """Brings back the usual operator, if it was killed, has exited or runs with other settings."""

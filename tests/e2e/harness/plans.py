@@ -6,7 +6,7 @@ import os
 import subprocess
 
 from harness.commands import REPOSITORY, Done
-from harness.control import sandbox
+from harness.control import environment_of, sandbox
 from harness.kube import Object
 from harness.resource import Resource
 from harness.waiting import PATIENCE
@@ -16,7 +16,7 @@ from harness.waiting import PATIENCE
 def _reader() -> dict[str, str]:
     policy = json.loads((REPOSITORY / "deploy/iam/read-only-policy.json").read_text())
     made = sandbox("POST", "/principals", name=f"reader-{os.getpid()}", policy=policy)
-    return {"AWS_ACCESS_KEY_ID": made["accessKeyId"], "AWS_SECRET_ACCESS_KEY": made["secretAccessKey"]}
+    return environment_of(made)
 
 
 def in_git(resource: Resource, **spec: object) -> Object:

@@ -31,6 +31,7 @@ def restore_sandbox() -> None:
     """Undoes what an exclusive test did to everyone's sandbox."""
     for path in ("/faults", "/holds", "/rate-limit", "/operator/policy"):
         sandbox("DELETE", path)
+    sandbox("POST", "/second/kill")
     sandbox("POST", "/timings", **_usual_timings())
     for route, kube in (("/management", management()), (demo().route, demo().kube)):
         if not kube.answers("/version"):

@@ -23,6 +23,8 @@ class Stage:
         self.names = list(names)
         self.acting: dict[str, str] = {}
         """The scenarios that drover has not finished, by the ids of their scenes."""
+        self.scenes: dict[str, Scene] = {}
+        """By scenario."""
         self.end_states: EndStates = {}
         self._expected = expected
         self._set = threading.Semaphore(0)
@@ -55,7 +57,7 @@ class Stage:
     def _play(self, name: str, scene: Scene) -> None:
         try:
             act = SCENARIOS[name](scene)
-            self.acting[scene.id] = name
+            self.acting[scene.id], self.scenes[name] = name, scene
         finally:
             self._set.release()
         self._begun.wait()

@@ -26,6 +26,7 @@ from sandbox.kube.management import Management
 from sandbox.operator_process import Operator, find_binary
 from sandbox.ports import AuthMode, IpFamily, Options
 from sandbox.processes import Processes, StartError
+from sandbox.restores import Restores, SecondInstall
 from sandbox.server import Server
 from sandbox.toolchain import REPOSITORY
 
@@ -88,6 +89,14 @@ def start(arguments: argparse.Namespace, binary: Path, processes: Processes) -> 
     server.route("GET", "/operator/keys", lambda _: keys)
     server.route("GET", "/crashes", lambda request: crashes.since(float(request.query.get("since", 0))))
     routes.serve(server, management, fleet, operator, aws.holds)
+
+    def second_operator(kubeconfig: Path) -> Operator:
+        return Operator(processes, binary, {**operator_env, "KUBECONFIG": str(kubeconfig)}, "second-operator")
+
+    def second_install() -> SecondInstall:
+        return SecondInstall(Management(processes, etcd, REPOSITORY, "second"), second_operator)
+
+    Restores(management, operator, second_install).serve(server)
     if not arguments.no_operator:
         operator.start()
 

@@ -40,14 +40,15 @@ def find_binary(repository: Path) -> Path:
 
 
 class Operator:
-    def __init__(self, processes: Processes, binary: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, processes: Processes, binary: Path, env: Mapping[str, str], name: str = "operator") -> None:
+        self._name = name
         self._processes = processes
         self._binary = binary
         self._env = env
         self._lock = threading.Lock()
         self._process: Process | None = None
         self._last_start: tuple[Sequence[str], Mapping[str, str | None], Path | None] = (DEFAULT_ARGS, {}, None)
-        self.log = processes.logs / "operator.log"
+        self.log = processes.logs / f"{name}.log"
         self.log.touch()
 
     @property
@@ -68,7 +69,7 @@ class Operator:
         with self._lock:
             if self._process is None:
                 self._last_start = (args, env or {}, binary)
-                self._process = self._processes.start("operator", [binary or self._binary, *args], merged)
+                self._process = self._processes.start(self._name, [binary or self._binary, *args], merged)
 
     def start_as_before(self) -> None:
         self.start(*self._last_start)

@@ -37,6 +37,15 @@ class Call:
                 _DENIALS.get(self.service, "AccessDenied"),
                 f"User: {caller} is not authorized to perform: {action} on resource: {resource} {why}",
             )
+        if self.identity.session:
+            self._note_needed_statement(action, resource, context)
+
+    def _note_needed_statement(self, action: str, resource: str, context: Context | None) -> None:
+        context = self._whole(resource, context)
+        allowing = [each for each in self._policies()[0] if effects([each], action, resource, context)]
+        if len(allowing) == 1:
+            principal = self.identity.principal_arn(self.region.partition)
+            self.world.needed_statements[principal].add(allowing[0].get("Sid", ""))
 
     def may(self, action: str, resource: str, context: Context | None = None) -> bool:
         if self.identity.is_admin and not self.identity.session:
@@ -44,15 +53,19 @@ class Call:
         return all(found == {"Allow"} for found in self._effects(action, resource, context))
 
     def _effects(self, action: str, resource: str, context: Context | None) -> list[set[str]]:
+        context = self._whole(resource, context)
+        return [effects(statements, action, resource, context) for statements in self._policies()]
+
+    def _whole(self, resource: str, context: Context | None) -> Context:
+        """With the keys that every call has."""
         identity = self.identity
-        context = {
+        return {
             "aws:RequestedRegion": self.region.name,
             "aws:PrincipalAccount": identity.account,
             "aws:ResourceAccount": [*resource.split(":")[4:5], ""][0] or identity.account,
             "aws:PrincipalArn": identity.principal_arn(self.region.partition),
             **(context or {}),
         }
-        return [effects(statements, action, resource, context) for statements in self._policies()]
 
     def _policies(self) -> list[list[Json]]:
         """Each of them must allow a call."""

@@ -64,6 +64,7 @@ class Control:
             "DELETE /faults": self._remove_faults,
             "POST /failures": self._set_failure,
             "POST /principals": self._add_principal,
+            "GET /needed-statements": lambda body: sorted(self._world.needed_statements[_required(body, "principal")]),
             "POST /operator/policy": lambda body: {"id": self._world.identities.widen(_required(body, "statements"))},
             "DELETE /operator/policy": self._narrow,
             "POST /rate-limit": self._limit_rate,
@@ -131,14 +132,18 @@ class Control:
     def _add_principal(self, body: Json) -> Json:
         identities, region = self._world.identities, self._region(body)
         if body.get("admin"):
-            identity = identities.admin_of(region.account)
+            identity = identities.admin_of(region.account, region.partition)
+        elif body.get("operator"):
+            identity = identities.operator_in(region.partition)
         elif role := body.get("podIdentity"):
             identity = pod_identity(region, _required(body, "name"), role)
         elif _required(body, "name") in (user.user for user in identities.users()):
             raise HttpError(409, f"there is already a principal named {body['name']}")
         else:
             statements = tuple(statements_of(_required(body, "policy")))
-            identity = identities.add(Identity(body["name"], region.account, statements=statements))
+            identity = identities.add(
+                Identity(body["name"], region.account, statements=statements, partition=region.partition)
+            )
         return {**_keys(identity), "arn": identity.principal_arn(region.partition)}
 
     def _narrow(self, body: Json) -> None:
@@ -165,7 +170,7 @@ class Control:
                 _choice(body, "ipFamily", SERVICE_CIDRS, options.ip_family),
                 _choice(body, "layout", LAYOUTS, "plain"),
             )
-            admin = self._world.identities.admin_of(region.account)
+            admin = self._world.identities.admin_of(region.account, region.partition)
         deadline = time.monotonic() + _CLUSTER_START_TIMEOUT
         while seeded.cluster.status == "CREATING":
             if time.monotonic() > deadline:

@@ -17,6 +17,7 @@ _MODULES_WITH_HANDLERS = (
     "asg.tags",
     "ec2.describe",
     "ec2.images",
+    "ec2.regions",
     "ec2.tags",
     "ec2.templates",
     "eks.access",

@@ -1,6 +1,7 @@
 """Everything that exists, by account and region. One lock guards it all."""
 
 import threading
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,8 @@ class World:
         self.directories: dict[tuple[str, str], Directory] = {}
         self.endings: dict[str, Json] = {}
         """Who ended each instance and how, by its id. It outlasts AWS's own memory of the instance."""
+        self.needed_statements: defaultdict[str, set[str]] = defaultdict(set)
+        """By principal's ARN, the `Sid` of each statement without which one of its calls would have been denied."""
         self.behaviour = Behaviour()
         self.failures = Failures()
 

@@ -14,6 +14,7 @@ WRITE_VERBS = ["create", "update", "patch", "delete", "deletecollection"]
 REVIEW_GROUPS = ("authentication.k8s.io", "authorization.k8s.io")
 # Nothing else in the sandbox uses a ServiceAccount, so any one is the operator's, however it was installed.
 OPERATOR_GROUPS = ["drover", "system:serviceaccounts"]
+LEASE_NAMESPACE = "drover-lease"
 POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -81,7 +82,9 @@ class AuditLog:
             self._reads[f"{event['verb']} {subject.get('resource', event['requestURI'])}"] += 1
         code = event.get("responseStatus", {}).get("code")
         write = event["verb"] in WRITE_VERBS and subject.get("apiGroup") not in REVIEW_GROUPS
-        if write or code == 403:
+        # The operator renews its claim on a cluster all the time.
+        is_claim = subject.get("namespace") == LEASE_NAMESPACE and subject.get("resource") == "leases"
+        if (write and not is_claim) or code == 403:
             resource = "/".join(filter(None, [subject.get("resource"), subject.get("subresource")]))
             self._requests.append(
                 {

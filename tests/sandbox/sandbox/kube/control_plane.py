@@ -97,6 +97,11 @@ class Etcd:
         if not self._call("POST", "/v3/kv/deleterange", json.dumps({"key": start, "range_end": end})):
             raise OSError(f"etcd did not delete {prefix}")
 
+    def put(self, key: str, value: str) -> None:
+        pair = {name: base64.b64encode(text.encode()).decode() for name, text in (("key", key), ("value", value))}
+        if not self._call("POST", "/v3/kv/put", json.dumps(pair)):
+            raise OSError(f"etcd did not store {key}")
+
     def _call(self, method: str, path: str, body: str | None) -> bool:
         connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=30)
         try:
@@ -174,6 +179,12 @@ class ControlPlane:
     def erase(self, folder: str) -> None:
         """Removes objects from storage, behind the API server's back."""
         self._etcd.delete_folder(f"/{self.name}/{folder}")
+
+    def store(self, folder: str, item: Object) -> None:
+        """Puts a custom resource or a CRD in storage as it is, with its UID, its status and any time of deletion."""
+        metadata = {key: value for key, value in item["metadata"].items() if key != "resourceVersion"}
+        key = "/".join(filter(None, [self.name, folder, metadata.get("namespace"), metadata["name"]]))
+        self._etcd.put(f"/{key}", json.dumps({**item, "metadata": metadata}))
 
     def stop(self) -> None:
         for process in self._controllers:

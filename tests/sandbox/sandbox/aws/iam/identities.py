@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from sandbox.aws.basics import DEFAULT_ACCOUNT, AwsError, Json, now
+from sandbox.aws.basics import DEFAULT_ACCOUNT, AwsError, Json, now, partition_of
 from sandbox.aws.iam.directory import Role
 from sandbox.aws.iam.policy import statements_of
 from sandbox.aws.wire.sigv4 import Signature, is_signed_with
@@ -47,6 +47,8 @@ class Identity:
     is_admin: bool = False
     statements: tuple[Json, ...] = ()
     session: Session | None = None
+    partition: str = "aws"
+    """The keys are unknown in any other."""
 
     @property
     def unique_id(self) -> str:
@@ -70,7 +72,7 @@ class Identities:
         self._node_roles: list[str] = []
         self.widenings: dict[str, list[Json]] = {}
         self.admin = self.admin_of(DEFAULT_ACCOUNT)
-        self.operator = self.add(Identity(OPERATOR, DEFAULT_ACCOUNT))
+        self.operator = self.operator_in("aws")
         self._policy_text = policy_file.read_text() if policy_file.exists() else None
         adoption = self.shipped_beside("adoption.json")
         self._adoption = statements_of(json.loads(adoption)) if adoption else []
@@ -87,9 +89,17 @@ class Identities:
     def users(self) -> list[Identity]:
         return [identity for identity in self._by_key.values() if not identity.session]
 
-    def admin_of(self, account: str) -> Identity:
-        known = (user for user in self.users() if user.user == ADMIN and user.account == account)
-        return next(known, None) or self.add(Identity(ADMIN, account, is_admin=True))
+    def admin_of(self, account: str, partition: str = "aws") -> Identity:
+        return self._user(Identity(ADMIN, account, is_admin=True, partition=partition))
+
+    def operator_in(self, partition: str) -> Identity:
+        return self._user(Identity(OPERATOR, DEFAULT_ACCOUNT, partition=partition))
+
+    def _user(self, new: Identity) -> Identity:
+        """The known user of that name, account and partition, or else the new one."""
+        wanted = (new.user, new.account, new.partition)
+        known = (user for user in self.users() if (user.user, user.account, user.partition) == wanted)
+        return next(known, None) or self.add(new)
 
     def widen(self, statements: list[Json]) -> str:
         widening = str(next(self._ids))
@@ -115,7 +125,11 @@ class Identities:
     def authenticate(self, request: Request, signature: Signature, check_age: bool = True) -> Identity:
         unknown, mismatch, expired = _CODES.get(signature.service, _QUERY_CODES)
         identity = self._by_key.get(signature.access_key_id)
-        if identity is None or signature.token != (identity.session.token if identity.session else None):
+        if (
+            identity is None
+            or identity.partition != partition_of(signature.region)
+            or signature.token != (identity.session.token if identity.session else None)
+        ):
             raise AwsError(unknown, "The security token included in the request is invalid.")
         if not is_signed_with(request, signature, identity.keys.secret_access_key):
             raise AwsError(mismatch, "The request signature we calculated does not match the signature you provided.")

@@ -34,7 +34,9 @@ def pod_identity(region: Region, user: str, role_arn: str) -> Identity:
     if role is None or not all(trusts(role.trust, "Service", [_PODS], {}, action) for action in actions):
         raise HttpError(400, f"{role_arn} must exist, and trust {_PODS} for {' and '.join(actions)}")
     session = _session(role, "eks-pod", 6 * HOUR, has_transitive_tags=True)
-    return region.world.identities.add(Identity(user, region.account, new_keys("ASIA"), session=session))
+    return region.world.identities.add(
+        Identity(user, region.account, new_keys("ASIA"), session=session, partition=region.partition)
+    )
 
 
 @handles("sts", "GetCallerIdentity")
@@ -75,7 +77,9 @@ def assume_role(call: Call) -> Json:
             "ValidationError", "The requested DurationSeconds exceeds the MaxSessionDuration set for this role."
         )
     session = _session(role, params["RoleSessionName"], seconds, inherits_tags or bool(params.get("TransitiveTagKeys")))
-    identity = call.world.identities.add(Identity(caller.user, account, new_keys("ASIA"), caller.is_admin, (), session))
+    identity = call.world.identities.add(
+        Identity(caller.user, account, new_keys("ASIA"), caller.is_admin, (), session, partition)
+    )
     return {
         "Credentials": {
             "AccessKeyId": identity.keys.access_key_id,

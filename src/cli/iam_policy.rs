@@ -78,7 +78,8 @@ impl Args {
     /// Whether the cluster's own statements are among those asked for.
     fn may_print(&self, cluster: &TargetCluster) -> bool {
         let wanted = self.role.as_deref();
-        wanted.is_none_or(|wanted| wanted == iam_policy::role_of(cluster, self.read_only))
+        let is_home = cluster.spec.assume_role.is_none() && wanted == Some(iam_policy::CALLER);
+        is_home || wanted.is_none_or(|wanted| wanted == iam_policy::role_of(cluster, self.read_only))
     }
 }
 

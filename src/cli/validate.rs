@@ -39,7 +39,6 @@ impl Files {
         manifest::check_kustomizations(base)?;
         let manifests = warn_of_empty_files(manifest::load_or_none(&self.paths, &self.namespace)?);
         let base = manifest::load_base(base, &self.namespace).context("--base")?;
-        base.unread.iter().for_each(|problem| output::note(format_args!("warning: --base leaves this out: {problem}")));
         Ok((manifests, base))
     }
 

@@ -16,7 +16,7 @@ use crate::api::{Arn, TargetCluster};
 
 /// The role that the operator starts with, and whoever runs the command line. No manifest gives their ARNs.
 const OPERATOR: &str = "operator";
-const CALLER: &str = "caller";
+pub const CALLER: &str = "caller";
 
 /// What one role must be allowed.
 #[derive(Debug, Serialize)]
@@ -42,9 +42,13 @@ pub fn policies(clusters: &[(&TargetCluster, Needs)], read_only: bool) -> Vec<Ro
     for (cluster, needs) in clusters {
         let role = role_of(cluster, read_only);
         assumed.extend((role != first_role).then(|| role.to_owned()));
-        let (names, all) = by_role.entry(role).or_default();
-        names.extend(cluster.metadata.name.clone());
-        all.extend(needs);
+        // A cluster with no `assumeRole` is in the operator's own account. A caller there does not assume `readRole`.
+        let is_home = read_only && role != first_role && cluster.spec.assume_role.is_none();
+        for role in [role].into_iter().chain(is_home.then_some(first_role)) {
+            let (names, all) = by_role.entry(role).or_default();
+            names.extend(cluster.metadata.name.clone());
+            all.extend(needs);
+        }
     }
     if !assumed.is_empty() {
         by_role.entry(first_role).or_default();

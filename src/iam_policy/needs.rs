@@ -131,10 +131,10 @@ impl Needs {
         }));
         let has_others_template = nodes.is_some_and(|it| it.template != TemplateSource::Generated || adopted.is_some());
         self.add_if(has_others_template && !group.tags.is_empty(), Need::TagOthersInstances);
-        self.add_identity(arn, group, seen);
+        self.add_identity(arn, group, adopted.is_some(), seen);
     }
 
-    fn add_identity(&mut self, arn: &ClusterArn, group: &ResolvedGroup, seen: Option<&Context<'_>>) {
+    fn add_identity(&mut self, arn: &ClusterArn, group: &ResolvedGroup, is_adopted: bool, seen: Option<&Context<'_>>) {
         let (iam, nodes) = (&group.iam, group.node_spec());
         let is_self_managed = group.object.kind == Kind::SelfManagedNodeGroup;
         let has_own_template = nodes.is_some_and(|nodes| matches!(nodes.template, TemplateSource::Existing { .. }));
@@ -160,6 +160,12 @@ impl Needs {
             if has_own_profile && iam.role_arn.is_none() {
                 self.warnings.push(format!(
                     "{}: the role of its instance profile is unknown, so the policy does not pass it; give it in \
+                     spec.iam.roleARN, or run this with credentials that can read the account",
+                    group.object
+                ));
+            } else if is_adopted && iam.role_arn.is_none() {
+                self.warnings.push(format!(
+                    "{}: the role that the adopted group runs on is unknown, so the policy does not pass it; give it in \
                      spec.iam.roleARN, or run this with credentials that can read the account",
                     group.object
                 ));

@@ -9,8 +9,8 @@ use super::problem::has_enough;
 use super::yaml::{Content, Node};
 use super::{Origin, Problem, text, yaml};
 use crate::api::{
-    API_GROUP, API_VERSION, Definition, FieldError, GroupObject, Kind, MAX_ERRORS, QUOTE_IT, TargetCluster, conform,
-    label_fault, nearest,
+    API_GROUP, API_VERSION, Definition, FieldError, GroupObject, Kind, MAX_ERRORS, ObjectRef, QUOTE_IT, TargetCluster,
+    conform, label_fault, nearest,
 };
 use crate::resolve::{check_cluster_size, check_group_size, elide, shorten};
 
@@ -27,6 +27,7 @@ pub(super) enum Object {
 pub(super) struct Found {
     pub objects: Vec<(Origin, Object)>,
     pub unreadable_clusters: Vec<String>,
+    pub unreadable_groups: Vec<ObjectRef>,
     pub skipped: usize,
     pub empty_files: Vec<String>,
 }
@@ -84,6 +85,9 @@ impl Found {
         let decoded = decode(&node, namespace);
         if decoded.is_err() && kind == CLUSTER_KIND {
             self.unreadable_clusters.push(name.to_owned());
+        }
+        if decoded.is_err() {
+            self.unreadable_groups.extend(format!("{kind}/{namespace}/{name}").parse::<ObjectRef>());
         }
         let [kind, namespace, name] = [kind, namespace, name].map(|text| elide(text, MAX_NAME));
         let object = if kind == CLUSTER_KIND { format!("{kind}/{name}") } else { format!("{kind}/{namespace}/{name}") };

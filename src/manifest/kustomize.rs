@@ -21,7 +21,7 @@ pub fn check(paths: &[PathBuf]) -> Result<(), Problems> {
             Ok(documents) => {
                 let effect = documents.iter().find_map(|document| effect(folder, &document.to_json()));
                 let fix = format!(
-                    "pass what Kustomize builds, as in `kubectl kustomize {} | drover plan -f -`",
+                    "save the output of `kubectl kustomize {}`, and pass that in place of the folder",
                     folder.display()
                 );
                 problems.extend(

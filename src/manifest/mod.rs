@@ -22,7 +22,7 @@ use problem::has_enough;
 pub use problem::{Problem, Problems};
 pub use text::{name_of, read_text};
 
-use crate::api::{FieldError, GroupObject, ResolvedGroup, TargetCluster};
+use crate::api::{FieldError, GroupObject, ObjectRef, ResolvedGroup, TargetCluster};
 use crate::resolve::{self, Taken};
 
 /// Objects that passed every check that needs no AWS.
@@ -51,8 +51,10 @@ pub struct LoadedGroup {
 pub struct Base {
     pub clusters: BTreeMap<String, TargetCluster>,
     pub groups: Vec<GroupObject>,
-    /// What could not be read as an object, and so cannot have been applied.
+    /// What could not be read as an object. An earlier version of it may have been applied.
     pub unread: Vec<Problem>,
+    /// The groups among that, as far as their names could be read.
+    pub unread_groups: Vec<ObjectRef>,
 }
 
 pub fn load_base(paths: &[PathBuf], namespace: &str) -> Result<Base, Problems> {
@@ -64,9 +66,12 @@ pub fn load_base(paths: &[PathBuf], namespace: &str) -> Result<Base, Problems> {
     if !problems.is_empty() {
         return Err(Problems(problems));
     }
-    for (_, object) in decode::objects(&files, namespace, &mut base.unread).objects {
+    let found = decode::objects(&files, namespace, &mut base.unread);
+    base.unread_groups = found.unreadable_groups;
+    let mut seen = BTreeSet::new();
+    for (_, object) in found.objects {
         match object {
-            Object::Group(group) => base.groups.push(*group),
+            Object::Group(group) => base.groups.extend(seen.insert(group.object_ref()).then_some(*group)),
             Object::Cluster(cluster) => {
                 _ = base.clusters.insert(cluster.metadata.name.clone().unwrap_or_default(), *cluster)
             }

@@ -49,6 +49,7 @@ pub fn plan(
     builder.set_available_release(desired_state.nodes.as_ref().and_then(|nodes| nodes.image.newer_release(cx.aws)));
 
     for revision in &live {
+        ownership::note_interrupted_deletion(cx, builder, revision);
         in_place::settings(cx, builder, &desired_state, revision);
     }
     let health = if live.len() > 1 || rollout::is_unfinished(cx, oldest) {

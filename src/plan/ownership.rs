@@ -1,7 +1,7 @@
 //! Which live resources are an object's own, and how one becomes so.
 
 use super::builder::{PlanBuilder, action};
-use super::{Context, Reason, Stall, moving};
+use super::{Context, Reason, Stall, moving, nodes};
 use crate::api::Disruption;
 use crate::model::state::{Adoption, GroupState};
 use crate::model::{Action, AwsState, ClusterLock, GroupKind, Revision, Step, check_adoptable, tags};
@@ -122,6 +122,18 @@ pub fn adopt(cx: &Context<'_>, builder: &mut PlanBuilder, revisions: &[&Revision
     }
     builder.require_lock(ClusterLock::Budget);
     after
+}
+
+/// A new object has found its group in the middle of a drain that no change explains, as a deletion leaves it. This
+/// stores since when the object has had the group, so that a backup of that deletion cannot end it.
+pub fn note_interrupted_deletion(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) {
+    let is_drained = revision.running().any(|instance| nodes::is_cordoned(cx, instance));
+    if cx.request.reported_arn.is_some() || revision.stored().has_rollout() || !is_drained {
+        return;
+    }
+    let as_made = Adoption { at: revision.created, unconfirmed: false, from: None, was_own: true, retaken: None };
+    let adoption = Adoption { retaken: Some(cx.request.now), ..revision.stored().adopted.unwrap_or(as_made) };
+    builder.independently(|builder| builder.store(revision, |stored| stored.adopted = Some(adoption)));
 }
 
 /// Whether drover gave the revision its shape, so that its built-ins apply and nothing on it is someone else's.

@@ -52,6 +52,7 @@ pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<
     errors.extend(check::settings(&given, kind));
     errors.extend(check::group(&given, &group));
     errors.extend(check::adoption(object));
+    errors.extend(check::partition(&group, cluster));
     if errors.is_empty() {
         errors.extend(group.node_spec().into_iter().flat_map(|node_spec| bootstrap::check(kind, node_spec)));
     }

@@ -234,7 +234,7 @@ def test_an_adopted_role_that_the_operator_may_not_pass(scene):
     group = scene.apply(imported(scene)[0][name])
     group.wait_ready()
 
-    statement = json.loads(named(scene, group, "Permissions").partition("its policy: ")[2])
+    statement = json.loads(named(scene, group, "Permissions").partition("this statement: ")[2])
     assert statement == {"Effect": "Allow", "Action": "iam:PassRole", "Resource": role["Arn"]}
     widening = sandbox("POST", "/operator/policy", statements=[statement])["id"]
     scene.defer(lambda: sandbox("DELETE", "/operator/policy", id=widening))

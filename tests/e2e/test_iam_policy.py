@@ -312,8 +312,8 @@ def chain_from_pod_identity(scene):
     """The two roles of the manual, and the environment of a pod that has the first."""
     pods = re.search(r"--assume-role-policy-document '(.*?)'", read("docs/install.md"), re.DOTALL)[1]
     home = Role(scene, "home-operator", pods)
-    documented = re.search(r"```json\n(.*?)```", read("docs/node-identity.md"), re.DOTALL)[1]
-    document = documented.replace("arn:aws:iam::123456789012:role/capacity-operator", home.arn)
+    documented = re.search(r"--assume-role-policy-document '(.*?\]})'", read("docs/accounts.md"), re.DOTALL)[1]
+    document = documented.replace("""'"$OPERATOR"'""", home.arn)
     away = Role(scene, "away-operator", document, "operator-policy")
     add_on = read("deploy/iam/assume-roles.json").replace("arn:*:iam::444455556666:role/capacity-operator", away.arn)
     home.put("assume-roles", add_on)

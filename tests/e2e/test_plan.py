@@ -180,7 +180,7 @@ def test_text_and_markdown_say_the_same_and_a_refusal_fails_the_run(scene, monke
 
 def test_the_workflows_command_plans_the_example_folder():
     workflow = (REPOSITORY / "examples/gitops/github/plan.yaml").read_text()
-    [flags] = re.findall(r'"\$DROVER_IMAGE" plan -f /capacity (.*) >plan.md', workflow)
+    [flags] = re.findall(r'"\$DROVER_IMAGE" plan -f built/head --base built/base (.*) >plan.md', workflow)
     files = sorted((REPOSITORY / "examples/gitops/capacity").iterdir())
     manifests = [each for file in files for each in yaml.safe_load_all(file.read_text())]
 

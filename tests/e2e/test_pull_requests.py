@@ -117,3 +117,34 @@ def test_each_cluster_has_a_result_for_a_reader_and_for_its_own_administrator(sc
     assert (checks["Credentials"], checks["Permissions"]) == ("Passed", "Passed")
     calls = sandbox("GET", "/calls", principal=scene.name("ci"), since=since)
     assert {call["action"] for call in calls if call["write"]} <= {"AssumeRole"}
+
+
+def test_a_base_with_mistakes_hides_no_deletion_and_shows_no_false_one(scene, tmp_path):
+    cluster, group = scene.borrow_cluster(), scene.group("SelfManagedNodeGroup", scaling=size(1))
+    group.wait_ready()
+    whole = [in_git(cluster), in_git(group)]
+
+    misspelt = save(tmp_path / "misspelt.yaml", in_git(cluster), in_git(group, diskSzie=40))
+    assert plans(whole[:1], "--base", misspelt, kubeconfig=True)[group.name]["disruption"] == "Delete"
+    page = run_plan(whole[:1], "--base", misspelt, "-o", "markdown", code=1).stdout
+    assert "diskSzie" in page
+    assert "No changes" not in page
+
+    twice = save(tmp_path / "twice.yaml", *whole, in_git(group))
+    elsewhere = save(tmp_path / "elsewhere.yaml", in_git(cluster), in_git(group, cluster="typo"))
+    for base in (twice, elsewhere):
+        run_plan(whole, "--base", base, "--detailed-exitcode")
+
+
+def test_what_the_plan_cannot_show_is_on_its_page(scene, tmp_path):
+    cluster, group = scene.borrow_cluster(), scene.group("SelfManagedNodeGroup", scaling=size(1))
+    group.wait_ready()
+    base = save(tmp_path / "base.yaml", in_git(cluster))
+    edited = in_git(cluster, defaults={"selfManagedNodeGroup": {"diskSize": 40}})
+
+    assert "its defaults change, and 1 group(s)" in run_plan([edited], "--base", base, "-o", "markdown").stdout
+    assert "will hold that back" in run_plan([], "--base", base, "-o", "markdown", kubeconfig=True).stdout
+
+    drover("abandon", group.name, "-n", scene.namespace)
+    assert f"{group}: released" in run_plan([in_git(cluster)], "--prune", kubeconfig=True).stdout
+    group.annotate("drover.dev/abandon", None)

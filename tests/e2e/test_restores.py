@@ -151,3 +151,24 @@ def test_without_the_right_to_the_lease_a_group_is_made_grown_and_repaired_and_n
     cluster.kube.apply(binding)
     group.wait_ready()
     assert group.instance_ids().isdisjoint(first)
+
+
+@pytest.mark.exclusive
+def test_a_deletion_that_was_cut_off_takes_no_group_from_the_object_that_took_it_back(scene):
+    manifest = scene.manifest(SELF_MANAGED, "group", scaling=size(1))
+    group = scene.apply(manifest)
+    group.wait_ready()
+    instances = group.instance_ids()
+    scene.workload(group, replicas=1, min_available=1)
+    group.delete(wait=False)
+    group.wait_reason("DrainBlocked")
+    backup = while_deleted(group)
+    drover("abandon", group.name, "-n", scene.namespace)
+    group.wait_gone()
+    holds_for("the abandoned group runs on", lambda: group.instance_ids() == instances)
+    scene.apply(manifest).wait_ready()
+
+    restore([backup])
+    group.wait_gone()
+    assert scene.apply(manifest).wait_ready()
+    assert group.instance_ids() == instances

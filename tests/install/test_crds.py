@@ -62,6 +62,7 @@ def test_an_object_cannot_move_to_another_cluster():
     succeeds(apply("TargetCluster", {}))
     succeeds(apply("TargetCluster", {"eksName": "probe"}))
     assert "eksName cannot change" in apply("TargetCluster", {"eksName": "other"}).stderr
+    succeeds(apply("TargetCluster", {"region": "us-east-1"}))
     assert "region cannot change" in apply("TargetCluster", {"region": "eu-west-1"}).stderr
 
 

@@ -20,7 +20,7 @@ def variants(path, enum):
 def rows(page, section):
     """The names in the first column of a section's tables."""
     text = re.search(rf"^{section}\n(.*?)(?=^{section.split()[0]} |\Z)", read(page), re.DOTALL | re.M)[1]
-    return {name for cell in re.findall(r"^\| (.*?) \|", text, re.M) for name in re.findall(r"`(\w+)", cell)}
+    return {name for cell in re.findall(r"^\| (.*?) \|", text, re.M) for name in re.findall(r"`([\w-]+)", cell)}
 
 
 def test_every_reason_is_explained_and_none_is_invented():
@@ -39,7 +39,7 @@ def test_every_alert_is_explained():
 
 
 def test_every_command_is_listed(drover):
-    commands = set(re.findall(r"^  ([a-z]+)  ", drover("--help").stdout, re.M)) - {"help"}
+    commands = set(re.findall(r"^  ([a-z-]+)  ", drover("--help").stdout, re.M)) - {"help"}
     assert rows("docs/cli.md", "## Commands") == commands
 
 

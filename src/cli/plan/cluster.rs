@@ -6,15 +6,15 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use kube::Client;
 
-use super::entry::Entry;
+use super::entry::{Entry, Subject};
 use super::overlay::ClusterGroups;
-use crate::api::ObjectRef;
+use crate::api::{ABANDON_ANNOTATION, DeletionPolicy, ObjectRef};
 use crate::aws::{Connector, Freshness};
 use crate::cli::live::{self, Purpose};
 use crate::cli::output;
 use crate::inputs::clients::ClusterClients;
 use crate::inputs::moves;
-use crate::inputs::objects::StoredGroup;
+use crate::inputs::objects::{StoredGroup, annotation};
 use crate::inputs::observe::observe_and_plan;
 use crate::inputs::request::RequestBuilder;
 use crate::model::tags;
@@ -35,25 +35,31 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     pub async fn entries(&self, given: &ClusterGroups) -> Vec<Entry> {
         let name = &given.name;
-        if given.is_removed && !given.groups.is_empty() {
-            output::note(format_args!(
-                "warning: the commit removes TargetCluster {name}, which its groups will hold back"
-            ));
+        let mut warnings = Vec::new();
+        let staying = given.groups.len() + given.left_out.len();
+        if given.is_removed && staying > 0 {
+            warnings.push(format!("the commit removes it, and the {staying} group(s) that stay will hold that back"));
         }
-        if given.is_removed && given.groups.is_empty() && given.removed.is_empty() {
-            return Vec::new();
+        let mut entries = Vec::new();
+        if !given.is_removed || !given.groups.is_empty() || !given.removed.is_empty() {
+            entries = self.plan(given, &mut warnings).await.unwrap_or_else(|stall| {
+                let groups = given.groups.iter().chain(&given.removed).map(|group| group.object.object_ref());
+                Entry::of_failed_cluster(name, groups, &stall)
+            });
         }
-        self.plan(given).await.unwrap_or_else(|stall| {
-            let groups = given.groups.iter().chain(&given.removed).map(|group| group.object.object_ref());
-            Entry::of_failed_cluster(name, groups, &stall)
-        })
+        entries.extend(Entry::of_warnings(
+            Subject::Cluster { kind: "TargetCluster", name: name.clone() },
+            name,
+            warnings,
+        ));
+        entries
     }
 
-    async fn plan(&self, given: &ClusterGroups) -> Result<Vec<Entry>, Stall> {
+    async fn plan(&self, given: &ClusterGroups, warnings: &mut Vec<String>) -> Result<Vec<Entry>, Stall> {
         let (name, cluster) = (&given.name, given.cluster.as_ref().map_err(Clone::clone)?);
         let reached = live::reach(self.connector, cluster, self.client, Purpose::Read).await;
         let clients = reached.map_err(|error| ReconcileError::from(error).stall)?;
-        let strays = self.strays(&clients, given).await?;
+        let strays = self.strays(&clients, given, warnings).await?;
         let (mut pruned, kept): (Vec<_>, Vec<_>) =
             given.left_out.iter().cloned().partition(|group| self.prunes && given.covers(group));
         pruned.extend(given.removed.iter().chain(&strays).cloned());
@@ -67,7 +73,13 @@ impl Planner<'_> {
             |group: &Arc<StoredGroup>| Request { moves: moves::of(group, cluster, &known), ..builder.request(group) };
         let mut requests: Vec<_> =
             if given.is_in_files { &groups } else { &given.groups }.iter().map(request).collect();
-        for mut request in pruned.iter().map(request) {
+        for (group, mut request) in pruned.iter().map(|group| (group, request(group))) {
+            if [group.object.meta(), &cluster.metadata]
+                .iter()
+                .any(|meta| annotation(meta, ABANDON_ANNOTATION).is_some())
+            {
+                request.policy.deletion = Some(DeletionPolicy::Retain);
+            }
             request.deletion.get_or_insert(Deletion { since: Timestamp::now(), cascading: false });
             // The group is as young as can be, whatever this machine's clock says.
             request.last_written = Some(Timestamp::MAX);
@@ -93,7 +105,12 @@ impl Planner<'_> {
     }
 
     /// Without a management cluster, the groups to prune that only AWS shows.
-    async fn strays(&self, clients: &ClusterClients, given: &ClusterGroups) -> Result<Vec<Arc<StoredGroup>>, Stall> {
+    async fn strays(
+        &self,
+        clients: &ClusterClients,
+        given: &ClusterGroups,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Arc<StoredGroup>>, Stall> {
         let mut strays = Vec::new();
         if self.client.is_some() || !(self.prunes || given.is_in_files) {
             return Ok(strays);
@@ -109,9 +126,12 @@ impl Planner<'_> {
             }
         }
         if !strays.is_empty() {
-            let (count, name) = (strays.len(), &given.name);
             let consequence = if self.prunes { "their own deletionPolicy is unknown" } else { "they are not shown" };
-            output::note(format_args!("warning: {count} group(s) of {name} are not among the files, so {consequence}"));
+            let warning =
+                format!("{} group(s) of {} are not among the files, so {consequence}", strays.len(), given.name);
+            output::note(format_args!("warning: {warning}"));
+            // Without a base it is not known that the commit changes anything of theirs.
+            warnings.extend(given.has_edited_defaults.then_some(format!("its defaults change, and {warning}")));
         }
         Ok(if self.prunes { strays } else { Vec::new() })
     }

@@ -77,6 +77,11 @@ impl Entry {
         }
     }
 
+    /// An entry that only warns of what the plan cannot show, if there is any such thing.
+    pub fn of_warnings(subject: Subject, cluster: &str, warnings: Vec<String>) -> Option<Self> {
+        (!warnings.is_empty()).then(|| Self { warnings, ..Self::unchanged(subject, cluster) })
+    }
+
     pub fn failed(object: ObjectRef, cluster: &str, stall: &Stall) -> Self {
         let (reason, message) = (Some(stall.reason.to_string()), Some(stall.message.clone()));
         Self { disruption: None, reason, message, failed: true, ..Self::unchanged(Subject::Group(object), cluster) }
@@ -152,6 +157,7 @@ impl Entry {
         let mut parts = vec![match self.disruption {
             None => "failed, so what would change is unknown".to_owned(),
             _ if self.refused => "refused".to_owned(),
+            _ if matches!(self.subject, Subject::Cluster { .. }) => "not all is shown".to_owned(),
             _ if !self.changes() => "no change".to_owned(),
             Some(Disruption::None) if is_released => "released, and its capacity stays".to_owned(),
             Some(Disruption::None) => "no disruption".to_owned(),

@@ -11,15 +11,17 @@ use std::process::ExitCode;
 use futures::{StreamExt, stream};
 
 use self::cluster::Planner;
-use self::entry::Entry;
+use self::entry::{Entry, Subject};
 use self::overlay::Live;
 use super::connection::Connection;
 use super::output;
 use super::owner::Owner;
 use super::validate::Files;
+use crate::api::ObjectRef;
 use crate::aws::Connector;
 use crate::manifest::{Base, Manifests};
 use crate::model::list;
+use crate::plan::{Reason, Stall};
 
 const CLUSTERS_AT_ONCE: usize = 4;
 const CHANGES: u8 = 2;
@@ -77,6 +79,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let planner = Planner { connector: &connector, client: client.as_ref(), owner: &args.owner.id, prunes: args.prune };
     let planned = stream::iter(&clusters).map(|cluster| Box::pin(planner.entries(cluster))).buffered(CLUSTERS_AT_ONCE);
     let mut entries = planned.concat().await;
+    entries.extend(unread_in_base(&base, &manifests, client.is_some()));
     entries.sort_by(|one, other| one.subject.cmp(&other.subject));
 
     let names: Vec<_> = clusters.iter().map(|cluster| cluster.name.as_str()).collect();
@@ -96,6 +99,20 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     } else {
         ExitCode::SUCCESS
     })
+}
+
+/// Without a management cluster, nothing tells what the removal of a group that the base cannot show would do.
+fn unread_in_base(base: &Base, manifests: &Manifests, is_live_read: bool) -> Vec<Entry> {
+    let is_removed = |object: &&ObjectRef| manifests.groups.iter().all(|loaded| loaded.group.object != **object);
+    let stall = Stall::new(
+        Reason::InvalidSpec,
+        "the commit removes it, and its manifest in --base cannot be read, so it may be deleted; give access to the \
+         management cluster, or correct the manifest first",
+    );
+    let unknown = base.unread_groups.iter().filter(|_| !is_live_read).filter(is_removed);
+    let warnings = base.unread.iter().map(|problem| format!("--base leaves this out: {problem}")).collect();
+    let of_base = Entry::of_warnings(Subject::Cluster { kind: "Files", name: "base".to_owned() }, "", warnings);
+    unknown.map(|object| Entry::failed(object.clone(), "", &stall)).chain(of_base).collect()
 }
 
 /// The files alone cannot tell a cluster that they have lost from one that they never held.

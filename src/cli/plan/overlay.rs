@@ -55,6 +55,7 @@ pub struct ClusterGroups {
     pub is_in_files: bool,
     /// The files before the commit held the TargetCluster, and these do not.
     pub is_removed: bool,
+    pub has_edited_defaults: bool,
     /// The groups that the files hold.
     pub groups: Vec<Arc<StoredGroup>>,
     /// The groups that the commit removes.
@@ -86,10 +87,13 @@ pub fn by_cluster(manifests: &Manifests, base: &Base, mut live: Live) -> anyhow:
     for loaded in &manifests.groups {
         let position = live.groups.iter().position(|group| group.object.object_ref() == loaded.group.object);
         let mut before = position.map(|at| live.groups.swap_remove(at));
-        check_same_cluster(&loaded.object, before.as_ref())?;
+        // A group that names no cluster of the base was never created, so the commit may correct that name.
+        let has_run = |it: &&StoredGroup| is_live_read || base.clusters.contains_key(it.object.cluster());
+        check_same_cluster(&loaded.object, before.as_ref().filter(has_run))?;
         groups.push(Arc::new(applied(&loaded.object, before.take_if(|_| is_live_read))));
     }
-    let in_base: BTreeSet<_> = base.groups.iter().map(GroupObject::object_ref).collect();
+    let in_base: BTreeSet<_> =
+        base.groups.iter().map(GroupObject::object_ref).chain(base.unread_groups.clone()).collect();
     let (removed, left_out): (Vec<_>, Vec<_>) =
         live.groups.into_iter().map(Arc::new).partition(|group| in_base.contains(&group.object.object_ref()));
 
@@ -105,6 +109,8 @@ pub fn by_cluster(manifests: &Manifests, base: &Base, mut live: Live) -> anyhow:
             cluster: cluster(manifests.clusters.get(name), stored, base.clusters.get(name)),
             is_in_files,
             is_removed: !is_in_files && base.clusters.contains_key(name),
+            has_edited_defaults: (manifests.clusters.get(name).zip(base.clusters.get(name)))
+                .is_some_and(|(after, before)| after.spec.defaults != before.spec.defaults),
             groups: own(&groups),
             removed: own(&removed),
             left_out: own(&left_out),

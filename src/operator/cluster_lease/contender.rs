@@ -29,6 +29,8 @@ pub struct Contender {
     install: String,
     duration: Duration,
     rival: Option<Rival>,
+    /// A read has failed, so the age of a Lease says nothing of its holder.
+    was_interrupted: bool,
 }
 
 /// Another holder's Lease, as it was last read.
@@ -38,11 +40,19 @@ struct Rival {
     last_changed: Instant,
     /// How long it had stood still when it was first seen. Only this relies on the two clocks agreeing.
     head_start: Duration,
+    /// When a read of it last failed.
+    unread_until: Option<Instant>,
 }
 
 impl Contender {
     pub fn new(process: &str, install: &str, duration: Duration) -> Self {
-        Self { holder: format!("{process}@{install}"), install: install.to_owned(), duration, rival: None }
+        Self {
+            holder: format!("{process}@{install}"),
+            install: install.to_owned(),
+            duration,
+            rival: None,
+            was_interrupted: false,
+        }
     }
 
     pub fn judge(&mut self, live: Option<&LeaseSpec>, now: Instant, clock: Timestamp) -> Verdict {
@@ -57,7 +67,10 @@ impl Contender {
         let (seen_renewing, patience) = (rival.last_changed - rival.first_seen, duration / 4);
         let is_predecessor =
             holder.rsplit_once('@').is_some_and(|it| it.1 == self.install) && seen_renewing <= patience;
-        let still = (now - rival.last_changed).saturating_add(rival.head_start);
+        let still = match rival.unread_until {
+            Some(unread_until) => now - rival.last_changed.max(unread_until),
+            None => (now - rival.last_changed).saturating_add(rival.head_start),
+        };
         if still >= if is_predecessor { patience } else { duration } {
             Verdict::Take(self.claim(live, clock))
         } else if is_predecessor {
@@ -65,6 +78,14 @@ impl Contender {
         } else {
             Verdict::HeldBy { holder, is_alive: !seen_renewing.is_zero() }
         }
+    }
+
+    /// The Lease could not be read. Its holder may not have been able to renew it either, so its time starts again.
+    pub fn interrupt(&mut self, now: Instant) {
+        if let Some(rival) = &mut self.rival {
+            rival.unread_until = Some(now);
+        }
+        self.was_interrupted = true;
     }
 
     fn note(&mut self, live: &LeaseSpec, now: Instant, clock: Timestamp) {
@@ -76,8 +97,9 @@ impl Contender {
             }
         } else {
             let age = live.renew_time.as_ref().and_then(|time| Duration::try_from(clock.duration_since(time.0)).ok());
-            let head_start = age.unwrap_or_default();
-            self.rival = Some(Rival { lease: live.clone(), first_seen: now, last_changed: now, head_start });
+            let (head_start, unread_until) = (age.unwrap_or_default(), self.was_interrupted.then_some(now));
+            self.rival =
+                Some(Rival { lease: live.clone(), first_seen: now, last_changed: now, head_start, unread_until });
         }
     }
 
@@ -130,6 +152,25 @@ mod tests {
     fn another_install_keeps_the_lease_until_a_minute_after_it_stops() {
         assert_eq!(verdicts("first@there", Some), format!("h{}", "H".repeat(23)));
         assert_eq!(verdicts("first@there", |second| Some(second.min(10))), format!("h{}take", "H".repeat(13)));
+    }
+
+    #[test]
+    fn an_outage_of_the_cluster_is_not_the_holders_silence() {
+        for was_seen_before in [true, false] {
+            let (mut contender, start) = (Contender::new("me", "here", Duration::from_mins(1)), Instant::now());
+            let at = |second: u32| {
+                (start + Duration::from_secs(second.into()), Timestamp::from_second(second.into()).unwrap())
+            };
+            let holder_identity = Some("first@there".to_owned());
+            let live = LeaseSpec { holder_identity, renew_time: Some(MicroTime(at(0).1)), ..LeaseSpec::default() };
+            if was_seen_before {
+                contender.judge(Some(&live), at(0).0, at(0).1);
+            }
+            contender.interrupt(at(300).0);
+            let mut takes =
+                |second| matches!(contender.judge(Some(&live), at(second).0, at(second).1), Verdict::Take(_));
+            assert_eq!([takes(305), takes(355), takes(365)], [false, false, true]);
+        }
     }
 
     #[test]

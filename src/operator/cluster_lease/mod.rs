@@ -163,7 +163,7 @@ impl Renewals {
     async fn attempt(&mut self, operator: &Operator, target: &TargetClient) -> Result<Standing, TargetError> {
         let (owner, asked) = (&operator.options.owner, Instant::now());
         let name = lease_name(owner);
-        let live = target.read_lease(&name).await?;
+        let live = target.read_lease(&name).await.inspect_err(|_| self.contender.interrupt(Instant::now()))?;
         let spec = live.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
         match self.contender.judge(spec.as_ref(), Instant::now(), Timestamp::now()) {
             Verdict::Take(spec) => {

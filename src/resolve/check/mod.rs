@@ -16,8 +16,8 @@ use serde_json::json;
 
 use super::duration;
 use crate::api::{
-    FieldError, GroupObject, Iam, IntOrPercent, Kind, MOVE_TO_ANNOTATION, ObjectRef, ResolvedGroup, RolloutSpec,
-    Settings, Strategy,
+    Arn, FieldError, GroupObject, Iam, IntOrPercent, Kind, MOVE_TO_ANNOTATION, ObjectRef, ResolvedGroup, RolloutSpec,
+    Settings, Strategy, TargetCluster, partition_of,
 };
 
 /// Collects errors, each under a common path.
@@ -78,6 +78,23 @@ pub fn group(settings: &Settings, group: &ResolvedGroup) -> Vec<FieldError> {
         managed::check_group(node_spec, &mut report);
         auto_scaling::check_group(node_spec, &mut report);
         ec2::check_group(node_spec, &mut report);
+    }
+    report.errors
+}
+
+/// A role of another partition can never be passed in the cluster's region.
+pub fn partition(group: &ResolvedGroup, cluster: Option<&TargetCluster>) -> Vec<FieldError> {
+    let mut report = Report::under("spec.iam");
+    let Some(region) = cluster.and_then(|cluster| cluster.spec.region.as_deref()) else { return Vec::new() };
+    for (field, text) in [("roleARN", &group.iam.role_arn), ("instanceProfileARN", &group.iam.instance_profile_arn)] {
+        if let Some(arn) = text.as_deref().and_then(Arn::parse).filter(|arn| arn.partition != partition_of(region)) {
+            let problem = format!(
+                "it is in the partition {}, but the region {region} is in {}",
+                arn.partition,
+                partition_of(region)
+            );
+            report.refuse(field, problem, "give one of the cluster's own account");
+        }
     }
     report.errors
 }

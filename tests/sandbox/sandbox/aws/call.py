@@ -37,8 +37,6 @@ class Call:
                 _DENIALS.get(self.service, "AccessDenied"),
                 f"User: {caller} is not authorized to perform: {action} on resource: {resource} {why}",
             )
-        if self.identity.session:
-            self._note_needed_statement(action, resource, context)
 
     def _note_needed_statement(self, action: str, resource: str, context: Context | None) -> None:
         context = self._whole(resource, context)
@@ -50,7 +48,10 @@ class Call:
     def may(self, action: str, resource: str, context: Context | None = None) -> bool:
         if self.identity.is_admin and not self.identity.session:
             return True
-        return all(found == {"Allow"} for found in self._effects(action, resource, context))
+        is_allowed = all(found == {"Allow"} for found in self._effects(action, resource, context))
+        if is_allowed and self.identity.session:
+            self._note_needed_statement(action, resource, context)
+        return is_allowed
 
     def _effects(self, action: str, resource: str, context: Context | None) -> list[set[str]]:
         context = self._whole(resource, context)

@@ -27,8 +27,9 @@ def test_a_request_to_roll_that_git_puts_back_replaces_no_node(scene, kind):
     group.until("new nodes", lambda: group.instance_ids().isdisjoint(first))
     group.wait_ready()
 
+    launched = len(group.instances(ended=True))
     scene.apply(manifest)
-    holds_for("no further node is launched", lambda: len(group.instances(ended=True)) == 2)
+    holds_for("no further node is launched", lambda: len(group.instances(ended=True)) == launched)
     assert group.condition("UpToDate")["status"] == "True"
 
 
@@ -155,8 +156,8 @@ def test_without_the_right_to_the_lease_a_group_is_made_grown_and_repaired_and_n
 
 @pytest.mark.exclusive
 def test_a_deletion_that_was_cut_off_takes_no_group_from_the_object_that_took_it_back(scene):
-    manifest = scene.manifest(SELF_MANAGED, "group", scaling=size(1))
-    group = scene.apply(manifest)
+    group = scene.group(SELF_MANAGED, scaling=size(1))
+    manifest = scene.manifest(SELF_MANAGED, "group", **group.get()["spec"])
     group.wait_ready()
     instances = group.instance_ids()
     scene.workload(group, replicas=1, min_available=1)

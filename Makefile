@@ -90,7 +90,7 @@ conformance: build ## Try drover and AWS's unconfirmed rules in ACCOUNT=id CLUST
 		$(call option,ACCOUNT,account) $(call option,CLUSTER,cluster) $(call option,REGION,region) \
 		$(call option,SUBNETS,subnets) $(call option,TEST_IMAGE,image) $(call option,ONLY,only) $(call option,CLEAN,clean)
 
-demo: build ## Watch drover bring up all three kinds in the sandbox
+demo: build ## Watch drover bring up all three kinds in the sandbox, replace one, and stop a bad image
 	@$(SANDBOX) examples/demo.sh
 
 sandbox: build ## Keep a sandbox up, and print how to reach it

@@ -942,12 +942,72 @@ spec:
                     minLength: 2
                     pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
                     type: string
+                  steps:
+                    description: "Where a change stops on its way, to soak or to be promoted. The rest follows the last step. Default: none."
+                    items:
+                      properties:
+                        approval:
+                          description: "Manual holds the next step until someone promotes this one. Default: Automatic."
+                          enum:
+                          - Automatic
+                          - Manual
+                          type: string
+                        nodes:
+                          description: "How many nodes are new by the end of this step: a number or a percentage."
+                          example: 25%
+                          maximum: 100000
+                          minimum: 0
+                          pattern: ^(100|[1-9]?[0-9])%$
+                          x-kubernetes-int-or-string: true
+                        soak:
+                          description: "How long the workloads are watched before the next step. Default: 0s."
+                          example: 30m
+                          minLength: 2
+                          pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                          type: string
+                      required:
+                      - nodes
+                      type: object
+                    maxItems: 10
+                    type: array
                   strategy:
-                    description: "Rolling replaces nodes within the group. Replace builds a whole successor group first. Default: Rolling."
+                    description: "Rolling replaces nodes within the group. Replace builds a whole successor group first. Gradual grows one as the old group shrinks. Default: Rolling, or Gradual for a NodeGroup with steps."
                     enum:
                     - Rolling
                     - Replace
+                    - Gradual
                     type: string
+                  verify:
+                    description: How the workloads that have moved judge a change.
+                    properties:
+                      checks:
+                        description: The names of the TargetCluster's checks that must pass too.
+                        items:
+                          pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                          type: string
+                        maxItems: 10
+                        type: array
+                      namespaces:
+                        description: "The namespaces whose workloads count. Default: all."
+                        items:
+                          pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                          type: string
+                        maxItems: 500
+                        type: array
+                      onFailure:
+                        description: "What follows when a workload or a check fails on the new nodes. Ignore verifies nothing. Default: RollBack."
+                        enum:
+                        - RollBack
+                        - Pause
+                        - Ignore
+                        type: string
+                      timeout:
+                        description: "How long a pod on a new node may be unready or restarting, on top of its startup probe. Default: 10m."
+                        example: 20m
+                        minLength: 2
+                        pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                        type: string
+                    type: object
                 type: object
               scaling:
                 description: "The group's size. Default: min 1, max 3, desired 1, moved to fit what is given."
@@ -1171,6 +1231,62 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              history:
+                description: The last ten disruptive changes, newest first.
+                items:
+                  properties:
+                    cause:
+                      description: What asked for it.
+                      type: string
+                    changes:
+                      description: The settings that it changed.
+                      items:
+                        properties:
+                          field:
+                            description: The setting.
+                            type: string
+                          from:
+                            description: Its value before the change.
+                            type: string
+                          to:
+                            description: The value that the change gives it.
+                            type: string
+                        type: object
+                      type: array
+                    disruption:
+                      description: What it did to running nodes.
+                      enum:
+                      - None
+                      - Shrink
+                      - Evict
+                      - Roll
+                      - Replace
+                      - Delete
+                      type: string
+                    ended:
+                      description: When it ended.
+                      format: date-time
+                      type: string
+                    failure:
+                      description: Why it failed, if it did.
+                      type: string
+                    outcome:
+                      description: How it ended.
+                      enum:
+                      - Completed
+                      - RolledBack
+                      - Aborted
+                      - Failed
+                      type: string
+                    plan:
+                      description: The id of its plan.
+                      type: string
+                    started:
+                      description: When it started.
+                      format: date-time
+                      type: string
+                  type: object
+                type: array
               kubernetesVersion:
                 description: The nodes' Kubernetes version.
                 type: string
@@ -1226,9 +1342,18 @@ spec:
                 description: The generation of this object that the status describes.
                 format: int64
                 type: integer
+              observedRequests:
+                description: A hash of the annotations roll, abort and promote, as the status has seen them.
+                type: string
+              paused:
+                description: Why the group or its cluster is paused, if it is.
+                type: string
               plan:
                 description: What is left to do.
                 properties:
+                  cause:
+                    description: What asks for the disruption.
+                    type: string
                   disruption:
                     description: The greatest disruption among the steps.
                     enum:
@@ -1289,6 +1414,45 @@ spec:
               rollout:
                 description: The change of nodes that is in flight.
                 properties:
+                  cause:
+                    description: What asked for the change.
+                    type: string
+                  changes:
+                    description: The settings that it changes.
+                    items:
+                      properties:
+                        field:
+                          description: The setting.
+                          type: string
+                        from:
+                          description: Its value before the change.
+                          type: string
+                        to:
+                          description: The value that the change gives it.
+                          type: string
+                      type: object
+                    type: array
+                  disruption:
+                    description: What the change does to running nodes.
+                    enum:
+                    - None
+                    - Shrink
+                    - Evict
+                    - Roll
+                    - Replace
+                    - Delete
+                    type: string
+                  failure:
+                    description: Why it has failed, if it has.
+                    type: string
+                  outcome:
+                    description: How it ends. Only its last reconcile sets this.
+                    enum:
+                    - Completed
+                    - RolledBack
+                    - Aborted
+                    - Failed
+                    type: string
                   phase:
                     description: The state that the change is in, such as Surging or RollingBack.
                     type: string
@@ -1301,11 +1465,22 @@ spec:
                     maximum: 2147483647
                     minimum: -2147483648
                     type: integer
+                  started:
+                    description: When it started.
+                    format: date-time
+                    type: string
+                  step:
+                    description: The step that the change is in, from 1. What follows the last of rollout.steps is one more.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
                   strategy:
                     description: How nodes are replaced. A new NoExecute taint replaces none, and has no strategy.
                     enum:
                     - Rolling
                     - Replace
+                    - Gradual
                     type: string
                   total:
                     description: The size that the group ends at.
@@ -1313,6 +1488,60 @@ spec:
                     maximum: 2147483647
                     minimum: -2147483648
                     type: integer
+                type: object
+              shrink:
+                description: The shrink that is under way. It joins the history when it ends.
+                properties:
+                  cause:
+                    description: What asked for it.
+                    type: string
+                  changes:
+                    description: The settings that it changed.
+                    items:
+                      properties:
+                        field:
+                          description: The setting.
+                          type: string
+                        from:
+                          description: Its value before the change.
+                          type: string
+                        to:
+                          description: The value that the change gives it.
+                          type: string
+                      type: object
+                    type: array
+                  disruption:
+                    description: What it did to running nodes.
+                    enum:
+                    - None
+                    - Shrink
+                    - Evict
+                    - Roll
+                    - Replace
+                    - Delete
+                    type: string
+                  ended:
+                    description: When it ended.
+                    format: date-time
+                    type: string
+                  failure:
+                    description: Why it failed, if it did.
+                    type: string
+                  outcome:
+                    description: How it ended.
+                    enum:
+                    - Completed
+                    - RolledBack
+                    - Aborted
+                    - Failed
+                    type: string
+                  plan:
+                    description: The id of its plan.
+                    type: string
+                  started:
+                    description: When it started.
+                    format: date-time
+                    type: string
                 type: object
               warnings:
                 description: What may be meant, and may as well be a mistake.

@@ -84,6 +84,61 @@ spec:
                 required:
                 - arn
                 type: object
+              checks:
+                description: Prometheus queries that groups can name in rollout.verify.checks.
+                items:
+                  properties:
+                    max:
+                      description: The check fails if a value is above this.
+                      format: double
+                      type: number
+                    min:
+                      description: The check fails if a value is below this.
+                      format: double
+                      type: number
+                    name:
+                      description: What a group's rollout.verify.checks calls it.
+                      example: errors
+                      pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                      type: string
+                    query:
+                      description: An instant query. $newNodes and $oldNodes stand for regular expressions of the nodes' names.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    tokenSecretRef:
+                      description: A Secret with a bearer token. Its key is token, unless another is given.
+                      properties:
+                        key:
+                          description: "The key within the Secret. Default: kubeconfig, or token for a check."
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The Secret's namespace.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    url:
+                      description: The address of Prometheus, without /api/v1/query.
+                      example: https://prometheus.example
+                      maxLength: 1024
+                      pattern: ^https?://[!-~]+$
+                      type: string
+                  required:
+                  - name
+                  - query
+                  - url
+                  type: object
+                maxItems: 100
+                type: array
               defaults:
                 description: Settings that groups inherit.
                 properties:
@@ -181,6 +236,30 @@ spec:
                             minLength: 2
                             pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
                             type: string
+                          verify:
+                            description: How the workloads that have moved judge a change.
+                            properties:
+                              namespaces:
+                                description: "The namespaces whose workloads count. Default: all."
+                                items:
+                                  pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                                  type: string
+                                maxItems: 500
+                                type: array
+                              onFailure:
+                                description: "What follows when a workload or a check fails on the new nodes. Ignore verifies nothing. Default: RollBack."
+                                enum:
+                                - RollBack
+                                - Pause
+                                - Ignore
+                                type: string
+                              timeout:
+                                description: "How long a pod on a new node may be unready or restarting, on top of its startup probe. Default: 10m."
+                                example: 20m
+                                minLength: 2
+                                pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                                type: string
+                            type: object
                         type: object
                       subnetIDs:
                         description: "Subnets by id. Default: the cluster's private subnets that have a way out, pinned at creation."
@@ -925,11 +1004,40 @@ spec:
                             minLength: 2
                             pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
                             type: string
+                          steps:
+                            description: "Where a change stops on its way, to soak or to be promoted. The rest follows the last step. Default: none."
+                            items:
+                              properties:
+                                approval:
+                                  description: "Manual holds the next step until someone promotes this one. Default: Automatic."
+                                  enum:
+                                  - Automatic
+                                  - Manual
+                                  type: string
+                                nodes:
+                                  description: "How many nodes are new by the end of this step: a number or a percentage."
+                                  example: 25%
+                                  maximum: 100000
+                                  minimum: 0
+                                  pattern: ^(100|[1-9]?[0-9])%$
+                                  x-kubernetes-int-or-string: true
+                                soak:
+                                  description: "How long the workloads are watched before the next step. Default: 0s."
+                                  example: 30m
+                                  minLength: 2
+                                  pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                                  type: string
+                              required:
+                              - nodes
+                              type: object
+                            maxItems: 10
+                            type: array
                           strategy:
-                            description: "Rolling replaces nodes within the group. Replace builds a whole successor group first. Default: Rolling."
+                            description: "Rolling replaces nodes within the group. Replace builds a whole successor group first. Gradual grows one as the old group shrinks. Default: Rolling, or Gradual for a NodeGroup with steps."
                             enum:
                             - Rolling
                             - Replace
+                            - Gradual
                             type: string
                           updateStrategy:
                             description: In a roll by EKS, DEFAULT adds nodes first, and MINIMAL ends old ones first, for capacity that is scarce.
@@ -937,6 +1045,37 @@ spec:
                             - DEFAULT
                             - MINIMAL
                             type: string
+                          verify:
+                            description: How the workloads that have moved judge a change.
+                            properties:
+                              checks:
+                                description: The names of the TargetCluster's checks that must pass too.
+                                items:
+                                  pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                                  type: string
+                                maxItems: 10
+                                type: array
+                              namespaces:
+                                description: "The namespaces whose workloads count. Default: all."
+                                items:
+                                  pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                                  type: string
+                                maxItems: 500
+                                type: array
+                              onFailure:
+                                description: "What follows when a workload or a check fails on the new nodes. Ignore verifies nothing. Default: RollBack."
+                                enum:
+                                - RollBack
+                                - Pause
+                                - Ignore
+                                type: string
+                              timeout:
+                                description: "How long a pod on a new node may be unready or restarting, on top of its startup probe. Default: 10m."
+                                example: 20m
+                                minLength: 2
+                                pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                                type: string
+                            type: object
                         type: object
                       scaling:
                         description: "The group's size. Default: min 1, max 3, desired 1, moved to fit what is given."
@@ -1950,12 +2089,72 @@ spec:
                             minLength: 2
                             pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
                             type: string
+                          steps:
+                            description: "Where a change stops on its way, to soak or to be promoted. The rest follows the last step. Default: none."
+                            items:
+                              properties:
+                                approval:
+                                  description: "Manual holds the next step until someone promotes this one. Default: Automatic."
+                                  enum:
+                                  - Automatic
+                                  - Manual
+                                  type: string
+                                nodes:
+                                  description: "How many nodes are new by the end of this step: a number or a percentage."
+                                  example: 25%
+                                  maximum: 100000
+                                  minimum: 0
+                                  pattern: ^(100|[1-9]?[0-9])%$
+                                  x-kubernetes-int-or-string: true
+                                soak:
+                                  description: "How long the workloads are watched before the next step. Default: 0s."
+                                  example: 30m
+                                  minLength: 2
+                                  pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                                  type: string
+                              required:
+                              - nodes
+                              type: object
+                            maxItems: 10
+                            type: array
                           strategy:
-                            description: "Rolling replaces nodes within the group. Replace builds a whole successor group first. Default: Rolling."
+                            description: "Rolling replaces nodes within the group. Replace builds a whole successor group first. Gradual grows one as the old group shrinks. Default: Rolling, or Gradual for a NodeGroup with steps."
                             enum:
                             - Rolling
                             - Replace
+                            - Gradual
                             type: string
+                          verify:
+                            description: How the workloads that have moved judge a change.
+                            properties:
+                              checks:
+                                description: The names of the TargetCluster's checks that must pass too.
+                                items:
+                                  pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                                  type: string
+                                maxItems: 10
+                                type: array
+                              namespaces:
+                                description: "The namespaces whose workloads count. Default: all."
+                                items:
+                                  pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                                  type: string
+                                maxItems: 500
+                                type: array
+                              onFailure:
+                                description: "What follows when a workload or a check fails on the new nodes. Ignore verifies nothing. Default: RollBack."
+                                enum:
+                                - RollBack
+                                - Pause
+                                - Ignore
+                                type: string
+                              timeout:
+                                description: "How long a pod on a new node may be unready or restarting, on top of its startup probe. Default: 10m."
+                                example: 20m
+                                minLength: 2
+                                pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                                type: string
+                            type: object
                         type: object
                       scaling:
                         description: "The group's size. Default: min 1, max 3, desired 1, moved to fit what is given."
@@ -2273,7 +2472,7 @@ spec:
                 description: "A kubeconfig with static credentials. Default: the endpoint, CA and a token from AWS."
                 properties:
                   key:
-                    description: "The key that holds the kubeconfig. Default: kubeconfig."
+                    description: "The key within the Secret. Default: kubeconfig, or token for a check."
                     type: string
                   name:
                     description: The Secret's name.

@@ -25,7 +25,8 @@ end
 if not current or conditions.Ready == nil then
   return { status = "Progressing", message = "Waiting for drover to see this generation" }
 end
-if is("UpToDate", "False") and conditions.UpToDate.reason == "AwaitingApproval" then
+local waits_for_a_person = { AwaitingApproval = true, AwaitingPromotion = true, Paused = true, Halted = true }
+if is("UpToDate", "False") and waits_for_a_person[conditions.UpToDate.reason] then
   return report("Suspended", "UpToDate")
 end
 if is("Reconciling", "True") then

@@ -10,7 +10,7 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch, patch]
-  # Drains. `delete` serves only `onDrainTimeout: Force`.
+  # Drains. `delete` serves `onDrainTimeout: Force`, and the pods that a change has broken.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, delete]
@@ -24,6 +24,10 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list]
+  # Whether the workloads that lost pods have recovered.
+  - apiGroups: [apps]
+    resources: [replicasets, statefulsets]
+    verbs: [get]
   # Whether a load balancer may send to a node.
   - apiGroups: [""]
     resources: [services]

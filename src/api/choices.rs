@@ -24,6 +24,22 @@ string_enum! {
         #[default]
         Rolling = "Rolling",
         Replace = "Replace",
+        Gradual = "Gradual",
+    }
+
+    #[derive(Default)]
+    pub enum FailureAction {
+        #[default]
+        RollBack = "RollBack",
+        Pause = "Pause",
+        Ignore = "Ignore",
+    }
+
+    pub enum ChangeOutcome {
+        Completed = "Completed",
+        RolledBack = "RolledBack",
+        Aborted = "Aborted",
+        Failed = "Failed",
     }
 
     #[derive(Default)]

@@ -20,6 +20,7 @@ mod status;
 mod syntax;
 mod target_cluster;
 mod values;
+mod verification;
 
 pub use ami::*;
 pub use arn::*;
@@ -39,6 +40,7 @@ pub use status::*;
 pub use syntax::*;
 pub use target_cluster::*;
 pub use values::*;
+pub use verification::*;
 
 pub const API_GROUP: &str = "eks.drover.dev";
 pub const API_VERSION: &str = "eks.drover.dev/v1alpha1";
@@ -46,6 +48,12 @@ pub const API_VERSION: &str = "eks.drover.dev/v1alpha1";
 pub const APPROVE_ANNOTATION: &str = "drover.dev/approve";
 /// Each new value asks for the group's nodes to be replaced.
 pub const ROLL_ANNOTATION: &str = "drover.dev/roll";
+/// Holds a group's change, or those of a whole cluster. Its value is the reason.
+pub const PAUSED_ANNOTATION: &str = "drover.dev/paused";
+/// Holds the ids of plans to roll back and not to try again, separated by commas.
+pub const ABORT_ANNOTATION: &str = "drover.dev/abort";
+/// Holds the steps that may pass, each as `PLAN/STEP`, separated by commas.
+pub const PROMOTE_ANNOTATION: &str = "drover.dev/promote";
 /// Names the object in another namespace that may take this one's group with `adopt.from`.
 pub const MOVE_TO_ANNOTATION: &str = "drover.dev/move-to";
 /// Lets a deleted object go with no call to AWS. Its value is the reason.

@@ -1,6 +1,6 @@
 //! A group after defaults and validation: everything that the planner knows of a manifest.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use serde::Serialize;
@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{
     Adopt, AmiType, Approval, AutoScalingSettings, AutoUpdate, Bootstrap, CapacityType, DeletionPolicy,
     DrainTimeoutAction, Ec2Settings, FargateSelector, Iam, IntOrPercent, KubernetesVersion, Labels, Mode, NodeRepair,
-    ObjectRef, Spot, Strategy, Tags, Taint, WarmPool,
+    ObjectRef, Spot, StepPolicy, Strategy, Tags, Taint, VerifyPolicy, WarmPool,
 };
 
 /// How a group is handled. It resolves even from an invalid spec, so that such an object can still be deleted.
@@ -35,6 +35,8 @@ pub struct RolloutPolicy {
     pub on_drain_timeout: DrainTimeoutAction,
     pub approval: Approval,
     pub drain: DrainPolicy,
+    pub steps: Vec<StepPolicy>,
+    pub verify: VerifyPolicy,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -62,6 +64,8 @@ impl Default for RolloutPolicy {
                 wait_for_pods: SignedDuration::from_hours(1),
                 restart_singletons: false,
             },
+            steps: Vec::new(),
+            verify: VerifyPolicy::default(),
         }
     }
 }
@@ -73,6 +77,16 @@ pub struct ResolvedGroup {
     pub tags: Tags,
     pub iam: Iam,
     pub capacity: Capacity,
+    pub origins: Origins,
+}
+
+/// Where a group's settings come from, by their top-level fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Origins {
+    pub own: BTreeSet<String>,
+    pub inherited: BTreeMap<String, serde_json::Value>,
+    /// A grant limits what the group's namespace may set.
+    pub is_tenant: bool,
 }
 
 impl ResolvedGroup {

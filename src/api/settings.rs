@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::macros::{any_object, api_struct};
 use super::{
     AmiType, Approval, AutoScalingSettings, AutoUpdate, CapacityType, DeletionPolicy, DrainTimeoutAction, Ec2Settings,
-    IntOrPercent, KubernetesVersion, Labels, Mode, NodeRepair, NumberOrText, SourceName, Strategy, Tags, Taint,
-    WarmPool,
+    IntOrPercent, Kind, KubernetesVersion, Labels, MAX_STEPS, Mode, NodeRepair, NumberOrText, SourceName, StepSpec,
+    Strategy, Tags, Taint, VerifySpec, WarmPool,
 };
 
 pub(super) const DURATION: &str = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
@@ -218,7 +218,8 @@ api_struct! {
 
     #[derive(Eq)]
     pub struct RolloutSpec {
-        /// Rolling replaces nodes within the group. Replace builds a whole successor group first. Default: Rolling.
+        /// Rolling replaces nodes within the group. Replace builds a whole successor group first. Gradual grows one as
+        /// the old group shrinks. Default: Rolling, or Gradual for a NodeGroup with steps.
         pub strategy: Option<Strategy>,
         /// In a roll by EKS, DEFAULT adds nodes first, and MINIMAL ends old ones first, for capacity that is scarce.
         #[schemars(extend("enum" = ["DEFAULT", "MINIMAL"]))]
@@ -240,6 +241,11 @@ api_struct! {
         pub approval: Option<Approval>,
         /// What a drain waits for, besides PodDisruptionBudgets.
         pub drain: DrainSpec,
+        /// Where a change stops on its way, to soak or to be promoted. The rest follows the last step. Default: none.
+        #[schemars(length(max = MAX_STEPS))]
+        pub steps: Option<Vec<StepSpec>>,
+        /// How the workloads that have moved judge a change.
+        pub verify: VerifySpec,
     }
 
     #[derive(Eq)]
@@ -257,5 +263,18 @@ api_struct! {
         /// Restart a Deployment of one replica in place of evicting its pod, so that the new pod starts first.
         /// Default: false.
         pub restart_singletons: Option<bool>,
+    }
+}
+
+impl RolloutSpec {
+    /// The strategy that is given, or the built-in one. Steps need a change that drover carries out.
+    pub fn strategy_for(&self, kind: Kind) -> Strategy {
+        let has_steps = self.steps.as_ref().is_some_and(|steps| !steps.is_empty());
+        let built_in = if kind == Kind::NodeGroup && has_steps { Strategy::Gradual } else { Strategy::Rolling };
+        self.strategy.unwrap_or(built_in)
+    }
+
+    pub fn is_rolled_by_eks(&self, kind: Kind) -> bool {
+        kind == Kind::NodeGroup && self.strategy_for(kind) == Strategy::Rolling
     }
 }

@@ -1,11 +1,11 @@
 //! What drover reports on its objects.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::macros::api_struct;
-use super::{Disruption, Mode, Strategy};
+use super::{ChangeOutcome, Disruption, Mode, Strategy};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +16,9 @@ pub struct GroupStatus {
     /// The generation of the TargetCluster that the status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_cluster_generation: Option<i64>,
+    /// A hash of the annotations roll, abort and promote, as the status has seen them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_requests: Option<String>,
     /// Ready and UpToDate, and Reconciling and Stalled while they are true.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -24,6 +27,12 @@ pub struct GroupStatus {
     /// What is left to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanStatus>,
+    /// The shrink that is under way. It joins the history when it ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shrink: Option<HistoryEntry>,
+    /// The last ten disruptive changes, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<HistoryEntry>,
 }
 
 api_struct! {
@@ -53,6 +62,8 @@ api_struct! {
         pub nodes: Option<NodeCounts>,
         /// The change of nodes that is in flight.
         pub rollout: Option<RolloutStatus>,
+        /// Why the group or its cluster is paused, if it is.
+        pub paused: Option<String>,
         /// The mode in force. After a switch to Observe it is Manage until drover has ended what it had begun.
         pub mode: Option<Mode>,
         /// What may be meant, and may as well be a mistake.
@@ -71,6 +82,50 @@ api_struct! {
         pub replaced: Option<i32>,
         /// The size that the group ends at.
         pub total: Option<i32>,
+        /// The step that the change is in, from 1. What follows the last of rollout.steps is one more.
+        pub step: Option<i32>,
+        /// What the change does to running nodes.
+        pub disruption: Disruption,
+        /// What asked for the change.
+        pub cause: Option<String>,
+        /// The settings that it changes.
+        pub changes: Vec<FieldChange>,
+        /// When it started.
+        pub started: Option<Time>,
+        /// Why it has failed, if it has.
+        pub failure: Option<String>,
+        /// How it ends. Only its last reconcile sets this.
+        pub outcome: Option<ChangeOutcome>,
+    }
+
+    #[derive(Eq)]
+    pub struct FieldChange {
+        /// The setting.
+        pub field: String,
+        /// Its value before the change.
+        pub from: Option<String>,
+        /// The value that the change gives it.
+        pub to: Option<String>,
+    }
+
+    #[derive(Eq)]
+    pub struct HistoryEntry {
+        /// The id of its plan.
+        pub plan: Option<String>,
+        /// What it did to running nodes.
+        pub disruption: Disruption,
+        /// What asked for it.
+        pub cause: Option<String>,
+        /// The settings that it changed.
+        pub changes: Vec<FieldChange>,
+        /// When it started.
+        pub started: Option<Time>,
+        /// When it ended.
+        pub ended: Option<Time>,
+        /// How it ended.
+        pub outcome: Option<ChangeOutcome>,
+        /// Why it failed, if it did.
+        pub failure: Option<String>,
     }
 
     pub struct TargetClusterStatus {
@@ -148,6 +203,9 @@ pub struct PlanStatus {
     pub id: Option<String>,
     /// The greatest disruption among the steps.
     pub disruption: Disruption,
+    /// What asks for the disruption.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     /// The changes, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<PlanStep>,

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::macros::{api_struct, is_unset};
 use super::settings::ROLE_ARN;
-use super::{Access, Approval, Kind, Mode, NodeAuth, Settings, Tags, Taint, TargetClusterStatus, Window};
+use super::{
+    Access, Approval, Kind, Mode, NodeAuth, PrometheusCheck, Settings, Tags, Taint, TargetClusterStatus, Window,
+};
 
 /// How to reach the cluster, and the defaults and limits for its groups.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -45,6 +47,10 @@ pub struct TargetClusterSpec {
     /// When, and how many at once, groups may replace nodes.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub disruption: DisruptionSettings,
+    /// Prometheus queries that groups can name in rollout.verify.checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub checks: Vec<PrometheusCheck>,
     /// Open lets in any group that RBAC allows. Granted lets in only what grants lists. Default: Open.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub access: Access,
@@ -78,7 +84,7 @@ api_struct! {
         /// The Secret's name.
         #[schemars(length(min = 1, max = 253))]
         pub name: String,
-        /// The key that holds the kubeconfig. Default: kubeconfig.
+        /// The key within the Secret. Default: kubeconfig, or token for a check.
         pub key: Option<String>,
     }
 

@@ -2,15 +2,14 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
-use kube::Client;
+use anyhow::bail;
 
+use super::annotate::Annotated;
 use super::connection::Connection;
+use super::output;
 use super::selection::Selection;
-use super::{live, output};
 use crate::api::ABANDON_ANNOTATION;
-use crate::inputs::management;
-use crate::inputs::objects::{StoredGroup, cluster_resource};
+use crate::inputs::objects::StoredGroup;
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -27,42 +26,27 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    if !args.selection.is_named() && !args.selection.all {
+    if !args.selection.is_chosen() {
         bail!("name the groups to abandon, such as ng/web, or a cluster as tc/NAME, or pass --all");
     }
     let client = args.connection.client().await?;
-    let annotation = (ABANDON_ANNOTATION, args.reason.as_str());
-    if let Some(name) = args.selection.named_cluster()? {
-        abandon_cluster(&client, name, annotation).await?;
-    } else {
-        let groups = args.selection.find(&client).await?;
-        if groups.is_empty() {
-            bail!("there is no group here; choose a namespace with -n, or pass -A");
+    // The groups are read first, since they may be gone a moment after the annotation.
+    let groups = args.selection.find_with_cluster(&client).await?;
+    let cluster = args.selection.named_cluster()?;
+    if let Some(name) = cluster {
+        Annotated::cluster(&client, name).set(ABANDON_ANNOTATION, Some(&args.reason)).await?;
+        output::print_line(format_args!(
+            "TargetCluster/{name}: abandoned; once it is deleted, it waits for none of its groups"
+        ))?;
+    }
+    for group in &groups {
+        if cluster.is_none() {
+            Annotated::group(&client, &group.object.object_ref()).set(ABANDON_ANNOTATION, Some(&args.reason)).await?;
         }
-        for group in &groups {
-            let object = group.object.object_ref();
-            let api = live::api_of(&client, &object);
-            live::annotate(&api, &object.name, None, annotation)
-                .await
-                .with_context(|| format!("cannot annotate {object}"))?;
-            report(group)?;
-        }
+        report(group)?;
     }
     output::note("AWS goes on billing what stays. `drover orphans` lists it, once the account can be reached.");
     Ok(ExitCode::SUCCESS)
-}
-
-async fn abandon_cluster(client: &Client, name: &str, annotation: (&str, &str)) -> anyhow::Result<()> {
-    // The groups are read first, since they may be gone a moment after the annotation.
-    let groups = live::groups(client, None).await.map_err(live::explain)?;
-    let api = management::api(client, &cluster_resource(), None);
-    live::annotate(&api, name, None, annotation)
-        .await
-        .with_context(|| format!("cannot annotate TargetCluster {name}"))?;
-    output::print_line(format_args!(
-        "TargetCluster/{name}: abandoned; once it is deleted, it waits for none of its groups"
-    ))?;
-    groups.iter().filter(|group| group.object.cluster() == name).try_for_each(report)
 }
 
 fn report(group: &StoredGroup) -> anyhow::Result<()> {

@@ -4,24 +4,18 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use kube::api::DynamicObject;
-use kube::{Api, Client};
+use kube::Client;
 
+use super::annotate::Annotated;
 use super::connection::Connection;
 use super::plan::entry::Entry;
 use super::plan::show;
 use super::selection::Selection;
 use super::{live, output};
 use crate::api::{APPROVE_ANNOTATION, Approval};
-use crate::inputs::management::{self, CALL_TIMEOUT, within};
-use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource};
-use crate::inputs::request::approvals;
+use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::plan::{APPROVED_ON_CLUSTER, Reason};
 use crate::status::{READY, find};
-
-/// A TargetCluster holds the approvals of all its groups. An id never comes back, so old ones are only clutter.
-const KEPT_ON_A_CLUSTER: usize = 1000;
-const ATTEMPTS: usize = 5;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "With no group and no --all, it shows the plans that wait and approves nothing.")]
@@ -71,7 +65,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn is_waiting(group: &StoredGroup) -> bool {
-    find(&group.status.conditions, READY).is_some_and(|ready| ready.reason == Reason::AwaitingApproval.to_string())
+    group.reason() == Some(Reason::AwaitingApproval)
 }
 
 fn pending<'a>(
@@ -116,11 +110,10 @@ async fn approve(
 ) -> anyhow::Result<()> {
     let object = group.object.object_ref();
     if !is_approved_on_cluster(group, cluster) {
-        let annotated = add(&live::api_of(client, &object), &object.name, id, 1).await;
-        return annotated.with_context(|| format!("cannot annotate {object}"));
+        return Annotated::group(client, &object).add(APPROVE_ANNOTATION, id).await;
     }
     let name = group.object.cluster();
-    add(&management::api(client, &cluster_resource(), None), name, id, KEPT_ON_A_CLUSTER).await.with_context(|| {
+    Annotated::cluster(client, name).add(APPROVE_ANNOTATION, id).await.with_context(|| {
         format!(
             "plan {id} is not approved: TargetCluster {name} has approval Manual, so someone who may edit that object \
              must run `drover approve -n {} {}/{} --id {id}`",
@@ -135,20 +128,4 @@ fn is_approved_on_cluster(group: &StoredGroup, cluster: Option<&StoredCluster>) 
         Some(cluster) => cluster.object.spec.disruption.approval == Approval::Manual,
         None => find(&group.status.conditions, READY).is_some_and(|ready| ready.message.ends_with(APPROVED_ON_CLUSTER)),
     }
-}
-
-/// Adds an id to the approvals by compare-and-swap, so that two approvers do not undo each other.
-async fn add(api: &Api<DynamicObject>, name: &str, id: &str, kept: usize) -> anyhow::Result<()> {
-    for _ in 0..ATTEMPTS {
-        let meta = within(CALL_TIMEOUT, api.get_metadata(name)).await?.metadata;
-        let mut ids = approvals(&meta);
-        ids.retain(|other| other != id);
-        ids.push(id.to_owned());
-        let value = ids.split_off(ids.len().saturating_sub(kept)).join(",");
-        match live::annotate(api, name, meta.resource_version.as_deref(), (APPROVE_ANNOTATION, &value)).await {
-            Err(error) if error.is_conflict() => {}
-            written => return Ok(written?),
-        }
-    }
-    bail!("it keeps changing; try again")
 }

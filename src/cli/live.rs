@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use kube::Client;
-use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams};
-use serde_json::json;
+use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
 
 use super::kind::kind_called;
 use crate::api::{Arn, GroupObject, GroupSpec, GroupStatus, Kind, ObjectRef, TargetCluster};
@@ -18,16 +17,25 @@ use crate::inputs::objects::{StoredCluster, StoredGroup, cluster_resource, group
 const WHOLE_RUN: Duration = Duration::from_hours(1);
 
 pub async fn groups(client: &Client, namespace: Option<&str>) -> Result<Vec<StoredGroup>, CallError> {
+    groups_with(client, namespace, None).await
+}
+
+/// The groups that a label selector chooses.
+pub async fn groups_with(
+    client: &Client,
+    namespace: Option<&str>,
+    labels: Option<&str>,
+) -> Result<Vec<StoredGroup>, CallError> {
     let mut groups = Vec::new();
     for kind in Kind::ALL {
-        let listed = list(client, &group_resource(kind), namespace).await?;
+        let listed = list(client, &group_resource(kind), namespace, labels).await?;
         groups.extend(listed.into_iter().map(|raw| StoredGroup::decode(kind, raw)));
     }
     Ok(groups)
 }
 
 pub async fn clusters(client: &Client) -> Result<Vec<StoredCluster>, CallError> {
-    Ok(list(client, &cluster_resource(), None).await?.into_iter().map(StoredCluster::decode).collect())
+    Ok(list(client, &cluster_resource(), None, None).await?.into_iter().map(StoredCluster::decode).collect())
 }
 
 /// Lists the TargetClusters. For a tenant who may not read them, the list is empty.
@@ -38,8 +46,14 @@ pub async fn visible_clusters(client: &Client) -> anyhow::Result<Vec<StoredClust
     }
 }
 
-async fn list(client: &Client, resource: &ApiResource, scope: Option<&str>) -> Result<Vec<DynamicObject>, CallError> {
-    Ok(within(CALL_TIMEOUT, management::api(client, resource, scope).list(&ListParams::default())).await?.items)
+async fn list(
+    client: &Client,
+    resource: &ApiResource,
+    scope: Option<&str>,
+    labels: Option<&str>,
+) -> Result<Vec<DynamicObject>, CallError> {
+    let params = ListParams { label_selector: labels.map(str::to_owned), ..ListParams::default() };
+    Ok(within(CALL_TIMEOUT, management::api(client, resource, scope).list(&params)).await?.items)
 }
 
 /// Explains why listing drover's objects failed.
@@ -48,21 +62,6 @@ pub fn explain(error: CallError) -> anyhow::Error {
         Some(404) => anyhow!("this cluster has no drover CRDs; choose the management cluster with --context"),
         _ => anyhow!("cannot read the management cluster: {error}"),
     }
-}
-
-/// Sets an annotation. Given a resource `version`, it fails with a conflict if the object has changed since.
-pub async fn annotate(
-    api: &kube::Api<DynamicObject>,
-    name: &str,
-    version: Option<&str>,
-    (key, value): (&str, &str),
-) -> Result<(), CallError> {
-    let mut metadata = json!({"annotations": {key: value}});
-    if let (Some(version), Some(metadata)) = (version, metadata.as_object_mut()) {
-        metadata.insert("resourceVersion".to_owned(), version.into());
-    }
-    let patch = Patch::Merge(json!({"metadata": metadata}));
-    within(CALL_TIMEOUT, api.patch(name, &PatchParams::default(), &patch)).await.map(drop)
 }
 
 pub fn api_of(client: &Client, object: &ObjectRef) -> kube::Api<DynamicObject> {

@@ -1,11 +1,14 @@
 //! The command line: one file for each command.
 
 mod abandon;
+mod abort;
+mod annotate;
 mod approve;
 mod completions;
 mod connection;
 mod crds;
 mod doctor;
+mod history;
 mod iam_policy;
 mod import;
 mod kind;
@@ -13,13 +16,16 @@ mod live;
 mod orphans;
 mod output;
 mod owner;
+mod pause;
 mod plan;
+mod promote;
 mod render;
 mod roll;
 mod run;
 mod selection;
 mod status;
 mod validate;
+mod wait;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -56,6 +62,18 @@ enum Command {
     Approve(approve::Args),
     /// Ask for a group's nodes to be replaced
     Roll(roll::Args),
+    /// Hold the changes of groups, or of a whole cluster
+    Pause(pause::PauseArgs),
+    /// Let paused changes go on
+    Resume(pause::ResumeArgs),
+    /// Roll a change back, and do not try it again
+    Abort(abort::Args),
+    /// Pass a step that soaks or waits, or lift a halt
+    Promote(promote::Args),
+    /// Wait until all that was asked of groups is done
+    Wait(wait::Args),
+    /// Show what has changed, why and when, and how to go back
+    History(history::Args),
     /// List what drover made in AWS that no object stands for any more
     Orphans(orphans::Args),
     /// Let deleted objects go with no call to AWS, and list what stays there
@@ -80,6 +98,12 @@ impl Command {
             Self::Doctor(args) => doctor::run(&args).await,
             Self::Approve(args) => approve::run(&args).await,
             Self::Roll(args) => roll::run(&args).await,
+            Self::Pause(args) => pause::pause(&args).await,
+            Self::Resume(args) => pause::resume(&args).await,
+            Self::Abort(args) => abort::run(&args).await,
+            Self::Promote(args) => promote::run(&args).await,
+            Self::Wait(args) => wait::run(&args).await,
+            Self::History(args) => history::run(&args).await,
             Self::Orphans(args) => orphans::run(&args).await,
             Self::Abandon(args) => abandon::run(&args).await,
             Self::IamPolicy(args) => iam_policy::run(&args).await,

@@ -2,12 +2,13 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
-use jiff::Timestamp;
+use anyhow::bail;
+use jiff::{SignedDuration, Timestamp};
 
+use super::annotate::Annotated;
 use super::connection::Connection;
 use super::selection::Selection;
-use super::{live, output};
+use super::{live, output, wait};
 use crate::api::{Kind, Mode, ROLL_ANNOTATION, Strategy, TargetCluster, TemplateSource};
 use crate::inputs::objects::StoredGroup;
 use crate::plan::Reason;
@@ -18,12 +19,18 @@ use crate::status::{STALLED, find};
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// Wait until the roll is done, as `drover wait` does
+    #[arg(long)]
+    wait: bool,
+    /// With --wait, give up after this long, such as 2h [default: never]
+    #[arg(long, value_name = "DURATION", requires = "wait")]
+    timeout: Option<SignedDuration>,
     #[command(flatten)]
     connection: Connection,
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    if !args.selection.is_named() && !args.selection.all {
+    if !args.selection.is_chosen() {
         bail!("name the groups to roll, such as ng/web, or pass --all");
     }
     let client = args.connection.client().await?;
@@ -39,15 +46,17 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let request = format!("{:.3}", Timestamp::now());
     let clusters = live::clusters(&client).await.unwrap_or_default();
-    for group in groups {
+    for group in &groups {
         let object = group.object.object_ref();
-        live::annotate(&live::api_of(&client, &object), &object.name, None, (ROLL_ANNOTATION, &request))
-            .await
-            .with_context(|| format!("cannot annotate {object}"))?;
+        Annotated::group(&client, &object).set(ROLL_ANNOTATION, Some(&request)).await?;
         let cluster = clusters.iter().find(|cluster| cluster.name() == group.object.cluster());
         output::print_line(format_args!("{object}: roll requested; {}", effect(group, cluster.map(|it| &it.object))))?;
     }
     output::note("A roll waits for approval, windows and maxGroups like any other change that replaces nodes.");
+    if args.wait {
+        return wait::until_done(&client, groups.iter().map(|group| group.object.object_ref()).collect(), args.timeout)
+            .await;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -71,7 +80,9 @@ fn effect(group: &StoredGroup, cluster: Option<&TargetCluster>) -> &'static str 
     let can_roll = resolved.node_spec().is_some_and(|spec| {
         spec.template == TemplateSource::Generated && spec.auto_scaling_group.instance_weights.is_empty()
     });
-    if can_roll && resolve::policy(&group.object, cluster).rollout.strategy == Strategy::Rolling {
+    let strategy = resolve::policy(&group.object, cluster).rollout.strategy;
+    let is_self_managed = group.object.kind() == Kind::SelfManagedNodeGroup;
+    if can_roll && (strategy == Strategy::Rolling || (strategy == Strategy::Gradual && is_self_managed)) {
         "it rolls the nodes within the group"
     } else {
         "it replaces the group with a new one, and deletes the present one"

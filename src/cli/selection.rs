@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::BTreeSet;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use kube::Client;
 
 use super::kind::kind_called;
@@ -26,11 +26,36 @@ pub struct Selection {
     /// Take every group there
     #[arg(long, conflicts_with = "names")]
     pub all: bool,
+    /// Take only the groups of this TargetCluster
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    /// Take only the groups with these labels, such as tier=web
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<String>,
 }
 
 impl Selection {
     pub fn is_named(&self) -> bool {
         !self.names.is_empty()
+    }
+
+    /// Whether groups were chosen on purpose, as a command that changes them needs.
+    pub fn is_chosen(&self) -> bool {
+        self.is_named() || self.all || self.cluster.is_some() || self.selector.is_some()
+    }
+
+    /// Reads the chosen groups, or all those of a named TargetCluster. It is an error if none is chosen.
+    pub async fn find_with_cluster(&self, client: &Client) -> anyhow::Result<Vec<StoredGroup>> {
+        let Some(name) = self.named_cluster()? else {
+            let groups = self.find(client).await?;
+            ensure!(!groups.is_empty(), "there is no such group here; choose a namespace with -n, or pass -A");
+            return Ok(groups);
+        };
+        let (mut groups, clusters) =
+            futures::try_join!(live::groups(client, None), live::clusters(client)).map_err(live::explain)?;
+        ensure!(clusters.iter().any(|cluster| cluster.name() == name), "there is no TargetCluster {name}");
+        groups.retain(|group| group.object.cluster() == name);
+        Ok(groups)
     }
 
     /// The TargetCluster that was named in place of groups, as `tc/NAME` or `tc NAME`.
@@ -56,13 +81,17 @@ impl Selection {
     /// Whether to show a cluster: if a selected group uses it, if no group was found, or if everything was asked for.
     pub fn includes(&self, cluster: &StoredCluster, found: &[impl Borrow<StoredGroup>]) -> bool {
         let is_used = found.iter().any(|group| group.borrow().object.cluster() == cluster.name());
+        if let Some(name) = &self.cluster {
+            return name == cluster.name();
+        }
         is_used || found.is_empty() || (self.all_namespaces && !self.is_named())
     }
 
     /// Reads the named groups, or every group in scope if none is named.
     pub async fn find(&self, client: &Client) -> anyhow::Result<Vec<StoredGroup>> {
         let scope = self.scope(client);
-        let mut groups = live::groups(client, scope).await.map_err(live::explain)?;
+        let mut groups = live::groups_with(client, scope, self.selector.as_deref()).await.map_err(live::explain)?;
+        groups.retain(|group| self.cluster.as_ref().is_none_or(|name| name == group.object.cluster()));
         if self.is_named() {
             let known: Vec<_> = groups.iter().map(|group| group.object.object_ref()).collect();
             let scope_name = scope.map_or("any namespace".to_owned(), |scope| format!("namespace {scope}"));

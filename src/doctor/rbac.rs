@@ -60,6 +60,8 @@ pub fn in_target() -> Vec<Permission> {
         on("", "pods/eviction", &["create"]),
         on("policy", "poddisruptionbudgets", &["list"]),
         on("apps", "daemonsets", &["list"]),
+        on("apps", "replicasets", &["get"]),
+        on("apps", "statefulsets", &["get"]),
         on("", "services", &["list"]),
         on("", "persistentvolumeclaims", &["get"]),
         on("", "persistentvolumes", &["get"]),

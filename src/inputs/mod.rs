@@ -2,9 +2,11 @@
 //! `drover plan` shows what the operator would do.
 
 pub mod clients;
+pub mod controls;
 mod errors;
 pub mod management;
 pub mod moves;
 pub mod objects;
 pub mod observe;
+mod prometheus;
 pub mod request;

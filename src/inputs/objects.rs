@@ -10,8 +10,9 @@ use crate::api::{
     SelfManagedNodeGroup, TargetCluster, TargetClusterSpec, TargetClusterStatus,
 };
 use crate::model::tags::PREFIX;
+use crate::plan::Reason;
 use crate::resolve::{MAX_ANNOTATION_BYTES, elide};
-use crate::status::{READY, is_true};
+use crate::status::{READY, find, is_true};
 
 /// The annotation that pins a TargetCluster to the ARN that it first resolved to.
 pub const PIN_ANNOTATION: &str = "drover.dev/cluster-arn";
@@ -68,6 +69,11 @@ impl StoredGroup {
 
     pub fn has_current_status(&self) -> bool {
         self.status.observed_generation == self.object.meta().generation
+    }
+
+    /// That of the `Ready` condition, which every other condition shares.
+    pub fn reason(&self) -> Option<Reason> {
+        find(&self.status.conditions, READY)?.reason.parse().ok()
     }
 
     pub fn is_ready(&self) -> bool {

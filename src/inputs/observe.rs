@@ -1,12 +1,16 @@
 //! Reads AWS and the target cluster for one group, and plans. It changes nothing.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use kube::Client;
 
 use super::clients::ClusterClients;
+use super::prometheus;
 use crate::aws::Freshness;
-use crate::model::{AwsAuthMap, AwsState, ClusterState};
+use crate::model::{AwsAuthMap, AwsState, ClusterQuery, ClusterState, QueryResult};
 use crate::plan::{self, GroupHealth, Plan, Reason, Request};
 use crate::status::ReconcileError;
 
@@ -39,10 +43,12 @@ impl Observation {
     }
 }
 
+/// Only the operator judges workloads and runs checks. It passes its client of the `management` cluster for that.
 pub async fn observe_and_plan(
     clients: &ClusterClients,
     request: &Request,
     freshness: Freshness,
+    management: Option<&Client>,
 ) -> Result<Observation, ReconcileError> {
     let mut aws_state = clients.aws.observe(request, freshness).await?;
     let mut target = observe_target(clients, request, &aws_state, freshness).await;
@@ -62,10 +68,22 @@ pub async fn observe_and_plan(
     let mut target_error = target.as_ref().err().cloned();
     if let (Ok(client), Ok(state)) = (&clients.target, &mut target) {
         for _ in 0..plan::MOST_READ_ROUNDS {
-            if plan.unread.is_empty() {
+            let mut query = plan.unread.clone();
+            if management.is_none() {
+                query = ClusterQuery {
+                    workloads: BTreeSet::new(),
+                    may_read_workloads: false,
+                    checks: BTreeMap::new(),
+                    ..query
+                };
+            }
+            if query.is_empty() {
                 break;
             }
-            if let Err(error) = client.read_more(plan.unread.clone(), state).await {
+            if let Some(management) = management {
+                state.checks.extend(run_checks(management, request, &query.checks).await);
+            }
+            if let Err(error) = client.read_more(query, state).await {
                 target_error = Some(error.into());
                 break;
             }
@@ -90,6 +108,20 @@ pub async fn observe_and_plan(
         plan.health = GroupHealth::Stalled(error.stall);
     }
     Ok(Observation { plan, aws_state, target_error, target: target.ok() })
+}
+
+async fn run_checks(
+    management: &Client,
+    request: &Request,
+    queries: &BTreeMap<String, String>,
+) -> Vec<(String, QueryResult)> {
+    let mut runs = Vec::new();
+    for check in &request.policy.rollout.verify.checks {
+        if let Some(promql) = queries.get(&check.name) {
+            runs.push(async move { (check.name.clone(), prometheus::query(management, check, promql).await) });
+        }
+    }
+    futures::future::join_all(runs).await
 }
 
 async fn observe_target(

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use kube::api::ObjectMeta;
 
-use super::moves;
 use super::objects::{StoredGroup, annotation};
+use super::{controls, moves};
 use crate::api::{
     APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, Mode, ROLL_ANNOTATION, ResolvedGroup, TargetCluster,
 };
@@ -45,8 +44,9 @@ impl RequestBuilder<'_> {
             disruption: DisruptionPolicy::from(cluster),
             node_auth: cluster.spec.node_auth,
             roll: annotation(meta, ROLL_ANNOTATION).map(str::to_owned),
-            approved: approvals(meta),
-            approved_by_cluster: approvals(&cluster.metadata),
+            approved: controls::listed(meta, APPROVE_ANNOTATION),
+            approved_by_cluster: controls::listed(&cluster.metadata, APPROVE_ANNOTATION),
+            controls: controls::of(object, cluster),
             deletion: meta.deletion_timestamp.as_ref().map(|since| Deletion { since: since.0, cascading: false }),
             was_ready: group.is_ready() && group.status.observed_cluster_generation == cluster.metadata.generation,
             last_plan: None,
@@ -119,11 +119,6 @@ fn was_refused(group: &StoredGroup) -> bool {
     group.has_current_status()
         && find(&group.status.conditions, STALLED)
             .is_some_and(|it| it.reason.parse().is_ok_and(|reason: Reason| reason.traits().refuses_spec))
-}
-
-pub fn approvals(meta: &ObjectMeta) -> Vec<String> {
-    let ids = annotation(meta, APPROVE_ANNOTATION).unwrap_or_default().split(',').map(str::trim);
-    ids.filter(|id| !id.is_empty()).map(str::to_owned).collect()
 }
 
 pub fn refuse(reason: Reason, errors: &[FieldError]) -> Result<(), Stall> {

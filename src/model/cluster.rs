@@ -5,7 +5,9 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{AwsAuthMap, DaemonSet, Deployment, NamespacedName, PendingPod, Pod, Volume};
+use super::{
+    AwsAuthMap, DaemonSet, Deployment, NamespacedName, PendingPod, Pod, QueryResult, Volume, Workload, WorkloadId,
+};
 use crate::api::{KubernetesVersion, Labels, Taint};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +35,10 @@ pub struct ClusterState {
     /// The names of the PersistentVolumes that have a VolumeAttachment, by the name of its node.
     pub attachments: Option<BTreeMap<String, BTreeSet<String>>>,
     pub deployments: BTreeMap<NamespacedName, Deployment>,
+    pub workloads: BTreeMap<WorkloadId, Workload>,
+    pub may_read_workloads: Option<bool>,
+    /// By the check's name.
+    pub checks: BTreeMap<String, QueryResult>,
 }
 
 /// The parts of a `ClusterState` to read, of those that are read only when the planner asks.
@@ -44,6 +50,10 @@ pub struct ClusterQuery {
     pub claims: BTreeSet<NamespacedName>,
     pub attachments: bool,
     pub deployments: BTreeSet<NamespacedName>,
+    pub workloads: BTreeSet<WorkloadId>,
+    pub may_read_workloads: bool,
+    /// The query of each check, by its name.
+    pub checks: BTreeMap<String, String>,
 }
 
 impl ClusterQuery {

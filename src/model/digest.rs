@@ -55,6 +55,10 @@ impl KeySet {
         Self(marks.map(|mark| String::from_utf8_lossy(mark).into_owned()).collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn contains(&self, key: &str) -> bool {
         self.0.contains(&Self::mark(key))
     }

@@ -16,6 +16,7 @@ pub mod state;
 mod step;
 pub mod tags;
 mod template;
+mod workload;
 
 use std::collections::BTreeMap;
 
@@ -32,6 +33,7 @@ pub use pod::*;
 pub use revision::*;
 pub use step::*;
 pub use template::*;
+pub use workload::*;
 
 use self::state::GroupTags;
 use crate::api::{AuthenticationMode, ClusterInfo, FargateSelector, Kind};

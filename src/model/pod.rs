@@ -5,7 +5,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::Toleration;
+use super::{PodRun, Toleration, WorkloadId};
 use crate::api::{Taint, TaintEffect};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,7 +16,10 @@ pub struct Pod {
     pub controller: Option<String>,
     /// The Deployment that its ReplicaSet is named after.
     pub deployment: Option<NamespacedName>,
+    /// Its controller, unless the pod is meant to finish.
+    pub workload: Option<WorkloadId>,
     pub is_ready: bool,
+    pub run: PodRun,
     pub deletion: Option<PodDeletion>,
     /// Those with no time limit.
     pub tolerations: Vec<Toleration>,

@@ -148,7 +148,13 @@ impl ClusterReconcile<'_> {
     ) -> (TargetClusterStatus, Duration) {
         let (intervals, meta) = (self.operator.options.intervals, &cluster.object.metadata);
         let generation = meta.generation;
-        let at = StatusContext { generation, cluster_generation: None, now: Timestamp::now(), jitter: rand::random() };
+        let at = StatusContext {
+            generation,
+            cluster_generation: None,
+            requests: None,
+            now: Timestamp::now(),
+            jitter: rand::random(),
+        };
         let (health, wait) = match health {
             Ok(()) => {
                 self.cache.failures.clear();

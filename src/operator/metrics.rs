@@ -11,6 +11,7 @@ use prometheus_client::registry::Registry;
 
 use crate::api::{Disruption, GroupStatus, ObjectRef};
 use crate::aws::Call;
+use crate::plan::Reason;
 use crate::status::{READY, RECONCILING, STALLED, UP_TO_DATE, find, is_true};
 
 type Labels = Vec<(&'static str, String)>;
@@ -28,14 +29,17 @@ pub struct Metrics {
     drift_repairs: Family<Labels, Counter>,
     pub aws_auth_repairs: Counter,
     /// In the order of `GROUP_GAUGES`.
-    groups: [Family<Labels, Gauge>; 8],
+    groups: [Family<Labels, Gauge>; 11],
 }
 
-const GROUP_GAUGES: [(&str, &str); 8] = [
+const GROUP_GAUGES: [(&str, &str); 11] = [
     ("group_ready", "Whether the group is Ready"),
     ("group_stalled", "Whether the group is Stalled"),
     ("group_up_to_date", "Whether every node of the group matches its spec"),
     ("group_rolling", "Whether a disruptive change of the group is under way"),
+    ("group_paused", "Whether the group is paused, or its change waits for a promotion or for a check's data"),
+    ("group_soaking", "Whether a step of the group's change is soaking"),
+    ("group_halted", "Whether the group's change is halted by a failure in another group"),
     ("group_image_timestamp_seconds", "When the group's AMI was made"),
     ("nodes_desired", "The group's live desired size"),
     ("nodes_ready", "The group's nodes that are Ready"),
@@ -107,11 +111,16 @@ impl Metrics {
     pub fn show_group(&self, object: &ObjectRef, status: &GroupStatus, image_created: Option<Timestamp>) {
         let nodes = status.facts.nodes;
         let disruptive = status.plan.as_ref().is_some_and(|plan| plan.disruption != Disruption::None);
+        let says =
+            |reason: Reason| find(&status.conditions, READY).is_some_and(|ready| ready.reason == reason.as_str());
         let values = [
             Some(is_true(&status.conditions, READY).into()),
             Some(find(&status.conditions, STALLED).is_some().into()),
             Some(is_true(&status.conditions, UP_TO_DATE).into()),
             Some((disruptive && is_true(&status.conditions, RECONCILING)).into()),
+            Some((status.facts.paused.is_some() || says(Reason::Paused) || says(Reason::AwaitingPromotion)).into()),
+            Some(says(Reason::Soaking).into()),
+            Some(says(Reason::Halted).into()),
             image_created.map(Timestamp::as_second),
             nodes.map(|nodes| nodes.desired.into()),
             nodes.and_then(|nodes| nodes.ready).map(Into::into),

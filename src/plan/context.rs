@@ -11,7 +11,7 @@ use crate::api::{DrainTimeoutAction, NodeSpec, Taint};
 use crate::model::state::RolloutRecord;
 use crate::model::{
     AwsState, ClusterQuery, ClusterState, DaemonSet, Deployment, Instance, NamespacedName, Node, Pod, PodHost,
-    Revision, Volume,
+    QueryResult, Revision, Volume, Workload, WorkloadId,
 };
 
 #[derive(Clone, Copy)]
@@ -74,6 +74,18 @@ impl<'a> Context<'a> {
 
     pub fn deployment(&self, name: &NamespacedName) -> Option<Deployment> {
         self.read(|target| target.deployments.get(name).copied(), |query| _ = query.deployments.insert(name.clone()))
+    }
+
+    pub fn workload(&self, id: &WorkloadId) -> Option<&'a Workload> {
+        self.read(|target| target.workloads.get(id), |query| _ = query.workloads.insert(id.clone()))
+    }
+
+    pub fn may_read_workloads(&self) -> Option<bool> {
+        self.read(|target| target.may_read_workloads, |query| query.may_read_workloads = true)
+    }
+
+    pub fn check_result(&self, name: &str, promql: String) -> Option<&'a QueryResult> {
+        self.read(|target| target.checks.get(name), |query| _ = query.checks.insert(name.to_owned(), promql))
     }
 
     /// The object's own revisions, less those that are being deleted.

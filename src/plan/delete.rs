@@ -56,8 +56,8 @@ pub fn plan(
 
     // Without its cluster, a group has no pods to protect.
     let has_pods = !live.is_empty() && cx.aws.cluster.live().is_some();
-    if has_pods && let Wait::Pending(health) = gates.approval() {
-        // The approval may never come, so a change in flight must not be left half done meanwhile.
+    if has_pods && let Wait::Pending(health) = gates.pause().and(gates.approval()) {
+        // The gate may never open, so a change in flight must not be left half done meanwhile.
         _ = let_go::wind_down(cx, builder, own);
         return Ok(health);
     }
@@ -127,7 +127,8 @@ fn drain_all(
             builder.nodes.unprotect(revision);
             nodes::patch(cx, builder, revision, None);
         } else if revision.state == State::Active {
-            progress = progress.and(nodes::drain_profile(cx, builder, revision, None, cx.drain_start(deletion.since))?);
+            progress =
+                progress.and(nodes::drain_profile(cx, builder, revision, None, cx.drain_start(deletion.since), &[])?);
         }
     }
     Ok(progress)

@@ -63,6 +63,7 @@ fn rollout_status(
     let strategy = match record.state {
         RolloutState::Tainting => None,
         RolloutState::EksUpdate(_) | RolloutState::Rolling(_) => Some(Strategy::Rolling),
+        RolloutState::BlueGreen(_) if record.is_gradual => Some(Strategy::Gradual),
         RolloutState::BlueGreen(_) => Some(Strategy::Replace),
     };
     let is_original = |instance: &&Instance| instance.launched().is_some_and(|launched| launched < record.started);
@@ -70,11 +71,17 @@ fn rollout_status(
     let gone = (record.size - capacity(revision.instances().filter(is_original))).max(0);
     let instances = own.iter().flat_map(|revision| revision.instances());
     let joined = capacity(instances.filter(|instance| !is_original(instance) && cx.is_ready(instance)));
+    let failed = revision.stored().failed.as_ref().filter(|failed| failed.plan == record.plan);
     RolloutStatus {
-        plan: findings.preview.id.as_ref().map(ToString::to_string),
+        plan: record.plan.as_ref().or(findings.preview.id.as_ref()).map(ToString::to_string),
         strategy,
         phase: record.state.name().to_owned(),
         replaced: (replaces_nodes && cx.target.is_some()).then_some(gone.min(joined)),
         total: replaces_nodes.then_some(record.size),
+        step: strategy.map(|_| record.step()),
+        disruption: record.state.disruption(),
+        failure: findings.failure.clone().or(failed.map(|failed| failed.cause.clone())),
+        outcome: findings.outcome,
+        ..RolloutStatus::default()
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::access::{self, AccessMode};
 use super::builder::PlanBuilder;
-use super::{Activity, Context, GroupHealth, Plan, Reason, StepList, facts, health, nodes, warnings};
+use super::{Activity, Context, GroupHealth, Pause, Plan, Reason, StepList, facts, health, nodes, warnings};
 use crate::api::Mode;
 use crate::model::{Revision, State, Step};
 
@@ -37,6 +37,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
             lacks_nodes: health::lacks_nodes(cx, own),
             winds_down: findings.winds_down,
             ends_change: findings.ends_change,
+            is_paused: findings.is_paused,
             misses_cluster: cx.target.is_none(),
         },
         drain_cause: findings.drains.then(|| nodes::cause(cx, findings.drains_for_taints)),
@@ -56,6 +57,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
     if let Some(facts) = findings.observed_facts {
         plan.facts = facts;
     }
+    plan.facts.paused = cx.request.controls.pause.as_ref().map(Pause::message);
     if plan.activity.lacks_nodes {
         plan.wake = plan.wake.into_iter().chain(health::lack_deadline(cx)).min();
     }

@@ -1,4 +1,4 @@
-//! What a disruption waits for: approval, a window, a spec that has stopped changing, and a slot in `maxGroups`.
+//! What a disruption waits for: the end of a pause or a halt, approval, a window, a spec that has stopped changing, and a slot in `maxGroups`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,8 @@ use std::fmt;
 use super::builder::PlanBuilder;
 use super::diff::DiffResult;
 use super::eks_refusals::CONTROL_PLANES_VERSION;
-use super::{Context, GroupHealth, Reason, Stall, Wait, carry_over, health};
+use super::origin::Origin;
+use super::{Context, GroupHealth, Reason, Stall, Wait, carry_over, halt, health};
 use crate::api::{APPROVE_ANNOTATION, Approval, Disruption};
 use crate::model::state::{PlanId, StateTag};
 use crate::model::{ClusterLock, PeerGroup, Revision, State, list, tags};
@@ -19,6 +20,7 @@ pub struct Gates<'a> {
     pub cx: &'a Context<'a>,
     pub revision: &'a Revision,
     pub id: PlanId,
+    pub origin: Origin,
     caution: Option<Caution>,
     /// What the plan would lose, in a few words.
     losses: Option<String>,
@@ -58,6 +60,7 @@ impl<'a> Gates<'a> {
             cx,
             revision,
             id: change_id(cx, result, revision),
+            origin: Origin::of(result),
             caution,
             losses: result.diff.summary_of_losses(),
             stall,
@@ -65,7 +68,8 @@ impl<'a> Gates<'a> {
     }
 
     pub fn for_deletion(cx: &'a Context<'a>, revision: &'a Revision) -> Self {
-        Self { cx, revision, id: plan_id(cx, revision, &"delete"), caution: None, losses: None, stall: None }
+        let id = plan_id(cx, revision, &"delete");
+        Self { cx, revision, id, origin: Origin::default(), caution: None, losses: None, stall: None }
     }
 
     pub fn is_approved(&self) -> bool {
@@ -98,10 +102,28 @@ impl<'a> Gates<'a> {
 
     /// Every gate in turn, for the start of a change that evicts pods or replaces nodes.
     pub fn all(&self, builder: &mut PlanBuilder) -> Wait {
-        self.approval()
+        self.pause()
+            .and_then(|| self.halt())
+            .and_then(|| self.approval())
             .and_then(|| self.window(builder))
             .and_then(|| self.settling(builder))
             .and_then(|| slot(self.cx, builder, self.revision))
+    }
+
+    pub fn pause(&self) -> Wait {
+        match &self.cx.request.controls.pause {
+            Some(pause) => Wait::Pending(gated(self.cx, self.revision, Reason::Paused, pause.message())),
+            None => Wait::Done,
+        }
+    }
+
+    fn halt(&self) -> Wait {
+        match halt::message(self.cx, &self.origin, &self.id) {
+            Some(message) if !self.cx.request.controls.promotes_plan(&self.id) => {
+                Wait::Pending(gated(self.cx, self.revision, Reason::Halted, message))
+            }
+            _ => Wait::Done,
+        }
     }
 
     fn window(&self, builder: &mut PlanBuilder) -> Wait {
@@ -190,7 +212,7 @@ fn slot_holders<'a>(cx: &Context<'a>) -> Vec<&'a String> {
 }
 
 /// Whether anything moves a peer's change on. Its object may be gone, or only observed.
-fn is_carried_out(cx: &Context<'_>, peer: &PeerGroup, object: &String) -> bool {
+pub fn is_carried_out(cx: &Context<'_>, peer: &PeerGroup, object: &String) -> bool {
     let is_ours = peer.tags.get(tags::OWNER) == Some(&cx.request.identity.owner);
     let is_managed = cx.request.managed_objects.as_ref().is_none_or(|objects| objects.contains(object));
     !is_ours || is_managed || peer.state == State::Updating

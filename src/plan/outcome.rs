@@ -50,6 +50,8 @@ pub struct Activity {
     pub winds_down: bool,
     /// It tries to end a change, whether drover then lets go or a deletion waits.
     pub ends_change: bool,
+    /// Someone has paused the change in flight.
+    pub is_paused: bool,
     /// It was made without the cluster's API.
     pub misses_cluster: bool,
 }
@@ -60,6 +62,8 @@ pub struct Preview {
     /// Only a disruptive plan has one.
     pub id: Option<PlanId>,
     pub disruption: Disruption,
+    /// What asks for the disruption.
+    pub cause: Option<&'static str>,
     pub changes: Vec<PlanStep>,
     /// How many nodes the disruption touches.
     pub nodes: i32,

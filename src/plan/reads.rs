@@ -53,10 +53,10 @@ impl Reads<'_> {
     }
 }
 
-/// Whether a group of the cluster belongs in `AwsState::peers`. One at rest matters only to a grant's caps, and to
-/// a Fargate profile that may select the same pods.
+/// Whether a group of the cluster belongs in `AwsState::peers`. One at rest matters only if it has failed, to a grant's
+/// caps, and to a Fargate profile that may select the same pods.
 pub fn needs_peer(request: &Request, kind: Kind, state: State, tags: &GroupTags) -> bool {
     let may_overlap = kind == Kind::FargateProfile && request.identity.object.kind == kind;
     let is_capped = request.caps.nodes.is_some() || request.caps.groups.is_some();
-    may_overlap || state != State::Active || tags.state().has_rollout() || is_capped
+    may_overlap || state != State::Active || tags.state().has_rollout() || tags.state().failed.is_some() || is_capped
 }

@@ -16,12 +16,16 @@ string_enum! {
         WaitingForPods = "WaitingForPods",
         RollingOut = "RollingOut",
         RollingBack = "RollingBack",
+        Soaking = "Soaking",
         Deleting = "Deleting",
         Retrying = "Retrying",
 
         AwaitingApproval = "AwaitingApproval",
         AwaitingWindow = "AwaitingWindow",
         AwaitingBudget = "AwaitingBudget",
+        AwaitingPromotion = "AwaitingPromotion",
+        Paused = "Paused",
+        Halted = "Halted",
         Settling = "Settling",
         Observing = "Observing",
 
@@ -40,6 +44,7 @@ string_enum! {
         Degraded = "Degraded",
         DrainBlocked = "DrainBlocked",
         PodsUnschedulable = "PodsUnschedulable",
+        WorkloadsUnhealthy = "WorkloadsUnhealthy",
         RolloutFailed = "RolloutFailed",
         RolledBack = "RolledBack",
         QuotaExceeded = "QuotaExceeded",
@@ -72,8 +77,11 @@ impl Reason {
     pub fn traits(self) -> Traits {
         let plain = Traits::default();
         match self {
-            Self::DrainBlocked | Self::PodsUnschedulable => Traits { polls: true, releases_slot: true, ..plain },
+            Self::DrainBlocked | Self::PodsUnschedulable | Self::WorkloadsUnhealthy => {
+                Traits { polls: true, releases_slot: true, ..plain }
+            }
             Self::AwaitingBudget
+            | Self::Halted
             | Self::NodesNotJoining
             | Self::Degraded
             | Self::CreateFailed
@@ -95,6 +103,9 @@ impl Reason {
             | Self::WaitingForPods
             | Self::RollingOut
             | Self::RollingBack
+            | Self::Soaking
+            | Self::AwaitingPromotion
+            | Self::Paused
             | Self::Deleting
             | Self::Retrying
             | Self::AwaitingApproval

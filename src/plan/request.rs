@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{EksRefusals, Stall, Timers};
+use super::{Controls, EksRefusals, Stall, Timers};
 use crate::api::{Caps, DisruptionPolicy, NodeAuth, ObjectRef, Policy, ResolvedGroup};
 use crate::model::Identity;
 use crate::model::state::PlanId;
@@ -24,6 +24,7 @@ pub struct Request {
     /// The plan ids in `drover.dev/approve`, on the object and on its TargetCluster.
     pub approved: Vec<String>,
     pub approved_by_cluster: Vec<String>,
+    pub controls: Controls,
     pub deletion: Option<Deletion>,
     /// The object's status says `Ready` for this generation of it and of its TargetCluster.
     pub was_ready: bool,
@@ -61,6 +62,7 @@ impl Request {
             roll: None,
             approved: Vec::new(),
             approved_by_cluster: Vec::new(),
+            controls: Controls::default(),
             deletion: None,
             was_ready: false,
             last_plan: None,

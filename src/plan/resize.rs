@@ -75,7 +75,7 @@ pub fn apply(
 ) -> Result<Wait, Stall> {
     let Resizing { revision, spec, to } = *resizing;
     if resizing.surplus() > 0
-        && let Wait::Pending(health) = gates.approval()
+        && let Wait::Pending(health) = gates.pause().and(gates.approval())
     {
         resizing.widen(builder);
         return Ok(Wait::Pending(health));

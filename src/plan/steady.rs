@@ -45,6 +45,13 @@ pub fn plan(
         None if surplus > 0 => builder.preview_plan(&gates.id, surplus),
         None => builder.set_nodes_match_spec(),
     }
+    if rollout.is_some() || surplus > 0 {
+        builder.preview_cause(if result.diff.is_empty() {
+            "an edit of the sizes or the taints"
+        } else {
+            gates.origin.cause
+        });
+    }
     if result.diff.is_empty() {
         builder
             .store(revision, |stored| (stored.failed, stored.failed_reserved, stored.previous) = (None, false, None));

@@ -73,6 +73,9 @@ pub fn catch_up(
     revision: &Revision,
     no_execute: &NoExecute<'_>,
 ) -> Result<Wait, Stall> {
+    if cx.request.controls.pause.is_some() {
+        return Ok(Wait::Done);
+    }
     let late = cx.node_spec().map(|spec| nodes::late_taints(spec, revision)).unwrap_or_default();
     let lacking = lacking(cx, revision, &no_execute.applied);
     let is_due =
@@ -111,7 +114,9 @@ fn drain_for<'a>(
     if instances.is_empty() {
         return Ok(Wait::Done);
     }
-    instances.iter().for_each(|instance| builder.nodes.set(instance, NodeIntent::Avoid { zone_size: None }));
+    instances
+        .iter()
+        .for_each(|instance| builder.nodes.set(instance, NodeIntent::Outdated { zone_size: None, is_avoided: true }));
     let batch = cx.max_unavailable(revision.sizes().desired);
     // A held node stays cordoned, and no node is added in its place.
     let rules = Rules {

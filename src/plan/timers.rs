@@ -20,7 +20,7 @@ const MAX_GAPS: usize = 1024;
 pub struct Timers {
     /// When the first plan was made. No timeout counts the time before that.
     pub(super) started: Option<Timestamp>,
-    /// Runs while reconciles succeed in reading AWS.
+    /// Runs while reconciles succeed in reading AWS, and the change is not paused.
     pub(super) acting: Clock,
     /// Runs while reconciles work on a drain.
     pub(super) draining: Clock,
@@ -58,13 +58,9 @@ impl Timers {
     pub fn record(&mut self, plan: &Plan, not_done: &BTreeSet<usize>, now: Timestamp, wait: SignedDuration) {
         let due = now.saturating_add(wait.saturating_add(SLACK)).unwrap_or(Timestamp::MAX);
         self.started.get_or_insert(now);
-        self.acting.tick(now, due);
+        self.acting.tick_if(!plan.activity.is_paused, now, due);
         self.refusals.retain(|_, (at, _)| now.duration_since(*at) < REFUSAL_KEPT);
-        if plan.activity.drains {
-            self.draining.tick(now, due);
-        } else {
-            self.draining.due.get_or_insert(now);
-        }
+        self.draining.tick_if(plan.activity.drains, now, due);
         if plan.activity.awaits_pods {
             self.awaited_pods = Some((self.awaited_pods.map_or(now, |(first, _)| first), now));
         } else if !plan.activity.drains && plan.facts.rollout.is_none() && plan.preview.disruption == Disruption::None {
@@ -99,6 +95,14 @@ pub(super) struct Clock {
 }
 
 impl Clock {
+    fn tick_if(&mut self, runs: bool, now: Timestamp, next_due: Timestamp) {
+        if runs {
+            self.tick(now, next_due);
+        } else {
+            self.due.get_or_insert(now);
+        }
+    }
+
     fn tick(&mut self, now: Timestamp, next_due: Timestamp) {
         self.gaps.extend(self.open_gap(now));
         self.due = Some(next_due);

@@ -1,7 +1,9 @@
 //! Skips inherited values that a group cannot use. The same values in its own spec are refused by `check`.
 
 use super::merge::{merge, without};
-use crate::api::{AmiType, AutoUpdate, Bootstrap, CapacityType, Kind, Os, Settings, SourceName, Strategy};
+use crate::api::{
+    AmiType, AutoUpdate, Bootstrap, CapacityType, FailureAction, Kind, Os, RolloutSpec, Settings, SourceName, Strategy,
+};
 use crate::bootstrap::{JoinMode, supports};
 
 /// Settles the AMI type, on which the rest depends. `written_for` is the type that the defaults alone give.
@@ -52,10 +54,21 @@ pub(super) fn drop_incompatible_defaults(inherited: &mut Settings, own: &Setting
     // A warm pool needs one of EKS's own images (EKS-38).
     let is_turned_off = own.warm_pool_config.as_ref().is_some_and(|pool| !pool.is_enabled());
     inherited.warm_pool_config.take_if(|_| merged.ami_id.is_some() || is_turned_off);
-    if kind == Kind::NodeGroup && merged.rollout.strategy != Some(Strategy::Replace) {
-        inherited.rollout.max_surge = None;
-        inherited.rollout.max_unavailable.take_if(|amount| amount.is_zero());
+    drop_unusable_rollout(&mut inherited.rollout, &own.rollout, kind, &merged.rollout);
+}
+
+fn drop_unusable_rollout(inherited: &mut RolloutSpec, own: &RolloutSpec, kind: Kind, merged: &RolloutSpec) {
+    let mut merged = merged.clone();
+    // A group's own steps win over an inherited Rolling.
+    if merged.is_rolled_by_eks(kind) && own.strategy.is_none() && own.steps.iter().flatten().next().is_some() {
+        (inherited.strategy, merged.strategy) = (None, None);
     }
+    if merged.is_rolled_by_eks(kind) {
+        (inherited.max_surge, inherited.steps) = (None, None);
+        inherited.max_unavailable.take_if(|amount| amount.is_zero());
+    }
+    inherited.max_surge.take_if(|amount| amount.is_zero() && merged.strategy_for(kind) == Strategy::Gradual);
+    inherited.verify.checks.take_if(|_| merged.verify.on_failure == Some(FailureAction::Ignore));
 }
 
 fn replace_whole(inherited: &mut Settings, own: &Settings) {

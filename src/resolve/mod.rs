@@ -6,31 +6,30 @@ pub(crate) mod grants;
 pub(crate) mod layers;
 mod limits;
 mod merge;
+mod policy;
 #[cfg(test)]
 mod tests;
 mod warnings;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 pub use self::check::validate_cluster;
 pub use self::grants::{Taken, caps, check_grants};
-use self::layers::{Layers, check_omissions, offered_defaults};
+use self::layers::{Layers, check_omissions};
 pub use self::limits::{MAX_ANNOTATION_BYTES, check_cluster_size, check_group_size, elide, shorten};
+pub use self::policy::{may_promote_itself, policy};
 pub use self::warnings::warnings;
 use crate::api::{
-    Approval, Capacity, Definition, DeletionPolicy, DrainPolicy, DrainSpec, DrainTimeoutAction, FieldError,
-    GroupObject, GroupSpec, Kind, LaunchTemplateChoice, Mode, NetworkInterface, NodeRepair, NodeSpec, NumberOrText,
-    Policy, ResolvedGroup, RolloutPolicy, RolloutSpec, Scaling, Settings, Size, SourceName, SubnetChoice,
-    TargetCluster, TemplateHandle, TemplateSource, VersionChoice, conform,
+    Capacity, Definition, DrainSpec, FieldError, GroupObject, GroupSpec, Kind, LaunchTemplateChoice, NetworkInterface,
+    NodeRepair, NodeSpec, NumberOrText, Origins, Policy, ResolvedGroup, RolloutSpec, Scaling, Settings, Size,
+    SourceName, SubnetChoice, TargetCluster, TemplateHandle, TemplateSource, VerifySpec, VersionChoice, conform,
 };
 use crate::bootstrap;
 
 pub const BUILT_IN_SIZE: Size = Size { min: 1, max: 3, initial: 1, desired: None, enforce: false };
-/// A bare metal instance can take twenty minutes to boot.
-const METAL_READY_TIMEOUT: SignedDuration = SignedDuration::from_mins(40);
 
 /// Applies defaults and built-ins, and refuses what cannot work. What needs AWS to tell is the planner's to refuse.
 pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<ResolvedGroup, Vec<FieldError>> {
@@ -45,12 +44,12 @@ pub fn resolve(object: &GroupObject, cluster: Option<&TargetCluster>) -> Result<
 
     let layers = Layers::of(object, cluster);
     let settings = layers.merged();
-    let group = build(object, &layers, settings.clone());
+    let group = build(object, cluster, &layers, settings.clone());
     // Sizes are checked as given: inherited ones move to fit them.
     let given = Settings { scaling: layers.own.scaling, ..settings };
     errors.extend(layers.errors.iter().cloned());
     errors.extend(check::settings(&given, kind));
-    errors.extend(check::group(&given, &group));
+    errors.extend(check::group(&given, &group, cluster));
     errors.extend(check::adoption(object));
     errors.extend(check::partition(&group, cluster));
     if errors.is_empty() {
@@ -81,87 +80,6 @@ fn blame(mut error: FieldError, cluster: &str, spec: &Value, inherited: &Value) 
     error
 }
 
-/// Resolves how a group is handled. It never fails, so that an object with an invalid spec can still be deleted. A
-/// value that does not read is skipped.
-pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
-    let granted = |field| cluster.is_none_or(|cluster| grants::allows_field(object, cluster, field));
-    let mut layers = Layers::of_policy(object, cluster);
-    // A refused object can still be deleted, and must neither reach others' pods nor shed a safeguard that way.
-    // Its settings that keep nodes still apply. Otherwise withdrawing a grant could delete them.
-    let own = &mut layers.own;
-    let RolloutSpec {
-        strategy,
-        // It is a setting of the managed group, which a refused spec does not reach.
-        update_strategy: _,
-        max_unavailable,
-        max_surge,
-        ready_timeout,
-        drain_timeout,
-        on_drain_timeout,
-        approval,
-        drain,
-    } = &mut own.rollout;
-    strategy.take_if(|_| !granted("rollout.strategy"));
-    max_unavailable.take_if(|_| !granted("rollout.maxUnavailable"));
-    max_surge.take_if(|_| !granted("rollout.maxSurge"));
-    ready_timeout.take_if(|_| !granted("rollout.readyTimeout"));
-    drain_timeout.take_if(|_| !granted("rollout.drainTimeout"));
-    on_drain_timeout.take_if(|action| *action != DrainTimeoutAction::Wait && !granted("rollout.onDrainTimeout"));
-    approval.take_if(|approval| *approval != Approval::Manual && !granted("rollout.approval"));
-    let DrainSpec { load_balancer_delay, volume_detach_timeout, wait_for_pods, restart_singletons } = drain;
-    load_balancer_delay.take_if(|_| !granted("rollout.drain.loadBalancerDelay"));
-    volume_detach_timeout.take_if(|_| !granted("rollout.drain.volumeDetachTimeout"));
-    wait_for_pods.take_if(|_| !granted("rollout.drain.waitForPods"));
-    restart_singletons.take_if(|_| !granted("rollout.drain.restartSingletons"));
-    own.deletion_policy.take_if(|policy| *policy != DeletionPolicy::Retain && !granted("deletionPolicy"));
-    own.mode.take_if(|mode| *mode != Mode::Observe && !granted("mode"));
-    if let Some(cluster) = cluster.filter(|_| !object.spec().omit_defaults.is_empty() && !granted("omitDefaults")) {
-        layers.inherited = offered_defaults(cluster, object.kind());
-    }
-    let Settings { rollout, mode, deletion_policy, .. } = layers.merged();
-    let observed = cluster.is_some_and(|cluster| cluster.spec.mode == Mode::Observe);
-    let built_in = RolloutPolicy::default();
-    let ready_timeout = rollout.ready_timeout.as_deref().and_then(duration);
-    let inherited_types = || cluster?.spec.defaults.of(object.kind()).instance_types.as_ref();
-    let types = object.spec().settings.instance_types.as_ref().or_else(inherited_types);
-    let has_metal = types.into_iter().flatten().any(|name| name.contains(".metal"));
-    Policy {
-        mode: if observed { Mode::Observe } else { mode.unwrap_or_default() },
-        deletion: deletion_policy,
-        adopt: object
-            .spec()
-            .adopt
-            .clone()
-            .filter(|adopt| granted(if adopt.from.is_some() { "adopt.from" } else { "adopt.name" })),
-        rollout: RolloutPolicy {
-            strategy: rollout.strategy.unwrap_or(built_in.strategy),
-            max_unavailable: rollout.max_unavailable,
-            max_surge: rollout.max_surge.unwrap_or(built_in.max_surge),
-            ready_timeout: ready_timeout.unwrap_or(if has_metal {
-                METAL_READY_TIMEOUT
-            } else {
-                built_in.ready_timeout
-            }),
-            ready_timeout_given: ready_timeout.is_some(),
-            drain_timeout: rollout.drain_timeout.as_deref().and_then(duration).unwrap_or(built_in.drain_timeout),
-            on_drain_timeout: rollout.on_drain_timeout.unwrap_or(built_in.on_drain_timeout),
-            approval: rollout.approval.unwrap_or(built_in.approval),
-            drain: drain_policy(rollout.drain, built_in.drain),
-        },
-    }
-}
-
-/// Unlike a timeout, each of these waits may be zero.
-fn drain_policy(spec: DrainSpec, built_in: DrainPolicy) -> DrainPolicy {
-    let wait = |text: Option<String>| text?.parse().ok().filter(|wait: &SignedDuration| !wait.is_negative());
-    DrainPolicy {
-        load_balancer_delay: wait(spec.load_balancer_delay).unwrap_or(built_in.load_balancer_delay),
-        volume_detach_timeout: wait(spec.volume_detach_timeout).unwrap_or(built_in.volume_detach_timeout),
-        wait_for_pods: wait(spec.wait_for_pods).unwrap_or(built_in.wait_for_pods),
-        restart_singletons: spec.restart_singletons.unwrap_or(built_in.restart_singletons),
-    }
-}
-
 fn duration(text: &str) -> Option<SignedDuration> {
     text.parse().ok().filter(SignedDuration::is_positive)
 }
@@ -184,6 +102,11 @@ pub fn resolved_spec(object: &GroupObject, cluster: Option<&TargetCluster>, grou
             wait_for_pods: Some(spell(rollout.drain.wait_for_pods)),
             restart_singletons: Some(rollout.drain.restart_singletons),
         },
+        verify: VerifySpec {
+            on_failure: Some(rollout.verify.on_failure),
+            timeout: Some(spell(rollout.verify.timeout)),
+            ..settings.rollout.verify
+        },
         ..settings.rollout
     };
     if let Some(node_spec) = group.node_spec() {
@@ -199,7 +122,12 @@ pub fn resolved_spec(object: &GroupObject, cluster: Option<&TargetCluster>, grou
     GroupSpec { cluster: Some(object.cluster().to_owned()), settings, adopt, omit_defaults: Vec::new() }
 }
 
-fn build(object: &GroupObject, layers: &Layers, mut settings: Settings) -> ResolvedGroup {
+fn build(
+    object: &GroupObject,
+    cluster: Option<&TargetCluster>,
+    layers: &Layers,
+    mut settings: Settings,
+) -> ResolvedGroup {
     let mut iam = settings.iam.take().unwrap_or_default();
     iam.additional_policies = sorted(iam.additional_policies);
     ResolvedGroup {
@@ -211,11 +139,20 @@ fn build(object: &GroupObject, layers: &Layers, mut settings: Settings) -> Resol
         },
         tags: settings.tags.clone(),
         iam,
+        origins: Origins {
+            own: top_level(&layers.own).into_keys().collect(),
+            inherited: top_level(&layers.inherited),
+            is_tenant: cluster.is_some_and(|cluster| !grants::allows_field(object, cluster, "*")),
+        },
         capacity: match object.kind() {
             Kind::FargateProfile => Capacity::Fargate(sorted(settings.selectors)),
             _ => Capacity::Nodes(Box::new(node_spec(settings, layers))),
         },
     }
+}
+
+fn top_level(settings: &Settings) -> BTreeMap<String, Value> {
+    serde_json::from_value(json!(settings)).unwrap_or_default()
 }
 
 fn node_spec(settings: Settings, layers: &Layers) -> NodeSpec {

@@ -1,5 +1,6 @@
 //! Turns the outcome of a reconcile into the object's status, which follows kstatus, and the time of the next one.
 
+mod history;
 mod requeue;
 
 use std::fmt;
@@ -67,6 +68,8 @@ pub struct Streak {
 pub struct StatusContext {
     pub generation: Option<i64>,
     pub cluster_generation: Option<i64>,
+    /// A hash of the annotations that ask for something.
+    pub requests: Option<u32>,
     pub now: Timestamp,
     /// A random number from 0 to 1.
     pub jitter: f64,
@@ -108,16 +111,22 @@ pub fn conclude(
     let mut conditions = conditions(&previous.conditions, &health, at);
     conditions.insert(1, up_to_date(previous, plan, &health, at));
     let same_spec = previous.observed_generation == at.generation;
-    let status = GroupStatus {
+    let mut status = GroupStatus {
         observed_generation: at.generation,
         observed_cluster_generation: at.cluster_generation,
+        observed_requests: at.requests.map(|hash| format!("{hash:08x}")),
         conditions,
         facts: plan.map_or(&previous.facts, |plan| &plan.facts).clone(),
         plan: match plan {
             Some(plan) => plan_status(&plan.preview),
             None => previous.plan.clone().filter(|_| same_spec),
         },
+        shrink: previous.shrink.clone(),
+        history: previous.history.clone(),
     };
+    if let Some(plan) = plan {
+        history::update(previous, &mut status, plan.activity.drains, whole_seconds(at.now));
+    }
     (status, wait)
 }
 
@@ -182,16 +191,19 @@ fn condition(
 ) -> Condition {
     let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
     let unchanged = find(previous, kind).filter(|last| last.status == status);
-    // The API keeps whole seconds.
-    let now = Timestamp::from_second(at.now.as_second()).unwrap_or(at.now);
     Condition {
         type_: kind.to_owned(),
         status: status.to_owned(),
         reason: why.0.to_string(),
         message: clip(why.1, MAX_MESSAGE),
         observed_generation: at.generation,
-        last_transition_time: unchanged.map_or(Time(now), |last| last.last_transition_time.clone()),
+        last_transition_time: unchanged.map_or(whole_seconds(at.now), |last| last.last_transition_time.clone()),
     }
+}
+
+/// The API keeps no more.
+fn whole_seconds(time: Timestamp) -> Time {
+    Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
 }
 
 fn plan_status(preview: &Preview) -> Option<PlanStatus> {
@@ -222,6 +234,7 @@ fn plan_status(preview: &Preview) -> Option<PlanStatus> {
     Some(PlanStatus {
         id: preview.id.as_ref().map(ToString::to_string),
         disruption: preview.disruption,
+        cause: preview.cause.map(str::to_owned),
         steps: steps.chain(rest).collect(),
     })
 }

@@ -12,7 +12,7 @@ const INTERVALS: RequeueIntervals =
 
 fn at(generation: i64, second: i64) -> StatusContext {
     let now = Timestamp::new(second, 500).unwrap();
-    StatusContext { generation: Some(generation), cluster_generation: Some(1), now, jitter: 0.0 }
+    StatusContext { generation: Some(generation), cluster_generation: Some(1), requests: None, now, jitter: 0.0 }
 }
 
 fn plan(health: GroupHealth) -> Plan {

@@ -11,6 +11,7 @@ mod events;
 mod lease;
 mod node;
 mod placement;
+mod pod_run;
 mod pods;
 mod read;
 mod repair_backoff;
@@ -20,6 +21,7 @@ mod tests;
 mod token;
 mod volumes;
 mod watch;
+mod workloads;
 mod write;
 
 use std::sync::Arc;

@@ -69,7 +69,7 @@ pub(super) struct Condition {
     pub r#type: String,
     pub status: String,
     pub reason: String,
-    last_transition_time: Option<Timestamp>,
+    pub last_transition_time: Option<Timestamp>,
 }
 
 impl WireNode {

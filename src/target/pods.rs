@@ -13,11 +13,14 @@ use super::api::{AT_ONCE, Api, Query};
 use super::budgets::{self, Budget};
 use super::node::Condition;
 use super::placement::{self, Placement};
+use super::pod_run::{Container, ContainerStatus, FIRST_REPORT};
 use crate::api::Labels;
-use crate::model::{ClusterState, NamespacedName, PendingPod, Pod, PodDeletion, PodHost, PodId};
+use crate::model::{ClusterState, NamespacedName, PendingPod, Pod, PodDeletion, PodHost, PodId, PodRun, WorkloadId};
 
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const PROFILE_LABEL: &str = "eks.amazonaws.com/fargate-profile";
+pub(super) const TEMPLATE_HASH: &str = "pod-template-hash";
+const REVISION_HASH: &str = "controller-revision-hash";
 const MIRROR: &str = "kubernetes.io/config.mirror";
 /// `true`, or a duration from the pod's start.
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
@@ -42,6 +45,19 @@ pub(super) async fn list(api: &Api, hosts: BTreeSet<PodHost>, state: &mut Cluste
     }
     state.pending = pending;
     Ok(())
+}
+
+/// The unfinished pods of a namespace that have `labels`, and that `keep` accepts. Their budgets are not read.
+pub(super) async fn of_namespace(
+    api: &Api,
+    namespace: &str,
+    labels: Option<String>,
+    keep: impl Fn(&Pod) -> bool,
+) -> Result<Vec<Pod>, TargetError> {
+    let mut found = Vec::new();
+    let query = pods(format!("metadata.namespace={namespace},{UNFINISHED}"), labels);
+    api.scan(&query, |pod: WirePod| found.extend(Some(pod.into_pod(&[])).filter(&keep))).await?;
+    Ok(found)
 }
 
 async fn on_host(api: &Api, host: PodHost) -> Result<(PodHost, Vec<WirePod>), TargetError> {
@@ -83,11 +99,15 @@ struct Metadata {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Spec {
     #[serde(flatten)]
     placement: Placement,
     volumes: Vec<WireVolume>,
+    node_name: Option<String>,
+    restart_policy: Option<String>,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
 }
 
 #[derive(Default, Deserialize)]
@@ -102,6 +122,7 @@ struct Status {
     start_time: Option<Timestamp>,
     phase: String,
     conditions: Vec<Condition>,
+    container_statuses: Vec<ContainerStatus>,
 }
 
 impl WirePod {
@@ -147,7 +168,9 @@ impl WirePod {
             created: self.metadata.creation_timestamp.unwrap_or_default(),
             controller: self.controller().map(|owner| owner.uid.clone()),
             deployment: self.deployment(),
+            workload: self.workload(),
             is_ready: self.is_ready(),
+            run: self.run(),
             deletion: self.deletion(),
             tolerations: lasting.cloned().filter_map(placement::toleration).collect(),
             blocked_by: refusing.iter().map(|budget| budget.name.clone()).collect(),
@@ -155,6 +178,39 @@ impl WirePod {
             protected_until: self.protected_until(),
             claims: self.spec.volumes.iter().filter_map(|volume| self.claim_of(volume)).collect(),
             zone_tie: self.spec.placement.zone_tie(),
+        }
+    }
+
+    fn workload(&self) -> Option<WorkloadId> {
+        let runs_for_ever = self.spec.restart_policy.as_deref().is_none_or(|policy| policy == "Always");
+        let OwnerReference { kind, name, uid, .. } = self.controller().filter(|_| runs_for_ever)?.clone();
+        let deployment = self.deployment().map(|deployment| deployment.name);
+        Some(WorkloadId { namespace: self.metadata.namespace.clone(), kind, name, uid, deployment })
+    }
+
+    fn run(&self) -> PodRun {
+        let changed = |name| self.condition(name).and_then(|condition| condition.last_transition_time);
+        let taken = self.status.start_time.or(changed("PodScheduled")).or(self.metadata.creation_timestamp);
+        let started = taken.unwrap_or_default();
+        let readiness_changed = changed("Ready").unwrap_or(started);
+        let statuses = &self.status.container_statuses;
+        let slowest = self.spec.containers.iter().map(Container::startup).max().unwrap_or_default();
+        let hashes = [TEMPLATE_HASH, REVISION_HASH].into_iter().filter_map(|label| self.metadata.labels.get(label));
+        PodRun {
+            node: self.spec.node_name.clone(),
+            revision: hashes.map(String::as_str).collect(),
+            started,
+            readiness_changed,
+            was_never_ready: !self.is_ready() && readiness_changed.duration_since(started) <= FIRST_REPORT,
+            restarts: statuses.iter().map(|status| status.restart_count).max().unwrap_or(0),
+            last_restart: statuses.iter().filter_map(ContainerStatus::last_restart).max(),
+            // Sidecars start one after the other, and before the rest.
+            startup: self
+                .spec
+                .init_containers
+                .iter()
+                .map(Container::startup)
+                .fold(slowest, SignedDuration::saturating_add),
         }
     }
 
@@ -166,7 +222,7 @@ impl WirePod {
 
     fn deployment(&self) -> Option<NamespacedName> {
         let replica_set = &self.controller().filter(|owner| owner.kind == "ReplicaSet")?.name;
-        let hash = self.metadata.labels.get("pod-template-hash")?;
+        let hash = self.metadata.labels.get(TEMPLATE_HASH)?;
         Some(self.in_namespace(replica_set.strip_suffix(hash)?.strip_suffix('-')?.to_owned()))
     }
 

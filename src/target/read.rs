@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::api::{AT_ONCE, Api};
 use super::node::{self, Nodes, WireNode};
-use super::{TargetError, aws_auth, deployments, placement, pods, services, volumes};
+use super::{TargetError, aws_auth, deployments, placement, pods, services, volumes, workloads};
 use crate::model::{AwsAuthMap, ClusterQuery, ClusterState, Node, NodeKey};
 
 /// Past this many nodes, listing them all takes fewer requests than asking for each.
@@ -30,6 +30,11 @@ pub(super) async fn more(api: &Api, query: ClusterQuery, state: &mut ClusterStat
     state.volumes.extend(volumes.buffer_unordered(AT_ONCE).try_collect::<Vec<_>>().await?);
     let deployments = futures::stream::iter(query.deployments).map(|name| deployments::read(api, name));
     state.deployments.extend(deployments.buffer_unordered(AT_ONCE).try_collect::<Vec<_>>().await?);
+    let workloads = futures::stream::iter(query.workloads).map(|id| workloads::read(api, id));
+    state.workloads.extend(workloads.buffer_unordered(AT_ONCE).try_collect::<Vec<_>>().await?);
+    if query.may_read_workloads {
+        state.may_read_workloads = Some(workloads::may_read(api).await?);
+    }
     Ok(())
 }
 

@@ -30,11 +30,26 @@ groups:
         expr: >-
           max by (kind, namespace, name) (drover_group_rolling{job="drover"}) == 1
           unless on (kind, namespace, name) changes(drover_nodes_up_to_date{job="drover"}[1h]) > 0
+          unless on (kind, namespace, name) drover_group_soaking{job="drover"} == 1
         for: 2h
         labels: {severity: warning}
         annotations:
           summary: A rollout has replaced no node for two hours.
           description: Run `drover status -n {{ $labels.namespace }} {{ $labels.kind }}/{{ $labels.name }}`.
+      - alert: DroverGroupPaused
+        expr: max by (kind, namespace, name) (drover_group_paused{job="drover"}) == 1
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: A group has been paused, or has waited for a promotion, for a day.
+          description: Its nodes get no patch meanwhile. Run `drover status -n {{ $labels.namespace }} {{ $labels.name }}`.
+      - alert: DroverGroupHalted
+        expr: max by (kind, namespace, name) (drover_group_halted{job="drover"}) == 1
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: A group's change has been halted for a day, since it failed in another group.
+          description: Run `drover status -n {{ $labels.namespace }} {{ $labels.name }}`.
       - alert: DroverReconcilesFailing
         expr: >-
           sum(rate(drover_reconciles_total{job="drover",result="error"}[15m]))

@@ -47,7 +47,7 @@ fn visit(schema: &Value, value: &Value, path: &str, errors: &mut Vec<FieldError>
         }
         (_, Value::String(text)) if wanted == "string" || either => text_fault(schema, text),
         ("integer", Value::Number(number)) => number_fault(schema, number.as_i64()),
-        ("boolean", Value::Bool(_)) | ("", _) => None,
+        ("number", Value::Number(_)) | ("boolean", Value::Bool(_)) | ("", _) => None,
         _ => Some(type_fault(wanted, value)),
     };
     errors.extend(fault.map(|(problem, fix)| FieldError::new(path, problem, fix)));
@@ -148,6 +148,7 @@ fn type_fault(wanted: &str, value: &Value) -> Fault {
         ("string", Value::Null) => ("text", "give a value, or \"\" for an empty one"),
         ("string", _) => ("text", "give one string; `|` starts one of several lines"),
         ("integer", _) => ("a whole number", "write digits alone, with no quotes or unit"),
+        ("number", _) => ("a number", "write it like 0.01, with no quotes or unit"),
         ("boolean", _) => ("a boolean", "write true or false, without quotes"),
         ("array", _) => ("a list", "write it as [a, b], or start each entry with `- `"),
         _ => ("a map", "write it as `key: value` pairs"),

@@ -24,6 +24,8 @@ pub const NOT_FARGATE: &[&str] = &[
     "rollout.strategy",
     "rollout.updateStrategy",
     "rollout.maxSurge",
+    "rollout.steps",
+    "rollout.verify.checks",
     "rollout.drain.loadBalancerDelay",
     "rollout.drain.volumeDetachTimeout",
 ];

@@ -88,7 +88,7 @@ impl Planner<'_> {
 
         let plans = stream::iter(&requests).map(async |request| {
             let object = request.identity.object.clone();
-            match observe_and_plan(&clients, request, Freshness::Cached).await {
+            match observe_and_plan(&clients, request, Freshness::Cached, None).await {
                 Ok(mut seen) => {
                     let is_stray = strays.iter().any(|stray| stray.object.object_ref() == object);
                     seen.plan.facts.warnings.extend(is_stray.then(|| UNKNOWN_POLICY.to_owned()));

@@ -127,7 +127,7 @@ impl Entry {
 
     /// As the operator put it in a status.
     pub fn reported(object: ObjectRef, cluster: &str, plan: &PlanStatus) -> Self {
-        let PlanStatus { id, disruption, steps } = plan.clone();
+        let PlanStatus { id, disruption, steps, .. } = plan.clone();
         Self { id, disruption: Some(disruption), steps, ..Self::unchanged(Subject::Group(object), cluster) }
     }
 

@@ -159,7 +159,7 @@ mod tests {
             disruption: Disruption::Roll,
         };
         let object = ObjectRef { kind: Kind::NodeGroup, namespace: "team".into(), name: "web".into() };
-        let plan = PlanStatus { id: Some("abc".into()), disruption: Disruption::Roll, steps: vec![step] };
+        let plan = PlanStatus { id: Some("abc".into()), disruption: Disruption::Roll, cause: None, steps: vec![step] };
         let mut entry = Entry::reported(object, "east", &plan);
         (entry.nodes, entry.user_data_diff) = (3, Some("-old\n+```\n".into()));
         entry

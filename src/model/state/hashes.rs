@@ -74,8 +74,8 @@ impl TargetHash {
 }
 
 impl RetryKey {
-    pub fn of(attempt: &impl Serialize) -> Self {
-        Self(digest(attempt, 8))
+    pub fn of(released: &impl Serialize, additions: &impl Serialize) -> Self {
+        Self(digest_with_additions(released, additions, 8))
     }
 }
 

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::words::{Words, tag_value, write_word};
-use super::{RetryKey, Unreadable};
+use super::words::{Words, read_key_set, tag_value, write_word};
+use super::{PlanId, RetryKey, Unreadable};
 use crate::api::MAX_TAG_VALUE;
 use crate::model::TemplateVersionId;
+use crate::model::digest::KeySet;
 
 /// The `previous` tag: what an Auto Scaling group launched before drover began to roll it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,8 +56,13 @@ impl fmt::Display for RollbackTarget {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FailedRollout {
     pub retry_key: RetryKey,
-    /// False after a failed update of EKS's, which cannot be rolled back.
+    /// False after a failed update of EKS's, which cannot be rolled back, and under `onFailure: Pause`.
     pub rolled_back: bool,
+    pub plan: Option<PlanId>,
+    /// Nothing went wrong, and someone asked for the change to stop.
+    pub is_aborted: bool,
+    /// The image and the inherited settings with which no other group of the cluster may go on.
+    pub halts: KeySet,
     /// Free text. It comes last, and is cut to fit the tag.
     pub cause: String,
 }
@@ -70,6 +76,9 @@ impl FromStr for FailedRollout {
             Ok(Self {
                 retry_key: words.required("attempt")?,
                 rolled_back: words.required("back")?,
+                plan: words.optional("plan")?,
+                is_aborted: words.optional("aborted")?.unwrap_or(false),
+                halts: read_key_set(words, "halt")?,
                 cause: cause.to_owned(),
             })
         })
@@ -78,6 +87,12 @@ impl FromStr for FailedRollout {
 
 impl fmt::Display for FailedRollout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&tag_value(&format!("attempt={} back={} cause={}", self.retry_key, self.rolled_back, self.cause)))
+        let head = fmt::from_fn(|f| {
+            write!(f, "attempt={} back={}", self.retry_key, self.rolled_back)?;
+            write_word(f, "plan", self.plan.as_ref())?;
+            write_word(f, "aborted", self.is_aborted.then_some(true))?;
+            write_word(f, "halt", self.halts.tag_value())
+        });
+        f.write_str(&tag_value(&format!("{head} cause={}", self.cause)))
     }
 }

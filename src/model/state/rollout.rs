@@ -5,11 +5,12 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::words::{Words, write_word};
-use super::{TargetHash, Unreadable};
+use super::words::{Words, read_key_set, write_word};
+use super::{PlanId, TargetHash, Unreadable};
 use crate::api::macros::string_enum;
 use crate::api::{Disruption, Kind, Size};
 use crate::model::Sizes;
+use crate::model::digest::KeySet;
 
 /// Far above any quota, and low enough that sums of sizes cannot overflow.
 const MAX_SIZE: i32 = 99_999_999;
@@ -22,7 +23,8 @@ pub struct RolloutRecord {
     pub target_hash: TargetHash,
     /// The desired size to end at.
     pub size: i32,
-    /// How many instances drover has added to the desired size, or is about to. Anything beyond is the autoscaler's.
+    /// How many instances drover has added to the desired size, or is about to. Under `is_gradual` that is the sum of
+    /// both groups' sizes. Anything beyond is the autoscaler's.
     pub surge: Option<i32>,
     /// The bounds from before the change, to restore when there is no valid spec.
     pub bounds: Option<Bounds>,
@@ -31,6 +33,16 @@ pub struct RolloutRecord {
     pub progressed: Timestamp,
     /// The change was stuck, and no longer counts towards `maxGroups`.
     pub slot_released: bool,
+    /// The id that the change started under. A record of release 0.1.0 has none.
+    pub plan: Option<PlanId>,
+    /// The successor of this replacement grows as the old group shrinks.
+    pub is_gradual: bool,
+    /// How many of `rollout.steps` have passed.
+    pub steps_passed: u8,
+    /// Since when the present step has had all its nodes.
+    pub soaking_since: Option<Timestamp>,
+    /// What a failure of EKS's update would halt. Once that update is over, nothing else tells what it changed.
+    pub halts: KeySet,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +81,8 @@ pub enum EksUpdate {
     Requesting,
     /// The update has been asked for. `after` is a hash of the id of the group's update before it, if there was one.
     Following { after: Option<String> },
+    /// EKS has finished, and the workloads that it moved are judged.
+    Verifying,
 }
 
 /// drover replaces the instances of an Auto Scaling group, a batch at a time.
@@ -101,6 +115,7 @@ string_enum! {
         Evict = "Evict",
         Roll = "Roll",
         Replace = "Replace",
+        Gradual = "Gradual",
     }
 
     /// The word `phase`.
@@ -132,6 +147,7 @@ impl RolloutState {
             Self::Tainting => "Tainting",
             Self::EksUpdate(EksUpdate::Requesting) => "Requesting",
             Self::EksUpdate(EksUpdate::Following { .. }) => "Following",
+            Self::EksUpdate(EksUpdate::Verifying) => "Verifying",
             Self::Rolling(Rolling::Surging) => "Surging",
             Self::Rolling(Rolling::Replacing { .. }) => "Replacing",
             Self::BlueGreen(BlueGreen::Provisioning) => "Provisioning",
@@ -154,6 +170,7 @@ impl RolloutState {
             Self::Rolling(Rolling::Replacing { launches_failing_since }) => {
                 Spelling { short: *launches_failing_since, ..plain(Roll, Proven) }
             }
+            Self::EksUpdate(EksUpdate::Verifying) => plain(Roll, Proven),
             Self::Rolling(Rolling::RollingBack) => plain(Roll, Back),
             Self::BlueGreen(BlueGreen::Provisioning) => plain(Replace, Start),
             Self::BlueGreen(BlueGreen::Draining { launches_failing_since }) => {
@@ -165,31 +182,33 @@ impl RolloutState {
     }
 
     /// The reverse of `spelling`. Any other combination of words is unreadable.
-    fn read(group: Kind, words: &mut Words<'_>) -> Result<Self, Unreadable> {
+    fn read(group: Kind, kind: StoredKind, words: &mut Words<'_>) -> Result<Self, Unreadable> {
         use Kind::{FargateProfile, NodeGroup, SelfManagedNodeGroup};
-        use StoredKind::{Evict, Replace, Roll};
+        use StoredKind::{Evict, Gradual, Replace, Roll};
         use StoredPhase::{Back, Proven, Sent, Start, Successor};
-        Ok(match (words.required("kind")?, words.required("phase")?, group) {
+        Ok(match (kind, words.required("phase")?, group) {
             (Evict, Start, NodeGroup | SelfManagedNodeGroup) => Self::Tainting,
             (Roll, Start, NodeGroup) => Self::EksUpdate(EksUpdate::Requesting),
             (Roll, Sent, NodeGroup) => Self::EksUpdate(EksUpdate::Following { after: words.optional("after")? }),
+            (Roll, Proven, NodeGroup) => Self::EksUpdate(EksUpdate::Verifying),
             (Roll, Start, SelfManagedNodeGroup) => Self::Rolling(Rolling::Surging),
             (Roll, Proven, SelfManagedNodeGroup) => {
                 Self::Rolling(Rolling::Replacing { launches_failing_since: words.optional("short")? })
             }
             (Roll, Back, SelfManagedNodeGroup) => Self::Rolling(Rolling::RollingBack),
-            (Replace, Start, _) => Self::BlueGreen(BlueGreen::Provisioning),
-            (Replace, Proven, _) => {
+            (Gradual, _, FargateProfile) => return Err(Unreadable),
+            (Replace | Gradual, Start, _) => Self::BlueGreen(BlueGreen::Provisioning),
+            (Replace | Gradual, Proven, _) => {
                 Self::BlueGreen(BlueGreen::Draining { launches_failing_since: words.optional("short")? })
             }
-            (Replace, Back, _) => Self::BlueGreen(BlueGreen::RollingBack),
-            (Replace, Successor, _) => Self::BlueGreen(BlueGreen::Finalizing),
+            (Replace | Gradual, Back, _) => Self::BlueGreen(BlueGreen::RollingBack),
+            (Replace | Gradual, Successor, _) => Self::BlueGreen(BlueGreen::Finalizing),
             (Evict | Roll, _, FargateProfile)
             | (Evict, Sent | Proven | Back | Successor, _)
-            | (Roll, Proven | Back, NodeGroup)
+            | (Roll, Back, NodeGroup)
             | (Roll, Sent, SelfManagedNodeGroup)
             | (Roll, Successor, _)
-            | (Replace, Sent, _) => return Err(Unreadable),
+            | (Replace | Gradual, Sent, _) => return Err(Unreadable),
         })
     }
 }
@@ -213,19 +232,36 @@ impl RolloutRecord {
             started: now,
             progressed: now,
             slot_released: false,
+            plan: None,
+            is_gradual: false,
+            steps_passed: 0,
+            soaking_since: None,
+            halts: KeySet::default(),
         }
     }
 
     /// The record that the successor of this replacement carries, and goes on from when the old group is gone.
     pub fn for_successor(&self) -> Self {
         let state = RolloutState::BlueGreen(BlueGreen::Finalizing);
-        Self { bounds: self.bounds, ..Self::new(state, self.target_hash.clone(), self.size, self.started) }
+        Self {
+            bounds: self.bounds,
+            plan: self.plan.clone(),
+            is_gradual: self.is_gradual,
+            steps_passed: self.steps_passed,
+            ..Self::new(state, self.target_hash.clone(), self.size, self.started)
+        }
+    }
+
+    /// The step that the change is in, from 1.
+    pub fn step(&self) -> i32 {
+        i32::from(self.steps_passed) + 1
     }
 
     pub(super) fn parse(group: Kind, text: &str) -> Result<Self, Unreadable> {
         Words::read(text, |words| {
+            let kind = words.required("kind")?;
             Ok(Self {
-                state: RolloutState::read(group, words)?,
+                state: RolloutState::read(group, kind, words)?,
                 target_hash: words.required("intent")?,
                 size: read_size(words, "size")?.ok_or(Unreadable)?,
                 surge: read_size(words, "surge")?,
@@ -237,6 +273,11 @@ impl RolloutRecord {
                 started: words.required("started")?,
                 progressed: words.required("since")?,
                 slot_released: words.optional("yielded")?.unwrap_or(false),
+                plan: words.optional("plan")?,
+                is_gradual: kind == StoredKind::Gradual,
+                steps_passed: words.optional("steps")?.unwrap_or(0),
+                soaking_since: words.optional("soak")?,
+                halts: read_key_set(words, "halt")?,
             })
         })
     }
@@ -249,8 +290,9 @@ fn read_size(words: &mut Words<'_>, key: &str) -> Result<Option<i32>, Unreadable
 
 impl fmt::Display for RolloutRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { state, target_hash, size, surge, bounds, started, progressed, slot_released } = self;
+        let Self { state, target_hash, size, surge, bounds, started, progressed, slot_released, .. } = self;
         let Spelling { kind, phase, after, short } = state.spelling();
+        let kind = if self.is_gradual && kind == StoredKind::Replace { StoredKind::Gradual } else { kind };
         write!(f, "kind={kind} phase={phase} intent={target_hash} size={size}")?;
         write!(f, " started={started:.0} since={progressed:.0}")?;
         write_word(f, "surge", *surge)?;
@@ -258,6 +300,10 @@ impl fmt::Display for RolloutRecord {
         write_word(f, "max", bounds.map(|bounds| bounds.max))?;
         write_word(f, "after", after)?;
         write_word(f, "short", short.map(|since| format!("{since:.0}")))?;
-        write_word(f, "yielded", slot_released.then_some(true))
+        write_word(f, "yielded", slot_released.then_some(true))?;
+        write_word(f, "plan", self.plan.as_ref())?;
+        write_word(f, "steps", Some(self.steps_passed).filter(|passed| *passed > 0))?;
+        write_word(f, "soak", self.soaking_since.map(|since| format!("{since:.0}")))?;
+        write_word(f, "halt", self.halts.tag_value())
     }
 }

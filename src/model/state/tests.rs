@@ -33,6 +33,13 @@ fn every_rollout_state_reads_back_from_its_released_words() {
         (NodeGroup, "kind=Replace phase=Proven", " short=2026-01-05T12:14:00Z", "Draining"),
         (SelfManagedNodeGroup, "kind=Replace phase=Back", "", "RollingBack"),
         (NodeGroup, "kind=Replace phase=Successor", "", "Finalizing"),
+        (NodeGroup, "kind=Roll phase=Proven", " plan=5c1f0e7a92bd halt=abcdefghij", "Verifying"),
+        (
+            NodeGroup,
+            "kind=Gradual phase=Proven",
+            " surge=1 plan=5c1f0e7a92bd steps=1 soak=2026-01-05T12:14:00Z",
+            "Draining",
+        ),
     ] {
         let state = assert_reads_back(kind, StateTag::Rollout, &format!("{head} {TIMES}{tail}"));
         assert_eq!(state.rollout.unwrap().state.name(), name);
@@ -64,7 +71,7 @@ fn a_record_with_anything_unknown_is_unreadable() {
     let rollout = |head: &str| (StateTag::Rollout, format!("{head} {TIMES}"));
     for (tag, text) in [
         rollout("kind=Roll phase=Soaking"),
-        rollout("kind=Gradual phase=Start"),
+        rollout("kind=Canary phase=Start"),
         rollout("kind=Roll phase=Sent"),
         rollout("kind=Roll phase=Start paused=true"),
         rollout("kind=Roll phase=Start after=0a1b2c3d"),
@@ -98,7 +105,8 @@ fn an_edit_names_only_the_tags_whose_meaning_changes() {
 #[test]
 fn the_longest_records_fit_a_tag() {
     let times = TIMES.replace("size=2", "size=99999999");
-    let tail = "surge=99999999 min=99999999 max=99999999 short=2026-01-05T12:14:00Z yielded=true";
+    let tail = "surge=99999999 min=99999999 max=99999999 short=2026-01-05T12:14:00Z yielded=true \
+                plan=5c1f0e7a92bd steps=255 soak=2026-01-05T12:14:00Z";
     assert_reads_back(NodeGroup, StateTag::Rollout, &format!("kind=Replace phase=Proven {times} {tail}"));
 
     let ami_type = AmiType::ALL.iter().max_by_key(|ami_type| ami_type.as_str().len()).unwrap();
@@ -106,8 +114,14 @@ fn the_longest_records_fit_a_tag() {
     let config = format!("machine=v1-84b81d9a4e7c subnets=cb2f6003 epoch={} counted=c98a7230 {pin}", u32::MAX);
     assert_reads_back(SelfManagedNodeGroup, StateTag::Config, &config);
 
-    let failed =
-        FailedRollout { retry_key: RetryKey::of(&()), rolled_back: false, cause: "why, \"oh\" why ".repeat(99) };
+    let failed = FailedRollout {
+        retry_key: RetryKey::of(&(), &()),
+        rolled_back: false,
+        plan: Some(PlanId::of(&())),
+        is_aborted: true,
+        halts: KeySet::of(["a", "b", "c", "d"]),
+        cause: "why, \"oh\" why ".repeat(99),
+    };
     assert_reads_back(NodeGroup, StateTag::Failed, &failed.to_string());
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::api::MAX_TAG_VALUE;
+use crate::model::digest::KeySet;
 
 /// The record is damaged, or has a word or a version that this binary does not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,10 @@ impl<'a> Words<'a> {
     pub fn optional<T: FromStr>(&mut self, key: &str) -> Result<Option<T>, Unreadable> {
         self.0.remove(key).map(|value| value.parse().map_err(|_| Unreadable)).transpose()
     }
+}
+
+pub fn read_key_set(words: &mut Words<'_>, key: &str) -> Result<KeySet, Unreadable> {
+    Ok(KeySet::parse(&words.optional::<String>(key)?.unwrap_or_default()))
 }
 
 /// Appends a word to a record, if it has a value.

@@ -219,7 +219,8 @@ async fn observe_with_or_without_spec(
     request: &mut Request,
     freshness: Freshness,
 ) -> Result<Observation, ReconcileError> {
-    let error = match observe_and_plan(&cx.clients, request, freshness).await {
+    let management = Some(&cx.operator().management.client);
+    let error = match observe_and_plan(&cx.clients, request, freshness, management).await {
         Err(error) if !error.transient && request.spec.is_ok() && cx.stored.status.facts.rollout.is_some() => error,
         result => {
             cache.reads_refused_since.take_if(|_| request.spec.is_ok());
@@ -231,7 +232,7 @@ async fn observe_with_or_without_spec(
         return Err(error);
     }
     request.spec = Err(error.stall.clone());
-    observe_and_plan(&cx.clients, request, freshness).await.map_err(|_| error)
+    observe_and_plan(&cx.clients, request, freshness, management).await.map_err(|_| error)
 }
 
 /// When a managed group or a profile has gone, triggers the other groups that use its role. EKS may have deleted the

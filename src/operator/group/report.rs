@@ -8,6 +8,7 @@ use tracing::warn;
 
 use super::context::Group;
 use crate::api::GroupStatus;
+use crate::inputs::controls;
 use crate::inputs::management::CallError;
 use crate::inputs::objects::{StoredGroup, has_finalizer};
 use crate::operator::cache::ReconcileCache;
@@ -111,6 +112,7 @@ pub fn status_context(stored: &StoredGroup, cluster_generation: Option<i64>) -> 
     StatusContext {
         generation: stored.object.meta().generation,
         cluster_generation,
+        requests: controls::requests_hash(stored.object.meta()),
         now: Timestamp::now(),
         jitter: rand::random(),
     }

@@ -10,8 +10,8 @@ use crate::model::{Instance, Revision};
 pub enum NodeIntent {
     /// Lift drover's cordon, if the node has one.
     Uncordon,
-    /// Lift drover's cordon, but have pods prefer other nodes, since it is to be drained later.
-    Avoid { zone_size: Option<i32> },
+    /// Lift drover's cordon. It is to be drained later, so if it `is_avoided`, pods prefer other nodes.
+    Outdated { zone_size: Option<i32>, is_avoided: bool },
     /// Cordon it, to be drained later.
     Cordon,
     /// Cordon it, and set its `draining` annotation to this value. It may be taken out of load balancers too.
@@ -26,6 +26,7 @@ pub struct NodeIntents {
     cordons: BTreeMap<String, NodeIntent>,
     /// Whether the Cluster Autoscaler is kept from removing the node for being empty.
     protection: BTreeMap<String, bool>,
+    annotations: BTreeMap<(String, &'static str), Option<String>>,
 }
 
 impl NodeIntents {
@@ -47,6 +48,15 @@ impl NodeIntents {
 
     pub fn unprotect(&mut self, revision: &Revision) {
         self.protection.extend(revision.running().map(|instance| (instance.id.clone(), false)));
+    }
+
+    /// Sets an annotation, or with no `value` removes it.
+    pub fn annotate(&mut self, instance: &Instance, key: &'static str, value: Option<String>) {
+        self.annotations.insert((instance.id.clone(), key), value);
+    }
+
+    pub fn annotation_of(&self, instance: &Instance, key: &'static str) -> Option<Option<&str>> {
+        self.annotations.get(&(instance.id.clone(), key)).map(Option::as_deref)
     }
 
     /// Takes all of drover's marks off a revision's nodes.

@@ -14,7 +14,7 @@ pub use self::intents::{NodeIntent, NodeIntents};
 pub use self::lines::{action, edit};
 pub use self::steps::{Position, Steps};
 use super::{Preview, Stall, UserDataChange};
-use crate::api::{Disruption, GroupFacts, PlanStep};
+use crate::api::{ChangeOutcome, Disruption, GroupFacts, PlanStep};
 use crate::model::state::{GroupState, PlanId};
 use crate::model::{AwsStep, ClusterLock, Revision, Step};
 
@@ -49,6 +49,11 @@ pub struct Findings {
     /// The steps run even in `Observe` mode, since they end what drover had begun before.
     pub winds_down: bool,
     pub ends_change: bool,
+    pub is_paused: bool,
+    /// How the change in flight ends, if this plan ends it.
+    pub outcome: Option<ChangeOutcome>,
+    /// Why it has failed, in more words than its tag holds.
+    pub failure: Option<String>,
     pub unread_templates: BTreeSet<String>,
 }
 
@@ -89,6 +94,23 @@ impl PlanBuilder {
 
     pub fn set_ending_change(&mut self) {
         self.findings.ends_change = true;
+    }
+
+    pub fn set_paused(&mut self) {
+        self.findings.is_paused = true;
+    }
+
+    /// Says how the change ends, unless that has been said.
+    pub fn set_outcome(&mut self, outcome: ChangeOutcome) {
+        self.findings.outcome.get_or_insert(outcome);
+    }
+
+    pub fn set_failure(&mut self, cause: &str) {
+        self.findings.failure = Some(cause.to_owned());
+    }
+
+    pub fn preview_cause(&mut self, cause: &'static str) {
+        self.findings.preview.cause = Some(cause);
     }
 
     pub fn set_winding_down(&mut self) {

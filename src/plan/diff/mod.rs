@@ -79,6 +79,10 @@ impl Diff {
         list(self.lines.iter().filter(|line| line.field.as_deref() != Some(STRATEGY)).map(describe))
     }
 
+    pub fn changed_fields(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().filter_map(|line| line.field.as_deref())
+    }
+
     pub fn node_count(&self) -> i32 {
         i32::try_from(self.outdated.len()).unwrap_or(i32::MAX)
     }
@@ -193,7 +197,11 @@ pub fn compare<'a>(
         diff.add(SSH_SOURCES, Some("the internet"), to, Disruption::Replace);
     }
     let rolls = diff.kind() == Disruption::Roll;
-    let is_chosen = cx.request.policy.rollout.strategy == Strategy::Replace;
+    let is_chosen = match cx.request.policy.rollout.strategy {
+        Strategy::Rolling => false,
+        Strategy::Replace => true,
+        Strategy::Gradual => revision.managed().is_some(),
+    };
     let obstacle = if rolls && !is_chosen { obstacle_to_rolling(cx, desired_state, revision) } else { None };
     let replaces = diff.kind() == Disruption::Replace || (rolls && is_chosen) || obstacle.is_some();
     let next = desired_state.for_revisions(cx, &own, replaces)?;

@@ -23,6 +23,11 @@ pub fn is_draining(cx: &Context<'_>, instance: &Instance) -> bool {
     cx.node(instance).is_some_and(|node| node.annotations.contains_key(DRAINING))
 }
 
+/// Since when a node that is being drained has held no pod that must move.
+pub fn emptied_at(cx: &Context<'_>, instance: &Instance) -> Option<Timestamp> {
+    DrainAnnotation::of(cx.node(instance)?)?.emptied
+}
+
 /// The value of `DRAINING`: when the drain began, how far it has come, and hashes of the controllers whose pods it has
 /// moved.
 #[derive(Default)]

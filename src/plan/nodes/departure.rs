@@ -2,7 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::model::{Deployment, NamespacedName, Node, Pod, PodHost, Refusal, TargetStep, ZoneTie, list};
+use super::serving::has_served;
+use crate::model::{Deployment, Instance, NamespacedName, Node, Pod, PodHost, Refusal, TargetStep, ZoneTie, list};
 use crate::plan::context::{Context, read_all};
 
 /// A pod that outlives its grace period by this much is held by a finalizer, not by its containers.
@@ -37,6 +38,8 @@ pub enum Hold<'a> {
 pub struct PodRules {
     awaits_protected: bool,
     restarts_singletons: bool,
+    /// The node is one that the change in flight has added, and now takes away again.
+    is_on_added_node: bool,
 }
 
 impl PodRules {
@@ -47,7 +50,12 @@ impl PodRules {
         Self {
             awaits_protected: wait.is_positive() && !cx.has_drained_for(first_wait(cx), wait),
             restarts_singletons: policy.restart_singletons && has_somewhere_to_go,
+            is_on_added_node: cx.change().is_some_and(|record| record.state.is_rolling_back()),
         }
+    }
+
+    pub fn for_instance(self, cx: &Context<'_>, instance: &Instance) -> Self {
+        Self { is_on_added_node: self.is_on_added_node || (cx.change().is_some() && has_served(cx, instance)), ..self }
     }
 }
 
@@ -69,6 +77,14 @@ impl<'a> Departure<'a> {
         let waiting = |hold| Some(Self { pod, request: None, hold });
         if pod.deletion.is_some() {
             return waiting(is_slow_to_stop(cx, pod).then_some(Hold::SlowToStop));
+        }
+        // It has never served, and a budget or a wish of its own would keep it from the nodes that work.
+        if pod.run.was_never_ready && rules.is_on_added_node {
+            let id = pod.id.clone();
+            let request = if pod.blocked_by.is_empty() { TargetStep::Evict(id) } else { TargetStep::DeletePod(id) };
+            if cx.request.timers.refusal(&pod.id).is_none() || !pod.blocked_by.is_empty() {
+                return Some(Self { pod, request: Some(request), hold: None });
+            }
         }
         if rules.awaits_protected && is_protected(cx, pod) {
             return waiting(Some(Hold::Protected));

@@ -10,7 +10,7 @@ use super::zones::ZoneShortage;
 use crate::model::state::RolloutState;
 use crate::model::{ClusterState, Instance, PendingPod, PodHost};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::{Context, GroupHealth, Reason, Stall, Wait};
+use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, verify};
 
 #[derive(Default)]
 pub struct Drained<'a> {
@@ -28,6 +28,16 @@ pub struct Drained<'a> {
 }
 
 impl Drained<'_> {
+    /// The report, unless `other` says more than that nodes are being drained.
+    pub fn report_or(&self, other: Option<GroupHealth>) -> Option<GroupHealth> {
+        let is_stalled = matches!(self.report, Some(GroupHealth::Stalled(_)));
+        let is_held = matches!(
+            self.report,
+            Some(GroupHealth::Progressing(Reason::WaitingForPods | Reason::PodsUnschedulable, _))
+        );
+        other.filter(|_| !is_stalled && !is_held).or(self.report.clone())
+    }
+
     /// `Done` once all the instances are finished, and the pods that left have nodes where the purpose needs that.
     pub fn progress(&self) -> Wait {
         match &self.report {
@@ -68,9 +78,13 @@ pub fn drain<'a>(
         turns.hand_out(&mut drains, &waiting);
     }
     let (mut finished, mut reports) = (Vec::new(), Vec::from_iter(scheduling.pending()));
+    let verifies = rules.verification.is_some();
     for drain in &mut drains {
-        if drain.is_empty() {
+        if verifies && !drain.record_workloads(cx, builder, turns.has_turn(drain.instance)) {
+            reports.push(GroupHealth::progressing(Reason::Draining, "reading the workloads"));
+        } else if drain.is_empty() {
             match drain.await_exit(cx, builder, rules.purpose) {
+                Some(Wait::Done) if verifies && verify::is_unverified(cx, drain.instance) => {}
                 Some(Wait::Done) => finished.push(drain.instance),
                 Some(Wait::Pending(health)) => reports.push(health),
                 None => {}

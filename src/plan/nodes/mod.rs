@@ -17,7 +17,7 @@ mod zones;
 
 #[cfg(test)]
 pub use self::annotation::DRAINING;
-pub use self::annotation::{is_cordoned, is_draining};
+pub use self::annotation::{emptied_at, is_cordoned, is_draining};
 pub use self::departure::held_by_budget;
 pub use self::drain::{Drained, cause, drain, is_drain_unfinished};
 #[cfg(test)]
@@ -28,4 +28,4 @@ pub use self::profile::{ProfilePods, drain_profile, evict_stranded};
 pub use self::registration::{has_recorded, is_lifted, is_tainted_late, late_taints, named_at_boot};
 pub use self::rules::{Ending, Purpose, Rules};
 pub use self::serving::{has_served, obstacle, serves, serving_capacity};
-pub use self::zones::{ZoneRoom, ZoneShortage, zone_size};
+pub use self::zones::{ZoneRoom, ZoneShortage, mark_outdated};

@@ -2,15 +2,15 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::annotation::{CORDONED, DrainAnnotation};
+use super::annotation::{CORDONED, DrainAnnotation, is_draining};
 use super::departure::{Departure, PodRules, has_stopped};
 use super::evict::{draining, evict};
 use super::exit::{await_volumes, exclude, excluded_by};
 use super::rules::{Ending, Purpose};
-use crate::model::{Instance, Node, Pod, PodHost};
+use crate::model::{Instance, Node, Pod, PodHost, TargetStep};
 use crate::plan::builder::{NodeIntent, PlanBuilder};
 use crate::plan::context::read_all;
-use crate::plan::{Context, GroupHealth, Reason, Wait};
+use crate::plan::{Context, GroupHealth, Reason, Wait, verify};
 
 /// For how long a node whose pods wait for others to start keeps the next node waiting.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(2);
@@ -57,7 +57,7 @@ pub fn departures<'a>(
     Departure::of_all(
         cx,
         lists.into_iter().flatten().filter(must_move).filter(|pod| !has_stopped(cx, pod, node)),
-        rules,
+        rules.for_instance(cx, instance),
     )
 }
 
@@ -119,6 +119,19 @@ impl<'a> NodeDrain<'a> {
     /// `drainTimeout` does not count while other nodes go first, the last of which began at `others_began`.
     pub fn is_overdue(&self, cx: &Context<'_>, others_began: Timestamp) -> bool {
         cx.is_drain_overdue(self.started().max(others_began))
+    }
+
+    /// Records the workloads whose pods are about to leave, and keeps the node from the autoscaler, since it is their
+    /// way back. Says whether those have been read.
+    pub fn record_workloads(&self, cx: &Context<'a>, builder: &mut PlanBuilder, has_turn: bool) -> bool {
+        builder.nodes.protect([self.instance]);
+        let begins = self.node.is_some_and(|node| node.ready) && !is_draining(cx, self.instance);
+        if !begins && (!has_turn || self.pods().is_empty()) {
+            return true;
+        }
+        let is_restart = |departure: &Departure<'_>| matches!(departure.request, Some(TargetStep::Restart { .. }));
+        let leaving = self.pods().iter().filter(|departure| departure.request.is_some() || departure.is_stopping());
+        verify::record(cx, builder, self.instance, leaving.map(|it| (it.pod, is_restart(it)))).is_some()
     }
 
     /// Moves the pods that can go.

@@ -9,6 +9,7 @@ use crate::api::{Disruption, NodeSpec, Taint, TaintEffect};
 use crate::model::{Node, NodePatch, Revision, list};
 use crate::plan::Context;
 use crate::plan::builder::{NodeIntent, PlanBuilder, edit};
+use crate::plan::verify::{Baselines, MOVED, WATCHED};
 
 /// The key of the `PreferNoSchedule` taint on a node whose drain is still to come.
 const OUTDATED: &str = "drover.dev/outdated";
@@ -30,6 +31,13 @@ pub fn patch(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision, s
         }
         if let Some(serves) = mark_as_serving(cx, instance) {
             annotate(node, &mut patch, SERVING, serves.then_some("true"));
+        }
+        for key in [MOVED, WATCHED] {
+            match builder.nodes.annotation_of(instance, key) {
+                Some(value) => annotate(node, &mut patch, key, value),
+                None if Baselines::of(cx, instance, key).is_none() => annotate(node, &mut patch, key, None),
+                None => {}
+            }
         }
         if let Some(spec) = spec {
             let cleared = if let Some(NodeIntent::Taint(taints)) = intent { taints.as_slice() } else { &[] };
@@ -56,7 +64,7 @@ pub(super) fn annotate(node: &Node, patch: &mut NodePatch, key: &str, value: Opt
 
 fn set_cordon(node: &Node, intent: &NodeIntent, patch: &mut NodePatch) {
     let (cordoned, draining) = match intent {
-        NodeIntent::Uncordon | NodeIntent::Avoid { .. } | NodeIntent::Taint(_) => (false, None),
+        NodeIntent::Uncordon | NodeIntent::Outdated { .. } | NodeIntent::Taint(_) => (false, None),
         NodeIntent::Cordon => (true, None),
         NodeIntent::Drain { annotation, .. } => (true, Some(annotation.as_str())),
     };
@@ -82,7 +90,7 @@ fn set_cordon(node: &Node, intent: &NodeIntent, patch: &mut NodePatch) {
 fn set_avoidance(node: &Node, intent: &NodeIntent, patch: &mut NodePatch) {
     let taint = Taint { key: OUTDATED.to_owned(), value: String::new(), effect: TaintEffect::PreferNoSchedule };
     let (avoid, zone_size) = match intent {
-        NodeIntent::Avoid { zone_size } => (true, zone_size.map(|size| size.to_string())),
+        NodeIntent::Outdated { zone_size, is_avoided } => (*is_avoided, zone_size.map(|size| size.to_string())),
         NodeIntent::Uncordon | NodeIntent::Taint(_) => (false, None),
         NodeIntent::Cordon | NodeIntent::Drain { .. } => return,
     };

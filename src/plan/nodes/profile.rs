@@ -8,7 +8,7 @@ use super::departure::{Departure, Hold, PodRules, has_stopped};
 use super::evict::{await_scheduling, draining, evict, is_forced};
 use crate::model::{Pod, PodHost, Revision, TargetStep};
 use crate::plan::builder::PlanBuilder;
-use crate::plan::{Context, Stall, Wait};
+use crate::plan::{Context, Reason, Stall, Wait};
 
 /// A profile's pods, by whether Fargate has given them a node.
 #[derive(Default)]
@@ -28,13 +28,15 @@ impl<'a> ProfilePods<'a> {
     }
 }
 
-/// Evicts the pods that a profile ran at `since`. Their replacements may land on it again, and those stay.
+/// Evicts the pods that a profile ran at `since`. Their replacements may land on it again, and those stay. The
+/// successor's `starting` pods count as not having arrived.
 pub fn drain_profile(
     cx: &Context<'_>,
     builder: &mut PlanBuilder,
     revision: &Revision,
     successor: Option<&Revision>,
     since: Timestamp,
+    starting: &[&Pod],
 ) -> Result<Wait, Stall> {
     builder.set_draining();
     let host = PodHost::Profile(revision.name.clone());
@@ -46,9 +48,10 @@ pub fn drain_profile(
     };
     let awaits_pod = next.iter().any(|departure| departure.hold == Some(Hold::Protected));
     if let Some(successor) = successor
-        && (awaits_pod || !is_forced(cx, since))
+        && (awaits_pod || !starting.is_empty() || !is_forced(cx, since))
     {
-        let moved = ProfilePods::of(cx, &successor.name);
+        let mut moved = ProfilePods::of(cx, &successor.name);
+        moved.pending.extend(moved.scheduled.extract_if(.., |pod| starting.contains(pod)));
         next = next_batch(cx, next, &moved);
         let holds_up =
             |pod: &Pod| moved.scheduled.is_empty() || pods.iter().any(|old| old.controller == pod.controller);
@@ -58,6 +61,9 @@ pub fn drain_profile(
         {
             // Fargate takes a minute to start any pod, so only the timeout tells that one is unschedulable.
             let since = pod.created.max(since);
+            if starting.contains(pod) {
+                return Ok(Wait::progressing(Reason::Draining, format!("waiting for pod {} to be Ready", pod.id)));
+            }
             let unschedulable = cx.is_drain_overdue(since);
             return Ok(await_scheduling(cx, &pod.id, since, unschedulable));
         }

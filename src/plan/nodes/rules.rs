@@ -5,6 +5,7 @@ use super::zones::ZoneRoom;
 use crate::api::Taint;
 use crate::model::Instance;
 use crate::plan::Context;
+use crate::plan::verify::Verification;
 
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
@@ -16,6 +17,12 @@ pub enum Purpose<'a> {
     Handover(&'a ZoneRoom),
     /// Only the pods that these taints would evict must go. An emptied node gets the taints, and is uncordoned.
     Taints(&'a [&'a Taint]),
+}
+
+impl Purpose<'_> {
+    pub fn is_handover(self) -> bool {
+        matches!(self, Self::Handover(_))
+    }
 }
 
 /// How the emptied instances are terminated.
@@ -38,11 +45,23 @@ pub struct Rules<'a> {
     pub may_begin: bool,
     /// A node that is not Ready serves nothing, so it need not wait for its turn.
     pub unready_go_at_once: bool,
+    /// How many drains may begin now, whatever room the batch has.
+    pub most_to_begin: i32,
+    /// With this, a node's workloads must recover before it is finished, and before another drain begins.
+    pub verification: Option<&'a Verification>,
 }
 
 impl<'a> Rules<'a> {
     pub fn new(purpose: Purpose<'a>, ending: Ending, batch: i32) -> Self {
-        Self { purpose, ending, batch, may_begin: true, unready_go_at_once: true }
+        Self {
+            purpose,
+            ending,
+            batch,
+            may_begin: true,
+            unready_go_at_once: true,
+            most_to_begin: i32::MAX,
+            verification: None,
+        }
     }
 
     pub(super) fn for_pods(&self, cx: &Context<'_>) -> PodRules {
@@ -72,6 +91,14 @@ impl Allowance {
     /// An instance that weighs more than the whole limit may go alone.
     pub fn fits(&self, instance: &Instance) -> bool {
         instance.weight <= self.left || (self.is_unused && self.left > 0)
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.is_unused
+    }
+
+    pub fn take_all(&mut self) {
+        (self.left, self.is_unused) = (0, false);
     }
 
     pub fn take(&mut self, instance: &Instance) {

@@ -9,7 +9,7 @@ use super::order::{Candidate, Readiness, candidates};
 use super::rules::{Allowance, Purpose, Rules};
 use super::zones::ZoneShortage;
 use crate::model::Instance;
-use crate::plan::Context;
+use crate::plan::{Context, verify};
 
 pub struct Turns<'a, 'r> {
     cx: &'r Context<'a>,
@@ -57,7 +57,12 @@ impl<'a, 'r> Turns<'a, 'r> {
         let (cx, ending) = (self.cx, self.rules.ending);
         let recorded = drains.iter().filter(|drain| is_draining(cx, drain.instance));
         self.last_began = recorded.map(NodeDrain::started).max().unwrap_or(Timestamp::MIN);
-        drains.iter().filter(|drain| drain.is_under_way(cx, ending)).for_each(|it| self.batch.take(it.instance));
+        for drain in drains.iter().filter(|drain| drain.is_under_way(cx, ending)) {
+            self.batch.take(drain.instance);
+            if self.is_unproven() && verify::is_unverified(cx, drain.instance) {
+                self.batch.take_all();
+            }
+        }
         let mut held = Vec::new();
         for (index, drain) in drains.iter().enumerate() {
             let (instance, has_zone) = (drain.instance, self.has_zone(drain.instance, drain.pods()));
@@ -67,7 +72,7 @@ impl<'a, 'r> Turns<'a, 'r> {
             }
             if drain.is_under_way(cx, ending) || (self.rules.needs_no_turn(cx, instance) && !drain.is_empty()) {
                 self.grant(instance);
-            } else if drain.is_empty() || !self.batch.fits(instance) {
+            } else if drain.is_empty() || !self.batch.fits(instance) || self.awaits_another(instance) {
                 continue;
             } else if drain.pods().iter().any(Departure::is_free) {
                 self.batch.take(instance);
@@ -90,21 +95,39 @@ impl<'a, 'r> Turns<'a, 'r> {
         }
     }
 
+    /// Until a workload has passed on a new node, only one node at a time may lose the pods of workloads.
+    fn is_unproven(&self) -> bool {
+        self.rules.verification.is_some_and(|verification| !verification.is_proven)
+    }
+
+    /// Whether a workload of another node has yet to recover.
+    fn awaits_another(&self, instance: &Instance) -> bool {
+        self.rules.verification.is_some_and(|it| !it.unrecovered.is_empty() && !it.unrecovered.contains(&instance.id))
+    }
+
     /// Picks the nodes whose drains begin now.
     fn begin(&mut self, waiting: &[&'a Instance]) -> Vec<&'a Instance> {
-        let wanted = self.batch.left();
+        let most = usize::try_from(self.rules.most_to_begin).unwrap_or(0);
+        if self.rules.verification.is_some_and(|verification| !verification.unrecovered.is_empty()) {
+            return Vec::new();
+        }
+        let wanted = self.batch.left().min(most);
         let mut next = Vec::new();
         for Candidate { instance, readiness, pods } in
             candidates(self.cx, waiting, wanted, (self.rules, self.pod_rules), &self.leaving)
         {
-            if !self.batch.fits(instance) || !self.has_zone(instance, &pods) {
+            let goes_alone = self.is_unproven() && pods.iter().any(|it| verify::counts(self.cx, it.pod));
+            let has_room = next.len() < most && self.batch.fits(instance) && (self.batch.is_unused() || !goes_alone);
+            if !has_room || !self.has_zone(instance, &pods) {
                 break;
             }
             if !self.rules.may_begin {
                 self.could_begin = true;
                 break;
             }
-            if readiness != Readiness::Idle {
+            if goes_alone {
+                self.batch.take_all();
+            } else if readiness != Readiness::Idle {
                 self.batch.take(instance);
             }
             self.grant(instance);

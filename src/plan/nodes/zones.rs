@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::departure::{Departure, tightest_tie};
 use super::serving::serves;
 use crate::model::{Instance, PodId, Revision, ZoneTie, capacity};
+use crate::plan::builder::{NodeIntent, PlanBuilder};
 use crate::plan::{Context, GroupHealth, Reason, Stall};
 
 /// On the old nodes of a roll: how many nodes their zone had before the first of them was terminated.
@@ -110,8 +111,17 @@ impl ZoneShortage {
     }
 }
 
+/// Marks the nodes that are still to be drained. If they are avoided, pods prefer the new ones, so that none moves twice.
+pub fn mark_outdated(cx: &Context<'_>, builder: &mut PlanBuilder, old: &[&Instance], is_avoided: bool) {
+    let mut sizes = BTreeMap::new();
+    for instance in old {
+        let size = sizes.entry(&instance.zone).or_insert_with(|| zone_size(cx, old, &instance.zone));
+        builder.nodes.set(instance, NodeIntent::Outdated { zone_size: Some(*size), is_avoided });
+    }
+}
+
 /// How many nodes a zone had when the roll began.
-pub fn zone_size(cx: &Context<'_>, old: &[&Instance], zone: &str) -> i32 {
+fn zone_size(cx: &Context<'_>, old: &[&Instance], zone: &str) -> i32 {
     let noted = in_zone(old, zone).filter_map(|instance| cx.node(instance)?.annotations.get(ZONE_SIZE)?.parse().ok());
     noted.fold(capacity(in_zone(old, zone)), Ord::max)
 }

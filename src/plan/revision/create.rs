@@ -11,7 +11,7 @@ use crate::plan::access::{self, AccessMode};
 use crate::plan::builder::{PlanBuilder, action, edit, max_unavailable_for_eks};
 use crate::plan::carry_over::{CarriedTags, EksSettings, carried_tags, inherited_options, with_inherited};
 use crate::plan::desired::{DesiredNodes, DesiredState, Provided, Source};
-use crate::plan::{Context, GroupHealth, Reason, Stall, UserDataChange, Wait, in_place, taints};
+use crate::plan::{Context, GroupHealth, Reason, Stall, UserDataChange, Wait, halt, in_place, origin, taints};
 
 /// What differs between a first revision and a successor.
 pub struct NewRevision {
@@ -40,6 +40,11 @@ pub fn create_first(
     preview(builder, desired_state, &new);
     let user_data = desired_state.template_data(cx)?.and_then(|data| data.user_data);
     builder.preview_user_data(user_data.map(|to| UserDataChange { from: String::new(), to, is_generated: true }));
+    if let Some(cause) = halt::cause(cx, &origin::images(desired_state), &[]) {
+        let message =
+            format!("the group is not created, since {cause}; pin another image, or `drover promote` that object");
+        return Ok(GroupHealth::Gated { reason: Reason::Halted, message, serving: false });
+    }
     create(cx, builder, desired_state, own, new)
 }
 

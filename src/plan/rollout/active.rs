@@ -2,14 +2,14 @@
 
 use super::transition::{End, Next, Slot, Transition};
 use crate::api::Size;
-use crate::model::state::RolloutRecord;
+use crate::model::state::{BlueGreen, PlanId, RolloutRecord, RolloutState};
 use crate::model::{Instance, Revision};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
 use crate::plan::diff::{self, DiffResult};
 use crate::plan::gates::{self, Gates};
 use crate::plan::nodes::Drained;
-use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, nodes, quota};
+use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, health, nodes, quota};
 
 /// What a change in flight has to go by. A rollback goes on under each of these.
 #[derive(Clone, Copy)]
@@ -54,6 +54,40 @@ impl<'a> ActiveRollout<'a> {
         [self.revision].into_iter().chain(self.successor)
     }
 
+    /// Whether one group grows as the other shrinks.
+    pub fn is_gradual(&self) -> bool {
+        self.record.is_gradual
+            && matches!(self.record.state, RolloutState::BlueGreen(state) if state != BlueGreen::Finalizing)
+    }
+
+    /// The id that the change started under. An older record has none, and then the spec must tell.
+    pub fn plan_id(&self) -> Option<PlanId> {
+        self.record.plan.clone().or_else(|| Some(Gates::new(self.cx, &self.comparison()?, self.revision).id))
+    }
+
+    pub fn is_aborted(&self) -> bool {
+        let controls = &self.cx.request.controls;
+        !controls.aborted.is_empty() && self.plan_id().is_some_and(|plan| controls.aborts(&plan))
+    }
+
+    /// Whether someone has promoted the present step.
+    pub fn is_promoted(&self) -> bool {
+        let controls = &self.cx.request.controls;
+        !controls.promoted.is_empty() && self.plan_id().is_some_and(|plan| controls.promotes(&plan, self.record.step()))
+    }
+
+    pub fn promotion_advice(&self) -> String {
+        let advice = |plan| self.cx.request.controls.advice(&plan, self.record.step());
+        self.plan_id().map_or("correct the spec".to_owned(), advice)
+    }
+
+    /// The report for a change that waits for a person. Its groups serve between them.
+    pub fn gated(&self, reason: Reason, message: String) -> GroupHealth {
+        let ready: i32 = self.live_revisions().map(|revision| health::ready_capacity(self.cx, revision)).sum();
+        let has_enough = self.spec_size().is_some_and(|spec| ready >= spec.min.max(1));
+        GroupHealth::Gated { reason, message, serving: has_enough || health::is_serving(self.cx, self.revision) }
+    }
+
     /// How much of the revision's desired size drover has added. A record without the word is of a roll that release
     /// 0.1.0 began, or of a change that never surged.
     pub fn surge(&self) -> i32 {
@@ -96,6 +130,11 @@ impl<'a> ActiveRollout<'a> {
         Transition::stay(health).with_slot(Slot::Release)
     }
 
+    /// How the revision differs from the spec, if there is a spec and that can be told.
+    pub fn comparison(&self) -> Option<DiffResult<'a>> {
+        diff::compare(self.cx, self.desired_state()?, self.revision).ok()
+    }
+
     /// Compares the spec with the revision, and previews the result.
     pub fn compare(
         &self,
@@ -106,6 +145,7 @@ impl<'a> ActiveRollout<'a> {
         let gates = Gates::new(self.cx, &result, self.revision);
         result.diff.preview(builder);
         builder.preview_plan(&gates.id, result.diff.node_count());
+        builder.preview_cause(gates.origin.cause);
         Ok((result, gates))
     }
 
@@ -122,7 +162,7 @@ impl<'a> ActiveRollout<'a> {
     /// Why the change has failed, if it is over and the group still differs from the spec that it was made for. Without
     /// this the same change would start again, for ever.
     pub fn lasting_difference(&self) -> Option<String> {
-        let result = diff::compare(self.cx, self.desired_state()?, self.revision).ok()?;
+        let result = self.comparison()?;
         if result.caution.is_some() || result.desired_state.target_hash() != self.record.target_hash {
             return None;
         }

@@ -1,7 +1,7 @@
 //! Starts a change, and hands each later reconcile to the function for the change's state.
 
 use super::active::{ActiveRollout, Course};
-use super::transition::{End, Next, Transition};
+use super::transition::{End, Failure, Next, Transition};
 use super::{blue_green, eks_update, record, recover, retry, rolling, sizes, taint};
 use crate::api::Disruption;
 use crate::model::state::{BlueGreen, EksUpdate, Rolling, RolloutRecord, RolloutState};
@@ -9,7 +9,7 @@ use crate::model::{Action, Revision};
 use crate::plan::builder::{PlanBuilder, action};
 use crate::plan::desired::DesiredState;
 use crate::plan::gates::Gates;
-use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, health};
+use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, halt, health, verify};
 
 /// Records a new change, which takes a slot in `maxGroups`, once every gate is open. The change itself begins in the
 /// next reconcile.
@@ -21,18 +21,25 @@ pub fn start(
     disruption: Disruption,
 ) -> Result<GroupHealth, Stall> {
     let revision = gates.revision;
+    halt::lift_if_promoted(cx, builder, revision, &gates.id);
     retry::check(cx, revision, &desired_state.target_hash())?;
+    if cx.request.controls.aborts(&gates.id) {
+        return Err(record::abort_before_start(builder, gates, desired_state, disruption));
+    }
     if disruption == Disruption::Evict && revision.is_beyond_updates() {
         // EKS would never take the taint, and the group's health says why.
         return health::evaluate(cx, revision);
     }
-    if let Wait::Pending(health) = gates.all(builder).and_then(|| await_idle_group(cx, revision)) {
+    let verifies =
+        disruption != Disruption::Evict && revision.has_instances() && cx.request.policy.rollout.verify.is_on();
+    let access = || if verifies { verify::check_access(cx) } else { Wait::Done };
+    if let Wait::Pending(health) = gates.all(builder).and_then(|| await_idle_group(cx, revision)).and_then(access) {
         if gates.is_approved() {
             builder.store(revision, |stored| stored.approved = Some(gates.id.clone()));
         }
         return Ok(health);
     }
-    record::create(cx, builder, revision, desired_state, first_state(disruption, revision));
+    record::create(builder, gates, desired_state, first_state(disruption, revision));
     Ok(GroupHealth::progressing(Reason::RollingOut, format!("starting plan {}", gates.id)))
 }
 
@@ -122,6 +129,7 @@ fn successor_of<'a>(own: &[&'a Revision], revision: &Revision) -> Option<&'a Rev
 
 fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
     let transition = match &active.record.state {
+        _ if let Some(transition) = abort(active) => Ok(transition),
         RolloutState::Tainting => taint::step(active, builder),
         RolloutState::EksUpdate(state) => eks_update::step(active, builder, state),
         RolloutState::Rolling(state) => rolling::step(active, builder, *state),
@@ -132,6 +140,25 @@ fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transit
         sizes::apply_growth(active, builder);
     }
     transition
+}
+
+/// Turns the change back, if someone has aborted it and it can still be stopped.
+fn abort(active: &ActiveRollout<'_>) -> Option<Transition> {
+    if !active.is_aborted() {
+        return None;
+    }
+    let roll_back = |state| Some(Transition::roll_back(state, Some(Failure::aborted())));
+    match &active.record.state {
+        // The plan keeps its id, so it does not start again.
+        RolloutState::Tainting | RolloutState::EksUpdate(EksUpdate::Requesting) => Some(active.end(End::Cancelled)),
+        RolloutState::Rolling(Rolling::Surging | Rolling::Replacing { .. }) => roll_back(rolling::ROLLING_BACK),
+        RolloutState::BlueGreen(BlueGreen::Provisioning | BlueGreen::Draining { .. })
+            if blue_green::can_roll_back(active) =>
+        {
+            roll_back(RolloutState::BlueGreen(BlueGreen::RollingBack))
+        }
+        RolloutState::EksUpdate(_) | RolloutState::Rolling(Rolling::RollingBack) | RolloutState::BlueGreen(_) => None,
+    }
 }
 
 fn may_have_successor(state: &RolloutState) -> bool {

@@ -3,12 +3,15 @@
 use jiff::SignedDuration;
 
 use super::active::{ActiveRollout, Course};
-use super::transition::{End, Next, Slot, Transition};
+use super::transition::{End, Failure, Next, Slot, Transition};
+use super::{new_nodes, oversight};
+use crate::api::ChangeOutcome;
 use crate::model::digest::digest;
-use crate::model::state::{EksUpdate, RolloutState};
+use crate::model::state::{AppliedConfig, EksUpdate, RolloutState};
 use crate::model::{AwsStep, Fetched, Instance, ManagedVersionChange, Update, UpdateStatus, describe_issues};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::Provided;
+use crate::plan::verify::{self, Sides, Verdict};
 use crate::plan::{Reason, Stall, Wait, gates, nodes};
 
 const TOKEN_LENGTH: usize = 48;
@@ -23,12 +26,15 @@ pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: &EksUp
     if let Course::LetGo = active.course {
         return Ok(active.end(End::Completed(None)));
     }
+    if *state == EksUpdate::Verifying {
+        return verify_workloads(active, builder);
+    }
     let Some(Fetched::Got(last)) = active.revision.managed().map(|group| &group.last_version_update) else {
         return Ok(Transition::rolling_out("waiting for EKS to list the group's updates"));
     };
     let last_hash = last.as_ref().map(|update| digest(&update.id, 8));
     match state {
-        EksUpdate::Requesting => {
+        EksUpdate::Requesting | EksUpdate::Verifying => {
             request(active, builder, Next::Enter(RolloutState::EksUpdate(EksUpdate::Following { after: last_hash })))
         }
         EksUpdate::Following { after } => match last {
@@ -43,6 +49,12 @@ pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: &EksUp
 fn request(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, sent: Next) -> Result<Transition, Stall> {
     let ActiveRollout { cx, own, revision, record, .. } = *active;
     let confirmed = active.confirm(builder);
+    // Nothing has been asked of EKS yet, so the plan goes back to wait at its gates.
+    if record.state == RolloutState::EksUpdate(EksUpdate::Requesting)
+        && oversight::interruption(active, builder).is_some()
+    {
+        return Ok(active.end(End::Cancelled));
+    }
     // The new nodes must join with the spec's labels and taints, so those go first.
     if !revision.takes_updates() || builder.steps.is_configuring(revision) {
         let slot = if revision.takes_updates() { Slot::ReleaseIfStuck } else { Slot::Keep };
@@ -59,6 +71,10 @@ fn request(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, sent: Next) ->
     };
     if let Wait::Pending(transition) = back_off(active) {
         return Ok(transition);
+    }
+    let verifies = cx.request.policy.rollout.verify.is_on() && cx.target.is_some();
+    if verifies && verify::record_for_eks(cx, builder, &revision.instances().collect::<Vec<_>>()).is_none() {
+        return Ok(Transition::rolling_out("reading the workloads").with_slot(Slot::ReleaseIfStuck));
     }
     let version = template.as_ref().map(|template| (&template.id, template.number));
     let change = ManagedVersionChange {
@@ -90,32 +106,100 @@ fn back_off(active: &ActiveRollout<'_>) -> Wait<Transition> {
     })
 }
 
+/// The group's instances from before the update, and those since.
+fn old_and_new<'a>(active: &ActiveRollout<'a>) -> (Vec<&'a Instance>, Vec<&'a Instance>) {
+    active.revision.instances().partition(|it| it.launched().is_some_and(|launched| launched < active.record.started))
+}
+
 /// Reports on the update until EKS has ended it.
 fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update) -> Transition {
-    let ActiveRollout { cx, revision, record, .. } = *active;
-    let reached =
-        active.desired_state().filter(|it| active.compare(builder, it).is_ok_and(|(result, _)| result.diff.is_empty()));
-    let is_new = |instance: &&Instance| instance.launched().is_none_or(|launched| launched >= record.started);
-    let (new, old): (Vec<_>, Vec<_>) = revision.instances().partition(is_new);
+    let (ActiveRollout { cx, revision, .. }, (old, new)) = (*active, old_and_new(active));
+    let (config, sides) = (reached_config(active, builder), Sides { old: &old, new: &new });
     builder.set_outdated(old.iter().map(|instance| instance.id.clone()));
+    verify::keep_for_eks(cx, builder, sides);
     let counts = format!("{} old and {} new nodes", old.len(), new.len());
     let old_nodes = old.iter().filter_map(|instance| cx.node(instance));
     match update.status {
         UpdateStatus::Failed => {
             let could_not_evict = update.errors.iter().any(|issue| issue.code == EVICTION_FAILURE);
+            // A budget holds EKS behind the first pod that a new node breaks.
+            if could_not_evict
+                && let Verdict::Suspect(what) | Verdict::Failed(what) = verify::review_eks(cx, sides, None)
+            {
+                return active.end(End::Failed(Failure::harmful(format!("EKS stopped with {counts}: {what}"))));
+            }
             let held = nodes::held_by_budget(cx, old_nodes.filter(|_| could_not_evict));
             let cause = held.map_or(describe_issues(&update.errors), |held| format!("{EVICTION_FAILURE}: {held}"));
-            active.end(End::Failed(format!("EKS stopped with {counts}: {cause}")))
+            let cause = format!("EKS stopped with {counts}: {cause}");
+            active.end(End::Failed(new_nodes::failure_in_eks(revision, cause, &update.errors)))
         }
         UpdateStatus::Successful if revision.takes_updates() => {
+            let policy = &cx.request.policy.rollout.verify;
+            let has_evidence = verify::has_evidence(cx, &new, active.record.step()) || !policy.checks.is_empty();
+            if policy.is_on() && (has_evidence || cx.target.is_none()) {
+                builder.store(revision, |stored| (stored.failed, stored.failed_reserved) = (None, true));
+                let verifying = Next::Enter(RolloutState::EksUpdate(EksUpdate::Verifying));
+                return Transition::rolling_out("EKS has replaced the nodes").then(verifying);
+            }
             builder.store(revision, |stored| stored.failed = None);
-            let config = reached.map(|desired_state| desired_state.config(revision.stored().change_count()));
             active.end(End::Completed(config))
         }
         UpdateStatus::Successful | UpdateStatus::InProgress => {
             let held = nodes::held_by_budget(cx, old_nodes.filter(|node| node.unschedulable).take(NODES_TO_READ));
             let held = held.map(|held| format!("; {held}")).unwrap_or_default();
-            Transition::rolling_out(format!("EKS is replacing the nodes: {counts}{held}"))
+            let is_asked_to_stop =
+                active.is_aborted() || oversight::interruption(active, &mut PlanBuilder::default()).is_some();
+            let limit = if is_asked_to_stop { "; EKS's own update can be neither paused nor stopped" } else { "" };
+            Transition::rolling_out(format!("EKS is replacing the nodes: {counts}{held}{limit}"))
         }
     }
+}
+
+/// The settings that the group now runs, if they are the spec's.
+fn reached_config(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Option<AppliedConfig> {
+    let desired_state = active.desired_state()?;
+    let (result, _) = active.compare(builder, desired_state).ok()?;
+    result.diff.is_empty().then(|| desired_state.config(active.revision.stored().change_count()))
+}
+
+/// Judges the workloads that EKS has moved. Nothing can be rolled back, so a failure is reported until they recover,
+/// someone accepts it, or the spec asks for other nodes.
+fn verify_workloads(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
+    let (ActiveRollout { cx, revision, record, .. }, (old, new)) = (*active, old_and_new(active));
+    // An earlier update's failure may not have been cleared yet.
+    let failed = revision.stored().failed.as_ref().filter(|failed| failed.plan == record.plan);
+    let config = reached_config(active, builder);
+    if config.is_none() && active.desired_state().is_some() {
+        if failed.is_some() {
+            builder.set_outcome(ChangeOutcome::Failed);
+        }
+        return Ok(active.end(End::Completed(None)));
+    }
+    let sides = Sides { old: &old, new: &new };
+    let verdict = if cx.request.policy.rollout.verify.is_on() && !active.is_promoted() {
+        cx.reachable_target()?;
+        verify::review_eks(cx, sides, Some(record.progressed)).max(verify::run_checks(cx, sides))
+    } else {
+        Verdict::Healthy
+    };
+    let unhealthy = |cause: &str| {
+        let message = format!(
+            "EKS has replaced the nodes, and cannot roll them back: {cause}; give the spec the earlier settings, which \
+             `drover history` shows, or to accept this {}",
+            active.promotion_advice()
+        );
+        Transition::stalled(Stall::new(Reason::WorkloadsUnhealthy, message))
+    };
+    Ok(match (verdict, failed) {
+        (Verdict::Healthy, _) => {
+            builder.store(revision, |stored| stored.failed = None);
+            active.end(End::Completed(config))
+        }
+        (_, Some(failed)) => unhealthy(&failed.cause),
+        (Verdict::Failed(cause), None) => unhealthy(&cause).then(Next::Fail(Failure::harmful(cause))),
+        (Verdict::NoEvidence(cause), None) => oversight::no_evidence(active, &cause),
+        (Verdict::Waiting(what) | Verdict::Suspect(what), None) => {
+            Transition::rolling_out(format!("waiting for the workloads that EKS has moved: {what}"))
+        }
+    })
 }

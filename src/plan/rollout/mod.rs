@@ -9,11 +9,13 @@ mod blue_green;
 mod driver;
 mod eks_update;
 mod new_nodes;
+mod oversight;
 mod record;
 mod recover;
 mod retry;
 mod rolling;
 mod sizes;
+mod steps;
 mod taint;
 mod transition;
 

@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 
 use super::active::ActiveRollout;
-use crate::model::{Instance, Revision};
+use super::transition::Failure;
+use crate::model::{Instance, Issue, Revision};
 use crate::plan::{health, nodes};
 
 /// Why the first new nodes have failed, if they have. Until one is Ready, any missing instance counts.
-pub fn first_nodes_failure(active: &ActiveRollout<'_>, group: &Revision, new: &[&Instance]) -> Option<String> {
+pub fn first_nodes_failure(active: &ActiveRollout<'_>, group: &Revision, new: &[&Instance]) -> Option<Failure> {
     let missing_since = health::is_short(group).then_some(active.record.progressed);
     later_nodes_failure(active, group, new, missing_since)
 }
@@ -28,13 +29,13 @@ pub fn later_nodes_failure(
     group: &Revision,
     new: &[&Instance],
     missing_since: Option<Timestamp>,
-) -> Option<String> {
+) -> Option<Failure> {
     let ActiveRollout { cx, record, .. } = *active;
     // A node that has served and was cordoned or put in standby since proves nothing against the change.
     let unproven: Vec<_> = new.iter().copied().filter(|instance| !nodes::has_served(cx, instance)).collect();
     let not_ready = health::ready_timeout_cause(cx, group, new.iter().copied(), record.started);
     if let Some(cause) = not_ready.or_else(|| health::serving_timeout_cause(cx, group, &unproven, record.started)) {
-        return Some(cause);
+        return Some(Failure::harmful(cause));
     }
     let launches = group.all_instances().filter_map(Instance::launched);
     let waiting_since = launches.fold(missing_since?.max(record.progressed), Ord::max);
@@ -42,5 +43,16 @@ pub fn later_nodes_failure(
     if !cx.is_overdue(waiting_since, timeout) {
         return None;
     }
-    health::launch_failure(group).or_else(|| Some(format!("Auto Scaling launched no instance within {timeout:#}")))
+    let silent = || format!("Auto Scaling launched no instance within {timeout:#}");
+    Some(Failure::harmless(health::launch_failure(group).unwrap_or_else(silent)))
+}
+
+/// A failure that EKS reports. It uses one code both for nodes that do not join and for some that do not launch.
+pub fn failure_in_eks(group: &Revision, cause: String, issues: &[Issue]) -> Failure {
+    let is_of_joining = |issue: &Issue| {
+        let message = issue.message.to_lowercase();
+        issue.code == "NodeCreationFailure" && !["capacity", "quota", "limit"].iter().any(|word| message.contains(word))
+    };
+    let has_launched = group.launch_failure().is_none();
+    if has_launched && issues.iter().any(is_of_joining) { Failure::harmful(cause) } else { Failure::harmless(cause) }
 }

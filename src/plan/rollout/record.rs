@@ -1,38 +1,39 @@
 //! Every write of the `rollout` tag, and of the tags that a rollback relies on.
 
 use super::active::ActiveRollout;
-use super::transition::{End, Next, Slot, Transition};
+use super::transition::{End, Failure, FailureKind, Next, Slot, Transition};
 use super::{retry, rolling, taint};
+use crate::api::{ChangeOutcome, Disruption, Strategy};
 use crate::model::Revision;
-use crate::model::state::{Bounds, FailedRollout, GroupState, RolloutRecord, RolloutState};
+use crate::model::digest::KeySet;
+use crate::model::state::{BlueGreen, Bounds, FailedRollout, GroupState, RolloutRecord, RolloutState};
 use crate::plan::builder::{PlanBuilder, Position};
 use crate::plan::desired::DesiredState;
-use crate::plan::{Context, GroupHealth};
+use crate::plan::gates::Gates;
+use crate::plan::origin::Origin;
+use crate::plan::{Context, GroupHealth, Stall};
 
 /// Writes the record of a new change. The same call secures all that its rollback will need, so a change that has no
 /// room for those tags does not start.
-pub fn create(
-    cx: &Context<'_>,
-    builder: &mut PlanBuilder,
-    revision: &Revision,
-    desired_state: &DesiredState<'_>,
-    state: RolloutState,
-) {
+pub fn create(builder: &mut PlanBuilder, gates: &Gates<'_>, desired_state: &DesiredState<'_>, state: RolloutState) {
+    let (cx, revision) = (gates.cx, gates.revision);
     let sizes = revision.sizes();
     let mut record = RolloutRecord::new(state.clone(), desired_state.target_hash(), sizes.desired, cx.request.now);
+    record.plan = Some(gates.id.clone());
     let bounds = revision.has_instances().then_some(Bounds { min: sizes.min, max: sizes.max });
     builder.store(revision, |stored| {
         match state {
             RolloutState::Tainting => record.target_hash = taint::target_hash(desired_state),
             // Only the `failed` tag tells of the nodes that a failed update left, so it stays until an update succeeds.
-            RolloutState::EksUpdate(_) => stored.failed_reserved = true,
+            RolloutState::EksUpdate(_) => (stored.failed_reserved, record.halts) = (true, gates.origin.halts()),
             RolloutState::Rolling(_) => {
                 (record.bounds, record.surge) = (bounds, Some(0));
                 stored.previous = rolling::rollback_target(cx, revision, cx.request.now);
                 forget_failure(stored);
             }
             RolloutState::BlueGreen(_) => {
-                record.bounds = bounds;
+                (record.bounds, record.is_gradual) = (bounds, is_gradual(cx, revision, desired_state, sizes.desired));
+                record.surge = record.is_gradual.then_some(0);
                 forget_failure(stored);
             }
         }
@@ -41,6 +42,36 @@ pub fn create(
         }
         (stored.rollout, stored.approved) = (Some(record), None);
     });
+}
+
+/// Weights make a size say nothing of how many instances there are, and a group at zero has none to exchange.
+fn is_gradual(cx: &Context<'_>, revision: &Revision, desired_state: &DesiredState<'_>, size: i32) -> bool {
+    let will_weigh = desired_state.nodes.iter().any(|nodes| !nodes.spec.auto_scaling_group.instance_weights.is_empty());
+    let has_weights = will_weigh || revision.instances().any(|instance| instance.weight != 1);
+    cx.request.policy.rollout.strategy == Strategy::Gradual && size > 0 && !has_weights
+}
+
+/// Stores that a plan which has not started was aborted, so that it stays so when its id changes or the annotation goes.
+/// A taint leaves the group matching its spec, which would clear the tag again.
+pub fn abort_before_start(
+    builder: &mut PlanBuilder,
+    gates: &Gates<'_>,
+    desired_state: &DesiredState<'_>,
+    disruption: Disruption,
+) -> Stall {
+    let failed = FailedRollout {
+        retry_key: retry::key(gates.cx, &desired_state.target_hash()),
+        rolled_back: true,
+        plan: Some(gates.id.clone()),
+        is_aborted: true,
+        halts: KeySet::default(),
+        cause: Failure::aborted().cause,
+    };
+    let stall = retry::stall(gates.cx, &failed);
+    if disruption != Disruption::Evict {
+        builder.store(gates.revision, |stored| stored.failed = Some(failed));
+    }
+    stall
 }
 
 fn forget_failure(stored: &mut GroupState) {
@@ -80,12 +111,28 @@ pub fn apply(
         Next::Enter(next) => (record.state, record.progressed) = (next, now),
         Next::Grow(size) => (record.size, record.surge, record.progressed) = (size, active.surge_to_store(), now),
         Next::Surge(surge) => record.surge = Some(surge),
-        Next::RollBack { state: next, cause } => {
-            builder.nodes.uncordon(revision);
-            state.failed = cause.map(|cause| failure(active, cause, true)).or(state.failed);
-            (record.state, record.progressed) = (next, now);
+        Next::Soak => record.soaking_since = Some(now),
+        Next::PassStep => {
+            (record.steps_passed, record.soaking_since, record.progressed) =
+                (record.steps_passed.saturating_add(1), None, now)
         }
-        Next::Restart { state: next, target_hash } => {
+        Next::Fail(failure) => state.failed = Some(failed(active, builder, failure, false)),
+        Next::ForgetFailure => {
+            forget_failure(&mut state);
+            record.progressed = now;
+        }
+        Next::RollBack { state: next, failure } => {
+            builder.nodes.uncordon(revision);
+            // A failure that has waited for a person keeps its cause and its halt.
+            let earlier = state.failed.map(|failed| FailedRollout { rolled_back: true, ..failed });
+            let is_aborted = failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Aborted);
+            state.failed = match earlier {
+                Some(earlier) => Some(FailedRollout { is_aborted: is_aborted || earlier.is_aborted, ..earlier }),
+                None => failure.map(|failure| failed(active, builder, failure, true)),
+            };
+            (record.state, record.progressed, record.soaking_since) = (next, now, None);
+        }
+        Next::Restart { state: next, target_hash, plan } => {
             builder.nodes.release(revision);
             forget_failure(&mut state);
             if let Some(desired_state) = active.desired_state()
@@ -94,7 +141,15 @@ pub fn apply(
                 note_roll_request(&mut state, desired_state);
             }
             let (surge, bounds) = (active.surge_to_store(), record.bounds);
-            record = RolloutRecord { surge, bounds, ..RolloutRecord::new(next, target_hash, record.size, now) };
+            let is_gradual = matches!(next, RolloutState::BlueGreen(_))
+                && active.desired_state().is_some_and(|it| is_gradual(cx, revision, it, record.size));
+            record = RolloutRecord {
+                surge,
+                bounds,
+                is_gradual,
+                plan: Some(plan),
+                ..RolloutRecord::new(next, target_hash, record.size, now)
+            };
         }
         Next::End(end) => {
             finish(active, builder, end);
@@ -125,9 +180,10 @@ pub fn apply(
 fn finish(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, end: End) {
     let ActiveRollout { revision, record, .. } = *active;
     let live = revision.stored();
+    builder.set_outcome(outcome(active, &end));
     let (config, failed) = match end {
         End::Completed(config) => (config.or_else(|| live.config.clone()), None),
-        End::Failed(cause) => (live.config.clone(), Some(failure(active, cause, false))),
+        End::Failed(failure) => (live.config.clone(), Some(failed(active, builder, failure, false))),
         End::Abandoned => {
             (live.config.clone(), live.failed.clone().map(|failed| FailedRollout { rolled_back: false, ..failed }))
         }
@@ -149,8 +205,42 @@ fn finish(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, end: End) {
     }
 }
 
-fn failure(active: &ActiveRollout<'_>, cause: String, rolled_back: bool) -> FailedRollout {
-    FailedRollout { retry_key: retry::key(active.cx, &active.record.target_hash), rolled_back, cause }
+fn outcome(active: &ActiveRollout<'_>, end: &End) -> ChangeOutcome {
+    let state = &active.record.state;
+    let is_aborted = active.is_aborted() || active.revision.stored().failed.as_ref().is_some_and(|it| it.is_aborted);
+    match end {
+        End::Failed(_) => ChangeOutcome::Failed,
+        End::Abandoned => ChangeOutcome::Aborted,
+        End::Completed(_) | End::Cancelled if state.is_rolling_back() && !is_aborted => ChangeOutcome::RolledBack,
+        End::Completed(_) if state.is_rolling_back() => ChangeOutcome::Aborted,
+        End::Completed(_) => ChangeOutcome::Completed,
+        End::Cancelled if *state == RolloutState::BlueGreen(BlueGreen::Finalizing) => ChangeOutcome::Completed,
+        End::Cancelled if *state == RolloutState::Tainting && !is_aborted => ChangeOutcome::Completed,
+        End::Cancelled => ChangeOutcome::Aborted,
+    }
+}
+
+fn failed(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, failure: Failure, rolled_back: bool) -> FailedRollout {
+    builder.set_failure(&failure.cause);
+    let halts = match failure.kind {
+        FailureKind::Harmless | FailureKind::Aborted => KeySet::default(),
+        FailureKind::Harmful if matches!(active.record.state, RolloutState::EksUpdate(_)) => {
+            active.record.halts.clone()
+        }
+        FailureKind::Harmful => {
+            // A spec that has moved on says nothing of what failed.
+            let result = active.comparison().filter(|it| it.desired_state.target_hash() == active.record.target_hash);
+            result.map(|result| Origin::of(&result).halts()).unwrap_or_default()
+        }
+    };
+    FailedRollout {
+        retry_key: retry::key(active.cx, &active.record.target_hash),
+        rolled_back,
+        plan: active.plan_id(),
+        is_aborted: failure.kind == FailureKind::Aborted,
+        halts,
+        cause: failure.cause,
+    }
 }
 
 /// Keeps a successor's own record at the size that it is to take over.

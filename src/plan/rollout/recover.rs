@@ -45,6 +45,11 @@ pub fn lost_record(cx: &Context<'_>, old: &Revision, successor: Option<&Revision
     if let Some(copy) = successor.and_then(|successor| successor.stored().rollout.as_ref()) {
         (record.target_hash, record.bounds) = (copy.target_hash.clone(), copy.bounds);
         record.size = record.size.max(copy.size);
+        (record.plan, record.steps_passed, record.is_gradual) = (copy.plan.clone(), copy.steps_passed, copy.is_gradual);
+        if copy.is_gradual {
+            let total = sizes.desired + successor.map_or(0, |it| it.sizes().desired) - copy.surge.unwrap_or(0);
+            record.surge = Some((total - record.size).max(0));
+        }
     }
     record
 }

@@ -1,27 +1,38 @@
 //! When a change that failed is tried again.
 
-use crate::api::RolloutPolicy;
-use crate::model::Revision;
-use crate::model::state::{RetryKey, TargetHash};
-use crate::plan::{Context, Reason, Stall};
+use serde_json::json;
 
-/// A longer timeout or another strategy is reason to try a failed change again.
+use crate::api::{RolloutPolicy, VerifyPolicy};
+use crate::model::Revision;
+use crate::model::state::{FailedRollout, RetryKey, TargetHash};
+use crate::plan::{Context, HALT_STEP, Reason, Stall};
+
+/// A longer timeout, another strategy or another verification is reason to try a failed change again.
 pub fn key(cx: &Context<'_>, target_hash: &TargetHash) -> RetryKey {
     let policy = &cx.request.policy.rollout;
     // The built-in for bare metal is longer, but it is not an edit.
     let timeout =
         if policy.ready_timeout_given { policy.ready_timeout } else { RolloutPolicy::default().ready_timeout };
-    RetryKey::of(&(target_hash, timeout.as_secs(), policy.strategy, policy.on_drain_timeout))
+    let verify = Some(&policy.verify).filter(|verify| **verify != VerifyPolicy::default());
+    let released = (target_hash, timeout.as_secs(), policy.strategy, policy.on_drain_timeout);
+    RetryKey::of(&released, &json!({"verify": verify}))
 }
 
 /// Refuses a change that has failed before under the same settings.
 pub fn check(cx: &Context<'_>, revision: &Revision, target_hash: &TargetHash) -> Result<(), Stall> {
-    let Some(failed) = &revision.stored().failed else { return Ok(()) };
-    if failed.retry_key != key(cx, target_hash) {
-        return Ok(());
+    match &revision.stored().failed {
+        Some(failed) if failed.retry_key == key(cx, target_hash) => Err(stall(cx, failed)),
+        Some(_) | None => Ok(()),
     }
+}
+
+pub fn stall(cx: &Context<'_>, failed: &FailedRollout) -> Stall {
     let (reason, what) =
         if failed.rolled_back { (Reason::RolledBack, "was rolled back") } else { (Reason::RolloutFailed, "failed") };
-    let message = format!("the change {what}: {}; edit the spec, or run `drover roll` to try again", failed.cause);
-    Err(Stall::new(reason, message))
+    let mut message = format!("the change {what}: {}; edit the spec, or run `drover roll` to try again", failed.cause);
+    if let Some(plan) = failed.plan.as_ref().filter(|_| !failed.halts.is_empty()) {
+        let advice = cx.request.controls.advice(plan, HALT_STEP);
+        message += &format!(". It is halted in the cluster's other groups; to let them have it, {advice}");
+    }
+    Stall::new(reason, message)
 }

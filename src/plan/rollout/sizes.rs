@@ -1,6 +1,7 @@
 //! The sizes of a group during a change, in every state. The size to end at only rises, and growth never waits.
 
 use super::active::ActiveRollout;
+use super::blue_green;
 use super::transition::{Next, Transition};
 use crate::model::state::{BlueGreen, Bounds, RolloutState};
 use crate::model::{Sizes, State};
@@ -40,6 +41,10 @@ pub fn follow_growth(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> W
         }
         // The successor's desired size includes the trial node of a group at zero.
         RolloutState::BlueGreen(BlueGreen::Finalizing) => 0,
+        RolloutState::BlueGreen(_) if active.is_gradual() => {
+            let total: i32 = active.live_revisions().map(|revision| revision.sizes().desired).sum();
+            total - active.surge() - active.successor.map_or(0, blue_green::successor_surge)
+        }
         RolloutState::Rolling(_)
         | RolloutState::BlueGreen(BlueGreen::Provisioning | BlueGreen::Draining { .. } | BlueGreen::RollingBack) => {
             revision.sizes().desired - active.surge()
@@ -59,12 +64,17 @@ pub fn follow_growth(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> W
     Wait::Done
 }
 
+/// The desired size at which the revision that carries the record needs no successor.
+pub fn full_size(active: &ActiveRollout<'_>) -> i32 {
+    active.record.size + if active.is_gradual() { 0 } else { active.surge() }
+}
+
 /// Grows the serving revision when the state's own steps cannot, because they wait for a template or a successor.
 pub fn apply_growth(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) {
     let ActiveRollout { revision, record, .. } = *active;
     let tracks_size = matches!(record.state, RolloutState::Rolling(_) | RolloutState::BlueGreen(_));
     let successor_grows = active.successor.is_some_and(|it| !matches!(it.state, State::Creating | State::CreateFailed));
-    let (live, desired) = (revision.sizes(), record.size + active.surge());
+    let (live, desired) = (revision.sizes(), full_size(active));
     if tracks_size && !successor_grows && live.desired < record.size && !builder.steps.is_resizing(revision) {
         builder.independently(|builder| {
             builder.steps.resize(revision, Sizes { max: live.max.max(desired), desired, ..live })

@@ -1,6 +1,6 @@
 //! What a state's function answers, besides the steps that it adds.
 
-use crate::model::state::{AppliedConfig, RollbackTarget, RolloutState, TargetHash};
+use crate::model::state::{AppliedConfig, PlanId, RollbackTarget, RolloutState, TargetHash};
 use crate::plan::{GroupHealth, Reason, Stall};
 
 pub struct Transition {
@@ -24,15 +24,23 @@ pub enum Next {
     Grow(i32),
     /// The surge is this from now on. It is recorded before the desired size is raised for it.
     Surge(i32),
-    /// The strategy's rollback state is entered. With a cause, the change is not tried again.
+    /// The present step has all its nodes, and its soak starts.
+    Soak,
+    PassStep,
+    /// The change has failed, and stays where it is.
+    Fail(Failure),
+    /// Someone has accepted that failure.
+    ForgetFailure,
+    /// The strategy's rollback state is entered. After a failure, the change is not tried again.
     RollBack {
         state: RolloutState,
-        cause: Option<String>,
+        failure: Option<Failure>,
     },
     /// An edit has passed the gates, and its change takes over from this one.
     Restart {
         state: RolloutState,
         target_hash: TargetHash,
+        plan: PlanId,
     },
     End(End),
 }
@@ -40,12 +48,40 @@ pub enum Next {
 pub enum End {
     /// The change is done, and counted. It comes with the settings that the group now runs, if they are new.
     Completed(Option<AppliedConfig>),
-    /// The change failed with this cause, and cannot be rolled back.
-    Failed(String),
+    /// The change failed, and cannot be rolled back.
+    Failed(Failure),
     /// drover lets go of the group before the change or its rollback is over.
     Abandoned,
     /// The record goes, and the change is not counted: it did nothing, or it is counted elsewhere.
     Cancelled,
+}
+
+pub struct Failure {
+    pub cause: String,
+    pub kind: FailureKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FailureKind {
+    /// The new nodes did not serve, or their workloads failed. That halts the same change in other groups.
+    Harmful,
+    /// It says nothing against the new nodes, as a lack of capacity does.
+    Harmless,
+    Aborted,
+}
+
+impl Failure {
+    pub fn harmful(cause: String) -> Self {
+        Self { cause, kind: FailureKind::Harmful }
+    }
+
+    pub fn harmless(cause: String) -> Self {
+        Self { cause, kind: FailureKind::Harmless }
+    }
+
+    pub fn aborted() -> Self {
+        Self { cause: "someone aborted it".to_owned(), kind: FailureKind::Aborted }
+    }
 }
 
 /// What becomes of the change's slot in `maxGroups`.
@@ -85,10 +121,10 @@ impl Transition {
         Self::stay(GroupHealth::progressing(Reason::RollingBack, message))
     }
 
-    /// Begins a rollback, because the change failed with `cause` or because the spec no longer asks for it.
-    pub fn roll_back(state: RolloutState, cause: Option<String>) -> Self {
-        let message = cause.as_deref().unwrap_or("the spec no longer asks for this change").to_owned();
-        Self::rolling_back(message).then(Next::RollBack { state, cause })
+    /// Begins a rollback, because the change failed or because the spec no longer asks for it.
+    pub fn roll_back(state: RolloutState, failure: Option<Failure>) -> Self {
+        let message = failure.as_ref().map_or("the spec no longer asks for this change", |it| &it.cause).to_owned();
+        Self::rolling_back(message).then(Next::RollBack { state, failure })
     }
 
     pub fn then(self, next: Next) -> Self {

@@ -85,12 +85,20 @@ fn eventful_life(mut model: Model) -> Vec<String> {
     model.workload.frozen = false;
     model.workload.apps.clear();
     model.settle();
+    let mut harmed = model.clone();
+    harmed.workload.health.check = Ok(vec![2.0]);
+    harmed.workload.health.edit_pods = Some(|pod, is_new, _| pod.is_ready &= !is_new);
+    harmed.request.roll = Some("harmful".to_owned());
+    if harmed.kind() == Kind::FargateProfile {
+        harmed.apply(&json!({"selectors": [{"namespace": "*"}]}));
+    }
+    (0..30).for_each(|_| _ = harmed.pass());
     let mut foreign = model.clone();
     foreign.request.identity.owner = "another".to_owned();
     foreign.pass();
     model.delete();
     model.settle();
-    [model.story, foreign.story].concat()
+    [model.story, harmed.story, foreign.story].concat()
 }
 
 /// What becomes of groups that were not edited, by their specs.

@@ -144,6 +144,11 @@ rollout.drain.loadBalancerDelay: {to: 5m, edit: None}
 rollout.drain.volumeDetachTimeout: {to: 0s, edit: None}
 rollout.drain.waitForPods: {to: 0s, edit: None}
 rollout.drain.restartSingletons: {to: true, edit: None}
+rollout.steps: {to: [{nodes: 1, soak: 5m}], edit: None}
+rollout.verify.onFailure: {to: Ignore, edit: None}
+rollout.verify.timeout: {to: 2m, edit: None}
+rollout.verify.namespaces: {to: [other], edit: None}
+rollout.verify.checks: {to: [errors], edit: None}
 deletionPolicy: {to: Retain, edit: None}
 mode: {to: Observe, edit: None}
 adopt.name: {to: other, edit: None}

@@ -14,4 +14,5 @@ mod snapshots;
 mod stored;
 mod unknown_state;
 mod upgrades;
+mod verification;
 mod ways_out;

@@ -61,6 +61,11 @@ impl Sequel {
 
     fn without_new_hints(mut self) -> Self {
         self.groups.values_mut().for_each(|(_, tags)| tags.retain(|key, _| !is_new_hint(key)));
+        // A failure now also names its plan, and what it halts.
+        for text in self.groups.values_mut().filter_map(|(_, tags)| tags.get_mut("drover.dev/failed")) {
+            let is_released = |word: &&str| !word.starts_with("plan=") && !word.starts_with("halt=");
+            *text = text.split(' ').filter(is_released).collect::<Vec<_>>().join(" ");
+        }
         self
     }
 }

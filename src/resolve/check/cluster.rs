@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Report, labels, tags};
+use super::{Report, labels, rollout, tags};
 use crate::api::{
     Arn, Definition, FieldError, Grant, Kind, MAX_ERRORS, TargetCluster, TargetClusterSpec, conform, nearest,
     partition_of,
@@ -33,6 +33,10 @@ pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
         {
             report.refuse(format!("defaults.{}{}", kind.section(), field.trim_start_matches("spec")), problem, fix);
         }
+        if section.rollout.is_rolled_by_eks(kind) && section.rollout.steps.iter().flatten().next().is_some() {
+            let field = format!("defaults.{}.rollout.steps", kind.section());
+            report.refuse(field, "EKS's rolling update cannot stop at a step", "remove rollout.strategy beside them");
+        }
     }
     for (index, window) in spec.disruption.windows.iter().enumerate() {
         let path = format!("disruption.windows[{index}]");
@@ -42,6 +46,7 @@ pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
             report.refuse(format!("{path}.schedule"), "no date matches it", "check its day and month");
         }
     }
+    rollout::check_queries(&spec.checks, &mut report);
     report.refuse_repeats("grants", spec.grants.iter().flat_map(|grant| &grant.namespaces));
     for (index, grant) in spec.grants.iter().enumerate() {
         check_grant(grant, &format!("grants[{index}]"), &mut report);

@@ -6,6 +6,7 @@ mod ec2;
 mod labels;
 mod managed;
 mod nodes;
+mod rollout;
 mod tags;
 
 use std::collections::BTreeSet;
@@ -14,10 +15,9 @@ use std::fmt::Display;
 pub use cluster::validate_cluster;
 use serde_json::json;
 
-use super::duration;
 use crate::api::{
-    Arn, FieldError, GroupObject, Iam, IntOrPercent, Kind, MOVE_TO_ANNOTATION, ObjectRef, ResolvedGroup, RolloutSpec,
-    Settings, Strategy, TargetCluster, partition_of,
+    Arn, FieldError, GroupObject, Iam, Kind, MOVE_TO_ANNOTATION, ObjectRef, ResolvedGroup, Settings, TargetCluster,
+    partition_of,
 };
 
 /// Collects errors, each under a common path.
@@ -49,12 +49,7 @@ pub fn settings(settings: &Settings, kind: Kind) -> Vec<FieldError> {
     if settings.subnet_ids.as_ref().is_some_and(|ids| !ids.is_empty()) && !settings.subnet_tags.is_empty() {
         report.refuse("subnetTags", "subnetIDs already chooses the subnets", "give one of the two");
     }
-    let RolloutSpec { ready_timeout, drain_timeout, .. } = &settings.rollout;
-    for (field, timeout) in [("rollout.readyTimeout", ready_timeout), ("rollout.drainTimeout", drain_timeout)] {
-        if timeout.as_deref().is_some_and(|text| duration(text).is_none()) {
-            report.refuse(field, "it leaves no time", "give a length of time such as 15m");
-        }
-    }
+    rollout::check_settings(&settings.rollout, &mut report);
     settings.iam.iter().for_each(|iam| check_iam(iam, &mut report));
     tags::check("tags", &settings.tags, &mut report);
     tags::check_for_auto_scaling(&settings.auto_scaling_group.tags, &mut report);
@@ -67,10 +62,10 @@ pub fn settings(settings: &Settings, kind: Kind) -> Vec<FieldError> {
 }
 
 /// The rules that need every layer, since another layer may supply what one lacks.
-pub fn group(settings: &Settings, group: &ResolvedGroup) -> Vec<FieldError> {
+pub fn group(settings: &Settings, group: &ResolvedGroup, cluster: Option<&TargetCluster>) -> Vec<FieldError> {
     let mut report = Report::under("spec");
     let kind = group.object.kind;
-    check_pace(&settings.rollout, kind, &mut report);
+    rollout::check_group(&settings.rollout, kind, cluster, &mut report);
     tags::check_count(group, &mut report);
     tags::check_case(group, &mut report);
     if let Some(node_spec) = group.node_spec() {
@@ -131,25 +126,5 @@ fn check_iam(iam: &Iam, report: &mut Report) {
         }
     } else if iam.inline_policy.as_ref().is_some_and(|policy| policy.get("Statement").is_none()) {
         report.refuse("iam.inlinePolicy", "it has no Statement", "give a whole IAM policy document");
-    }
-}
-
-fn check_pace(rollout: &RolloutSpec, kind: Kind, report: &mut Report) {
-    let none_may_go = rollout.max_unavailable.is_some_and(IntOrPercent::is_zero);
-    let field = "rollout.maxUnavailable";
-    if kind == Kind::NodeGroup && rollout.strategy != Some(Strategy::Replace) {
-        if rollout.max_surge.is_some() {
-            let fix = "remove it, or set rollout.strategy to Replace";
-            report.refuse("rollout.maxSurge", "EKS chooses the surge of a managed group's rolling update", fix);
-        }
-        // EKS limits how many nodes its rolling update takes out of service (EKS-20).
-        if none_may_go || matches!(rollout.max_unavailable, Some(IntOrPercent::Count(101..))) {
-            let fix = "use a value in that range, or set rollout.strategy to Replace";
-            report.refuse(field, "EKS's rolling update takes 1 to 100 nodes, or 1% to 100%", fix);
-        }
-    } else if none_may_go && kind == Kind::FargateProfile {
-        report.refuse(field, "with 0, no pod could ever move", "use 1 or more");
-    } else if none_may_go && rollout.max_surge.is_some_and(IntOrPercent::is_zero) {
-        report.refuse(field, "with this and maxSurge both 0, no node could ever be replaced", "raise one of them");
     }
 }

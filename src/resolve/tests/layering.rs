@@ -55,6 +55,7 @@ fn values(mut group: crate::api::ResolvedGroup) -> crate::api::ResolvedGroup {
     if let crate::api::Capacity::Nodes(spec) = &mut group.capacity {
         spec.own_fields.clear();
     }
+    group.origins = Default::default();
     group
 }
 

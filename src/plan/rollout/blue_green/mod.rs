@@ -1,27 +1,35 @@
 //! Replaces a revision: create a successor at the live size, wait for its nodes, drain the old revision and delete it.
 
+mod gradual;
 mod rollback;
 mod successor;
 
 use jiff::Timestamp;
 
+use self::gradual::Exchange;
 pub use self::rollback::abandoned_profile;
+pub use self::successor::surge as successor_surge;
 use super::active::{ActiveRollout, Course};
-use super::transition::{End, Next, Slot, Transition};
-use super::{new_nodes, sizes};
+use super::oversight::{self, Decision, Pace, Position};
+use super::transition::{End, Failure, Next, Slot, Transition};
+use super::{new_nodes, sizes, steps};
 use crate::api::Disruption;
 use crate::model::state::{BlueGreen, RolloutState};
-use crate::model::{Revision, State};
+use crate::model::{Instance, Revision, Sizes, State};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
 use crate::plan::nodes::{self, Ending, Purpose, Rules};
 use crate::plan::resize::{self, Shrinking};
-use crate::plan::{GroupHealth, Stall, Wait, carry_over, revision};
+use crate::plan::verify::{self, Sides};
+use crate::plan::{GroupHealth, Reason, Stall, Wait, carry_over, revision};
 
 const PROVISIONING: RolloutState = RolloutState::BlueGreen(BlueGreen::Provisioning);
 const ROLLING_BACK: RolloutState = RolloutState::BlueGreen(BlueGreen::RollingBack);
 
 pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: BlueGreen) -> Result<Transition, Stall> {
+    if let Some(Wait::Pending(transition)) = Exchange::of(active).map(|exchange| exchange.record_surge()) {
+        return Ok(transition);
+    }
     match (state, active.successor) {
         (BlueGreen::Provisioning, None) => create_successor(active, builder),
         (BlueGreen::Provisioning, Some(successor)) => await_successor(active, builder, successor),
@@ -35,6 +43,12 @@ pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: BlueGr
     }
 }
 
+pub fn can_roll_back(active: &ActiveRollout<'_>) -> bool {
+    active.successor.is_none_or(|successor| {
+        (successor.has_instances() || active.cx.target.is_some()) && !successor::cannot_roll_back(active, successor)
+    })
+}
+
 /// Creates the successor, if the spec still asks for it.
 fn create_successor(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transition, Stall> {
     builder.nodes.release(active.revision);
@@ -42,6 +56,9 @@ fn create_successor(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Re
         return Ok(transition);
     }
     let Some(desired_state) = confirm(active, builder)? else { return Ok(cancel(active)) };
+    if let Some(transition) = oversight::interruption(active, builder) {
+        return Ok(transition);
+    }
     let new = successor::describe(active)?;
     let health = revision::create(active.cx, builder, &desired_state, active.own, new)?;
     Ok(Transition::stay(health).with_slot(Slot::ReleaseIfStuck))
@@ -117,6 +134,9 @@ fn await_successor(
     {
         return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
     }
+    if let Some(transition) = oversight::interruption(active, builder) {
+        return Ok(stand_still(active, builder, successor, transition));
+    }
     let sizes_are_set = successor::set_sizes(active, builder, successor);
     let carried_over = successor::await_carry_over(active, builder, successor);
     if let Wait::Pending(transition) = successor::await_nodes(active, successor).and(carried_over) {
@@ -140,7 +160,7 @@ fn hand_over(
         return Ok(transition);
     }
     // Nodes beyond the size that it takes over are the autoscaler's, and prove nothing against the change.
-    let serves = nodes::serving_capacity(active.cx, successor) >= active.record.size.max(1);
+    let serves = nodes::serving_capacity(active.cx, successor) >= successor::needed(active);
     if !serves || successor.state == State::CreateFailed {
         launches_failing_since = new_nodes::launches_failing_since(active, successor, launches_failing_since);
         let new: Vec<_> = successor.instances().collect();
@@ -149,12 +169,81 @@ fn hand_over(
             return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
         }
     }
-    let transition = drain_old(active, builder, successor).unwrap_or_else(Transition::stalled);
+    let (old, new): (Vec<_>, Vec<_>) = (active.revision.running().collect(), successor.instances().collect());
+    let sides = Sides { old: &old, new: &new };
+    let has_reached_step = serves && has_reached_step(active, &old);
+    let transition = match oversight::decide(
+        active,
+        builder,
+        Position { sides, has_reached_step, can_roll_back: can_roll_back(active) },
+    ) {
+        Decision::RollBack(failure) => return Ok(Transition::roll_back(ROLLING_BACK, Some(failure))),
+        Decision::StandStill(transition) => stand_still(active, builder, successor, transition),
+        Decision::Hold(transition) if active.desired_state().is_some() => hold(active, builder, successor, transition),
+        Decision::Hold(_) => {
+            drain_old(active, builder, successor, sides, &Pace::default()).unwrap_or_else(Transition::stalled)
+        }
+        Decision::GoOn(pace) => drain_old(active, builder, successor, sides, &pace).unwrap_or_else(Transition::stalled),
+    };
     Ok(transition.updating(RolloutState::BlueGreen(BlueGreen::Draining { launches_failing_since })))
 }
 
+/// Whether the present step has drained all of its nodes. Emptied ones stay, unless the old group shrinks.
+fn has_reached_step(active: &ActiveRollout<'_>, old: &[&Instance]) -> bool {
+    let cx = active.cx;
+    let keeps_emptied = Exchange::of(active).is_none_or(|exchange| exchange.is_whole());
+    let is_done =
+        |it: &&Instance| keeps_emptied && nodes::emptied_at(cx, it).is_some() && !verify::is_unverified(cx, it);
+    steps::room(active, old) == 0 && old.iter().filter(|it| nodes::is_draining(cx, it)).all(is_done)
+}
+
+/// Keeps both groups as they are, but for growth.
+fn hold(
+    active: &ActiveRollout<'_>,
+    builder: &mut PlanBuilder,
+    successor: &Revision,
+    transition: Transition,
+) -> Transition {
+    if active.revision.stored().failed.is_none() {
+        successor::set_sizes(active, builder, successor);
+    }
+    transition
+}
+
+/// Lets the old nodes serve again, and has the old group take any growth.
+fn stand_still(
+    active: &ActiveRollout<'_>,
+    builder: &mut PlanBuilder,
+    successor: &Revision,
+    transition: Transition,
+) -> Transition {
+    let old = active.revision;
+    builder.nodes.uncordon(old);
+    if old.has_instances() && !old.is_beyond_updates() {
+        // What a successor that is still being created has been asked for does not serve yet.
+        let moved = if active.is_gradual() && successor.takes_updates() { successor.sizes().desired } else { 0 };
+        let (live, bounds) = (old.sizes(), sizes::bounds(active));
+        let is_known = !active.is_gradual() || successor.state != State::Updating;
+        let desired = live.desired.max(sizes::full_size(active) - moved);
+        if is_known {
+            builder.steps.resize(
+                old,
+                Sizes { min: live.min.min(desired), max: (bounds.max - moved).max(desired).max(1), desired },
+            );
+        }
+        revision::freeze(builder, successor);
+    }
+    transition
+}
+
 /// Drains the old revision, and deletes it once it is empty.
-fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &Revision) -> Result<Transition, Stall> {
+fn drain_old<'a>(
+    active: &'a ActiveRollout<'a>,
+    builder: &mut PlanBuilder,
+    successor: &Revision,
+    sides: Sides<'a, '_>,
+    pace: &Pace,
+) -> Result<Transition, Stall> {
     let ActiveRollout { cx, revision, record, .. } = *active;
     let sizes_are_set = successor::set_sizes(active, builder, successor);
     if let Course::Refused(stall) = active.course {
@@ -164,26 +253,41 @@ fn drain_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &
     if let Wait::Pending(transition) = successor::await_nodes(active, successor).and(carried_over) {
         return Ok(transition);
     }
+    if let Some(exchange) = Exchange::of(active).filter(|exchange| !exchange.is_whole()) {
+        return exchange.shrink(builder, pace);
+    }
     let progress = if revision.has_instances() {
-        let instances: Vec<_> = revision.running().collect();
-        // All are cordoned, so that no pod moves twice.
-        builder.nodes.cordon(instances.iter().copied());
+        if steps::is_on_trial(active, sides) {
+            builder.nodes.uncordon(revision);
+        } else {
+            // All are cordoned, so that no pod moves twice.
+            builder.nodes.cordon(sides.old.iter().copied());
+        }
         let zones = successor::zone_room(active, successor);
         let rules = Rules::new(Purpose::Handover(&zones), Ending::Together, active.batch_size());
-        let drained = nodes::drain(cx, builder, &instances, Rules { may_begin: !record.slot_released, ..rules })?;
+        let rules = steps::limit(active, sides, pace, Rules { may_begin: !record.slot_released, ..rules });
+        let drained = nodes::drain(cx, builder, sides.old, rules)?;
         if let Some(shortage) = &drained.shortage {
             return Ok(successor::reach_zone(active, builder, successor, shortage, sizes_are_set));
         }
         if let Wait::Pending(health) = drained.progress() {
+            let health = drained.report_or(pace.awaited.clone()).unwrap_or(health);
             return Ok(active.after_drain(builder, &drained, health));
+        }
+        // A last step of all nodes holds the old group too.
+        if let Wait::Pending(transition) = steps::hold(active, builder, sides, None) {
+            return Ok(transition);
         }
         if let Wait::Pending(transition) = active.reacquire_slot(builder, &[]) {
             return Ok(transition);
         }
         Wait::Done
     } else {
-        let drain =
-            |builder: &mut PlanBuilder| nodes::drain_profile(cx, builder, revision, Some(successor), record.progressed);
+        let starting =
+            if pace.verification.is_some() { verify::starting_pods(cx, revision, successor) } else { Vec::new() };
+        let drain = |builder: &mut PlanBuilder| {
+            nodes::drain_profile(cx, builder, revision, Some(successor), record.progressed, &starting)
+        };
         // Each eviction is a drain of its own, so a change that released its slot needs one for the next.
         let mut trial = PlanBuilder::default();
         if record.slot_released
@@ -220,6 +324,11 @@ fn finalize(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Tra
             if is_trial_node { (0, Purpose::Removal) } else { (record.size.max(live - surge), Purpose::Surplus) };
         let to = sizes::bounds(active).around(size);
         builder.nodes.uncordon(revision);
+        if let Some(pause) =
+            cx.request.controls.pause.as_ref().filter(|_| size < live && !matches!(active.course, Course::LetGo))
+        {
+            return Ok(active.suspend(builder, active.gated(Reason::Paused, pause.message())));
+        }
         let Shrinking { progress, removed } = resize::shrink(cx, builder, revision, to, purpose)?;
         if let Wait::Pending(health) = progress {
             let surge_after_steps = (surge > 0 && removed > 0).then(|| (surge - removed).max(0));
@@ -230,7 +339,7 @@ fn finalize(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Tra
         }
     }
     // The change was counted when the successor was created.
-    Ok(active.end(active.lasting_difference().map_or(End::Cancelled, End::Failed)))
+    Ok(active.end(active.lasting_difference().map(Failure::harmless).map_or(End::Cancelled, End::Failed)))
 }
 
 /// Waits until AWS has deleted the other revision, so that no more than two ever exist.

@@ -1,10 +1,12 @@
 //! Undoes a replacement. The old revision gets its bounds and its nodes back before the successor is drained.
 
+use super::gradual::Exchange;
 use super::{PROVISIONING, await_deletion, successor};
 use crate::model::{Identity, Revision};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, Ending, Purpose, Rules, ZoneRoom};
 use crate::plan::rollout::active::ActiveRollout;
+use crate::plan::rollout::oversight::Pace;
 use crate::plan::rollout::transition::{End, Next, Transition};
 use crate::plan::rollout::{rolling, sizes};
 use crate::plan::{Stall, Wait, health, revision};
@@ -16,8 +18,11 @@ pub fn remove_successor(
     successor: &Revision,
 ) -> Result<Transition, Stall> {
     let ActiveRollout { cx, revision: old, record, .. } = *active;
-    let sizes_are_restored = restore_old(active, builder);
     builder.set_outdated(successor.instances().map(|instance| instance.id.clone()));
+    if let Some(exchange) = Exchange::of(active).filter(|exchange| !exchange.is_whole() && !old.is_beyond_updates()) {
+        return exchange_back(active, builder, &exchange, successor);
+    }
+    let sizes_are_restored = restore_old(active, builder);
     builder.nodes.release(successor);
 
     cx.reachable_target()?;
@@ -43,6 +48,30 @@ pub fn remove_successor(
     }
     revision::remove(cx, builder, successor)?;
     Ok(Transition::rolling_back(format!("deleting {}", successor.name)))
+}
+
+/// Grows the old revision as the successor shrinks, until it has its full size again.
+fn exchange_back(
+    active: &ActiveRollout<'_>,
+    builder: &mut PlanBuilder,
+    exchange: &Exchange<'_>,
+    successor: &Revision,
+) -> Result<Transition, Stall> {
+    let ActiveRollout { cx, revision: old, .. } = *active;
+    builder.nodes.uncordon(old);
+    builder.nodes.protect(old.instances());
+    builder.nodes.unprotect(successor);
+    builder.steps.resize(old, exchange.growing_sizes(old.sizes().desired));
+    exchange.lower_bounds(builder);
+    cx.reachable_target()?;
+    if !exchange.has_nodes() || old.running().any(|instance| nodes::is_cordoned(cx, instance)) {
+        let waiting = await_old_nodes(active, successor);
+        if waiting.is_err() {
+            builder.nodes.uncordon(successor);
+        }
+        return waiting;
+    }
+    exchange.shrink(builder, &Pace::default())
 }
 
 /// Ends the rollback once the successor is gone.
@@ -73,8 +102,8 @@ fn restore_old(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> bool {
     if old.is_beyond_updates() {
         return true;
     }
-    let mut desired = old.sizes().desired.max(record.size + active.surge());
-    if let Some(successor) = active.successor
+    let mut desired = old.sizes().desired.max(sizes::full_size(active));
+    if let Some(successor) = active.successor.filter(|_| !active.is_gradual())
         && let grown = successor.sizes().desired - successor::surge(successor)
         && grown > record.size.max(1)
     {
@@ -90,8 +119,9 @@ fn await_old_nodes(active: &ActiveRollout<'_>, successor: &Revision) -> Result<T
     let mut cause = health::serving_timeout_cause(cx, old, &old.instances().collect::<Vec<_>>(), record.progressed);
     if cause.is_none() && overdue {
         let ready = health::ready_capacity(cx, old);
-        let counts =
-            (ready < old.sizes().desired && health::is_short(old)).then(|| format!("{ready} of them are Ready"));
+        // Under `Gradual` the group is short for a moment with each node, however long the rollback has taken.
+        let counts = (ready < old.sizes().desired && health::is_short(old) && !active.is_gradual())
+            .then(|| format!("{ready} of them are Ready"));
         cause = health::launch_failure(old).or(counts);
     }
     let Some(cause) = cause else { return Ok(Transition::rolling_back("bringing back the old nodes")) };

@@ -1,14 +1,15 @@
 //! The new revision of a replacement: its name and sizes, whether it is still wanted, and whether it has failed.
 
+use super::gradual::Exchange;
 use crate::model::state::RolloutRecord;
 use crate::model::{GroupKind, Revision, Sizes, State, describe_issues};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, ProfilePods, ZoneRoom, ZoneShortage};
 use crate::plan::revision::{self, NewRevision};
 use crate::plan::rollout::active::ActiveRollout;
-use crate::plan::rollout::sizes;
-use crate::plan::rollout::transition::{Next, Slot, Transition};
-use crate::plan::{Reason, Stall, Wait, carry_over, diff, health};
+use crate::plan::rollout::transition::{Failure, Next, Slot, Transition};
+use crate::plan::rollout::{new_nodes, sizes};
+use crate::plan::{Reason, Stall, Wait, carry_over, diff, health, verify};
 
 pub fn describe(active: &ActiveRollout<'_>) -> Result<NewRevision, Stall> {
     let ActiveRollout { cx, own, revision: old, record, .. } = *active;
@@ -39,8 +40,16 @@ fn sizes(active: &ActiveRollout<'_>, live: i32) -> Sizes {
     if !active.revision.has_instances() {
         return Sizes::default();
     }
+    if let Some(exchange) = Exchange::of(active).filter(|exchange| !exchange.is_whole()) {
+        return exchange.growing_sizes(live);
+    }
     let min = active.record.size.max(1);
     Sizes { min, max: sizes::bounds(active).max.max(min).max(live), desired: min.max(live) }
+}
+
+/// How many of its nodes must serve before an old one is drained.
+pub fn needed(active: &ActiveRollout<'_>) -> i32 {
+    sizes(active, 0).min
 }
 
 /// Sizes the successor, and freezes the old revision so that growth goes to the successor. Says whether both hold.
@@ -49,14 +58,17 @@ pub fn set_sizes(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successo
         return true;
     }
     let is_sized = builder.steps.resize(successor, sizes(active, successor.sizes().desired));
-    let is_frozen = revision::freeze(builder, active.revision);
+    let is_frozen = match Exchange::of(active).filter(|exchange| !exchange.is_whole()) {
+        Some(exchange) => exchange.lower_bounds(builder),
+        None => revision::freeze(builder, active.revision),
+    };
     // A group that AWS will not resize, such as one whose VPC is gone, is no cause to wait.
     is_sized && (is_frozen || active.cx.is_change_failing())
 }
 
 /// Waits until the successor exists in full, with a serving node for each one that it takes over.
 pub fn await_nodes(active: &ActiveRollout<'_>, successor: &Revision) -> Wait<Transition> {
-    let (name, ready, needed) = (&successor.name, nodes::serving_capacity(active.cx, successor), sizes(active, 0).min);
+    let (name, ready, needed) = (&successor.name, nodes::serving_capacity(active.cx, successor), needed(active));
     if ready < needed {
         let new: Vec<_> = successor.instances().collect();
         if let Some(cause) = health::serving_timeout_cause(active.cx, successor, &new, active.record.progressed) {
@@ -140,6 +152,7 @@ pub fn watch(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, successor: &
     }
     builder.set_outdated(active.revision.instances().map(|instance| instance.id.clone()));
     builder.nodes.unprotect(active.revision);
+    builder.nodes.protect(active.revision.instances().filter(|instance| nodes::is_draining(active.cx, instance)));
     builder.nodes.uncordon(successor);
     builder.nodes.protect(successor.instances());
 }
@@ -158,14 +171,17 @@ pub fn matches_spec(active: &ActiveRollout<'_>, successor: &Revision) -> bool {
 pub fn cannot_roll_back(active: &ActiveRollout<'_>, successor: &Revision) -> bool {
     let ActiveRollout { cx, revision: old, .. } = *active;
     let (GroupKind::Fargate(before), GroupKind::Fargate(after)) = (&old.kind, &successor.kind) else { return false };
-    before.iter().all(|selector| after.contains(selector)) && !ProfilePods::of(cx, &successor.name).scheduled.is_empty()
+    let starting = verify::starting_pods(cx, old, successor);
+    let runs_pods = ProfilePods::of(cx, &successor.name).scheduled.iter().any(|pod| !starting.contains(pod));
+    runs_pods && before.iter().all(|selector| after.contains(selector))
 }
 
 /// Why the successor has failed, if it has. `late_nodes` is what its nodes give as a cause.
-pub fn failure(active: &ActiveRollout<'_>, successor: &Revision, late_nodes: Option<String>) -> Option<String> {
+pub fn failure(active: &ActiveRollout<'_>, successor: &Revision, late_nodes: Option<Failure>) -> Option<Failure> {
     let (cx, name) = (active.cx, &successor.name);
     if successor.state == State::CreateFailed {
-        return Some(format!("EKS could not create {name}: {}", describe_issues(&successor.issues)));
+        let cause = format!("EKS could not create {name}: {}", describe_issues(&successor.issues));
+        return Some(new_nodes::failure_in_eks(successor, cause, &successor.issues));
     }
     let timeout = cx.request.policy.rollout.ready_timeout;
     if !cx.is_overdue(successor.created, timeout) {
@@ -175,10 +191,10 @@ pub fn failure(active: &ActiveRollout<'_>, successor: &Revision, late_nodes: Opt
     if pods.scheduled.is_empty()
         && let Some(pod) = pods.pending.iter().find(|pod| cx.is_overdue(pod.created, timeout))
     {
-        return Some(format!("Fargate did not start pod {} within {timeout:#}", pod.id));
+        return Some(Failure::harmless(format!("Fargate did not start pod {} within {timeout:#}", pod.id)));
     }
     if late_nodes.is_none() && successor.state == State::Creating && successor.scaling_group().is_none() {
-        return Some(format!("EKS did not create {name} within {timeout:#}"));
+        return Some(Failure::harmless(format!("EKS did not create {name} within {timeout:#}")));
     }
     late_nodes
 }

@@ -16,6 +16,8 @@ pub struct Counts {
     pub current: i32,
     pub ready: i32,
     pub outdated: i32,
+    /// How many of `outdated` stay until the present step has passed.
+    pub kept: i32,
 }
 
 impl Counts {
@@ -24,7 +26,7 @@ impl Counts {
         if self.lacks_zone {
             return self.desired + 1;
         }
-        if self.has_trial_node { 1 } else { self.size + self.surge.min(outdated).min(self.size) }
+        if self.has_trial_node { 1 } else { self.size + self.surge.min((outdated - self.kept).max(0)).min(self.size) }
     }
 
     pub fn needed(self) -> i32 {
@@ -80,7 +82,17 @@ mod tests {
 
     fn counts(size: i32, surge: i32, desired: i32, outdated: i32) -> Counts {
         let current = desired - outdated;
-        Counts { size, surge, has_trial_node: false, lacks_zone: false, desired, current, ready: current, outdated }
+        Counts {
+            size,
+            surge,
+            has_trial_node: false,
+            lacks_zone: false,
+            desired,
+            current,
+            ready: current,
+            outdated,
+            kept: 0,
+        }
     }
 
     #[test]
@@ -89,6 +101,15 @@ mod tests {
             assert_eq!(counts(size, surge, size, outdated).surged_size(), needed);
         }
         assert_eq!(Counts { has_trial_node: true, ..counts(0, 1, 0, 0) }.surged_size(), 1);
+    }
+
+    #[test]
+    fn a_step_launches_no_more_nodes_than_it_names() {
+        let mut canary = Counts { kept: 9, ..counts(10, 5, 10, 10) };
+        assert_eq!(canary.surged_size(), 11);
+        canary.desired = 11;
+        assert!(canary.terminate());
+        assert_eq!(canary.surged_size(), 10);
     }
 
     #[test]

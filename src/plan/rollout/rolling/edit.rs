@@ -8,7 +8,7 @@ use crate::plan::desired::DesiredState;
 use crate::plan::diff::LaunchMatcher;
 use crate::plan::rollout::retry;
 use crate::plan::rollout::transition::{Next, Transition};
-use crate::plan::{GroupHealth, Stall, Wait};
+use crate::plan::{GroupHealth, Reason, Stall, Wait};
 
 pub enum Edit<'a> {
     /// The spec still asks for this roll.
@@ -55,8 +55,15 @@ fn new_change<'a>(
     let target_hash = result.desired_state.target_hash();
     result.desired_state.preflight(active.cx)?;
     retry::check(active.cx, active.revision, &target_hash)?;
+    if active.cx.request.controls.aborts(&gates.id) {
+        return Err(Stall::new(Reason::RolledBack, format!("plan {} was aborted; edit the spec", gates.id)));
+    }
     let restart = |state| {
-        Transition::rolling_out(format!("starting plan {}", gates.id)).then(Next::Restart { state, target_hash })
+        Transition::rolling_out(format!("starting plan {}", gates.id)).then(Next::Restart {
+            state,
+            target_hash,
+            plan: gates.id.clone(),
+        })
     };
     Ok(match gates.all(builder) {
         Wait::Pending(health @ GroupHealth::Progressing(..)) => Edit::Settling(health),

@@ -13,6 +13,7 @@ use self::edit::Edit;
 pub use self::target::rollback_target;
 use self::view::{Prepared, Roll, View};
 use super::active::{ActiveRollout, Course};
+use super::oversight::{self, Decision, Pace, Position};
 use super::transition::{End, Next, Slot, Transition};
 use super::{new_nodes, sizes};
 use crate::model::state::{Rolling, RolloutState};
@@ -99,6 +100,10 @@ fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder, desired_state: &DesiredStat
     {
         return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
     }
+    let (view, pace) = match oversee(view, builder, false) {
+        Ok(going_on) => going_on,
+        Err(transition) => return Ok(*transition),
+    };
     if let Wait::Pending(transition) = view.update_group(builder, view.counts.surged_size()) {
         return Ok(transition.with_slot(Slot::ReleaseIfStuck));
     }
@@ -112,7 +117,7 @@ fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder, desired_state: &DesiredStat
 
     // With no surge there is no new node yet, and an old one must make room for the first.
     let makes_room = view.counts.all_ready();
-    let removal = view.remove(builder)?;
+    let removal = view.remove(builder, &pace)?;
     // The first launch is asked for only now, so its timeout starts now, however long the drain took.
     Ok(if makes_room && removal.terminated {
         removal.transition.then(Next::Enter(SURGING))
@@ -129,16 +134,53 @@ fn replace(
     failing_since: Option<Timestamp>,
 ) -> Result<Transition, Stall> {
     let view = match roll.towards_spec(builder, desired_state) {
-        Ok(Prepared::Ready(view)) => view.with_node_for_zone(),
+        Ok(Prepared::Ready(view)) => view,
         Ok(Prepared::Waiting(transition)) => return Ok(wait_for_settings(roll, builder, transition)),
         Err(stall) => return Ok(wait_for_settings(roll, builder, Transition::stalled(stall))),
     };
-    Ok(unless_new_nodes_fail(&view, failing_since, || {
+    Ok(unless_new_nodes_fail(view, failing_since, |view| {
+        let counts = view.counts;
+        let is_draining = view.outdated.iter().any(|instance| nodes::is_draining(roll.active.cx, instance));
+        let has_reached_step = counts.outdated <= counts.kept && counts.all_ready() && !is_draining;
+        let (view, pace) = match oversee(view, builder, has_reached_step) {
+            Ok((view, pace)) => (view.with_node_for_zone(), pace),
+            Err(transition) => return *transition,
+        };
         match view.update_group_unless_done(builder, view.counts.surged_size()) {
             Wait::Pending(transition) => transition,
-            Wait::Done => replace_batch(&view, builder, desired_state).unwrap_or_else(Transition::stalled),
+            Wait::Done => replace_batch(&view, builder, desired_state, &pace).unwrap_or_else(Transition::stalled),
         }
     }))
+}
+
+/// Gives the view back if the roll may go on, and else what it does in the meantime. It still grows then.
+fn oversee<'a>(
+    view: View<'a>,
+    builder: &mut PlanBuilder,
+    has_reached_step: bool,
+) -> Result<(View<'a>, Pace), Box<Transition>> {
+    let (roll, active) = (view.roll, view.roll.active);
+    let position = Position { sides: view.sides(), has_reached_step, can_roll_back: true };
+    let (view, transition) = match oversight::decide(active, builder, position) {
+        Decision::GoOn(pace) => return Ok((view, pace)),
+        Decision::RollBack(failure) => return Err(Box::new(Transition::roll_back(ROLLING_BACK, Some(failure)))),
+        Decision::Hold(transition) if active.revision.stored().failed.is_some() => return Err(Box::new(transition)),
+        Decision::Hold(transition) => (view, transition),
+        Decision::StandStill(transition) => {
+            builder.nodes.uncordon(active.revision);
+            // Settings that are unproven or have failed, here or in another group, launch no further instance.
+            let is_only_paused = active.revision.stored().failed.is_none() && oversight::halted(active).is_none();
+            let previous = match roll.towards_previous(&mut PlanBuilder::default()) {
+                Ok(Prepared::Ready(previous)) if active.record.state == SURGING || !is_only_paused => Some(previous),
+                Ok(Prepared::Ready(_) | Prepared::Waiting(_)) | Err(_) => None,
+            };
+            match previous {
+                Some(previous) => (view.launching_as(previous), transition),
+                None => (view.launching_as_it_is(), transition),
+            }
+        }
+    };
+    Err(Box::new(view.keep_group(builder, transition)))
 }
 
 /// Replaces no further node while the spec is refused or an edit waits at a gate. The group still grows, and the change
@@ -150,7 +192,14 @@ fn hold(
     failing_since: Option<Timestamp>,
 ) -> Result<Transition, Stall> {
     let view = roll.towards_live(builder)?;
-    Ok(unless_new_nodes_fail(&view, failing_since, || {
+    Ok(unless_new_nodes_fail(view, failing_since, |view| {
+        // What has moved already is still judged.
+        let position = Position { sides: view.sides(), has_reached_step: false, can_roll_back: true };
+        if !oversight::stands_still(roll.active)
+            && let Decision::RollBack(failure) = oversight::decide(roll.active, builder, position)
+        {
+            return Transition::roll_back(ROLLING_BACK, Some(failure));
+        }
         let next = view.update_group(builder, view.counts.surged_size()).pending().map_or(Next::Stay, |it| it.next);
         roll.active.suspend(builder, health).then(next)
     }))
@@ -184,16 +233,16 @@ fn wait_for_settings(roll: &Roll<'_>, builder: &mut PlanBuilder, waiting: Transi
     }
 }
 
-fn unless_new_nodes_fail(
-    view: &View<'_>,
+fn unless_new_nodes_fail<'a>(
+    view: View<'a>,
     failing_since: Option<Timestamp>,
-    go_on: impl FnOnce() -> Transition,
+    go_on: impl FnOnce(View<'a>) -> Transition,
 ) -> Transition {
     let active = view.roll.active;
     let launches_failing_since = new_nodes::launches_failing_since(active, active.revision, failing_since);
     match new_nodes::later_nodes_failure(active, active.revision, &view.current, launches_failing_since) {
         Some(cause) => Transition::roll_back(ROLLING_BACK, Some(cause)),
-        None => go_on().updating(RolloutState::Rolling(Rolling::Replacing { launches_failing_since })),
+        None => go_on(view).updating(RolloutState::Rolling(Rolling::Replacing { launches_failing_since })),
     }
 }
 
@@ -202,6 +251,7 @@ fn replace_batch(
     view: &View<'_>,
     builder: &mut PlanBuilder,
     desired_state: &DesiredState<'_>,
+    pace: &Pace,
 ) -> Result<Transition, Stall> {
     if view.counts.only_new_nodes_left() {
         let is_done = view.counts.all_ready();
@@ -211,7 +261,7 @@ fn replace_batch(
             await_last_nodes(view, builder)
         });
     }
-    Ok(view.remove(builder)?.transition)
+    Ok(view.remove(builder, pace)?.transition)
 }
 
 /// Restores the previous launch settings, and replaces the nodes that the change made. It needs no spec and no slot.
@@ -231,7 +281,7 @@ fn roll_back(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, S
         return Ok(active.end(End::Completed(None)));
     }
     cx.reachable_target()?;
-    Ok(view.remove(builder)?.transition)
+    Ok(view.remove(builder, &Pace::default())?.transition)
 }
 
 /// Ends a roll whose settings have proved themselves, with old and new nodes side by side.

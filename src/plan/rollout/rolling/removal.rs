@@ -1,13 +1,13 @@
 //! Drains the instances that a roll replaces, and terminates them by id.
 
-use std::collections::BTreeMap;
-
 use super::SURGING;
 use super::view::View;
 use crate::model::{AwsStep, Instance};
-use crate::plan::builder::{NodeIntent, PlanBuilder};
+use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, Drained, Ending, Purpose, Rules, ZoneRoom, ZoneShortage};
 use crate::plan::rollout::active::ActiveRollout;
+use crate::plan::rollout::oversight::Pace;
+use crate::plan::rollout::steps;
 use crate::plan::rollout::transition::Transition;
 use crate::plan::{GroupHealth, Stall};
 
@@ -35,23 +35,25 @@ impl<'a> View<'a> {
     }
 
     fn awaits_zone(&self, leaving: &[&'a Instance]) -> bool {
-        let trial = self.drain(&mut PlanBuilder::default(), leaving);
+        let trial = self.drain(&mut PlanBuilder::default(), leaving, &Pace::default());
         trial.is_ok_and(|it| it.shortage.is_some_and(|shortage| shortage.may_grow))
     }
 
     /// Drains and terminates the nodes whose turn it is.
-    pub fn remove(&self, builder: &mut PlanBuilder) -> Result<Removal, Stall> {
+    pub fn remove(&self, builder: &mut PlanBuilder, pace: &Pace) -> Result<Removal, Stall> {
         let (active, cx) = (self.roll.active, self.roll.active.cx);
         let leaving = self.leaving();
         builder.nodes.uncordon(active.revision);
-        self.steer_pods(builder);
+        if self.counts.ready > 0 {
+            nodes::mark_outdated(cx, builder, &self.outdated, !steps::is_on_trial(active, self.sides()));
+        }
         // A cordon that is refused must succeed before the change takes a slot again. It moves no pod.
         if !self.may_begin() && cx.is_change_failing() && !leaving.iter().any(|it| nodes::is_draining(cx, it)) {
             builder.nodes.cordon(nodes::in_order(cx, &leaving).take(1));
         } else if self.outdated.is_empty() && self.may_begin() {
             builder.nodes.cordon(leaving.iter().copied());
         }
-        let drained = self.drain(builder, &leaving)?;
+        let drained = self.drain(builder, &leaving, pace)?;
         let misplaced = self.current.iter().find(|it| nodes::is_draining(cx, it) && self.may_launch_again(it));
         if let Some(instance) = misplaced {
             return Ok(Removal {
@@ -67,14 +69,14 @@ impl<'a> View<'a> {
             builder.push_step(AwsStep::TerminateInstance { id: instance.id.clone(), decrement: counts.terminate() });
             terminated = true;
         }
-        let health = match (&drained.shortage, &drained.report) {
+        let health = match (&drained.shortage, drained.report_or(pace.awaited.clone())) {
             (Some(shortage), _) if self.counts.all_ready() && !shortage.may_grow => {
                 match self.to_launch_again(shortage) {
                     Some(instance) => self.launch_again(builder, instance)?,
                     None => shortage.stalled(true),
                 }
             }
-            (_, Some(report)) => report.clone(),
+            (_, Some(report)) => report,
             _ if terminated => active.progressing(format!("{} old nodes are left", self.counts.outdated)),
             _ => self.await_new_nodes()?,
         };
@@ -138,21 +140,7 @@ impl<'a> View<'a> {
         self.outdated.clone()
     }
 
-    /// Once a new node serves, pods prefer the new ones, so that none moves twice.
-    fn steer_pods(&self, builder: &mut PlanBuilder) {
-        let cx = self.roll.active.cx;
-        if self.counts.ready == 0 {
-            return;
-        }
-        let mut sizes = BTreeMap::new();
-        for instance in &self.outdated {
-            let size =
-                sizes.entry(&instance.zone).or_insert_with(|| nodes::zone_size(cx, &self.outdated, &instance.zone));
-            builder.nodes.set(instance, NodeIntent::Avoid { zone_size: Some(*size) });
-        }
-    }
-
-    fn drain(&self, builder: &mut PlanBuilder, leaving: &[&'a Instance]) -> Result<Drained<'a>, Stall> {
+    fn drain(&self, builder: &mut PlanBuilder, leaving: &[&'a Instance], pace: &Pace) -> Result<Drained<'a>, Stall> {
         let (active, counts) = (self.roll.active, self.counts);
         let ActiveRollout { cx, revision, record, .. } = *active;
         if self.outdated.is_empty() {
@@ -164,15 +152,14 @@ impl<'a> View<'a> {
         let extra = counts.ready + counts.outdated - counts.size - counts.surge;
         let zones = ZoneRoom::of_roll(cx, revision, (&self.current, &self.outdated), counts.size, extra);
         let batch = if record.state == SURGING { 1 } else { active.batch_size() };
+        // Without a surge, evicted pods may have nowhere to go until their node has been replaced.
+        let purpose = if self.adds_nodes() { Purpose::Handover(&zones) } else { Purpose::Removal };
         let rules = Rules {
-            // Without a surge, evicted pods may have nowhere to go until their node has been replaced.
-            purpose: if self.adds_nodes() { Purpose::Handover(&zones) } else { Purpose::Removal },
-            ending: Ending::InTurn,
-            batch: batch - (counts.requested() - counts.ready).max(0),
             may_begin: self.may_begin(),
             unready_go_at_once: record.state.is_rolling_back(),
+            ..Rules::new(purpose, Ending::InTurn, batch - (counts.requested() - counts.ready).max(0))
         };
-        nodes::drain(cx, builder, leaving, rules)
+        nodes::drain(cx, builder, leaving, steps::limit(active, self.sides(), pace, rules))
     }
 
     fn adds_nodes(&self) -> bool {

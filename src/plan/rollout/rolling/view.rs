@@ -9,8 +9,9 @@ use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::{DesiredState, Provided};
 use crate::plan::diff::LaunchMatcher;
 use crate::plan::rollout::active::ActiveRollout;
-use crate::plan::rollout::sizes;
 use crate::plan::rollout::transition::{Next, Slot, Transition};
+use crate::plan::rollout::{sizes, steps};
+use crate::plan::verify::Sides;
 use crate::plan::{GroupHealth, Stall, Wait, health, nodes};
 
 /// A roll in flight, with the launch settings at both of its ends.
@@ -103,6 +104,9 @@ impl<'a> Roll<'a> {
         builder.set_outdated(outdated.iter().map(|instance| instance.id.clone()));
         builder.nodes.unprotect(revision);
         builder.nodes.protect(current.iter().copied());
+        if !record.state.is_rolling_back() {
+            builder.nodes.protect(outdated.iter().copied().filter(|instance| nodes::is_draining(cx, instance)));
+        }
         let count = |instances: usize| i32::try_from(instances).unwrap_or(i32::MAX);
         let counts = Counts {
             size: record.size,
@@ -113,6 +117,7 @@ impl<'a> Roll<'a> {
             current: count(current.len()),
             ready: count(current.iter().filter(|instance| nodes::serves(cx, instance)).count()),
             outdated: count(outdated.len()),
+            kept: steps::kept(self.active),
         };
         View { roll: self, launch, current, outdated, counts }
     }
@@ -123,6 +128,20 @@ impl<'a> View<'a> {
     pub fn with_trial_node(mut self) -> Self {
         self.counts.has_trial_node = self.counts.size == 0;
         self
+    }
+
+    pub fn sides(&self) -> Sides<'a, '_> {
+        Sides { old: &self.outdated, new: &self.current }
+    }
+
+    /// The same roll, with the group launching what `other` would have it launch.
+    pub fn launching_as(self, other: View<'a>) -> Self {
+        Self { launch: other.launch, ..self }
+    }
+
+    /// The same roll, with the group launching what it does now.
+    pub fn launching_as_it_is(self) -> Self {
+        Self { launch: self.roll.live.clone(), ..self }
     }
 
     pub fn switches_launch(&self) -> bool {
@@ -146,6 +165,21 @@ impl<'a> View<'a> {
         }
         builder.steps.resize_and_launch(active.revision, to, self.switches_launch().then(|| self.launch.clone()));
         Wait::Pending(transition)
+    }
+
+    /// For a roll that waits with `transition`: gives the group its launch settings and its growth, and no further
+    /// surge. The surge on record is lowered to what there is, so that all else counts as the autoscaler's.
+    pub fn keep_group(&self, builder: &mut PlanBuilder, transition: Transition) -> Transition {
+        let (active, Counts { size, surge, desired, .. }) = (self.roll.active, self.counts);
+        let desired = desired.max(size);
+        let to = Sizes { min: size, max: sizes::max_with_surge(active, surge).max(desired), desired };
+        if self.switches_launch() || active.revision.sizes() != to {
+            builder.steps.resize_and_launch(active.revision, to, self.switches_launch().then(|| self.launch.clone()));
+        }
+        if matches!(transition.next, Next::Stay) && desired - size < active.surge() {
+            return transition.then(Next::Surge(desired - size));
+        }
+        transition
     }
 
     /// As `update_group`, but leaves the bounds of a finished roll alone, since its last step restores them.

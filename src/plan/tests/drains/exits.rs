@@ -44,7 +44,7 @@ fn nothing_is_awaited_where_there_is_nothing_to_wait_for() {
 
 #[test]
 fn the_wait_for_a_load_balancer_overlaps_with_the_next_drain() {
-    let is_roll = |model: &Model| model.spec["rollout"]["strategy"] == "Rolling";
+    let is_roll = |model: &Model| ["Rolling", "Gradual"].iter().any(|it| model.spec["rollout"]["strategy"] == *it);
     for (cause, mut model) in every_drain().into_iter().filter(|(cause, it)| *cause != Cause::Taint && !is_roll(it)) {
         model.edit(json!({"rollout": {"drain": {"loadBalancerDelay": "1h"}}}));
         model.workload.has_load_balancer = true;

@@ -15,21 +15,25 @@ use crate::plan::{GroupHealth, Stall};
 
 const NODE_KINDS: [Kind; 2] = [NodeGroup, SelfManagedNodeGroup];
 /// Every way in which drover itself brings new nodes for the old ones' pods.
-const HANDOVERS: [(Kind, &str); 3] =
-    [(SelfManagedNodeGroup, "Rolling"), (SelfManagedNodeGroup, "Replace"), (NodeGroup, "Replace")];
+pub const HANDOVERS: [(Kind, &str); 4] = [
+    (SelfManagedNodeGroup, "Rolling"),
+    (SelfManagedNodeGroup, "Replace"),
+    (NodeGroup, "Replace"),
+    (NodeGroup, "Gradual"),
+];
 
 /// A Ready group of three, unless `spec` says otherwise.
-fn group(kind: Kind, spec: Value) -> Model {
+pub fn group(kind: Kind, spec: Value) -> Model {
     let mut whole = json!({"scaling": {"min": 0, "max": 9, "desired": 3}});
     json_patch::merge(&mut whole, &spec);
     Model::running(kind, whole)
 }
 
-fn handovers() -> [Model; 3] {
+pub fn handovers() -> [Model; 4] {
     HANDOVERS.map(|(kind, strategy)| group(kind, json!({"rollout": {"strategy": strategy}})))
 }
 
-fn evictions(model: &Model) -> usize {
+pub fn evictions(model: &Model) -> usize {
     model.steps.iter().filter(|step| matches!(step, Step::Target(TargetStep::Evict(_)))).count()
 }
 
@@ -69,7 +73,7 @@ fn every_drain() -> Vec<(Cause, Model)> {
     handovers().map(|model| (Cause::NewNodes, model)).into_iter().chain(others).collect()
 }
 
-fn until_stalled(model: &mut Model) -> Stall {
+pub fn until_stalled(model: &mut Model) -> Stall {
     match model.until("a stall", |_, plan| matches!(plan.health, GroupHealth::Stalled(_))).health {
         GroupHealth::Stalled(stall) => stall,
         _ => unreachable!(),

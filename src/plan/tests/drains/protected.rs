@@ -80,7 +80,8 @@ fn a_singleton_is_restarted_only_on_request_and_where_nodes_are_added() {
     for restarts_singletons in [false, true] {
         for (cause, mut model) in every_drain() {
             model.edit(json!({"rollout": {"drain": {"restartSingletons": restarts_singletons}}}));
-            model.deploy(AppKind::Singleton, 0);
+            // The pods of the first node are not steered, and may move twice.
+            model.deploy(AppKind::Singleton, 1);
             cause.start(&mut model);
             cause.assert_ends(&mut model);
             let expected = if restarts_singletons && cause == Cause::NewNodes { (1, 0) } else { (0, 1) };
@@ -108,7 +109,7 @@ fn a_singleton_that_cannot_be_restarted_now_is_left_running_and_named() {
 #[test]
 fn a_singleton_that_is_not_ready_is_evicted() {
     for mut model in handovers() {
-        model.deploy(AppKind::BrokenSingleton, 0);
+        model.deploy(AppKind::BrokenSingleton, 1);
         model.edit(json!({"diskSize": 80, "rollout": {"drain": {"restartSingletons": true}}}));
         model.settle_ready();
         assert_eq!((restarts(&model), model.workload.apps[0].evictions), (0, 1));

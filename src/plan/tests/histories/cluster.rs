@@ -7,8 +7,11 @@ use super::invariants::{Invariants, check_matches_spec};
 use crate::api::{AuthenticationMode, Kind, Mode};
 use crate::model::state::StateTag;
 use crate::model::{Access, AwsAuthMap, Revision, State};
-use crate::plan::tests::model::{BAD_IMAGE, DENIED_TAG, Model, REFUSED_LABEL, SCARCE_TYPE, TICK, reason};
-use crate::plan::{Deletion, EksRefusals, GroupHealth, Plan, Reason};
+use crate::plan::tests::model::{
+    BAD_IMAGE, BREAKING_IMAGE, DENIED_TAG, Model, REFUSED_LABEL, SCARCE_TYPE, TICK, reason,
+};
+use crate::plan::tests::ways_out::message;
+use crate::plan::{Deletion, EksRefusals, GroupHealth, Pause, Plan, Reason, promotion_in};
 
 /// From any state, a cluster comes to rest within this many reconciles of each of its groups.
 const SETTLES_WITHIN: usize = 200;
@@ -130,7 +133,7 @@ impl Cluster {
         for index in 0..self.groups.len() {
             self.with_group(index, Group::correct_spec);
         }
-        for _ in 0..6 {
+        for _ in 0..9 {
             self.settle();
             if self.groups.iter().all(Group::is_up_to_date) {
                 break;
@@ -210,7 +213,9 @@ impl Group {
                     Reason::InvalidSpec | Reason::NotGranted | Reason::AwaitingApproval | Reason::AwaitingWindow
                 ) && self.model.has_lost_previous_version())
                 || plan.facts.mode == Some(Mode::Observe);
-            self.model.last_succeeded || (is_progressing && !is_stuck) || (is_changing && !has_given_up)
+            (self.model.last_succeeded && !self.model.only_asks(plan))
+                || (is_progressing && !is_stuck)
+                || (is_changing && !has_given_up)
         };
         !self.plan.as_ref().is_some_and(is_busy)
             && self
@@ -279,6 +284,21 @@ impl Group {
                 .approved
                 .extend(self.plan.iter().flat_map(|plan| &plan.preview.id).map(ToString::to_string)),
             Event::RollRequest => model.request.roll = Some(model.request.now.as_second().to_string()),
+            Event::Pause(is_paused) => {
+                model.request.controls.pause = is_paused.then(|| Pause { reason: String::new(), cluster: None });
+            }
+            Event::Abort => model.request.controls.aborted.extend(self.plan.iter().filter_map(|plan| {
+                plan.facts
+                    .rollout
+                    .as_ref()
+                    .map_or(plan.preview.id.as_ref().map(ToString::to_string), |it| it.plan.clone())
+            })),
+            Event::Promote => {
+                let advised = self.plan.as_ref().and_then(|plan| promotion_in(message(plan)));
+                model.request.controls.promoted.extend(advised.map(str::to_owned));
+            }
+            Event::NoBudget => model.workload.health.has_no_budget = true,
+            Event::Check(value) => model.workload.health.check = value.map(|it| vec![it]).ok_or("no answer".to_owned()),
             Event::Delete { cascading } if self.exists => {
                 model.request.deletion.get_or_insert(Deletion { since: model.request.now, cascading: *cascading });
             }
@@ -356,9 +376,12 @@ impl Group {
     fn correct_spec(&mut self) {
         let spec = self.model.spec.clone();
         let mut patch = json!({"mode": null});
-        for (field, fault) in
-            [("amiID", json!(BAD_IMAGE)), ("instanceTypes", json!([SCARCE_TYPE])), ("subnetIDs", json!([TYPO]))]
-        {
+        for (field, fault) in [
+            ("amiID", json!(BAD_IMAGE)),
+            ("amiID", json!(BREAKING_IMAGE)),
+            ("instanceTypes", json!([SCARCE_TYPE])),
+            ("subnetIDs", json!([TYPO])),
+        ] {
             if spec[field] == fault {
                 patch[field] = Value::Null;
             }
@@ -371,6 +394,7 @@ impl Group {
         self.model.story.push(format!("  >>> corrected by {patch}"));
         self.model.set_granted(true);
         self.model.close_window(false);
+        self.model.request.controls.pause = None;
         self.edit(&patch);
         self.happen(&Event::Apply);
     }
@@ -384,6 +408,9 @@ impl Group {
                 "scaling": if self.model.kind() == Kind::FargateProfile { Value::Null } else { json!({"min": 0, "max": 6}) },
             })),
             Reason::AwaitingApproval => Event::Approve,
+            Reason::AwaitingPromotion | Reason::WorkloadsUnhealthy | Reason::Halted => Event::Promote,
+            // A budget holds the pods that an unverified change has broken.
+            Reason::DrainBlocked if self.model.broken_pods() > 0 => Event::NoBudget,
             // The group that `adopt.from` names has been deleted by hand.
             Reason::AdoptionRefused if self.model.aws.revisions.is_empty() => Event::Edit(json!({"adopt": null})),
             Reason::RolledBack | Reason::RolloutFailed | Reason::CreateFailed => Event::RollRequest,

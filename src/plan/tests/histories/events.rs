@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::api::Kind;
 use crate::model::state::StateTag;
 use crate::plan::tests::model::{
-    AppKind, BAD_IMAGE, DENIED_TAG, Fault, Hitch, REFUSED_LABEL, SCARCE_TYPE, USER_FARGATE_ROLE, USER_ROLE,
+    AppKind, BAD_IMAGE, BREAKING_IMAGE, CHECK, DENIED_TAG, Fault, Hitch, REFUSED_LABEL, SCARCE_TYPE, USER_FARGATE_ROLE,
+    USER_ROLE,
 };
 
 /// A subnet that the cluster's VPC does not have.
@@ -23,6 +24,10 @@ pub enum Event {
     CloseWindow(bool),
     Approve,
     RollRequest,
+    Pause(bool),
+    Abort,
+    /// Does as the status advises, if it names a promotion.
+    Promote,
     /// Git puts back the first request to roll that the group has served.
     OldRollRequest,
     Delete {
@@ -58,6 +63,9 @@ pub enum Event {
     /// Every instance is interrupted, and no launch succeeds until the faults end.
     LoseAllCapacity,
     FreezeBudget(bool),
+    NoBudget,
+    /// What the check gives from now on, if it answers.
+    Check(Option<f64>),
     /// The nodes that join from now on are Ready, and do not serve.
     Hitch(Option<Hitch>),
     /// On the node with this index. It runs until the faults end.
@@ -93,7 +101,8 @@ fn edits(kind: Kind) -> Vec<Value> {
         "rollout": [
             {"strategy": "Replace"}, {"maxSurge": 0}, {"maxSurge": 2}, {"maxSurge": "50%"}, {"maxUnavailable": 2},
             {"onDrainTimeout": "Force"}, {"approval": "Manual"}, {"drain": {"restartSingletons": true}},
-            {"drain": {"waitForPods": "5m"}}, null
+            {"drain": {"waitForPods": "5m"}}, {"strategy": "Gradual"}, {"verify": {"onFailure": "Pause"}},
+            {"verify": {"onFailure": "Ignore"}}, null
         ],
     });
     let own = match kind {
@@ -101,7 +110,7 @@ fn edits(kind: Kind) -> Vec<Value> {
         _ => json!({
             "instanceTypes": [["m5.large"], ["m5.large", "t3.medium"], ["g5.xlarge"], [SCARCE_TYPE], null],
             "capacityType": ["SPOT", null],
-            "amiID": ["ami-1", "ami-2", BAD_IMAGE, null],
+            "amiID": ["ami-1", "ami-2", BAD_IMAGE, BREAKING_IMAGE, null],
             "amiType": ["BOTTLEROCKET_x86_64", null],
             "autoUpdate": ["AMI", "AMIAndVersion", null],
             "diskSize": [40, null],
@@ -128,6 +137,7 @@ fn disruptive_edits(kind: Kind) -> Vec<Value> {
     vec![
         json!({"amiID": BAD_IMAGE}),
         json!({"amiID": BAD_IMAGE}),
+        json!({"amiID": BREAKING_IMAGE}),
         json!({"diskSize": 80}),
         json!({"diskSize": 90}),
         json!({"capacityType": "SPOT"}),
@@ -145,6 +155,7 @@ fn event(kind: Kind) -> impl Strategy<Value = Event> {
         1 => any::<bool>().prop_map(Event::WithdrawGrant),
         1 => any::<bool>().prop_map(Event::CloseWindow),
         2 => select(vec![Event::Approve, Event::RollRequest, Event::Apply]),
+        3 => select(vec![Event::Pause(true), Event::Pause(true), Event::Pause(false), Event::Abort, Event::Promote]),
         1 => select(vec![Event::OldRollRequest, Event::RestoreDeleted]),
         1 => any::<bool>().prop_map(|cascading| Event::Delete { cascading }),
     ];
@@ -162,6 +173,7 @@ fn event(kind: Kind) -> impl Strategy<Value = Event> {
         2 => any::<bool>().prop_map(Event::FreezeBudget),
         2 => select(vec![Some(Hitch::Uninitialized), Some(Hitch::Daemon), None]).prop_map(Event::Hitch),
         3 => select(vec![Event::Interruption, Event::LoseAllCapacity, Event::NewImage, Event::NewControlPlane]),
+        1 => select(vec![Event::Check(Some(2.0)), Event::Check(None), Event::Check(Some(0.0)), Event::NoBudget]),
         1 => Just(Event::StrictEks),
     ];
     let by_hand = select(vec![
@@ -195,16 +207,30 @@ fn workload() -> impl Strategy<Value = Event> {
     ]
 }
 
+/// How the next change is to be carried out.
+fn manner(kind: Kind) -> impl Strategy<Value = Option<Event>> {
+    let steps = json!([{"nodes": 1, "soak": "5m"}, {"nodes": "50%", "approval": "Manual"}]);
+    let manners = [
+        json!({"strategy": "Gradual"}),
+        json!({"strategy": "Gradual", "maxSurge": 2}),
+        json!({"steps": steps}),
+        json!({"steps": steps, "strategy": "Replace"}),
+        json!({"verify": {"checks": [CHECK]}}),
+    ];
+    let edits = select(manners.to_vec()).prop_map(|rollout| Event::Edit(json!({"rollout": rollout})));
+    proptest::option::weighted(0.4, edits).prop_map(move |edit| edit.filter(|_| kind != Kind::FargateProfile))
+}
+
 /// A change is started and brought some way, and then other things happen to it.
 fn episode(kind: Kind) -> impl Strategy<Value = Vec<Event>> {
-    let progress = prop_oneof![3 => (0..14_usize).prop_map(Event::Reconciles), 1 => Just(Event::UntilDrain)];
+    let progress = prop_oneof![3 => (0..14_usize).prop_map(Event::Reconciles), 1 => (14..30_usize).prop_map(Event::Reconciles), 1 => Just(Event::UntilDrain)];
     let (workloads, events) = (prop::collection::vec(workload(), 0..4), prop::collection::vec(event(kind), 0..6));
     let retain = Event::Edit(json!({"deletionPolicy": "Retain"}));
     let renaming = vec![retain, Event::Delete { cascading: false }, Event::Calm, Event::Rename];
     let ending = prop_oneof![5 => Just(Vec::new()), 4 => Just(vec![Event::Calm]), 1 => Just(renaming)];
-    (workloads, select(disruptive_edits(kind)), progress, events, ending).prop_map(
-        |(workloads, edit, progress, events, ending)| {
-            let start = workloads.into_iter().chain([Event::Edit(edit), progress]);
+    (workloads, manner(kind), select(disruptive_edits(kind)), progress, events, ending).prop_map(
+        |(workloads, manner, edit, progress, events, ending)| {
+            let start = workloads.into_iter().chain(manner).chain([Event::Edit(edit), progress]);
             start.chain(events).chain(ending).collect()
         },
     )

@@ -42,7 +42,7 @@ impl Invariants {
         // A spec that is refused adopts nothing, and a group that is not the object's own is not its to grow.
         let is_own = |revision: &Revision| model.request.identity.is_named_by(&revision.tags);
         let could_grow = live().next().is_some() && live().all(|it| it.state == State::Active && is_own(it));
-        let is_below = manages && could_grow && live().all(|revision| revision.sizes().desired < min);
+        let is_below = manages && could_grow && most_nodes(model) < min;
         count(&mut self.below_minimum_for, is_below && !model.has_full_tags(), PROMPTLY, "growth waits");
 
         let says_ready = matches!(plan.health, GroupHealth::Ready(_) | GroupHealth::Gated { serving: true, .. });
@@ -52,7 +52,10 @@ impl Invariants {
             model.fail("it counts nodes that it cannot see");
         }
 
-        let forces = plan.steps.iter().any(|step| matches!(step, Step::Target(TargetStep::DeletePod(_))));
+        let forces = plan
+            .steps
+            .iter()
+            .any(|step| matches!(step, Step::Target(TargetStep::DeletePod(pod)) if !model.is_broken(pod)));
         if forces && self.draining_for + 2 < TIMEOUT {
             model.fail("a drain is forced before it has been tried for its timeout");
         }
@@ -66,6 +69,15 @@ impl Invariants {
             && let Some(step) = plan.steps.iter().find(|it| removes(it))
         {
             model.fail(&format!("without the Lease, it takes the step {step}"));
+        }
+        let evicts = |step: &&Step| matches!(step, Step::Target(TargetStep::Evict(_) | TargetStep::DeletePod(_)));
+        let has_failed_group = model.aws.revisions.iter().any(|revision| revision.state == State::CreateFailed);
+        if model.request.controls.pause.is_some()
+            && !(goes_back && (plan.activity.ends_change || !lets_go))
+            && !has_failed_group
+            && let Some(step) = plan.steps.iter().find(evicts)
+        {
+            model.fail(&format!("though it is paused, it takes the step {step}"));
         }
         if lets_go && (!model.is_undisturbed() || model.workload.frozen) {
             self.lose_track_of_size();
@@ -88,10 +100,18 @@ impl Invariants {
         if self.is_beyond_repair || cannot_roll_back {
             return;
         }
-        if model.has_marked_node() {
+        // A step keeps the nodes that it has emptied, and a budget holds the pods that an unverified change has broken.
+        let keeps_nodes = |plan: &Plan| {
+            reason(plan) == Reason::AwaitingPromotion
+                || (reason(plan) == Reason::DrainBlocked && model.broken_pods() > 0)
+        };
+        if model.has_marked_node() && !plan.is_some_and(keeps_nodes) {
             model.fail("a node stays cordoned, avoided or out of its load balancers");
         }
-        for revision in model.aws.revisions.iter().filter(|revision| revision.state == State::Active) {
+        // A paused replacement has not yet judged its successor, which cannot grow meanwhile.
+        let is_paused = plan.is_some_and(|plan| reason(plan) == Reason::Paused);
+        let judged = model.aws.revisions.iter().take(if is_paused { 1 } else { 2 });
+        for revision in judged.filter(|revision| revision.state == State::Active) {
             if model.image_in(revision.template()).as_deref() == Some(BAD_IMAGE) && !model.has_no_good_image {
                 model.fail("it launches instances that do not join");
             }
@@ -146,6 +166,14 @@ impl Invariants {
         self.lose_track_of_size();
         self.is_beyond_repair = true;
     }
+}
+
+/// The size that the group asks for: under `Gradual` between its revisions, and else in the larger.
+fn most_nodes(model: &Model) -> i32 {
+    let live = || model.aws.revisions.iter().filter(|revision| !revision.is_being_deleted());
+    let sizes = live().map(|revision| revision.sizes().desired);
+    let is_gradual = live().any(|revision| revision.stored().rollout.as_ref().is_some_and(|record| record.is_gradual));
+    if is_gradual { sizes.sum() } else { sizes.max().unwrap_or(0) }
 }
 
 fn removes(step: &Step) -> bool {

@@ -121,3 +121,11 @@ fn a_rollback_tells_which_nodes_never_served_though_the_rollout_tag_was_removed(
         play(Kind::SelfManagedNodeGroup, &history);
     }
 }
+
+#[test]
+fn a_gradual_replacement_ends_though_the_autoscaler_wants_every_old_node_back() {
+    let steps = json!({"rollout": {"steps": [{"nodes": 1, "soak": "5m"}, {"nodes": "50%", "approval": "Manual"}]}});
+    let bounds = json!({"scaling": {"min": 1, "max": 2, "desired": null}});
+    let history = [Edit(bounds), Event::AnswerPendingPods(true), Edit(steps), Edit(json!({"diskSize": 80}))];
+    play(Kind::NodeGroup, &history);
+}

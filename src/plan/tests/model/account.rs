@@ -12,6 +12,8 @@ use crate::plan::{needs_peer, reads};
 
 /// Its instances never join.
 pub const BAD_IMAGE: &str = "ami-bad";
+/// Its nodes join, and the pods that start on them never turn Ready.
+pub const BREAKING_IMAGE: &str = "ami-badb0d";
 /// EKS's own image of Amazon Linux 2, for Kubernetes 1.31.
 pub const STOCK_IMAGE: &str = "ami-a12";
 /// Auto Scaling cannot launch it.

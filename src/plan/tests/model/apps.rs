@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::health::workload_id;
 use super::{Model, TICK};
 use crate::model::{
     Deployment, NamespacedName, Node, PendingPod, Pod, PodDeletion, PodId, Refusal, State, TargetStep, Toleration,
@@ -178,7 +179,7 @@ impl Model {
         self.attach_volumes(false);
         let dropped = |node: &Node| (node.name.clone(), &shown[&node.name].volumes - &node.volumes);
         self.workload.detaching = self.target.nodes.values().map(dropped).collect();
-        let mut apps = std::mem::take(&mut self.workload.apps);
+        let mut apps = self.workload.apps.clone();
         apps.retain(|app| !matches!(app.kind, AppKind::Job(minutes) if now > app.created + TICK * minutes));
         for app in &mut apps {
             let has_stopped = app.stopping_since.is_some() && app.kind != AppKind::SlowToStop;
@@ -202,6 +203,13 @@ impl Model {
             targets.filter(|_| self.workload.has_load_balancer).map(|it| it.name.clone()).collect();
     }
 
+    /// The scheduler prefers the node with the fewest pods.
+    fn load_of(&self, node: &String) -> usize {
+        let has_app = |app: &&App| app.place() == Some(node);
+        self.workload.pods.iter().filter(|pod| pod.place.as_ref() == Some(node)).count()
+            + self.workload.apps.iter().filter(has_app).count()
+    }
+
     fn place_for(&self, app: &App) -> Option<String> {
         if app.kind == AppKind::Tolerant && self.target.nodes.contains_key(&app.places[0]) {
             return Some(app.places[0].clone());
@@ -211,7 +219,9 @@ impl Model {
             .instances()
             .filter(|it| !is_tied || it.zone == app.zone)
             .filter_map(|it| self.target.nodes.get(&it.id));
-        let best = nodes.filter(|node| Self::takes_pods(node)).min_by_key(|node| Self::is_avoided(node));
+        let best = nodes
+            .filter(|node| Self::takes_pods(node))
+            .min_by_key(|node| (Self::is_avoided(node), self.load_of(&node.name)));
         if !is_tied && !self.workload.nowhere_else && best.is_none_or(Self::is_avoided) {
             return Some(ELSEWHERE.to_owned());
         }
@@ -228,25 +238,26 @@ impl Model {
         }
     }
 
-    pub(super) fn app_pods(&self, node: &str) -> impl Iterator<Item = Pod> {
+    /// Those of one node, or all.
+    pub(super) fn app_pods(&self, node: Option<&String>) -> impl Iterator<Item = Pod> {
         let deletion = |since: Timestamp| PodDeletion { since, deadline: since + SignedDuration::from_hours(24) };
-        self.workload.apps.iter().filter(move |app| app.place().is_some_and(|place| place == node)).map(move |app| {
-            Pod {
-                id: app.id(),
-                created: app.created,
-                controller: Some(app.name.clone()),
-                deployment: matches!(app.kind, AppKind::Singleton | AppKind::BrokenSingleton).then(|| app.named()),
-                is_ready: app.kind != AppKind::BrokenSingleton,
-                deletion: app.stopping_since.map(deletion),
-                tolerations: Vec::from_iter(
-                    matches!(app.kind, AppKind::Tolerant | AppKind::GuardedAndTolerant).then(Toleration::default),
-                ),
-                blocked_by: self.budgets_of(app).iter().map(|name| (*name).to_owned()).collect(),
-                protected_until: matches!(app.kind, AppKind::Job(_)).then_some(Timestamp::MAX),
-                claims: Vec::from_iter((app.kind == AppKind::Disk).then(|| app.named())),
-                zone_tie: if app.kind == AppKind::Spread { ZoneTie::Spread } else { ZoneTie::None },
-                ..Pod::default()
-            }
+        self.workload.apps.iter().filter(move |app| node.is_none() || app.place() == node).map(move |app| Pod {
+            id: app.id(),
+            created: app.created,
+            controller: Some(app.name.clone()),
+            deployment: matches!(app.kind, AppKind::Singleton | AppKind::BrokenSingleton).then(|| app.named()),
+            workload: (!matches!(app.kind, AppKind::Job(_))).then(|| workload_id(NAMESPACE, &app.name)),
+            is_ready: app.is_placed && app.kind != AppKind::BrokenSingleton && !self.breaks_pods(app.place()),
+            run: self.run_on(app.place(), app.created),
+            deletion: app.stopping_since.map(deletion),
+            tolerations: Vec::from_iter(
+                matches!(app.kind, AppKind::Tolerant | AppKind::GuardedAndTolerant).then(Toleration::default),
+            ),
+            blocked_by: self.budgets_of(app).iter().map(|name| (*name).to_owned()).collect(),
+            protected_until: matches!(app.kind, AppKind::Job(_)).then_some(Timestamp::MAX),
+            claims: Vec::from_iter((app.kind == AppKind::Disk).then(|| app.named())),
+            zone_tie: if app.kind == AppKind::Spread { ZoneTie::Spread } else { ZoneTie::None },
+            budget_is_recovering: false,
         })
     }
 

@@ -83,6 +83,7 @@ impl Model {
         self.set_reachable(true);
         (self.fault, self.has_capacity, self.workload.frozen) = (None, true, false);
         (self.workload.hitch, self.is_lease_forbidden) = (None, false);
+        self.workload.health.check = Ok(vec![0.0]);
         self.workload.apps.clear();
         for revision in &mut self.aws.revisions {
             revision.tags.edit(|tags| tags.retain(|key, _| !key.starts_with(FOREIGN_TAG)));

@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::apps::App;
+use super::health::{Health, workload_id};
 use super::{BAD_IMAGE, Hitch, Model, TICK, startup};
 use crate::api::{DrainTimeoutAction, Kind, Taint, TaintEffect};
 use crate::bootstrap;
 use crate::model::state::{BlueGreen, RolloutRecord, RolloutState};
 use crate::model::{NodePatch, TargetStep, *};
 use crate::plan::{Plan, nodes};
-
-const REPLICAS: usize = 3;
 
 #[derive(Clone, Default)]
 pub struct Workload {
@@ -25,6 +24,9 @@ pub struct Workload {
     /// Each pod needs a node of its own, and the autoscaler adds one for a pod that has none.
     pub needs_whole_nodes: bool,
     pub hitch: Option<Hitch>,
+    pub health: Health,
+    /// No pod turns Ready on a Fargate profile that has a single subnet.
+    pub narrow_profiles_break_pods: bool,
     pub apps: Vec<App>,
     pub(super) apps_deployed: usize,
     /// What every Deployment reads as, if not as a singleton.
@@ -55,9 +57,12 @@ pub struct Workload {
 pub(super) struct Replica {
     name: String,
     /// An instance or a profile.
-    place: Option<String>,
+    pub place: Option<String>,
     created: Timestamp,
-    evicted: bool,
+    pub evicted: bool,
+    /// The node that a verified change has moved it from, and when that change started.
+    #[serde(default, skip_serializing)]
+    pub origin: Option<(String, Timestamp)>,
 }
 
 fn pod_id(name: &str) -> PodId {
@@ -80,7 +85,48 @@ impl Model {
 
     fn budget_is_spent(&self) -> bool {
         let waits = |pod: &Replica| pod.place.is_none() && self.workload.nowhere_else;
-        self.workload.frozen || self.workload.pods.iter().any(|pod| pod.evicted || waits(pod))
+        let is_short = self.workload.pods.iter().any(|pod| pod.evicted || waits(pod)) || self.broken_pods() > 0;
+        !self.workload.health.has_no_budget && (self.workload.frozen || is_short)
+    }
+
+    /// Kubernetes lets an unready pod go while the budget has all the healthy ones that it asks for.
+    fn is_held_by_budget(&self, pod: &Replica) -> bool {
+        let is_only_unhealthy =
+            self.workload.pods.iter().filter(|it| it.evicted || self.breaks_pods(it.place.as_ref())).count() == 1;
+        let may_go = self.breaks_pods(pod.place.as_ref()) && is_only_unhealthy && !self.workload.frozen;
+        self.budget_is_spent() && !may_go
+    }
+
+    fn replica(&self, id: &PodId) -> Option<&Replica> {
+        self.workload.pods.iter().find(|pod| pod.name == id.name)
+    }
+
+    /// Whether this is a pod that never turned Ready.
+    pub fn is_broken(&self, id: &PodId) -> bool {
+        let place = self.replica(id).and_then(|pod| pod.place.as_ref());
+        self.breaks_pods(place.or(self.workload.apps.iter().find(|app| app.name == id.name).and_then(App::place)))
+    }
+
+    pub(super) fn pod_of(&self, replica: &Replica) -> Pod {
+        let now = self.request.now;
+        let is_pending = replica.place.is_none() && self.workload.nowhere_else;
+        let mut pod = Pod {
+            id: pod_id(&replica.name),
+            created: replica.created,
+            controller: Some("deployment".to_owned()),
+            workload: Some(workload_id("jobs", "deployment")),
+            is_ready: !is_pending && !self.breaks_pods(replica.place.as_ref()),
+            run: self.run_on(replica.place.as_ref(), replica.created),
+            deletion: replica.evicted.then_some(PodDeletion { since: now, deadline: now + TICK }),
+            budget_is_recovering: !self.workload.frozen,
+            blocked_by: self.is_held_by_budget(replica).then(|| "budget".to_owned()).into_iter().collect(),
+            ..Pod::default()
+        };
+        if let Some(edit) = self.workload.health.edit_pods {
+            let change = self.aws.revisions.first().and_then(|revision| revision.stored().rollout.as_ref());
+            edit(&mut pod, change.is_some_and(|record| replica.created > record.started), now);
+        }
+        pod
     }
 
     /// drover is about to end these instances.
@@ -89,6 +135,7 @@ impl Model {
             self.fail(&format!("one of {ids:?} ends with pods on it"));
         }
         ids.iter().filter_map(|id| self.target.nodes.get(id)).for_each(|node| self.check_exit(node));
+        ids.iter().for_each(|id| self.check_verified(id, true));
         let serving =
             self.aws.revisions.iter().filter(|revision| !revision.is_being_deleted()).flat_map(Revision::instances);
         let (ending, staying): (Vec<_>, Vec<_>) =
@@ -97,7 +144,10 @@ impl Model {
         let rollout = self.aws.revisions.first().and_then(|revision| revision.stored().rollout.clone());
         let policy = &self.request.policy.rollout;
         let floor = match rollout.filter(|rollout| rollout.state != RolloutState::BlueGreen(BlueGreen::Finalizing)) {
-            Some(RolloutRecord { state: RolloutState::Rolling(_) | RolloutState::EksUpdate(_), size, .. }) => {
+            Some(
+                RolloutRecord { state: RolloutState::Rolling(_) | RolloutState::EksUpdate(_), size, .. }
+                | RolloutRecord { is_gradual: true, size, .. },
+            ) => {
                 let (surge, unavailable) =
                     (policy.max_surge.of(size), policy.max_unavailable.map_or(1, |it| it.of(size)));
                 size - (unavailable - surge).max(0)
@@ -128,7 +178,10 @@ impl Model {
 
     fn refusal(&self, step: &Step) -> Option<Refusal> {
         let Step::Target(TargetStep::Evict(id)) = step else { return None };
-        if Self::is_app(id) { self.app_refusal(id) } else { self.budget_is_spent().then_some(Refusal::Budget) }
+        if Self::is_app(id) {
+            return self.app_refusal(id);
+        }
+        self.replica(id).is_some_and(|pod| self.is_held_by_budget(pod)).then_some(Refusal::Budget)
     }
 
     /// Whether a plan has no step but evictions that are refused.
@@ -158,17 +211,25 @@ impl Model {
 
     pub(super) fn execute_in_cluster(&mut self, step: &TargetStep) {
         let whole_step = Step::Target(step.clone());
+        let is_refused = self.refusal(&whole_step).is_some();
         if let Some(refusal) = self.refusal(&whole_step) {
             self.request.timers.record_refusal(&whole_step, refusal, self.request.now);
         }
         match step {
             TargetStep::PatchNode(patch) => self.patch(patch),
-            TargetStep::DeletePod(_) if !self.is_forcing() => self.fail("a pod is deleted past its budget"),
+            TargetStep::DeletePod(id) if !self.is_forcing() && !self.is_broken(id) => {
+                self.fail("a pod is deleted past its budget")
+            }
             TargetStep::Evict(id) | TargetStep::DeletePod(id) if Self::is_app(id) => self.move_app(step, id),
             TargetStep::Restart { pod, .. } => self.move_app(step, pod),
-            TargetStep::Evict(_) if self.budget_is_spent() => {}
+            TargetStep::Evict(_) if is_refused => {}
             TargetStep::Evict(id) | TargetStep::DeletePod(id) => {
-                self.workload.pods.iter_mut().filter(|pod| pod.name == id.name).for_each(|pod| pod.evicted = true);
+                let from = self.replica(id).and_then(|pod| pod.place.clone()).filter(|_| !self.is_broken(id));
+                from.iter().for_each(|node| self.check_verified(node, false));
+                let origin = from.zip(self.strictly_verified_change());
+                for pod in self.workload.pods.iter_mut().filter(|pod| pod.name == id.name) {
+                    (pod.evicted, pod.origin) = (true, origin.clone());
+                }
             }
             TargetStep::WriteAwsAuth(write) => self.swap_aws_auth(write),
         }
@@ -213,12 +274,25 @@ impl Model {
 
         let mut hosts: Vec<_> =
             self.aws.revisions.iter().filter(|it| it.state == State::Active).map(|it| it.name.clone()).collect();
+        // Whatever was recorded of a move is forgotten once a person or the spec has waived the verification.
+        if !self.request.policy.rollout.verify.is_on() || !self.request.controls.promoted.is_empty() {
+            self.workload.pods.iter_mut().for_each(|pod| pod.origin = None);
+        }
+        let mut origins: Vec<_> =
+            self.workload.pods.iter().filter(|pod| pod.evicted).map(|pod| pod.origin.clone()).collect();
         self.workload
             .pods
             .retain(|pod| !pod.evicted && pod.place.as_ref().is_none_or(|at| live.contains(at) || hosts.contains(at)));
-        while self.workload.pods.len() < REPLICAS {
+        self.workload.pods.truncate(self.workload.health.replicas);
+        while self.workload.pods.len() < self.workload.health.replicas {
             let name = self.next("pod");
-            self.workload.pods.push(Replica { name, place: None, created: now, evicted: false });
+            self.workload.pods.push(Replica {
+                name,
+                place: None,
+                created: now,
+                evicted: false,
+                origin: origins.pop().flatten(),
+            });
         }
         if self.kind() == Kind::FargateProfile {
             hosts.sort();
@@ -227,7 +301,7 @@ impl Model {
             hosts = self.target.nodes.values().filter(|it| Self::takes_pods(it)).map(|it| it.name.clone()).collect();
             hosts.retain(|place| !self.workload.avoided.contains(place));
         }
-        for index in 0..REPLICAS {
+        for index in 0..self.workload.pods.len() {
             let pods = &mut self.workload.pods;
             let has_room = |place: &&String| {
                 !self.workload.needs_whole_nodes || pods.iter().all(|pod| pod.place.as_ref() != Some(place))
@@ -237,6 +311,10 @@ impl Model {
                 (self.target.nodes.get(*place).is_some_and(Self::is_avoided), load)
             };
             let best = hosts.iter().filter(has_room).min_by_key(rank);
+            // One that has run in another group first has passed there.
+            if pods[index].place.is_none() && best.is_none() {
+                pods[index].origin = None;
+            }
             pods[index].place = pods[index].place.clone().or(best.cloned());
         }
         self.tick_apps();
@@ -278,6 +356,7 @@ impl Model {
 
     /// As the operator does: only what the planner asks for.
     pub(super) fn read(&mut self, query: ClusterQuery) {
+        self.read_health(&query);
         if query.daemon_sets {
             self.target.daemon_sets = Some(vec![startup::daemon_set()]);
         }
@@ -297,19 +376,10 @@ impl Model {
         for name in query.deployments {
             self.target.deployments.insert(name, self.deployment());
         }
-        let blocked_by: BTreeSet<_> = self.budget_is_spent().then(|| "budget".to_owned()).into_iter().collect();
-        let pod = |pod: &Replica| Pod {
-            id: pod_id(&pod.name),
-            created: pod.created,
-            controller: Some("deployment".to_owned()),
-            deletion: pod.evicted.then_some(PodDeletion { since: self.request.now, deadline: self.request.now + TICK }),
-            budget_is_recovering: !self.workload.frozen,
-            blocked_by: blocked_by.clone(),
-            ..Pod::default()
-        };
+        let pod = |replica: &Replica| self.pod_of(replica);
         let pods_on = |(PodHost::Node(name) | PodHost::Profile(name)): &PodHost| {
             let replicas = self.workload.pods.iter().filter(|it| it.place.as_ref() == Some(name)).map(pod);
-            replicas.chain(self.app_pods(name)).collect()
+            replicas.chain(self.app_pods(Some(name))).collect()
         };
         let listed: Vec<_> = query.hosts.into_iter().map(|host| (pods_on(&host), host)).collect();
         let waiting = self.workload.pods.iter().filter(|it| it.place.is_none() && self.workload.nowhere_else).map(pod);

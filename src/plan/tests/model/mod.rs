@@ -8,6 +8,7 @@ mod by_hand;
 mod cluster;
 mod engine;
 mod faults;
+mod health;
 mod iam;
 mod outsider;
 mod saved;
@@ -22,6 +23,7 @@ pub use self::account::*;
 pub use self::apps::AppKind;
 use self::cluster::Workload;
 pub use self::faults::{DENIED_TAG, Fault, REFUSED_LABEL};
+pub use self::health::CHECK;
 pub use self::outsider::{OLD_GROUP, Origin, TARGET_GROUP};
 pub use self::saved::SavedModel;
 pub use self::startup::Hitch;
@@ -115,7 +117,7 @@ impl Model {
             steps: Vec::new(),
             story: Vec::new(),
             spec: if kind == Kind::FargateProfile { json!({"selectors": [{"namespace": "jobs"}]}) } else { json!({}) },
-            cluster: TargetCluster::new("default", TargetClusterSpec::default()),
+            cluster: TargetCluster::new("default", cluster_spec(json!({}))),
             jobs: BTreeMap::new(),
             serial: 0,
         };
@@ -143,7 +145,8 @@ impl Model {
     /// Applies a JSON merge patch, whatever comes of it. A field that the kind does not have is left out.
     pub fn apply(&mut self, patch: &Value) {
         json_patch::merge(&mut self.spec, patch);
-        if self.kind() != Kind::SelfManagedNodeGroup && self.spec["rollout"]["strategy"] != "Replace" {
+        let rollout: api::RolloutSpec = serde_json::from_value(self.spec["rollout"].clone()).unwrap_or_default();
+        if self.kind() == Kind::FargateProfile || rollout.is_rolled_by_eks(self.kind()) {
             self.spec.get_mut("rollout").and_then(Value::as_object_mut).map(|rollout| rollout.remove("maxSurge"));
         }
         let api::ObjectRef { name, namespace, .. } = &self.request.identity.object;
@@ -159,7 +162,7 @@ impl Model {
     }
 
     pub fn edit_cluster(&mut self, spec: Value) {
-        self.cluster.spec = serde_json::from_value(spec).unwrap();
+        self.cluster.spec = cluster_spec(spec);
         self.request.disruption = DisruptionPolicy::from(&self.cluster);
         self.edit(json!({}));
     }
@@ -332,9 +335,20 @@ impl Model {
     }
 
     pub fn fail(&self, problem: &str) -> ! {
-        let recent = &self.story[self.story.len().saturating_sub(90)..];
+        // A drain that is held asks for the same evictions for ever.
+        let mut asked = BTreeSet::new();
+        let story: Vec<_> =
+            self.story.iter().filter(|it| !it.starts_with("  Evict") || asked.insert(*it)).cloned().collect();
+        let recent = &story[story.len().saturating_sub(90)..];
         panic!("{} {}: {problem}\n{}", self.kind(), self.spec, recent.join("\n"))
     }
+}
+
+/// Every cluster offers the one check.
+fn cluster_spec(mut spec: Value) -> TargetClusterSpec {
+    spec["checks"] =
+        json!([{"name": CHECK, "url": "http://prometheus", "query": "errors{node=~\"$newNodes\"}", "max": 1}]);
+    serde_json::from_value(spec).unwrap()
 }
 
 /// A group's health as the story snapshots spell it, whatever the Rust types are called.

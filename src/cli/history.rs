@@ -1,0 +1,92 @@
+//! `drover history`.
+
+use std::process::ExitCode;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::connection::Connection;
+use super::output::{self, BOLD, Format, GREEN, PLAIN, RED, Text};
+use super::selection::Selection;
+use crate::api::{ChangeOutcome, FieldChange, HistoryEntry, ObjectRef};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// How to print the history
+    #[arg(short, long, value_enum, default_value_t = Format::Text)]
+    output: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    object: ObjectRef,
+    #[serde(flatten)]
+    entry: &'a HistoryEntry,
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let client = args.connection.client().await?;
+    let groups = args.selection.find_with_cluster(&client).await?;
+    let mut rows = Vec::new();
+    for group in &groups {
+        rows.extend(group.status.history.iter().map(|entry| Row { object: group.object.object_ref(), entry }));
+    }
+    rows.sort_by_key(|row| std::cmp::Reverse(row.entry.ended.clone()));
+    match args.output {
+        Format::Json => output::print_document(serde_json::to_string_pretty(&rows)? + "\n")?,
+        Format::Text if rows.is_empty() => output::note("No disruptive change has ended yet."),
+        Format::Text => rows.iter().try_for_each(|row| output::print(&text(row)))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn text(Row { object, entry }: &Row<'_>) -> Text {
+    let time = |time: &Option<Time>| time.as_ref().map_or("?".to_owned(), |time| time.0.to_string());
+    let (outcome, mut text) = (entry.outcome.unwrap_or(ChangeOutcome::Completed), Text::default());
+    text.line(BOLD, object)
+        .then(PLAIN, format_args!(": {}, plan {}: ", entry.disruption, entry.plan.as_deref().unwrap_or("?")))
+        .then(if outcome == ChangeOutcome::Completed { GREEN } else { RED }, outcome);
+    let cause = entry.cause.as_ref().map(|cause| format!(", for {cause}")).unwrap_or_default();
+    text.line(PLAIN, format_args!("  from {} to {}{cause}", time(&entry.started), time(&entry.ended)));
+    for FieldChange { field, from, to } in &entry.changes {
+        let [from, to] = [from, to].map(|value| value.as_deref().unwrap_or("none"));
+        text.line(PLAIN, format_args!("  {field}: {from} -> {to}"));
+    }
+    entry.failure.iter().for_each(|failure| _ = text.line(RED, format_args!("  ! {failure}")));
+    if let Some(spec) = earlier_spec(&entry.changes) {
+        text.line(PLAIN, format_args!("  to go back, merge into the spec: {spec}"));
+    }
+    text.blank_line();
+    text
+}
+
+/// The earlier values as a merge patch of the spec, as far as they can be written there as they are shown.
+fn earlier_spec(changes: &[FieldChange]) -> Option<Value> {
+    let has_release = changes.iter().any(|change| change.field == "releaseVersion" && change.from.is_some());
+    let mut spec = Map::new();
+    for FieldChange { field, from, .. } in changes {
+        let Some(from) = from else { continue };
+        let value = match field.as_str() {
+            // A managed group on a custom image reports that as its release.
+            "releaseVersion" if from.starts_with("ami-") => continue,
+            "amiID" if has_release => continue,
+            "amiType" if from == "CUSTOM" => continue,
+            "releaseVersion" | "amiID" => {
+                spec.insert("autoUpdate".to_owned(), json!("None"));
+                json!(from)
+            }
+            "kubernetesVersion" | "amiType" | "diskType" | "keyName" => json!(from),
+            "instanceTypes" | "subnetIDs" => json!(from.split(", ").collect::<Vec<_>>()),
+            "diskSize" => json!(from.parse::<i32>().ok()),
+            _ => continue,
+        };
+        spec.insert(field.clone(), value);
+    }
+    (!spec.is_empty()).then_some(Value::Object(spec))
+}

@@ -1,0 +1,132 @@
+//! Whether a change that drover carries out may go on: by its workloads, its steps, a pause and a halt.
+
+use super::active::ActiveRollout;
+use super::steps;
+use super::transition::{Failure, Next, Slot, Transition};
+use crate::api::FailureAction;
+use crate::plan::builder::PlanBuilder;
+use crate::plan::controls::HALT_STEP;
+use crate::plan::origin::Origin;
+use crate::plan::verify::{self, Sides, Verdict, Verification};
+use crate::plan::{GroupHealth, Reason, Stall, Wait, halt};
+
+pub enum Decision {
+    GoOn(Pace),
+    /// No drain begins, and the nodes stay as they are.
+    Hold(Transition),
+    /// As `Hold`, but for as long as a person likes. The old nodes serve again, and growth goes to them.
+    StandStill(Transition),
+    RollBack(Failure),
+}
+
+/// How the next drains are carried out.
+#[derive(Default)]
+pub struct Pace {
+    pub verification: Option<Verification>,
+    /// Which workload the next node waits for.
+    pub awaited: Option<GroupHealth>,
+}
+
+/// Where a change stands.
+#[derive(Clone, Copy)]
+pub struct Position<'a, 'b> {
+    pub sides: Sides<'a, 'b>,
+    /// The present step has replaced all of its nodes.
+    pub has_reached_step: bool,
+    pub can_roll_back: bool,
+}
+
+pub fn decide<'a>(active: &ActiveRollout<'a>, builder: &mut PlanBuilder, position: Position<'a, '_>) -> Decision {
+    let (cx, sides) = (active.cx, position.sides);
+    let policy = &cx.request.policy.rollout.verify;
+    let rolls_back = policy.on_failure == FailureAction::RollBack && position.can_roll_back;
+    let is_promoted = active.is_promoted();
+    // Where a failure waits for a person, their promotion accepts the rest of the step.
+    let verifies = policy.is_on() && (rolls_back || !is_promoted);
+    if let Some(failed) = &active.revision.stored().failed {
+        return match (verifies, rolls_back) {
+            (false, _) => Decision::Hold(Transition::rolling_out("resuming the change").then(Next::ForgetFailure)),
+            (true, true) => Decision::RollBack(Failure::harmful(failed.cause.clone())),
+            (true, false) => Decision::StandStill(unhealthy(active, &failed.cause)),
+        };
+    }
+
+    let interruption = interruption(active, builder);
+    let is_at_step =
+        steps::current(active).is_some() && (position.has_reached_step || active.record.soaking_since.is_some());
+    let has_moved_pods = steps::has_passed_first_node(active, sides);
+    let (verdict, verification) = match active.successor {
+        _ if !verifies => {
+            verify::forget(builder, sides);
+            (Verdict::Healthy, Verification::default())
+        }
+        Some(successor) if !successor.has_instances() => {
+            (verify::judge_profile(cx, active.revision, successor), Verification::default())
+        }
+        Some(_) | None => verify::review(cx, builder, sides, is_at_step || (interruption.is_some() && has_moved_pods)),
+    };
+
+    let awaited = match (verdict, interruption) {
+        (Verdict::Failed(cause), _) if rolls_back => return Decision::RollBack(Failure::harmful(cause)),
+        (Verdict::Failed(cause), _) => {
+            return Decision::StandStill(unhealthy(active, &cause).then(Next::Fail(Failure::harmful(cause))));
+        }
+        (_, Some(transition)) => return Decision::StandStill(transition),
+        (Verdict::NoEvidence(cause), None) if !is_promoted => return Decision::Hold(no_evidence(active, &cause)),
+        (Verdict::NoEvidence(_), None) => {
+            verify::forget(builder, Sides { new: &[], ..sides });
+            None
+        }
+        (Verdict::Waiting(what) | Verdict::Suspect(what), None) => {
+            Some(active.progressing(format!("waiting for the workloads that have moved: {what}")))
+        }
+        (Verdict::Healthy, None) => None,
+    };
+    if is_at_step && let Wait::Pending(transition) = steps::hold(active, builder, sides, awaited.as_ref()) {
+        return Decision::Hold(transition);
+    }
+    Decision::GoOn(Pace { verification: verifies.then_some(verification), awaited })
+}
+
+/// Whether a pause, a halt or a failure keeps the change where it is.
+pub fn stands_still(active: &ActiveRollout<'_>) -> bool {
+    let has_failed = active.revision.stored().failed.is_some();
+    !active.record.state.is_rolling_back()
+        && (has_failed || interruption(active, &mut PlanBuilder::default()).is_some())
+}
+
+/// The report for a change that is paused or halted. Only a pause stops its timeouts, so that a halted change still
+/// rolls back if it has broken a workload itself.
+pub fn interruption(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Option<Transition> {
+    let health = match &active.cx.request.controls.pause {
+        Some(pause) => {
+            builder.set_paused();
+            active.gated(Reason::Paused, pause.message())
+        }
+        None => active.gated(Reason::Halted, halted(active)?),
+    };
+    Some(Transition::stay(health).with_slot(Slot::Release))
+}
+
+pub fn halted(active: &ActiveRollout<'_>) -> Option<String> {
+    let cx = active.cx;
+    if cx.aws.peers.iter().all(|peer| peer.tags.state().failed.is_none()) {
+        return None;
+    }
+    let plan = active.plan_id()?;
+    if cx.request.controls.promotes(&plan, HALT_STEP) || active.is_promoted() {
+        return None;
+    }
+    halt::message(cx, &Origin::of(&active.comparison()?), &plan)
+}
+
+pub fn unhealthy(active: &ActiveRollout<'_>, cause: &str) -> Transition {
+    let message =
+        format!("{cause}; run `drover abort` to roll the change back, or to accept it {}", active.promotion_advice());
+    Transition::stalled(Stall::new(Reason::WorkloadsUnhealthy, message))
+}
+
+pub fn no_evidence(active: &ActiveRollout<'_>, cause: &str) -> Transition {
+    let message = format!("{cause}; the change goes on once it has, or if you {}", active.promotion_advice());
+    Transition::stay(active.gated(Reason::Paused, message)).with_slot(Slot::ReleaseIfStuck)
+}

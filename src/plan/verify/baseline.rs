@@ -1,0 +1,78 @@
+//! How a workload was doing before it lost a pod, and the annotations in which Nodes hold that.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::state::RolloutRecord;
+use crate::model::{Instance, Workload, WorkloadId};
+use crate::plan::Context;
+
+/// On an old node: the workloads that have lost pods there, and have not passed yet.
+pub const MOVED: &str = "drover.dev/moved-workloads";
+/// On a new node: the workloads that have passed with a pod there.
+pub const WATCHED: &str = "drover.dev/watched-workloads";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Baseline {
+    pub workload: WorkloadId,
+    pub at: Timestamp,
+    pub step: i32,
+    /// That of all its pods. There is none where drover itself restarts the Deployment.
+    pub revision: Option<String>,
+    pub ready: i32,
+    pub was_whole: bool,
+    /// The most that one of its pods had restarted.
+    pub restarts: i32,
+}
+
+impl Baseline {
+    /// There is none for a workload that has no Ready pod, or that is being deployed.
+    pub fn of(cx: &Context<'_>, id: &WorkloadId, workload: &Workload, is_restarted: bool) -> Option<Self> {
+        let pods: Vec<_> = workload.pods.iter().filter(|pod| pod.deletion.is_none()).collect();
+        let revision = &pods.first()?.run.revision;
+        let ready = pods.iter().filter(|pod| pod.is_ready).count();
+        if ready == 0 || pods.iter().any(|pod| pod.run.revision != *revision) {
+            return None;
+        }
+        Some(Self {
+            workload: id.clone(),
+            at: cx.request.now,
+            step: cx.change()?.step(),
+            revision: (!is_restarted).then(|| revision.clone()),
+            ready: i32::try_from(ready).ok()?,
+            was_whole: ready == pods.len(),
+            restarts: pods.iter().map(|pod| pod.run.restarts).max()?,
+        })
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Baselines {
+    /// When the change that recorded them started, in seconds.
+    change: i64,
+    pub workloads: Vec<Baseline>,
+}
+
+impl Baselines {
+    /// What a node holds under `key` for the change in flight. A rollback has no use for it.
+    pub fn of(cx: &Context<'_>, instance: &Instance, key: &str) -> Option<Self> {
+        let baselines: Self = serde_json::from_str(cx.node(instance)?.annotations.get(key)?).ok()?;
+        let is_current =
+            |record: &RolloutRecord| record.started.as_second() == baselines.change && !record.state.is_rolling_back();
+        cx.change().is_some_and(is_current).then_some(baselines)
+    }
+
+    pub fn has(&self, id: &WorkloadId) -> bool {
+        self.workloads.iter().any(|baseline| baseline.workload == *id)
+    }
+
+    pub fn replace(&mut self, baseline: &Baseline) {
+        self.workloads.retain(|other| other.workload != baseline.workload);
+        self.workloads.push(baseline.clone());
+    }
+
+    pub fn text(self, cx: &Context<'_>) -> Option<String> {
+        serde_json::to_string(&Self { change: cx.change()?.started.as_second(), ..self }).ok()
+    }
+}

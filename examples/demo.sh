@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Run by `make demo`, inside the sandbox: all three kinds come up, and one group is replaced under load.
+# Run by `make demo`, inside the sandbox: all three kinds come up, one group is replaced under load, and a bad image is
+# stopped at its canary.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 : "${SANDBOX_URL:?this changes the cluster that KUBECONFIG names, so run it as: make demo}"
@@ -28,7 +29,17 @@ show_nodes() {
   target get nodes --sort-by=.metadata.labels.role -o custom-columns="$columns" "$@"
 }
 
-# Prints each thing that an object says, until it is Ready and up to date with its spec.
+# Registers an image whose nodes join, and on which no pod starts.
+bad_image() {
+  python - <<'PYTHON'
+import json, os, urllib.request
+
+request = urllib.request.Request(os.environ["SANDBOX_URL"] + "/amis", b'{"breaksPods": true}')
+print(json.load(urllib.request.urlopen(request))["imageId"])
+PYTHON
+}
+
+# Prints each thing that an object says, until it is Ready and up to date with its spec, or has the reason $2.
 follow() {
   local fields='{.metadata.generation} {.status.observedGeneration}'
   fields+=' {.status.conditions[?(@.type=="UpToDate")].status}/{.status.conditions[?(@.type=="Ready")].status}'
@@ -38,7 +49,7 @@ follow() {
     [[ $generation == "$observed" ]] || continue
     [[ $news == "$last" ]] || printf '  %-27s %s\n' "$1" "$news"
     last=$news
-    if [[ $state == True/True ]]; then
+    if [[ $state == True/True || $news == "${2:-}:"* ]]; then
       kill $!
       return
     fi
@@ -96,3 +107,19 @@ printf '\nThe fewest pods up at any moment: %s of 4. The budget asks for %s.\n' 
 read -r sent lost <<<"$(traffic)"
 printf 'Requests lost: %s of %s. The Job finished, and the queue has its disk again.\n' "$lost" "$sent"
 ((${fewest:-0} >= BUDGET && sent > 0 && lost == 0))
+
+heading "Give it an image that boots, turns Ready and breaks every pod. One node is to try it first"
+image=$(bad_image)
+edit='{"spec": {"amiID": "'$image'", "rollout": {
+    "steps": [{"nodes": 1, "soak": "30m"}], "verify": {"timeout": "10s"}, "drain": {"restartSingletons": false}}}}'
+echo "\$ kubectl patch nodegroup/web --type=merge -p '$edit'"
+kubectl patch nodegroup/web --type=merge -p "$edit"
+echo
+follow nodegroup/web RolledBack
+target wait deployment/shop --for=jsonpath='{.status.readyReplicas}'=4 --timeout="${PATIENCE}s" >/dev/null
+echo
+show drover history nodegroup/web
+
+fewest=$(sort -n "$ready_counts" | sed -n 1p)
+printf 'The bad image was stopped at its canary, with nobody acting. The shop never had fewer than %s pods up.\n' "$fewest"
+[[ $(kubectl get nodegroup/web -o jsonpath='{.status.history[0].outcome}') == RolledBack ]] && ((fewest >= BUDGET))

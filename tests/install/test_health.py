@@ -115,6 +115,20 @@ def states(tmp_path_factory):
 
     seen["held"] = [wait_for("the change to be held", held)]
 
+    def says(reason):
+        group = get("selfmanagednodegroup/steered", "-n", "capacity")
+        return condition(group, "Ready").get("reason") == reason and [group]
+
+    steps = [{"nodes": 1, "soak": "1h"}, {"nodes": "100%", "approval": "Manual"}]
+    steered = manifest("SelfManagedNodeGroup", "steered", rollout={"steps": steps, "approval": "Automatic"})
+    steered["metadata"]["namespace"] = "capacity"
+    kubectl("patch", "targetcluster/default", "--type=merge", "-p", '{"spec": {"disruption": null}}')
+    apply(steered)
+    wait_for("the group to be Ready", lambda: says("Ready"))
+    for command, reason in (("roll", "Soaking"), ("promote", "AwaitingPromotion"), ("pause", "Paused")):
+        run("drover", command, "smng/steered", "-n", "capacity")
+        seen[reason] = wait_for(f"it to say {reason}", lambda reason=reason: says(reason))
+
     # With the operator stopped, finalizers keep the objects in view, and their last status still says Ready.
     sandbox("POST", "/operator/kill")
     kubectl("delete", GROUP_KINDS, "--all", "-n", "capacity", "--wait=false")
@@ -134,6 +148,9 @@ STATES = [
     ("ready", KINDS, "Current", "Healthy"),
     ("edited", {"NodeGroup"}, "InProgress", "Progressing"),
     ("held", {"NodeGroup"}, "Current", "Suspended"),
+    ("Soaking", {"SelfManagedNodeGroup"}, "InProgress", "Progressing"),
+    ("AwaitingPromotion", {"SelfManagedNodeGroup"}, "Current", "Suspended"),
+    ("Paused", {"SelfManagedNodeGroup"}, "Current", "Suspended"),
     ("stalled", KINDS, "Failed", "Degraded"),
 ]
 

@@ -14,7 +14,9 @@ def files(tmp_path):
         objects = [("TargetCluster", "default", cluster), ("NodeGroup", "web", group)]
         head = {"apiVersion": "eks.drover.dev/v1alpha1"}
         path = tmp_path / "capacity.yaml"
-        path.write_text(yaml.safe_dump_all(head | {"kind": k, "metadata": {"name": n}, "spec": s} for k, n, s in objects))
+        path.write_text(
+            yaml.safe_dump_all(head | {"kind": k, "metadata": {"name": n}, "spec": s} for k, n, s in objects)
+        )
         return path
 
     return save

@@ -108,10 +108,13 @@ class Workload:
         self._min_available = min_available
         self.apply("PodDisruptionBudget", minAvailable=min_available, selector=self.selector)
 
-    def delete(self) -> None:
+    def remove_budget(self) -> None:
         self._min_available = 0
-        for kind in ("PodDisruptionBudget", "Deployment"):
-            self._kube.delete(kind, self.name, self.namespace)
+        self._kube.delete("PodDisruptionBudget", self.name, self.namespace)
+
+    def delete(self) -> None:
+        self.remove_budget()
+        self._kube.delete("Deployment", self.name, self.namespace)
 
     def _present_room(self) -> tuple[int, object]:
         spec = self.group.get()["spec"]

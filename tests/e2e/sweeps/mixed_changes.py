@@ -125,6 +125,7 @@ def deletion(scene: Scene, kind: str) -> Act:
 MIXED_CHANGES: dict[str, Callable[[Scene], Act]] = {
     f"roll {SELF_MANAGED}": partial(new_disks, kind=SELF_MANAGED, strategy="Rolling"),
     **{f"replacement {kind}": partial(new_disks, kind=kind, strategy="Replace") for kind in NODE_KINDS},
+    f"gradual {MANAGED}": partial(new_disks, kind=MANAGED, strategy="Gradual"),
     f"rollback {SELF_MANAGED}": partial(rollback, kind=SELF_MANAGED, strategy="Rolling"),
     f"rollback {MANAGED}": partial(rollback, kind=MANAGED, strategy="Replace"),
     **{
@@ -137,5 +138,5 @@ SWEPT_CHANGES: dict[str, Callable[[Scene], Act]] = MIXED_CHANGES | {
     f"rollback {SELF_MANAGED}": rollback_before_any_termination,
     f"roll in one batch {SELF_MANAGED}": partial(new_disks, kind=SELF_MANAGED, maxSurge=3),
 }
-LAUNCHES_BY_CHANCE = f"mixed roll {SELF_MANAGED}"
-"""Where the scheduler puts pods decides how many zones need one more node, so its launches have only a bound."""
+LAUNCHES_BY_CHANCE = (f"mixed roll {SELF_MANAGED}", f"mixed gradual {MANAGED}")
+"""Where the scheduler puts pods decides how many zones need one more node, so their launches have only a bound."""

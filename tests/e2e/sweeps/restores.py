@@ -15,7 +15,8 @@ Backup = list[Object]
 """The groups of one scene."""
 
 REVISIONS = ("nodegroups", "autoScalingGroups", "fargateProfiles")
-RESTING_STALLS = ("RolledBack", "OwnedElsewhere")
+RESTING = ("RolledBack", "OwnedElsewhere", "Paused", "AwaitingPromotion", "Halted")
+"""A restored object may wait for a person, as it did when the backup was made."""
 
 
 def _is_deleted(item: Object) -> bool:
@@ -55,7 +56,7 @@ def _groups(scenes: list[Scene]) -> list[Object]:
 
 
 def _rests(item: Object) -> bool:
-    is_done = is_true(item, "UpToDate") or condition(item, "Stalled").get("reason") in RESTING_STALLS
+    is_done = is_true(item, "UpToDate") or condition(item, "Ready").get("reason") in RESTING
     return is_current(item) and is_done and not is_true(item, "Reconciling") and not _is_deleted(item)
 
 

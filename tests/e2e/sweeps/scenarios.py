@@ -88,6 +88,73 @@ def rollback(kind: str, scene: Scene) -> Act:
     return act
 
 
+def broken_pods(kind: str, scene: Scene) -> Act:
+    """The pods of the first node do not start again, so the change is rolled back."""
+    rollout = {"strategy": "Gradual", "verify": {"timeout": "1s"}}
+    group = _settled(scene.group(kind, "group", scaling=size(1), amiID=new_ami(), rollout=rollout))
+    scene.workload(group, replicas=1)
+
+    def act() -> Group:
+        group.patch(amiID=new_ami(breaksPods=True))
+        group.wait_reason("RolledBack", timeout=LONG)
+        return group
+
+    return act
+
+
+def steps(kind: str, scene: Scene) -> Act:
+    """A canary soaks and waits, the change is paused and resumed, and then it is promoted."""
+    rollout = {"steps": [{"nodes": 1, "soak": "2s", "approval": "Manual"}]}
+    group = _settled(scene.group(kind, "group", scaling=size(2), rollout=rollout))
+    scene.workload(group, replicas=2)
+
+    def act() -> Group:
+        group.patch(diskSize=30)
+        group.wait_reason("AwaitingPromotion", timeout=LONG)
+        group.annotate("drover.dev/paused", "")
+        group.wait_reason("Paused", timeout=LONG)
+        group.annotate("drover.dev/promote", f"{group.status['rollout']['plan']}/1")
+        group.annotate("drover.dev/paused", None)
+        return _settled(group)
+
+    return act
+
+
+def abort(kind: str, scene: Scene) -> Act:
+    """It is aborted once the canary has replaced a node."""
+    rollout = {"steps": [{"nodes": 1, "approval": "Manual"}]}
+    group = _settled(scene.group(kind, "group", scaling=size(3), rollout=rollout))
+
+    def act() -> Group:
+        group.patch(diskSize=30)
+        group.wait_reason("AwaitingPromotion", timeout=LONG)
+        group.annotate("drover.dev/abort", group.status["rollout"]["plan"])
+        group.wait_reason("RolledBack", timeout=LONG)
+        return group
+
+    return act
+
+
+def halt(scene: Scene) -> Act:
+    """Another group's failure halts this one, until it is promoted."""
+    image, bad = new_ami(), new_ami(breaksPods=True)
+    group = _settled(scene.group(SELF_MANAGED, "group", scaling=size(1), amiID=image))
+    first = _settled(
+        scene.group(SELF_MANAGED, "first", scaling=size(1), amiID=image, rollout={"verify": {"timeout": "1s"}})
+    )
+    scene.workload(first, replicas=1)
+    first.patch(amiID=bad)
+    first.wait_reason("RolledBack", timeout=LONG)
+
+    def act() -> Group:
+        group.patch(amiID=bad)
+        group.wait_reason("Halted", timeout=LONG)
+        group.annotate("drover.dev/promote", f"{group.status['plan']['id']}/0")
+        return _settled(group)
+
+    return act
+
+
 def adoption(kind: str, scene: Scene) -> Act:
     outsider = Outsider(scene)
     name = outsider.fargate("old") if kind == FARGATE else outsider.running(kind)
@@ -137,10 +204,11 @@ def _with_seeded_zones(scenario: Scenario, scene: Scene) -> Act:
 
 SCENARIOS: dict[str, Scenario] = {
     f"{scenario.__name__} {kind}": partial(scenario, kind)
-    for scenario in (create, edit, roll, replacement, rollback, adoption, renaming, delete)
-    for kind in (NODE_KINDS if scenario in (roll, rollback) else GROUP_KINDS)
+    for scenario in (create, edit, roll, replacement, rollback, broken_pods, steps, abort, adoption, renaming, delete)
+    for kind in (NODE_KINDS if scenario in (roll, rollback, broken_pods, steps, abort) else GROUP_KINDS)
 } | {
     f"{scenario.__name__} {SELF_MANAGED} in aws-auth": partial(_in_aws_auth, partial(scenario, SELF_MANAGED))
     for scenario in (create, delete)
 }
+SCENARIOS["halt"] = halt
 SCENARIOS |= {f"mixed {name}": partial(_with_seeded_zones, change) for name, change in SWEPT_CHANGES.items()}

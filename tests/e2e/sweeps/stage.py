@@ -68,7 +68,7 @@ class Stage:
         finally:
             del self.acting[scene.id]
         self._over.wait()
-        read = partial(end_state, scene, group, counts_launches=name != LAUNCHES_BY_CHANCE)
+        read = partial(end_state, scene, group, counts_launches=name not in LAUNCHES_BY_CHANCE)
         if self._expected is None:
             self.end_states[name] = _at_rest(read)
         else:

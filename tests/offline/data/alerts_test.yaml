@@ -92,3 +92,20 @@ tests:
       - eval_time: 65m
         expr: *firing
         exp_samples: [{labels: '{alertname="DroverImageOld",name="web"}', value: 1}]
+
+  - name: a pause or a halt of a day is news, and a short pause and a long soak are not
+    interval: 1m
+    input_series:
+      - {series: 'drover_leader{job="drover"}', values: 1x1500}
+      - {series: 'drover_group_paused{job="drover",name="web"}', values: 1x1500}
+      - {series: 'drover_group_paused{job="drover",name="db"}', values: 1x600 0x900}
+      - {series: 'drover_group_halted{job="drover",name="batch"}', values: 1x1500}
+      - {series: 'drover_group_rolling{job="drover",name="api"}', values: 1x1500}
+      - {series: 'drover_group_soaking{job="drover",name="api"}', values: 1x1500}
+    promql_expr_test:
+      - {eval_time: 9h, expr: *firing, exp_samples: []}
+      - eval_time: 1470m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DroverGroupPaused",name="web"}', value: 1}
+          - {labels: '{alertname="DroverGroupHalted",name="batch"}', value: 1}

@@ -68,25 +68,63 @@ fn text(Row { object, entry }: &Row<'_>) -> Text {
 
 /// The earlier values as a merge patch of the spec, as far as they can be written there as they are shown.
 fn earlier_spec(changes: &[FieldChange]) -> Option<Value> {
-    let has_release = changes.iter().any(|change| change.field == "releaseVersion" && change.from.is_some());
+    // A managed group on a custom image reports that as its release.
+    let is_release = |from: &String| !from.starts_with("ami-");
+    let has_release = changes.iter().any(|it| it.field == "releaseVersion" && it.from.as_ref().is_some_and(is_release));
     let mut spec = Map::new();
     for FieldChange { field, from, .. } in changes {
         let Some(from) = from else { continue };
         let value = match field.as_str() {
-            // A managed group on a custom image reports that as its release.
-            "releaseVersion" if from.starts_with("ami-") => continue,
+            "releaseVersion" if !has_release => continue,
             "amiID" if has_release => continue,
             "amiType" if from == "CUSTOM" => continue,
             "releaseVersion" | "amiID" => {
+                let other = if field == "amiID" { "releaseVersion" } else { "amiID" };
+                spec.insert(other.to_owned(), Value::Null);
                 spec.insert("autoUpdate".to_owned(), json!("None"));
                 json!(from)
             }
             "kubernetesVersion" | "amiType" | "diskType" | "keyName" => json!(from),
-            "instanceTypes" | "subnetIDs" => json!(from.split(", ").collect::<Vec<_>>()),
+            "instanceTypes" => json!(from.split(", ").collect::<Vec<_>>()),
+            "subnetIDs" => {
+                spec.extend(["subnetTags", "zones"].map(|other| (other.to_owned(), Value::Null)));
+                json!(from.split(", ").collect::<Vec<_>>())
+            }
             "diskSize" => json!(from.parse::<i32>().ok()),
             _ => continue,
         };
         spec.insert(field.clone(), value);
     }
     (!spec.is_empty()).then_some(Value::Object(spec))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn patch(earlier: &[(&str, &str)]) -> Option<Value> {
+        let change = |(field, from): &(&str, &str)| FieldChange {
+            field: (*field).to_owned(),
+            from: Some((*from).to_owned()),
+            to: None,
+        };
+        earlier_spec(&earlier.iter().map(change).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn going_back_pins_the_earlier_image_in_one_field() {
+        assert_eq!(
+            patch(&[("amiID", "ami-1"), ("releaseVersion", "1.34.1-20260107")]),
+            Some(json!({"amiID": null, "autoUpdate": "None", "releaseVersion": "1.34.1-20260107"}))
+        );
+    }
+
+    #[test]
+    fn going_back_gives_each_value_the_type_of_its_field() {
+        assert_eq!(
+            patch(&[("diskSize", "20"), ("instanceTypes", "m5.large, m6i.large")]),
+            Some(json!({"diskSize": 20, "instanceTypes": ["m5.large", "m6i.large"]}))
+        );
+        assert_eq!(patch(&[("userData", "changed")]), None);
+    }
 }

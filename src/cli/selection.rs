@@ -65,12 +65,17 @@ impl Selection {
             ["tc", "targetcluster", "targetclusters"].contains(&name.as_str())
         };
         let name_in = |word: &'_ String| word.split_once('/').is_some_and(|(kind, _)| is_kind(kind));
-        match self.names.as_slice() {
-            [kind, name] if is_kind(kind) => Ok(Some(name)),
-            [word] if name_in(word) => Ok(word.split_once('/').map(|(_, name)| name)),
+        let name = match self.names.as_slice() {
+            [kind, name] if is_kind(kind) => name,
+            [word] if name_in(word) => word.split_once('/').map_or("", |(_, name)| name),
             words if words.iter().any(name_in) => bail!("name one TargetCluster, and nothing beside it"),
-            _ => Ok(None),
-        }
+            _ => return Ok(None),
+        };
+        ensure!(
+            self.namespace.is_none() && self.cluster.is_none() && self.selector.is_none(),
+            "tc/{name} stands for all its groups; to choose some of them with -n or -l, pass --cluster {name} in its place"
+        );
+        Ok(Some(name))
     }
 
     /// The namespace to look in, unless `-A` asks for all of them.
@@ -129,6 +134,20 @@ fn choose(words: &[String], known: &[ObjectRef], scope_name: &str) -> anyhow::Re
 mod tests {
     use super::*;
     use crate::api::Kind;
+
+    #[test]
+    fn a_whole_cluster_is_not_taken_for_a_part_of_it() {
+        let selection = |selector: Option<&str>| Selection {
+            names: vec!["tc/prod".to_owned()],
+            namespace: None,
+            all_namespaces: false,
+            all: false,
+            cluster: None,
+            selector: selector.map(str::to_owned),
+        };
+        assert_eq!(selection(None).named_cluster().unwrap(), Some("prod"));
+        assert!(selection(Some("tier=web")).named_cluster().unwrap_err().to_string().contains("--cluster prod"));
+    }
 
     #[test]
     fn groups_are_named_as_kubectl_names_them() {

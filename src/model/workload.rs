@@ -54,5 +54,13 @@ pub struct PodRun {
     pub startup: SignedDuration,
 }
 
+impl PodRun {
+    /// Restarts that ended over an hour ago say nothing of how the workload runs now.
+    pub fn recent_restarts(&self, now: Timestamp) -> i32 {
+        let is_past = self.last_restart.is_some_and(|last| now.duration_since(last) > SignedDuration::from_hours(1));
+        if is_past { 0 } else { self.restarts }
+    }
+}
+
 /// The values that a check's query gave, or why it gave no answer.
 pub type QueryResult = Result<Vec<f64>, String>;

@@ -185,7 +185,7 @@ fn verify_workloads(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Re
     let unhealthy = |cause: &str| {
         let message = format!(
             "EKS has replaced the nodes, and cannot roll them back: {cause}; give the spec the earlier settings, which \
-             `drover history` shows, or to accept this {}",
+             `drover history` shows, but first pin or pause the groups that are Halted by this; or to accept it, {}",
             active.promotion_advice()
         );
         Transition::stalled(Stall::new(Reason::WorkloadsUnhealthy, message))

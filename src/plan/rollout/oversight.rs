@@ -127,6 +127,7 @@ pub fn unhealthy(active: &ActiveRollout<'_>, cause: &str) -> Transition {
 }
 
 pub fn no_evidence(active: &ActiveRollout<'_>, cause: &str) -> Transition {
-    let message = format!("{cause}; the change goes on once it has, or if you {}", active.promotion_advice());
+    let advice = active.promotion_advice();
+    let message = format!("{cause}; the change goes on once it has, or without it for the whole step if you {advice}");
     Transition::stay(active.gated(Reason::Paused, message)).with_slot(Slot::ReleaseIfStuck)
 }

@@ -60,7 +60,7 @@ pub fn abort_before_start(
     disruption: Disruption,
 ) -> Stall {
     let failed = FailedRollout {
-        retry_key: retry::key(gates.cx, &desired_state.target_hash()),
+        retry_key: retry::aborted_key(&desired_state.target_hash()),
         rolled_back: true,
         plan: Some(gates.id.clone()),
         is_aborted: true,
@@ -233,11 +233,12 @@ fn failed(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, failure: Failur
             result.map(|result| Origin::of(&result).halts()).unwrap_or_default()
         }
     };
+    let (is_aborted, target_hash) = (failure.kind == FailureKind::Aborted, &active.record.target_hash);
     FailedRollout {
-        retry_key: retry::key(active.cx, &active.record.target_hash),
+        retry_key: if is_aborted { retry::aborted_key(target_hash) } else { retry::key(active.cx, target_hash) },
         rolled_back,
         plan: active.plan_id(),
-        is_aborted: failure.kind == FailureKind::Aborted,
+        is_aborted,
         halts,
         cause: failure.cause,
     }

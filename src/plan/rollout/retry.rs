@@ -13,15 +13,26 @@ pub fn key(cx: &Context<'_>, target_hash: &TargetHash) -> RetryKey {
     // The built-in for bare metal is longer, but it is not an edit.
     let timeout =
         if policy.ready_timeout_given { policy.ready_timeout } else { RolloutPolicy::default().ready_timeout };
-    let verify = Some(&policy.verify).filter(|verify| **verify != VerifyPolicy::default());
+    let verify = Some(&policy.verify).filter(|verify| **verify != VerifyPolicy::default()).map(|verify| {
+        // Where a check is run does not change what it asks for.
+        let checks: Vec<_> = verify.checks.iter().map(|check| (&check.query, check.min, check.max)).collect();
+        (verify.on_failure, verify.timeout, &verify.namespaces, checks)
+    });
     let released = (target_hash, timeout.as_secs(), policy.strategy, policy.on_drain_timeout);
     RetryKey::of(&released, &json!({"verify": verify}))
+}
+
+/// An aborted change stays so, whatever happens to the settings of its rollout.
+pub fn aborted_key(target_hash: &TargetHash) -> RetryKey {
+    RetryKey::of(target_hash, &json!({}))
 }
 
 /// Refuses a change that has failed before under the same settings.
 pub fn check(cx: &Context<'_>, revision: &Revision, target_hash: &TargetHash) -> Result<(), Stall> {
     match &revision.stored().failed {
-        Some(failed) if failed.retry_key == key(cx, target_hash) => Err(stall(cx, failed)),
+        Some(failed) if [key(cx, target_hash), aborted_key(target_hash)].contains(&failed.retry_key) => {
+            Err(stall(cx, failed))
+        }
         Some(_) | None => Ok(()),
     }
 }
@@ -32,7 +43,8 @@ pub fn stall(cx: &Context<'_>, failed: &FailedRollout) -> Stall {
     let mut message = format!("the change {what}: {}; edit the spec, or run `drover roll` to try again", failed.cause);
     if let Some(plan) = failed.plan.as_ref().filter(|_| !failed.halts.is_empty()) {
         let advice = cx.request.controls.advice(plan, HALT_STEP);
-        message += &format!(". It is halted in the cluster's other groups; to let them have it, {advice}");
+        message +=
+            &format!(". It is halted in the cluster's other groups until then; to let them have it now, {advice}");
     }
     Stall::new(reason, message)
 }

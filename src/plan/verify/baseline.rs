@@ -22,7 +22,7 @@ pub struct Baseline {
     pub revision: Option<String>,
     pub ready: i32,
     pub was_whole: bool,
-    /// The most that one of its pods had restarted.
+    /// The most that one of its pods had restarted, of those that had done so lately.
     pub restarts: i32,
 }
 
@@ -42,7 +42,7 @@ impl Baseline {
             revision: (!is_restarted).then(|| revision.clone()),
             ready: i32::try_from(ready).ok()?,
             was_whole: ready == pods.len(),
-            restarts: pods.iter().map(|pod| pod.run.restarts).max()?,
+            restarts: pods.iter().map(|pod| pod.run.recent_restarts(cx.request.now)).max()?,
         })
     }
 }

@@ -9,6 +9,9 @@ use super::baseline::Baseline;
 use crate::model::{Instance, Pod};
 use crate::plan::Context;
 
+/// A pod fails by its restarts once it has this many more than its siblings. Fewer only hold the change.
+const TOO_MANY_RESTARTS: i32 = 3;
+
 pub struct Judge<'a, 'c> {
     cx: &'c Context<'a>,
     new_nodes: BTreeSet<&'a String>,
@@ -36,7 +39,8 @@ impl<'a, 'c> Judge<'a, 'c> {
             return Verdict::Healthy;
         }
 
-        let usual_restarts = elsewhere.iter().map(|pod| pod.run.restarts).fold(baseline.restarts, Ord::max);
+        let usual_restarts =
+            elsewhere.iter().map(|pod| pod.run.recent_restarts(cx.request.now)).fold(baseline.restarts, Ord::max);
         let (ill, well): (Vec<&Pod>, Vec<&Pod>) =
             on_new.iter().partition(|pod| !pod.is_ready || self.is_restarting(pod, usual_restarts));
         let healthy = well.len() + elsewhere.iter().filter(|pod| pod.is_ready).count();
@@ -45,12 +49,18 @@ impl<'a, 'c> Judge<'a, 'c> {
 
         let of_pod = |pod: &Pod| {
             let has_restarted = pod.run.restarts > usual_restarts;
-            let since = if has_restarted { pod.run.started } else { pod.run.readiness_changed };
+            let is_looping =
+                pod.run.restarts - usual_restarts >= TOO_MANY_RESTARTS && self.is_restarting(pod, usual_restarts);
+            let since = if is_looping { pod.run.started } else { pod.run.readiness_changed };
             let limit = cx.request.policy.rollout.verify.timeout.saturating_add(pod.run.startup);
-            let trouble = if pod.is_ready { "keeps restarting" } else { "is not Ready" };
+            let trouble = match (pod.is_ready, is_looping) {
+                (false, _) => "is not Ready",
+                (true, true) => "keeps restarting",
+                (true, false) => "has restarted",
+            };
             let node = pod.run.node.as_deref().unwrap_or_default();
             let what = format!("{id}: pod {} on node {node} {trouble}", pod.id.name);
-            if cx.is_overdue(since, limit) {
+            if (is_looping || !pod.is_ready) && cx.is_overdue(since, limit) {
                 Verdict::Failed(format!("{what} after {limit:#}"))
             } else if is_short || has_restarted || !pod.run.was_never_ready {
                 Verdict::Suspect(what)

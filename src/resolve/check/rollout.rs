@@ -38,7 +38,14 @@ pub(super) fn check_group(rollout: &RolloutSpec, kind: Kind, cluster: Option<&Ta
         let fix = "remove them, or set rollout.strategy to Gradual";
         report.refuse("rollout.steps", "EKS's rolling update cannot stop at a step", fix);
     }
+    let adds_no_node = kind == Kind::SelfManagedNodeGroup
+        && rollout.strategy_for(kind) == Strategy::Rolling
+        && rollout.max_surge.is_some_and(IntOrPercent::is_zero);
     for name in rollout.verify.checks.iter().flatten() {
+        if adds_no_node && rollout.steps.iter().flatten().next().is_none() {
+            let fix = "set them to [], raise rollout.maxSurge, or add steps, at which they run";
+            return report.refuse("rollout.verify.checks", "a roll with maxSurge 0 is not verified", fix);
+        }
         if rollout.verify.on_failure == Some(FailureAction::Ignore) {
             let fix = "remove them, or choose another rollout.verify.onFailure";
             return report.refuse("rollout.verify.checks", "under onFailure Ignore no check is run", fix);

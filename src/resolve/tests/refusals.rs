@@ -114,3 +114,34 @@ fn a_startup_taint_is_checked_like_any_other_and_cannot_also_last() {
     );
     assert!(resolve(&object(Kind::NodeGroup, &both("a.io/agent-not-ready")), None).is_ok());
 }
+
+#[test]
+fn steps_and_checks_that_could_do_nothing_are_refused() {
+    assert_refused(
+        Kind::NodeGroup,
+        &[
+            ("rollout: {strategy: Rolling, steps: [{nodes: 1}]}", "rollout.steps"),
+            ("rollout: {steps: [{nodes: 0}]}", "rollout.steps[0].nodes"),
+            ("rollout: {steps: [{nodes: 2}, {nodes: 50%}, {nodes: 2}]}", "rollout.steps[2].nodes"),
+            ("rollout: {strategy: Gradual, maxSurge: 0}", "rollout.maxSurge"),
+            ("rollout: {verify: {timeout: 0s}}", "rollout.verify.timeout"),
+            ("rollout: {verify: {onFailure: Ignore, checks: [errors]}}", "rollout.verify.checks"),
+        ],
+    );
+    let without_surge = "rollout: {maxSurge: 0, maxUnavailable: 1, verify: {checks: [errors]}}";
+    assert_refused(Kind::SelfManagedNodeGroup, &[(without_surge, "rollout.verify.checks")]);
+    let with_check = |check: &str| cluster(&format!("checks: [{{name: errors, query: up, {check}}}]"));
+    for (check, field) in [
+        ("url: 'https://prometheus.example'", "spec.checks[0]"),
+        ("url: 'https://prometheus.example', min: 2, max: 1", "spec.checks[0]"),
+        ("url: 'https://user:secret@prometheus.example', max: 1", "spec.checks[0].url"),
+    ] {
+        assert_eq!(fields(&validate_cluster(&with_check(check))), [field], "{check}");
+    }
+    let cluster = with_check("url: 'https://prometheus.example', max: 1");
+    let naming = |name: &str| {
+        resolve(&object(Kind::NodeGroup, &format!("rollout: {{verify: {{checks: [{name}]}}}}")), Some(&cluster))
+    };
+    assert!(naming("errors").is_ok());
+    assert_eq!(fields(&naming("eror").unwrap_err()), ["spec.rollout.verify.checks"]);
+}

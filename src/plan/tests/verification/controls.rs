@@ -64,6 +64,8 @@ fn an_abort_rolls_back_and_is_not_tried_again() {
         assert!(message(&model.settle()).contains("aborted"));
         model.request.controls.aborted.clear();
         assert_eq!((reason(&model.settle()), model.instances().count()), (Reason::RolledBack, 3));
+        model.edit(json!({"rollout": {"readyTimeout": "1h", "verify": {"timeout": "1h"}}}));
+        assert_eq!(reason(&model.settle()), Reason::RolledBack);
         assert_eq!(model.revision().stored().revision, Some(1));
     });
 }

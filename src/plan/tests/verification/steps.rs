@@ -120,3 +120,15 @@ fn the_group_grows_while_a_step_waits_and_keeps_that() {
         assert_eq!(model.instances().count(), 8);
     }
 }
+
+#[test]
+fn one_restart_late_in_a_step_is_no_failure() {
+    for mut model in stepping() {
+        until_reason(&mut model, Reason::AwaitingPromotion);
+        run(&mut model, 15);
+        model.workload.health.edit_pods = Some(|pod, is_new, now| {
+            (pod.run.restarts, pod.run.last_restart) = (i32::from(is_new), Some(now));
+        });
+        assert_eq!(reason(&run(&mut model, 15)), Reason::AwaitingPromotion);
+    }
+}

@@ -94,7 +94,12 @@ fn a_scale_down_or_a_namespace_that_does_not_count_causes_no_rollback() {
 
 #[test]
 fn a_pod_that_keeps_restarting_or_fails_after_it_has_passed_is_a_failure() {
-    let cases: [(&str, Edit); 2] = [
+    let cases: [(&str, Edit); 3] = [
+        // The siblings restarted often, but long ago.
+        ("keeps restarting", |pod, is_new, now| {
+            let (restarts, last) = if is_new { (1 + age(pod, now) as i32, now) } else { (500, now - TICK * 600) };
+            (pod.run.restarts, pod.run.last_restart) = (restarts, Some(last));
+        }),
         ("keeps restarting", |pod, is_new, now| {
             (pod.run.restarts, pod.run.last_restart) = (i32::from(is_new) * (1 + age(pod, now) as i32), Some(now));
         }),

@@ -60,6 +60,11 @@ pub fn drain<'a>(
         return Ok(Drained::default());
     }
     let target = cx.reachable_target()?;
+    // The pods that have no node are listed only along with a host's, and an emptied node is not looked at again.
+    let is_unrecovered = |it: &&&Instance| rules.verification.is_some_and(|found| found.unrecovered.contains(&it.id));
+    if let Some(node) = instances.iter().find(is_unrecovered).and_then(|instance| cx.node(instance)) {
+        cx.pods(&PodHost::Node(node.name.clone()));
+    }
     let scheduling = match rules.purpose {
         Purpose::Handover(_) => await_replacement_pods(cx, target),
         Purpose::Removal | Purpose::Surplus | Purpose::Taints(_) => Wait::Done,

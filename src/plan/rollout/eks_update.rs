@@ -12,7 +12,7 @@ use crate::model::{AwsStep, Fetched, Instance, ManagedVersionChange, Update, Upd
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::Provided;
 use crate::plan::verify::{self, Sides, Verdict};
-use crate::plan::{Reason, Stall, Wait, gates, nodes};
+use crate::plan::{GroupHealth, Reason, Stall, Wait, gates, nodes};
 
 const TOKEN_LENGTH: usize = 48;
 const EVICTION_FAILURE: &str = "PodEvictionFailure";
@@ -116,7 +116,7 @@ fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update
     let (ActiveRollout { cx, revision, .. }, (old, new)) = (*active, old_and_new(active));
     let (config, sides) = (reached_config(active, builder), Sides { old: &old, new: &new });
     builder.set_outdated(old.iter().map(|instance| instance.id.clone()));
-    verify::keep_for_eks(cx, builder, sides);
+    verify::keep_for_eks(cx, builder, sides, active.record.size);
     let counts = format!("{} old and {} new nodes", old.len(), new.len());
     let old_nodes = old.iter().filter_map(|instance| cx.node(instance));
     match update.status {
@@ -198,6 +198,11 @@ fn verify_workloads(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Re
         (_, Some(failed)) => unhealthy(&failed.cause),
         (Verdict::Failed(cause), None) => unhealthy(&cause).then(Next::Fail(Failure::harmful(cause))),
         (Verdict::NoEvidence(cause), None) => oversight::no_evidence(active, &cause),
+        (Verdict::Unscheduled(what), None) => {
+            let message =
+                format!("EKS has replaced the nodes, and {what}; add capacity that suits it, or revert the change");
+            Transition::stay(GroupHealth::progressing(Reason::PodsUnschedulable, message))
+        }
         (Verdict::Waiting(what) | Verdict::Suspect(what), None) => {
             Transition::rolling_out(format!("waiting for the workloads that EKS has moved: {what}"))
         }

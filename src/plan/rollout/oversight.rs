@@ -77,7 +77,7 @@ pub fn decide<'a>(active: &ActiveRollout<'a>, builder: &mut PlanBuilder, positio
             verify::forget(builder, Sides { new: &[], ..sides });
             None
         }
-        (Verdict::Waiting(what) | Verdict::Suspect(what), None) => {
+        (Verdict::Waiting(what) | Verdict::Unscheduled(what) | Verdict::Suspect(what), None) => {
             Some(active.progressing(format!("waiting for the workloads that have moved: {what}")))
         }
         (Verdict::Healthy, None) => None,

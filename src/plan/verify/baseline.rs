@@ -55,6 +55,10 @@ pub struct Baselines {
 }
 
 impl Baselines {
+    pub fn new(workloads: Vec<Baseline>) -> Self {
+        Self { change: 0, workloads }
+    }
+
     /// What a node holds under `key` for the change in flight. A rollback has no use for it.
     pub fn of(cx: &Context<'_>, instance: &Instance, key: &str) -> Option<Self> {
         let baselines: Self = serde_json::from_str(cx.node(instance)?.annotations.get(key)?).ok()?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Verdict;
 use super::baseline::Baseline;
@@ -11,6 +11,7 @@ use crate::plan::Context;
 
 /// A pod fails by its restarts once it has this many more than its siblings. Fewer only hold the change.
 const TOO_MANY_RESTARTS: i32 = 3;
+const TIME_TO_SCHEDULE: SignedDuration = SignedDuration::from_secs(10);
 
 pub struct Judge<'a, 'c> {
     cx: &'c Context<'a>,
@@ -73,7 +74,11 @@ impl<'a, 'c> Judge<'a, 'c> {
         let has_time =
             awaited_since.is_some_and(|since| !cx.is_overdue(since, cx.request.policy.rollout.verify.timeout));
         if is_short && has_time {
-            return verdict.max(Verdict::Waiting(format!("{id} has {healthy} of {wanted} pods Ready")));
+            let is_unplaced = |pod: &&Pod| pod.run.node.is_none() && cx.is_overdue(pod.created, TIME_TO_SCHEDULE);
+            return verdict.max(match pods().filter(is_unplaced).min_by_key(|pod| &pod.id) {
+                Some(pod) => Verdict::Unscheduled(format!("{id}: pod {} finds no node", pod.id.name)),
+                None => Verdict::Waiting(format!("{id} has {healthy} of {wanted} pods Ready")),
+            });
         }
         verdict
     }

@@ -32,6 +32,8 @@ pub enum Verdict {
     Healthy,
     /// A workload has not recovered yet.
     Waiting(String),
+    /// Likewise, and one of its pods has no node.
+    Unscheduled(String),
     /// Likewise, and one of its pods is unready or restarting on a new node.
     Suspect(String),
     /// A check has no data or no answer.
@@ -184,21 +186,24 @@ pub fn record_for_eks<'a>(cx: &Context<'a>, builder: &mut PlanBuilder, instances
     read_all(instances.iter().map(of_node)).map(drop)
 }
 
-/// EKS terminates the old nodes when it likes, so their baselines are copied to the first new one.
-pub fn keep_for_eks(cx: &Context<'_>, builder: &mut PlanBuilder, sides: Sides<'_, '_>) {
-    let joined = sides.new.iter().filter(|instance| cx.is_ready(instance));
-    let Some(keeper) = joined.min_by_key(|it| (Baselines::of(cx, it, WATCHED).is_none(), it.launched(), &it.id)) else {
-        return;
-    };
-    let mut kept = Baselines::of(cx, keeper, WATCHED).unwrap_or_default();
+/// EKS terminates the old nodes when it likes, and then any of the new ones that its surge has left over. So the
+/// baselines are copied to more new nodes than that surge, and than one interruption, can take.
+pub fn keep_for_eks(cx: &Context<'_>, builder: &mut PlanBuilder, sides: Sides<'_, '_>, size: i32) {
+    let mut workloads = watched(cx, sides.new);
     for baseline in sides.old.iter().filter_map(|it| Baselines::of(cx, it, MOVED)).flat_map(|it| it.workloads) {
-        if kept.workloads.len() < MOST_AFTER_EKS && !kept.has(&baseline.workload) {
-            kept.workloads.push(baseline);
+        if workloads.len() < MOST_AFTER_EKS && workloads.iter().all(|kept| kept.workload != baseline.workload) {
+            workloads.push(baseline);
         }
     }
-    if !kept.workloads.is_empty() {
-        builder.nodes.annotate(keeper, WATCHED, kept.text(cx));
+    if workloads.is_empty() {
+        return;
     }
+    workloads.sort_by(|one, other| one.workload.cmp(&other.workload));
+    let text = Baselines::new(workloads).text(cx);
+    let surge = (sides.old.len() + sides.new.len()).saturating_sub(usize::try_from(size).unwrap_or(0));
+    let mut joined: Vec<_> = sides.new.iter().filter(|instance| cx.is_ready(instance)).collect();
+    joined.sort_by_cached_key(|it| (Baselines::of(cx, it, WATCHED).is_none(), it.launched(), &it.id));
+    joined.iter().take(surge + 2).for_each(|keeper| builder.nodes.annotate(keeper, WATCHED, text.clone()));
 }
 
 /// Judges what EKS has moved. A workload that is short of pods for another cause is awaited from `since`.

@@ -10,6 +10,7 @@ use crate::plan::Reason;
 use crate::plan::tests::drains::{evictions, group, handovers, until_stalled};
 use crate::plan::tests::model::{AppKind, BREAKING_IMAGE, CHECK, Model, TICK, reason};
 use crate::plan::tests::ways_out::{message, run};
+use crate::plan::verify::WATCHED;
 
 type Edit = fn(&mut Pod, bool, Timestamp);
 
@@ -213,6 +214,30 @@ fn what_a_roll_by_eks_has_broken_is_reported_until_the_spec_goes_back() {
     model.edit(json!({"amiID": "ami-1"}));
     model.settle_ready();
     assert_eq!((model.broken_pods(), &model.revision().stored().failed), (0, &None));
+}
+
+#[test]
+fn a_roll_by_eks_is_judged_whichever_new_node_eks_takes_away_with_its_surge() {
+    let mut model = group(NodeGroup, json!({"amiID": "ami-1"}));
+    model.workload.health.has_no_budget = true;
+    let old = model.instance_ids();
+    break_pods(&mut model);
+    model.until("the last old node's end", |model, _| model.instance_ids().iter().all(|id| !old.contains(id)));
+    let keeper = model.target.nodes.values_mut().find(|node| node.annotations.contains_key(WATCHED)).unwrap();
+    keeper.annotations.remove(WATCHED);
+    assert_eq!(reason(&run(&mut model, 30)), Reason::WorkloadsUnhealthy);
+}
+
+#[test]
+fn a_moved_pod_that_finds_no_node_is_reported_as_that_for_as_long_as_it_is_awaited() {
+    for mut model in handovers().into_iter().chain([group(NodeGroup, json!({}))]) {
+        model.workload.nowhere_else = true;
+        model.workload.health.has_no_budget = true;
+        model.workload.avoided = (0..200).map(|serial| format!("i-{serial:03}")).collect();
+        model.edit(json!({"diskSize": 80}));
+        until_reason(&mut model, Reason::PodsUnschedulable);
+        (0..4).for_each(|_| assert_eq!(reason(&model.pass()), Reason::PodsUnschedulable));
+    }
 }
 
 #[test]

@@ -17,7 +17,7 @@ scripts_in = $(shell grep -rlIE '^.!/usr/bin/env $(1)' .ci examples scripts test
 
 .PHONY: help build test test-all test-unit test-slow test-upgrade test-pod chaos record-names
 .PHONY: lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
-.PHONY: bench conformance demo sandbox crds fuzz simulate image check-install
+.PHONY: bench bench-rehearsal conformance demo sandbox crds fuzz simulate image check-install
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile
@@ -82,6 +82,9 @@ bench: ## Measure a fleet of CLUSTERS="1 10" clusters; DROVER_BIN names a binary
 	$(if $(DROVER_BIN),,$(CARGO) build --locked --release)
 	@DROVER_BIN="$(or $(DROVER_BIN),$(TARGET)/release/drover)" PYTHONPATH=tests/e2e:tests/bench \
 		tests/sandbox/run --no-operator -- python -m bench --output "$(TARGET)" $(CLUSTERS)
+
+bench-rehearsal: ## Measure the rehearsal of 500 nodes and 20,000 pods, and of a tenth of that
+	$(CARGO) bench --locked --no-default-features --bench rehearsal
 
 # Only the command line counts, since a shell may have ACCOUNT and CLUSTER set for something else.
 option = $(if $(filter command,$(origin $(1))),--$(2)="$($(1))")

@@ -942,6 +942,13 @@ spec:
                     minLength: 2
                     pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
                     type: string
+                  rehearsal:
+                    description: "Hold keeps a roll or a replacement that cannot finish from starting. Warn only reports what a rehearsal finds, and Off rehearses nothing. Default: Hold."
+                    enum:
+                    - Hold
+                    - Warn
+                    - "Off"
+                    type: string
                   steps:
                     description: "Where a change stops on its way, to soak or to be promoted. The rest follows the last step. Default: none."
                     items:
@@ -1364,6 +1371,49 @@ spec:
                     - Replace
                     - Delete
                     type: string
+                  findingCounts:
+                    description: How many findings there are. Absent if the change was not rehearsed.
+                    properties:
+                      blocks:
+                        description: The findings that keep the change from finishing.
+                        format: uint
+                        minimum: 0
+                        type: integer
+                      warnings:
+                        description: The others.
+                        format: uint
+                        minimum: 0
+                        type: integer
+                    required:
+                    - blocks
+                    - warnings
+                    type: object
+                  findings:
+                    description: "The first 20 of what a rehearsal has found, the gravest first. Left out under access: Granted."
+                    items:
+                      properties:
+                        check:
+                          description: What was looked at, such as Fit or Budget.
+                          type: string
+                        message:
+                          description: The cause and the fix.
+                          type: string
+                        severity:
+                          description: Blocks says that the change cannot finish. Warning says that it may not, or may do harm.
+                          enum:
+                          - Blocks
+                          - Warning
+                          type: string
+                        subject:
+                          description: The workload, pod, subnet or group that it is about.
+                          type: string
+                      required:
+                      - check
+                      - message
+                      - severity
+                      - subject
+                      type: object
+                    type: array
                   id:
                     description: What the drover.dev/approve annotation takes. Only a disruptive plan has one.
                     type: string

@@ -236,6 +236,13 @@ spec:
                             minLength: 2
                             pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
                             type: string
+                          rehearsal:
+                            description: "Hold keeps a roll or a replacement that cannot finish from starting. Warn only reports what a rehearsal finds, and Off rehearses nothing. Default: Hold."
+                            enum:
+                            - Hold
+                            - Warn
+                            - "Off"
+                            type: string
                           verify:
                             description: How the workloads that have moved judge a change.
                             properties:
@@ -1003,6 +1010,13 @@ spec:
                             example: 1h30m
                             minLength: 2
                             pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                            type: string
+                          rehearsal:
+                            description: "Hold keeps a roll or a replacement that cannot finish from starting. Warn only reports what a rehearsal finds, and Off rehearses nothing. Default: Hold."
+                            enum:
+                            - Hold
+                            - Warn
+                            - "Off"
                             type: string
                           steps:
                             description: "Where a change stops on its way, to soak or to be promoted. The rest follows the last step. Default: none."
@@ -2088,6 +2102,13 @@ spec:
                             example: 1h30m
                             minLength: 2
                             pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                            type: string
+                          rehearsal:
+                            description: "Hold keeps a roll or a replacement that cannot finish from starting. Warn only reports what a rehearsal finds, and Off rehearses nothing. Default: Hold."
+                            enum:
+                            - Hold
+                            - Warn
+                            - "Off"
                             type: string
                           steps:
                             description: "Where a change stops on its way, to soak or to be promoted. The rest follows the last step. Default: none."

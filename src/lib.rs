@@ -11,11 +11,13 @@ pub mod iam_policy;
 pub mod import;
 #[cfg(feature = "edges")]
 pub mod inputs;
+pub mod kubernetes;
 pub mod manifest;
 pub mod model;
 #[cfg(feature = "edges")]
 pub mod operator;
 pub mod plan;
+pub mod rehearsal;
 pub mod resolve;
 pub mod status;
 #[cfg(feature = "edges")]

@@ -25,7 +25,9 @@ end
 if not current or conditions.Ready == nil then
   return { status = "Progressing", message = "Waiting for drover to see this generation" }
 end
-local waits_for_a_person = { AwaitingApproval = true, AwaitingPromotion = true, Paused = true, Halted = true }
+local waits_for_a_person = {
+  AwaitingApproval = true, AwaitingPromotion = true, Paused = true, Halted = true, WouldNotFinish = true,
+}
 if is("UpToDate", "False") and waits_for_a_person[conditions.UpToDate.reason] then
   return report("Suspended", "UpToDate")
 end

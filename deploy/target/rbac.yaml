@@ -40,6 +40,13 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list]
+  # A rehearsal: which pods an anti-affinity selects, and whether a webhook may move a pod that its budget holds.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    verbs: [list]
   # Tells the owners of a node or a pod why it is drained.
   - apiGroups: [""]
     resources: [events]

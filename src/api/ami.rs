@@ -157,6 +157,14 @@ impl AmiType {
 }
 
 impl Architecture {
+    /// As a Node's label spells it.
+    pub const fn label(self) -> &'static str {
+        match self {
+            Self::X86_64 => "amd64",
+            Self::Arm64 => "arm64",
+        }
+    }
+
     pub const fn built_in_instance_type(self) -> &'static str {
         match self {
             Self::X86_64 => "t3.medium",

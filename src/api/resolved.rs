@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{
     Adopt, AmiType, Approval, AutoScalingSettings, AutoUpdate, Bootstrap, CapacityType, DeletionPolicy,
     DrainTimeoutAction, Ec2Settings, FargateSelector, Iam, IntOrPercent, KubernetesVersion, Labels, Mode, NodeRepair,
-    ObjectRef, Spot, StepPolicy, Strategy, Tags, Taint, VerifyPolicy, WarmPool,
+    ObjectRef, RehearsalMode, Spot, StepPolicy, Strategy, Tags, Taint, VerifyPolicy, WarmPool,
 };
 
 /// How a group is handled. It resolves even from an invalid spec, so that such an object can still be deleted.
@@ -37,6 +37,7 @@ pub struct RolloutPolicy {
     pub drain: DrainPolicy,
     pub steps: Vec<StepPolicy>,
     pub verify: VerifyPolicy,
+    pub rehearsal: RehearsalMode,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -66,6 +67,7 @@ impl Default for RolloutPolicy {
             },
             steps: Vec::new(),
             verify: VerifyPolicy::default(),
+            rehearsal: RehearsalMode::Hold,
         }
     }
 }

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::macros::{any_object, api_struct};
 use super::{
     AmiType, Approval, AutoScalingSettings, AutoUpdate, CapacityType, DeletionPolicy, DrainTimeoutAction, Ec2Settings,
-    IntOrPercent, Kind, KubernetesVersion, Labels, MAX_STEPS, Mode, NodeRepair, NumberOrText, SourceName, StepSpec,
-    Strategy, Tags, Taint, VerifySpec, WarmPool,
+    IntOrPercent, Kind, KubernetesVersion, Labels, MAX_STEPS, Mode, NodeRepair, NumberOrText, RehearsalMode,
+    SourceName, StepSpec, Strategy, Tags, Taint, VerifySpec, WarmPool,
 };
 
 pub(super) const DURATION: &str = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
@@ -246,6 +246,9 @@ api_struct! {
         pub steps: Option<Vec<StepSpec>>,
         /// How the workloads that have moved judge a change.
         pub verify: VerifySpec,
+        /// Hold keeps a roll or a replacement that cannot finish from starting. Warn only reports what a rehearsal
+        /// finds, and Off rehearses nothing. Default: Hold.
+        pub rehearsal: Option<RehearsalMode>,
     }
 
     #[derive(Eq)]

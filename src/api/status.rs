@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::macros::api_struct;
-use super::{ChangeOutcome, Disruption, Mode, Strategy};
+use super::{ChangeOutcome, Disruption, FindingCounts, Mode, PlanFinding, Strategy};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -197,6 +197,7 @@ pub struct GroupCounts {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct PlanStatus {
     /// What the drover.dev/approve annotation takes. Only a disruptive plan has one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -209,6 +210,12 @@ pub struct PlanStatus {
     /// The changes, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<PlanStep>,
+    /// The first 20 of what a rehearsal has found, the gravest first. Left out under access: Granted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<PlanFinding>,
+    /// How many findings there are. Absent if the change was not rehearsed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding_counts: Option<FindingCounts>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

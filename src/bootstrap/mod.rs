@@ -5,6 +5,7 @@
 
 mod al2;
 mod al2023;
+mod allocatable;
 mod bottlerocket;
 mod check;
 mod decode;
@@ -26,6 +27,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
+pub use allocatable::allocatable;
 pub use check::{check, supports, warnings};
 pub use decode::decode;
 pub use extract::{Extracted, extract_labels_and_taints};

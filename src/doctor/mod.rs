@@ -9,6 +9,7 @@ mod passing;
 pub mod rbac;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod user_data;
 
 use serde::Serialize;
@@ -17,6 +18,7 @@ pub use self::facts::*;
 pub use self::group::{Evidence, diagnose, suspects};
 pub use self::installation::{definition, reported};
 pub use self::passing::{PassedRole, passed_roles, passing};
+pub use self::upgrade::{Upgrade, UpgradedGroup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Check {
@@ -37,6 +39,12 @@ pub enum Check {
     KmsKey,
     Capacity,
     Launch,
+    Version,
+    Skew,
+    OperatingSystem,
+    Pin,
+    Defaults,
+    Order,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -45,6 +53,10 @@ pub enum Outcome {
     Failed,
     /// The facts could not be read, so the check neither passed nor failed.
     Skipped,
+    /// It needs work, and does not stand in the way.
+    Warning,
+    /// A step to take, in the order of the report.
+    Advice,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -67,6 +79,14 @@ impl Check {
 
     pub fn skipped(self, message: impl Into<String>) -> Finding {
         self.found(Outcome::Skipped, message.into())
+    }
+
+    pub fn warned(self, message: impl Into<String>) -> Finding {
+        self.found(Outcome::Warning, message.into())
+    }
+
+    pub fn advised(self, message: impl Into<String>) -> Finding {
+        self.found(Outcome::Advice, message.into())
     }
 
     fn found(self, outcome: Outcome, message: String) -> Finding {

@@ -66,6 +66,8 @@ pub fn in_target() -> Vec<Permission> {
         on("", "persistentvolumeclaims", &["get"]),
         on("", "persistentvolumes", &["get"]),
         on("storage.k8s.io", "volumeattachments", &["list"]),
+        on("", "namespaces", &["list"]),
+        on("admissionregistration.k8s.io", "validatingwebhookconfigurations", &["list"]),
         on("", "events", &["create"]),
         narrowed(on("", "configmaps", &["list", "watch", "patch"]), Some("kube-system"), Some("aws-auth")),
         narrowed(on("", "configmaps", &["create"]), Some("kube-system"), None),

@@ -10,9 +10,14 @@ use kube::Client;
 use super::clients::ClusterClients;
 use super::prometheus;
 use crate::aws::Freshness;
-use crate::model::{AwsAuthMap, AwsState, ClusterQuery, ClusterState, QueryResult};
-use crate::plan::{self, GroupHealth, Plan, Reason, Request};
+use crate::model::{
+    AwsAuthMap, AwsState, ClusterQuery, ClusterState, ProposedChange, QueryResult, Rehearsal, RehearsalError,
+    SchedulerView,
+};
+use crate::plan::{self, GroupHealth, PastRehearsal, Plan, Reason, Request};
+use crate::rehearsal;
 use crate::status::ReconcileError;
+use crate::target::{TargetClient, TargetError, TargetErrorKind};
 
 pub struct Observation {
     pub plan: Plan,
@@ -29,6 +34,12 @@ impl Observation {
             target.aws_auth = aws_auth;
             self.plan = plan::plan(request, &self.aws_state, Some(target));
         }
+    }
+
+    /// The rehearsal that was made for this plan, if one was.
+    pub fn rehearsal(&self, time: Timestamp) -> Option<PastRehearsal> {
+        let (change, result) = self.target.as_ref()?.rehearsal.as_ref()?;
+        Some(PastRehearsal { change: change.clone(), result: result.clone().ok()?, time })
     }
 
     /// When the group's AMI was made. Most of EKS's releases end in their date.
@@ -83,6 +94,10 @@ pub async fn observe_and_plan(
             if let Some(management) = management {
                 state.checks.extend(run_checks(management, request, &query.checks).await);
             }
+            if let Some(change) = query.rehearsal.take() {
+                let result = rehearse(client, &change, request.now).await;
+                state.rehearsal = Some((change, result));
+            }
             if let Err(error) = client.read_more(query, state).await {
                 target_error = Some(error.into());
                 break;
@@ -108,6 +123,17 @@ pub async fn observe_and_plan(
         plan.health = GroupHealth::Stalled(error.stall);
     }
     Ok(Observation { plan, aws_state, target_error, target: target.ok() })
+}
+
+/// The cluster's pods are held only for as long as this takes. A failure holds up nothing that needs no rehearsal.
+async fn rehearse(client: &TargetClient, change: &ProposedChange, now: Timestamp) -> Result<Rehearsal, RehearsalError> {
+    let view = if change.touches_no_pod() { Ok(SchedulerView::default()) } else { client.scheduler_view(change).await };
+    match view {
+        Ok(view) => Ok(rehearsal::rehearse(change, &view, now)),
+        Err(TargetError { kind, message }) => {
+            Err(RehearsalError { is_denied: kind == TargetErrorKind::Denied, message })
+        }
+    }
 }
 
 async fn run_checks(

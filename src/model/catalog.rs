@@ -32,6 +32,8 @@ pub struct Catalog {
     pub known_instance_types: Vec<String>,
     pub images: BTreeMap<String, Image>,
     pub releases: BTreeMap<ReleaseQuery, Release>,
+    /// How many groups or profiles of the object's kind the cluster has.
+    pub groups_of_kind: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +45,8 @@ pub struct Subnet {
     pub maps_public_ip: bool,
     /// A route leads out of the VPC, or the VPC has an endpoint for ECR.
     pub has_way_out: bool,
+    /// Of IPv4.
+    pub free_addresses: Option<i32>,
     pub tags: Tags,
 }
 
@@ -56,7 +60,7 @@ pub struct TaggedSecurityGroup {
     pub guards_dns: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct InstanceType {
     /// Its architecture, if EKS has images for that.
     pub architecture: Option<Architecture>,
@@ -64,6 +68,11 @@ pub struct InstanceType {
     /// Bare metal counts as Nitro.
     pub is_nitro: bool,
     pub addresses_per_interface: Option<i32>,
+    /// Of its first network card.
+    pub interfaces: i32,
+    pub vcpus: i32,
+    pub memory_mib: i64,
+    pub gpus: i32,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,7 +6,8 @@ use std::fmt;
 use jiff::Timestamp;
 
 use super::{
-    AwsAuthMap, DaemonSet, Deployment, NamespacedName, PendingPod, Pod, QueryResult, Volume, Workload, WorkloadId,
+    AwsAuthMap, DaemonSet, Deployment, NamespacedName, PendingPod, Pod, ProposedChange, QueryResult, Rehearsal,
+    RehearsalError, Volume, Workload, WorkloadId,
 };
 use crate::api::{KubernetesVersion, Labels, Taint};
 
@@ -39,6 +40,7 @@ pub struct ClusterState {
     pub may_read_workloads: Option<bool>,
     /// By the check's name.
     pub checks: BTreeMap<String, QueryResult>,
+    pub rehearsal: Option<(ProposedChange, Result<Rehearsal, RehearsalError>)>,
 }
 
 /// The parts of a `ClusterState` to read, of those that are read only when the planner asks.
@@ -54,6 +56,7 @@ pub struct ClusterQuery {
     pub may_read_workloads: bool,
     /// The query of each check, by its name.
     pub checks: BTreeMap<String, String>,
+    pub rehearsal: Option<ProposedChange>,
 }
 
 impl ClusterQuery {

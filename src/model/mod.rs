@@ -2,6 +2,7 @@
 
 mod adoptable;
 pub mod aws_auth;
+mod budget;
 mod catalog;
 mod cluster;
 mod describe;
@@ -11,6 +12,8 @@ mod identity;
 mod lookup;
 mod placement;
 mod pod;
+mod rehearsal;
+mod resources;
 mod revision;
 pub mod state;
 mod step;
@@ -22,6 +25,7 @@ use std::collections::BTreeMap;
 
 pub use adoptable::{NotAdoptable, check_adoptable};
 pub use aws_auth::AwsAuthMap;
+pub use budget::*;
 pub use catalog::*;
 pub use cluster::*;
 pub use describe::{Action, list};
@@ -30,6 +34,8 @@ pub use identity::Identity;
 pub use lookup::*;
 pub use placement::*;
 pub use pod::*;
+pub use rehearsal::*;
+pub use resources::*;
 pub use revision::*;
 pub use step::*;
 pub use template::*;

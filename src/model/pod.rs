@@ -5,7 +5,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{PodRun, Toleration, WorkloadId};
+use super::{NodeSelector, PodRun, Toleration, WorkloadId};
 use crate::api::{Taint, TaintEffect};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -106,6 +106,8 @@ pub struct Volume {
     pub handle: Option<String>,
     /// Only nodes of one zone can use it.
     pub is_zonal: bool,
+    /// The nodes that can use it, unless all can.
+    pub nodes: Option<NodeSelector>,
 }
 
 /// What a restart would do to a Deployment.

@@ -240,6 +240,15 @@ pub struct NodePatch {
     pub begins_drain: bool,
 }
 
+impl NodePatch {
+    pub fn apply_to(&self, labels: &mut Labels, taints: &mut Vec<Taint>) {
+        labels.retain(|key, _| !self.labels.contains_key(key));
+        labels.extend(self.labels.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
+        taints.retain(|live| self.remove_taints.iter().chain(&self.set_taints).all(|it| it.slot() != live.slot()));
+        taints.extend(self.set_taints.iter().cloned());
+    }
+}
+
 /// A compare-and-swap of `mapRoles` and drover's annotation, which leaves every other key alone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AwsAuthWrite {

@@ -14,7 +14,7 @@ use crate::inputs::clients::TargetCredentials;
 use crate::inputs::objects::{StoredGroup, has_finalizer};
 use crate::model::state::PlanId;
 use crate::model::{ClusterLock, Step, TargetStep};
-use crate::plan::{EksRefusals, Timers};
+use crate::plan::{EksRefusals, PastRehearsal, Timers};
 use crate::status::{READY, Streak, UP_TO_DATE, is_true};
 use crate::target::TargetClient;
 
@@ -45,6 +45,8 @@ pub struct ReconcileCache {
     pub last_plan: Option<(PlanId, Timestamp)>,
     /// When the last step ended that was planned without knowing of a deletion.
     pub last_written: Option<Timestamp>,
+    /// Its findings, and none of its pods.
+    pub last_rehearsal: Option<PastRehearsal>,
     pub timers: Timers,
     pub eks_refusals: EksRefusals,
     /// Since when AWS has refused a read in every reconcile of a change in flight.

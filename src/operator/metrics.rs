@@ -29,10 +29,10 @@ pub struct Metrics {
     drift_repairs: Family<Labels, Counter>,
     pub aws_auth_repairs: Counter,
     /// In the order of `GROUP_GAUGES`.
-    groups: [Family<Labels, Gauge>; 11],
+    groups: [Family<Labels, Gauge>; 12],
 }
 
-const GROUP_GAUGES: [(&str, &str); 11] = [
+const GROUP_GAUGES: [(&str, &str); 12] = [
     ("group_ready", "Whether the group is Ready"),
     ("group_stalled", "Whether the group is Stalled"),
     ("group_up_to_date", "Whether every node of the group matches its spec"),
@@ -40,6 +40,7 @@ const GROUP_GAUGES: [(&str, &str); 11] = [
     ("group_paused", "Whether the group is paused, or its change waits for a promotion or for a check's data"),
     ("group_soaking", "Whether a step of the group's change is soaking"),
     ("group_halted", "Whether the group's change is halted by a failure in another group"),
+    ("group_would_not_finish", "Whether a rehearsal holds the group's change"),
     ("group_image_timestamp_seconds", "When the group's AMI was made"),
     ("nodes_desired", "The group's live desired size"),
     ("nodes_ready", "The group's nodes that are Ready"),
@@ -121,6 +122,7 @@ impl Metrics {
             Some((status.facts.paused.is_some() || says(Reason::Paused) || says(Reason::AwaitingPromotion)).into()),
             Some(says(Reason::Soaking).into()),
             Some(says(Reason::Halted).into()),
+            Some(says(Reason::WouldNotFinish).into()),
             image_created.map(Timestamp::as_second),
             nodes.map(|nodes| nodes.desired.into()),
             nodes.and_then(|nodes| nodes.ready).map(Into::into),

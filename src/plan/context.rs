@@ -11,7 +11,7 @@ use crate::api::{DrainTimeoutAction, NodeSpec, Taint};
 use crate::model::state::RolloutRecord;
 use crate::model::{
     AwsState, ClusterQuery, ClusterState, DaemonSet, Deployment, Instance, NamespacedName, Node, Pod, PodHost,
-    QueryResult, Revision, Volume, Workload, WorkloadId,
+    ProposedChange, QueryResult, Rehearsal, RehearsalError, Revision, Volume, Workload, WorkloadId,
 };
 
 #[derive(Clone, Copy)]
@@ -86,6 +86,11 @@ impl<'a> Context<'a> {
 
     pub fn check_result(&self, name: &str, promql: String) -> Option<&'a QueryResult> {
         self.read(|target| target.checks.get(name), |query| _ = query.checks.insert(name.to_owned(), promql))
+    }
+
+    pub fn rehearsal(&self, change: &ProposedChange) -> Option<&'a Result<Rehearsal, RehearsalError>> {
+        let of_change = |target: &'a ClusterState| target.rehearsal.as_ref().filter(|(asked, _)| asked == change);
+        self.read(of_change, |query| query.rehearsal = Some(change.clone())).map(|(_, result)| result)
     }
 
     /// The object's own revisions, less those that are being deleted.

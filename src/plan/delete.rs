@@ -6,7 +6,9 @@ use super::access::{self, AccessMode};
 use super::builder::{PlanBuilder, action};
 use super::gates::Gates;
 use super::nodes;
-use super::{Context, Deletion, GroupHealth, Reason, Stall, Wait, in_place, let_go, moving, revision, rollout};
+use super::{
+    Context, Deletion, GroupHealth, Reason, Stall, Wait, in_place, let_go, moving, rehearse, revision, rollout,
+};
 use crate::api::{DeletionPolicy, Disruption, Mode};
 use crate::model::{Action, AwsStep, Revision, State, capacity};
 
@@ -56,6 +58,9 @@ pub fn plan(
 
     // Without its cluster, a group has no pods to protect.
     let has_pods = !live.is_empty() && cx.aws.cluster.live().is_some();
+    if has_pods {
+        rehearse::show(cx, builder, &rehearse::of_deletion(cx, &live));
+    }
     if has_pods && let Wait::Pending(health) = gates.pause().and(gates.approval()) {
         // The gate may never open, so a change in flight must not be left half done meanwhile.
         _ = let_go::wind_down(cx, builder, own);

@@ -1,4 +1,5 @@
-//! What a disruption waits for: the end of a pause or a halt, approval, a window, a spec that has stopped changing, and a slot in `maxGroups`.
+//! What a disruption waits for: the end of a pause or a halt, approval, a rehearsal, a window, a spec that has stopped
+//! changing, and a slot in `maxGroups`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,6 +8,7 @@ use super::builder::PlanBuilder;
 use super::diff::DiffResult;
 use super::eks_refusals::CONTROL_PLANES_VERSION;
 use super::origin::Origin;
+use super::rehearse::{self, Proposal};
 use super::{Context, GroupHealth, Reason, Stall, Wait, carry_over, halt, health};
 use crate::api::{APPROVE_ANNOTATION, Approval, Disruption};
 use crate::model::state::{PlanId, StateTag};
@@ -21,6 +23,8 @@ pub struct Gates<'a> {
     pub revision: &'a Revision,
     pub id: PlanId,
     pub origin: Origin,
+    /// What to rehearse, for a change that has not started.
+    pub proposal: Option<Proposal>,
     caution: Option<Caution>,
     /// What the plan would lose, in a few words.
     losses: Option<String>,
@@ -61,6 +65,7 @@ impl<'a> Gates<'a> {
             revision,
             id: change_id(cx, result, revision),
             origin: Origin::of(result),
+            proposal: None,
             caution,
             losses: result.diff.summary_of_losses(),
             stall,
@@ -69,7 +74,7 @@ impl<'a> Gates<'a> {
 
     pub fn for_deletion(cx: &'a Context<'a>, revision: &'a Revision) -> Self {
         let id = plan_id(cx, revision, &"delete");
-        Self { cx, revision, id, origin: Origin::default(), caution: None, losses: None, stall: None }
+        Self { cx, revision, id, origin: Origin::default(), proposal: None, caution: None, losses: None, stall: None }
     }
 
     pub fn is_approved(&self) -> bool {
@@ -105,9 +110,16 @@ impl<'a> Gates<'a> {
         self.pause()
             .and_then(|| self.halt())
             .and_then(|| self.approval())
+            .and_then(|| self.rehearsal(builder, false))
             .and_then(|| self.window(builder))
             .and_then(|| self.settling(builder))
             .and_then(|| slot(self.cx, builder, self.revision))
+            .and_then(|| self.rehearsal(builder, true))
+    }
+
+    fn rehearsal(&self, builder: &mut PlanBuilder, is_about_to_start: bool) -> Wait {
+        let gate = |proposal| rehearse::gate(self.cx, builder, self.revision, proposal, is_about_to_start);
+        self.proposal.as_ref().map_or(Wait::Done, gate)
     }
 
     pub fn pause(&self) -> Wait {

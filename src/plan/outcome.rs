@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{Reason, StepList};
-use crate::api::{Disruption, GroupFacts, PlanStep};
+use crate::api::{Disruption, GroupFacts, PlanFinding, PlanStep};
 use crate::model::state::PlanId;
 use crate::model::{Action, ClusterLock, ClusterQuery};
 
@@ -68,6 +68,23 @@ pub struct Preview {
     /// How many nodes the disruption touches.
     pub nodes: i32,
     pub user_data: Option<UserDataChange>,
+    /// A plan that touches no pod has none, and nor has a change that is in flight.
+    pub rehearsed: Option<Rehearsed>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rehearsed {
+    Done {
+        /// How many the change moves.
+        pods: usize,
+        /// The gravest come first.
+        findings: Vec<PlanFinding>,
+        /// They name other tenants' workloads, so a status only counts them.
+        is_confidential: bool,
+    },
+    Off,
+    /// With why the cluster could not be read.
+    Unread(String),
 }
 
 impl Preview {

@@ -26,6 +26,7 @@ string_enum! {
         AwaitingPromotion = "AwaitingPromotion",
         Paused = "Paused",
         Halted = "Halted",
+        WouldNotFinish = "WouldNotFinish",
         Settling = "Settling",
         Observing = "Observing",
 
@@ -82,6 +83,7 @@ impl Reason {
             }
             Self::AwaitingBudget
             | Self::Halted
+            | Self::WouldNotFinish
             | Self::NodesNotJoining
             | Self::Degraded
             | Self::CreateFailed

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Controls, EksRefusals, Stall, Timers};
-use crate::api::{Caps, DisruptionPolicy, NodeAuth, ObjectRef, Policy, ResolvedGroup};
+use super::{Controls, EksRefusals, PastRehearsal, Stall, Timers};
+use crate::api::{Caps, DisruptionPolicy, NodeAuth, ObjectRef, PlanFinding, Policy, ResolvedGroup};
 use crate::model::Identity;
 use crate::model::state::PlanId;
 
@@ -43,6 +43,13 @@ pub struct Request {
     /// Why this install cannot tell whether it holds the cluster's Lease, if it cannot.
     pub lease_error: Option<Stall>,
     pub moves: Moves,
+    pub last_rehearsal: Option<PastRehearsal>,
+    /// Those in the object's status.
+    pub reported_findings: Vec<PlanFinding>,
+    /// Whoever reads the object may not be allowed to know of the cluster's other workloads.
+    pub hides_findings: bool,
+    /// The plan is only to be shown.
+    pub only_previews: bool,
     pub eks_refusals: EksRefusals,
     pub timers: Timers,
     pub settle: SignedDuration,
@@ -73,6 +80,10 @@ impl Request {
             last_written: None,
             lease_error: None,
             moves: Moves::default(),
+            last_rehearsal: None,
+            reported_findings: Vec::new(),
+            hides_findings: false,
+            only_previews: false,
             eks_refusals: EksRefusals::default(),
             timers: Timers::default(),
             settle: SignedDuration::ZERO,

@@ -7,8 +7,8 @@ use super::diff::{self, DiffResult};
 use super::gates::Gates;
 use super::resize::{self, Resizing};
 use super::taints::{self, NoExecute};
-use super::{Context, GroupHealth, Stall, Wait, health, in_place, revision, rollout};
-use crate::api::Disruption;
+use super::{Context, GroupHealth, Stall, Wait, health, in_place, rehearse, revision, rollout};
+use crate::api::{Disruption, Mode};
 use crate::model::state::Adoption;
 use crate::model::{Revision, State, capacity, list};
 
@@ -37,7 +37,7 @@ pub fn plan(
     let no_execute = NoExecute::of(cx, desired_state, revision);
     no_execute.preview(builder, revision);
     let rollout = next_rollout(&result, &no_execute, revision);
-    let gates = Gates::new(cx, &result, revision);
+    let mut gates = Gates::new(cx, &result, revision);
     let surplus = resizing.as_ref().map_or(0, Resizing::surplus);
     match rollout {
         Some(Disruption::Evict) => builder.preview_plan(&gates.id, capacity(revision.instances()).max(surplus)),
@@ -45,12 +45,20 @@ pub fn plan(
         None if surplus > 0 => builder.preview_plan(&gates.id, surplus),
         None => builder.set_nodes_match_spec(),
     }
-    if rollout.is_some() || surplus > 0 {
+    let disrupts = rollout.is_some() || surplus > 0;
+    if disrupts {
         builder.preview_cause(if result.diff.is_empty() {
             "an edit of the sizes or the taints"
         } else {
             gates.origin.cause
         });
+    }
+    // The operator applies any other edit at once, so nobody would see its findings.
+    let is_only_shown = cx.request.only_previews || cx.request.policy.mode == Mode::Observe;
+    if disrupts || is_only_shown {
+        gates.proposal =
+            rehearse::of_edit(cx, &result, revision, surplus).filter(|it| disrupts || !it.change.touches_no_pod());
+        gates.proposal.iter().for_each(|proposal| rehearse::show(cx, builder, proposal));
     }
     if result.diff.is_empty() {
         builder

@@ -33,6 +33,7 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
         drain,
         steps,
         verify,
+        rehearsal,
     } = &mut own.rollout;
     strategy.take_if(|_| !granted("rollout.strategy"));
     max_unavailable.take_if(|_| !granted("rollout.maxUnavailable"));
@@ -52,6 +53,7 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     timeout.take_if(|_| !granted("rollout.verify.timeout"));
     namespaces.take_if(|_| !granted("rollout.verify.namespaces"));
     checks.take_if(|_| !granted("rollout.verify.checks"));
+    rehearsal.take_if(|_| !granted("rollout.rehearsal"));
     own.deletion_policy.take_if(|policy| *policy != DeletionPolicy::Retain && !granted("deletionPolicy"));
     own.mode.take_if(|mode| *mode != Mode::Observe && !granted("mode"));
     if let Some(cluster) = cluster.filter(|_| !object.spec().omit_defaults.is_empty() && !granted("omitDefaults")) {
@@ -88,6 +90,7 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
             drain: drain_policy(rollout.drain, built_in.drain),
             steps: rollout.steps.iter().flatten().filter_map(step_policy).collect(),
             verify: verify_policy(rollout.verify, cluster, built_in.verify),
+            rehearsal: rollout.rehearsal.unwrap_or(built_in.rehearsal),
         },
     }
 }

@@ -11,8 +11,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use self::requeue::requeue;
 pub use self::requeue::{RequeueIntervals, is_in_flight, usual_wait};
-use crate::api::{Disruption, GroupStatus, PlanStatus, PlanStep};
-use crate::plan::{GroupHealth, Plan, Preview, Reason, Stall};
+use crate::api::{Disruption, FindingCounts, GroupStatus, PlanFinding, PlanStatus, PlanStep};
+use crate::plan::{GroupHealth, Plan, Preview, Reason, Rehearsed, Stall};
 
 pub const READY: &str = "Ready";
 pub const UP_TO_DATE: &str = "UpToDate";
@@ -22,6 +22,7 @@ pub const STALLED: &str = "Stalled";
 /// How long a transient error may last before it is reported as a stall.
 pub const TRANSIENT_GRACE: Duration = Duration::from_secs(120);
 const MAX_STEPS: usize = 40;
+const MAX_FINDINGS: usize = 20;
 const MAX_VALUE: usize = 256;
 const MAX_MESSAGE: usize = 2000;
 
@@ -231,7 +232,17 @@ fn plan_status(preview: &Preview) -> Option<PlanStatus> {
         disruption,
         ..PlanStep::default()
     });
+    let (findings, finding_counts) = match &preview.rehearsed {
+        Some(Rehearsed::Done { findings, is_confidential, .. }) => {
+            let shown = findings.iter().take(if *is_confidential { 0 } else { MAX_FINDINGS });
+            let short = |it: &PlanFinding| PlanFinding { message: clip(&it.message, MAX_MESSAGE), ..it.clone() };
+            (shown.map(short).collect(), Some(FindingCounts::of(findings)))
+        }
+        Some(Rehearsed::Off | Rehearsed::Unread(_)) | None => (Vec::new(), None),
+    };
     Some(PlanStatus {
+        findings,
+        finding_counts,
         id: preview.id.as_ref().map(ToString::to_string),
         disruption: preview.disruption,
         cause: preview.cause.map(str::to_owned),

@@ -8,7 +8,7 @@ use crate::plan::{GroupHealth, Plan, Reason};
 
 pub(super) const PROMPTLY: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
-/// A group that waits for a slot or is halted polls, since nothing triggers it when another group moves on.
+/// A group that waits for another group or for its pods polls, since nothing triggers it when they move on.
 const POLLS_BETWEEN_BUDGET_CHECKS: u32 = 6;
 
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +36,9 @@ pub(super) fn requeue(plan: &Plan, progressed: bool, intervals: RequeueIntervals
 /// The longest that the next reconcile is meant to wait.
 pub fn usual_wait(plan: &Plan, intervals: RequeueIntervals) -> Duration {
     match &plan.health {
-        GroupHealth::Gated { reason: Reason::AwaitingBudget | Reason::Halted, .. } if plan.steps.is_empty() => {
+        GroupHealth::Gated { reason: Reason::AwaitingBudget | Reason::Halted | Reason::WouldNotFinish, .. }
+            if plan.steps.is_empty() =>
+        {
             intervals.poll.saturating_mul(POLLS_BETWEEN_BUDGET_CHECKS)
         }
         _ if is_in_flight(plan) => intervals.poll,

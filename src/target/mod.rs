@@ -1,20 +1,21 @@
-//! The EKS cluster's own API. Nodes and aws-auth are watched into a cache; pods are listed only for a drain.
+//! The EKS cluster's own API. Nodes and aws-auth are watched into a cache; pods are listed only for a drain or a
+//! rehearsal.
 
 mod api;
 mod aws_auth;
 mod budgets;
 mod cache;
 mod connect;
+mod daemon_sets;
 mod deployments;
 mod error;
 mod events;
 mod lease;
 mod node;
-mod placement;
-mod pod_run;
 mod pods;
 mod read;
 mod repair_backoff;
+mod scheduler_view;
 mod services;
 #[cfg(test)]
 mod tests;
@@ -39,7 +40,9 @@ use self::cache::Cache;
 pub use self::error::{TargetError, TargetErrorKind};
 pub use self::token::TokenSource;
 use crate::api::ClusterInfo;
-use crate::model::{AwsAuthMap, ClusterQuery, ClusterState, NodeKey, Refusal, TargetStep};
+use crate::model::{
+    AwsAuthMap, ClusterQuery, ClusterState, NodeKey, ProposedChange, Refusal, SchedulerView, TargetStep,
+};
 
 /// How long after its start a client waits for its first lists before it calls the cluster unreachable.
 const FIRST_SYNC: Duration = Duration::from_secs(5);
@@ -142,6 +145,11 @@ impl TargetClient {
     /// Adds to an observation what the planner has asked for, from the API server.
     pub async fn read_more(&self, query: ClusterQuery, state: &mut ClusterState) -> Result<(), TargetError> {
         read::more(&self.api, query, state).await
+    }
+
+    /// Reads what a rehearsal of the change needs, from the API server.
+    pub async fn scheduler_view(&self, change: &ProposedChange) -> Result<SchedulerView, TargetError> {
+        scheduler_view::read(&self.api, change).await
     }
 
     pub async fn read_lease(&self, name: &str) -> Result<Option<Lease>, TargetError> {

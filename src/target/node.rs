@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::api::Query;
 use crate::api::{KubernetesVersion, Labels, Taint};
+use crate::kubernetes::{Condition, NodeInfo, taint};
 use crate::model::{Node, NodeKey};
 
 pub(super) const PATH: &str = "/api/v1/nodes";
@@ -56,22 +57,6 @@ struct Status {
     node_info: NodeInfo,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct NodeInfo {
-    /// Such as `v1.34.1-eks-113cf36`.
-    kubelet_version: String,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Condition {
-    pub r#type: String,
-    pub status: String,
-    pub reason: String,
-    pub last_transition_time: Option<Timestamp>,
-}
-
 impl WireNode {
     /// From `aws:///us-east-1a/i-0abc`. Fargate and hybrid nodes have none.
     fn instance_id(&self) -> Option<&str> {
@@ -90,9 +75,6 @@ impl WireNode {
     fn into_row(self) -> Option<Row> {
         let Self { metadata, spec, status } = self;
         let ready = status.conditions.iter().find(|condition| condition.r#type == "Ready");
-        let taint = |taint: k8s_openapi::api::core::v1::Taint| {
-            Some(Taint { effect: taint.effect.parse().ok()?, key: taint.key, value: taint.value.unwrap_or_default() })
-        };
         let mut annotations = metadata.annotations;
         annotations.retain(|key, _| KEPT_ANNOTATIONS.iter().any(|prefix| key.starts_with(prefix)));
         let fields = Fields {
@@ -103,7 +85,7 @@ impl WireNode {
                 .or(metadata.creation_timestamp)
                 .unwrap_or_default(),
             unschedulable: spec.unschedulable,
-            kubelet_version: minor_version(&status.node_info.kubelet_version),
+            kubelet_version: status.node_info.kubelet_version(),
             labels: metadata.labels,
             taints: spec.taints.into_iter().filter_map(taint).collect(),
             annotations,
@@ -111,11 +93,6 @@ impl WireNode {
         };
         Some(Row { version: metadata.resource_version, packed: serde_json::to_vec(&fields).ok()?.as_slice().into() })
     }
-}
-
-fn minor_version(version: &str) -> Option<KubernetesVersion> {
-    let (major, rest) = version.strip_prefix('v')?.split_once('.')?;
-    format!("{major}.{}", rest.split('.').next()?).parse().ok()
 }
 
 #[derive(Serialize, Deserialize)]

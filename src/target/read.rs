@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::api::{AT_ONCE, Api};
 use super::node::{self, Nodes, WireNode};
-use super::{TargetError, aws_auth, deployments, placement, pods, services, volumes, workloads};
+use super::{TargetError, aws_auth, daemon_sets, deployments, pods, services, volumes, workloads};
 use crate::model::{AwsAuthMap, ClusterQuery, ClusterState, Node, NodeKey};
 
 /// Past this many nodes, listing them all takes fewer requests than asking for each.
@@ -18,7 +18,7 @@ pub(super) async fn more(api: &Api, query: ClusterQuery, state: &mut ClusterStat
         pods::list(api, query.hosts, state).await?;
     }
     if query.daemon_sets {
-        state.daemon_sets = Some(placement::list_daemon_sets(api).await?);
+        state.daemon_sets = Some(daemon_sets::list(api).await?);
     }
     if query.load_balancers {
         state.load_balancers = Some(services::node_selectors(api).await?);
@@ -26,8 +26,7 @@ pub(super) async fn more(api: &Api, query: ClusterQuery, state: &mut ClusterStat
     if query.attachments {
         state.attachments = Some(volumes::attachments(api).await?);
     }
-    let volumes = futures::stream::iter(query.claims).map(|claim| volumes::of_claim(api, claim));
-    state.volumes.extend(volumes.buffer_unordered(AT_ONCE).try_collect::<Vec<_>>().await?);
+    state.volumes.extend(volumes::of_claims(api, query.claims).await?);
     let deployments = futures::stream::iter(query.deployments).map(|name| deployments::read(api, name));
     state.deployments.extend(deployments.buffer_unordered(AT_ONCE).try_collect::<Vec<_>>().await?);
     let workloads = futures::stream::iter(query.workloads).map(|id| workloads::read(api, id));

@@ -2,14 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, PersistentVolumeSpec};
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 
-use super::api::{Api, Query};
-use super::{TargetError, placement};
-use crate::model::{NamespacedName, Volume};
+use super::TargetError;
+use super::api::{AT_ONCE, Api, Query};
+use crate::kubernetes::node_selector;
+use crate::model::{NamespacedName, NodeSelector, Volume};
 
-pub(super) async fn of_claim(api: &Api, claim: NamespacedName) -> Result<(NamespacedName, Volume), TargetError> {
+pub(super) async fn of_claims(
+    api: &Api,
+    claims: BTreeSet<NamespacedName>,
+) -> Result<BTreeMap<NamespacedName, Volume>, TargetError> {
+    futures::stream::iter(claims).map(|claim| of_claim(api, claim)).buffer_unordered(AT_ONCE).try_collect().await
+}
+
+async fn of_claim(api: &Api, claim: NamespacedName) -> Result<(NamespacedName, Volume), TargetError> {
     let path = format!("/api/v1/namespaces/{}/persistentvolumeclaims", claim.namespace);
     let found: Option<PersistentVolumeClaim> = api.get("PersistentVolumeClaim", &path, &claim.name).await?;
     let Some(name) = found.and_then(|found| found.spec?.volume_name).filter(|name| !name.is_empty()) else {
@@ -22,10 +31,11 @@ pub(super) async fn of_claim(api: &Api, claim: NamespacedName) -> Result<(Namesp
 fn convert(name: String, spec: PersistentVolumeSpec) -> Volume {
     // The volumes of the former in-tree driver have ids such as `aws://us-east-1a/vol-0abc`.
     let in_tree = spec.aws_elastic_block_store.and_then(|disk| disk.volume_id.rsplit('/').next().map(str::to_owned));
-    let required = spec.node_affinity.and_then(|affinity| affinity.required);
+    let required = spec.node_affinity.and_then(|affinity| affinity.required).as_ref().map(node_selector);
     Volume {
         name,
-        is_zonal: in_tree.is_some() || required.as_ref().is_some_and(placement::selects_one_zone),
+        is_zonal: in_tree.is_some() || required.as_ref().is_some_and(NodeSelector::selects_one_zone),
+        nodes: required,
         handle: spec.csi.map(|csi| csi.volume_handle).or(in_tree),
     }
 }

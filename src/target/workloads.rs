@@ -5,8 +5,8 @@ use kube::core::Selector;
 use serde::Deserialize;
 
 use super::api::Api;
-use super::pods::{self, TEMPLATE_HASH};
-use super::{TargetError, TargetErrorKind};
+use super::{TargetError, TargetErrorKind, pods};
+use crate::kubernetes::TEMPLATE_HASH;
 use crate::model::{Pod, Workload, WorkloadId};
 
 /// The kinds whose replicas and selector are read, with their resources.

@@ -11,6 +11,8 @@ const LAYERS: &[&str] = &[
     "bootstrap",
     "resolve",
     "model",
+    "kubernetes",
+    "rehearsal",
     "plan",
     "status",
     "doctor",

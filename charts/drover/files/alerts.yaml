@@ -50,6 +50,13 @@ groups:
         annotations:
           summary: A group's change has been halted for a day, since it failed in another group.
           description: Run `drover status -n {{ $labels.namespace }} {{ $labels.name }}`.
+      - alert: DroverChangeWouldNotFinish
+        expr: max by (kind, namespace, name) (drover_group_would_not_finish{job="drover"}) == 1
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: A group's change has not started for a day, since it would not finish.
+          description: Its nodes get no patch meanwhile. Run `drover status -n {{ $labels.namespace }} {{ $labels.name }}`.
       - alert: DroverReconcilesFailing
         expr: >-
           sum(rate(drover_reconciles_total{job="drover",result="error"}[15m]))

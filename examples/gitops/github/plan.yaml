@@ -3,6 +3,8 @@
 #   DROVER_PLAN_ROLE  an IAM role that trusts GitHub's OIDC provider. `drover iam-policy --read-only --role caller`
 #                     prints its policy, which lets it assume the readRole of each cluster in another account
 #   AWS_REGION        any region of that role's partition
+# The check fails if a change would not finish. For that rehearsal, apply deploy/target/reader.yaml in each EKS cluster,
+# and put the role that reads it in the Kubernetes group drover-readers. The runner must reach the cluster's API.
 name: drover plan
 
 on:
@@ -63,8 +65,7 @@ jobs:
         run: |
           docker run --rm --volume "$PWD/built:/work/built:ro" --workdir /work \
             --env AWS_REGION --env AWS_ACCESS_KEY_ID --env AWS_SECRET_ACCESS_KEY --env AWS_SESSION_TOKEN \
-            "$DROVER_IMAGE" plan -f built/head --base built/base -o markdown >plan.md
-          cat plan.md >>"$GITHUB_STEP_SUMMARY"
+            "$DROVER_IMAGE" plan -f built/head --base built/base --fail-on blocks -o markdown >plan.md
       - name: Post the plan
         # Also after a failure, so that an older plan does not stand for this commit.
         if: ${{ !cancelled() }}
@@ -75,6 +76,7 @@ jobs:
         run: |
           run="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
           touch plan.md
+          cat plan.md >>"$GITHUB_STEP_SUMMARY"
           if [ "$(wc -c <plan.md)" -gt 65000 ]; then
             echo "The plan is too long for a comment: $run" >plan.md
           fi

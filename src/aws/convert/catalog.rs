@@ -30,6 +30,7 @@ pub fn subnet(subnet: ec2::Subnet, tables: &[ec2::RouteTable]) -> Result<Subnet>
         public: table.is_some_and(|table| table.routes().iter().any(to_internet)),
         id,
         zone: required(subnet.availability_zone, "a subnet's zone")?,
+        free_addresses: subnet.available_ip_address_count,
         maps_public_ip: subnet.map_public_ip_on_launch.unwrap_or(false),
         tags: template::tags(subnet.tags),
     })

@@ -51,7 +51,9 @@ impl Reader<'_> {
             let release = cache.releases.get(&query, since, aws.read_release(&query)).await?;
             releases.extend(release.map(|release| (query, release)));
         }
-        Ok(Catalog { subnets, security_groups, instance_types, known_instance_types, images, releases })
+        let listing = aws.cache.names.last(&request.identity.object.kind);
+        let groups_of_kind = listing.map_or(0, |(_, listing)| listing.names.len());
+        Ok(Catalog { subnets, security_groups, instance_types, known_instance_types, images, releases, groups_of_kind })
     }
 
     pub async fn subnets(&self, vpc_id: &String, since: MonotonicTime) -> Result<Vec<Subnet>> {

@@ -73,11 +73,18 @@ impl Connection {
             let architectures = info.processor_info().map(|cpu| cpu.supported_architectures()).unwrap_or_default();
             let offered = offerings.iter().flat_map(|page| page.instance_type_offerings());
             let offered = offered.filter(|offering| offering.instance_type == info.instance_type);
+            let first_card = info.network_info().and_then(|network| network.network_cards().first());
+            let gpus = info.gpu_info().into_iter().flat_map(|info| info.gpus());
             let instance_type = InstanceType {
                 architecture: architectures.iter().find_map(|architecture| architecture.as_str().parse().ok()),
                 zones: offered.filter_map(|offering| offering.location.clone()).collect(),
                 is_nitro: info.hypervisor != Some(InstanceTypeHypervisor::Xen),
                 addresses_per_interface: info.network_info().and_then(|network| network.ipv4_addresses_per_interface),
+                interfaces: first_card.and_then(|card| card.maximum_network_interfaces).unwrap_or_default(),
+                vcpus: info.v_cpu_info().and_then(|cpus| cpus.default_v_cpus).unwrap_or_default(),
+                memory_mib: info.memory_info().and_then(|memory| memory.size_in_mib).unwrap_or_default(),
+                // A part of a GPU is listed with a count of 0.
+                gpus: gpus.map(|gpu| gpu.count.unwrap_or_default().max(1)).fold(0, i32::saturating_add),
             };
             found.insert(required(info.instance_type(), "an instance type's name")?.to_string(), instance_type);
         }

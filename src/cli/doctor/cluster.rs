@@ -13,11 +13,12 @@ use crate::doctor::{self, Check, Evidence, Finding, rbac};
 use crate::inputs::clients::ClusterClients;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::inputs::request::RequestBuilder;
+use crate::model::{AwsState, ClusterState};
 use crate::plan::{Context, Request};
 use crate::status::{STALLED, find};
 use crate::target::{TargetClient, TargetErrorKind};
 
-const GROUPS_AT_ONCE: usize = 8;
+pub const GROUPS_AT_ONCE: usize = 8;
 
 pub async fn examine(
     connector: &Connector,
@@ -59,7 +60,7 @@ pub async fn examine(
     }
 }
 
-fn refusal(error: &AwsError) -> Finding {
+pub fn refusal(error: &AwsError) -> Finding {
     let message = error.to_string();
     match error.kind {
         // The message has the fix, which no policy of reads would be.
@@ -124,17 +125,26 @@ async fn role_passing(clients: &ClusterClients, cx: &Context<'_>, principal: Opt
     findings
 }
 
+/// A group in AWS, and its nodes if the cluster can be read.
+pub async fn observe(
+    clients: &ClusterClients,
+    request: &Request,
+) -> Result<(AwsState, Option<ClusterState>), AwsError> {
+    let aws_state = clients.aws.observe(request, Freshness::Cached).await?;
+    let target = match &clients.target {
+        Ok(target) => target.observe(&aws_state.node_keys()).await.ok(),
+        Err(_) => None,
+    };
+    Ok((aws_state, target))
+}
+
 async fn nodes(
     clients: &ClusterClients,
     request: &Request,
     stall: Option<String>,
     principal: Option<&str>,
 ) -> Result<Vec<Finding>, AwsError> {
-    let aws_state = clients.aws.observe(request, Freshness::Cached).await?;
-    let target = match &clients.target {
-        Ok(target) => target.observe(&aws_state.node_keys()).await.ok(),
-        Err(_) => None,
-    };
+    let (aws_state, target) = observe(clients, request).await?;
     let cx = Context::new(request, &aws_state, target.as_ref());
     let (mut evidence, mut findings) = (Evidence { stall, ..Evidence::default() }, Vec::new());
     if aws_state.cluster.has_access_entries() {

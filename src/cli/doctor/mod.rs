@@ -4,6 +4,7 @@ mod cluster;
 mod management;
 mod review;
 mod show;
+mod upgrade;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use super::connection::Connection;
 use super::live;
 use super::output::{self, Format};
 use super::selection::Selection;
+use crate::api::KubernetesVersion;
 use crate::aws::Connector;
 use crate::doctor::{self, Check};
 
@@ -31,6 +33,9 @@ pub struct Args {
     /// Check your own RBAC in its place, in every cluster: for a run inside the operator's pod
     #[arg(long, conflicts_with = "service_account")]
     as_operator: bool,
+    /// In place of the usual checks, list what stands before an upgrade of the control plane to this version
+    #[arg(long, value_name = "VERSION", conflicts_with_all = ["service_account", "as_operator"])]
+    upgrade_to: Option<KubernetesVersion>,
     /// How to print the findings
     #[arg(short, long, value_enum, default_value_t = Format::Text)]
     output: Format,
@@ -46,10 +51,14 @@ fn account(text: &str) -> Result<(String, String), &'static str> {
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let client = args.connection.client().await?;
     let mut report = Report::default();
-    let (findings, usable) = management::installation(&client).await;
-    report.add(MANAGEMENT, findings);
-    if usable {
-        Box::pin(examine_clusters(args, &client, &mut report)).await?;
+    if let Some(version) = args.upgrade_to {
+        Box::pin(upgrade::examine(&args.selection, &client, version, &mut report)).await?;
+    } else {
+        let (findings, usable) = management::installation(&client).await;
+        report.add(MANAGEMENT, findings);
+        if usable {
+            Box::pin(examine_clusters(args, &client, &mut report)).await?;
+        }
     }
     match args.output {
         Format::Text => output::print(&report.text())?,

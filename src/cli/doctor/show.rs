@@ -30,10 +30,11 @@ impl Report {
         self.count(Outcome::Failed) > 0
     }
 
-    /// What failed comes last, where a long report leaves it on the screen.
+    /// What failed and what to do come last, where a long report leaves it on the screen.
     pub fn text(&self) -> Text {
         let mut subjects: Vec<_> = self.0.chunk_by(|one, next| one.subject == next.subject).collect();
-        subjects.sort_by_key(|lines| lines.iter().any(|line| line.finding.outcome == Outcome::Failed));
+        let has = |lines: &[Line], outcome| lines.iter().any(|line| line.finding.outcome == outcome);
+        subjects.sort_by_key(|lines| (has(lines, Outcome::Advice), has(lines, Outcome::Failed)));
         let mut text = Text::default();
         for lines in subjects {
             if let Some(first) = lines.first() {
@@ -43,6 +44,9 @@ impl Report {
         }
         let [passed, failed, skipped] = [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(|it| self.count(it));
         text.blank_line().line(PLAIN, format_args!("{passed} passed, {failed} failed, {skipped} skipped"));
+        if let warnings @ 1.. = self.count(Outcome::Warning) {
+            text.then(PLAIN, format_args!(", {warnings} warning(s)"));
+        }
         text
     }
 
@@ -56,6 +60,11 @@ fn describe(finding: &Finding, text: &mut Text) {
         Outcome::Passed => (GREEN, "ok  "),
         Outcome::Failed => (RED, "FAIL"),
         Outcome::Skipped => (YELLOW, "skip"),
+        Outcome::Warning => (YELLOW, "warn"),
+        Outcome::Advice => {
+            text.line(PLAIN, format_args!("  {}", finding.message));
+            return;
+        }
     };
     let check = json!(finding.check);
     text.line(PLAIN, "  ").then(style, mark);

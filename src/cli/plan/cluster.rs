@@ -18,7 +18,7 @@ use crate::inputs::objects::{StoredGroup, annotation};
 use crate::inputs::observe::observe_and_plan;
 use crate::inputs::request::RequestBuilder;
 use crate::model::tags;
-use crate::plan::{Deletion, Request, Stall};
+use crate::plan::{Deletion, Rehearsed, Request, Stall};
 use crate::status::ReconcileError;
 
 const GROUPS_AT_ONCE: usize = 8;
@@ -69,8 +69,13 @@ impl Planner<'_> {
         let is_named = |old: &&Arc<StoredGroup>| groups.iter().any(|group| moves::are_related(group, old));
         let known: Vec<_> = groups.iter().chain(pruned.iter().filter(is_named)).cloned().collect();
         let builder = RequestBuilder { owner: self.owner, cluster, cluster_arn: &clients.arn, groups: &groups };
-        let request =
-            |group: &Arc<StoredGroup>| Request { moves: moves::of(group, cluster, &known), ..builder.request(group) };
+        let request = |group: &Arc<StoredGroup>| Request {
+            moves: moves::of(group, cluster, &known),
+            reported_findings: Vec::new(),
+            hides_findings: false,
+            only_previews: true,
+            ..builder.request(group)
+        };
         let mut requests: Vec<_> =
             if given.is_in_files { &groups } else { &given.groups }.iter().map(request).collect();
         for (group, mut request) in pruned.iter().map(|group| (group, request(group))) {
@@ -92,6 +97,11 @@ impl Planner<'_> {
                 Ok(mut seen) => {
                     let is_stray = strays.iter().any(|stray| stray.object.object_ref() == object);
                     seen.plan.facts.warnings.extend(is_stray.then(|| UNKNOWN_POLICY.to_owned()));
+                    if let (Some(Rehearsed::Unread(why)), Some(error)) =
+                        (&mut seen.plan.preview.rehearsed, &seen.target_error)
+                    {
+                        *why = error.to_string();
+                    }
                     (Entry::planned(object, name, seen.plan), seen.target_error)
                 }
                 Err(error) => (Entry::failed(object, name, &error.stall), None),

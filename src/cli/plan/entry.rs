@@ -5,9 +5,9 @@ use std::fmt;
 use serde::Serialize;
 use similar::TextDiff;
 
-use crate::api::{Disruption, ObjectRef, PlanStatus, PlanStep};
+use crate::api::{Disruption, ObjectRef, PlanFinding, PlanStatus, PlanStep};
 use crate::model::Action;
-use crate::plan::{GroupHealth, Plan, Reason, Stall, UserDataChange};
+use crate::plan::{GroupHealth, Plan, Reason, Rehearsed, Stall, UserDataChange};
 
 /// A TargetCluster has an entry only if it could not be planned.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -40,6 +40,14 @@ pub struct Entry {
     pub steps: Vec<PlanStep>,
     /// How many nodes the disruption touches.
     pub nodes: i32,
+    /// How many pods it moves, if it was rehearsed.
+    pods: Option<usize>,
+    pub findings: Vec<PlanFinding>,
+    /// Why a plan that may touch pods has no findings.
+    pub not_rehearsed: Option<String>,
+    /// That is for lack of access to the cluster.
+    #[serde(skip)]
+    pub misses_rehearsal: bool,
     pub user_data_diff: Option<String>,
     /// The lines that `user_data_diff` adds come from the spec.
     #[serde(skip)]
@@ -66,6 +74,10 @@ impl Entry {
             disruption: Some(Disruption::None),
             steps: Vec::new(),
             nodes: 0,
+            pods: None,
+            findings: Vec::new(),
+            not_rehearsed: None,
+            misses_rehearsal: false,
             user_data_diff: None,
             adds_generated_lines: false,
             warnings: Vec::new(),
@@ -110,7 +122,18 @@ impl Entry {
         let diff = |UserDataChange { from, to, .. }: &UserDataChange| {
             TextDiff::from_lines(from, to).unified_diff().missing_newline_hint(false).to_string()
         };
+        let misses_rehearsal = matches!(preview.rehearsed, Some(Rehearsed::Unread(_)));
+        let (pods, findings, not_rehearsed) = match preview.rehearsed {
+            Some(Rehearsed::Done { pods, findings, .. }) => (Some(pods), findings, None),
+            Some(Rehearsed::Off) => (None, Vec::new(), Some("rollout.rehearsal is Off".to_owned())),
+            Some(Rehearsed::Unread(why)) => (None, Vec::new(), Some(why)),
+            None => (None, Vec::new(), facts.rollout.is_some().then(|| "a change is in flight".to_owned())),
+        };
         Self {
+            pods,
+            findings,
+            not_rehearsed,
+            misses_rehearsal,
             id: preview.id.as_ref().map(ToString::to_string),
             disruption: Some(preview.disruption),
             steps: preview.changes,
@@ -127,8 +150,8 @@ impl Entry {
 
     /// As the operator put it in a status.
     pub fn reported(object: ObjectRef, cluster: &str, plan: &PlanStatus) -> Self {
-        let PlanStatus { id, disruption, steps, .. } = plan.clone();
-        Self { id, disruption: Some(disruption), steps, ..Self::unchanged(Subject::Group(object), cluster) }
+        let PlanStatus { id, disruption, steps, findings, .. } = plan.clone();
+        Self { id, disruption: Some(disruption), steps, findings, ..Self::unchanged(Subject::Group(object), cluster) }
     }
 
     pub fn disrupts(&self) -> bool {
@@ -164,6 +187,8 @@ impl Entry {
             Some(disruption) => disruption.to_string(),
         }];
         parts.extend((self.nodes > 0).then(|| count(self.nodes, "node")));
+        let pods = self.pods.filter(|pods| *pods > 0).map(|pods| i32::try_from(pods).unwrap_or(i32::MAX));
+        parts.extend(pods.map(|pods| count(pods, "pod")));
         parts.extend(self.id.as_ref().map(|id| format!("plan {id}")));
         parts.join(", ")
     }

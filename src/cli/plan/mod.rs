@@ -17,7 +17,7 @@ use super::connection::Connection;
 use super::output;
 use super::owner::Owner;
 use super::validate::Files;
-use crate::api::ObjectRef;
+use crate::api::{ObjectRef, PlanFinding, Severity};
 use crate::aws::Connector;
 use crate::manifest::{Base, Manifests};
 use crate::model::list;
@@ -25,6 +25,7 @@ use crate::plan::{Reason, Stall};
 
 const CLUSTERS_AT_ONCE: usize = 4;
 const CHANGES: u8 = 2;
+const FINDINGS: u8 = 3;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -45,6 +46,9 @@ pub struct Args {
     /// Exit with 2 if anything would change
     #[arg(long)]
     detailed_exitcode: bool,
+    /// Exit with 3 if a rehearsal has a finding that is so grave, and with 1 if a cluster cannot be read for one
+    #[arg(long, value_enum)]
+    fail_on: Option<FailOn>,
     #[command(flatten)]
     owner: Owner,
     #[command(flatten)]
@@ -56,6 +60,12 @@ enum Format {
     Text,
     Json,
     Markdown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum FailOn {
+    Blocks,
+    Warnings,
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
@@ -88,17 +98,33 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Format::Json => output::print_document(serde_json::to_string_pretty(&entries)? + "\n")?,
         Format::Markdown => output::print(&show::markdown(&entries, &names, args.show_live_user_data))?,
     }
-    let errors: Vec<_> = entries.iter().filter(|entry| entry.is_error()).collect();
-    for entry in &errors {
-        output::note(format_args!("error: {}: {}", entry.subject, entry.remark().unwrap_or_default()));
+    Ok(exit_code(args, &entries))
+}
+
+fn exit_code(args: &Args, entries: &[Entry]) -> ExitCode {
+    let error_of = |entry: &Entry| match &entry.not_rehearsed {
+        _ if entry.is_error() => Some(entry.remark().unwrap_or_default()),
+        Some(why) if entry.misses_rehearsal && args.fail_on.is_some() => {
+            Some(format!("--fail-on needs a rehearsal: {why}"))
+        }
+        _ => None,
+    };
+    let errors: Vec<_> = entries.iter().filter_map(|entry| Some((&entry.subject, error_of(entry)?))).collect();
+    for (subject, error) in &errors {
+        output::note(format_args!("error: {subject}: {error}"));
     }
-    Ok(if !errors.is_empty() {
+    let is_grave = |finding: &PlanFinding| {
+        args.fail_on.is_some_and(|it| it == FailOn::Warnings || finding.severity == Severity::Blocks)
+    };
+    if !errors.is_empty() {
         ExitCode::FAILURE
+    } else if entries.iter().flat_map(|entry| &entry.findings).any(is_grave) {
+        ExitCode::from(FINDINGS)
     } else if args.detailed_exitcode && entries.iter().any(Entry::changes) {
         ExitCode::from(CHANGES)
     } else {
         ExitCode::SUCCESS
-    })
+    }
 }
 
 /// Without a management cluster, nothing tells what the removal of a group that the base cannot show would do.

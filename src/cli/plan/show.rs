@@ -1,8 +1,11 @@
 //! Plans as text and Markdown.
 
 use super::entry::{Entry, Subject, count};
-use crate::api::{Disruption, PlanStep};
+use crate::api::{Disruption, PlanFinding, PlanStep, Severity};
 use crate::cli::output::{BOLD, GREEN, PLAIN, RED, Text, YELLOW};
+
+/// A comment on a pull request has a limited length.
+const MOST_FINDINGS_ON_A_PAGE: usize = 30;
 
 /// `entries` are those of one cluster, or of all.
 fn summary(entries: &[&Entry]) -> String {
@@ -31,6 +34,10 @@ fn summary(entries: &[&Entry]) -> String {
     let refused = groups(|entry| entry.refused);
     if refused > 0 {
         sentences.push(format!("{} would be refused.", count(refused, "group")));
+    }
+    let blocked = groups(|entry| entry.findings.iter().any(|finding| finding.severity == Severity::Blocks));
+    if blocked > 0 {
+        sentences.push(format!("The change of {} would not finish.", count(blocked, "group")));
     }
     sentences.join(" ")
 }
@@ -76,6 +83,10 @@ pub fn text_of(entry: &Entry) -> Text {
         };
         text.line(PLAIN, "      ").then(style, line);
     }
+    add_findings(&mut text, &entry.findings);
+    if let Some(why) = &entry.not_rehearsed {
+        text.line(YELLOW, format_args!("  drover did not rehearse this: {why}"));
+    }
     if let Some(remark) = entry.remark() {
         text.line(PLAIN, format_args!("  ! {remark}"));
     }
@@ -84,6 +95,14 @@ pub fn text_of(entry: &Entry) -> Text {
     }
     text.blank_line();
     text
+}
+
+pub fn add_findings(text: &mut Text, findings: &[PlanFinding]) {
+    for PlanFinding { severity, subject, message, .. } in findings {
+        let style = if *severity == Severity::Blocks { RED } else { YELLOW };
+        text.line(style, format_args!("  {:<9}", severity.as_str().to_uppercase()));
+        text.then(PLAIN, format_args!("{subject}: {message}"));
+    }
 }
 
 pub fn markdown(entries: &[Entry], clusters: &[&str], shows_live_user_data: bool) -> Text {
@@ -102,6 +121,19 @@ pub fn markdown(entries: &[Entry], clusters: &[&str], shows_live_user_data: bool
         }
         for warning in &entry.warnings {
             page.blank_line().line(PLAIN, format_args!("> Warning: {}", code(warning)));
+        }
+        if let Some(why) = &entry.not_rehearsed {
+            page.blank_line().line(PLAIN, format_args!("> drover did not rehearse this: {}", code(why)));
+        }
+        if !entry.findings.is_empty() {
+            page.blank_line();
+        }
+        for PlanFinding { severity, subject, message, .. } in entry.findings.iter().take(MOST_FINDINGS_ON_A_PAGE) {
+            page.line(PLAIN, format_args!("- **{severity}** {}: {}", code(subject), code(message)));
+        }
+        if entry.findings.len() > MOST_FINDINGS_ON_A_PAGE {
+            let more = entry.findings.len() - MOST_FINDINGS_ON_A_PAGE;
+            page.line(PLAIN, format_args!("- {more} more, which the other output formats list"));
         }
         if !entry.steps.is_empty() {
             page.blank_line().line(PLAIN, "| Action | Resource | Field | From | To | Disruption |");
@@ -159,7 +191,12 @@ mod tests {
             disruption: Disruption::Roll,
         };
         let object = ObjectRef { kind: Kind::NodeGroup, namespace: "team".into(), name: "web".into() };
-        let plan = PlanStatus { id: Some("abc".into()), disruption: Disruption::Roll, cause: None, steps: vec![step] };
+        let plan = PlanStatus {
+            id: Some("abc".into()),
+            disruption: Disruption::Roll,
+            steps: vec![step],
+            ..PlanStatus::default()
+        };
         let mut entry = Entry::reported(object, "east", &plan);
         (entry.nodes, entry.user_data_diff) = (3, Some("-old\n+```\n".into()));
         entry

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::api::{Disruption, GroupFacts, NodeCounts, ObjectRef, PlanStatus};
 use crate::cli::output::{self, BOLD, PLAIN, RED, Text, YELLOW};
+use crate::cli::plan::show::add_findings;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::plan::Reason;
 use crate::status::{READY, STALLED, find, is_true};
@@ -112,7 +113,12 @@ impl<'a> Overview<'a> {
         let groups = self.groups.iter().map(|it| (it.health.style(), it.cells().split_off(first)));
         let mut remarks = Text::default();
         self.clusters.iter().for_each(|it| it.health.remark(format!("TargetCluster/{}", it.name), &mut remarks));
-        self.groups.iter().for_each(|it| it.health.remark(&it.object, &mut remarks));
+        for group in &self.groups {
+            group.health.remark(&group.object, &mut remarks);
+            if let Some(plan) = group.plan.filter(|_| group.health.is(Reason::WouldNotFinish)) {
+                add_findings(&mut remarks, &plan.findings);
+            }
+        }
         let parts = [
             table(&["CLUSTER", "STATUS", "VERSION", "ARN"], clusters.collect()),
             table(header.split_at(first).1, groups.collect()),

@@ -190,6 +190,7 @@ async fn observe(
 ) -> Result<Observation, ReconcileError> {
     (request.now, request.last_plan) = (Timestamp::now(), cache.last_plan.clone());
     (request.timers, request.last_written) = (cache.timers.clone(), cache.last_written);
+    request.last_rehearsal.clone_from(&cache.last_rehearsal);
     cache.eks_refusals = cache.eks_refusals.and(request.eks_refusals);
     request.eks_refusals = cache.eks_refusals;
     // A slot is only ever taken on a fresh read.
@@ -204,6 +205,8 @@ async fn observe(
     }
     cx.cluster_context.set_instances(cx.group.key, observation.aws_state.instance_ids());
     cache.image_created = observation.image_created();
+    let past = observation.rehearsal(request.now).or(request.last_rehearsal.take());
+    cache.last_rehearsal = past.filter(|_| observation.plan.preview.rehearsed.is_some());
     cache.last_plan = observation.plan.preview.id.clone().map(|id| {
         let unchanged = request.last_plan.clone().filter(|(last, _)| *last == id);
         unchanged.unwrap_or((id, request.now))

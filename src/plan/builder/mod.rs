@@ -13,7 +13,7 @@ pub use self::eks_config::max_unavailable_for_eks;
 pub use self::intents::{NodeIntent, NodeIntents};
 pub use self::lines::{action, edit};
 pub use self::steps::{Position, Steps};
-use super::{Preview, Stall, UserDataChange};
+use super::{Preview, Rehearsed, Stall, UserDataChange};
 use crate::api::{ChangeOutcome, Disruption, GroupFacts, PlanStep};
 use crate::model::state::{GroupState, PlanId};
 use crate::model::{AwsStep, ClusterLock, Revision, Step};
@@ -140,6 +140,10 @@ impl PlanBuilder {
     pub fn preview_user_data(&mut self, user_data: Option<UserDataChange>) {
         let preview = &mut self.findings.preview;
         preview.user_data = preview.user_data.take().or(user_data);
+    }
+
+    pub fn preview_rehearsal(&mut self, rehearsed: Rehearsed) {
+        self.findings.preview.rehearsed = Some(rehearsed);
     }
 
     /// Continues the preview with that of the plan that will follow this one.

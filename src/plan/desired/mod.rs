@@ -14,6 +14,7 @@ use serde_json::json;
 
 pub use self::existing::warnings as template_warnings;
 pub use self::image::{Image, catalog_query, is_newer, missing_drivers, running_version};
+pub use self::preflight::MAX_SKEW;
 pub use self::security_groups::security_group_problems;
 use self::template::Generated;
 pub use self::template::{Provided, generated_template, launch_tags};

@@ -18,7 +18,7 @@ use super::gates::Caution;
 use super::ownership::is_made_by_drover;
 use super::{Context, Stall, UserDataChange};
 use crate::api::{Disruption, FargateSelector, PlanStep, ROLL_ANNOTATION, Strategy};
-use crate::model::{Action, GroupKind, Revision, State, Unmanaged, list};
+use crate::model::{Action, GroupKind, Instance, Revision, State, Unmanaged, list};
 
 const STRATEGY: &str = "rollout.strategy";
 const SSH_SOURCES: &str = "sources of SSH";
@@ -81,6 +81,10 @@ impl Diff {
 
     pub fn changed_fields(&self) -> impl Iterator<Item = &str> {
         self.lines.iter().filter_map(|line| line.field.as_deref())
+    }
+
+    pub fn replaces(&self, instance: &Instance) -> bool {
+        self.outdated.contains(&instance.id)
     }
 
     pub fn node_count(&self) -> i32 {

@@ -25,7 +25,7 @@ pub use self::exit::EXCLUDED;
 pub use self::order::{choose_to_remove, in_order};
 pub use self::patch::patch;
 pub use self::profile::{ProfilePods, drain_profile, evict_stranded};
-pub use self::registration::{has_recorded, is_lifted, is_tainted_late, late_taints, named_at_boot};
+pub use self::registration::{has_recorded, is_lifted, is_tainted_late, labels_and_taints, late_taints, named_at_boot};
 pub use self::rules::{Ending, Purpose, Rules};
 pub use self::serving::{has_served, obstacle, serves, serving_capacity};
 pub use self::zones::{ZoneRoom, ZoneShortage, mark_outdated};

@@ -1,6 +1,6 @@
 //! Keeps a node's labels and taints in step with the spec, and records which of them are drover's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::patch::annotate;
 use crate::api::{NodeSpec, Taint, TaintEffect};
@@ -125,6 +125,13 @@ pub fn register(
     let slots: Vec<_> = registered.iter().filter(has_had).map(slot).collect();
     annotate(node, patch, LABELS, Some(&spec.labels.keys().cloned().collect::<Vec<_>>().join(",")));
     annotate(node, patch, TAINTS, Some(&slots.join(",")));
+}
+
+/// What becomes of a node's labels and taints, once it has been drained for those that need that.
+pub fn labels_and_taints(cx: &Context<'_>, spec: &NodeSpec, of: (&Revision, &Instance, &Node)) -> NodePatch {
+    let mut patch = NodePatch::default();
+    register(cx, spec, of, &spec.taints, &mut patch);
+    NodePatch { annotations: BTreeMap::new(), ..patch }
 }
 
 /// The labels and taints in the user's own template that a spec has named, now or earlier.

@@ -93,12 +93,16 @@ fn eventful_life(mut model: Model) -> Vec<String> {
         harmed.apply(&json!({"selectors": [{"namespace": "*"}]}));
     }
     (0..30).for_each(|_| _ = harmed.pass());
+    let mut blocked = model.clone();
+    blocked.close_budget(true);
+    blocked.request.roll = Some("blocked".to_owned());
+    (0..3).for_each(|_| _ = blocked.pass());
     let mut foreign = model.clone();
     foreign.request.identity.owner = "another".to_owned();
     foreign.pass();
     model.delete();
     model.settle();
-    [model.story, harmed.story, foreign.story].concat()
+    [model.story, harmed.story, blocked.story, foreign.story].concat()
 }
 
 /// What becomes of groups that were not edited, by their specs.

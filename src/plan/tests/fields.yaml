@@ -149,6 +149,7 @@ rollout.verify.onFailure: {to: Ignore, edit: None}
 rollout.verify.timeout: {to: 2m, edit: None}
 rollout.verify.namespaces: {to: [other], edit: None}
 rollout.verify.checks: {to: [errors], edit: None}
+rollout.rehearsal: {to: Warn, edit: None}
 deletionPolicy: {to: Retain, edit: None}
 mode: {to: Observe, edit: None}
 adopt.name: {to: other, edit: None}

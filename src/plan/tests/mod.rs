@@ -8,6 +8,7 @@ pub mod model;
 mod moving_in;
 mod real_account;
 mod reference;
+mod rehearsals;
 mod restores;
 mod setbacks;
 mod snapshots;

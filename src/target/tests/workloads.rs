@@ -3,7 +3,9 @@ use serde_json::{Value, json};
 
 use super::server::Server;
 use super::{NODES, node};
-use crate::model::{ClusterQuery, ClusterState, Deployment, NamespacedName, NodeKey, Volume};
+use crate::model::{
+    ClusterQuery, ClusterState, Deployment, NamespacedName, NodeKey, NodeSelector, Requirement, Volume,
+};
 
 fn web() -> NamespacedName {
     NamespacedName { namespace: "shop".to_owned(), name: "web".to_owned() }
@@ -38,7 +40,11 @@ async fn a_claim_leads_to_its_volume_s_handle_and_zone() {
     let in_zone =
         json!([{"matchExpressions": [{"key": "topology.ebs.csi.aws.com/zone", "operator": "In", "values": ["a"]}]}]);
     let csi = |handle: &str| json!({"driver": "any", "volumeHandle": handle});
-    let volume = |handle: &str, is_zonal| Volume { name: "pv".to_owned(), handle: Some(handle.to_owned()), is_zonal };
+    let volume = |handle: &str, is_zonal| {
+        let in_zone = Requirement::equals("topology.ebs.csi.aws.com/zone".to_owned(), "a".to_owned());
+        let nodes = (handle == "vol-1").then(|| NodeSelector(vec![vec![in_zone]]));
+        Volume { name: "pv".to_owned(), handle: Some(handle.to_owned()), is_zonal, nodes }
+    };
     for (bound_to, spec, expected) in [
         (
             "pv",

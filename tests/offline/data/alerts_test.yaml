@@ -100,6 +100,7 @@ tests:
       - {series: 'drover_group_paused{job="drover",name="web"}', values: 1x1500}
       - {series: 'drover_group_paused{job="drover",name="db"}', values: 1x600 0x900}
       - {series: 'drover_group_halted{job="drover",name="batch"}', values: 1x1500}
+      - {series: 'drover_group_would_not_finish{job="drover",name="cart"}', values: 1x1500}
       - {series: 'drover_group_rolling{job="drover",name="api"}', values: 1x1500}
       - {series: 'drover_group_soaking{job="drover",name="api"}', values: 1x1500}
     promql_expr_test:
@@ -109,3 +110,4 @@ tests:
         exp_samples:
           - {labels: '{alertname="DroverGroupPaused",name="web"}', value: 1}
           - {labels: '{alertname="DroverGroupHalted",name="batch"}', value: 1}
+          - {labels: '{alertname="DroverChangeWouldNotFinish",name="cart"}', value: 1}

@@ -63,6 +63,8 @@ pub enum Event {
     /// Every instance is interrupted, and no launch succeeds until the faults end.
     LoseAllCapacity,
     FreezeBudget(bool),
+    /// Unlike a freeze, this shows in a rehearsal.
+    CloseBudget,
     NoBudget,
     /// What the check gives from now on, if it answers.
     Check(Option<f64>),
@@ -102,7 +104,7 @@ fn edits(kind: Kind) -> Vec<Value> {
             {"strategy": "Replace"}, {"maxSurge": 0}, {"maxSurge": 2}, {"maxSurge": "50%"}, {"maxUnavailable": 2},
             {"onDrainTimeout": "Force"}, {"approval": "Manual"}, {"drain": {"restartSingletons": true}},
             {"drain": {"waitForPods": "5m"}}, {"strategy": "Gradual"}, {"verify": {"onFailure": "Pause"}},
-            {"verify": {"onFailure": "Ignore"}}, null
+            {"verify": {"onFailure": "Ignore"}}, {"rehearsal": "Warn"}, null
         ],
     });
     let own = match kind {
@@ -202,7 +204,7 @@ fn workload() -> impl Strategy<Value = Event> {
     let kinds = vec![Plain, Disk, Disk, Disk, Spread, Job(20), Tolerant, Guarded, MovedOnRequest, Primary, Singleton];
     prop_oneof![
         5 => (select(kinds), 0..3_usize).prop_map(|(kind, index)| Event::Deploy(kind, index)),
-        1 => select(vec![Event::LoadBalancer, Event::Attach]),
+        1 => select(vec![Event::LoadBalancer, Event::Attach, Event::CloseBudget]),
         1 => (0..9_u32).prop_map(Event::ZoneSeed),
     ]
 }

@@ -27,6 +27,10 @@ pub fn zone(letter: &str) -> String {
     format!("us-east-1{letter}")
 }
 
+pub(super) fn vcpus(instance_type: &str) -> i32 {
+    if instance_type.ends_with("xlarge") { 4 } else { 2 }
+}
+
 fn subnets() -> Vec<Subnet> {
     let subnet = |letter: &str, public: bool| Subnet {
         id: format!("subnet-{letter}{}", u8::from(public)),
@@ -34,6 +38,7 @@ fn subnets() -> Vec<Subnet> {
         public,
         maps_public_ip: public,
         has_way_out: true,
+        free_addresses: Some(4000),
         tags: Tags::from([("zone".to_owned(), letter.to_owned())]),
     };
     ZONES.iter().flat_map(|letter| [subnet(letter, false), subnet(letter, true)]).collect()
@@ -171,6 +176,10 @@ impl Model {
             zones: ZONES.map(zone).into(),
             is_nitro: !name.starts_with("t2."),
             addresses_per_interface: Some(6),
+            interfaces: 3,
+            vcpus: vcpus(name),
+            memory_mib: 4096 * i64::from(vcpus(name)),
+            gpus: 0,
         };
         catalog.instance_types = needs.instance_types.into_iter().map(|name| (name.clone(), known(&name))).collect();
         let image = |id: String| Image {

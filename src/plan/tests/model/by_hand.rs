@@ -81,7 +81,8 @@ impl Model {
 
     pub fn end_faults(&mut self) {
         self.set_reachable(true);
-        (self.fault, self.has_capacity, self.workload.frozen) = (None, true, false);
+        (self.fault, self.has_capacity) = (None, true);
+        self.close_budget(false);
         (self.workload.hitch, self.is_lease_forbidden) = (None, false);
         self.workload.health.check = Ok(vec![0.0]);
         self.workload.apps.clear();

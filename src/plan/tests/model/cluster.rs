@@ -17,6 +17,11 @@ use crate::plan::{Plan, nodes};
 pub struct Workload {
     /// The budget allows nothing.
     pub frozen: bool,
+    pub budget_never_allows: bool,
+    /// What each pod requests, as far as a rehearsal is told.
+    pub millicores: i64,
+    pub denies_rehearsal: bool,
+    pub rehearsals: usize,
     /// No other group takes the pods that this one cannot.
     pub nowhere_else: bool,
     /// New nodes are too small for the pods.
@@ -242,13 +247,10 @@ impl Model {
             self.fail("a startup taint is lifted before its agent is ready");
         }
         let node = self.target.nodes.get_mut(&patch.name).unwrap();
-        for (live, changes) in [(&mut node.labels, &patch.labels), (&mut node.annotations, &patch.annotations)] {
-            live.retain(|key, _| !changes.contains_key(key));
-            live.extend(changes.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
-        }
-        node.taints
-            .retain(|live| patch.remove_taints.iter().chain(&patch.set_taints).all(|it| it.slot() != live.slot()));
-        node.taints.extend(patch.set_taints.clone());
+        patch.apply_to(&mut node.labels, &mut node.taints);
+        node.annotations.retain(|key, _| !patch.annotations.contains_key(key));
+        node.annotations
+            .extend(patch.annotations.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
         node.unschedulable = patch.unschedulable.unwrap_or(node.unschedulable);
     }
 
@@ -357,6 +359,7 @@ impl Model {
     /// As the operator does: only what the planner asks for.
     pub(super) fn read(&mut self, query: ClusterQuery) {
         self.read_health(&query);
+        query.rehearsal.into_iter().for_each(|change| self.rehearse(change));
         if query.daemon_sets {
             self.target.daemon_sets = Some(vec![startup::daemon_set()]);
         }
@@ -369,9 +372,10 @@ impl Model {
             self.target.attachments = Some(self.workload.detaching.clone());
         }
         for claim in query.claims {
-            self.target
-                .volumes
-                .insert(claim.clone(), Volume { name: claim.name.clone(), handle: Some(claim.name), is_zonal: true });
+            self.target.volumes.insert(
+                claim.clone(),
+                Volume { name: claim.name.clone(), handle: Some(claim.name), is_zonal: true, nodes: None },
+            );
         }
         for name in query.deployments {
             self.target.deployments.insert(name, self.deployment());

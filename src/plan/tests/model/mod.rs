@@ -11,6 +11,7 @@ mod faults;
 mod health;
 mod iam;
 mod outsider;
+mod rehearsal;
 mod saved;
 mod startup;
 
@@ -32,7 +33,7 @@ use crate::model::state::GroupTags;
 use crate::model::{
     AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step, TemplateRef, TemplateUser,
 };
-use crate::plan::{self, Deletion, EksRefusals, GroupHealth, Plan, Reason, Request, Timers};
+use crate::plan::{self, Deletion, EksRefusals, GroupHealth, PastRehearsal, Plan, Reason, Request, Timers};
 use crate::resolve;
 
 pub const TICK: SignedDuration = SignedDuration::from_secs(60);
@@ -244,6 +245,10 @@ impl Model {
         }
         (self.last_failed, self.last_succeeded) = (!not_done.is_empty(), not_done.len() < plan.steps.len());
         self.request.timers.record(&plan, &not_done, self.request.now, TICK);
+        if let Some((change, Ok(result))) = self.target.rehearsal.take() {
+            self.request.last_rehearsal = Some(PastRehearsal { change, result, time: self.request.now });
+        }
+        self.request.last_rehearsal.take_if(|_| plan.preview.rehearsed.is_none());
         let last = self.request.last_plan.take().filter(|(id, _)| plan.preview.id.as_ref() == Some(id));
         self.request.last_plan = last.or(plan.preview.id.clone().map(|id| (id, self.request.now)));
         // A reconcile that is killed writes no status.
@@ -268,6 +273,7 @@ impl Model {
     /// The operator starts again, with nothing in memory. That takes longer than AWS needs to show a write.
     pub fn restart(&mut self) {
         self.earlier_tags.clear();
+        self.request.last_rehearsal = None;
         (self.request.last_plan, self.request.timers) = (None, Timers::default());
         let message = self.story.iter().rfind(|line| !line.starts_with(' ')).map_or("", String::as_str);
         self.request.eks_refusals = EksRefusals::of_status(message);

@@ -2,7 +2,7 @@
 
 use super::Model;
 use crate::api::Taint;
-use crate::model::{DaemonSet, Instance, Lifecycle, Pod, Toleration};
+use crate::model::{DaemonSet, Instance, Lifecycle, NodeFilter, Pod, PodNeeds, Toleration};
 
 const DAEMON_SET: &str = "kube-system/network";
 
@@ -17,7 +17,8 @@ pub enum Hitch {
 
 pub(super) fn daemon_set() -> DaemonSet {
     let (name, uid) = (DAEMON_SET.to_owned(), DAEMON_SET.to_owned());
-    DaemonSet { name, uid, tolerations: vec![Toleration::default()], ..DaemonSet::default() }
+    let filter = NodeFilter { tolerations: vec![Toleration::default()], ..NodeFilter::default() };
+    DaemonSet { name, uid, needs: PodNeeds { filter, ..PodNeeds::default() }, ..DaemonSet::default() }
 }
 
 impl Model {

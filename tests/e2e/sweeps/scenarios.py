@@ -155,6 +155,20 @@ def halt(scene: Scene) -> Act:
     return act
 
 
+def rehearsal(scene: Scene) -> Act:
+    """A budget that allows nothing keeps the roll from starting, until it is opened."""
+    group = _settled(scene.group(SELF_MANAGED, "group", scaling=size(1)))
+    app = scene.workload(group, replicas=1, min_available=1)
+
+    def act() -> Group:
+        group.patch(diskSize=30)
+        group.wait_reason("WouldNotFinish", timeout=LONG)
+        app.set_budget(0)
+        return _settled(group)
+
+    return act
+
+
 def adoption(kind: str, scene: Scene) -> Act:
     outsider = Outsider(scene)
     name = outsider.fargate("old") if kind == FARGATE else outsider.running(kind)
@@ -210,5 +224,5 @@ SCENARIOS: dict[str, Scenario] = {
     f"{scenario.__name__} {SELF_MANAGED} in aws-auth": partial(_in_aws_auth, partial(scenario, SELF_MANAGED))
     for scenario in (create, delete)
 }
-SCENARIOS["halt"] = halt
+SCENARIOS |= {"halt": halt, "rehearsal": rehearsal}
 SCENARIOS |= {f"mixed {name}": partial(_with_seeded_zones, change) for name, change in SWEPT_CHANGES.items()}

@@ -46,6 +46,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
         wake: findings.wake,
         unread: cx.unread.map(RefCell::take).unwrap_or_default(),
         unread_templates: findings.unread_templates,
+        eks_baselines: findings.eks_baselines,
     };
     if cx.request.policy.mode == Mode::Observe && !findings.winds_down {
         only_observe(cx, own, &mut plan);

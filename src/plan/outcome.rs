@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::verify::Baseline;
 use super::{Reason, StepList};
 use crate::api::{Disruption, GroupFacts, PlanFinding, PlanStep};
 use crate::model::state::PlanId;
@@ -28,6 +29,8 @@ pub struct Plan {
     pub unread: ClusterQuery,
     /// Likewise the ids of the launch templates whose users to read.
     pub unread_templates: BTreeSet<String>,
+    /// How the workloads were doing before the roll that EKS is carrying out.
+    pub eks_baselines: Vec<Baseline>,
 }
 
 impl Plan {

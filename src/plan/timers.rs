@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Plan;
+use super::verify::Baseline;
 use crate::api::Disruption;
 use crate::model::{PodId, Refusal, Step, TargetStep};
 
@@ -38,6 +39,8 @@ pub struct Timers {
     pub(super) has_just_changed: bool,
     /// The first and the last time that the present change waited for a protected pod.
     pub(super) awaited_pods: Option<(Timestamp, Timestamp)>,
+    /// How the workloads were doing before the roll that EKS is carrying out.
+    pub(super) eks_baselines: Vec<Baseline>,
     /// The last time that each pod's move was refused, and why.
     refusals: BTreeMap<PodId, (Timestamp, Refusal)>,
 }
@@ -65,6 +68,9 @@ impl Timers {
             self.awaited_pods = Some((self.awaited_pods.map_or(now, |(first, _)| first), now));
         } else if !plan.activity.drains && plan.facts.rollout.is_none() && plan.preview.disruption == Disruption::None {
             self.awaited_pods = None;
+        }
+        if plan.facts.rollout.is_none() || !plan.eks_baselines.is_empty() {
+            self.eks_baselines.clone_from(&plan.eks_baselines);
         }
         let is_failing =
             not_done.iter().any(|index| plan.steps.is_part_of_change(*index) || plan.steps.is_part_of_drain(*index));

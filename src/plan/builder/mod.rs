@@ -13,6 +13,7 @@ pub use self::eks_config::max_unavailable_for_eks;
 pub use self::intents::{NodeIntent, NodeIntents};
 pub use self::lines::{action, edit};
 pub use self::steps::{Position, Steps};
+use super::verify::Baseline;
 use super::{Preview, Rehearsed, Stall, UserDataChange};
 use crate::api::{ChangeOutcome, Disruption, GroupFacts, PlanStep};
 use crate::model::state::{GroupState, PlanId};
@@ -55,6 +56,7 @@ pub struct Findings {
     /// Why it has failed, in more words than its tag holds.
     pub failure: Option<String>,
     pub unread_templates: BTreeSet<String>,
+    pub eks_baselines: Vec<Baseline>,
 }
 
 impl PlanBuilder {
@@ -107,6 +109,10 @@ impl PlanBuilder {
 
     pub fn set_failure(&mut self, cause: &str) {
         self.findings.failure = Some(cause.to_owned());
+    }
+
+    pub fn remember_eks_baselines(&mut self, baselines: Vec<Baseline>) {
+        self.findings.eks_baselines = baselines;
     }
 
     pub fn preview_cause(&mut self, cause: &'static str) {

@@ -116,7 +116,7 @@ fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update
     let (ActiveRollout { cx, revision, .. }, (old, new)) = (*active, old_and_new(active));
     let (config, sides) = (reached_config(active, builder), Sides { old: &old, new: &new });
     builder.set_outdated(old.iter().map(|instance| instance.id.clone()));
-    verify::keep_for_eks(cx, builder, sides, active.record.size);
+    let has_baselines = verify::keep_for_eks(cx, builder, sides, active.record.size);
     let counts = format!("{} old and {} new nodes", old.len(), new.len());
     let old_nodes = old.iter().filter_map(|instance| cx.node(instance));
     match update.status {
@@ -135,7 +135,7 @@ fn follow(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, update: &Update
         }
         UpdateStatus::Successful if revision.takes_updates() => {
             let policy = &cx.request.policy.rollout.verify;
-            let has_evidence = verify::has_evidence(cx, &new, active.record.step()) || !policy.checks.is_empty();
+            let has_evidence = has_baselines || !policy.checks.is_empty();
             if policy.is_on() && (has_evidence || cx.target.is_none()) {
                 builder.store(revision, |stored| (stored.failed, stored.failed_reserved) = (None, true));
                 let verifying = Next::Enter(RolloutState::EksUpdate(EksUpdate::Verifying));

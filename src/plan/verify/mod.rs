@@ -10,8 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use self::baseline::Baseline;
-pub use self::baseline::{Baselines, MOVED, WATCHED};
+pub use self::baseline::{Baseline, Baselines, MOVED, WATCHED};
 pub use self::checks::run_checks;
 use self::judge::Judge;
 pub use self::profile::{judge_profile, starting_pods};
@@ -187,23 +186,27 @@ pub fn record_for_eks<'a>(cx: &Context<'a>, builder: &mut PlanBuilder, instances
 }
 
 /// EKS terminates the old nodes when it likes, and then any of the new ones that its surge has left over. So the
-/// baselines are copied to more new nodes than that surge, and than one interruption, can take.
-pub fn keep_for_eks(cx: &Context<'_>, builder: &mut PlanBuilder, sides: Sides<'_, '_>, size: i32) {
+/// baselines are copied to more new nodes than that surge, and than one interruption, can take. They are remembered too,
+/// in case an old node goes before a new one is seen. Says whether there are any.
+pub fn keep_for_eks(cx: &Context<'_>, builder: &mut PlanBuilder, sides: Sides<'_, '_>, size: i32) -> bool {
     let mut workloads = watched(cx, sides.new);
-    for baseline in sides.old.iter().filter_map(|it| Baselines::of(cx, it, MOVED)).flat_map(|it| it.workloads) {
+    let on_old_nodes = sides.old.iter().filter_map(|it| Baselines::of(cx, it, MOVED)).flat_map(|it| it.workloads);
+    for baseline in on_old_nodes.chain(cx.request.timers.eks_baselines.iter().cloned()) {
         if workloads.len() < MOST_AFTER_EKS && workloads.iter().all(|kept| kept.workload != baseline.workload) {
             workloads.push(baseline);
         }
     }
     if workloads.is_empty() {
-        return;
+        return false;
     }
     workloads.sort_by(|one, other| one.workload.cmp(&other.workload));
+    builder.remember_eks_baselines(workloads.clone());
     let text = Baselines::new(workloads).text(cx);
     let surge = (sides.old.len() + sides.new.len()).saturating_sub(usize::try_from(size).unwrap_or(0));
     let mut joined: Vec<_> = sides.new.iter().filter(|instance| cx.is_ready(instance)).collect();
     joined.sort_by_cached_key(|it| (Baselines::of(cx, it, WATCHED).is_none(), it.launched(), &it.id));
     joined.iter().take(surge + 2).for_each(|keeper| builder.nodes.annotate(keeper, WATCHED, text.clone()));
+    true
 }
 
 /// Judges what EKS has moved. A workload that is short of pods for another cause is awaited from `since`.

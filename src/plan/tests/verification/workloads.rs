@@ -229,6 +229,17 @@ fn a_roll_by_eks_is_judged_whichever_new_node_eks_takes_away_with_its_surge() {
 }
 
 #[test]
+fn a_roll_by_eks_is_judged_though_no_old_node_was_seen_beside_a_new_one() {
+    let mut model = group(NodeGroup, json!({"amiID": "ami-1"}));
+    model.workload.health.has_no_budget = true;
+    break_pods(&mut model);
+    model.until("EKS's start", |_, plan| message(plan).starts_with("EKS is replacing"));
+    (0..15).for_each(|_| model.tick());
+    model.target.nodes.values_mut().for_each(|node| _ = node.annotations.remove(WATCHED));
+    assert_eq!(reason(&run(&mut model, 30)), Reason::WorkloadsUnhealthy);
+}
+
+#[test]
 fn a_moved_pod_that_finds_no_node_is_reported_as_that_for_as_long_as_it_is_awaited() {
     for mut model in handovers().into_iter().chain([group(NodeGroup, json!({}))]) {
         model.workload.nowhere_else = true;

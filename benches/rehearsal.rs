@@ -108,6 +108,7 @@ fn change(nodes: usize, vcpus: i32) -> ProposedChange {
         labels: [("tier".to_owned(), "web".to_owned())].into(),
         dropped_labels: [].into(),
         taints: Vec::new(),
+        scripted_keys: [].into(),
         max_pods: None,
         disk_gib: Some(20),
         is_stock: true,

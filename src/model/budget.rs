@@ -23,6 +23,7 @@ pub struct Budget {
 pub enum BudgetLimit {
     MinAvailable(IntOrPercent),
     MaxUnavailable(IntOrPercent),
+    /// Kubernetes then expects no pod, and allows no eviction.
     Unset,
 }
 
@@ -43,7 +44,7 @@ impl Budget {
         match self.limit {
             BudgetLimit::MinAvailable(least) => expected.saturating_sub(least.of(expected)).max(0),
             BudgetLimit::MaxUnavailable(most) => most.of(expected),
-            BudgetLimit::Unset => expected,
+            BudgetLimit::Unset => 0,
         }
     }
 }

@@ -52,6 +52,8 @@ pub struct NewNodes {
     pub dropped_labels: BTreeSet<String>,
     /// Startup taints are left out.
     pub taints: Vec<Taint>,
+    /// The keys of the labels and taints that only a user's script names. It may not apply them.
+    pub scripted_keys: BTreeSet<String>,
     pub max_pods: Option<i64>,
     pub disk_gib: Option<i32>,
     /// They run an image of EKS's, and no setting changes what that reserves.

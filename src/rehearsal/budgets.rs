@@ -41,8 +41,7 @@ impl<'a> Coverage<'a> {
     }
 
     pub fn findings(&self, cx: &Context<'a>) -> Vec<PlanFinding> {
-        let ready = cx.moved.iter().copied().filter(|pod| cx.pod(*pod).pod.is_ready && !cx.is_restarted(cx.pod(*pod)));
-        ready.filter_map(|pod| finding(cx, cx.pod(pod), &self.covering(pod))).collect()
+        cx.moved.iter().filter_map(|pod| finding(cx, cx.pod(*pod), &self.covering(*pod))).collect()
     }
 
     /// The budget that is certain to stop the drain, if `missing` of these pods find no node once they are evicted.
@@ -62,14 +61,22 @@ impl<'a> Coverage<'a> {
 fn finding<'a>(cx: &Context<'a>, pod: &'a SchedulerPod, covering: &[&Covering<'a>]) -> Option<PlanFinding> {
     let names = list(covering.iter().map(|it| &it.budget.name))?;
     let (cause, fix) = match covering {
+        [only] if !pod.pod.is_ready && (only.budget.has_room || only.budget.lets_unready_go) => return None,
+        [_] if !pod.pod.is_ready => {
+            let message = format!(
+                "it has a pod that is not Ready, which its PodDisruptionBudget {names} does not let go now; repair the \
+                 pod, or set unhealthyPodEvictionPolicy: AlwaysAllow"
+            );
+            return Some(RehearsalCheck::Budget.warning(pod.subject(), message));
+        }
         [only] if only.spare == 0 => (
             format!("its PodDisruptionBudget {names} allows no disruption, even when every pod is healthy"),
             "lower its minAvailable, raise its maxUnavailable or add a replica",
         ),
-        [only] if only.unready >= only.spare => {
+        [only] if only.unready >= only.spare || !only.budget.has_room => {
             let message = format!(
-                "its PodDisruptionBudget {names} allows no disruption now, since not all of its pods are Ready; the \
-                 drain waits until they are"
+                "its PodDisruptionBudget {names} allows no disruption now, and the drain waits until it does; see that \
+                 all of its pods are Ready"
             );
             return Some(RehearsalCheck::Budget.warning(pod.subject(), message));
         }
@@ -93,6 +100,10 @@ fn way_past<'a>(cx: &Context<'a>, pod: &'a SchedulerPod, covering: &[&Covering<'
         |it: &&Covering<'_>| it.selected.get(&pod.subject()).is_some_and(|pods| *pods < cx.replicas_of(pod));
     if cx.change.is_forced {
         Some("onDrainTimeout: Force removes the pods after drainTimeout")
+    } else if cx.is_restarted(pod) {
+        Some("restartSingletons needs no eviction, unless the Deployment is paused or its strategy is Recreate")
+    } else if !pod.pod.is_ready {
+        Some("a pod that has not started needs no budget's consent")
     } else if pod.pod.workload.is_none() {
         Some("the pods may end by themselves")
     } else if matches!(pod.owner, PodOwner::Operator(_))

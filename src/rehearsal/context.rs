@@ -19,16 +19,18 @@ pub struct Context<'a> {
     pub index: PodIndex<'a>,
     /// The names of the nodes that go, with those of a Fargate profile's pods.
     leaving: HashSet<&'a String>,
-    replicas: HashMap<(&'a String, &'a String), usize>,
+    replicas: HashMap<(&'a String, &'a String), Vec<&'a SchedulerPod>>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(change: &'a ProposedChange, view: &'a SchedulerView) -> Self {
         let positions: HashMap<_, _> = view.nodes.iter().enumerate().map(|(at, node)| (&node.name, at)).collect();
         let node_of = view.pods.iter().map(|it| positions.get(it.pod.run.node.as_ref()?).copied()).collect();
-        let mut replicas = HashMap::new();
-        for key in view.pods.iter().filter(|it| it.pod.deletion.is_none()).filter_map(SchedulerPod::workload_name) {
-            *replicas.entry(key).or_default() += 1;
+        let mut replicas = HashMap::<_, Vec<_>>::new();
+        for pod in view.pods.iter().filter(|it| it.pod.deletion.is_none()) {
+            if let Some(workload) = pod.workload_name() {
+                replicas.entry(workload).or_default().push(pod);
+            }
         }
         let on_fargate = view.pods.iter().filter(|pod| pod.profile.is_some() && change.removes_host_of(pod));
         let mut leaving: HashSet<_> = on_fargate.filter_map(|it| it.pod.run.node.as_ref()).collect();
@@ -67,7 +69,13 @@ impl<'a> Context<'a> {
 
     /// How many pods the pod's workload has in the whole cluster.
     pub fn replicas_of(&self, pod: &'a SchedulerPod) -> usize {
-        pod.workload_name().and_then(|key| self.replicas.get(&key).copied()).unwrap_or(1)
+        pod.workload_name().and_then(|key| self.replicas.get(&key)).map_or(1, Vec::len)
+    }
+
+    /// Whether the workload has pods of another template, so that an evicted pod may come back different.
+    pub fn is_being_deployed(&self, pod: &'a SchedulerPod) -> bool {
+        let mut siblings = pod.workload_name().and_then(|key| self.replicas.get(&key)).into_iter().flatten();
+        siblings.any(|sibling| sibling.pod.run.revision != pod.pod.run.revision)
     }
 
     pub fn zone_tie(&self, pod: &SchedulerPod) -> ZoneTie {

@@ -15,7 +15,7 @@ pub(super) async fn of_claims(
     api: &Api,
     claims: BTreeSet<NamespacedName>,
 ) -> Result<BTreeMap<NamespacedName, Volume>, TargetError> {
-    futures::stream::iter(claims).map(|claim| of_claim(api, claim)).buffer_unordered(AT_ONCE).try_collect().await
+    futures::stream::iter(claims).map(|claim| of_claim(api, claim)).buffered(AT_ONCE).try_collect().await
 }
 
 async fn of_claim(api: &Api, claim: NamespacedName) -> Result<(NamespacedName, Volume), TargetError> {

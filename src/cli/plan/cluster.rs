@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use kube::Client;
 
-use super::entry::{Entry, Subject};
+use super::entry::{self, Entry, Subject};
 use super::overlay::ClusterGroups;
 use crate::api::{ABANDON_ANNOTATION, DeletionPolicy, ObjectRef};
 use crate::aws::{Connector, Freshness};
@@ -47,6 +47,7 @@ impl Planner<'_> {
                 Entry::of_failed_cluster(name, groups, &stall)
             });
         }
+        entry::doubt_lack_of_room(&mut entries);
         entries.extend(Entry::of_warnings(
             Subject::Cluster { kind: "TargetCluster", name: name.clone() },
             name,

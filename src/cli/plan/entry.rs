@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use similar::TextDiff;
 
-use crate::api::{Disruption, ObjectRef, PlanFinding, PlanStatus, PlanStep};
+use crate::api::{Disruption, ObjectRef, PlanFinding, PlanStatus, PlanStep, RehearsalCheck, Severity};
 use crate::model::Action;
 use crate::plan::{GroupHealth, Plan, Reason, Rehearsed, Stall, UserDataChange};
 
@@ -63,6 +63,23 @@ pub struct Entry {
     /// The entry of its cluster tells why.
     #[serde(skip)]
     failed_with_cluster: bool,
+}
+
+/// Each group is rehearsed against the cluster of today, so a lack of room proves nothing while another one changes.
+pub fn doubt_lack_of_room(of_cluster: &mut [Entry]) {
+    let Some(other) = of_cluster.iter().find(|entry| entry.may_add_room()).map(|entry| entry.subject.to_string())
+    else {
+        return;
+    };
+    for entry in of_cluster {
+        for finding in entry.findings.iter_mut().filter(|it| it.severity == Severity::Blocks) {
+            if finding.check == RehearsalCheck::Fit.as_str() {
+                finding.severity = Severity::Warning;
+                finding.message = format!("unless the change of {other} makes room for it: {}", finding.message);
+            }
+        }
+        entry.findings.sort();
+    }
 }
 
 impl Entry {
@@ -156,6 +173,12 @@ impl Entry {
 
     pub fn disrupts(&self) -> bool {
         self.disruption > Some(Disruption::None)
+    }
+
+    /// Whether it makes a group, or edits one in a way that the operator applies at once.
+    fn may_add_room(&self) -> bool {
+        let adds = |step: &PlanStep| [Action::Create.as_str(), Action::Update.as_str()].contains(&step.action.as_str());
+        !self.disrupts() && self.steps.iter().any(adds)
     }
 
     /// Whether it makes the command fail, and has a cause of its own to tell.

@@ -19,6 +19,8 @@ const DECIDES_PER_POD: SignedDuration = SignedDuration::from_millis(10);
 /// Findings that decide nothing are shown for ten times as long, and for at least this.
 const LEAST_TO_INFORM: SignedDuration = SignedDuration::from_secs(20);
 const RETRY_AFTER: SignedDuration = SignedDuration::from_secs(15);
+const UNREAD_FOR_TENANTS: &str =
+    "drover cannot read the cluster's pods, budgets or volumes; ask its administrator to run `drover doctor`";
 
 /// A rehearsal that an earlier reconcile has made.
 #[derive(Clone, Debug)]
@@ -61,7 +63,9 @@ pub fn gate(
         // The caller of `drover plan` may have fewer rights than the operator.
         Some(Err(_)) if cx.request.only_previews => return Wait::Done,
         Some(Err(RehearsalError { is_denied, message })) => {
-            let message = format!("the change is not rehearsed, and so does not start: {message}");
+            // The error may name another tenant's namespace or volume.
+            let cause = if cx.request.hides_findings { UNREAD_FOR_TENANTS } else { message };
+            let message = format!("the change is not rehearsed, and so does not start: {cause}");
             let reason = if *is_denied { Reason::AccessDenied } else { Reason::TargetUnreachable };
             builder.wake_at(cx.request.now.checked_add(RETRY_AFTER).ok());
             return Wait::Pending(GroupHealth::Stalled(Stall::new(reason, message)));

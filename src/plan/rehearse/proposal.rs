@@ -10,6 +10,7 @@ use crate::model::{
 };
 use crate::plan::desired::{DesiredNodes, DesiredState, Source};
 use crate::plan::diff::DiffResult;
+use crate::plan::revision::next_number;
 use crate::plan::{Context, nodes, resize};
 
 pub struct Proposal {
@@ -72,8 +73,8 @@ pub fn of_edit(cx: &Context<'_>, result: &DiffResult<'_>, revision: &Revision, s
             count(cx.request.policy.rollout.max_surge.of(sizes.desired)).max(1)
         };
         if revision.managed().is_some() {
-            let name = if has_successor { "the successor" } else { &revision.name };
-            new_nodes.labels.insert(MANAGED_GROUP_LABEL.to_owned(), name.to_owned());
+            let successor = has_successor.then(|| cx.request.identity.revision_name(next_number(&[revision])));
+            new_nodes.labels.insert(MANAGED_GROUP_LABEL.to_owned(), successor.unwrap_or_else(|| revision.name.clone()));
         }
         change.new_nodes = Some(new_nodes);
     }
@@ -141,6 +142,9 @@ fn new_nodes(
     };
     let registered = users_own.or(spec.bootstrap.user_data.as_deref()).map(bootstrap::inspect).unwrap_or_default();
     let (mut labels, mut taints) = (registered.labels, registered.taints);
+    let scripted_labels = labels.keys().filter(|key| !spec.labels.contains_key(*key));
+    let scripted_taints = taints.iter().filter(|taint| !spec.taints.contains(taint)).map(|taint| &taint.key);
+    let scripted_keys = scripted_labels.chain(scripted_taints).cloned().collect();
     labels.extend(spec.labels.clone());
     if revision.managed().is_some() {
         labels.insert(format!("{EKS_LABEL_PREFIX}capacityType"), spec.capacity_type.to_string());
@@ -163,6 +167,7 @@ fn new_nodes(
         labels,
         dropped_labels: removals.map(|(key, _)| key).collect(),
         taints,
+        scripted_keys,
         max_pods: allocatable.max_pods,
         disk_gib: users_own.is_none().then_some(disk_gib),
         is_stock: allocatable.is_known && desired.image.pin().is_some() && os != Os::Windows,

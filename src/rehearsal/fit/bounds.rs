@@ -113,8 +113,10 @@ impl<'a, 'c> Bounds<'a, 'c> {
         }
         let of_candidate = |Candidate { host, planned }: &Candidate<'_, '_>| {
             let is_unknown = |key: &String| planned.is_some() && self.templates.unknown_labels.contains(key);
-            let is_passing =
-                |taint: &Taint| taint.has_startup_key() || PASSING_TAINTS.iter().any(|it| taint.key.starts_with(it));
+            let is_passing = |taint: &Taint| {
+                let is_in_doubt = planned.is_some() && self.templates.unknown_taints.contains(&taint);
+                is_in_doubt || taint.has_startup_key() || PASSING_TAINTS.iter().any(|it| taint.key.starts_with(it))
+            };
             mismatch(&self.demand.classes[class], host.node, is_unknown, is_passing)
         };
         self.mismatches.entry(class).or_insert_with(|| self.candidates[&priority].iter().map(of_candidate).collect());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::host::Host;
-use crate::api::{Architecture, Labels, Os};
+use crate::api::{Architecture, Labels, Os, Taint};
 use crate::model::{
     ARCHITECTURE_LABEL, DaemonSet, HOSTNAME_LABEL, NewNodes, PlannedType, SchedulerNode, ZONE_LABEL, is_zone_label,
 };
@@ -18,13 +18,23 @@ const AGENTS: [&str; 4] = ["feature.node.kubernetes.io/", "nvidia.com/", "vpc.am
 pub struct Templates<'a> {
     pub types: Vec<(&'a PlannedType, Vec<SchedulerNode>)>,
     /// The labels of the old nodes that neither drover nor AWS sets. Whoever has set them may do so again.
+    /// Also those of which a script names one value, while an old node has another.
     pub unknown_labels: BTreeSet<String>,
+    /// Those that a script names, and no old node has.
+    pub unknown_taints: Vec<&'a Taint>,
 }
 
 impl<'a> Templates<'a> {
     pub fn of(cx: &Context<'a>) -> Self {
         let Some(nodes) = &cx.change.new_nodes else { return Self::default() };
-        let mut templates = Self::default();
+        let differs = |key: &&String| cx.leaving_nodes().any(|node| node.labels.get(*key) != nodes.labels.get(*key));
+        let is_new = |taint: &&Taint| cx.leaving_nodes().all(|node| !node.taints.contains(taint));
+        let scripted_taints = nodes.taints.iter().filter(|taint| nodes.scripted_keys.contains(&taint.key));
+        let mut templates = Self {
+            types: Vec::new(),
+            unknown_labels: nodes.scripted_keys.iter().filter(differs).cloned().collect(),
+            unknown_taints: scripted_taints.filter(is_new).collect(),
+        };
         let old_keys: BTreeSet<_> = cx.leaving_nodes().flat_map(|node| node.labels.keys()).collect();
         for planned in nodes.types.iter().filter(|planned| planned.most > 0) {
             let (allocatable, by_agents) = (capacity::expected(cx, nodes, planned), set_by_agents(cx, planned));

@@ -81,11 +81,12 @@ fn needs_a_node(cx: &Context<'_>, pod: &SchedulerPod) -> bool {
     pod.owner != PodOwner::Nobody && pod.needs.unknown.is_none() && !stays_on_fargate
 }
 
-fn doubt(cx: &Context<'_>, pod: &SchedulerPod, class: &Class<'_>) -> Option<&'static str> {
+fn doubt<'a>(cx: &Context<'a>, pod: &'a SchedulerPod, class: &Class<'_>) -> Option<&'static str> {
     match pod.owner {
         PodOwner::Job(_) => Some("it finishes before then"),
         PodOwner::Operator(_) => Some("its operator makes a different pod"),
         _ if pod.profile.is_some() => Some("its template differs from what Fargate runs"),
+        _ if cx.is_being_deployed(pod) => Some("the version that is being deployed needs the same"),
         _ if cx.view.has_autoscaler && !names_the_old_nodes(cx, class) => {
             Some("the autoscaler adds a node for it elsewhere")
         }

@@ -27,14 +27,28 @@ fn a_budget_blocks_only_if_it_allows_nothing_when_every_pod_is_healthy() {
             "shop/cart: its PodDisruptionBudget cart allows no",
         );
     }
-    for limit in
-        [json!({"maxUnavailable": "1%"}), json!({"minAvailable": 1}), json!({"minAvailable": "50%"}), json!({})]
-    {
+    for limit in [json!({"maxUnavailable": "1%"}), json!({"minAvailable": 1}), json!({"minAvailable": "50%"})] {
         cart(json!({}), limit).assert_passes("Budget");
     }
     let unready = json!({"status": {"conditions": []}});
     let mut short = cart(json!({}), json!({"minAvailable": 2}));
     short.app("cart", &["old-0"], unready).assert_finds("Budget", Warning, "allows no disruption now");
+    cart(json!({}), json!({})).assert_finds("Budget", Blocks, "allows no disruption");
+}
+
+#[test]
+fn a_budget_with_no_room_is_a_warning_for_ready_and_unready_pods() {
+    let without_room = |pod: Value, policy: &str| {
+        let spec = json!({"maxUnavailable": 1, "unhealthyPodEvictionPolicy": policy});
+        let mut cluster = Cluster::of(2);
+        cluster.app("cart", &["old-0", "old-1"], pod);
+        cluster.budget("cart", "cart", json!({"spec": spec, "status": {"disruptionsAllowed": 0}}));
+        cluster
+    };
+    let unready = || json!({"status": {"conditions": []}});
+    without_room(json!({}), "IfHealthyBudget").assert_finds("Budget", Warning, "allows no disruption now");
+    without_room(unready(), "IfHealthyBudget").assert_finds("Budget", Warning, "a pod that is not Ready");
+    without_room(unready(), "AlwaysAllow").assert_passes("Budget");
 }
 
 #[test]
@@ -106,7 +120,8 @@ fn a_singleton_that_is_restarted_needs_no_eviction() {
     cluster.assert_finds("Budget", Blocks, "shop/cart: ");
     cluster.assert_finds("SingleReplica", Warning, "restartSingletons");
     cluster.change.restarts_singletons = true;
-    assert_eq!(cluster.rehearse().findings, []);
+    cluster.assert_passes("SingleReplica");
+    cluster.assert_finds("Budget", Warning, "unless the Deployment is paused");
 }
 
 #[test]

@@ -166,10 +166,33 @@ fn prefix_delegation_raises_the_pod_limit_of_a_managed_group() {
 }
 
 #[test]
+fn a_workload_that_is_being_deployed_may_come_back_different() {
+    let mut cluster = selecting("tier", "db");
+    cluster.assert_finds("Fit", Blocks, "it selects tier=db");
+    let app = cluster.builder.view.pods[0].labels["app"].clone();
+    let pending = json!({"metadata": {"labels": {"controller-revision-hash": "2"}}, "spec": {"nodeName": null}});
+    cluster.app(&app, &["none"], pending).assert_finds("Fit", Warning, "being deployed");
+}
+
+#[test]
+fn what_only_a_script_names_proves_nothing() {
+    let mut labelled = selecting("tier", "web");
+    labelled.new_nodes().labels.insert("tier".into(), "db".into());
+    let mut tainted = selecting("tier", "web");
+    let taint = serde_json::from_value(json!({"key": "tier", "effect": "NoSchedule"})).unwrap();
+    tainted.new_nodes().taints.push(taint);
+    for mut cluster in [labelled, tainted] {
+        cluster.assert_finds("Fit", Blocks, "tier");
+        cluster.new_nodes().scripted_keys.insert("tier".into());
+        cluster.assert_finds("Fit", Warning, "tier");
+    }
+}
+
+#[test]
 fn a_selector_must_match_the_new_nodes() {
     let mut cluster = selecting(MANAGED_GROUP_LABEL, "web-1");
     cluster.assert_passes("Fit");
-    cluster.new_nodes().labels.insert(MANAGED_GROUP_LABEL.into(), "the successor".into());
+    cluster.new_nodes().labels.insert(MANAGED_GROUP_LABEL.into(), "web-2".into());
     cluster.builder.view.has_autoscaler = true;
     cluster.assert_finds("Fit", Blocks, "the successor has another name");
 

@@ -67,6 +67,7 @@ impl Cluster {
                 .into(),
             dropped_labels: [].into(),
             taints: Vec::new(),
+            scripted_keys: [].into(),
             max_pods: None,
             disk_gib: Some(20),
             is_stock: true,
@@ -118,7 +119,7 @@ impl Cluster {
     }
 
     fn budget(&mut self, name: &str, app: &str, patch: Value) -> &mut Self {
-        let object = json!({"metadata": {"namespace": "shop", "name": name}, "spec": {"selector": {"matchLabels": {"app": app}}}});
+        let object = json!({"metadata": {"namespace": "shop", "name": name}, "spec": {"selector": {"matchLabels": {"app": app}}}, "status": {"disruptionsAllowed": 1}});
         self.builder.view.budgets.extend(kubernetes::budget(decode(object, &patch)));
         self
     }

@@ -44,7 +44,7 @@ impl Model {
             selector: LabelSelector::default(),
             limit: BudgetLimit::MaxUnavailable(IntOrPercent::Count(i32::from(!self.workload.budget_never_allows))),
             expected_pods: 0,
-            has_room: false,
+            has_room: !self.workload.budget_never_allows,
             lets_unready_go: false,
             is_recovering: false,
             is_owned: false,

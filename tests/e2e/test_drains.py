@@ -98,7 +98,8 @@ def test_an_update_that_eks_fails_is_reported_once_and_forced_only_on_request(sc
 
 @pytest.mark.parametrize("kind", [SELF_MANAGED, pytest.param(MANAGED, marks=slow)])
 def test_draining_pauses_while_evicted_pods_find_no_node_and_a_revert_ends_that(scene, kind):
-    group = scene.group(kind, scaling=size(2), instanceTypes=["m5.large"], rollout={"drainTimeout": "2s"})
+    rollout = {"drainTimeout": "2s", "rehearsal": "Warn"}
+    group = scene.group(kind, scaling=size(2), instanceTypes=["m5.large"], rollout=rollout)
     group.wait_ready()
     pinned = {**group.get()["spec"]["labels"], "node.kubernetes.io/instance-type": "m5.large"}
     app = scene.workload(group, 2, 0, pod_spec={"nodeSelector": pinned, **one_to_each(HOSTNAME, "app")})

@@ -100,7 +100,7 @@ def test_a_webhook_that_refuses_an_eviction_is_named_and_force_ends_that(scene, 
 
 
 def test_two_budgets_on_one_pod_are_said_to_overlap(scene):
-    group = ready_group(scene, SELF_MANAGED, rollout={"drainTimeout": "2s"})
+    group = ready_group(scene, SELF_MANAGED, rollout={"drainTimeout": "2s", "rehearsal": "Warn"})
     app, kube = scene.workload(group, 1, 0, name="first"), scene.cluster.kube
     second = {"metadata": {"name": "second", "namespace": app.namespace}}
     kube.apply({"kind": "PodDisruptionBudget", **second, "spec": {"minAvailable": 0, "selector": app.selector}})
@@ -118,7 +118,8 @@ def test_two_budgets_on_one_pod_are_said_to_overlap(scene):
 
 @pytest.mark.parametrize("kind", BOTH_KINDS)
 def test_each_pod_moves_once(scene, kind):
-    group = ready_group(scene, kind, nodes=4)
+    # Until the first node has been verified, no pod is steered to the new ones.
+    group = ready_group(scene, kind, nodes=4, rollout={"verify": {"onFailure": "Ignore"}})
     # The scheduler then spreads them by its defaults, over zones as well as nodes.
     app = scene.workload(group, 24, 18, pod_spec={"topologySpreadConstraints": []})
 

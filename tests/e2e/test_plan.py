@@ -61,7 +61,8 @@ def test_creation_and_deletion(scene, kind):
 
     group.delete(wait=False)
     group.wait_reason("AwaitingApproval")
-    assert group.status["plan"] == {key: printed[key] for key in ("id", "disruption", "steps")}
+    shared = {key: printed[key] for key in ("id", "disruption", "steps")}
+    assert group.status["plan"] == shared | {"findingCounts": {"blocks": 0, "warnings": 0}}
     assert len(group.nodes()) == printed["nodes"]
     group.annotate("drover.dev/approve", printed["id"])
     group.wait_gone()

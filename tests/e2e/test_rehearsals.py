@@ -34,7 +34,7 @@ def test_a_reader_sees_the_findings_in_every_output_and_in_the_exit_code(scene):
     group = scene.group(MANAGED, scaling=size(3), labels={"tier": "web"})
     group.wait_ready()
     old_name = {"eks.amazonaws.com/nodegroup": group.status["awsName"]}
-    scene.workload(group, 2, 2, name="cart")
+    scene.workload(group, 2, name="cart").set_budget(2, is_firm=True)
     scene.workload(group, 2, 1, name="pinned", pod_spec={"nodeSelector": old_name | {"tier": "web"}})
     store(scene, group, zones=3).started()
     env, labels = reader_of(scene, scene.cluster), group.get()["spec"]["labels"]
@@ -54,14 +54,20 @@ def test_a_reader_sees_the_findings_in_every_output_and_in_the_exit_code(scene):
     assert "its volume is in us-east-1c, which the new subnets leave out" in text
     assert f"- **Blocks** `{scene.namespace}/cart`" in plan("-o", "markdown", **edit)
 
+    added = in_git(group) | {"metadata": {"name": "added", "namespace": scene.namespace}}
+    both = yaml.safe_dump_all([in_git(group, **edit), added])
+    text = drover("plan", "-f", "-", stdin=both, env=env).stdout
+    assert f"WARNING  {scene.namespace}/pinned: unless the change of NodeGroup/{scene.namespace}/added makes" in text
+
     unlabelled = {"labels": {key: value for key, value in labels.items() if key != "tier"}}
     assert f"WARNING  {scene.namespace}/pinned: it selects tier=web" in plan("--fail-on", "blocks", **unlabelled)
     assert "does not tolerate the new taint" in plan("--fail-on", "warnings", code=3, taints=[taint("a", "b")])
     assert "No changes" in plan("--fail-on", "warnings")
     assert scene.writes(since) + scene.kube_writes(since) == []
 
-    assert "drover did not rehearse this" in run_plan([in_git(group, **edit)]).stdout
-    [unread] = plans([in_git(group, **edit)], "--fail-on", "blocks", code=1).values()
+    files = [in_git(scene.cluster), in_git(group, **edit)]
+    assert "drover did not rehearse this" in run_plan(files).stdout
+    [unread] = plans(files, "--fail-on", "blocks", code=1).values()
     assert (unread["findings"], bool(unread["notRehearsed"])) == ([], True)
 
 
@@ -69,7 +75,8 @@ def test_a_reader_sees_the_findings_in_every_output_and_in_the_exit_code(scene):
 def test_a_roll_that_cannot_finish_touches_nothing_and_starts_once_it_can(scene, kind):
     group = scene.group(kind, scaling=size(2))
     group.wait_ready()
-    app, before = scene.workload(group, 2, 2), group.instance_ids()
+    app, before = scene.workload(group, 2), group.instance_ids()
+    app.set_budget(2, is_firm=True)
 
     group.patch(diskSize=30)
     assert f"{app.namespace}/app: its PodDisruptionBudget" in group.wait_reason("WouldNotFinish")
@@ -90,7 +97,7 @@ def test_a_tenant_s_status_only_counts_the_findings_and_a_deletion_has_them_too(
     cluster = scene.borrow_cluster(access="Granted", grants=[grant])
     group = scene.group(SELF_MANAGED, scaling=size(1))
     group.wait_ready()
-    scene.workload(group, 1, 1, name="secret")
+    scene.workload(group, 1, name="secret").set_budget(1, is_firm=True)
 
     group.annotate("drover.dev/roll", "1")
     group.wait_reason("WouldNotFinish")

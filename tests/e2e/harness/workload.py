@@ -104,9 +104,18 @@ class Workload:
         (nodes_then, marks_then), (nodes, marks) = self._room, self._present_room()
         return pending if nodes >= nodes_then and marks == marks_then else []
 
-    def set_budget(self, min_available: int) -> None:
+    def set_budget(self, min_available: int, *, is_firm: bool = False) -> None:
+        """One that allows nothing stops a change at its drain. If it `is_firm`, the change does not even start."""
         self._min_available = min_available
-        self.apply("PodDisruptionBudget", minAvailable=min_available, selector=self.selector)
+        metadata: Object = {"name": self.name, "namespace": self.namespace}
+        if min_available >= self.replicas and not is_firm:
+            # A rehearsal only warns of a budget that has an owner, since that may change it.
+            uid = (self._kube.read("Namespace", self.namespace) or {})["metadata"]["uid"]
+            metadata["ownerReferences"] = [
+                {"apiVersion": "v1", "kind": "Namespace", "name": self.namespace, "uid": uid}
+            ]
+        spec = {"minAvailable": min_available, "selector": self.selector}
+        self._kube.apply({"kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec})
 
     def remove_budget(self) -> None:
         self._min_available = 0

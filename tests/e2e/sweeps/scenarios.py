@@ -158,7 +158,8 @@ def halt(scene: Scene) -> Act:
 def rehearsal(scene: Scene) -> Act:
     """A budget that allows nothing keeps the roll from starting, until it is opened."""
     group = _settled(scene.group(SELF_MANAGED, "group", scaling=size(1)))
-    app = scene.workload(group, replicas=1, min_available=1)
+    app = scene.workload(group, replicas=1)
+    app.set_budget(1, is_firm=True)
 
     def act() -> Group:
         group.patch(diskSize=30)

@@ -28,6 +28,7 @@ fn plan(health: GroupHealth) -> Plan {
         wake: None,
         unread_templates: Default::default(),
         unread: Default::default(),
+        eks_baselines: Vec::new(),
     }
 }
 

@@ -30,7 +30,8 @@ def test_during_a_replacement_it_can_neither_remove_new_nodes_nor_grow_the_old_g
             InstanceId=by_market["spot"]["id"], ShouldDecrementDesiredCapacity=True
         )
     protected = [node for node in group.nodes() if node["metadata"]["annotations"].get(SCALE_DOWN_DISABLED) == "true"]
-    assert [node["spec"].get("unschedulable", False) for node in protected] == [False, False]
+    # An old node that has lost pods is kept too, as their way back.
+    assert sum(not node["spec"].get("unschedulable") for node in protected) == 2
 
     aws("autoscaling").set_desired_capacity(AutoScalingGroupName=by_market["spot"]["group"], DesiredCapacity=3)
     app.set_budget(2)

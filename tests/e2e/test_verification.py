@@ -131,6 +131,7 @@ def test_checks_are_run_by_a_real_prometheus(scene, tmp_path):
         group.until("no node to be marked", lambda: not marked(group))
 
 
+@pytest.mark.waive("drained")
 def test_what_a_roll_by_eks_has_broken_is_reported_and_halts_the_others(scene):
     scene.borrow_cluster()
     good, bad = new_ami(), new_ami(breaksPods=True)

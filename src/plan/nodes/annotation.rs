@@ -23,6 +23,12 @@ pub fn is_draining(cx: &Context<'_>, instance: &Instance) -> bool {
     cx.node(instance).is_some_and(|node| node.annotations.contains_key(DRAINING))
 }
 
+/// Whether the drain of an instance's node has moved a pod of a controller.
+pub fn has_lost_pods(cx: &Context<'_>, instance_id: &str) -> bool {
+    let node = cx.target.and_then(|target| target.nodes.get(instance_id));
+    node.and_then(DrainAnnotation::of).is_some_and(|annotation| !annotation.controllers.is_empty())
+}
+
 /// Since when a node that is being drained has held no pod that must move.
 pub fn emptied_at(cx: &Context<'_>, instance: &Instance) -> Option<Timestamp> {
     DrainAnnotation::of(cx.node(instance)?)?.emptied

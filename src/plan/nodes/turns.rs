@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::annotation::is_draining;
+use super::annotation::{has_lost_pods, is_draining};
 use super::departure::{Departure, PodRules};
 use super::node_drain::NodeDrain;
 use super::order::{Candidate, Readiness, candidates};
@@ -100,9 +100,14 @@ impl<'a, 'r> Turns<'a, 'r> {
         self.rules.verification.is_some_and(|verification| !verification.is_proven)
     }
 
-    /// Whether a workload of another node has yet to recover.
+    /// Whether a workload of another node has yet to recover. Nodes that a budget has held may share a workload, and
+    /// then the one that has lost a pod goes first.
     fn awaits_another(&self, instance: &Instance) -> bool {
-        self.rules.verification.is_some_and(|it| !it.unrecovered.is_empty() && !it.unrecovered.contains(&instance.id))
+        let Some(unrecovered) = self.rules.verification.map(|it| &it.unrecovered) else { return false };
+        if !unrecovered.contains(&instance.id) {
+            return !unrecovered.is_empty();
+        }
+        !has_lost_pods(self.cx, &instance.id) && unrecovered.iter().any(|other| has_lost_pods(self.cx, other))
     }
 
     /// Picks the nodes whose drains begin now.

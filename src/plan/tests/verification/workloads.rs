@@ -240,6 +240,19 @@ fn a_roll_by_eks_is_judged_though_no_old_node_was_seen_beside_a_new_one() {
 }
 
 #[test]
+fn nodes_that_a_budget_has_held_together_still_lose_their_pods_one_at_a_time() {
+    let mut model = group(NodeGroup, json!({"rollout": {"strategy": "Replace"}}));
+    model.workload.frozen = true;
+    break_pods(&mut model);
+    run(&mut model, 14);
+    model.workload.health.has_no_budget = true;
+    for _ in 0..40 {
+        model.pass();
+        assert!(model.broken_pods() <= 1);
+    }
+}
+
+#[test]
 fn a_moved_pod_that_finds_no_node_is_reported_as_that_for_as_long_as_it_is_awaited() {
     for mut model in handovers().into_iter().chain([group(NodeGroup, json!({}))]) {
         model.workload.nowhere_else = true;

@@ -35,8 +35,8 @@ test-all: build ## Run every test; STAGES picks some of those in scripts/stages.
 
 # The tests of the whole planner make millions of plans, and take several times as long without optimisation.
 test-unit:
-	$(CARGO) test --locked --no-fail-fast -- --skip plan::tests::
-	$(CARGO) test --locked --lib --no-default-features --profile simulate plan::tests::
+	$(CARGO) test --locked --no-fail-fast -- --skip plan::tests:: --skip tests::fleet::
+	$(CARGO) test --locked --lib --no-default-features --profile simulate -- plan::tests:: tests::fleet::
 
 test-slow: build ## Run the end-to-end tests that are too slow for `make test`, but for the sweeps
 	@$(RUN_STAGES) slow slow-exclusive slow-fleet

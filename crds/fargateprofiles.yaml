@@ -430,7 +430,7 @@ spec:
                 format: int64
                 type: integer
               observedRequests:
-                description: A hash of the annotations roll, abort and promote, as the status has seen them.
+                description: A hash of the annotations roll, roll-node, abort and promote, as the status has seen them.
                 type: string
               paused:
                 description: Why the group or its cluster is paused, if it is.
@@ -535,9 +535,31 @@ spec:
                 required:
                 - disruption
                 type: object
+              release:
+                description: What the clusters that come after this one learn of the release.
+                properties:
+                  amiType:
+                    description: The type of image that releaseVersion is a release of.
+                    type: string
+                  autoUpdate:
+                    description: The group takes new releases by itself.
+                    type: boolean
+                  failed:
+                    description: The release that has hurt workloads or whose nodes did not serve, while that failure stands.
+                    type: string
+                  servingSince:
+                    description: Since when nodes have served on it. Absent while it is unproven, or the group lacks nodes.
+                    format: date-time
+                    type: string
+                type: object
               releaseVersion:
                 description: The release of EKS's image in use.
                 type: string
+              requestedNodes:
+                description: The nodes in the annotation drover.dev/roll-node that the group has yet to replace.
+                items:
+                  type: string
+                type: array
               roleARN:
                 description: The role that nodes run as.
                 type: string

@@ -656,6 +656,12 @@ spec:
                   rule: "!has(self.source) || (self.source == 'Existing') == (has(self.id) || has(self.name))"
                 - message: version needs an id or a name
                   rule: "!has(self.version) || has(self.id) || has(self.name)"
+              maxNodeAge:
+                description: "Replace each node before it is this old, inside the TargetCluster's windows. Default: no limit."
+                example: 21d
+                minLength: 2
+                pattern: ^([0-9]{1,4}d)?([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                type: string
               mode:
                 description: "Observe plans and reports but changes nothing. Default: Manage."
                 enum:
@@ -666,7 +672,7 @@ spec:
                 description: "Send CloudWatch metrics each minute. Default: false."
                 type: boolean
               nodeRepair:
-                description: Let EKS replace unhealthy nodes.
+                description: "Have unhealthy nodes replaced: by EKS in a NodeGroup, and by drover in a SelfManagedNodeGroup."
                 properties:
                   enabled:
                     description: "Default: true, once nodeRepair is given."
@@ -1225,7 +1231,7 @@ spec:
                 format: int64
                 type: integer
               observedRequests:
-                description: A hash of the annotations roll, abort and promote, as the status has seen them.
+                description: A hash of the annotations roll, roll-node, abort and promote, as the status has seen them.
                 type: string
               paused:
                 description: Why the group or its cluster is paused, if it is.
@@ -1330,9 +1336,31 @@ spec:
                 required:
                 - disruption
                 type: object
+              release:
+                description: What the clusters that come after this one learn of the release.
+                properties:
+                  amiType:
+                    description: The type of image that releaseVersion is a release of.
+                    type: string
+                  autoUpdate:
+                    description: The group takes new releases by itself.
+                    type: boolean
+                  failed:
+                    description: The release that has hurt workloads or whose nodes did not serve, while that failure stands.
+                    type: string
+                  servingSince:
+                    description: Since when nodes have served on it. Absent while it is unproven, or the group lacks nodes.
+                    format: date-time
+                    type: string
+                type: object
               releaseVersion:
                 description: The release of EKS's image in use.
                 type: string
+              requestedNodes:
+                description: The nodes in the annotation drover.dev/roll-node that the group has yet to replace.
+                items:
+                  type: string
+                type: array
               roleARN:
                 description: The role that nodes run as.
                 type: string

@@ -852,6 +852,12 @@ spec:
                   rule: "!has(self.source) || (self.source == 'Existing') == (has(self.id) || has(self.name))"
                 - message: version needs an id or a name
                   rule: "!has(self.version) || has(self.id) || has(self.name)"
+              maxNodeAge:
+                description: "Replace each node before it is this old, inside the TargetCluster's windows. Default: no limit."
+                example: 21d
+                minLength: 2
+                pattern: ^([0-9]{1,4}d)?([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                type: string
               mode:
                 description: "Observe plans and reports but changes nothing. Default: Manage."
                 enum:
@@ -861,6 +867,71 @@ spec:
               monitoring:
                 description: "Send CloudWatch metrics each minute. Default: false."
                 type: boolean
+              nodeRepair:
+                description: "Have unhealthy nodes replaced: by EKS in a NodeGroup, and by drover in a SelfManagedNodeGroup."
+                properties:
+                  after:
+                    description: "How long a node may be NotReady, or an instance have no Node, before it is replaced. Default: 10m."
+                    example: 10m
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                  conditions:
+                    description: Further conditions of a Node that count as unhealthy.
+                    items:
+                      properties:
+                        after:
+                          description: "How long the node must have had it. Default: nodeRepair.after."
+                          example: 30m
+                          minLength: 2
+                          pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                          type: string
+                        status:
+                          description: The status that is unhealthy, in quotes.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: The type of a Node's condition, such as KernelDeadlock.
+                          maxLength: 316
+                          minLength: 1
+                          type: string
+                      required:
+                      - status
+                      - type
+                      type: object
+                    maxItems: 50
+                    type: array
+                  enabled:
+                    description: "Default: true, once nodeRepair is given."
+                    type: boolean
+                  maxParallelNodesRepairedCount:
+                    description: How many nodes to repair at once.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                  maxParallelNodesRepairedPercentage:
+                    description: What share of the unhealthy nodes to repair at once.
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  maxUnhealthyNodeThresholdCount:
+                    description: Stop repairing when more nodes than this are unhealthy.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                  maxUnhealthyNodeThresholdPercentage:
+                    description: Stop repairing when more than this share of nodes is unhealthy.
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                type: object
               omitDefaults:
                 description: Defaults of the TargetCluster not to inherit, such as taints or labels.tier.
                 items:
@@ -1350,7 +1421,7 @@ spec:
                 format: int64
                 type: integer
               observedRequests:
-                description: A hash of the annotations roll, abort and promote, as the status has seen them.
+                description: A hash of the annotations roll, roll-node, abort and promote, as the status has seen them.
                 type: string
               paused:
                 description: Why the group or its cluster is paused, if it is.
@@ -1455,9 +1526,31 @@ spec:
                 required:
                 - disruption
                 type: object
+              release:
+                description: What the clusters that come after this one learn of the release.
+                properties:
+                  amiType:
+                    description: The type of image that releaseVersion is a release of.
+                    type: string
+                  autoUpdate:
+                    description: The group takes new releases by itself.
+                    type: boolean
+                  failed:
+                    description: The release that has hurt workloads or whose nodes did not serve, while that failure stands.
+                    type: string
+                  servingSince:
+                    description: Since when nodes have served on it. Absent while it is unproven, or the group lacks nodes.
+                    format: date-time
+                    type: string
+                type: object
               releaseVersion:
                 description: The release of EKS's image in use.
                 type: string
+              requestedNodes:
+                description: The nodes in the annotation drover.dev/roll-node that the group has yet to replace.
+                items:
+                  type: string
+                type: array
               roleARN:
                 description: The role that nodes run as.
                 type: string

@@ -863,6 +863,12 @@ spec:
                           rule: "!has(self.source) || (self.source == 'Existing') == (has(self.id) || has(self.name))"
                         - message: version needs an id or a name
                           rule: "!has(self.version) || has(self.id) || has(self.name)"
+                      maxNodeAge:
+                        description: "Replace each node before it is this old, inside the TargetCluster's windows. Default: no limit."
+                        example: 21d
+                        minLength: 2
+                        pattern: ^([0-9]{1,4}d)?([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                        type: string
                       mode:
                         description: "Observe plans and reports but changes nothing. Default: Manage."
                         enum:
@@ -873,7 +879,7 @@ spec:
                         description: "Send CloudWatch metrics each minute. Default: false."
                         type: boolean
                       nodeRepair:
-                        description: Let EKS replace unhealthy nodes.
+                        description: "Have unhealthy nodes replaced: by EKS in a NodeGroup, and by drover in a SelfManagedNodeGroup."
                         properties:
                           enabled:
                             description: "Default: true, once nodeRepair is given."
@@ -2019,6 +2025,12 @@ spec:
                           rule: "!has(self.source) || (self.source == 'Existing') == (has(self.id) || has(self.name))"
                         - message: version needs an id or a name
                           rule: "!has(self.version) || has(self.id) || has(self.name)"
+                      maxNodeAge:
+                        description: "Replace each node before it is this old, inside the TargetCluster's windows. Default: no limit."
+                        example: 21d
+                        minLength: 2
+                        pattern: ^([0-9]{1,4}d)?([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                        type: string
                       mode:
                         description: "Observe plans and reports but changes nothing. Default: Manage."
                         enum:
@@ -2028,6 +2040,71 @@ spec:
                       monitoring:
                         description: "Send CloudWatch metrics each minute. Default: false."
                         type: boolean
+                      nodeRepair:
+                        description: "Have unhealthy nodes replaced: by EKS in a NodeGroup, and by drover in a SelfManagedNodeGroup."
+                        properties:
+                          after:
+                            description: "How long a node may be NotReady, or an instance have no Node, before it is replaced. Default: 10m."
+                            example: 10m
+                            minLength: 2
+                            pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                            type: string
+                          conditions:
+                            description: Further conditions of a Node that count as unhealthy.
+                            items:
+                              properties:
+                                after:
+                                  description: "How long the node must have had it. Default: nodeRepair.after."
+                                  example: 30m
+                                  minLength: 2
+                                  pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                                  type: string
+                                status:
+                                  description: The status that is unhealthy, in quotes.
+                                  enum:
+                                  - "True"
+                                  - "False"
+                                  - Unknown
+                                  type: string
+                                type:
+                                  description: The type of a Node's condition, such as KernelDeadlock.
+                                  maxLength: 316
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - status
+                              - type
+                              type: object
+                            maxItems: 50
+                            type: array
+                          enabled:
+                            description: "Default: true, once nodeRepair is given."
+                            type: boolean
+                          maxParallelNodesRepairedCount:
+                            description: How many nodes to repair at once.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 1
+                            type: integer
+                          maxParallelNodesRepairedPercentage:
+                            description: What share of the unhealthy nodes to repair at once.
+                            format: int32
+                            maximum: 100
+                            minimum: 1
+                            type: integer
+                          maxUnhealthyNodeThresholdCount:
+                            description: Stop repairing when more nodes than this are unhealthy.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 1
+                            type: integer
+                          maxUnhealthyNodeThresholdPercentage:
+                            description: Stop repairing when more than this share of nodes is unhealthy.
+                            format: int32
+                            maximum: 100
+                            minimum: 1
+                            type: integer
+                        type: object
                       publicIP:
                         description: "Give instances a public IPv4 address. Default: as the subnet has it."
                         type: boolean
@@ -2356,6 +2433,28 @@ spec:
                     - Automatic
                     - Manual
                     type: string
+                  freezes:
+                    description: Times in which changes stand still, as under a pause.
+                    items:
+                      properties:
+                        from:
+                          description: When it starts, such as 2026-12-20T00:00:00Z.
+                          maxLength: 64
+                          type: string
+                        reason:
+                          description: What the status of a group that it holds says.
+                          maxLength: 200
+                          type: string
+                        until:
+                          description: When it ends.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - from
+                      - until
+                      type: object
+                    maxItems: 50
+                    type: array
                   maxGroups:
                     description: "How many groups may replace or evict at once. 0 holds them all. Default: 1."
                     format: int32
@@ -2545,6 +2644,47 @@ spec:
                 maxLength: 32
                 pattern: ^[a-z]+(-[a-z]+)+-[0-9]+$
                 type: string
+              releases:
+                description: "Which releases autoUpdate, and a new group with no pin, may take. Default: the one that AWS recommends."
+                properties:
+                  after:
+                    description: The TargetClusters that must each have run a release first.
+                    properties:
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that a TargetCluster must all have.
+                        type: object
+                    required:
+                    - matchLabels
+                    type: object
+                  blocked:
+                    description: Releases or AMI ids that no group takes. A group under autoUpdate that runs one leaves it.
+                    items:
+                      maxLength: 64
+                      pattern: ^(ami-[0-9a-f]+|[0-9][0-9A-Za-z.-]*)$
+                      type: string
+                    maxItems: 100
+                    type: array
+                  minAge:
+                    description: "How old a release's AMI must be. Default: any age."
+                    example: 2d
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                  soak:
+                    description: "For how long they must have run it. Default: 0s."
+                    example: 2d
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                  versionDelay:
+                    description: "How long groups under autoUpdate AMIAndVersion wait after an upgrade of the control plane. Default: 0s."
+                    example: 7d
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                type: object
             type: object
             x-kubernetes-validations:
             - message: region cannot change; create a new TargetCluster for the other region

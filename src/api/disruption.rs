@@ -14,12 +14,23 @@ pub struct DisruptionPolicy {
     pub max_groups: i32,
     /// When disruptive changes may start. With no windows, they may start at any time.
     pub windows: Vec<Window>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub freezes: Vec<Freeze>,
     pub approval: Approval,
+}
+
+impl DisruptionPolicy {
+    /// Of the freezes that cover `time`, the one that ends last.
+    pub fn freeze_at(&self, time: Timestamp) -> Option<&Freeze> {
+        let end_if_covering =
+            |freeze: &Freeze| freeze.parse().ok().filter(|it| (it.0..it.1).contains(&time)).map(|it| it.1);
+        self.freezes.iter().filter(|freeze| end_if_covering(freeze).is_some()).max_by_key(|it| end_if_covering(it))
+    }
 }
 
 impl Default for DisruptionPolicy {
     fn default() -> Self {
-        Self { max_groups: 1, windows: Vec::new(), approval: Approval::Automatic }
+        Self { max_groups: 1, windows: Vec::new(), freezes: Vec::new(), approval: Approval::Automatic }
     }
 }
 
@@ -29,6 +40,7 @@ impl From<&TargetCluster> for DisruptionPolicy {
         Self {
             max_groups: given.max_groups.unwrap_or(Self::default().max_groups),
             windows: given.windows.clone(),
+            freezes: given.freezes.clone(),
             approval: given.approval,
         }
     }
@@ -48,14 +60,46 @@ api_struct! {
         #[schemars(length(max = 64))]
         pub time_zone: Option<String>,
     }
+
+    #[derive(Eq)]
+    #[schemars(extend("required" = ["from", "until"]))]
+    pub struct Freeze {
+        /// When it starts, such as 2026-12-20T00:00:00Z.
+        #[schemars(length(max = 64))]
+        pub from: String,
+        /// When it ends.
+        #[schemars(length(max = 64))]
+        pub until: String,
+        /// What the status of a group that it holds says.
+        #[schemars(length(max = 200))]
+        pub reason: Option<String>,
+    }
+}
+
+impl Freeze {
+    /// Its start and its end. An error's field is relative to the freeze.
+    pub fn parse(&self) -> Result<(Timestamp, Timestamp), FieldError> {
+        let read = |field: &str, text: &str| {
+            let fix = "write it with its offset, like 2026-12-20T00:00:00Z";
+            text.parse::<Timestamp>().map_err(|_| FieldError::new(field, format!("{text:?} is not a time"), fix))
+        };
+        let (from, until) = (read("from", &self.from)?, read("until", &self.until)?);
+        if until <= from {
+            return Err(FieldError::new("until", "it is not after from", "give a later time"));
+        }
+        Ok((from, until))
+    }
 }
 
 impl Window {
     /// A window that does not parse is never open.
     pub fn is_open(&self, now: Timestamp) -> bool {
-        let Ok((_, duration)) = self.parse() else { return false };
-        let opening = now.checked_sub(duration).ok().and_then(|earliest| self.next_opening(earliest));
-        opening.is_some_and(|opening| opening <= now)
+        self.open_since(now).is_some()
+    }
+
+    pub fn open_since(&self, now: Timestamp) -> Option<Timestamp> {
+        let (_, duration) = self.parse().ok()?;
+        self.next_opening(now.checked_sub(duration).ok()?).filter(|opening| *opening <= now)
     }
 
     /// The first opening after `now`.

@@ -1,6 +1,8 @@
-//! Settings that only a managed node group has, under EKS's names.
+//! Settings that come from managed node groups, under EKS's names.
 
+use super::RepairCondition;
 use super::macros::api_struct;
+use super::settings::DURATION;
 
 /// The `updateStrategy` of a group that names none (EKS-20).
 pub const DEFAULT_UPDATE_STRATEGY: &str = "DEFAULT";
@@ -25,6 +27,12 @@ api_struct! {
         /// What EKS does for particular faults, in place of its own rules.
         #[schemars(length(max = 100))]
         pub overrides: Option<Vec<RepairOverride>>,
+        /// How long a node may be NotReady, or an instance have no Node, before it is replaced. Default: 10m.
+        #[schemars(pattern(DURATION), length(min = 2), example = &"10m")]
+        pub after: Option<String>,
+        /// Further conditions of a Node that count as unhealthy.
+        #[schemars(length(max = 50))]
+        pub conditions: Option<Vec<RepairCondition>>,
     }
 
     #[derive(Eq, PartialOrd, Ord)]

@@ -15,6 +15,8 @@ mod kind;
 pub(crate) mod macros;
 mod managed;
 mod rehearsal;
+mod releases;
+mod renewal;
 mod resolved;
 pub(crate) mod schema;
 mod settings;
@@ -36,6 +38,8 @@ pub use groups::*;
 pub use kind::*;
 pub use managed::*;
 pub use rehearsal::*;
+pub use releases::*;
+pub use renewal::*;
 pub use resolved::*;
 pub use schema::{Definition, MAX_ERRORS, QUOTE_IT, conform, nearest};
 pub use settings::*;
@@ -51,6 +55,8 @@ pub const API_VERSION: &str = "eks.drover.dev/v1alpha1";
 pub const APPROVE_ANNOTATION: &str = "drover.dev/approve";
 /// Each new value asks for the group's nodes to be replaced.
 pub const ROLL_ANNOTATION: &str = "drover.dev/roll";
+/// Names single nodes to replace, each as `NAME` or `NAME@TIME`, separated by commas.
+pub const ROLL_NODE_ANNOTATION: &str = "drover.dev/roll-node";
 /// Holds a group's change, or those of a whole cluster. Its value is the reason.
 pub const PAUSED_ANNOTATION: &str = "drover.dev/paused";
 /// Holds the ids of plans to roll back and not to try again, separated by commas.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{
     Adopt, AmiType, Approval, AutoScalingSettings, AutoUpdate, Bootstrap, CapacityType, DeletionPolicy,
     DrainTimeoutAction, Ec2Settings, FargateSelector, Iam, IntOrPercent, KubernetesVersion, Labels, Mode, NodeRepair,
-    ObjectRef, RehearsalMode, Spot, StepPolicy, Strategy, Tags, Taint, VerifyPolicy, WarmPool,
+    ObjectRef, RehearsalMode, RenewalPolicy, Spot, StepPolicy, Strategy, Tags, Taint, VerifyPolicy, WarmPool,
 };
 
 /// How a group is handled. It resolves even from an invalid spec, so that such an object can still be deleted.
@@ -20,6 +20,7 @@ pub struct Policy {
     pub deletion: Option<DeletionPolicy>,
     pub adopt: Option<Adopt>,
     pub rollout: RolloutPolicy,
+    pub renewal: RenewalPolicy,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

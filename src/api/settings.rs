@@ -2,6 +2,7 @@
 //!
 //! The three kinds share these types. `offered.rs` says which fields each kind has.
 
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde_json::Value;
 
 use super::macros::{any_object, api_struct};
@@ -12,8 +13,14 @@ use super::{
 };
 
 pub(super) const DURATION: &str = r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
+pub(super) const LONG_DURATION: &str = r"^([0-9]{1,4}d)?([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
 pub(super) const ROLE_ARN: &str = r"^arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+$";
 const POLICY_ARN: &str = r"^arn:[a-z-]+:iam::([0-9]{12}|aws):policy/[!-~]+$";
+
+/// Reads a length of time that may have days, each of 24 hours.
+pub fn long_duration(text: &str) -> Option<SignedDuration> {
+    text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
+}
 
 api_struct! {
     pub struct Settings {
@@ -93,8 +100,11 @@ api_struct! {
         pub ec2: Ec2Settings,
         /// Settings of the Auto Scaling group, under Auto Scaling's names.
         pub auto_scaling_group: AutoScalingSettings,
-        /// Let EKS replace unhealthy nodes.
+        /// Have unhealthy nodes replaced: by EKS in a NodeGroup, and by drover in a SelfManagedNodeGroup.
         pub node_repair: Option<NodeRepair>,
+        /// Replace each node before it is this old, inside the TargetCluster's windows. Default: no limit.
+        #[schemars(pattern(LONG_DURATION), length(min = 2), example = &"21d")]
+        pub max_node_age: Option<String>,
         /// Instances that EKS keeps booted, so that the group grows sooner.
         pub warm_pool_config: Option<WarmPool>,
         /// What a node runs as it boots. Whoever may set this is root on the node.

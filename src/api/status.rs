@@ -5,7 +5,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::macros::api_struct;
-use super::{ChangeOutcome, Disruption, FindingCounts, Mode, PlanFinding, Strategy};
+use super::{ChangeOutcome, Disruption, FindingCounts, Mode, PlanFinding, ReleaseStatus, Strategy};
+
+pub const READY: &str = "Ready";
+pub const UP_TO_DATE: &str = "UpToDate";
+pub const RECONCILING: &str = "Reconciling";
+pub const STALLED: &str = "Stalled";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -16,7 +21,7 @@ pub struct GroupStatus {
     /// The generation of the TargetCluster that the status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_cluster_generation: Option<i64>,
-    /// A hash of the annotations roll, abort and promote, as the status has seen them.
+    /// A hash of the annotations roll, roll-node, abort and promote, as the status has seen them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_requests: Option<String>,
     /// Ready and UpToDate, and Reconciling and Stalled while they are true.
@@ -58,6 +63,10 @@ api_struct! {
         pub ami_id: Option<String>,
         /// A newer image, if there is one.
         pub available_release: Option<String>,
+        /// What the clusters that come after this one learn of the release.
+        pub release: Option<ReleaseStatus>,
+        /// The nodes in the annotation drover.dev/roll-node that the group has yet to replace.
+        pub requested_nodes: Vec<String>,
         /// Node counts.
         pub nodes: Option<NodeCounts>,
         /// The change of nodes that is in flight.

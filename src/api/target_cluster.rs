@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::macros::{api_struct, is_unset};
 use super::settings::ROLE_ARN;
 use super::{
-    Access, Approval, Kind, Mode, NodeAuth, PrometheusCheck, Settings, Tags, Taint, TargetClusterStatus, Window,
+    Access, Approval, Freeze, Kind, Mode, NodeAuth, PrometheusCheck, ReleaseSettings, Settings, Tags, Taint,
+    TargetClusterStatus, Window,
 };
 
 /// How to reach the cluster, and the defaults and limits for its groups.
@@ -47,6 +48,9 @@ pub struct TargetClusterSpec {
     /// When, and how many at once, groups may replace nodes.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub disruption: DisruptionSettings,
+    /// Which releases autoUpdate, and a new group with no pin, may take. Default: the one that AWS recommends.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub releases: ReleaseSettings,
     /// Prometheus queries that groups can name in rollout.verify.checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
@@ -105,6 +109,9 @@ api_struct! {
         /// When such a change may start. Default: at any time.
         #[schemars(length(max = 50))]
         pub windows: Vec<Window>,
+        /// Times in which changes stand still, as under a pause.
+        #[schemars(length(max = 50))]
+        pub freezes: Vec<Freeze>,
         /// Manual holds every group's disruptive plans until they are approved on this object. Default: Automatic.
         pub approval: Approval,
     }

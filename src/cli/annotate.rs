@@ -47,17 +47,25 @@ impl Annotated {
         self.patch(json!({"annotations": {key: value}})).await.with_context(|| self.failure())
     }
 
-    /// Adds `entry`, which starts with a plan's id, to a list. A group keeps only the entries of that plan. It is a
-    /// compare-and-swap, so that two people do not undo each other.
+    /// Adds `entry`, which starts with a plan's id, to a list. A group keeps only the entries of that plan.
     pub async fn add(&self, key: &str, entry: &str) -> anyhow::Result<()> {
         let plan_of = |entry: &str| entry.split('/').next().map(str::to_owned);
+        let add = |entries: &mut Vec<String>| {
+            entries.retain(|other| other != entry && (self.is_cluster || plan_of(other) == plan_of(entry)));
+            entries.push(entry.to_owned());
+            entries.drain(..entries.len().saturating_sub(KEPT_ON_A_CLUSTER));
+        };
+        self.edit_list(key, add).await
+    }
+
+    /// Edits an annotation that holds a list. It is a compare-and-swap, so that two people do not undo each other.
+    pub async fn edit_list(&self, key: &str, edit: impl Fn(&mut Vec<String>)) -> anyhow::Result<()> {
         for _ in 0..ATTEMPTS {
             let meta =
                 within(CALL_TIMEOUT, self.api.get_metadata(&self.name)).await.with_context(|| self.failure())?.metadata;
             let mut entries = listed(&meta, key);
-            entries.retain(|other| other != entry && (self.is_cluster || plan_of(other) == plan_of(entry)));
-            entries.push(entry.to_owned());
-            let value = entries.split_off(entries.len().saturating_sub(KEPT_ON_A_CLUSTER)).join(",");
+            edit(&mut entries);
+            let value = Some(entries.join(",")).filter(|value| !value.is_empty());
             match self.patch(json!({"annotations": {key: value}, "resourceVersion": meta.resource_version})).await {
                 Err(error) if error.is_conflict() => {}
                 written => return written.with_context(|| self.failure()),

@@ -21,6 +21,7 @@ mod plan;
 mod promote;
 mod render;
 mod roll;
+mod roll_node;
 mod run;
 mod selection;
 mod status;

@@ -1,15 +1,17 @@
 //! `drover roll`.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::bail;
 use jiff::{SignedDuration, Timestamp};
+use kube::Client;
 
 use super::annotate::Annotated;
 use super::connection::Connection;
 use super::selection::Selection;
-use super::{live, output, wait};
-use crate::api::{Kind, Mode, ROLL_ANNOTATION, Strategy, TargetCluster, TemplateSource};
+use super::{live, output, roll_node, wait};
+use crate::api::{Kind, Mode, ObjectRef, ROLL_ANNOTATION, Strategy, TargetCluster, TemplateSource};
 use crate::inputs::objects::StoredGroup;
 use crate::plan::Reason;
 use crate::resolve;
@@ -19,6 +21,9 @@ use crate::status::{STALLED, find};
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// Replace only this node, by its name or its instance id. With no group named, all in the namespace are asked
+    #[arg(long, value_name = "NAME", value_parser = node_name)]
+    node: Option<String>,
     /// Wait until the roll is done, as `drover wait` does
     #[arg(long)]
     wait: bool,
@@ -30,7 +35,7 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    if !args.selection.is_chosen() {
+    if !args.selection.is_chosen() && args.node.is_none() {
         bail!("name the groups to roll, such as ng/web, or pass --all");
     }
     let client = args.connection.client().await?;
@@ -44,20 +49,37 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if groups.is_empty() {
         bail!("there is no node group here; choose a namespace with -n, or pass -A");
     }
+    let rolled = match &args.node {
+        Some(node) => {
+            let owner = roll_node::request(&client, &groups, node).await?;
+            output::print_line(format_args!("{owner}: roll of the node {node} requested"))?;
+            [owner].into()
+        }
+        None => request(&client, &groups).await?,
+    };
+    output::note("A roll waits for approval, windows and maxGroups like any other change that replaces nodes.");
+    if args.wait {
+        return wait::until_done(&client, rolled, args.timeout).await;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn node_name(text: &str) -> Result<String, String> {
+    let name = text.strip_prefix("node/").unwrap_or(text);
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    if is_name { Ok(name.to_owned()) } else { Err("give one name, as `kubectl get nodes` prints it".to_owned()) }
+}
+
+async fn request(client: &Client, groups: &[&StoredGroup]) -> anyhow::Result<BTreeSet<ObjectRef>> {
     let request = format!("{:.3}", Timestamp::now());
-    let clusters = live::clusters(&client).await.unwrap_or_default();
-    for group in &groups {
+    let clusters = live::clusters(client).await.unwrap_or_default();
+    for group in groups {
         let object = group.object.object_ref();
-        Annotated::group(&client, &object).set(ROLL_ANNOTATION, Some(&request)).await?;
+        Annotated::group(client, &object).set(ROLL_ANNOTATION, Some(&request)).await?;
         let cluster = clusters.iter().find(|cluster| cluster.name() == group.object.cluster());
         output::print_line(format_args!("{object}: roll requested; {}", effect(group, cluster.map(|it| &it.object))))?;
     }
-    output::note("A roll waits for approval, windows and maxGroups like any other change that replaces nodes.");
-    if args.wait {
-        return wait::until_done(&client, groups.iter().map(|group| group.object.object_ref()).collect(), args.timeout)
-            .await;
-    }
-    Ok(ExitCode::SUCCESS)
+    Ok(groups.iter().map(|group| group.object.object_ref()).collect())
 }
 
 /// What the request will do. A tenant may not be able to read the TargetCluster, whose defaults then go unseen.

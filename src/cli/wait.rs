@@ -12,7 +12,7 @@ use super::connection::Connection;
 use super::selection::Selection;
 use super::{live, output};
 use crate::api::ObjectRef;
-use crate::inputs::controls::requests_hash;
+use crate::inputs::controls::has_seen_requests;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
 use crate::status::{READY, STALLED, UP_TO_DATE, find, is_true};
 
@@ -101,7 +101,7 @@ fn progress(group: &StoredGroup, cluster: Option<&StoredCluster>) -> Progress {
     let (status, meta) = (&group.status, group.object.meta());
     let is_current = group.has_current_status()
         && cluster.is_none_or(|cluster| status.observed_cluster_generation >= cluster.object.metadata.generation)
-        && status.observed_requests == requests_hash(meta).map(|hash| format!("{hash:08x}"));
+        && has_seen_requests(group);
     let Some(ready) = find(&status.conditions, READY).filter(|_| is_current) else {
         return Progress::Going("the operator has not seen the latest request yet".to_owned());
     };

@@ -2,9 +2,10 @@
 
 use kube::api::ObjectMeta;
 
-use super::objects::annotation;
+use super::objects::{StoredGroup, annotation};
 use crate::api::{
-    ABORT_ANNOTATION, GroupObject, PAUSED_ANNOTATION, PROMOTE_ANNOTATION, ROLL_ANNOTATION, TargetCluster,
+    ABORT_ANNOTATION, GroupObject, PAUSED_ANNOTATION, PROMOTE_ANNOTATION, ROLL_ANNOTATION, ROLL_NODE_ANNOTATION,
+    TargetCluster,
 };
 use crate::model::digest::digest;
 use crate::plan::{Controls, Pause};
@@ -38,6 +39,12 @@ pub fn listed(meta: &ObjectMeta, key: &str) -> Vec<String> {
 
 /// Annotations move no generation, so the status says with this which ones it has seen.
 pub fn requests_hash(meta: &ObjectMeta) -> Option<u32> {
-    let requests = [ROLL_ANNOTATION, ABORT_ANNOTATION, PROMOTE_ANNOTATION].map(|key| annotation(meta, key));
+    let mut requests =
+        [ROLL_ANNOTATION, ABORT_ANNOTATION, PROMOTE_ANNOTATION].map(|key| annotation(meta, key)).to_vec();
+    requests.extend(annotation(meta, ROLL_NODE_ANNOTATION).map(Some));
     requests.iter().any(Option::is_some).then(|| u32::from_str_radix(&digest(&requests, 8), 16).ok())?
+}
+
+pub fn has_seen_requests(group: &StoredGroup) -> bool {
+    group.status.observed_requests == requests_hash(group.object.meta()).map(|hash| format!("{hash:08x}"))
 }

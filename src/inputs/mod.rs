@@ -9,4 +9,5 @@ pub mod moves;
 pub mod objects;
 pub mod observe;
 mod prometheus;
+pub mod releases;
 pub mod request;

@@ -83,7 +83,10 @@ impl StoredGroup {
 
 impl StoredCluster {
     pub fn decode(raw: DynamicObject) -> Self {
+        // Another cluster's `releases.after` selects by them.
+        let labels = raw.metadata.labels.clone();
         let (metadata, fields, status) = split(raw);
+        let metadata = ObjectMeta { labels, ..metadata };
         let (spec, decode_error) = match decode_spec::<TargetClusterSpec>(&fields) {
             Ok(spec) => (spec, None),
             Err(decode_error) => (TargetClusterSpec::default(), Some(decode_error)),

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::objects::{StoredGroup, annotation};
-use super::{controls, moves};
+use super::{controls, moves, releases};
 use crate::api::{
-    APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, Mode, ROLL_ANNOTATION, ResolvedGroup, TargetCluster,
+    APPROVE_ANNOTATION, Access, DisruptionPolicy, FieldError, Mode, ROLL_ANNOTATION, ROLL_NODE_ANNOTATION,
+    ReleasePolicy, ResolvedGroup, TargetCluster,
 };
 use crate::model::Identity;
-use crate::plan::{Deletion, EksRefusals, Reason, Request, Stall, Timers};
+use crate::plan::{Deletion, EksRefusals, NodeRequest, Reason, Request, Stall, Timers};
 use crate::resolve::{self, Taken};
 use crate::status::{STALLED, find};
 
@@ -20,7 +21,8 @@ pub struct RequestBuilder<'a> {
     pub owner: &'a str,
     pub cluster: &'a TargetCluster,
     pub cluster_arn: &'a str,
-    /// The groups of the TargetCluster. Under `access: Open`, those that `moves::are_related` are enough.
+    /// The groups of the TargetCluster. Under `access: Open` and with no `releases`, those that
+    /// `moves::are_related` are enough.
     pub groups: &'a [Arc<StoredGroup>],
 }
 
@@ -32,6 +34,8 @@ impl RequestBuilder<'_> {
         let was_managed = facts.mode == Some(Mode::Manage);
         let holds_a_change = group.has_current_status() && facts.aws_name.is_some();
         let messages = group.status.conditions.iter().filter(|_| holds_a_change).map(|it| it.message.as_str());
+        let policy = ReleasePolicy::from(cluster);
+        let with_releases = if policy.limits_releases() { self.groups } else { &[] }.iter();
         Request {
             identity: Identity {
                 owner: self.owner.to_owned(),
@@ -42,6 +46,13 @@ impl RequestBuilder<'_> {
             spec: self.spec(group),
             caps: resolve::caps(object, cluster),
             disruption: DisruptionPolicy::from(cluster),
+            releases: policy,
+            earlier_clusters: Err("only the management cluster shows what the clusters that go first run".to_owned()),
+            own_cluster: releases::of_cluster(cluster, with_releases.map(Arc::as_ref)),
+            node_requests: controls::listed(meta, ROLL_NODE_ANNOTATION)
+                .iter()
+                .map(|it| NodeRequest::parse(it))
+                .collect(),
             node_auth: cluster.spec.node_auth,
             roll: annotation(meta, ROLL_ANNOTATION).map(str::to_owned),
             approved: controls::listed(meta, APPROVE_ANNOTATION),

@@ -117,7 +117,11 @@ pub fn load_or_none(paths: &[PathBuf], namespace: &str) -> Result<Manifests, Pro
             Object::Group(object) => groups.push((origin, *object)),
             Object::Cluster(cluster) => {
                 let name = cluster.metadata.name.clone().unwrap_or_default();
-                let errors = resolve::validate_cluster(&cluster);
+                let mut errors = resolve::validate_cluster(&cluster);
+                // The last cluster of a cycle closes it.
+                errors.extend(
+                    resolve::check_release_order(&cluster, &manifests.clusters.values().collect::<Vec<_>>()).err(),
+                );
                 if errors.is_empty() {
                     manifests.clusters.insert(name, *cluster);
                 } else {

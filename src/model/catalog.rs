@@ -10,6 +10,8 @@ pub struct CatalogQuery {
     pub instance_types: BTreeSet<String>,
     pub image_ids: BTreeSet<String>,
     pub releases: BTreeSet<ReleaseQuery>,
+    /// The images of those releases are wanted too, for their age.
+    pub dates_releases: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

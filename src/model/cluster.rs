@@ -38,9 +38,17 @@ pub struct ClusterState {
     pub deployments: BTreeMap<NamespacedName, Deployment>,
     pub workloads: BTreeMap<WorkloadId, Workload>,
     pub may_read_workloads: Option<bool>,
+    pub node_counts: Option<ClusterNodes>,
     /// By the check's name.
     pub checks: BTreeMap<String, QueryResult>,
     pub rehearsal: Option<(ProposedChange, Result<Rehearsal, RehearsalError>)>,
+}
+
+/// How many of all the cluster's Nodes are EC2 instances, and how many of those are not Ready.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ClusterNodes {
+    pub total: usize,
+    pub unready: usize,
 }
 
 /// The parts of a `ClusterState` to read, of those that are read only when the planner asks.
@@ -54,6 +62,7 @@ pub struct ClusterQuery {
     pub deployments: BTreeSet<NamespacedName>,
     pub workloads: BTreeSet<WorkloadId>,
     pub may_read_workloads: bool,
+    pub node_counts: bool,
     /// The query of each check, by its name.
     pub checks: BTreeMap<String, String>,
     pub rehearsal: Option<ProposedChange>,
@@ -94,6 +103,8 @@ pub struct Node {
     pub unreachable: bool,
     /// When `ready` last changed.
     pub since: Timestamp,
+    /// The status of each other condition and when it last changed, less the kubelet's own while they are false.
+    pub conditions: BTreeMap<String, (String, Timestamp)>,
     pub unschedulable: bool,
     pub kubelet_version: Option<KubernetesVersion>,
     pub labels: Labels,

@@ -276,7 +276,11 @@ async fn check_health(
     clients: Result<ClusterClients, ReconcileError>,
 ) -> Result<(), ReconcileError> {
     if cluster.decode_error.is_none() {
-        let invalid = request::refuse(Reason::InvalidSpec, &resolve::validate_cluster(&cluster.object));
+        let all = operator.clusters.filter(|other| other.object.spec.releases.after.is_some());
+        let all: Vec<_> = all.iter().map(|stored| &stored.object).collect();
+        let mut errors = resolve::validate_cluster(&cluster.object);
+        errors.extend(resolve::check_release_order(&cluster.object, &all).err());
+        let invalid = request::refuse(Reason::InvalidSpec, &errors);
         invalid.map_err(|stall| ReconcileError { stall, transient: false })?;
     }
     // The client has already waited for its watches to recover, so its error is reported at once.

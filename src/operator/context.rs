@@ -15,9 +15,11 @@ use super::management::Management;
 use super::metrics::Metrics;
 use super::options::Options;
 use super::store::{Entry, Store, Trigger};
-use crate::api::ObjectRef;
+use crate::api::{ObjectRef, TargetCluster};
 use crate::aws::Connector;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
+use crate::inputs::releases;
+use crate::plan::EarlierCluster;
 
 pub type GroupEntry = Entry<StoredGroup, ReconcileCache>;
 pub type ClusterEntry = Entry<StoredCluster, ClusterCache>;
@@ -90,6 +92,13 @@ impl Operator {
 
     pub fn groups_of(&self, cluster: &str) -> Vec<Arc<StoredGroup>> {
         self.groups.filter(|group| group.object.cluster() == cluster)
+    }
+
+    /// The clusters that go first may be another shard's, whose objects are watched all the same.
+    pub fn earlier_clusters(&self, cluster: &TargetCluster) -> Result<Vec<EarlierCluster>, String> {
+        let (clusters, groups) = (self.clusters.filter(|_| true), self.groups.filter(|_| true));
+        let all: Vec<_> = clusters.iter().map(|stored| &stored.object).collect();
+        releases::earlier_clusters(cluster, &all, &groups.iter().map(Arc::as_ref).collect::<Vec<_>>())
     }
 
     pub fn trigger_groups_of(&self, cluster: &str, trigger: Trigger) {

@@ -14,6 +14,9 @@ pub fn on_group_change(operator: &Operator, old: Option<&StoredGroup>, new: Opti
             if lost_status_or_finalizer(old, new) {
                 operator.groups.trigger(&key, Trigger::Cached);
             }
+            if old.status.facts.release != new.status.facts.release {
+                later_clusters(operator, new.object.cluster());
+            }
             // The old object of a move acts on the new one's status.
             if let Some(source) = new.object.spec().adopt.as_ref().and_then(Adopt::source) {
                 operator.groups.trigger(&source, Trigger::Cached);
@@ -24,6 +27,14 @@ pub fn on_group_change(operator: &Operator, old: Option<&StoredGroup>, new: Opti
     }
     for group in old.into_iter().chain(new) {
         related_to_group(operator, group);
+    }
+}
+
+/// Triggers the groups that wait for a cluster to run a release.
+fn later_clusters(operator: &Operator, name: &str) {
+    let Some(earlier) = operator.clusters.get(name) else { return };
+    for later in operator.clusters.filter(|other| other.object.comes_after(&earlier.object)) {
+        operator.trigger_groups_of(later.name(), Trigger::Cached);
     }
 }
 
@@ -48,6 +59,10 @@ pub fn related_to_group(operator: &Operator, group: &StoredGroup) {
 
 pub fn on_cluster_change(operator: &Operator, old: Option<&StoredCluster>, new: Option<&StoredCluster>) {
     if let (Some(old), Some(new)) = (old, new) {
+        // Another cluster's `releases.after` selects by labels.
+        if old.object.metadata.labels != new.object.metadata.labels {
+            selecting_clusters(operator);
+        }
         if !is_edit(old.as_ref(), new.as_ref()) {
             operator.clusters.trigger(new.name(), Trigger::Cached);
             return;
@@ -56,6 +71,16 @@ pub fn on_cluster_change(operator: &Operator, old: Option<&StoredCluster>, new: 
     }
     for cluster in old.into_iter().chain(new) {
         related_to_cluster(operator, cluster);
+    }
+    if *operator.unsynced.borrow() == 0 {
+        selecting_clusters(operator);
+    }
+}
+
+/// Triggers the TargetClusters with `releases.after`, whose order may have gained or lost a cluster or a cycle.
+fn selecting_clusters(operator: &Operator) {
+    for cluster in operator.clusters.filter(|cluster| cluster.object.spec.releases.after.is_some()) {
+        cluster_and_its_groups(operator, cluster.name());
     }
 }
 

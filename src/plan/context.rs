@@ -10,8 +10,8 @@ use super::{Reason, Request, Stall};
 use crate::api::{DrainTimeoutAction, NodeSpec, Taint};
 use crate::model::state::RolloutRecord;
 use crate::model::{
-    AwsState, ClusterQuery, ClusterState, DaemonSet, Deployment, Instance, NamespacedName, Node, Pod, PodHost,
-    ProposedChange, QueryResult, Rehearsal, RehearsalError, Revision, Volume, Workload, WorkloadId,
+    AwsState, ClusterNodes, ClusterQuery, ClusterState, DaemonSet, Deployment, Instance, NamespacedName, Node, Pod,
+    PodHost, ProposedChange, QueryResult, Rehearsal, RehearsalError, Revision, Volume, Workload, WorkloadId,
 };
 
 #[derive(Clone, Copy)]
@@ -82,6 +82,10 @@ impl<'a> Context<'a> {
 
     pub fn may_read_workloads(&self) -> Option<bool> {
         self.read(|target| target.may_read_workloads, |query| query.may_read_workloads = true)
+    }
+
+    pub fn node_counts(&self) -> Option<ClusterNodes> {
+        self.read(|target| target.node_counts, |query| query.node_counts = true)
     }
 
     pub fn check_result(&self, name: &str, promql: String) -> Option<&'a QueryResult> {

@@ -2,12 +2,12 @@
 
 use super::access::{self, AccessMode};
 use super::builder::PlanBuilder;
-use super::desired::DesiredState;
+use super::desired::{self, DesiredState, Image};
 use super::rollout::{self, Course};
 use super::without_lease::WithoutLease;
 use super::{
-    Context, GroupHealth, Reason, Stall, Wait, in_place, let_go, moving, nodes, ownership, quota, resize, revision,
-    steady,
+    Context, GroupHealth, Reason, Stall, Wait, in_place, let_go, moving, nodes, ownership, quota, releases, renewal,
+    resize, revision, steady,
 };
 use crate::api::{ClusterInfo, Mode};
 use crate::model::{Cluster, Identity, Revision};
@@ -46,7 +46,8 @@ pub fn plan(
         Err(stall) => return refuse(cx, builder, own, &live, stall),
     };
     let Some(oldest) = live.first() else { return revision::create_first(cx, builder, &desired_state, own) };
-    builder.set_available_release(desired_state.nodes.as_ref().and_then(|nodes| nodes.image.newer_release(cx.aws)));
+    let running = desired::pins(cx.aws, &[oldest]).into_iter().next();
+    builder.set_available_release(running.and_then(|pin| Image::Stock(pin).newer_release(cx.aws)));
 
     for revision in &live {
         ownership::note_interrupted_deletion(cx, builder, revision);
@@ -69,10 +70,28 @@ pub fn plan(
     if builder.steps.access().is_none() {
         access::add_to_plan(cx, builder, own, AccessMode::Later(group));
     }
-    health
+    let health = renew(cx, builder, own, Some(&desired_state), health.unwrap_or_else(GroupHealth::Stalled));
+    Ok(releases::report(cx, builder, oldest, health))
 }
 
-/// Plans for a spec that is invalid or not granted. A rollback still runs, and valid sizes still let the group grow.
+/// Replaces single nodes, as far as the rest of the plan leaves room for that.
+fn renew(
+    cx: &Context<'_>,
+    builder: &mut PlanBuilder,
+    own: &[&Revision],
+    desired_state: Option<&DesiredState<'_>>,
+    health: GroupHealth,
+) -> GroupHealth {
+    match own {
+        [only] if !rollout::is_unfinished(cx, only) => renewal::plan(cx, builder, only, desired_state, health),
+        _ => {
+            own.iter().take(1).for_each(|oldest| renewal::repair_beside_change(cx, builder, oldest, &health));
+            health
+        }
+    }
+}
+
+/// Plans for a spec that is invalid or not granted. A rollback or a repair still runs, and valid sizes still let the group grow.
 fn refuse(
     cx: &Context<'_>,
     builder: &mut PlanBuilder,
@@ -88,6 +107,10 @@ fn refuse(
         resize::only_grow(cx, builder, oldest);
     }
     live.iter().for_each(|revision| nodes::patch(cx, builder, revision, None));
+    if builder.steps.access().is_none() {
+        access::add_to_plan(cx, builder, own, AccessMode::Keep);
+    }
+    renew(cx, builder, own, None, GroupHealth::Stalled(stall.clone()));
     Err(stall)
 }
 

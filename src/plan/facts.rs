@@ -1,7 +1,7 @@
 //! What the status reports of the live group.
 
-use super::Context;
 use super::builder::Findings;
+use super::{Context, NodeRequest, releases, renewal};
 use crate::api::{GroupFacts, NodeCounts, RolloutStatus, Strategy, TemplateStatus};
 use crate::model::state::{RolloutRecord, RolloutState};
 use crate::model::{Instance, Revision, capacity};
@@ -37,10 +37,22 @@ pub fn gather(cx: &Context<'_>, own: &[&Revision], findings: &Findings) -> Group
         release_version,
         ami_id: template_image().or_else(running_image),
         available_release: findings.available_release.clone(),
+        release: releases::status(cx, own, revision),
+        requested_nodes: requested_nodes(cx, own),
         nodes: revision.has_instances().then(|| node_counts(cx, own, revision, findings)),
         rollout: stored.rollout.as_ref().map(|record| rollout_status(cx, own, revision, record, findings)),
         ..GroupFacts::default()
     }
+}
+
+fn requested_nodes(cx: &Context<'_>, own: &[&Revision]) -> Vec<String> {
+    let is_open_in = |request: &NodeRequest, revision: &Revision| {
+        renewal::is_possible(revision)
+            && !request.is_spent(revision)
+            && revision.instances().any(|it| request.names(cx, it))
+    };
+    let known = cx.request.node_requests.iter().filter(|request| own.iter().any(|it| is_open_in(request, it)));
+    known.map(|request| request.name.clone()).collect()
 }
 
 fn node_counts(cx: &Context<'_>, own: &[&Revision], revision: &Revision, findings: &Findings) -> NodeCounts {
@@ -62,12 +74,12 @@ fn rollout_status(
 ) -> RolloutStatus {
     let strategy = match record.state {
         RolloutState::Tainting => None,
-        RolloutState::EksUpdate(_) | RolloutState::Rolling(_) => Some(Strategy::Rolling),
+        RolloutState::EksUpdate(_) | RolloutState::Rolling(_) | RolloutState::Renewal(..) => Some(Strategy::Rolling),
         RolloutState::BlueGreen(_) if record.is_gradual => Some(Strategy::Gradual),
         RolloutState::BlueGreen(_) => Some(Strategy::Replace),
     };
     let is_original = |instance: &&Instance| instance.launched().is_some_and(|launched| launched < record.started);
-    let replaces_nodes = strategy.is_some() && revision.has_instances();
+    let replaces_nodes = strategy.is_some() && revision.has_instances() && !record.state.is_renewal();
     let gone = (record.size - capacity(revision.instances().filter(is_original))).max(0);
     let instances = own.iter().flat_map(|revision| revision.instances());
     let joined = capacity(instances.filter(|instance| !is_original(instance) && cx.is_ready(instance)));

@@ -20,12 +20,13 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
     let is_updating = steps.changes_group() || (steps.corrects_nodes() && !cx.request.was_ready);
     let health = match (health, findings.access_stall.clone().or_else(|| steps.failed_config(own))) {
         (GroupHealth::Stalled(stall), _) | (_, Some(stall)) => GroupHealth::Stalled(stall),
-        (GroupHealth::Ready(_), None) if is_updating => {
+        (GroupHealth::Ready(_) | GroupHealth::Gated { reason: Reason::AwaitingRelease, .. }, None) if is_updating => {
             GroupHealth::progressing(Reason::Updating, "applying changes in place")
         }
         (health, None) => health,
     };
     let exists = own.iter().any(|revision| revision.state != State::Creating && !revision.is_being_deleted());
+    let repaired = own.iter().filter(|_| cx.request.policy.renewal.repair.is_some()).flat_map(|it| it.instances());
     let mut plan = Plan {
         steps: steps.in_order(own),
         health,
@@ -40,6 +41,7 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
             is_paused: findings.is_paused,
             misses_cluster: cx.target.is_none(),
         },
+        readiness: repaired.map(|instance| (instance.id.clone(), cx.is_ready(instance))).collect(),
         drain_cause: findings.drains.then(|| nodes::cause(cx, findings.drains_for_taints)),
         locks: findings.locks,
         preview: findings.preview,
@@ -59,6 +61,8 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
         plan.facts = facts;
     }
     plan.facts.paused = cx.request.controls.pause.as_ref().map(Pause::message);
+    let thaw = cx.request.disruption.freeze_at(cx.request.now).and_then(|freeze| Some(freeze.parse().ok()?.1));
+    plan.wake = plan.wake.into_iter().chain(thaw).min();
     if plan.activity.lacks_nodes {
         plan.wake = plan.wake.into_iter().chain(health::lack_deadline(cx)).min();
     }

@@ -1,4 +1,4 @@
-//! What a disruption waits for: the end of a pause or a halt, approval, a rehearsal, a window, a spec that has stopped
+//! What a disruption waits for: the end of a pause, a freeze or a halt, approval, a rehearsal, a window, a spec that has stopped
 //! changing, and a slot in `maxGroups`.
 
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use super::diff::DiffResult;
 use super::eks_refusals::CONTROL_PLANES_VERSION;
 use super::origin::Origin;
 use super::rehearse::{self, Proposal};
-use super::{Context, GroupHealth, Reason, Stall, Wait, carry_over, halt, health};
+use super::{Context, GroupHealth, Reason, Stall, Wait, carry_over, freeze, halt, health};
 use crate::api::{APPROVE_ANNOTATION, Approval, Disruption};
 use crate::model::state::{PlanId, StateTag};
 use crate::model::{ClusterLock, PeerGroup, Revision, State, list, tags};
@@ -30,6 +30,8 @@ pub struct Gates<'a> {
     losses: Option<String>,
     /// It cannot be told what the plan would lose.
     stall: Option<Stall>,
+    /// It comes from the spec, which may still be changing.
+    is_edit: bool,
 }
 
 /// Why a plan needs approval whatever `approval` says.
@@ -69,12 +71,18 @@ impl<'a> Gates<'a> {
             caution,
             losses: result.diff.summary_of_losses(),
             stall,
+            is_edit: true,
         }
     }
 
     pub fn for_deletion(cx: &'a Context<'a>, revision: &'a Revision) -> Self {
-        let id = plan_id(cx, revision, &"delete");
-        Self { cx, revision, id, origin: Origin::default(), proposal: None, caution: None, losses: None, stall: None }
+        Self::without_edit(cx, revision, &"delete")
+    }
+
+    /// For a change that no edit of the spec asks for.
+    pub fn without_edit(cx: &'a Context<'a>, revision: &'a Revision, change: &impl serde::Serialize) -> Self {
+        let (id, origin) = (plan_id(cx, revision, change), Origin::default());
+        Self { cx, revision, id, origin, proposal: None, caution: None, losses: None, stall: None, is_edit: false }
     }
 
     pub fn is_approved(&self) -> bool {
@@ -123,8 +131,9 @@ impl<'a> Gates<'a> {
     }
 
     pub fn pause(&self) -> Wait {
-        match &self.cx.request.controls.pause {
-            Some(pause) => Wait::Pending(gated(self.cx, self.revision, Reason::Paused, pause.message())),
+        let hold = if self.is_edit { freeze::of_edit(self.cx) } else { freeze::pause_or_freeze(self.cx) };
+        match hold {
+            Some((reason, message)) => Wait::Pending(gated(self.cx, self.revision, reason, message)),
             None => Wait::Done,
         }
     }
@@ -158,7 +167,7 @@ impl<'a> Gates<'a> {
             _ => request.now,
         };
         match unchanged_since.checked_add(request.settle) {
-            Ok(settled) if request.now < settled => {
+            Ok(settled) if self.is_edit && request.now < settled => {
                 builder.wake_at(Some(settled));
                 let message = format!("plan {} starts once the spec has stopped changing", self.id);
                 Wait::progressing(Reason::Settling, message)

@@ -2,10 +2,11 @@
 
 use super::desired::DesiredState;
 use super::diff::DiffResult;
+use super::releases::Series;
 use crate::api::{AutoUpdate, Definition, ROLL_ANNOTATION};
 use crate::model::digest::{KeySet, digest};
 
-const IMAGE_FIELDS: [&str; 4] = ["amiID", "amiType", "kubernetesVersion", "releaseVersion"];
+pub const IMAGE_FIELDS: [&str; 4] = ["amiID", "amiType", "kubernetesVersion", "releaseVersion"];
 /// With one of these, a tenant has chosen what its nodes boot.
 const BOOT_FIELDS: [&str; 4] = ["amiID", "releaseVersion", "bootstrap", "launchTemplate"];
 /// The `failed` tag needs the rest of its room for the cause.
@@ -81,7 +82,6 @@ fn sources(field: &str) -> Vec<&str> {
 /// A managed group knows its image only by release, and a custom image has only an id.
 pub fn images(desired_state: &DesiredState<'_>) -> Vec<String> {
     let Some(nodes) = &desired_state.nodes else { return Vec::new() };
-    let release =
-        nodes.image.pin().and_then(|pin| Some(format!("{} {} {}", pin.ami_type, pin.version, pin.release.as_ref()?)));
+    let release = nodes.image.pin().and_then(|pin| Some(Series::of(pin).halt_key(pin.release.as_ref()?)));
     release.into_iter().chain(nodes.image.id().map(str::to_owned)).collect()
 }

@@ -1,6 +1,6 @@
 //! What the planner answers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -23,6 +23,8 @@ pub struct Plan {
     /// When time alone changes the plan: a window opens, a plan has settled.
     pub wake: Option<Timestamp>,
     pub activity: Activity,
+    /// Under `nodeRepair`, whether each instance has a Ready node.
+    pub readiness: BTreeMap<String, bool>,
     /// Why it drains, if it does. This reads after the object's name.
     pub drain_cause: Option<&'static str>,
     /// What to read of the cluster before planning again. Without it the plan is safe, but waits.

@@ -17,6 +17,7 @@ string_enum! {
         RollingOut = "RollingOut",
         RollingBack = "RollingBack",
         Soaking = "Soaking",
+        Repairing = "Repairing",
         Deleting = "Deleting",
         Retrying = "Retrying",
 
@@ -24,7 +25,9 @@ string_enum! {
         AwaitingWindow = "AwaitingWindow",
         AwaitingBudget = "AwaitingBudget",
         AwaitingPromotion = "AwaitingPromotion",
+        AwaitingRelease = "AwaitingRelease",
         Paused = "Paused",
+        Frozen = "Frozen",
         Halted = "Halted",
         WouldNotFinish = "WouldNotFinish",
         Settling = "Settling",
@@ -46,6 +49,7 @@ string_enum! {
         DrainBlocked = "DrainBlocked",
         PodsUnschedulable = "PodsUnschedulable",
         WorkloadsUnhealthy = "WorkloadsUnhealthy",
+        RepairSuspended = "RepairSuspended",
         RolloutFailed = "RolloutFailed",
         RolledBack = "RolledBack",
         QuotaExceeded = "QuotaExceeded",
@@ -84,6 +88,7 @@ impl Reason {
             Self::AwaitingBudget
             | Self::Halted
             | Self::WouldNotFinish
+            | Self::RepairSuspended
             | Self::NodesNotJoining
             | Self::Degraded
             | Self::CreateFailed
@@ -108,6 +113,9 @@ impl Reason {
             | Self::Soaking
             | Self::AwaitingPromotion
             | Self::Paused
+            | Self::Frozen
+            | Self::AwaitingRelease
+            | Self::Repairing
             | Self::Deleting
             | Self::Retrying
             | Self::AwaitingApproval

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Controls, EksRefusals, PastRehearsal, Stall, Timers};
-use crate::api::{Caps, DisruptionPolicy, NodeAuth, ObjectRef, PlanFinding, Policy, ResolvedGroup};
+use super::{Controls, EarlierCluster, EksRefusals, NodeRequest, PastRehearsal, Stall, Timers};
+use crate::api::{Caps, DisruptionPolicy, NodeAuth, ObjectRef, PlanFinding, Policy, ReleasePolicy, ResolvedGroup};
 use crate::model::Identity;
 use crate::model::state::PlanId;
 
@@ -18,9 +18,15 @@ pub struct Request {
     /// What the namespace's grant limits.
     pub caps: Caps,
     pub disruption: DisruptionPolicy,
+    pub releases: ReleasePolicy,
+    /// The clusters that `releases.after` selects, or why they cannot be told.
+    pub earlier_clusters: Result<Vec<EarlierCluster>, String>,
+    /// What the groups of the object's own cluster run, where `releases` limits the choice.
+    pub own_cluster: EarlierCluster,
     pub node_auth: NodeAuth,
     /// The object's `drover.dev/roll` annotation.
     pub roll: Option<String>,
+    pub node_requests: Vec<NodeRequest>,
     /// The plan ids in `drover.dev/approve`, on the object and on its TargetCluster.
     pub approved: Vec<String>,
     pub approved_by_cluster: Vec<String>,
@@ -65,8 +71,12 @@ impl Request {
             spec,
             caps: Caps::default(),
             disruption: DisruptionPolicy::default(),
+            releases: ReleasePolicy::default(),
+            earlier_clusters: Ok(Vec::new()),
+            own_cluster: EarlierCluster::default(),
             node_auth: NodeAuth::Auto,
             roll: None,
+            node_requests: Vec::new(),
             approved: Vec::new(),
             approved_by_cluster: Vec::new(),
             controls: Controls::default(),

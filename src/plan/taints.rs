@@ -4,7 +4,7 @@
 use super::builder::{NodeIntent, PlanBuilder, edit};
 use super::desired::{DesiredNodes, DesiredState};
 use super::nodes::{self, Ending, Purpose, Rules};
-use super::{Context, GroupHealth, Reason, Stall, Wait};
+use super::{Context, GroupHealth, Reason, Stall, Wait, freeze};
 use crate::api::{Disruption, Taint};
 use crate::bootstrap;
 use crate::model::digest::KeySet;
@@ -73,7 +73,7 @@ pub fn catch_up(
     revision: &Revision,
     no_execute: &NoExecute<'_>,
 ) -> Result<Wait, Stall> {
-    if cx.request.controls.pause.is_some() {
+    if freeze::pause_or_freeze(cx).is_some() {
         return Ok(Wait::Done);
     }
     let late = cx.node_spec().map(|spec| nodes::late_taints(spec, revision)).unwrap_or_default();

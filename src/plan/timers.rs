@@ -43,6 +43,8 @@ pub struct Timers {
     pub(super) eks_baselines: Vec<Baseline>,
     /// The last time that each pod's move was refused, and why.
     refusals: BTreeMap<PodId, (Timestamp, Refusal)>,
+    /// When each instance was last seen with a Ready node. It tells a deleted Node from one that has yet to join.
+    last_ready: BTreeMap<String, Timestamp>,
 }
 
 impl Timers {
@@ -56,6 +58,10 @@ impl Timers {
         self.refusals.get(pod)
     }
 
+    pub(super) fn last_ready(&self, instance_id: &str) -> Option<Timestamp> {
+        self.last_ready.get(instance_id).copied()
+    }
+
     /// Takes note of a plan that was made at `now`. `not_done` are the indexes of its steps that failed or were skipped,
     /// and `wait` is the time until the next reconcile.
     pub fn record(&mut self, plan: &Plan, not_done: &BTreeSet<usize>, now: Timestamp, wait: SignedDuration) {
@@ -63,6 +69,8 @@ impl Timers {
         self.started.get_or_insert(now);
         self.acting.tick_if(!plan.activity.is_paused, now, due);
         self.refusals.retain(|_, (at, _)| now.duration_since(*at) < REFUSAL_KEPT);
+        self.last_ready.retain(|id, _| plan.readiness.contains_key(id));
+        self.last_ready.extend(plan.readiness.iter().filter(|(_, ready)| **ready).map(|(id, _)| (id.clone(), now)));
         self.draining.tick_if(plan.activity.drains, now, due);
         if plan.activity.awaits_pods {
             self.awaited_pods = Some((self.awaited_pods.map_or(now, |(first, _)| first), now));

@@ -49,6 +49,9 @@ pub(super) fn drop_incompatible_defaults(inherited: &mut Settings, own: &Setting
     drop_overridden_disk(inherited, own, os);
     drop_unusable_purchase(inherited, own, &merged);
     drop_overridden_repair(inherited, own);
+    if own.auto_scaling_group.instance_weights.values().any(|weight| *weight != 1) {
+        (inherited.node_repair, inherited.max_node_age) = (None, None);
+    }
     drop_overridden_placement(inherited, own);
     inherited.source_security_group_ids.take_if(|_| merged.key_name.is_none());
     // A warm pool needs one of EKS's own images (EKS-38).

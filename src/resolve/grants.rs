@@ -143,7 +143,8 @@ impl Review<'_> {
         // Retained groups count towards the caps, so retaining one gains a tenant nothing.
         let retains = object.spec().settings.deletion_policy == Some(DeletionPolicy::Retain);
         let mut closed = given_fields(schema, &json!(object.spec()));
-        closed.retain(|path| !self.grant.allows(path) && !(path == "deletionPolicy" && retains));
+        closed.retain(|path| !self.grant.allows(path));
+        closed.retain(|path| path != "deletionPolicy" || !retains);
         for (index, path) in closed.iter().enumerate() {
             let allowed = if index == 0 { format!(" (it may set {})", self.open_fields()) } else { String::new() };
             self.refuse(path, format!("this namespace may not set it{allowed}"), "fields");

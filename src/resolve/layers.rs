@@ -36,6 +36,8 @@ impl Layers {
             rollout: settings.rollout.clone(),
             deletion_policy: settings.deletion_policy,
             mode: settings.mode,
+            node_repair: settings.node_repair.clone(),
+            max_node_age: settings.max_node_age.clone(),
             ..Settings::default()
         };
         let offered = cluster.map(|cluster| policy_of(cluster.spec.defaults.of(object.kind()))).unwrap_or_default();

@@ -16,12 +16,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-pub use self::check::validate_cluster;
+pub use self::check::{check_release_order, validate_cluster};
 pub use self::grants::{Taken, caps, check_grants};
 use self::layers::{Layers, check_omissions};
 pub use self::limits::{MAX_ANNOTATION_BYTES, check_cluster_size, check_group_size, elide, shorten};
 pub use self::policy::{may_promote_itself, policy};
-pub use self::warnings::warnings;
+pub use self::warnings::{skipped_defaults, warnings};
 use crate::api::{
     Capacity, Definition, DrainSpec, FieldError, GroupObject, GroupSpec, Kind, LaunchTemplateChoice, NetworkInterface,
     NodeRepair, NodeSpec, NumberOrText, Origins, Policy, ResolvedGroup, RolloutSpec, Scaling, Settings, Size,

@@ -1,21 +1,26 @@
 //! How a group is handled, as opposed to what it runs.
 
 use jiff::SignedDuration;
+use serde_json::json;
 
 use super::layers::{Layers, offered_defaults};
 use super::{duration, grants};
 use crate::api::{
-    Approval, DeletionPolicy, DrainPolicy, DrainSpec, DrainTimeoutAction, GroupObject, Mode, Policy, RolloutPolicy,
-    RolloutSpec, Settings, StepPolicy, StepSpec, TargetCluster, VerifyPolicy, VerifySpec,
+    Approval, ConditionPolicy, DeletionPolicy, DrainPolicy, DrainSpec, DrainTimeoutAction, GroupObject, IntOrPercent,
+    Kind, Mode, NodeRepair, Policy, RenewalPolicy, RepairCondition, RepairPolicy, RolloutPolicy, RolloutSpec, Settings,
+    StepPolicy, StepSpec, TargetCluster, VerifyPolicy, VerifySpec, long_duration,
 };
 
 /// A bare metal instance can take twenty minutes to boot.
 const METAL_READY_TIMEOUT: SignedDuration = SignedDuration::from_mins(40);
+const REPAIR_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
 /// Resolves how a group is handled. It never fails, so that an object with an invalid spec can still be deleted. A
 /// value that does not read is skipped.
 pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     let granted = |field| cluster.is_none_or(|cluster| grants::allows_field(object, cluster, field));
+    let granted_repair =
+        |name: &str| cluster.is_none_or(|it| grants::allows_field(object, it, &format!("nodeRepair.{name}")));
     let mut layers = Layers::of_policy(object, cluster);
     // A refused object can still be deleted, and must neither reach others' pods nor shed a safeguard that way.
     // Its settings that keep nodes still apply. Otherwise withdrawing a grant could delete them.
@@ -54,12 +59,17 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
     namespaces.take_if(|_| !granted("rollout.verify.namespaces"));
     checks.take_if(|_| !granted("rollout.verify.checks"));
     rehearsal.take_if(|_| !granted("rollout.rehearsal"));
+    own.node_repair.take_if(|repair| {
+        !json!(repair).as_object().into_iter().flatten().all(|(name, _)| granted_repair(name))
+            || (*repair == NodeRepair::default() && !granted_repair("enabled"))
+    });
+    own.max_node_age.take_if(|_| !granted("maxNodeAge"));
     own.deletion_policy.take_if(|policy| *policy != DeletionPolicy::Retain && !granted("deletionPolicy"));
     own.mode.take_if(|mode| *mode != Mode::Observe && !granted("mode"));
     if let Some(cluster) = cluster.filter(|_| !object.spec().omit_defaults.is_empty() && !granted("omitDefaults")) {
         layers.inherited = offered_defaults(cluster, object.kind());
     }
-    let Settings { rollout, mode, deletion_policy, .. } = layers.merged();
+    let Settings { rollout, mode, deletion_policy, node_repair, max_node_age, .. } = layers.merged();
     let observed = cluster.is_some_and(|cluster| cluster.spec.mode == Mode::Observe);
     let built_in = RolloutPolicy::default();
     let ready_timeout = rollout.ready_timeout.as_deref().and_then(duration);
@@ -74,6 +84,10 @@ pub fn policy(object: &GroupObject, cluster: Option<&TargetCluster>) -> Policy {
             .adopt
             .clone()
             .filter(|adopt| granted(if adopt.from.is_some() { "adopt.from" } else { "adopt.name" })),
+        renewal: RenewalPolicy {
+            repair: node_repair.filter(|_| object.kind() == Kind::SelfManagedNodeGroup).and_then(repair_policy),
+            max_node_age: max_node_age.as_deref().and_then(long_duration).filter(SignedDuration::is_positive),
+        },
         rollout: RolloutPolicy {
             strategy: rollout.strategy_for(object.kind()),
             max_unavailable: rollout.max_unavailable,
@@ -104,6 +118,25 @@ fn drain_policy(spec: DrainSpec, built_in: DrainPolicy) -> DrainPolicy {
         wait_for_pods: wait(spec.wait_for_pods).unwrap_or(built_in.wait_for_pods),
         restart_singletons: spec.restart_singletons.unwrap_or(built_in.restart_singletons),
     }
+}
+
+fn repair_policy(spec: NodeRepair) -> Option<RepairPolicy> {
+    let amount = |count: Option<i32>, percentage: Option<i32>| {
+        count.map(IntOrPercent::Count).or(percentage.map(IntOrPercent::Percent))
+    };
+    let after = spec.after.as_deref().and_then(duration).unwrap_or(REPAIR_AFTER);
+    let condition = |RepairCondition { name, status, after: own }| ConditionPolicy {
+        name,
+        status,
+        after: own.as_deref().and_then(duration).unwrap_or(after),
+    };
+    (spec.enabled != Some(false)).then(|| RepairPolicy {
+        after,
+        conditions: spec.conditions.into_iter().flatten().map(condition).collect(),
+        most_unhealthy: amount(spec.max_unhealthy_node_threshold_count, spec.max_unhealthy_node_threshold_percentage),
+        most_at_once: amount(spec.max_parallel_nodes_repaired_count, spec.max_parallel_nodes_repaired_percentage)
+            .unwrap_or(IntOrPercent::Count(1)),
+    })
 }
 
 fn step_policy(step: &StepSpec) -> Option<StepPolicy> {

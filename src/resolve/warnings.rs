@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::shorten;
-use crate::api::{Accelerator, FieldError, ResolvedGroup};
+use super::layers::{Layers, offered_defaults};
+use super::merge::without;
+use super::{shorten, top_level};
+use crate::api::{Accelerator, FieldError, GroupObject, ResolvedGroup, TargetCluster};
 use crate::bootstrap;
 
 pub fn warnings(group: &ResolvedGroup) -> Vec<FieldError> {
@@ -16,4 +18,22 @@ pub fn warnings(group: &ResolvedGroup) -> Vec<FieldError> {
         warnings.push(FieldError::new("spec.instanceTypes", problem, "make one group for each"));
     }
     shorten(warnings)
+}
+
+/// Names each default that does not reach the group, though the group neither sets nor omits that field.
+pub fn skipped_defaults(object: &GroupObject, cluster: &TargetCluster) -> Vec<String> {
+    let offered = without(&offered_defaults(cluster, object.kind()), &object.spec().omit_defaults);
+    let layers = Layers::of(object, Some(cluster));
+    let in_force = top_level(&layers.merged());
+    // A group's own choice of subnets takes the place of all three fields, and labels move out of `bootstrap`.
+    let is_skipped = |field: &String| {
+        !in_force.contains_key(field) && !["subnetIDs", "subnetTags", "zones", "bootstrap"].contains(&field.as_str())
+    };
+    let warning = |field| {
+        format!(
+            "{field}: the TargetCluster's default does not suit this group, and is skipped; give the group its own, or \
+             list it under omitDefaults"
+        )
+    };
+    top_level(&offered).into_keys().filter(is_skipped).map(warning).collect()
 }

@@ -19,8 +19,8 @@ pub(super) fn update(previous: &GroupStatus, status: &mut GroupStatus, drains: b
         (Some(before), Some(rollout)) if is_same(before, rollout) => {
             (rollout.cause, rollout.changes) = (before.cause.clone(), before.changes.clone());
             rollout.started.clone_from(&before.started);
-            // The tag may hold only the start of the cause.
-            if rollout.failure.is_some() && before.failure.is_some() {
+            // The tag may hold only the start of the cause, and that of a renewal holds none.
+            if before.failure.is_some() && (rollout.failure.is_some() || rollout.phase == "RollingBack") {
                 rollout.failure.clone_from(&before.failure);
             }
         }

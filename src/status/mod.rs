@@ -12,12 +12,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use self::requeue::requeue;
 pub use self::requeue::{RequeueIntervals, is_in_flight, usual_wait};
 use crate::api::{Disruption, FindingCounts, GroupStatus, PlanFinding, PlanStatus, PlanStep};
+pub use crate::api::{READY, RECONCILING, STALLED, UP_TO_DATE};
 use crate::plan::{GroupHealth, Plan, Preview, Reason, Rehearsed, Stall};
-
-pub const READY: &str = "Ready";
-pub const UP_TO_DATE: &str = "UpToDate";
-pub const RECONCILING: &str = "Reconciling";
-pub const STALLED: &str = "Stalled";
 
 /// How long a transient error may last before it is reported as a stall.
 pub const TRANSIENT_GRACE: Duration = Duration::from_secs(120);
@@ -175,7 +171,11 @@ fn up_to_date(previous: &GroupStatus, plan: Option<&Plan>, health: &GroupHealth,
     let last = find(&previous.conditions, UP_TO_DATE).filter(|_| previous.observed_generation == at.generation);
     let holds = match (plan, last) {
         (None, Some(last)) => return last.clone(),
-        (plan, _) => plan.map(|plan| plan.up_to_date && !matches!(plan.health, GroupHealth::Gated { .. })),
+        // A release that is held back has not been asked for yet.
+        (plan, _) => plan.map(|plan| {
+            plan.up_to_date
+                && !matches!(plan.health, GroupHealth::Gated { reason, .. } if reason != Reason::AwaitingRelease)
+        }),
     };
     let why =
         if holds == Some(true) { (Reason::Ready, "every node matches the spec") } else { reason_and_message(health) };

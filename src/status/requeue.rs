@@ -41,6 +41,9 @@ pub fn usual_wait(plan: &Plan, intervals: RequeueIntervals) -> Duration {
         {
             intervals.poll.saturating_mul(POLLS_BETWEEN_BUDGET_CHECKS)
         }
+        GroupHealth::Stalled(stall) if stall.reason == Reason::RepairSuspended && plan.steps.is_empty() => {
+            intervals.poll.saturating_mul(POLLS_BETWEEN_BUDGET_CHECKS)
+        }
         _ if is_in_flight(plan) => intervals.poll,
         _ => intervals.resync,
     }

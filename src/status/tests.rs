@@ -19,6 +19,7 @@ fn plan(health: GroupHealth) -> Plan {
     Plan {
         steps: StepList::default(),
         drain_cause: None,
+        readiness: Default::default(),
         activity: Activity::default(),
         locks: BTreeSet::new(),
         preview: Preview::default(),

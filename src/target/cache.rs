@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::node::Nodes;
 use super::{Change, TargetError};
-use crate::model::{AwsAuthMap, Node, NodeKey};
+use crate::model::{AwsAuthMap, ClusterNodes, Node, NodeKey};
 
 /// A reader that falls further behind is told that anything may have changed.
 const BACKLOG: usize = 1024;
@@ -88,6 +88,10 @@ impl Cache {
 
     pub fn nodes(&self, keys: &[NodeKey]) -> BTreeMap<String, Node> {
         self.nodes.lock().of_instances(keys)
+    }
+
+    pub fn node_counts(&self) -> ClusterNodes {
+        self.nodes.lock().counts()
     }
 
     pub fn has_node_at(&self, name: &str, version: &str) -> bool {

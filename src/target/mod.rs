@@ -144,6 +144,9 @@ impl TargetClient {
 
     /// Adds to an observation what the planner has asked for, from the API server.
     pub async fn read_more(&self, query: ClusterQuery, state: &mut ClusterState) -> Result<(), TargetError> {
+        if query.node_counts {
+            state.node_counts = Some(self.cache.node_counts());
+        }
         read::more(&self.api, query, state).await
     }
 

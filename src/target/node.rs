@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::AttachedVolume;
 use serde::{Deserialize, Serialize};
 
 use super::api::Query;
-use crate::api::{KubernetesVersion, Labels, Taint};
+use crate::api::{KUBELET_CONDITIONS, KubernetesVersion, Labels, Taint};
 use crate::kubernetes::{Condition, NodeInfo, taint};
-use crate::model::{Node, NodeKey};
+use crate::model::{ClusterNodes, Node, NodeKey};
 
 pub(super) const PATH: &str = "/api/v1/nodes";
 /// Within this time Kubernetes marks a Node whose kubelet has stopped as unreachable.
@@ -77,7 +77,14 @@ impl WireNode {
         let ready = status.conditions.iter().find(|condition| condition.r#type == "Ready");
         let mut annotations = metadata.annotations;
         annotations.retain(|key, _| KEPT_ANNOTATIONS.iter().any(|prefix| key.starts_with(prefix)));
+        let is_routine = |it: &Condition| {
+            it.r#type == "Ready" || (it.status == "False" && KUBELET_CONDITIONS.contains(&it.r#type.as_str()))
+        };
+        let others = status.conditions.iter().filter(|condition| !is_routine(condition));
+        let conditions =
+            others.filter_map(|it| Some((it.r#type.clone(), (it.status.clone(), it.last_transition_time?))));
         let fields = Fields {
+            conditions: conditions.collect(),
             ready: ready.is_some_and(|ready| ready.status == "True"),
             unreachable: ready.is_some_and(|ready| ready.status == "Unknown"),
             since: ready
@@ -91,7 +98,11 @@ impl WireNode {
             annotations,
             volumes: status.volumes_attached.into_iter().map(|it| it.name).chain(status.volumes_in_use).collect(),
         };
-        Some(Row { version: metadata.resource_version, packed: serde_json::to_vec(&fields).ok()?.as_slice().into() })
+        Some(Row {
+            ready: fields.ready,
+            version: metadata.resource_version,
+            packed: serde_json::to_vec(&fields).ok()?.as_slice().into(),
+        })
     }
 }
 
@@ -100,6 +111,8 @@ struct Fields {
     ready: bool,
     unreachable: bool,
     since: Timestamp,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    conditions: BTreeMap<String, (String, Timestamp)>,
     unschedulable: bool,
     kubelet_version: Option<KubernetesVersion>,
     labels: Labels,
@@ -112,6 +125,7 @@ struct Fields {
 type Key = (String, String);
 
 struct Row {
+    ready: bool,
     version: String,
     /// `Fields` as JSON: one allocation, where maps of small strings would take several times the room.
     packed: Box<[u8]>,
@@ -119,8 +133,18 @@ struct Row {
 
 impl Row {
     fn unpack(&self, name: &str) -> Option<Node> {
-        let Fields { ready, unreachable, since, unschedulable, kubelet_version, labels, taints, annotations, volumes } =
-            serde_json::from_slice(&self.packed).ok()?;
+        let Fields {
+            ready,
+            unreachable,
+            since,
+            conditions,
+            unschedulable,
+            kubelet_version,
+            labels,
+            taints,
+            annotations,
+            volumes,
+        } = serde_json::from_slice(&self.packed).ok()?;
         let (name, resource_version) = (name.to_owned(), self.version.clone());
         Some(Node {
             name,
@@ -128,6 +152,7 @@ impl Row {
             ready,
             unreachable,
             since,
+            conditions,
             unschedulable,
             kubelet_version,
             labels,
@@ -162,6 +187,10 @@ impl Nodes {
         let instance_ids = gone.chain(changed).map(|(instance_id, _)| instance_id.clone()).collect();
         *self = new;
         instance_ids
+    }
+
+    pub fn counts(&self) -> ClusterNodes {
+        ClusterNodes { total: self.0.len(), unready: self.0.values().filter(|row| !row.ready).count() }
     }
 
     pub fn version_of(&self, name: &str) -> Option<&str> {

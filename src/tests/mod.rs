@@ -1,5 +1,6 @@
-//! Rules that hold across the folders of `src/`.
+//! Tests that span the folders of `src/`.
 
 #[cfg(feature = "edges")]
 mod field_lists;
+mod fleet;
 mod layers;

@@ -30,10 +30,16 @@ pub const NOT_FARGATE: &[&str] = &[
     "rollout.drain.volumeDetachTimeout",
 ];
 /// EKS makes the instance profile (IAM-5) and refuses a shutdown behaviour (LT-2).
-pub const NOT_MANAGED: &[&str] =
-    &["selectors", "spot", "iam.instanceProfileARN", "ec2.instanceInitiatedShutdownBehavior"];
+pub const NOT_MANAGED: &[&str] = &[
+    "selectors",
+    "spot",
+    "iam.instanceProfileARN",
+    "ec2.instanceInitiatedShutdownBehavior",
+    "nodeRepair.after",
+    "nodeRepair.conditions",
+];
 pub const NOT_SELF_MANAGED: &[&str] =
-    &["selectors", "nodeRepair", "warmPoolConfig", "sourceSecurityGroupIDs", "rollout.updateStrategy"];
+    &["selectors", "nodeRepair.overrides", "warmPoolConfig", "sourceSecurityGroupIDs", "rollout.updateStrategy"];
 
 /// Whether a kind has the field at `path`, which is relative to the spec.
 pub fn by(kind: Kind, path: &str) -> bool {

@@ -138,6 +138,7 @@ pub fn managed_group(group: eks::Nodegroup) -> Result<GroupRecord> {
             max_parallel_nodes_repaired_count: config.max_parallel_nodes_repaired_count,
             max_parallel_nodes_repaired_percentage: config.max_parallel_nodes_repaired_percentage,
             overrides: unless_empty(config.node_repair_config_overrides.into_iter().flatten().map(repair_override)),
+            ..NodeRepair::default()
         }),
         warm_pool: group.warm_pool_config.map(|config| WarmPool {
             enabled: Some(config.enabled.unwrap_or(false)),

@@ -38,7 +38,6 @@ impl Reader<'_> {
         let instance_types = self
             .look_up(&cache.instance_types, &wanted.instance_types, usual, |names| aws.read_instance_types(names))
             .await?;
-        let images = self.look_up(&cache.images, &wanted.image_ids, usual, |ids| aws.read_images(ids)).await?;
         let mut known_instance_types = Vec::new();
         if instance_types.len() < wanted.instance_types.len() {
             let list = Listing::of(aws.list_instance_types());
@@ -51,6 +50,9 @@ impl Reader<'_> {
             let release = cache.releases.get(&query, since, aws.read_release(&query)).await?;
             releases.extend(release.map(|release| (query, release)));
         }
+        let of_releases = releases.values().filter(|_| wanted.dates_releases).map(|release| release.image_id.clone());
+        let image_ids = wanted.image_ids.into_iter().chain(of_releases).collect();
+        let images = self.look_up(&cache.images, &image_ids, usual, |ids| aws.read_images(ids)).await?;
         let listing = aws.cache.names.last(&request.identity.object.kind);
         let groups_of_kind = listing.map_or(0, |(_, listing)| listing.names.len());
         Ok(Catalog { subnets, security_groups, instance_types, known_instance_types, images, releases, groups_of_kind })

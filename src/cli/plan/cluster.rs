@@ -18,7 +18,8 @@ use crate::inputs::objects::{StoredGroup, annotation};
 use crate::inputs::observe::observe_and_plan;
 use crate::inputs::request::RequestBuilder;
 use crate::model::tags;
-use crate::plan::{Deletion, Rehearsed, Request, Stall};
+use crate::plan::{Deletion, GroupHealth, Reason, Rehearsed, Request, Stall};
+use crate::resolve;
 use crate::status::ReconcileError;
 
 const GROUPS_AT_ONCE: usize = 8;
@@ -70,12 +71,16 @@ impl Planner<'_> {
         let is_named = |old: &&Arc<StoredGroup>| groups.iter().any(|group| moves::are_related(group, old));
         let known: Vec<_> = groups.iter().chain(pruned.iter().filter(is_named)).cloned().collect();
         let builder = RequestBuilder { owner: self.owner, cluster, cluster_arn: &clients.arn, groups: &groups };
-        let request = |group: &Arc<StoredGroup>| Request {
-            moves: moves::of(group, cluster, &known),
-            reported_findings: Vec::new(),
-            hides_findings: false,
-            only_previews: true,
-            ..builder.request(group)
+        let request = |group: &Arc<StoredGroup>| {
+            let built = builder.request(group);
+            Request {
+                moves: moves::of(group, cluster, &known),
+                earlier_clusters: given.earlier.clone().unwrap_or(built.earlier_clusters),
+                reported_findings: Vec::new(),
+                hides_findings: false,
+                only_previews: true,
+                ..built
+            }
         };
         let mut requests: Vec<_> =
             if given.is_in_files { &groups } else { &given.groups }.iter().map(request).collect();
@@ -98,6 +103,17 @@ impl Planner<'_> {
                 Ok(mut seen) => {
                     let is_stray = strays.iter().any(|stray| stray.object.object_ref() == object);
                     seen.plan.facts.warnings.extend(is_stray.then(|| UNKNOWN_POLICY.to_owned()));
+                    if let Some(group) =
+                        groups.iter().find(|it| request.spec.is_ok() && it.object.object_ref() == object)
+                    {
+                        seen.plan.facts.warnings.extend(resolve::skipped_defaults(&group.object, cluster));
+                    }
+                    // That the caller cannot read the cluster is noted once, and says nothing of the group.
+                    if let (GroupHealth::Stalled(stall), Some(error)) = (&mut seen.plan.health, &seen.target_error)
+                        && *stall == error.stall
+                    {
+                        stall.reason = Reason::TargetUnreachable;
+                    }
                     if let (Some(Rehearsed::Unread(why)), Some(error)) =
                         (&mut seen.plan.preview.rehearsed, &seen.target_error)
                     {

@@ -11,8 +11,9 @@ use crate::api::{GroupObject, GroupStatus, TargetCluster};
 use crate::cli::connection::Connection;
 use crate::cli::{live, output};
 use crate::inputs::objects::{StoredCluster, StoredGroup};
+use crate::inputs::releases;
 use crate::manifest::{Base, Manifests};
-use crate::plan::{Reason, Stall};
+use crate::plan::{EarlierCluster, Reason, Stall};
 
 #[derive(Default)]
 pub struct Live {
@@ -56,6 +57,8 @@ pub struct ClusterGroups {
     /// The files before the commit held the TargetCluster, and these do not.
     pub is_removed: bool,
     pub has_edited_defaults: bool,
+    /// The clusters that `releases.after` selects, if the management cluster was read.
+    pub earlier: Option<Result<Vec<EarlierCluster>, String>>,
     /// The groups that the files hold.
     pub groups: Vec<Arc<StoredGroup>>,
     /// The groups that the commit removes.
@@ -99,14 +102,20 @@ pub fn by_cluster(manifests: &Manifests, base: &Base, mut live: Live) -> anyhow:
 
     let mut names: BTreeSet<_> = manifests.clusters.keys().chain(base.clusters.keys()).map(String::as_str).collect();
     names.extend(groups.iter().chain(&removed).map(|group| group.object.cluster()));
+    let unedited = live.clusters.iter().filter(|it| !manifests.clusters.contains_key(it.name())).map(|it| &it.object);
+    let all_clusters: Vec<_> = manifests.clusters.values().chain(unedited).collect();
+    let all_groups: Vec<_> = groups.iter().chain(&left_out).map(Arc::as_ref).collect();
     let cluster_groups = |name: &str| {
         let stored = live.clusters.iter().find(|cluster| cluster.name() == name);
         let own =
             |groups: &[Arc<StoredGroup>]| groups.iter().filter(|it| it.object.cluster() == name).cloned().collect();
         let is_in_files = manifests.clusters.contains_key(name);
+        let cluster = cluster(manifests.clusters.get(name), stored, base.clusters.get(name));
+        let known = cluster.as_ref().ok().filter(|_| is_live_read);
         ClusterGroups {
             name: name.to_owned(),
-            cluster: cluster(manifests.clusters.get(name), stored, base.clusters.get(name)),
+            earlier: known.map(|cluster| releases::earlier_clusters(cluster, &all_clusters, &all_groups)),
+            cluster,
             is_in_files,
             is_removed: !is_in_files && base.clusters.contains_key(name),
             has_edited_defaults: (manifests.clusters.get(name).zip(base.clusters.get(name)))

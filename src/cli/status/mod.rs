@@ -1,5 +1,6 @@
 //! `drover status`.
 
+mod releases;
 mod show;
 
 use std::io::IsTerminal;
@@ -8,10 +9,11 @@ use std::time::Duration;
 
 use kube::Client;
 
+use self::releases::Releases;
 use self::show::Overview;
 use super::connection::Connection;
 use super::live;
-use super::output::{self, Format};
+use super::output::{self, Format, Text};
 use super::selection::Selection;
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -22,6 +24,9 @@ const CLEAR: &str = "\x1b[H\x1b[J";
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// Show which groups are behind the newest release, and what each waits for
+    #[arg(long)]
+    releases: bool,
     /// Keep showing it as it changes; with -o json, as one line each time
     #[arg(short, long)]
     watch: bool,
@@ -63,10 +68,18 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
 async fn read_frame(args: &Args, client: &Client) -> anyhow::Result<String> {
     let (groups, mut clusters) = futures::try_join!(args.selection.find(client), live::visible_clusters(client))?;
     clusters.retain(|cluster| args.selection.includes(cluster, &groups));
+    if args.releases {
+        let releases = Releases::new(&groups);
+        return render(args, &releases, &releases.text());
+    }
     let overview = Overview::new(&clusters, &groups);
+    render(args, &overview, &overview.text(args.selection.scope(client)))
+}
+
+fn render(args: &Args, document: &impl serde::Serialize, text: &Text) -> anyhow::Result<String> {
     Ok(match args.output {
-        Format::Text => overview.text(args.selection.scope(client)).render(output::has_color()),
-        Format::Json if args.watch => serde_json::to_string(&overview)? + "\n",
-        Format::Json => serde_json::to_string_pretty(&overview)? + "\n",
+        Format::Text => text.render(output::has_color()),
+        Format::Json if args.watch => serde_json::to_string(document)? + "\n",
+        Format::Json => serde_json::to_string_pretty(document)? + "\n",
     })
 }

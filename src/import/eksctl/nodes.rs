@@ -121,6 +121,7 @@ fn managed(fields: &mut Fields, settings: &mut Settings) -> Vec<String> {
             max_parallel_nodes_repaired_count: limit("maxParallelNodesRepairedCount"),
             max_parallel_nodes_repaired_percentage: limit("maxParallelNodesRepairedPercentage"),
             overrides: unless(overrides, Vec::new()),
+            ..NodeRepair::default()
         });
     }
     if let Some(id) = fields.text("launchTemplate.id") {

@@ -121,6 +121,7 @@ fn node_repair(fields: &mut Fields) -> NodeRepair {
         max_parallel_nodes_repaired_count: limit("max_parallel_nodes_repaired_count"),
         max_parallel_nodes_repaired_percentage: limit("max_parallel_nodes_repaired_percentage"),
         overrides: unless(overrides, Vec::new()),
+        ..NodeRepair::default()
     }
 }
 

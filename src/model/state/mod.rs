@@ -7,6 +7,7 @@ mod adoption;
 mod config;
 mod desired;
 mod hashes;
+mod notes;
 mod roll;
 mod rollback;
 mod rollout;
@@ -21,9 +22,12 @@ pub use self::adoption::Adoption;
 pub use self::config::{AppliedConfig, PinnedAmi, VersionDescription};
 pub use self::desired::AppliedDesired;
 pub use self::hashes::{MachineHash, PlanId, RetryKey, TargetHash};
+pub use self::notes::Notes;
 pub use self::roll::RollRequests;
 pub use self::rollback::{FailedRollout, RollbackTarget};
-pub use self::rollout::{BlueGreen, Bounds, EksUpdate, Rolling, RolloutRecord, RolloutState, StoredKind, StoredPhase};
+pub use self::rollout::{
+    BlueGreen, Bounds, EksUpdate, Renewal, RenewalKind, Rolling, RolloutRecord, RolloutState, StoredKind, StoredPhase,
+};
 pub use self::words::{Unreadable, tag_value};
 use super::digest::KeySet;
 use super::tags::TagEdit;
@@ -56,6 +60,7 @@ string_enum! {
 pub struct GroupState {
     /// Counts an object's groups from 1. A group that drover adopted is revision 0.
     pub revision: Option<u32>,
+    pub notes: Notes,
     pub adopted: Option<Adoption>,
     /// The object was deleted, and the group was left running on purpose.
     pub retained: bool,
@@ -92,7 +97,10 @@ impl GroupState {
 
     fn read(&mut self, kind: Kind, tag: StateTag, text: &str) -> Result<(), Unreadable> {
         match tag {
-            StateTag::Revision => self.revision = Some(text.parse().map_err(|_| Unreadable)?),
+            StateTag::Revision => {
+                let (number, notes) = text.split_once(' ').unwrap_or((text, ""));
+                (self.revision, self.notes) = (Some(number.parse().map_err(|_| Unreadable)?), notes.parse()?);
+            }
             StateTag::Adopted => self.adopted = Some(text.parse()?),
             StateTag::Retained => (self.retained, self.move_to) = (true, text.strip_prefix(MOVE_TO).map(str::to_owned)),
             StateTag::Desired => self.desired = Some(text.parse()?),
@@ -112,7 +120,7 @@ impl GroupState {
     /// The value that a tag has in this state, if it has one.
     fn text(&self, tag: StateTag) -> Option<String> {
         match tag {
-            StateTag::Revision => self.revision.as_ref().map(ToString::to_string),
+            StateTag::Revision => self.revision.map(|number| format!("{number}{}", self.notes)),
             StateTag::Adopted => self.adopted.as_ref().map(ToString::to_string),
             StateTag::Retained => self
                 .retained

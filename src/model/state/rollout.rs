@@ -72,6 +72,25 @@ pub enum RolloutState {
     EksUpdate(EksUpdate),
     Rolling(Rolling),
     BlueGreen(BlueGreen),
+    Renewal(RenewalKind, Renewal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub enum RenewalKind {
+    /// It replaces unhealthy nodes, and needs no gate and no slot.
+    Repair,
+    /// It replaces nodes for their age, or on request.
+    Planned,
+}
+
+/// drover replaces single nodes by others with the same settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Renewal {
+    Replacing {
+        launches_failing_since: Option<Timestamp>,
+    },
+    /// The nodes that have taken no old one's place are removed.
+    RollingBack,
 }
 
 /// EKS replaces the nodes of a managed group.
@@ -116,6 +135,8 @@ string_enum! {
         Roll = "Roll",
         Replace = "Replace",
         Gradual = "Gradual",
+        Repair = "Repair",
+        Renew = "Renew",
     }
 
     /// The word `phase`.
@@ -132,13 +153,21 @@ impl RolloutState {
     pub fn disruption(&self) -> Disruption {
         match self {
             Self::Tainting => Disruption::Evict,
-            Self::EksUpdate(_) | Self::Rolling(_) => Disruption::Roll,
+            Self::EksUpdate(_) | Self::Rolling(_) | Self::Renewal(..) => Disruption::Roll,
             Self::BlueGreen(_) => Disruption::Replace,
         }
     }
 
     pub fn is_rolling_back(&self) -> bool {
         self.spelling().phase == StoredPhase::Back
+    }
+
+    pub fn is_renewal(&self) -> bool {
+        matches!(self, Self::Renewal(..))
+    }
+
+    pub fn is_repair(&self) -> bool {
+        matches!(self, Self::Renewal(RenewalKind::Repair, _))
     }
 
     /// The state's name in `status.rollout.phase`.
@@ -153,7 +182,11 @@ impl RolloutState {
             Self::BlueGreen(BlueGreen::Provisioning) => "Provisioning",
             Self::BlueGreen(BlueGreen::Draining { .. }) => "Draining",
             Self::BlueGreen(BlueGreen::Finalizing) => "Finalizing",
-            Self::Rolling(Rolling::RollingBack) | Self::BlueGreen(BlueGreen::RollingBack) => "RollingBack",
+            Self::Renewal(RenewalKind::Repair, Renewal::Replacing { .. }) => "Repairing",
+            Self::Renewal(RenewalKind::Planned, Renewal::Replacing { .. }) => "Renewing",
+            Self::Rolling(Rolling::RollingBack)
+            | Self::BlueGreen(BlueGreen::RollingBack)
+            | Self::Renewal(_, Renewal::RollingBack) => "RollingBack",
         }
     }
 
@@ -178,14 +211,24 @@ impl RolloutState {
             }
             Self::BlueGreen(BlueGreen::RollingBack) => plain(Replace, Back),
             Self::BlueGreen(BlueGreen::Finalizing) => plain(Replace, Successor),
+            Self::Renewal(kind, state) => {
+                let kind = if *kind == RenewalKind::Repair { StoredKind::Repair } else { StoredKind::Renew };
+                match state {
+                    Renewal::Replacing { launches_failing_since } => {
+                        Spelling { short: *launches_failing_since, ..plain(kind, Start) }
+                    }
+                    Renewal::RollingBack => plain(kind, Back),
+                }
+            }
         }
     }
 
     /// The reverse of `spelling`. Any other combination of words is unreadable.
     fn read(group: Kind, kind: StoredKind, words: &mut Words<'_>) -> Result<Self, Unreadable> {
         use Kind::{FargateProfile, NodeGroup, SelfManagedNodeGroup};
-        use StoredKind::{Evict, Gradual, Replace, Roll};
+        use StoredKind::{Evict, Gradual, Renew, Repair, Replace, Roll};
         use StoredPhase::{Back, Proven, Sent, Start, Successor};
+        let renewal = if kind == Repair { RenewalKind::Repair } else { RenewalKind::Planned };
         Ok(match (kind, words.required("phase")?, group) {
             (Evict, Start, NodeGroup | SelfManagedNodeGroup) => Self::Tainting,
             (Roll, Start, NodeGroup) => Self::EksUpdate(EksUpdate::Requesting),
@@ -203,7 +246,14 @@ impl RolloutState {
             }
             (Replace | Gradual, Back, _) => Self::BlueGreen(BlueGreen::RollingBack),
             (Replace | Gradual, Successor, _) => Self::BlueGreen(BlueGreen::Finalizing),
+            (Repair, Start, SelfManagedNodeGroup) | (Renew, Start, NodeGroup | SelfManagedNodeGroup) => {
+                Self::Renewal(renewal, Renewal::Replacing { launches_failing_since: words.optional("short")? })
+            }
+            (Repair, Back, SelfManagedNodeGroup) | (Renew, Back, NodeGroup | SelfManagedNodeGroup) => {
+                Self::Renewal(renewal, Renewal::RollingBack)
+            }
             (Evict | Roll, _, FargateProfile)
+            | (Repair | Renew, _, _)
             | (Evict, Sent | Proven | Back | Successor, _)
             | (Roll, Back, NodeGroup)
             | (Roll, Sent, SelfManagedNodeGroup)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use kube::api::DynamicObject;
 
-use crate::api::{Access, Mode, ObjectRef};
+use crate::api::{Access, Mode, ObjectRef, ReleasePolicy};
 use crate::inputs::clients::ClusterClients;
 use crate::inputs::moves;
 use crate::inputs::objects::{StoredCluster, StoredGroup};
@@ -83,14 +83,17 @@ impl ReconcileContext<'_> {
     /// Builds the planner's request.
     pub async fn request(&self) -> Result<Request, ReconcileError> {
         let (options, cluster) = (&self.operator().options, &self.cluster.object);
-        let shares_grants = cluster.spec.access == Access::Granted;
+        let needs_all = cluster.spec.access == Access::Granted || ReleasePolicy::from(cluster).limits_releases();
         let groups = self.operator().groups.filter(|other| {
-            other.object.cluster() == self.cluster.name() && (shares_grants || moves::are_related(&self.stored, other))
+            other.object.cluster() == self.cluster.name() && (needs_all || moves::are_related(&self.stored, other))
         });
         let builder =
             RequestBuilder { owner: &options.owner, cluster, cluster_arn: &self.clients.arn, groups: &groups };
         let mut request = builder.request(&self.stored);
         request.settle = SignedDuration::try_from(options.settle).unwrap_or(SignedDuration::MAX);
+        if request.releases.has_earlier_clusters {
+            request.earlier_clusters = self.operator().earlier_clusters(cluster);
+        }
         request.lease_error.clone_from(&self.lease_error);
         if let Some(deletion) = &mut request.deletion {
             deletion.cascading = self.handle().namespace_or_crd_deleting().await?;

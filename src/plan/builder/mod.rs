@@ -82,6 +82,15 @@ impl PlanBuilder {
         self.findings.drains = true;
     }
 
+    pub fn is_draining(&self) -> bool {
+        self.findings.drains
+    }
+
+    /// Whether the role and its mapping have been planned, and need nothing.
+    pub fn is_access_in_order(&self) -> bool {
+        self.steps.access().is_some_and(<[Step]>::is_empty) && self.findings.access_stall.is_none()
+    }
+
     pub fn set_draining_for_taints(&mut self) {
         self.findings.drains_for_taints = true;
     }

@@ -179,6 +179,11 @@ impl Steps {
             || self.configs.values().any(|change| !change.is_empty())
     }
 
+    /// Whether the group's nodes, size or record are being changed.
+    pub fn has_calls(&self) -> bool {
+        !self.calls.is_empty() || !self.resized.is_empty()
+    }
+
     /// Whether single nodes or instances are being corrected, as is routine when an autoscaler adds them.
     pub fn corrects_nodes(&self) -> bool {
         !self.node_patches.is_empty() || !self.background.is_empty()

@@ -7,6 +7,7 @@ use crate::api::{AmiType, AutoUpdate, ClusterInfo, Kind, KubernetesVersion, Node
 use crate::model::state::{PinnedAmi, VersionDescription};
 use crate::model::{AwsState, CatalogQuery, GroupKind, ReleaseQuery, Revision};
 use crate::plan::eks_refusals::CONTROL_PLANES_VERSION;
+use crate::plan::releases::{self, Series};
 use crate::plan::{Context, Reason, Request, Stall};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +56,7 @@ pub fn catalog_query(request: &Request, aws: &AwsState) -> CatalogQuery {
     let spec = request.spec.as_ref().ok().and_then(|group| group.node_spec());
     let (Some(spec), Some(cluster), None) = (spec, aws.cluster.live(), request.deletion) else { return query };
     let existing = aws.existing_template(spec).map(|(_, _, data)| data);
+    query.dates_releases = request.releases.min_age.is_positive();
     query.instance_types.extend(spec.instance_types.iter().cloned());
     if spec.instance_types.is_empty() {
         let named = existing.and_then(|data| data.instance_type.clone());
@@ -78,7 +80,10 @@ pub fn catalog_query(request: &Request, aws: &AwsState) -> CatalogQuery {
     let each_alone = revisions.iter().map(std::slice::from_ref);
     for ami_type in each_alone.chain([revisions.as_slice()]).map(|revisions| ami_type(spec, aws, revisions)) {
         let versions = pins.iter().map(|pin| pin.version).chain(pinned_version(spec)).chain(possible.clone());
-        query.releases.extend(versions.map(|version| ReleaseQuery { ami_type, version, release_version: None }));
+        for version in versions {
+            query.releases.insert(ReleaseQuery { ami_type, version, release_version: None });
+            query.releases.extend(releases::queries(request, aws, Series { ami_type, version }, &pins));
+        }
         if spec.release_version.is_some() && !is_left_to_eks(request.identity.object.kind, spec, ami_type) {
             let version = version(spec, cluster, pins.first().map(|pin| pin.version));
             query.releases.insert(ReleaseQuery { ami_type, version, release_version: spec.release_version.clone() });
@@ -105,11 +110,21 @@ pub fn choose(
     let ami_type = ami_type(spec, cx.aws, own);
     let live = pins.first().map(|pin| pin.version).or_else(|| running_version(cx, own.first()?));
     let mut version = version(spec, cluster, live);
+    if let Some(live) = live.filter(|live| *live < version && pinned_version(spec).is_none())
+        && !releases::may_upgrade(cx, Series { ami_type, version }, &pins)
+    {
+        version = live;
+    }
     if for_new_revision && kind == Kind::NodeGroup {
         version = version_to_create(cx, spec, own, (version, cluster.version))?;
     }
 
     let asked = spec.release_version.clone();
+    if asked.is_none()
+        && let Some(pin) = releases::choose(cx, spec, Series { ami_type, version }, &pins)?
+    {
+        return Ok(Image::Stock(pin));
+    }
     let fits = |pin: &&PinnedAmi| {
         let is_asked =
             |asked: &String| pin.release.as_deref().is_some_and(|it| it == asked || without_commit(it) == asked);
@@ -172,7 +187,7 @@ fn is_left_to_eks(kind: Kind, spec: &NodeSpec, ami_type: AmiType) -> bool {
     kind == Kind::NodeGroup && spec.release_version.as_ref().is_some_and(is_whole)
 }
 
-fn without_commit(release: &str) -> &str {
+pub fn without_commit(release: &str) -> &str {
     release.split('-').next().unwrap_or(release)
 }
 
@@ -213,7 +228,7 @@ fn custom(kind: Kind, spec: &NodeSpec, aws: &AwsState) -> Option<Option<String>>
 }
 
 /// The images that the revisions run, the proven before those of a change in flight.
-fn pins(aws: &AwsState, revisions: &[&Revision]) -> Vec<PinnedAmi> {
+pub fn pins(aws: &AwsState, revisions: &[&Revision]) -> Vec<PinnedAmi> {
     let of = |revision: &&Revision| match &revision.kind {
         GroupKind::Managed(group) => {
             let pin = group.ami_type.zip(group.version).map(|(ami_type, version)| PinnedAmi {

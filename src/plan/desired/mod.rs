@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 pub use self::existing::warnings as template_warnings;
-pub use self::image::{Image, catalog_query, is_newer, missing_drivers, running_version};
+pub use self::image::{Image, catalog_query, is_newer, missing_drivers, pins, running_version, without_commit};
 pub use self::preflight::MAX_SKEW;
 pub use self::security_groups::security_group_problems;
 use self::template::Generated;
@@ -49,6 +49,8 @@ pub struct DesiredNodes<'a> {
     /// The types that the group itself lists: none when its template names the type (LT-3).
     pub instance_types: Vec<String>,
     pub source: Source<'a>,
+    /// The TargetCluster's `releases` limits the choice, so EKS must not take its newest.
+    has_limited_releases: bool,
 }
 
 pub enum Source<'a> {
@@ -74,7 +76,8 @@ impl<'a> DesiredState<'a> {
         if let Some(spec) = group.node_spec() {
             let (source, instance_types) = template_source(cx, cluster, group, spec, &identity, own)?;
             let image = image::choose(cx, cluster, spec, own, for_new_revision)?;
-            nodes = Some(DesiredNodes { spec, image, instance_types, source });
+            let has_limited_releases = cx.request.releases.limits_releases();
+            nodes = Some(DesiredNodes { spec, image, instance_types, source, has_limited_releases });
         }
         let machine_hash = match nodes.as_ref().map(|nodes| &nodes.source) {
             Some(Source::Generated(generated)) => {
@@ -258,7 +261,8 @@ impl<'a> DesiredNodes<'a> {
         let pin = self.image.pin()?;
         let runs =
             own.iter().filter_map(|revision| revision.managed()).any(|group| group.release_version == pin.release);
-        pin.release.clone().filter(|_| pin.ami_type.os() != Os::Windows || self.spec.release_version.is_some() || runs)
+        let is_chosen = self.spec.release_version.is_some() || self.has_limited_releases;
+        pin.release.clone().filter(|_| pin.ami_type.os() != Os::Windows || is_chosen || runs)
     }
 
     /// The types that its instances will have, wherever they are named.

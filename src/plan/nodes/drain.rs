@@ -159,6 +159,7 @@ pub fn cause(cx: &Context<'_>, is_for_taints: bool) -> &'static str {
         _ if cx.request.deletion.is_some() => "is being deleted",
         Some(state) if state.is_rolling_back() => "is rolling a change back",
         Some(RolloutState::Tainting) => "has a new NoExecute taint",
+        Some(state) if state.is_repair() => "is replacing an unhealthy node",
         Some(_) => "is replacing its capacity",
         None if is_for_taints => "has a taint that the node joined without",
         None => "is shrinking",

@@ -6,7 +6,7 @@ mod proposal;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use self::proposal::{Proposal, of_deletion, of_edit};
+pub use self::proposal::{Proposal, of_deletion, of_edit, of_renewal};
 use super::builder::PlanBuilder;
 use super::gates::gated;
 use super::{Context, GroupHealth, Reason, Rehearsed, Stall, Wait, health};

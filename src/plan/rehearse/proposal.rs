@@ -34,21 +34,51 @@ pub fn of_edit(cx: &Context<'_>, result: &DiffResult<'_>, revision: &Revision, s
     let DiffResult { diff, desired_state, .. } = result;
     let instances: Vec<_> = revision.instances().collect();
     let has_successor = diff.kind() == Disruption::Replace;
-    let is_gradual = cx.request.policy.rollout.strategy == Strategy::Gradual;
     let leaving = if diff.is_empty() && surplus > 0 {
         nodes::choose_to_remove(cx, &instances, surplus)?
     } else {
         instances.iter().copied().filter(|instance| diff.replaces(instance)).collect()
     };
+    let is_rolled_by_eks = !diff.is_empty() && !has_successor && revision.managed().is_some();
+    let manner = Manner { replaces: !diff.is_empty(), has_successor, is_rolled_by_eks };
+    Some(of_nodes(cx, desired_state, revision, &leaving, manner))
+}
+
+/// The replacement of single nodes, in a revision that matches its spec.
+pub fn of_renewal(
+    cx: &Context<'_>,
+    desired_state: &DesiredState<'_>,
+    revision: &Revision,
+    leaving: &[&Instance],
+) -> Proposal {
+    let manner = Manner { replaces: true, has_successor: false, is_rolled_by_eks: false };
+    of_nodes(cx, desired_state, revision, leaving, manner)
+}
+
+#[derive(Clone, Copy)]
+struct Manner {
+    replaces: bool,
+    has_successor: bool,
+    is_rolled_by_eks: bool,
+}
+
+fn of_nodes(
+    cx: &Context<'_>,
+    desired_state: &DesiredState<'_>,
+    revision: &Revision,
+    leaving: &[&Instance],
+    Manner { replaces, has_successor, is_rolled_by_eks }: Manner,
+) -> Proposal {
+    let is_gradual = cx.request.policy.rollout.strategy == Strategy::Gradual;
+    let instances: Vec<_> = revision.instances().collect();
     let mut change = ProposedChange {
         leaving: hosts(cx, revision, leaving.iter().copied()),
-        replaces: !diff.is_empty(),
+        replaces,
         ..common(cx, desired_state.selectors())
     };
     if !change.replaces && !revision.has_instances() {
         change.leaving.clear();
     }
-    let is_rolled_by_eks = change.replaces && !has_successor && revision.managed().is_some();
     let has_surge = has_successor || !cx.request.policy.rollout.max_surge.is_zero();
     if has_successor && !is_gradual {
         change.emptied_nodes = EmptiedNodes::AwaitEachOther;
@@ -78,7 +108,7 @@ pub fn of_edit(cx: &Context<'_>, result: &DiffResult<'_>, revision: &Revision, s
         }
         change.new_nodes = Some(new_nodes);
     }
-    Some(Proposal { change, name: revision.name.clone(), has_successor, subnet_ids: desired_state.subnet_ids.clone() })
+    Proposal { change, name: revision.name.clone(), has_successor, subnet_ids: desired_state.subnet_ids.clone() }
 }
 
 /// `selectors` are those that the object's own profile has afterwards.

@@ -11,7 +11,9 @@ use crate::plan::access::{self, AccessMode};
 use crate::plan::builder::{PlanBuilder, action, edit, max_unavailable_for_eks};
 use crate::plan::carry_over::{CarriedTags, EksSettings, carried_tags, inherited_options, with_inherited};
 use crate::plan::desired::{DesiredNodes, DesiredState, Provided, Source};
-use crate::plan::{Context, GroupHealth, Reason, Stall, UserDataChange, Wait, halt, in_place, origin, taints};
+use crate::plan::{
+    Context, GroupHealth, Reason, Stall, UserDataChange, Wait, halt, in_place, origin, releases, taints,
+};
 
 /// What differs between a first revision and a successor.
 pub struct NewRevision {
@@ -44,6 +46,9 @@ pub fn create_first(
         let message =
             format!("the group is not created, since {cause}; pin another image, or `drover promote` that object");
         return Ok(GroupHealth::Gated { reason: Reason::Halted, message, serving: false });
+    }
+    if let Wait::Pending(health) = releases::hold_creation(cx, builder, desired_state) {
+        return Ok(health);
     }
     create(cx, builder, desired_state, own, new)
 }
@@ -130,6 +135,7 @@ fn tags(cx: &Context<'_>, desired_state: &DesiredState<'_>, own: &[&Revision], n
     let late = desired_state.nodes.iter().flat_map(DesiredNodes::late_taints);
     let state = GroupState {
         revision: Some(next_number(own)),
+        notes: predecessor(own).map(|old| old.stored().notes.clone()).unwrap_or_default(),
         desired: new.applied_desired,
         config: Some(desired_state.config(change_count)),
         no_execute: taints::keys(desired_state.no_execute_taints().chain(late)),

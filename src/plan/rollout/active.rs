@@ -3,12 +3,13 @@
 use super::transition::{End, Next, Slot, Transition};
 use crate::api::Size;
 use crate::model::state::{BlueGreen, PlanId, RolloutRecord, RolloutState};
-use crate::model::{Instance, Revision};
+use crate::model::{Instance, Revision, capacity};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
 use crate::plan::diff::{self, DiffResult};
 use crate::plan::gates::{self, Gates};
 use crate::plan::nodes::Drained;
+use crate::plan::renewal::repair;
 use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, health, nodes, quota};
 
 /// What a change in flight has to go by. A rollback goes on under each of these.
@@ -105,18 +106,38 @@ impl<'a> ActiveRollout<'a> {
     /// How many instances a roll may add. A group at zero may add its trial node.
     pub fn max_surge(&self) -> i32 {
         let size = self.record.size;
-        if size == 0 { 1 } else { self.cx.request.policy.rollout.max_surge.of(size) }
+        match &self.cx.request.policy.renewal.repair {
+            _ if size == 0 => 1,
+            Some(policy) if self.record.state.is_repair() => {
+                let ill = repair::illnesses(self.cx, self.revision);
+                policy.most_at_once.of(capacity(ill.iter().map(|illness| illness.instance))).max(1)
+            }
+            // With the same settings there is nothing to go back to, so a new node must prove itself first.
+            _ if self.record.state.is_renewal() => self.cx.request.policy.rollout.max_surge.of(size).max(1),
+            _ => self.cx.request.policy.rollout.max_surge.of(size),
+        }
+    }
+
+    /// Whether the instance was launched during the change.
+    pub fn has_added(&self, instance: &Instance) -> bool {
+        instance.launched().is_none_or(|launched| launched >= self.record.started)
     }
 
     /// How many nodes are drained at once, where there are new nodes to take their pods.
     pub fn batch_size(&self) -> i32 {
         let size = self.record.size;
+        if self.record.state.is_repair() {
+            return self.max_surge();
+        }
         self.cx.request.policy.rollout.max_surge.of(size).max(self.cx.max_unavailable(size))
     }
 
-    /// `RollingBack` during a rollback, and `RollingOut` otherwise.
     pub fn progressing(&self, message: impl Into<String>) -> GroupHealth {
-        let reason = if self.record.state.is_rolling_back() { Reason::RollingBack } else { Reason::RollingOut };
+        let reason = match &self.record.state {
+            state if state.is_rolling_back() => Reason::RollingBack,
+            state if state.is_repair() => Reason::Repairing,
+            _ => Reason::RollingOut,
+        };
         GroupHealth::progressing(reason, message)
     }
 

@@ -4,7 +4,7 @@ use super::active::{ActiveRollout, Course};
 use super::transition::{End, Failure, Next, Transition};
 use super::{blue_green, eks_update, record, recover, retry, rolling, sizes, taint};
 use crate::api::Disruption;
-use crate::model::state::{BlueGreen, EksUpdate, Rolling, RolloutRecord, RolloutState};
+use crate::model::state::{BlueGreen, EksUpdate, RenewalKind, Rolling, RolloutRecord, RolloutState};
 use crate::model::{Action, Revision};
 use crate::plan::builder::{PlanBuilder, action};
 use crate::plan::desired::DesiredState;
@@ -41,6 +41,18 @@ pub fn start(
     }
     record::create(builder, gates, desired_state, first_state(disruption, revision));
     Ok(GroupHealth::progressing(Reason::RollingOut, format!("starting plan {}", gates.id)))
+}
+
+/// Records a repair, or a renewal that has passed its gates.
+pub fn start_renewal(cx: &Context<'_>, builder: &mut PlanBuilder, gates: &Gates<'_>, kind: RenewalKind) -> GroupHealth {
+    if cx.request.policy.rollout.verify.is_on()
+        && let Wait::Pending(health) = verify::check_access(cx)
+    {
+        return health;
+    }
+    record::create_renewal(builder, gates, kind);
+    let reason = if kind == RenewalKind::Repair { Reason::Repairing } else { Reason::RollingOut };
+    GroupHealth::progressing(reason, format!("starting plan {}", gates.id))
 }
 
 fn first_state(disruption: Disruption, revision: &Revision) -> RolloutState {
@@ -134,6 +146,7 @@ fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Transit
         RolloutState::EksUpdate(state) => eks_update::step(active, builder, state),
         RolloutState::Rolling(state) => rolling::step(active, builder, *state),
         RolloutState::BlueGreen(state) => blue_green::step(active, builder, *state),
+        RolloutState::Renewal(kind, state) => rolling::renew::step(active, builder, *kind, *state),
     };
     // The size to grow to depends on the surge, so a new one is stored first.
     if !transition.as_ref().is_ok_and(|transition| matches!(transition.next, Next::Surge(_))) {
@@ -157,7 +170,10 @@ fn abort(active: &ActiveRollout<'_>) -> Option<Transition> {
         {
             roll_back(RolloutState::BlueGreen(BlueGreen::RollingBack))
         }
-        RolloutState::EksUpdate(_) | RolloutState::Rolling(Rolling::RollingBack) | RolloutState::BlueGreen(_) => None,
+        RolloutState::EksUpdate(_)
+        | RolloutState::Rolling(Rolling::RollingBack)
+        | RolloutState::BlueGreen(_)
+        | RolloutState::Renewal(..) => None,
     }
 }
 
@@ -167,6 +183,7 @@ fn may_have_successor(state: &RolloutState) -> bool {
         RolloutState::BlueGreen(BlueGreen::Finalizing)
         | RolloutState::Tainting
         | RolloutState::EksUpdate(_)
+        | RolloutState::Renewal(..)
         | RolloutState::Rolling(_) => false,
     }
 }

@@ -21,5 +21,5 @@ mod transition;
 
 pub use self::active::Course;
 pub use self::blue_green::abandoned_profile;
-pub use self::driver::{advance, is_unfinished, only_grow, start};
+pub use self::driver::{advance, is_unfinished, only_grow, start, start_renewal};
 pub use self::record::release_slot;

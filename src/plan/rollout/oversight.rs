@@ -8,7 +8,7 @@ use crate::plan::builder::PlanBuilder;
 use crate::plan::controls::HALT_STEP;
 use crate::plan::origin::Origin;
 use crate::plan::verify::{self, Sides, Verdict, Verification};
-use crate::plan::{GroupHealth, Reason, Stall, Wait, halt};
+use crate::plan::{GroupHealth, Reason, Stall, Wait, freeze, halt};
 
 pub enum Decision {
     GoOn(Pace),
@@ -43,7 +43,7 @@ pub fn decide<'a>(active: &ActiveRollout<'a>, builder: &mut PlanBuilder, positio
     let is_promoted = active.is_promoted();
     // Where a failure waits for a person, their promotion accepts the rest of the step.
     let verifies = policy.is_on() && (rolls_back || !is_promoted);
-    if let Some(failed) = &active.revision.stored().failed {
+    if let Some(failed) = active.revision.stored().failed.as_ref().filter(|_| !active.record.state.is_renewal()) {
         return match (verifies, rolls_back) {
             (false, _) => Decision::Hold(Transition::rolling_out("resuming the change").then(Next::ForgetFailure)),
             (true, true) => Decision::RollBack(Failure::harmful(failed.cause.clone())),
@@ -95,13 +95,18 @@ pub fn stands_still(active: &ActiveRollout<'_>) -> bool {
         && (has_failed || interruption(active, &mut PlanBuilder::default()).is_some())
 }
 
-/// The report for a change that is paused or halted. Only a pause stops its timeouts, so that a halted change still
+/// The report for a change that is paused, frozen or halted. A halt stops no timeout, so that a halted change still
 /// rolls back if it has broken a workload itself.
 pub fn interruption(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Option<Transition> {
-    let health = match &active.cx.request.controls.pause {
-        Some(pause) => {
+    if active.record.state.is_repair() {
+        return None;
+    }
+    let is_edit = !active.record.state.is_renewal();
+    let hold = if is_edit { freeze::of_edit(active.cx) } else { freeze::pause_or_freeze(active.cx) };
+    let health = match hold {
+        Some((reason, message)) => {
             builder.set_paused();
-            active.gated(Reason::Paused, pause.message())
+            active.gated(reason, message)
         }
         None => active.gated(Reason::Halted, halted(active)?),
     };
@@ -110,7 +115,7 @@ pub fn interruption(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Op
 
 pub fn halted(active: &ActiveRollout<'_>) -> Option<String> {
     let cx = active.cx;
-    if cx.aws.peers.iter().all(|peer| peer.tags.state().failed.is_none()) {
+    if active.record.state.is_renewal() || cx.aws.peers.iter().all(|peer| peer.tags.state().failed.is_none()) {
         return None;
     }
     let plan = active.plan_id()?;

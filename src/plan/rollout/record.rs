@@ -6,12 +6,15 @@ use super::{retry, rolling, taint};
 use crate::api::{ChangeOutcome, Disruption, Strategy};
 use crate::model::Revision;
 use crate::model::digest::KeySet;
-use crate::model::state::{BlueGreen, Bounds, FailedRollout, GroupState, RolloutRecord, RolloutState};
+use crate::model::state::{
+    BlueGreen, Bounds, FailedRollout, GroupState, Renewal, RenewalKind, RolloutRecord, RolloutState,
+};
 use crate::plan::builder::{PlanBuilder, Position};
 use crate::plan::desired::DesiredState;
 use crate::plan::gates::Gates;
 use crate::plan::origin::Origin;
-use crate::plan::{Context, GroupHealth, Stall};
+use crate::plan::renewal::due;
+use crate::plan::{Context, GroupHealth, Stall, releases};
 
 /// Writes the record of a new change. The same call secures all that its rollback will need, so a change that has no
 /// room for those tags does not start.
@@ -23,6 +26,7 @@ pub fn create(builder: &mut PlanBuilder, gates: &Gates<'_>, desired_state: &Desi
     let bounds = revision.has_instances().then_some(Bounds { min: sizes.min, max: sizes.max });
     builder.store(revision, |stored| {
         match state {
+            RolloutState::Renewal(..) => {}
             RolloutState::Tainting => record.target_hash = taint::target_hash(desired_state),
             // Only the `failed` tag tells of the nodes that a failed update left, so it stays until an update succeeds.
             RolloutState::EksUpdate(_) => (stored.failed_reserved, record.halts) = (true, gates.origin.halts()),
@@ -39,6 +43,29 @@ pub fn create(builder: &mut PlanBuilder, gates: &Gates<'_>, desired_state: &Desi
         }
         if desired_state.generates() || matches!(state, RolloutState::EksUpdate(_) | RolloutState::Rolling(_)) {
             note_roll_request(stored, desired_state);
+        }
+        let wanted = desired_state.nodes.as_ref().and_then(|nodes| nodes.image.pin());
+        if let Some(release) = releases::left_behind(cx, revision, wanted) {
+            stored.notes.previous_release = Some(release);
+        }
+        (stored.rollout, stored.approved) = (Some(record), None);
+    });
+}
+
+/// A renewal leaves the tags of the spec's change alone, since one may have failed or be waiting.
+pub fn create_renewal(builder: &mut PlanBuilder, gates: &Gates<'_>, kind: RenewalKind) {
+    let (sizes, now) = (gates.revision.sizes(), gates.cx.request.now);
+    let state = RolloutState::Renewal(kind, Renewal::Replacing { launches_failing_since: None });
+    let record = RolloutRecord {
+        plan: Some(gates.id.clone()),
+        bounds: Some(Bounds { min: sizes.min, max: sizes.max }),
+        surge: Some(0),
+        slot_released: kind == RenewalKind::Repair,
+        ..RolloutRecord::new(state, due::requests_hash(gates.cx, now), sizes.desired, now)
+    };
+    builder.store(gates.revision, |stored| {
+        if kind == RenewalKind::Repair {
+            stored.notes.repair_started = Some(now);
         }
         (stored.rollout, stored.approved) = (Some(record), None);
     });

@@ -46,6 +46,7 @@ pub fn follow_growth(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> W
             total - active.surge() - active.successor.map_or(0, blue_green::successor_surge)
         }
         RolloutState::Rolling(_)
+        | RolloutState::Renewal(..)
         | RolloutState::BlueGreen(BlueGreen::Provisioning | BlueGreen::Draining { .. } | BlueGreen::RollingBack) => {
             revision.sizes().desired - active.surge()
         }
@@ -72,7 +73,8 @@ pub fn full_size(active: &ActiveRollout<'_>) -> i32 {
 /// Grows the serving revision when the state's own steps cannot, because they wait for a template or a successor.
 pub fn apply_growth(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) {
     let ActiveRollout { revision, record, .. } = *active;
-    let tracks_size = matches!(record.state, RolloutState::Rolling(_) | RolloutState::BlueGreen(_));
+    let tracks_size =
+        matches!(record.state, RolloutState::Rolling(_) | RolloutState::BlueGreen(_) | RolloutState::Renewal(..));
     let successor_grows = active.successor.is_some_and(|it| !matches!(it.state, State::Creating | State::CreateFailed));
     let (live, desired) = (revision.sizes(), full_size(active));
     if tracks_size && !successor_grows && live.desired < record.size && !builder.steps.is_resizing(revision) {

@@ -15,7 +15,7 @@ use crate::plan::{GroupHealth, Reason, Wait};
 /// The step that the change is in, unless the last has passed. A group at zero has no node to take steps with.
 pub fn current(active: &ActiveRollout<'_>) -> Option<StepPolicy> {
     let ActiveRollout { cx, record, .. } = *active;
-    let applies = record.size > 0 && !record.state.is_rolling_back();
+    let applies = record.size > 0 && !record.state.is_rolling_back() && !record.state.is_renewal();
     cx.request.policy.rollout.steps.get(usize::from(record.steps_passed)).copied().filter(|_| applies)
 }
 

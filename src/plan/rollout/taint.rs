@@ -7,7 +7,7 @@ use crate::model::state::TargetHash;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::desired::DesiredState;
 use crate::plan::taints::{self, NoExecute};
-use crate::plan::{GroupHealth, Reason, Stall, Wait};
+use crate::plan::{GroupHealth, Stall, Wait, freeze};
 
 /// This change is about the taints alone, so other edits do not interrupt it.
 pub fn target_hash(desired_state: &DesiredState<'_>) -> TargetHash {
@@ -25,8 +25,8 @@ pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Tra
     NoExecute::of(cx, desired_state, revision).preview(builder, revision);
     builder.preview_node_count(capacity(revision.instances()));
 
-    if let Some(pause) = &cx.request.controls.pause {
-        return Ok(active.suspend(builder, active.gated(Reason::Paused, pause.message())));
+    if let Some((reason, message)) = freeze::of_edit(cx) {
+        return Ok(active.suspend(builder, active.gated(reason, message)));
     }
     cx.reachable_target()?;
     if let Wait::Pending(transition) = active.reacquire_slot(builder, &revision.running().collect::<Vec<_>>()) {

@@ -97,12 +97,23 @@ fn eventful_life(mut model: Model) -> Vec<String> {
     blocked.close_budget(true);
     blocked.request.roll = Some("blocked".to_owned());
     (0..3).for_each(|_| _ = blocked.pass());
+    let mut ill = model.clone();
+    let since = ill.request.now;
+    if let Some(node) = ill.target.nodes.values_mut().next() {
+        node.conditions.insert("KernelDeadlock".to_owned(), ("True".to_owned(), since));
+    }
+    (0..12).for_each(|_| _ = ill.pass());
+    (0..2).for_each(|index| ill.hang(index));
+    (0..20).for_each(|_| _ = ill.pass());
+    let mut aged = model.clone();
+    aged.request.now += jiff::SignedDuration::from_hours(24 * 30);
+    aged.pass();
     let mut foreign = model.clone();
     foreign.request.identity.owner = "another".to_owned();
     foreign.pass();
     model.delete();
     model.settle();
-    [model.story, harmed.story, blocked.story, foreign.story].concat()
+    [model.story, harmed.story, blocked.story, ill.story, aged.story, foreign.story].concat()
 }
 
 /// What becomes of groups that were not edited, by their specs.

@@ -113,9 +113,12 @@ autoScalingGroup.availabilityZoneImpairmentPolicy.impairedZoneHealthCheckBehavio
 autoScalingGroup.deletionProtection: {to: prevent-all-deletion, edit: None}
 nodeRepair.enabled: {to: true, edit: None}
 nodeRepair.maxUnhealthyNodeThresholdCount: {base: &repair {nodeRepair: {enabled: true}}, to: 2, edit: None}
-nodeRepair.maxUnhealthyNodeThresholdPercentage: {base: *repair, to: 20, edit: None}
-nodeRepair.maxParallelNodesRepairedCount: {base: *repair, to: 2, edit: None}
-nodeRepair.maxParallelNodesRepairedPercentage: {base: *repair, to: 20, edit: None}
+nodeRepair.maxUnhealthyNodeThresholdPercentage: {base: *repair, to: 100, edit: None}
+nodeRepair.maxParallelNodesRepairedCount: {base: &lenient {nodeRepair: {maxUnhealthyNodeThresholdCount: 3}}, to: 2, edit: None}
+nodeRepair.maxParallelNodesRepairedPercentage: {base: *lenient, to: 100, edit: None}
+nodeRepair.after: {base: *repair, to: 3m, edit: None}
+nodeRepair.conditions: {base: *repair, to: [{type: KernelDeadlock, status: "True"}], edit: None}
+maxNodeAge: {to: 21d, edit: None, note: "A node that is near that age is replaced."}
 nodeRepair.overrides:
   base: *repair
   to: [{nodeMonitoringCondition: AcceleratedHardwareReady, nodeUnhealthyReason: NvidiaXID13Error, minRepairWaitTimeMins: 10, repairAction: Reboot}]

@@ -16,4 +16,4 @@ mod stored;
 mod unknown_state;
 mod upgrades;
 mod verification;
-mod ways_out;
+pub mod ways_out;

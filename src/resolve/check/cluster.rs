@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Report, labels, rollout, tags};
+use super::{Report, labels, releases, rollout, tags};
 use crate::api::{
     Arn, Definition, FieldError, Grant, Kind, MAX_ERRORS, TargetCluster, TargetClusterSpec, conform, nearest,
     partition_of,
@@ -46,6 +46,7 @@ pub fn validate_cluster(cluster: &TargetCluster) -> Vec<FieldError> {
             report.refuse(format!("{path}.schedule"), "no date matches it", "check its day and month");
         }
     }
+    releases::check(spec, &mut report);
     rollout::check_queries(&spec.checks, &mut report);
     report.refuse_repeats("grants", spec.grants.iter().flat_map(|grant| &grant.namespaces));
     for (index, grant) in spec.grants.iter().enumerate() {

@@ -6,6 +6,8 @@ mod ec2;
 mod labels;
 mod managed;
 mod nodes;
+mod releases;
+mod renewal;
 mod rollout;
 mod tags;
 
@@ -13,6 +15,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 pub use cluster::validate_cluster;
+pub use releases::check_release_order;
 use serde_json::json;
 
 use crate::api::{
@@ -55,7 +58,7 @@ pub fn settings(settings: &Settings, kind: Kind) -> Vec<FieldError> {
     tags::check_for_auto_scaling(&settings.auto_scaling_group.tags, &mut report);
     labels::check(settings, kind, &mut report);
     nodes::check_settings(settings, kind, &mut report);
-    managed::check_settings(settings, &mut report);
+    renewal::check_settings(settings, &mut report);
     auto_scaling::check_settings(&settings.auto_scaling_group, &mut report);
     ec2::check_settings(settings, &mut report);
     report.errors
@@ -71,6 +74,7 @@ pub fn group(settings: &Settings, group: &ResolvedGroup, cluster: Option<&Target
     if let Some(node_spec) = group.node_spec() {
         nodes::check_group(settings, node_spec, kind, &mut report);
         managed::check_group(node_spec, &mut report);
+        renewal::check_group(settings, node_spec, &mut report);
         auto_scaling::check_group(node_spec, &mut report);
         ec2::check_group(node_spec, &mut report);
     }

@@ -60,7 +60,15 @@ fn the_other_kinds_are_held_to_their_own_rules() {
             ("capacityType: SPOT, spot: {instancePools: 2}", "spot.instancePools"),
             ("rollout: {maxSurge: 0, maxUnavailable: 0%}", "rollout.maxUnavailable"),
             ("autoScalingGroup: {suspendedProcesses: [Launch]}", "autoScalingGroup.suspendedProcesses"),
-            ("nodeRepair: {}", "nodeRepair"),
+            ("nodeRepair: {overrides: []}", "nodeRepair.overrides"),
+            ("nodeRepair: {after: 0s}", "nodeRepair.after"),
+            ("nodeRepair: {conditions: [{type: Ready, status: Unknown}]}", "nodeRepair.conditions[0]"),
+            ("nodeRepair: {conditions: [{type: DiskPressure, status: 'False'}]}", "nodeRepair.conditions[0]"),
+            ("maxNodeAge: 0d", "maxNodeAge"),
+            (
+                "maxNodeAge: 9d, instanceTypes: [m5.large], autoScalingGroup: {instanceWeights: {m5.large: 2}}",
+                "maxNodeAge",
+            ),
         ],
     );
     assert_refused(

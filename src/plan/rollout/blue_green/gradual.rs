@@ -37,6 +37,7 @@ impl<'a> Exchange<'a> {
             RolloutState::BlueGreen(_)
             | RolloutState::Rolling(_)
             | RolloutState::EksUpdate(_)
+            | RolloutState::Renewal(..)
             | RolloutState::Tainting => (revision, successor),
         };
         let mut exchange = Self { active, shrinking, growing, left: 0, needed: 0 };
@@ -55,7 +56,10 @@ impl<'a> Exchange<'a> {
         };
 
         let live = growing.map_or(0, |it| it.sizes().desired);
-        let surge = (active.max_surge().max(1) - failed).min(exchange.left - steps::kept(active)).max(0);
+        // A node that is being drained needs its replacement, even if the step's other old nodes have been lost since.
+        let draining = capacity(shrinking.instances().filter(|it| nodes::is_draining(cx, it) && cx.is_ready(it)));
+        let to_replace = (exchange.left - steps::kept(active)).max(draining.min(exchange.left));
+        let surge = (active.max_surge().max(1) - failed).min(to_replace).max(0);
         let waits = cx.target.is_none() || oversight::stands_still(active);
         let wanted = if waits && growing.is_some() { live } else { live.max(record.size - exchange.left + surge) };
         exchange.needed = wanted.min(record.size).max(1);

@@ -21,7 +21,7 @@ use crate::plan::desired::DesiredState;
 use crate::plan::nodes::{self, Ending, Purpose, Rules};
 use crate::plan::resize::{self, Shrinking};
 use crate::plan::verify::{self, Sides};
-use crate::plan::{GroupHealth, Reason, Stall, Wait, carry_over, revision};
+use crate::plan::{GroupHealth, Stall, Wait, carry_over, freeze, revision};
 
 const PROVISIONING: RolloutState = RolloutState::BlueGreen(BlueGreen::Provisioning);
 const ROLLING_BACK: RolloutState = RolloutState::BlueGreen(BlueGreen::RollingBack);
@@ -324,10 +324,10 @@ fn finalize(active: &ActiveRollout<'_>, builder: &mut PlanBuilder) -> Result<Tra
             if is_trial_node { (0, Purpose::Removal) } else { (record.size.max(live - surge), Purpose::Surplus) };
         let to = sizes::bounds(active).around(size);
         builder.nodes.uncordon(revision);
-        if let Some(pause) =
-            cx.request.controls.pause.as_ref().filter(|_| size < live && !matches!(active.course, Course::LetGo))
+        if let Some((reason, message)) =
+            freeze::pause_or_freeze(cx).filter(|_| size < live && !matches!(active.course, Course::LetGo))
         {
-            return Ok(active.suspend(builder, active.gated(Reason::Paused, pause.message())));
+            return Ok(active.suspend(builder, active.gated(reason, message)));
         }
         let Shrinking { progress, removed } = resize::shrink(cx, builder, revision, to, purpose)?;
         if let Wait::Pending(health) = progress {

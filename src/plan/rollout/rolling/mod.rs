@@ -4,6 +4,7 @@
 mod counts;
 mod edit;
 mod removal;
+pub mod renew;
 mod target;
 mod view;
 

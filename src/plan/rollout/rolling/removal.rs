@@ -2,7 +2,7 @@
 
 use super::SURGING;
 use super::view::View;
-use crate::model::{AwsStep, Instance};
+use crate::model::{AwsStep, Instance, capacity};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, Drained, Ending, Purpose, Rules, ZoneRoom, ZoneShortage};
 use crate::plan::rollout::active::ActiveRollout;
@@ -116,7 +116,9 @@ impl<'a> View<'a> {
     fn leaving(&self) -> Vec<&'a Instance> {
         let ActiveRollout { cx, record, .. } = *self.roll.active;
         if self.outdated.is_empty() {
-            return nodes::choose_to_remove(cx, &self.current, self.counts.excess()).unwrap_or_default();
+            let among =
+                if capacity(self.added.iter().copied()) >= self.counts.excess() { &self.added } else { &self.current };
+            return nodes::choose_to_remove(cx, among, self.counts.excess()).unwrap_or_default();
         }
         let outdated = self.outdated.iter().copied();
         if !self.counts.all_ready() {
@@ -130,11 +132,16 @@ impl<'a> View<'a> {
             return outdated.filter(|it| nodes::is_draining(cx, it) || never_served(it)).collect();
         }
         // To make room for the first new node, those of a change that this one overtook go before the original ones.
+        // Before both go those that do not serve.
         if record.state == SURGING {
             let original = self.roll.previous_matcher();
-            let overtaken: Vec<_> = outdated.filter(|instance| !original.is_up_to_date(instance)).collect();
+            let overtaken: Vec<_> = outdated.clone().filter(|instance| !original.is_up_to_date(instance)).collect();
             if !overtaken.is_empty() {
-                return overtaken;
+                let first: Vec<_> =
+                    outdated.filter(|it| nodes::is_draining(cx, it) || !nodes::serves(cx, it)).collect();
+                let has_idle = first.iter().any(|instance| !nodes::serves(cx, instance));
+                let rest = overtaken.into_iter().filter(|instance| !has_idle && !first.contains(instance));
+                return first.iter().copied().chain(rest).collect();
             }
         }
         self.outdated.clone()
@@ -166,9 +173,9 @@ impl<'a> View<'a> {
         self.counts.outdated > 0 && self.counts.surge > 0 && self.counts.size > 0
     }
 
-    /// A rollback needs no slot.
+    /// A rollback and a repair need no slot.
     fn may_begin(&self) -> bool {
         let record = self.roll.active.record;
-        !record.slot_released || record.state.is_rolling_back()
+        !record.slot_released || record.state.is_rolling_back() || record.state.is_repair()
     }
 }

@@ -29,6 +29,8 @@ pub struct View<'a> {
     launch: Launch,
     /// The instances that have those settings.
     pub current: Vec<&'a Instance>,
+    /// Those of `current` that must prove themselves. In a renewal they are the ones that it has launched.
+    pub added: Vec<&'a Instance>,
     pub outdated: Vec<&'a Instance>,
     pub counts: Counts,
 }
@@ -97,13 +99,24 @@ impl<'a> Roll<'a> {
         Prepared::Waiting(Transition::stay(self.active.progressing(message)).with_slot(Slot::ReleaseIfStuck))
     }
 
-    /// Sorts the instances, and keeps the autoscaler from removing the current ones while they are empty.
+    /// The roll of single nodes, to the settings that they have.
+    pub fn replacing_only(&'a self, builder: &mut PlanBuilder, is_due: impl Fn(&Instance) -> bool) -> View<'a> {
+        self.sorted(builder, self.live.clone(), |instance| !is_due(instance))
+    }
+
     fn view(&'a self, builder: &mut PlanBuilder, launch: Launch, matcher: &LaunchMatcher<'_>) -> View<'a> {
+        self.sorted(builder, launch, |instance| matcher.is_up_to_date(instance))
+    }
+
+    /// Sorts the instances, and keeps the autoscaler from removing the added ones while they are empty.
+    fn sorted(&'a self, builder: &mut PlanBuilder, launch: Launch, stays: impl Fn(&Instance) -> bool) -> View<'a> {
         let ActiveRollout { cx, revision, record, .. } = *self.active;
-        let (current, outdated): (Vec<_>, Vec<_>) = revision.instances().partition(|it| matcher.is_up_to_date(it));
+        let (current, outdated): (Vec<_>, Vec<_>) = revision.instances().partition(|instance| stays(instance));
+        let is_added = |instance: &&Instance| !record.state.is_renewal() || self.active.has_added(instance);
+        let added: Vec<_> = current.iter().copied().filter(is_added).collect();
         builder.set_outdated(outdated.iter().map(|instance| instance.id.clone()));
         builder.nodes.unprotect(revision);
-        builder.nodes.protect(current.iter().copied());
+        builder.nodes.protect(added.iter().copied());
         if !record.state.is_rolling_back() {
             builder.nodes.protect(outdated.iter().copied().filter(|instance| nodes::is_draining(cx, instance)));
         }
@@ -115,11 +128,11 @@ impl<'a> Roll<'a> {
             lacks_zone: false,
             desired: revision.sizes().desired,
             current: count(current.len()),
-            ready: count(current.iter().filter(|instance| nodes::serves(cx, instance)).count()),
+            ready: count(current.len() - added.iter().filter(|instance| !nodes::serves(cx, instance)).count()),
             outdated: count(outdated.len()),
             kept: steps::kept(self.active),
         };
-        View { roll: self, launch, current, outdated, counts }
+        View { roll: self, launch, current, added, outdated, counts }
     }
 }
 
@@ -131,7 +144,7 @@ impl<'a> View<'a> {
     }
 
     pub fn sides(&self) -> Sides<'a, '_> {
-        Sides { old: &self.outdated, new: &self.current }
+        Sides { old: &self.outdated, new: &self.added }
     }
 
     /// The same roll, with the group launching what `other` would have it launch.
@@ -202,7 +215,7 @@ impl<'a> View<'a> {
 
     pub fn await_new_nodes(&self) -> Result<GroupHealth, Stall> {
         let ActiveRollout { cx, revision, record, .. } = *self.roll.active;
-        if let Some(cause) = health::serving_timeout_cause(cx, revision, &self.current, record.progressed) {
+        if let Some(cause) = health::serving_timeout_cause(cx, revision, &self.added, record.progressed) {
             return Err(health::not_joining(&cause));
         }
         // Failing launches turn a roll into a rollback. A rollback has nothing to turn to, so it stalls.

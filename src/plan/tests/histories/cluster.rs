@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::events::{Event, TYPO};
 use super::invariants::{Invariants, check_matches_spec};
-use crate::api::{AuthenticationMode, Kind, Mode};
+use crate::api::{AuthenticationMode, Freeze, Kind, Mode, ReleasePolicy};
 use crate::model::state::StateTag;
 use crate::model::{Access, AwsAuthMap, Revision, State};
 use crate::plan::tests::model::{
@@ -284,6 +284,21 @@ impl Group {
                 .approved
                 .extend(self.plan.iter().flat_map(|plan| &plan.preview.id).map(ToString::to_string)),
             Event::RollRequest => model.request.roll = Some(model.request.now.as_second().to_string()),
+            Event::NodeRequest(index) => model.ask_to_replace(*index),
+            Event::Hang(index) if model.kind() == Kind::SelfManagedNodeGroup => {
+                model.hang(*index);
+                self.edit(&json!({"nodeRepair": {"after": "2m"}}));
+            }
+            Event::Freeze(is_frozen) => {
+                let freeze =
+                    Freeze { from: model.request.now.to_string(), until: "2027-01-01T00:00:00Z".into(), reason: None };
+                model.request.disruption.freezes = Vec::from_iter(is_frozen.then_some(freeze));
+            }
+            Event::BlockRelease => {
+                let running = self.plan.iter().filter_map(|plan| plan.facts.release_version.clone());
+                model.request.releases.blocked.extend(running);
+                model.request.releases.min_age = TICK * 30;
+            }
             Event::Pause(is_paused) => {
                 model.request.controls.pause = is_paused.then(|| Pause { reason: String::new(), cluster: None });
             }
@@ -397,6 +412,8 @@ impl Group {
         self.model.set_granted(true);
         self.model.close_window(false);
         self.model.request.controls.pause = None;
+        self.model.request.disruption.freezes.clear();
+        self.model.request.releases = ReleasePolicy::default();
         self.edit(&patch);
         self.happen(&Event::Apply);
     }
@@ -415,6 +432,10 @@ impl Group {
             Reason::DrainBlocked if self.model.broken_pods() > 0 => Event::NoBudget,
             // The group that `adopt.from` names has been deleted by hand.
             Reason::AdoptionRefused if self.model.aws.revisions.is_empty() => Event::Edit(json!({"adopt": null})),
+            Reason::RolledBack if message(plan).contains("roll --node") => {
+                let now = self.model.request.now;
+                return self.model.request.node_requests.iter_mut().for_each(|request| request.asked = Some(now));
+            }
             Reason::RolledBack | Reason::RolloutFailed | Reason::CreateFailed => Event::RollRequest,
             _ => return,
         };

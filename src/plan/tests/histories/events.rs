@@ -24,6 +24,13 @@ pub enum Event {
     CloseWindow(bool),
     Approve,
     RollRequest,
+    /// Of the node with this index.
+    NodeRequest(usize),
+    /// The node with this index hangs until the faults end, in a group with `nodeRepair`.
+    Hang(usize),
+    Freeze(bool),
+    /// The release that the group runs is blocked from now on, and releases must be half an hour old.
+    BlockRelease,
     Pause(bool),
     Abort,
     /// Does as the status advises, if it names a promotion.
@@ -156,6 +163,7 @@ fn event(kind: Kind) -> impl Strategy<Value = Event> {
         2 => Just(Event::Revert),
         1 => any::<bool>().prop_map(Event::WithdrawGrant),
         1 => any::<bool>().prop_map(Event::CloseWindow),
+        2 => select(vec![Event::NodeRequest(0), Event::Hang(1), Event::Freeze(true), Event::Freeze(false), Event::BlockRelease]),
         2 => select(vec![Event::Approve, Event::RollRequest, Event::Apply]),
         3 => select(vec![Event::Pause(true), Event::Pause(true), Event::Pause(false), Event::Abort, Event::Promote]),
         1 => select(vec![Event::OldRollRequest, Event::RestoreDeleted]),
@@ -230,9 +238,13 @@ fn episode(kind: Kind) -> impl Strategy<Value = Vec<Event>> {
     let retain = Event::Edit(json!({"deletionPolicy": "Retain"}));
     let renaming = vec![retain, Event::Delete { cascading: false }, Event::Calm, Event::Rename];
     let ending = prop_oneof![5 => Just(Vec::new()), 4 => Just(vec![Event::Calm]), 1 => Just(renaming)];
-    (workloads, manner(kind), select(disruptive_edits(kind)), progress, events, ending).prop_map(
-        |(workloads, manner, edit, progress, events, ending)| {
-            let start = workloads.into_iter().chain(manner).chain([Event::Edit(edit), progress]);
+    let cause = prop_oneof![
+        10 => select(disruptive_edits(kind)).prop_map(Event::Edit),
+        2 => select(vec![Event::NodeRequest(0), Event::NodeRequest(2), Event::Hang(0)]),
+    ];
+    (workloads, manner(kind), cause, progress, events, ending).prop_map(
+        |(workloads, manner, cause, progress, events, ending)| {
+            let start = workloads.into_iter().chain(manner).chain([cause, progress]);
             start.chain(events).chain(ending).collect()
         },
     )

@@ -72,7 +72,9 @@ impl Invariants {
         }
         let evicts = |step: &&Step| matches!(step, Step::Target(TargetStep::Evict(_) | TargetStep::DeletePod(_)));
         let has_failed_group = model.aws.revisions.iter().any(|revision| revision.state == State::CreateFailed);
+        let repairs = plan.facts.rollout.as_ref().is_some_and(|it| it.phase == "Repairing");
         if model.request.controls.pause.is_some()
+            && !repairs
             && !(goes_back && (plan.activity.ends_change || !lets_go))
             && !has_failed_group
             && let Some(step) = plan.steps.iter().find(evicts)
@@ -109,7 +111,7 @@ impl Invariants {
             model.fail("a node stays cordoned, avoided or out of its load balancers");
         }
         // A paused replacement has not yet judged its successor, which cannot grow meanwhile.
-        let is_paused = plan.is_some_and(|plan| reason(plan) == Reason::Paused);
+        let is_paused = plan.is_some_and(|plan| matches!(reason(plan), Reason::Paused | Reason::Frozen));
         let judged = model.aws.revisions.iter().take(if is_paused { 1 } else { 2 });
         for revision in judged.filter(|revision| revision.state == State::Active) {
             if model.image_in(revision.template()).as_deref() == Some(BAD_IMAGE) && !model.has_no_good_image {

@@ -129,3 +129,18 @@ fn a_gradual_replacement_ends_though_the_autoscaler_wants_every_old_node_back() 
     let history = [Edit(bounds), Event::AnswerPendingPods(true), Edit(steps), Edit(json!({"diskSize": 80}))];
     play(Kind::NodeGroup, &history);
 }
+
+#[test]
+fn a_gradual_canary_keeps_its_capacity_though_another_old_node_is_interrupted() {
+    let edit = json!({"diskSize": 80, "rollout": {"steps": [{"nodes": 1, "soak": "5m"}]}});
+    let history = [Edit(edit), FreezeBudget(true), Deploy(AppKind::Job(20), 0), Reconciles(9), Interruption];
+    play(Kind::NodeGroup, &history);
+}
+
+#[test]
+fn an_edit_in_mid_roll_first_ends_the_nodes_that_do_not_serve() {
+    let roll = [Deploy(AppKind::Disk, 1), Edit(json!({"diskSize": 80})), Reconciles(19)];
+    let edit =
+        [Hitch(Some(Hitch::Uninitialized)), Reconciles(2), Edit(json!({"amiID": "ami-1"})), Hang(0), Reconciles(10)];
+    play(Kind::SelfManagedNodeGroup, &[&roll[..], &edit].concat());
+}

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::Model;
@@ -124,7 +125,24 @@ impl Model {
     }
 
     pub fn release_image(&mut self) {
+        self.release(false);
+    }
+
+    /// AWS recommends a new release of every image. Gives the day in its name.
+    pub fn release(&mut self, breaks_pods: bool) -> String {
         self.release_day += 1;
+        let day = format!("202601{:02}", self.release_day);
+        self.releases.insert(day.clone(), (self.request.now, breaks_pods));
+        day
+    }
+
+    fn published(&self, release: &str) -> Option<(Timestamp, bool)> {
+        self.releases.get(release.rsplit('-').next()?).copied()
+    }
+
+    /// The image of a release, if it is one that breaks pods.
+    pub(super) fn breaking_image(&self, release: &str) -> Option<String> {
+        self.published(release)?.1.then(|| format!("{BREAKING_IMAGE}{}", digest(&release, 4)))
     }
 
     pub fn upgrade_control_plane(&mut self) {
@@ -195,11 +213,23 @@ impl Model {
             let newest = || format!("{}.1-202601{:02}", query.version, self.release_day);
             let release = query.release_version.clone().unwrap_or_else(newest);
             Release {
-                image_id: format!("ami-{}", digest(&(query.ami_type, &release), 4)),
+                image_id: self
+                    .breaking_image(&release)
+                    .unwrap_or_else(|| format!("ami-{}", digest(&(query.ami_type, &release), 4))),
                 release_version: Some(release),
             }
         };
-        catalog.releases = needs.releases.into_iter().map(|query| (query.clone(), release(&query))).collect();
+        let releases: BTreeMap<_, _> =
+            needs.releases.into_iter().map(|query| (query.clone(), release(&query))).collect();
+        for Release { image_id, release_version } in releases.values().filter(|_| needs.dates_releases) {
+            let created =
+                release_version.as_ref().and_then(|it| self.published(it)).map_or(Timestamp::UNIX_EPOCH, |it| it.0);
+            self.aws
+                .catalog
+                .images
+                .insert(image_id.clone(), Image { created: Some(created), ..image(image_id.clone()) });
+        }
+        self.aws.catalog.releases = releases;
 
         for index in 0..self.aws.revisions.len() {
             if let GroupKind::SelfManaged(_) = self.aws.revisions[index].kind {

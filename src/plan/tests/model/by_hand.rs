@@ -1,10 +1,12 @@
 //! What people and other tools do to the model behind drover's back.
 
+use jiff::SignedDuration;
 use serde_json::json;
 
 use super::Model;
 use crate::model::state::StateTag;
-use crate::model::{Lifecycle, Revision};
+use crate::model::{Lifecycle, Revision, capacity};
+use crate::plan::NodeRequest;
 
 const FOREIGN_TAG: &str = "another-tool/";
 
@@ -57,6 +59,31 @@ impl Model {
         instances.filter(|instance| instance.id == id).for_each(|instance| instance.lifecycle = Lifecycle::Standby);
     }
 
+    /// The kubelet of the instance at this index stops for good.
+    pub fn hang(&mut self, index: usize) {
+        self.workload.dead.extend(self.instance_ids().get(index).cloned());
+    }
+
+    pub fn ask_to_replace(&mut self, index: usize) {
+        let (name, asked) = (self.instance_ids().get(index).cloned(), Some(self.request.now));
+        self.request.node_requests.extend(name.map(|name| NodeRequest { name, asked }));
+    }
+
+    /// Whether every instance that the group asks for has a Ready node.
+    pub fn is_whole(&self) -> bool {
+        let is_whole = |it: &Revision| {
+            it.all_instances().all(|instance| self.has_ready_node(instance))
+                && capacity(it.instances()) == it.sizes().desired
+        };
+        self.aws.revisions.iter().all(is_whole)
+    }
+
+    pub fn check_age(&self, most: SignedDuration) {
+        if self.instances().any(|instance| self.request.now.duration_since(instance.launched().unwrap()) > most) {
+            self.fail(&format!("a node has passed its age at {}", self.request.now));
+        }
+    }
+
     pub fn set_granted(&mut self, is_granted: bool) {
         self.is_granted = is_granted;
         self.apply(&json!({}));
@@ -86,6 +113,9 @@ impl Model {
         (self.workload.hitch, self.is_lease_forbidden) = (None, false);
         self.workload.health.check = Ok(vec![0.0]);
         self.workload.apps.clear();
+        for id in std::mem::take(&mut self.workload.dead) {
+            self.target.nodes.entry(id).and_modify(|node| (node.ready, node.unreachable) = (true, false));
+        }
         for revision in &mut self.aws.revisions {
             revision.tags.edit(|tags| tags.retain(|key, _| !key.starts_with(FOREIGN_TAG)));
         }

@@ -9,7 +9,7 @@ use super::health::{Health, workload_id};
 use super::{BAD_IMAGE, Hitch, Model, TICK, startup};
 use crate::api::{DrainTimeoutAction, Kind, Taint, TaintEffect};
 use crate::bootstrap;
-use crate::model::state::{BlueGreen, RolloutRecord, RolloutState};
+use crate::model::state::{BlueGreen, Renewal, RolloutRecord, RolloutState};
 use crate::model::{NodePatch, TargetStep, *};
 use crate::plan::{Plan, nodes};
 
@@ -48,6 +48,7 @@ pub struct Workload {
     pub pod_lists: usize,
     /// Nodes whose kubelets have stopped reporting.
     pub dead: BTreeSet<String>,
+    pub other_nodes: ClusterNodes,
     /// Instances whose Nodes are gone, while their pods run on.
     pub unlisted: BTreeSet<String>,
     /// The nodes that joined under a hitch which still lasts.
@@ -157,10 +158,22 @@ impl Model {
                     (policy.max_surge.of(size), policy.max_unavailable.map_or(1, |it| it.of(size)));
                 size - (unavailable - surge).max(0)
             }
+            // It leaves alone the old nodes that do not serve, unless they are due.
+            Some(RolloutRecord { state: RolloutState::Renewal(_, state), size, started, .. }) => {
+                let is_idle = |it: &&Instance| {
+                    !self.has_started(it) && (it.launched() < Some(started) || state == Renewal::RollingBack)
+                };
+                let unavailable = policy.max_unavailable.map_or(1, |it| it.of(size));
+                size - capacity(self.instances().filter(is_idle)) - (unavailable - policy.max_surge.of(size)).max(0)
+            }
             Some(rollout) => rollout.size,
             // A shrink may end Ready nodes while others are still booting.
             None => min.min(capacity(staying.iter().copied())),
         };
+        // A node that hangs takes no pods, whether the emptied one stays or goes.
+        let hung = self.instances().filter(|it| self.workload.dead.contains(&it.id) && !self.has_started(it));
+        let floor =
+            floor - if ending.iter().all(|it| self.target.nodes[&it.id].unschedulable) { capacity(hung) } else { 0 };
         if self.request.deletion.is_none() && !ending.is_empty() && capacity(staying) < floor {
             self.fail(&format!("ending {ids:?} leaves fewer than {floor} Ready nodes"));
         }
@@ -259,6 +272,7 @@ impl Model {
         let live: Vec<_> = self.aws.revisions.iter().flat_map(Revision::running).map(|it| it.id.clone()).collect();
         self.target.nodes.retain(|id, _| live.contains(id) && !self.workload.unlisted.contains(id));
         for node in self.target.nodes.values_mut().filter(|node| self.workload.dead.contains(&node.name)) {
+            node.since = if node.ready { now } else { node.since };
             (node.ready, node.unreachable) = (false, true);
         }
         self.run_agents();
@@ -360,6 +374,11 @@ impl Model {
     pub(super) fn read(&mut self, query: ClusterQuery) {
         self.read_health(&query);
         query.rehearsal.into_iter().for_each(|change| self.rehearse(change));
+        if query.node_counts {
+            let (own, others) = (&self.target.nodes, self.workload.other_nodes);
+            let unready = others.unready + own.values().filter(|node| !node.ready).count();
+            self.target.node_counts = Some(ClusterNodes { total: others.total + own.len(), unready });
+        }
         if query.daemon_sets {
             self.target.daemon_sets = Some(vec![startup::daemon_set()]);
         }

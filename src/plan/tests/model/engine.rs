@@ -177,6 +177,11 @@ impl Model {
             Some(Job::Version(change, _)) => change.template.as_ref().map(TemplateVersionId::reference),
             _ => None,
         };
+        let release = match self.jobs.get(name) {
+            Some(Job::Version(change, _)) => change.release_version.as_ref(),
+            _ => revision.managed().and_then(|group| group.release_version.as_ref()),
+        };
+        let image_of_eks = release.and_then(|it| self.breaking_image(it)).unwrap_or_else(|| "ami-e".to_owned());
         let source =
             rolling_to.as_ref().or(revision.template()).and_then(|template| self.aws.template_version(template));
         let data = source.map(|(_, version)| version.data.clone()).unwrap_or_default();
@@ -211,7 +216,7 @@ impl Model {
             lifecycle: Lifecycle::InService,
             template: self.aws.pinned(&launch.template),
             ec2: Some(Ec2Instance {
-                image_id: data.image_id.unwrap_or_else(|| "ami-e".to_owned()),
+                image_id: data.image_id.unwrap_or(image_of_eks),
                 launched: self.request.now,
                 dns_name: None,
                 tags: data.launch_tags.clone(),

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::cluster::Replica;
 use super::{BREAKING_IMAGE, Model};
 use crate::api::Mode;
-use crate::model::state::{BlueGreen, Rolling, RolloutState};
+use crate::model::state::{BlueGreen, Renewal, Rolling, RolloutState};
 use crate::model::{ClusterQuery, Pod, PodRun, QueryResult, Revision, Workload, WorkloadId};
 
 pub const CHECK: &str = "errors";
@@ -45,7 +45,7 @@ impl Model {
             self.aws.revisions.iter().flat_map(Revision::all_instances).filter(|it| Some(&it.id) == place);
         let is_broken_profile =
             |it: &Revision| !it.has_instances() && Some(&it.name) == place && it.subnet_ids.len() == 1;
-        instances.any(|instance| instance.ec2.as_ref().is_some_and(|ec2| ec2.image_id == BREAKING_IMAGE))
+        instances.any(|instance| instance.ec2.as_ref().is_some_and(|ec2| ec2.image_id.starts_with(BREAKING_IMAGE)))
             || (self.workload.narrow_profiles_break_pods && self.aws.revisions.iter().any(is_broken_profile))
     }
 
@@ -80,7 +80,9 @@ impl Model {
         let record = self.aws.revisions.first()?.stored().rollout.as_ref()?;
         let policy = &self.request.policy.rollout;
         let adds_nodes = match record.state {
-            RolloutState::Rolling(Rolling::Replacing { .. }) => policy.max_surge.of(record.size) > 0,
+            RolloutState::Rolling(Rolling::Replacing { .. }) | RolloutState::Renewal(_, Renewal::Replacing { .. }) => {
+                policy.max_surge.of(record.size) > 0
+            }
             RolloutState::BlueGreen(BlueGreen::Draining { .. }) => true,
             _ => false,
         };

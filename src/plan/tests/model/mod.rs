@@ -28,7 +28,7 @@ pub use self::health::CHECK;
 pub use self::outsider::{OLD_GROUP, Origin, TARGET_GROUP};
 pub use self::saved::SavedModel;
 pub use self::startup::Hitch;
-use crate::api::{self, DisruptionPolicy, GroupObject, Kind, Mode, TargetCluster, TargetClusterSpec};
+use crate::api::{self, DisruptionPolicy, GroupObject, Kind, Mode, ReleasePolicy, TargetCluster, TargetClusterSpec};
 use crate::model::state::GroupTags;
 use crate::model::{
     AwsState, ClusterState, Identity, Instance, PeerGroup, Revision, RoleUser, Step, TemplateRef, TemplateUser,
@@ -78,6 +78,8 @@ pub struct Model {
     pub has_capacity: bool,
     is_granted: bool,
     release_day: u32,
+    /// When each release after the first came out and whether it breaks pods, by the day in its name.
+    releases: BTreeMap<String, (Timestamp, bool)>,
     serial: u32,
 }
 
@@ -115,6 +117,7 @@ impl Model {
             has_capacity: true,
             is_granted: true,
             release_day: 10,
+            releases: BTreeMap::new(),
             steps: Vec::new(),
             story: Vec::new(),
             spec: if kind == Kind::FargateProfile { json!({"selectors": [{"namespace": "jobs"}]}) } else { json!({}) },
@@ -165,6 +168,7 @@ impl Model {
     pub fn edit_cluster(&mut self, spec: Value) {
         self.cluster.spec = cluster_spec(spec);
         self.request.disruption = DisruptionPolicy::from(&self.cluster);
+        self.request.releases = ReleasePolicy::from(&self.cluster);
         self.edit(json!({}));
     }
 
@@ -253,7 +257,10 @@ impl Model {
         self.request.last_plan = last.or(plan.preview.id.clone().map(|id| (id, self.request.now)));
         // A reconcile that is killed writes no status.
         if limit >= plan.steps.len() {
-            self.request.was_ready = matches!(plan.health, GroupHealth::Ready(_));
+            self.request.was_ready = matches!(
+                plan.health,
+                GroupHealth::Ready(_) | GroupHealth::Gated { reason: Reason::AwaitingRelease, serving: true, .. }
+            );
             self.request.reported_arn.clone_from(&plan.facts.arn);
             self.request.was_managed = plan.facts.mode == Some(Mode::Manage);
             self.request.reported_role = plan.facts.role_arn.clone().filter(|_| self.request.was_managed);

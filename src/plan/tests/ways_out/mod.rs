@@ -39,7 +39,7 @@ fn broken_changes() -> [Model; 3] {
     ]
 }
 
-pub(super) fn run(model: &mut Model, minutes: usize) -> Plan {
+pub fn run(model: &mut Model, minutes: usize) -> Plan {
     (1..minutes).for_each(|_| _ = model.pass());
     model.pass()
 }
@@ -50,7 +50,7 @@ fn until_state(model: &mut Model, state: &str) {
     });
 }
 
-pub(super) fn message(plan: &Plan) -> &str {
+pub fn message(plan: &Plan) -> &str {
     match &plan.health {
         GroupHealth::Ready(message) | GroupHealth::Progressing(_, message) | GroupHealth::Gated { message, .. } => {
             message

@@ -1,0 +1,21 @@
+//! A pause and a freeze, which hold the same things. Neither holds a repair, a rollback or growth.
+
+use super::{Context, Reason, releases};
+use crate::api::Freeze;
+
+/// The reason and the message, if someone has paused the group or its cluster is frozen.
+pub fn pause_or_freeze(cx: &Context<'_>) -> Option<(Reason, String)> {
+    if let Some(pause) = &cx.request.controls.pause {
+        return Some((Reason::Paused, pause.message()));
+    }
+    let Freeze { until, reason, .. } = cx.request.disruption.freeze_at(cx.request.now)?;
+    let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let message =
+        format!("the TargetCluster is frozen until {until}{reason}; to end that, edit its disruption.freezes");
+    Some((Reason::Frozen, message))
+}
+
+/// Likewise for a change that the spec asks for. No freeze holds one that leaves a blocked release.
+pub fn of_edit(cx: &Context<'_>) -> Option<(Reason, String)> {
+    pause_or_freeze(cx).filter(|(reason, _)| *reason != Reason::Frozen || !releases::is_leaving_blocked(cx))
+}

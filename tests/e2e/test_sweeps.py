@@ -1,4 +1,4 @@
-"""Every scenario ends as it does undisturbed, wherever drover is killed and whichever call fails, and no restore harms it."""
+"""Every scenario ends as it does undisturbed, whatever kill, failed call or restore disturbs it."""
 
 import functools
 import os
@@ -16,7 +16,7 @@ from sweeps.stage import Stage
 pytestmark = pytest.mark.exclusive
 
 SHUFFLED = random.Random(SEED).sample(list(SCENARIOS), len(SCENARIOS))
-CHOSEN = tuple(name for name in SHUFFLED if os.environ.get("CHAOS_ONLY", "") in name)
+CHOSEN = tuple(name for name in SHUFFLED if any(word in name for word in os.environ.get("CHAOS_ONLY", "").split(",")))
 
 
 @functools.cache

@@ -21,6 +21,7 @@ _BY_CHANCE = re.compile(
             r"(?<=spare-)\d",
             r"ip(-\d+){4}",
             r"(?<=at=)[-\dT:.]+Z",
+            r"(?<= repair=)[-\dT:]+Z",
             # What a failure halts is a hash of an image's id.
             r"(?<= halt=)\S+",
             # A failure's cause is quoted as AWS gave it at that moment.

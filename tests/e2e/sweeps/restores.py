@@ -142,7 +142,7 @@ class Restores:
         assert harm == {}
 
     def _settle(self, scenes: list[Scene]) -> None:
-        """A status that came back may say Ready, so the groups must rest for longer than their first drift check takes."""
+        """A status that came back may say Ready, so the groups must rest for longer than a first check takes."""
         restless_at = time.monotonic()
 
         def restless() -> list[Object]:

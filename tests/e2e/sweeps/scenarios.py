@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from harness import GROUP_KINDS, NODE_KINDS, SEED, Group, Scene, size, taint
+from harness import GROUP_KINDS, NODE_KINDS, SEED, Group, Scene, sandbox, size, taint
 from harness.changes import new_ami
 from harness.mixed import Mixed, mixed_group
 from harness.outsider import TARGET_GROUP, Outsider, imported
@@ -170,6 +170,31 @@ def rehearsal(scene: Scene) -> Act:
     return act
 
 
+def one_node(kind: str, scene: Scene) -> Act:
+    group = _settled(scene.group(kind, "group", scaling=size(1)))
+    scene.workload(group, replicas=1)
+    [old] = group.instance_ids()
+
+    def act() -> Group:
+        group.annotate("drover.dev/roll-node", old)
+        group.until("the node to go", lambda: old not in group.instance_ids(), LONG)
+        return _settled(group)
+
+    return act
+
+
+def repair(scene: Scene) -> Act:
+    group = _settled(scene.group(SELF_MANAGED, "group", scaling=size(1), nodeRepair={"after": "1s"}))
+    [old] = group.instance_ids()
+
+    def act() -> Group:
+        sandbox("POST", f"/instances/{old}/hang")
+        group.until("the node to go", lambda: old not in group.instance_ids(), LONG)
+        return _settled(group)
+
+    return act
+
+
 def adoption(kind: str, scene: Scene) -> Act:
     outsider = Outsider(scene)
     name = outsider.fargate("old") if kind == FARGATE else outsider.running(kind)
@@ -225,5 +250,6 @@ SCENARIOS: dict[str, Scenario] = {
     f"{scenario.__name__} {SELF_MANAGED} in aws-auth": partial(_in_aws_auth, partial(scenario, SELF_MANAGED))
     for scenario in (create, delete)
 }
-SCENARIOS |= {"halt": halt, "rehearsal": rehearsal}
+SCENARIOS |= {"halt": halt, "rehearsal": rehearsal, "repair": repair}
+SCENARIOS |= {f"one_node {kind}": partial(one_node, kind) for kind in NODE_KINDS}
 SCENARIOS |= {f"mixed {name}": partial(_with_seeded_zones, change) for name, change in SWEPT_CHANGES.items()}

@@ -48,9 +48,11 @@ pub fn plan(
     let is_blocked = matches!(health, GroupHealth::Gated { reason: Reason::WouldNotFinish, .. });
     let renewal = desired_state.filter(|_| is_idle && !is_blocked).and_then(|it| renew(cx, builder, revision, it));
     let is_refused = matches!(&health, GroupHealth::Stalled(stall) if stall.reason.traits().refuses_spec);
+    // The change that someone must let start may be the cure, so its message stays.
+    let needs_person = matches!(health, GroupHealth::Gated { reason: Reason::AwaitingApproval | Reason::Halted, .. });
     match (renewal, suspension) {
         (Some(starting @ GroupHealth::Progressing(..)), _) => starting,
-        _ if is_refused => health,
+        _ if is_refused || needs_person => health,
         (_, Some(suspension)) => suspension,
         (Some(waiting), None) if !matches!(health, GroupHealth::Stalled(_)) => waiting,
         (_, None) => health,

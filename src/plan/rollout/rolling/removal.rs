@@ -137,11 +137,11 @@ impl<'a> View<'a> {
             let original = self.roll.previous_matcher();
             let overtaken: Vec<_> = outdated.clone().filter(|instance| !original.is_up_to_date(instance)).collect();
             if !overtaken.is_empty() {
-                let first: Vec<_> =
-                    outdated.filter(|it| nodes::is_draining(cx, it) || !nodes::serves(cx, it)).collect();
-                let has_idle = first.iter().any(|instance| !nodes::serves(cx, instance));
-                let rest = overtaken.into_iter().filter(|instance| !has_idle && !first.contains(instance));
-                return first.iter().copied().chain(rest).collect();
+                let is_unproven = |it: &Instance| overtaken.contains(&it) && !nodes::has_served(cx, it);
+                let is_idle = |it: &Instance| is_unproven(it) || !nodes::serves(cx, it);
+                let has_idle = self.outdated.iter().any(|instance| is_idle(instance));
+                let is_next = |it: &Instance| if has_idle { is_idle(it) } else { overtaken.contains(&it) };
+                return outdated.filter(|it| nodes::is_draining(cx, it) || is_next(it)).collect();
             }
         }
         self.outdated.clone()

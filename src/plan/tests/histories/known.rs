@@ -139,8 +139,9 @@ fn a_gradual_canary_keeps_its_capacity_though_another_old_node_is_interrupted() 
 
 #[test]
 fn an_edit_in_mid_roll_first_ends_the_nodes_that_do_not_serve() {
-    let roll = [Deploy(AppKind::Disk, 1), Edit(json!({"diskSize": 80})), Reconciles(19)];
-    let edit =
-        [Hitch(Some(Hitch::Uninitialized)), Reconciles(2), Edit(json!({"amiID": "ami-1"})), Hang(0), Reconciles(10)];
-    play(Kind::SelfManagedNodeGroup, &[&roll[..], &edit].concat());
+    for hitch in [Hitch::Uninitialized, Hitch::Daemon] {
+        let roll = [Deploy(AppKind::Disk, 1), Edit(json!({"diskSize": 80})), Reconciles(19), Hitch(Some(hitch))];
+        let edit = [Reconciles(2), Edit(json!({"amiID": "ami-1"})), Hang(0), Reconciles(10)];
+        play(Kind::SelfManagedNodeGroup, &[&roll[..], &edit].concat());
+    }
 }

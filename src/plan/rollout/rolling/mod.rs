@@ -101,6 +101,12 @@ fn surge(roll: &Roll<'_>, builder: &mut PlanBuilder, desired_state: &DesiredStat
     {
         return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
     }
+    // A halt puts the previous settings back, and a node from before that must still join in time.
+    if oversight::stands_still(active)
+        && let Some(cause) = new_nodes::later_nodes_failure(active, active.revision, &view.current, None)
+    {
+        return Ok(Transition::roll_back(ROLLING_BACK, Some(cause)));
+    }
     let (view, pace) = match oversee(view, builder, false) {
         Ok(going_on) => going_on,
         Err(transition) => return Ok(*transition),

@@ -119,3 +119,15 @@ fn a_halted_change_that_has_broken_a_pod_itself_still_rolls_back() {
         assert_eq!(model.broken_pods(), 0);
     }
 }
+
+#[test]
+fn a_halted_roll_does_not_keep_a_node_that_never_joins() {
+    let first = failed(json!({}), json!({"amiID": BAD_IMAGE}));
+    let mut second = Model::running(SelfManagedNodeGroup, json!({}));
+    let before = second.instance_ids();
+    second.edit(json!({"amiID": BAD_IMAGE}));
+    second.until("a new instance", |model, _| new_instances(model, &before) == 1);
+    second.peers = first.as_peers();
+    until_reason(&mut second, Reason::Halted);
+    assert_eq!((reason(&run(&mut second, 30)), second.instance_ids()), (Reason::RolledBack, before));
+}

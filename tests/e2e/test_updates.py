@@ -16,7 +16,8 @@ def images(group):
 
 def test_auto_update_follows_images_and_the_control_plane_through_the_gates(scene):
     """Reported: a newer image rolled nodes that had not asked for it."""
-    region = "eu-west-3"
+    # No other test publishes images there.
+    region = "ca-central-1"
     cluster = scene.new_cluster({"version": "1.33", "region": region}, disruption={"maxGroups": 6})
 
     def both(auto_update, **spec):

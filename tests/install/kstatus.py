@@ -52,7 +52,7 @@ def restore(snapshot: Object, name: str) -> Object:
 def verdicts(states: dict[str, list[Object]]) -> dict[str, list[str]]:
     """The status of each snapshot. Helm reports only when its time is up, so all are judged in one run."""
     copies = {
-        state: [restore(each, f"{state}-{number}") for number, each in enumerate(snapshots)]
+        state: [restore(each, f"{state.lower()}-{number}") for number, each in enumerate(snapshots)]
         for state, snapshots in states.items()
     }
     for seconds in (3, 10, 60):

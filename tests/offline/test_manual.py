@@ -30,7 +30,8 @@ def test_every_reason_is_explained_and_none_is_invented():
 
 
 def test_every_check_of_doctor_is_explained():
-    assert rows("docs/operations.md", "## `drover doctor`") == variants("src/doctor/mod.rs", "Check")
+    of_upgrade = rows("docs/rehearsals.md", "## Before a control plane upgrade")
+    assert rows("docs/operations.md", "## `drover doctor`") | of_upgrade == variants("src/doctor/mod.rs", "Check")
 
 
 def test_every_alert_is_explained():

@@ -171,7 +171,9 @@ fn a_failed_launch_shows_until_a_later_one_succeeds() {
 fn a_managed_group_reads_back_as_it_was_written() {
     let taints: Vec<Taint> =
         ["a:NoExecute", "b=1:NoSchedule", "b=1:PreferNoSchedule"].map(|text| text.parse().unwrap()).into();
-    let (repair, pool) = (filled::<NodeRepair>(), filled::<crate::api::WarmPool>());
+    // Only a self-managed group has these two.
+    let repair = NodeRepair { after: None, conditions: None, ..filled() };
+    let pool = filled::<crate::api::WarmPool>();
     let group = Nodegroup::builder()
         .nodegroup_name("web")
         .nodegroup_arn("arn")

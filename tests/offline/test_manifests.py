@@ -101,7 +101,10 @@ FAULTS = {
         HEAD + "spec:\n  taints:\n  - {key: a, effect: NoSchedule}\n  - {key: b, effect: noschedule}\n",
         ":7: SelfManagedNodeGroup/default/web: spec.taints[1].effect",
     ),
-    "other kind's field": (HEAD + "spec: {warmPoolConfig: {}}", "this kind has no such field; remove it, or use a Node"),
+    "other kind's field": (
+        HEAD + "spec: {warmPoolConfig: {}}",
+        "this kind has no such field; remove it, or use a Node",
+    ),
     "lost indent": (HEAD + "spec: {}\ndiskSize: 50\n", "diskSize: there is no such field"),
     "tags that differ in case": (HEAD + "spec: {tags: {Team: a, team: b}}", "IAM takes it for the same key as Team"),
     "EC2 beside another health check": (

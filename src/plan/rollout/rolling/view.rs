@@ -121,6 +121,8 @@ impl<'a> Roll<'a> {
             builder.nodes.protect(outdated.iter().copied().filter(|instance| nodes::is_draining(cx, instance)));
         }
         let count = |instances: usize| i32::try_from(instances).unwrap_or(i32::MAX);
+        // A node that is being drained goes, also where growth has since filled the step.
+        let undrained = outdated.iter().filter(|instance| !nodes::is_draining(cx, instance)).count();
         let counts = Counts {
             size: record.size,
             surge: self.active.max_surge(),
@@ -130,7 +132,7 @@ impl<'a> Roll<'a> {
             current: count(current.len()),
             ready: count(current.len() - added.iter().filter(|instance| !nodes::serves(cx, instance)).count()),
             outdated: count(outdated.len()),
-            kept: steps::kept(self.active),
+            kept: steps::kept(self.active).min(count(undrained)),
         };
         View { roll: self, launch, current, added, outdated, counts }
     }

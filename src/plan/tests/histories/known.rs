@@ -145,3 +145,10 @@ fn an_edit_in_mid_roll_first_ends_the_nodes_that_do_not_serve() {
         play(Kind::SelfManagedNodeGroup, &[&roll[..], &edit].concat());
     }
 }
+
+#[test]
+fn a_canary_keeps_its_capacity_though_the_group_grows_during_its_drain() {
+    let edit = json!({"diskSize": 80, "rollout": {"steps": [{"nodes": 1, "soak": "5m"}]}});
+    let growth = json!({"scaling": {"min": 5, "max": 6, "desired": null}});
+    play(Kind::SelfManagedNodeGroup, &[Edit(edit), UntilDrain, Edit(growth), Reconciles(25)]);
+}

@@ -69,8 +69,9 @@ pub fn planned<'a>(cx: &Context<'_>, revision: &'a Revision, size: i32, time: Ti
     revision.instances().filter_map(of_instance).collect()
 }
 
-pub fn repairs<'a>(cx: &Context<'_>, ill: &[Illness<'a>]) -> Vec<Due<'a>> {
-    let due = ill.iter().filter(|illness| illness.due <= cx.request.now);
+/// The nodes whose repair is due now, and those that are ill and whose repair `has_begun`.
+pub fn repairs<'a>(cx: &Context<'_>, ill: &[Illness<'a>], has_begun: impl Fn(&Illness<'a>) -> bool) -> Vec<Due<'a>> {
+    let due = ill.iter().filter(|illness| illness.due <= cx.request.now || has_begun(illness));
     due.map(|illness| Due { instance: illness.instance, cause: Cause::Illness(illness.symptom.clone()) }).collect()
 }
 

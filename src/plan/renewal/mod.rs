@@ -64,7 +64,7 @@ pub fn plan(
 fn to_repair<'a>(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &'a Revision) -> Result<Vec<Due<'a>>, Stall> {
     let ill = repair::illnesses(cx, revision);
     builder.wake_at(ill.iter().map(|illness| illness.due).filter(|due| *due > cx.request.now).min());
-    let due = due::repairs(cx, &ill);
+    let due = due::repairs(cx, &ill, |_| false);
     if due.is_empty() {
         return Ok(due);
     }

@@ -18,7 +18,9 @@ pub struct Illness<'a> {
     /// It reads after the node's name.
     pub symptom: String,
     since: Timestamp,
-    /// When it has lasted long enough for a repair.
+    /// When it has lasted long enough for a repair, by the Node's own account.
+    pub lasted: Timestamp,
+    /// When drover has seen it last that long. A restart of drover puts this off.
     pub due: Timestamp,
 }
 
@@ -49,10 +51,11 @@ fn illness<'a>(cx: &Context<'_>, policy: &RepairPolicy, instance: &'a Instance) 
     // While drover could not see the cluster, the kubelets may not have reached it either.
     let seen_since = cx.target?.reachable_since;
     let of_symptom = |(symptom, since, after): (String, Timestamp, SignedDuration)| {
+        let lasted = since.saturating_add(after).ok()?;
         let due = since.max(seen_since).saturating_add(after).ok()?;
-        (since <= cx.request.now).then_some(Illness { instance, symptom, since, due })
+        (since <= cx.request.now).then_some(Illness { instance, symptom, since, lasted, due })
     };
-    symptoms.into_iter().filter_map(of_symptom).min_by_key(|illness| illness.due)
+    symptoms.into_iter().filter_map(of_symptom).min_by_key(|illness| (illness.due, illness.lasted))
 }
 
 pub fn suspended(cx: &Context<'_>, cause: &str) -> Stall {

@@ -7,6 +7,16 @@ use crate::plan::tests::model::{Model, reason};
 use crate::plan::tests::ways_out::{message, run};
 use crate::plan::{Pause, Reason};
 
+/// A node hangs, is deleted, or gets a condition.
+const FAULTS: [fn(&mut Model, &String); 3] = [
+    |model, id| _ = model.workload.dead.insert(id.clone()),
+    |model, id| _ = model.workload.unlisted.insert(id.clone()),
+    |model, id| {
+        let since = model.request.now;
+        model.target.nodes.get_mut(id).unwrap().conditions.insert("Deadlock".into(), ("True".into(), since));
+    },
+];
+
 fn repaired(size: i32, repair: Value) -> Model {
     group(Kind::SelfManagedNodeGroup, size, json!({"nodeRepair": repair}))
 }
@@ -17,15 +27,7 @@ fn has(model: &Model, id: &String) -> bool {
 
 #[test]
 fn a_node_that_hangs_or_is_deleted_or_has_a_condition_is_replaced_new_before_old() {
-    let faults: [fn(&mut Model, &String); 3] = [
-        |model, id| _ = model.workload.dead.insert(id.clone()),
-        |model, id| _ = model.workload.unlisted.insert(id.clone()),
-        |model, id| {
-            let since = model.request.now;
-            model.target.nodes.get_mut(id).unwrap().conditions.insert("Deadlock".into(), ("True".into(), since));
-        },
-    ];
-    for fault in faults {
+    for fault in FAULTS {
         let mut model = repaired(3, json!({"conditions": [{"type": "Deadlock", "status": "True"}]}));
         let before = model.instance_ids();
         model.close_window(true);
@@ -146,4 +148,19 @@ fn a_repair_that_has_its_new_node_ends_before_a_second_illness_suspends_the_rest
     (1..3).for_each(|index| model.hang(index));
     let plan = run(&mut model, 30);
     assert_eq!((reason(&plan), plan.facts.rollout, model.instance_ids().len()), (Reason::RepairSuspended, None, 4));
+}
+
+#[test]
+fn a_repair_keeps_its_new_node_when_the_operator_restarts() {
+    for fault in FAULTS {
+        let mut model = repaired(3, json!({"conditions": [{"type": "Deadlock", "status": "True"}]}));
+        run(&mut model, 30);
+        let before = model.instance_ids();
+        fault(&mut model, &before[0]);
+        model.until("a new node", |model, _| model.instance_ids().len() == 4);
+        let added = model.instance_ids().into_iter().find(|id| !before.contains(id)).unwrap();
+        model.restart();
+        model.until("a node's end", |model, _| model.instance_ids().len() == 3);
+        assert!(has(&model, &added) && !has(&model, &before[0]));
+    }
 }

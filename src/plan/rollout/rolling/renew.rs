@@ -11,7 +11,7 @@ use crate::model::{AwsStep, capacity};
 use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::{self, Ending, Purpose, Rules};
 use crate::plan::renewal::due::{self, Cause, Due};
-use crate::plan::renewal::repair;
+use crate::plan::renewal::repair::{self, Illness};
 use crate::plan::rollout::active::{ActiveRollout, Course};
 use crate::plan::rollout::oversight::{self, Decision, Position};
 use crate::plan::rollout::transition::{End, Failure, Next, Slot, Transition};
@@ -76,7 +76,9 @@ fn still_due<'a>(active: &ActiveRollout<'a>, kind: RenewalKind) -> Vec<Due<'a>> 
     let ActiveRollout { cx, revision, record, .. } = *active;
     let mut ill = repair::illnesses(cx, revision);
     ill.retain(|illness| !active.has_added(illness.instance));
-    let mut due = due::repairs(cx, &ill);
+    // A record holds whole seconds.
+    let was_due = |illness: &Illness<'_>| illness.lasted.as_second() <= record.started.as_second();
+    let mut due = due::repairs(cx, &ill, |illness| was_due(illness) || nodes::is_draining(cx, illness.instance));
     // Once repairs are suspended, only a node whose replacement has been asked for still goes.
     if !ill.is_empty() && repair::check_extent(cx, &ill, record.size).is_err() {
         let asked_for = if kind == RenewalKind::Repair { revision.sizes().desired - record.size } else { 0 };

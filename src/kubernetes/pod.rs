@@ -222,7 +222,11 @@ impl WirePod {
         }
     }
 
+    /// An ephemeral volume is deleted with its pod, so it counts only for a pod that stays on its node.
     fn claim_of(&self, volume: &WireVolume) -> Option<NamespacedName> {
+        if volume.ephemeral.is_some() && !self.must_move() {
+            return Some(self.in_namespace(format!("{}-{}", self.metadata.name, volume.name)));
+        }
         Some(self.in_namespace(volume.persistent_volume_claim.as_ref()?.claim_name.clone()))
     }
 

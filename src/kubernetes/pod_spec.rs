@@ -41,6 +41,7 @@ pub struct PodSpec {
 pub struct WireVolume {
     pub name: String,
     pub persistent_volume_claim: Option<core::PersistentVolumeClaimVolumeSource>,
+    pub ephemeral: Option<IgnoredAny>,
     empty_dir: Option<core::EmptyDirVolumeSource>,
     host_path: Option<IgnoredAny>,
 }

@@ -187,3 +187,17 @@ async fn a_pod_s_spec_can_tie_it_to_its_zone() {
         assert_eq!(target.pods[&node_1()][0].zone_tie, expected, "{spec}");
     }
 }
+
+#[tokio::test]
+async fn an_ephemeral_volume_counts_only_for_a_pod_that_stays() {
+    let owned_by = |kind| {
+        let owners = json!([{"kind": kind, "uid": "owner", "controller": true}]);
+        let volumes = json!([{"name": "cache", "ephemeral": {"volumeClaimTemplate": {}}}]);
+        json!({"metadata": {"ownerReferences": owners}, "spec": {"volumes": volumes}})
+    };
+    let pods = vec![pod("agent", owned_by("DaemonSet")), pod("replica", owned_by("ReplicaSet"))];
+    let state = observe(pods, Vec::new(), &[]).await;
+    let pods = state.resident_pods[&node_1()].iter().chain(&state.pods[&node_1()]);
+    let claims: Vec<_> = pods.flat_map(|pod| &pod.claims).map(|claim| claim.name.as_str()).collect();
+    assert_eq!(claims, ["agent-cache"]);
+}

@@ -15,6 +15,7 @@ use self::contender::{Contender, Verdict};
 use super::context::Operator;
 use super::store::Trigger;
 use crate::api::{LEASE_NAMESPACE, Mode, TargetCluster};
+use crate::inputs::management::CallError;
 use crate::inputs::objects::StoredGroup;
 use crate::model::digest::digest;
 use crate::plan::{Reason, Stall};
@@ -173,6 +174,9 @@ impl Renewals {
             Verdict::Take(spec) => {
                 let mut lease = Lease { spec: Some(spec), ..live.unwrap_or_default() };
                 lease.metadata.name = Some(name);
+                let not_leading =
+                    |error: CallError| TargetError { kind: TargetErrorKind::Unreachable, message: error.to_string() };
+                let _writing = operator.management.leadership.writing().await.map_err(not_leading)?;
                 target.write_lease(&lease).await?;
                 self.held_until = asked + period(operator) * WRITE_WINDOW;
                 Ok(Standing::Held)

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness import NODE_KINDS, aws, holds_for, sandbox, size, tags_of
+from harness.changes import DRAIN_HOOK
 
 
 def encoded(script):
@@ -211,7 +212,7 @@ def test_auto_scaling_settings_are_set_changed_and_taken_back_in_place(scene):
                 {field: each[key] for field, key in hook_fields.items()}
                 | {"heartbeatTimeout": each["HeartbeatTimeout"]}
                 for each in hooks["LifecycleHooks"]
-                if each["LifecycleHookName"] != "drover-drain-on-termination"
+                if each["LifecycleHookName"] != DRAIN_HOOK
             ],
             "tags": {key: value for key, value in tags_of(found).items() if key == "only-here"},
         }

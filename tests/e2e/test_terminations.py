@@ -1,9 +1,9 @@
 """What Auto Scaling is about to terminate is drained first."""
 
 from harness import NODE_KINDS, size
+from harness.changes import DRAIN_HOOK
 
 MANAGED, SELF_MANAGED = NODE_KINDS
-HOOK = "drover-drain-on-termination"
 
 
 def hooks(group, name):
@@ -32,12 +32,12 @@ def test_an_outside_scale_in_is_drained_first_and_the_hook_goes_when_the_group_i
     group.cluster.aws("autoscaling").put_lifecycle_hook(
         AutoScalingGroupName=name, LifecycleHookName="other", LifecycleTransition="autoscaling:EC2_INSTANCE_LAUNCHING"
     )
-    assert hooks(group, name) == {HOOK, "other"}
+    assert hooks(group, name) == {DRAIN_HOOK, "other"}
     group.patch(mode="Observe")
     group.until("the hook to go", lambda: hooks(group, name) == {"other"})
     group.patch(mode="Manage")
     group.annotate("drover.dev/paused", None)
-    group.until("the hook to come back", lambda: hooks(group, name) == {HOOK, "other"})
+    group.until("the hook to come back", lambda: hooks(group, name) == {DRAIN_HOOK, "other"})
 
 
 def test_the_hook_needs_the_right_to_complete_it_and_a_budget_holds_an_instance_until_the_timeout(scene):

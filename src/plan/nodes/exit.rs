@@ -48,7 +48,7 @@ pub fn excluded_by(cx: &Context<'_>, annotation: &DrainAnnotation) -> Option<Tim
 /// Waits for the volumes of the pods that have left.
 pub fn await_volumes(cx: &Context<'_>, node: &Node, annotation: &DrainAnnotation) -> Wait {
     let (now, timeout) = (cx.request.now, cx.request.policy.rollout.drain.volume_detach_timeout);
-    if node.unreachable || now.duration_since(annotation.emptied.unwrap_or(now)) >= timeout {
+    if node.unreachable || is_detach_overdue(cx, annotation.emptied.unwrap_or(now)) {
         return Wait::Done;
     }
     let host = PodHost::Node(node.name.clone());
@@ -60,6 +60,11 @@ pub fn await_volumes(cx: &Context<'_>, node: &Node, annotation: &DrainAnnotation
         }
         Some(None) => Wait::Done,
     }
+}
+
+/// Whether `volumeDetachTimeout` has passed since a node was emptied.
+pub fn is_detach_overdue(cx: &Context<'_>, emptied: Timestamp) -> bool {
+    cx.request.now.duration_since(emptied) >= cx.request.policy.rollout.drain.volume_detach_timeout
 }
 
 /// A volume that is attached to the node, and that no pod which stays there uses. `None` until that has been read.

@@ -24,7 +24,7 @@ pub use self::drain::{Drained, cause, drain, is_drain_unfinished};
 pub use self::evict::cannot_be_scheduled;
 #[cfg(test)]
 pub use self::exit::EXCLUDED;
-pub use self::exit::attached_volume;
+pub use self::exit::{attached_volume, is_detach_overdue};
 pub use self::order::{choose_to_remove, in_order};
 pub use self::patch::{patch, patch_node};
 pub use self::profile::{ProfilePods, drain_profile, evict_stranded, restart_pods};

@@ -47,8 +47,8 @@ pub fn patch_node(
             Some(value) => annotate(node, &mut patch, key, value),
             None if key == WATCHED && is_soaking(cx) => {}
             None if key != MOVED && cx.change().is_some() => {}
-            None if Baselines::of(cx, instance, key).is_none() => annotate(node, &mut patch, key, None),
-            None => {}
+            None if key == MOVED && Baselines::of(cx, instance, MOVED).is_some() => {}
+            None => annotate(node, &mut patch, key, None),
         }
     }
     if let Some(spec) = spec {

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::state::RolloutRecord;
 use crate::model::{Instance, Pod, Workload, WorkloadId};
 use crate::plan::Context;
 
@@ -71,10 +70,12 @@ impl Baselines {
 
     /// What a node holds under `key` for the change in flight. A rollback has no use for it.
     pub fn of(cx: &Context<'_>, instance: &Instance, key: &str) -> Option<Self> {
-        let baselines = Self::of_any_change(cx, instance, key)?;
-        let is_current =
-            |record: &RolloutRecord| record.started.as_second() == baselines.change && !record.state.is_rolling_back();
-        cx.change().is_some_and(is_current).then_some(baselines)
+        Self::of_any_change(cx, instance, key).filter(|baselines| baselines.is_current(cx))
+    }
+
+    /// Whether the change in flight has recorded them, and is not rolling back.
+    pub fn is_current(&self, cx: &Context<'_>) -> bool {
+        cx.change().is_some_and(|record| record.started.as_second() == self.change && !record.state.is_rolling_back())
     }
 
     pub fn of_any_change(cx: &Context<'_>, instance: &Instance, key: &str) -> Option<Self> {

@@ -10,9 +10,8 @@ use crate::plan::builder::PlanBuilder;
 /// After an edit or a rollback, copies what had not passed to every node that the earlier change launched, since a
 /// moved pod may start on any of them. The original stays until all the copies can be seen.
 pub fn hand_on(cx: &Context<'_>, builder: &mut PlanBuilder, revision: &Revision) {
-    let is_stale = |instance: &&Instance| Baselines::of(cx, instance, MOVED).is_none();
-    for source in revision.instances().filter(is_stale) {
-        let Some(moved) = Baselines::of_any_change(cx, source, MOVED) else { continue };
+    for source in revision.instances() {
+        let Some(moved) = Baselines::of_any_change(cx, source, MOVED).filter(|it| !it.is_current(cx)) else { continue };
         for heir in revision.instances().filter(|it| cx.node(it).is_some() && moved.is_from_before(it)) {
             let mut held = Baselines::of_any_change(cx, heir, INHERITED).unwrap_or_default();
             if moved.workloads.iter().any(|baseline| !held.has(&baseline.workload)) {

@@ -21,7 +21,7 @@ pub fn release_if_stuck(
         return;
     }
     verification.keeping_volumes.insert(instance.id.clone());
-    if cx.request.now.duration_since(emptied) < cx.request.policy.rollout.drain.volume_detach_timeout {
+    if !nodes::is_detach_overdue(cx, emptied) {
         return;
     }
     let Some(keeper) = new.iter().filter(|it| cx.is_ready(it)).min_by_key(|it| (it.launched(), &it.id)) else { return };

@@ -4,13 +4,13 @@ import re
 from typing import Any
 
 from harness import Object
+from harness.changes import DRAIN_HOOK
 
 NEW_TAGS = ("k8s.io/cluster-autoscaler/node-template/resources/ephemeral-storage", "drover.dev/tag-keys")
 """A hint for the autoscaler, and the list of keys that takes it in."""
 OPTION_KEYS = "drover.dev/option-keys"
 GROUP_LABEL, OBJECT_ANNOTATION = "drover.dev/group", "drover.dev/object"
 """With these a self-managed Node names its object."""
-DRAIN_HOOK = "drover-drain-on-termination"
 
 _TEMPLATE_CALLS = ("CreateLaunchTemplateVersion", "ModifyLaunchTemplate", "DeleteLaunchTemplateVersions")
 _LAUNCH_SETTINGS = {"LaunchTemplate", "MixedInstancesPolicy"}

@@ -101,7 +101,7 @@ def measure_rest(fleet: Fleet, resync: float) -> tuple[Rest, Process]:
     of_checks = [call for call in calls if start <= call["time"] < end and not _is_termination_poll(call)]
     counts = Counter(f"{call['service']}:{call['action']}" for call in of_checks)
     # A busy machine may fit fewer checks into the time, which must not make each look cheaper.
-    checks = min(CHECKS, sum(counts[action] for action in _DESCRIBES) / managed)
+    checks = min((end - start) / resync, sum(counts[action] for action in _DESCRIBES) / managed)
     assert checks >= 1 and passes >= groups, f"only {checks} reads of AWS and {passes} passes in {CHECKS} periods"
     rest = Rest(
         groups,

@@ -49,7 +49,7 @@ pub struct ClusterAddress {
 pub enum Freshness {
     /// Reads come from the cluster's snapshot. They are new enough to notice drift, but not to act on.
     Cached,
-    /// The group, its instances and its access entries are read anew. What seldom changes, such as the cluster, a role
+    /// The group and its instances are read anew. What seldom changes, such as the cluster, a role, an access entry
     /// or a generated template, may come from a read that began at this time or later and is half a minute old at most.
     /// This process's own writes always void such a read.
     Recent(MonotonicTime),

@@ -79,8 +79,7 @@ impl Reader<'_> {
             let chosen =
                 |arn: &str, tags: Option<&Tags>| role_names.contains(iam_name(arn)) || is_named_by(&identities, tags);
             let wanted = Wanted { named: arns, candidate: &|_| true, chosen: &chosen, listed_since: self.shared() };
-            // EKS makes and deletes entries along with groups (AUTH-9), so no earlier read will do.
-            entries = Self { recent: self.since, ..*self }.entries(wanted).await?;
+            entries = self.entries(wanted).await?;
         }
         Ok(Access { roles, profiles, entries, uses: BTreeMap::new() })
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::FutureExt;
 
 use super::Reader;
-use crate::api::{Kind, Tags};
+use crate::api::{Kind, Tags, iam_name};
 use crate::aws::cache::{Interest, Listing, MonotonicTime, Scan};
 use crate::aws::convert::GroupRecord;
 use crate::aws::{AwsError, ErrorKind, Result};
@@ -61,14 +61,27 @@ impl Reader<'_> {
         more: Vec<String>,
         interest: &(dyn Fn(&str, Option<&GroupRecord>) -> Interest + Sync),
     ) -> Result<Records> {
-        let (aws, cache) = (self.aws, self.aws.cache.groups(kind));
+        let cache = self.aws.cache.groups(kind);
         let expected = cache.expected(|name, group| {
             !listing.names.contains(name)
                 && (kind != Kind::SelfManagedNodeGroup || is_self_managed(&group.revision.tags))
         });
         let names = listing.names.iter().cloned().chain(expected).chain(more).collect();
-        let read = |name: String| async move { aws.read_group(kind, &name).await }.boxed();
+        let read = |name: String| self.read_group(kind, name).boxed();
         Scan { cache, listing, interest, read: &read }.run(names).await
+    }
+
+    /// EKS may delete a role's access entry along with a group (AUTH-9), so no read of it from before will do.
+    async fn read_group(&self, kind: Kind, name: String) -> Result<Option<GroupRecord>> {
+        let (cache, group) = (&self.aws.cache, self.aws.read_group(kind, &name).await?);
+        let is_going = group.as_ref().is_none_or(|group| group.revision.is_being_deleted());
+        if is_going
+            && let Some((_, Some(last))) = cache.groups(kind).last(&name)
+            && let Some(role) = &last.revision.role_arn
+        {
+            cache.access_entries.invalidate_if(|entry| iam_name(&entry.principal_arn) == iam_name(role));
+        }
+        Ok(group)
     }
 
     pub(super) async fn own_groups(

@@ -191,3 +191,14 @@ async fn launch_profile(aws: &Connection, template: Option<&TemplateRef>) -> Res
         .await?
         .flatten())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_name_with_a_whole_uuid_is_taken_for_a_managed_group_s_profile() {
+        let names = ["eks-0a1b2c3d-0a1b-2c3d-4e5f-0a1b2c3d4e5f", "eks-cafe", "eks-", "eks-workers"];
+        assert_eq!(names.map(is_made_by_eks), [true, false, false, false]);
+    }
+}

@@ -60,23 +60,19 @@ pub async fn owned(aws: &Connection, owner: &str) -> Result<Vec<Owned>> {
         owned.push(Owned { id: template.id, ..plain(ResourceKind::Template, template.name, template.tags) });
     }
     let wanted =
-        |candidate| Wanted { named: BTreeSet::new(), candidate, chosen: &|_, _| true, listed_since: reader.since };
+        |prefixes| Wanted { named: BTreeSet::new(), prefixes, chosen: &|_, _| true, listed_since: reader.since };
     if cluster.has_access_entries() {
-        for entry in reader.entries(wanted(&|_| true)).await? {
+        for entry in reader.entries(wanted(&[""])).await? {
             owned.push(plain(ResourceKind::AccessEntry, entry.principal_arn, entry.tags));
         }
     }
-    for profile in reader.profiles(wanted(&has_prefix)).await? {
+    for profile in reader.profiles(wanted(&[ROLE_PREFIX])).await? {
         owned.push(plain(ResourceKind::InstanceProfile, profile.name, profile.tags));
     }
-    for role in reader.roles(wanted(&has_prefix)).await? {
+    for role in reader.roles(wanted(&[ROLE_PREFIX])).await? {
         owned.push(plain(ResourceKind::Role, role.name, role.tags));
     }
     owned.retain(|resource| is_owned(&resource.tags, owner, cluster.arn()));
     owned.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
     Ok(owned)
-}
-
-fn has_prefix(name: &str) -> bool {
-    name.starts_with(ROLE_PREFIX)
 }

@@ -32,6 +32,8 @@ pub struct Operator {
     pub metrics: Arc<Metrics>,
     pub clusters: Store<String, StoredCluster, ClusterCache>,
     pub groups: Store<ObjectRef, StoredGroup, ReconcileCache>,
+    /// The same entries by their TargetCluster's name, so that no drift check searches the whole fleet.
+    groups_by_cluster: Mutex<BTreeMap<String, BTreeMap<ObjectRef, Arc<GroupEntry>>>>,
     pub cluster_contexts: Mutex<BTreeMap<String, Arc<ClusterContext>>>,
     /// The TargetClusters that match the selector.
     pub selected: Mutex<BTreeSet<String>>,
@@ -50,6 +52,7 @@ impl Operator {
             metrics,
             clusters: Store::default(),
             groups: Store::default(),
+            groups_by_cluster: Mutex::default(),
             cluster_contexts: Mutex::default(),
             selected: Mutex::default(),
             unsynced: watch::Sender::new(0),
@@ -90,8 +93,23 @@ impl Operator {
         self.cluster_contexts.lock().entry(cluster.to_owned()).or_default().clone()
     }
 
+    /// Files a group under the TargetCluster that it now names, or under none once it is deleted.
+    pub fn index_group(&self, key: &ObjectRef) {
+        let mut index = self.groups_by_cluster.lock();
+        index.retain(|_, groups| {
+            groups.remove(key);
+            !groups.is_empty()
+        });
+        if let Some(entry) = self.groups.entry(key)
+            && let Some(group) = entry.object()
+        {
+            index.entry(group.object.cluster().to_owned()).or_default().insert(key.clone(), entry);
+        }
+    }
+
     pub fn groups_of(&self, cluster: &str) -> Vec<Arc<StoredGroup>> {
-        self.groups.filter(|group| group.object.cluster() == cluster)
+        let index = self.groups_by_cluster.lock();
+        index.get(cluster).into_iter().flat_map(BTreeMap::values).filter_map(|entry| entry.object()).collect()
     }
 
     /// The clusters that go first may be another shard's, whose objects are watched all the same.

@@ -1,6 +1,6 @@
 //! Cached reads, each with the time at which it began.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use super::{LAG, MonotonicTime};
 use crate::aws::{AwsError, Result};
 
 pub struct Cache<K, V> {
-    slots: Mutex<HashMap<K, Arc<Slot<V>>>>,
+    slots: Mutex<BTreeMap<K, Arc<Slot<V>>>>,
 }
 
 struct Slot<V> {
@@ -49,7 +49,7 @@ impl<K, V> Default for Cache<K, V> {
     }
 }
 
-impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
+impl<K: Clone + Ord + Hash, V: Clone> Cache<K, V> {
     fn slot(&self, key: &K) -> Arc<Slot<V>> {
         let mut slots = self.slots.lock();
         if let Some(slot) = slots.get(key) {
@@ -160,17 +160,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
 }
 
 /// A cache of resources that may not exist.
-impl<K: Clone + Eq + Hash, V: Clone> Cache<K, Option<V>> {
-    /// The keys to look for whatever a list says: those just written to, and those last seen as something `relevant`.
-    pub fn expected(&self, relevant: impl Fn(&K, &V) -> bool) -> Vec<K> {
-        let lately = MonotonicTime::ago(LAG);
-        self.keys(|key, state| match &state.value {
-            Some((_, Some(value))) => state.written >= lately || relevant(key, value),
-            Some((began, None)) if state.deleted && *began > state.written => false,
-            _ => state.written >= lately,
-        })
-    }
-
+impl<K: Clone + Ord + Hash, V: Clone> Cache<K, Option<V>> {
     /// Whether the resource was just written to and the last read missed it, so that AWS may still come to show it.
     pub fn is_awaited(&self, key: &K) -> bool {
         !self.was_found(key) && self.slot(key).state.lock().written >= MonotonicTime::ago(LAG)
@@ -217,5 +207,21 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, Option<V>> {
             found.extend(read);
         }
         Ok(found)
+    }
+}
+
+/// A cache of resources by their names.
+impl<V: Clone> Cache<String, Option<V>> {
+    /// The names with this prefix to look for whatever a list says: those just written to, and those last seen as
+    /// something `relevant`.
+    pub fn expected(&self, prefix: &str, relevant: impl Fn(&String, &V) -> bool) -> Vec<String> {
+        let (lately, slots) = (MonotonicTime::ago(LAG), self.slots.lock());
+        let is_expected = |name: &String, state: &State<Option<V>>| match &state.value {
+            Some((_, Some(value))) => state.written >= lately || relevant(name, value),
+            Some((began, None)) if state.deleted && *began > state.written => false,
+            _ => state.written >= lately,
+        };
+        let named = slots.range(prefix.to_owned()..).take_while(|(name, _)| name.starts_with(prefix));
+        named.filter(|(name, slot)| is_expected(name, &slot.state.lock())).map(|(name, _)| name.clone()).collect()
     }
 }

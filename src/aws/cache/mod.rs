@@ -73,6 +73,10 @@ impl Listing {
         let began = MonotonicTime::now();
         Ok(Arc::new(Self { began, names: list.await? }))
     }
+
+    pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = &String> {
+        self.names.range(prefix.to_owned()..).take_while(move |name| name.starts_with(prefix))
+    }
 }
 
 type Groups = Resources<GroupRecord>;

@@ -71,7 +71,7 @@ async fn scan(
     let listing = Listing { began: MonotonicTime::now(), names: listed.iter().map(ToString::to_string).collect() };
     let since = if fresh { MonotonicTime::now() } else { MonotonicTime::EVER };
     let read = |_| std::future::ready(answer.clone()).boxed();
-    let names = listing.names.iter().cloned().chain(cache.expected(|_, _| true)).collect();
+    let names = listing.names.iter().cloned().chain(cache.expected("", |_, _| true)).collect();
     let found =
         Scan { cache: &cache, listing: &listing, interest: &|_, _| interest(since), read: &read }.run(names).await?;
     Ok(found.into_values().map(|value| *value).collect())
@@ -94,12 +94,13 @@ async fn a_failed_read_stalls_only_those_whose_resource_it_may_be() {
 
 #[test]
 fn a_new_resource_is_looked_for_though_a_read_missed_it_and_a_deleted_one_is_not() {
-    let cache = Cache::<&str, Option<()>>::default();
-    cache.invalidate(&"new");
-    cache.invalidate_deleted(&"deleted");
-    assert_eq!(cache.expected(|_, ()| false).len(), 2);
-    for key in ["new", "deleted"] {
+    let cache = Cache::<String, Option<()>>::default();
+    cache.invalidate(&"new".to_owned());
+    cache.invalidate_deleted(&"deleted".to_owned());
+    assert_eq!(cache.expected("del", |_, ()| false), ["deleted"]);
+    assert_eq!(cache.expected("", |_, ()| false).len(), 2);
+    for key in ["new", "deleted"].map(str::to_owned) {
         cache.put(&key, MonotonicTime::now().plus(LAG), None);
     }
-    assert_eq!(cache.expected(|_, ()| false), ["new"]);
+    assert_eq!(cache.expected("", |_, ()| false), ["new"]);
 }

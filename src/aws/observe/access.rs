@@ -16,8 +16,8 @@ use crate::plan::Request;
 pub struct Wanted<'a> {
     /// Names to read even if no list shows them.
     pub named: BTreeSet<String>,
-    /// Picks the listed names whose tags must be read.
-    pub candidate: &'a (dyn Fn(&str) -> bool + Sync),
+    /// A name that starts with one of these is a candidate, whose tags must be read.
+    pub prefixes: &'a [&'a str],
     /// Decides whether a candidate is wanted, from its name and, if they are known, its tags.
     pub chosen: &'a (dyn Fn(&str, Option<&Tags>) -> bool + Sync),
     pub listed_since: MonotonicTime,
@@ -54,9 +54,9 @@ impl Reader<'_> {
         let iam = request.spec.as_ref().ok().map(|group| &group.iam);
         let identities = request.identities();
         let prefixes: Vec<_> = identities.iter().map(Identity::role_prefix).collect();
-        let candidate = |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let prefixes: Vec<_> = prefixes.iter().map(String::as_str).collect();
         let chosen = |name: &str, tags: Option<&Tags>| identity.could_name_role(name) || is_named_by(&identities, tags);
-        let wanted = |named| Wanted { named, candidate: &candidate, chosen: &chosen, listed_since: self.shared() };
+        let wanted = |named| Wanted { named, prefixes: &prefixes, chosen: &chosen, listed_since: self.shared() };
 
         let mut profiles = Vec::new();
         if identity.object.kind == Kind::SelfManagedNodeGroup {
@@ -78,7 +78,7 @@ impl Reader<'_> {
             // A deleted role's entry stays, under an ARN whose path is no longer known.
             let chosen =
                 |arn: &str, tags: Option<&Tags>| role_names.contains(iam_name(arn)) || is_named_by(&identities, tags);
-            let wanted = Wanted { named: arns, candidate: &|_| true, chosen: &chosen, listed_since: self.shared() };
+            let wanted = Wanted { named: arns, prefixes: &[""], chosen: &chosen, listed_since: self.shared() };
             entries = self.entries(wanted).await?;
         }
         Ok(Access { roles, profiles, entries, uses: BTreeMap::new() })
@@ -119,9 +119,11 @@ impl Reader<'_> {
             true => Interest::Own(self.due_or_recent(&name, last.is_some())),
             false => Interest::Other(self.due(&name)),
         };
-        let unlisted = cache.expected(|name, _| (wanted.candidate)(name) && !listing.names.contains(name));
-        let candidates = listing.names.iter().chain(&unlisted).filter(|name| (wanted.candidate)(name));
-        let names = candidates.chain(&wanted.named).cloned().collect();
+        let mut names = wanted.named.clone();
+        for prefix in wanted.prefixes {
+            names.extend(listing.starting_with(prefix).cloned());
+            names.extend(cache.expected(prefix, |name, _| !listing.names.contains(name)));
+        }
         let found = Scan { cache, listing, interest: &interest, read }.run(names).await?;
         Ok(found
             .into_iter()

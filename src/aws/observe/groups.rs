@@ -62,7 +62,7 @@ impl Reader<'_> {
         interest: &(dyn Fn(&str, Option<&GroupRecord>) -> Interest + Sync),
     ) -> Result<Records> {
         let cache = self.aws.cache.groups(kind);
-        let expected = cache.expected(|name, group| {
+        let expected = cache.expected("", |name, group| {
             !listing.names.contains(name)
                 && (kind != Kind::SelfManagedNodeGroup || is_self_managed(&group.revision.tags))
         });

@@ -84,9 +84,8 @@ impl ReconcileContext<'_> {
     pub async fn request(&self) -> Result<Request, ReconcileError> {
         let (options, cluster) = (&self.operator().options, &self.cluster.object);
         let needs_all = cluster.spec.access == Access::Granted || ReleasePolicy::from(cluster).limits_releases();
-        let groups = self.operator().groups.filter(|other| {
-            other.object.cluster() == self.cluster.name() && (needs_all || moves::are_related(&self.stored, other))
-        });
+        let mut groups = self.operator().groups_of(self.cluster.name());
+        groups.retain(|other| needs_all || moves::are_related(&self.stored, other));
         let builder =
             RequestBuilder { owner: &options.owner, cluster, cluster_arn: &self.clients.arn, groups: &groups };
         let mut request = builder.request(&self.stored);

@@ -58,6 +58,9 @@ impl Reconciler for GroupReconciler {
     }
 
     fn on_change(operator: &Operator, old: Option<&StoredGroup>, new: Option<&StoredGroup>) {
+        if let Some(group) = new.or(old) {
+            operator.index_group(&group.object.object_ref());
+        }
         triggers::on_group_change(operator, old, new);
     }
 

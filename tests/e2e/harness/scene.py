@@ -44,7 +44,7 @@ def restore_sandbox() -> None:
 class Scene:
     """Leaving it as a context deletes its objects and checks the invariants."""
 
-    def __init__(self, restores_sandbox: bool = True, scene_id: str = "") -> None:
+    def __init__(self, restores_sandbox: bool = True, scene_id: str = "", deletion_timeout: float = PATIENCE) -> None:
         """With the id of a scene that has ended, everything gets the same name in AWS again."""
         _usual_timings()
         history.start()
@@ -58,7 +58,7 @@ class Scene:
         self._namespaces: list[tuple[Cluster, str]] = []
         self._workloads: list[Workload] = []
         self._waived: set[str] = set()
-        self._restores_sandbox = restores_sandbox
+        self._restores_sandbox, self._deletion_timeout = restores_sandbox, deletion_timeout
         self._undo, self._loans = contextlib.ExitStack(), contextlib.ExitStack()
         self.cluster.apply(**ROOMY)
         management().apply({"kind": "Namespace", "metadata": {"name": self.namespace}})
@@ -290,8 +290,8 @@ class Scene:
         for cluster in self._clusters[1:]:
             if cluster.exists() and cluster.get()["spec"].get("disruption", {}).get("approval") == "Manual":
                 cluster.patch(disruption={"approval": "Automatic"})
-        teardown.delete_objects(list[Resource](groups), PATIENCE)
-        teardown.delete_objects(list[Resource](self._clusters[1:]), PATIENCE)
+        teardown.delete_objects(list[Resource](groups), self._deletion_timeout)
+        teardown.delete_objects(list[Resource](self._clusters[1:]), self._deletion_timeout)
         left = [] if "leaks" in self._waived else teardown.leftovers(ledger, groups, self._clusters)
         return Evidence(
             ledger,

@@ -32,8 +32,10 @@ class Stage:
         """`disturb` is called when every scene is set. It calls `begin`, and returns when none is acting."""
         __tracebackhide__ = True
         # drover backs off in real seconds, so a lifecycle hook must last as long as AWS's does.
-        # Pods start in real seconds too, and slowly when every scene starts some, so the same holds for EKS's drain.
-        sandbox("POST", "/timings", terminated_visible=3600, hook_second=1, drain=15 * 60)
+        sandbox("POST", "/timings", terminated_visible=3600, hook_second=1)
+        # Nodes and pods start more slowly the more scenes start some at once. The real EKS waits 15 minutes for each.
+        eks_patience = 20 + 2 * len(self.names)
+        sandbox("POST", "/timings", node_join=eks_patience, drain=eks_patience)
         with ThreadPoolExecutor(1) as pool:
             played = pool.submit(together, {name: partial(self._play, name) for name in self.names}, len(self.names))
             try:

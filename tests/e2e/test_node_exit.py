@@ -128,8 +128,10 @@ def test_a_volume_that_does_not_detach_holds_its_node_only_until_the_timeout(sce
     assert "volume" in group.wait_message("detach")
     holds_for("the old node stays", lambda: old < group.instance_ids())
     group.patch(rollout={"drain": {"volumeDetachTimeout": "1s"}})
-    group.wait_ready()
-    assert running(group, "type") == ["m5.large"]
+    group.until("the old node to go", lambda: running(group, "type") == ["m5.large"])
+
+    # Kubernetes now takes six minutes to free the volume, and the roll does not end before its pod runs.
+    assert "pod store-0" in group.wait_message("waiting for the workloads that have moved")
 
 
 @slow

@@ -6,7 +6,6 @@ use super::objects::{StoredGroup, annotation};
 use crate::api::{MOVE_TO_ANNOTATION, Mode, ObjectRef, TargetCluster};
 use crate::plan::{Claimant, MoveSource, Moves, Reason};
 use crate::resolve;
-use crate::status::{RECONCILING, find};
 
 fn source_of(group: &StoredGroup) -> Option<ObjectRef> {
     group.object.spec().adopt.as_ref()?.source()
@@ -42,10 +41,13 @@ pub fn of(group: &StoredGroup, cluster: &TargetCluster, groups: &[Arc<StoredGrou
             object.namespace == group.object.object_ref().namespace || move_to(group) == Some(object.to_string());
         // The policy has no `adopt` where the namespace is not granted it.
         let may_take = has_consent && policy.adopt.is_some() && other.object.meta().deletion_timestamp.is_none();
-        let reconciling = find(&other.status.conditions, RECONCILING).filter(|_| other.has_current_status());
-        let is_adopting =
-            policy.mode == Mode::Manage && reconciling.is_some_and(|it| it.reason == Reason::Adopting.as_str());
-        may_take.then(|| Claimant { object, aws_name: other.status.facts.aws_name.clone(), is_adopting })
+        let reason = other.reason().filter(|_| other.has_current_status() && policy.mode == Mode::Manage);
+        may_take.then(|| Claimant {
+            object,
+            aws_name: other.status.facts.aws_name.clone(),
+            is_adopting: reason == Some(Reason::Adopting),
+            is_retrying: reason.is_some_and(|reason| reason.traits().is_failed_call),
+        })
     };
     Moves {
         move_to: move_to(group),

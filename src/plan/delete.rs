@@ -27,7 +27,7 @@ pub fn plan(
     let left_behind = own.is_empty() && cx.aws.revisions.iter().any(|it| cx.request.identity.is_named_by(&it.tags));
     let observes = cx.request.policy.mode == Mode::Observe;
     // So does the group that another object is just taking.
-    let is_moving = own.is_empty() && cx.request.moves.claimants.iter().any(|claimant| claimant.is_adopting);
+    let is_moving = own.is_empty() && cx.request.moves.claimants.iter().any(|claimant| claimant.may_be_adopting());
     if left_behind || is_moving || (observes && !cx.request.was_managed) || is_older_than_group(cx, own, deletion) {
         return Ok(GroupHealth::Finalized);
     }

@@ -116,7 +116,9 @@ pub fn hand_over(cx: &Context<'_>, builder: &mut PlanBuilder, own: &[&Revision])
         let is_left = !revisions_of(cx, &request.identity).is_empty();
         let is_source = |it: &Claimant| request.source().is_some_and(|source| source.object == it.object);
         let mut claimants = request.moves.claimants.iter().filter(|it| !is_source(it));
-        let Some(Claimant { object, .. }) = claimants.find(|it| it.is_adopting || !is_left) else { return Wait::Done };
+        let Some(Claimant { object, .. }) = claimants.find(|it| it.may_be_adopting() || !is_left) else {
+            return Wait::Done;
+        };
         let message = format!(
             "{object} takes this object's group with adopt.from; delete this object, or remove that field to have a \
              new group here"

@@ -76,6 +76,8 @@ pub struct Traits {
     pub prevents_adoption: bool,
     /// It depends on who is asking, so `drover plan` cannot tell whether the operator would give it.
     pub depends_on_caller: bool,
+    /// A call failed and will be tried again, so it says nothing of what the object would decide.
+    pub is_failed_call: bool,
 }
 
 impl Reason {
@@ -92,14 +94,16 @@ impl Reason {
             | Self::NodesNotJoining
             | Self::Degraded
             | Self::CreateFailed
-            | Self::DeleteFailed
-            | Self::QuotaExceeded
-            | Self::AwsAuthContested
-            | Self::AwsError => Traits { polls: true, ..plain },
+            | Self::DeleteFailed => Traits { polls: true, ..plain },
+            Self::QuotaExceeded | Self::AwsAuthContested | Self::AwsError => {
+                Traits { polls: true, is_failed_call: true, ..plain }
+            }
+            Self::Retrying | Self::AccessDenied => Traits { is_failed_call: true, ..plain },
             Self::InvalidSpec => Traits { refuses_spec: true, prevents_adoption: true, ..plain },
             Self::NotGranted => Traits { refuses_spec: true, ..plain },
             Self::RoleConflict => Traits { prevents_adoption: true, ..plain },
-            Self::Settling | Self::TargetUnreachable => Traits { depends_on_caller: true, ..plain },
+            Self::Settling => Traits { depends_on_caller: true, ..plain },
+            Self::TargetUnreachable => Traits { depends_on_caller: true, is_failed_call: true, ..plain },
             Self::Ready
             | Self::Creating
             | Self::Updating
@@ -117,7 +121,6 @@ impl Reason {
             | Self::AwaitingRelease
             | Self::Repairing
             | Self::Deleting
-            | Self::Retrying
             | Self::AwaitingApproval
             | Self::AwaitingWindow
             | Self::Observing
@@ -128,7 +131,6 @@ impl Reason {
             | Self::VersionSkew
             | Self::RolloutFailed
             | Self::RolledBack
-            | Self::AccessDenied
             | Self::ClusterNotFound
             | Self::ClusterMismatch
             | Self::DuplicateCluster

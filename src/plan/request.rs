@@ -139,6 +139,15 @@ pub struct Claimant {
     pub aws_name: Option<String>,
     /// It has found nothing against the adoption, and waits for the group or is taking it.
     pub is_adopting: bool,
+    /// Its last reconcile ended in a failed call.
+    pub is_retrying: bool,
+}
+
+impl Claimant {
+    /// A hand-over that has begun goes on while this holds.
+    pub fn may_be_adopting(&self) -> bool {
+        self.is_adopting || self.is_retrying
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

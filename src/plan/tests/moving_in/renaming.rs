@@ -19,7 +19,7 @@ fn delete(model: &mut Model) {
 
 fn claimant(model: &Model) -> Claimant {
     let object = ObjectRef { name: "new".to_owned(), ..model.request.identity.object.clone() };
-    Claimant { object, aws_name: None, is_adopting: true }
+    Claimant { object, aws_name: None, is_adopting: true, is_retrying: false }
 }
 
 /// The new object has the group with no node touched, and takes everything with it when it goes.
@@ -81,6 +81,27 @@ fn the_new_object_may_come_first() {
         model.succeed_as("default", "new");
         model.request.moves.source = source;
         check_moved(model, &instances);
+    }
+}
+
+#[test]
+fn the_old_object_takes_its_group_back_after_a_refusal_but_not_after_a_failed_call() {
+    for kind in Kind::ALL {
+        let mut model = retaining(kind);
+        let failing = Claimant { is_adopting: false, is_retrying: true, ..claimant(&model) };
+        let refused = Claimant { is_retrying: false, ..failing.clone() };
+
+        // A failed call does not begin a hand-over.
+        model.request.moves.claimants = vec![failing.clone()];
+        model.settle_ready();
+
+        model.request.moves.claimants = vec![claimant(&model)];
+        refusal(&mut model, Reason::OwnedElsewhere);
+        model.request.moves.claimants = vec![failing];
+        refusal(&mut model, Reason::OwnedElsewhere);
+
+        model.request.moves.claimants = vec![refused];
+        model.settle_ready();
     }
 }
 

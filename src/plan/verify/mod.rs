@@ -1,6 +1,7 @@
 //! Lets the workloads judge a change. A node's workloads are recorded before it loses pods, and must recover before it
 //! is terminated or another node is drained.
 
+mod arrivals;
 mod baseline;
 mod checks;
 mod eks;
@@ -108,7 +109,8 @@ pub fn record<'a>(
     let missing: BTreeMap<_, _> = workloads.filter(|(id, _)| !baselines.has(id)).collect();
     let read = missing.into_iter().map(|(id, (pod, restarts))| {
         let workload = cx.workload(id)?;
-        Some(inherited::baseline(cx, instance, pod, workload).or_else(|| Baseline::of(cx, id, workload, restarts)))
+        let as_it_is = || Some(arrivals::include(cx, Baseline::of(cx, id, workload, restarts)?, workload));
+        Some(inherited::baseline(cx, instance, pod, workload).or_else(as_it_is))
     });
     baselines.workloads.extend(read_all(read)?.into_iter().flatten());
     if !baselines.workloads.is_empty() || !cx.request.policy.rollout.verify.checks.is_empty() {

@@ -273,3 +273,11 @@ fn a_blocked_replacement_rests_beside_a_call_that_keeps_failing() {
     let history = [Edit(json!({"amiID": BREAKING_IMAGE})), Reconciles(4), Interruption];
     play(Kind::NodeGroup, &[&history[..], &[Edit(json!({"tags": {DENIED_TAG: "x"}}))]].concat());
 }
+
+#[test]
+fn a_roll_that_follows_a_hung_node_is_let_go_while_a_budget_holds_its_drain() {
+    let first = [Edit(json!({"diskSize": 80})), Reconciles(24), Hang(1)];
+    let apps = [Deploy(AppKind::Job(20), 1), Deploy(AppKind::Plain, 2), Deploy(AppKind::Tolerant, 2)];
+    let second = [Edit(json!({"amiID": BREAKING_IMAGE})), Reconciles(13), Delete { cascading: true }, Calm];
+    play(Kind::SelfManagedNodeGroup, &[&first[..], &apps, &second].concat());
+}

@@ -39,6 +39,19 @@ fn an_image_that_breaks_pods_stops_at_one_node_and_is_rolled_back() {
 }
 
 #[test]
+fn a_pod_that_came_from_a_hung_node_and_breaks_on_the_new_one_fails_the_change() {
+    for mut model in handovers() {
+        model.hang(0);
+        break_pods(&mut model);
+        let plan = model.until("the rollback to begin", |model, plan| {
+            assert!(model.broken_pods() <= 1);
+            reason(plan) == Reason::RollingBack
+        });
+        assert!(message(&plan).contains("Deployment jobs/deployment"), "{}", message(&plan));
+    }
+}
+
+#[test]
 fn an_edit_does_not_excuse_the_pod_that_the_change_before_it_broke() {
     for (edit, outcome) in
         [(json!({"diskSize": 80}), Reason::RolledBack), (json!({"amiID": "ami-600d"}), Reason::Ready)]

@@ -113,7 +113,8 @@ def _finishes(group: Group, apps: list[Workload]) -> bool:
             outcome.append(True)
         elif is_settled(item) or condition(item, "Ready").get("reason") == "PodsUnschedulable":
             pending = {pod["metadata"]["uid"] for app in apps for pod in app.pods() if is_unschedulable(pod)}
-            state = (pending, item["metadata"]["resourceVersion"])
+            # The messages quote the scheduler, which also counts the nodes of the other cases.
+            state = (pending, is_settled(item), item["status"].get("nodes"), item["status"].get("rollout"))
             if state != stuck[0]:
                 stuck = (state, time.monotonic())
             elif time.monotonic() - stuck[1] > STUCK_SECONDS and (pending or not is_settled(item)):

@@ -1,12 +1,13 @@
 //! Which instances are drained first.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::annotation::{is_cordoned, is_draining};
 use super::departure::{Departure, Hold, PodRules, tightest_tie};
 use super::node_drain::departures;
 use super::rules::{Ending, Purpose, Rules};
+use super::serving::serves;
 use crate::model::{Instance, ZoneTie, capacity};
 use crate::plan::context::{Context, read_all};
 
@@ -92,7 +93,7 @@ pub fn choose_to_remove<'a>(
         };
         costs.extend(read_all(instances.iter().copied().filter(|it| cx.is_ready(it)).map(cost))?);
     }
-    let mut order = Order::new(instances);
+    let mut order = Order::new(cx, instances);
     let mut chosen = Vec::new();
     while let Some(next) = order.next(cx, surplus, &costs) {
         surplus -= next.weight;
@@ -102,7 +103,7 @@ pub fn choose_to_remove<'a>(
 }
 
 pub fn in_order<'a>(cx: &Context<'a>, instances: &[&'a Instance]) -> impl Iterator<Item = &'a Instance> + use<'a> {
-    let (mut order, cx) = (Order::new(instances), *cx);
+    let (mut order, cx) = (Order::new(cx, instances), *cx);
     std::iter::from_fn(move || order.next(&cx, i32::MAX, &BTreeMap::new()))
 }
 
@@ -113,18 +114,20 @@ struct Cost {
     has_disk: bool,
 }
 
-/// First those that were chosen before, then those that are not Ready, then the cheapest and oldest of the fullest
-/// zone, so that Auto Scaling finds nothing to rebalance (ASG-13). The only node of a disk's zone goes last.
+/// First those that were chosen before, then those that are not Ready or do not serve, then the cheapest and oldest of
+/// the fullest zone, so that Auto Scaling finds nothing to rebalance (ASG-13). The only node of a disk's zone goes last.
 struct Order<'a> {
     left: Vec<&'a Instance>,
     in_zone: BTreeMap<&'a str, i32>,
+    serving: BTreeSet<&'a String>,
 }
 
 impl<'a> Order<'a> {
-    fn new(instances: &[&'a Instance]) -> Self {
+    fn new(cx: &Context<'_>, instances: &[&'a Instance]) -> Self {
         let mut in_zone = BTreeMap::<&str, i32>::new();
         instances.iter().for_each(|instance| *in_zone.entry(&instance.zone).or_default() += 1);
-        Self { left: instances.to_vec(), in_zone }
+        let serving = instances.iter().filter(|it| serves(cx, it)).map(|instance| &instance.id).collect();
+        Self { left: instances.to_vec(), in_zone, serving }
     }
 
     fn next(&mut self, cx: &Context<'_>, heaviest: i32, costs: &BTreeMap<&String, Cost>) -> Option<&'a Instance> {
@@ -136,6 +139,7 @@ impl<'a> Order<'a> {
             (
                 chosen_before,
                 cx.is_ready(instance),
+                self.serving.contains(&instance.id),
                 Reverse(in_zone),
                 strands_pod,
                 cost,

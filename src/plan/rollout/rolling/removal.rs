@@ -165,10 +165,6 @@ impl<'a> View<'a> {
             }
             return outdated.filter(|it| nodes::is_draining(cx, it) || next.contains(it)).collect();
         }
-        // While no new node has been asked for, nothing makes up for an old one that serves.
-        if self.counts.requested() == 0 && self.outdated.iter().any(|it| !nodes::serves(cx, it)) {
-            return outdated.filter(|it| nodes::is_draining(cx, it) || !nodes::serves(cx, it)).collect();
-        }
         self.outdated.clone()
     }
 

@@ -286,6 +286,7 @@ fn a_roll_that_follows_a_hung_node_is_let_go_while_a_budget_holds_its_drain() {
 fn a_surge_of_old_nodes_that_do_not_serve_goes_before_one_that_does() {
     let growth = Edit(json!({"scaling": {"min": 5, "max": 6, "desired": null}}));
     let started = [Edit(json!({"amiID": BAD_IMAGE})), Reconciles(4), Event::Hitch(Some(Hitch::Uninitialized))];
-    let rest = [growth, RemoveTag(StateTag::Previous), Reconciles(7)];
-    play(Kind::SelfManagedNodeGroup, &[&started[..], &rest].concat());
+    for next in [RemoveTag(StateTag::Previous), Edit(json!({"amiID": null}))] {
+        play(Kind::SelfManagedNodeGroup, &[&started[..], &[growth.clone(), next, Reconciles(7)]].concat());
+    }
 }

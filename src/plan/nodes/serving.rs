@@ -55,6 +55,12 @@ pub fn obstacle(cx: &Context<'_>, instance: &Instance) -> Option<String> {
     if has_served(cx, instance) || !node.ready { None } else { missing_daemon(cx, node, started) }
 }
 
+/// The instances that were launched since the change in flight started.
+pub fn launched_by_change<'a>(cx: &Context<'a>) -> Vec<&'a Instance> {
+    let Some(change) = cx.change() else { return Vec::new() };
+    cx.live_revisions().flat_map(Revision::instances).filter(|instance| is_new(instance, change.started)).collect()
+}
+
 fn is_new(instance: &Instance, started: Timestamp) -> bool {
     instance.launched().is_none_or(|launched| launched >= started)
 }

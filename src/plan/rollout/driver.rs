@@ -117,8 +117,11 @@ pub fn advance(
     let active = ActiveRollout { cx, course, own, revision, successor, record };
     let before_steps = builder.steps.position();
     verify::hand_on(cx, builder, revision);
+    // EKS's update keeps its records in a way of its own.
+    let keeps_record = !matches!(record.state, RolloutState::EksUpdate(_)) && verify::keep_for_terminating(cx, builder);
     let mut transition = match sizes::follow_growth(&active, builder) {
         Wait::Pending(transition) => transition,
+        Wait::Done if keeps_record => Transition::stay(active.progressing("recording the workloads that have moved")),
         Wait::Done => step(&active, builder).unwrap_or_else(Transition::stalled),
     };
     if let (Course::LetGo, Next::Stay | Next::Update(_)) = (course, &transition.next)

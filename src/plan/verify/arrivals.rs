@@ -2,22 +2,24 @@
 //! not count as short of that pod all along.
 
 use super::{Baseline, Baselines, MOVED, WATCHED};
-use crate::model::{Instance, Pod, Workload};
-use crate::plan::Context;
+use crate::model::{Pod, Revision, Workload};
+use crate::plan::{Context, nodes};
 
 /// Counts the workload as whole if its only unready pods are on nodes that the change has launched.
 pub fn include(cx: &Context<'_>, baseline: Baseline, workload: &Workload) -> Baseline {
-    let Some(change) = cx.change().filter(|_| !baseline.was_whole) else { return baseline };
-    let instances = || cx.live_revisions().flat_map(|revision| revision.instances());
-    let is_new = |instance: &&Instance| instance.launched().is_some_and(|launched| launched >= change.started);
-    let new_nodes: Vec<_> = instances().filter(is_new).filter_map(|instance| Some(&cx.node(instance)?.name)).collect();
+    if baseline.was_whole {
+        return baseline;
+    }
+    let new_nodes: Vec<_> =
+        nodes::launched_by_change(cx).into_iter().filter_map(|it| Some(&cx.node(it)?.name)).collect();
     let is_on_new_node = |pod: &Pod| pod.run.node.as_ref().is_some_and(|node| new_nodes.contains(&node));
     let pods: Vec<_> = workload.pods.iter().filter(|pod| pod.deletion.is_none()).collect();
     if !pods.iter().all(|pod| pod.is_ready || is_on_new_node(pod)) {
         return baseline;
     }
     // An earlier drain of this change has seen the workload, and may have moved a pod that was unready before.
-    let mut recorded = instances().flat_map(|instance| [MOVED, WATCHED].map(|key| Baselines::of(cx, instance, key)));
+    let instances = cx.live_revisions().flat_map(Revision::instances);
+    let mut recorded = instances.flat_map(|instance| [MOVED, WATCHED].map(|key| Baselines::of(cx, instance, key)));
     if recorded.any(|baselines| baselines.is_some_and(|it| it.has(&baseline.workload))) {
         return baseline;
     }

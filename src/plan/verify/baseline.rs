@@ -7,7 +7,7 @@ use crate::model::{Instance, Pod, Workload, WorkloadId};
 use crate::plan::Context;
 
 /// On an old node: the workloads that have lost pods there, and have not passed yet. A new node takes them over
-/// from an old one that keeps a volume.
+/// from an old one that ends first.
 pub const MOVED: &str = "drover.dev/moved-workloads";
 /// On a new node: the workloads that have recovered ("passed") with a pod there, and are still watched.
 pub const WATCHED: &str = "drover.dev/watched-workloads";

@@ -1,6 +1,6 @@
 //! A workload cannot recover while its old node keeps its volume, so that node cannot be kept until it has.
 
-use super::{Baseline, Baselines, MOVED, Verification};
+use super::{Baselines, Verification, keeper};
 use crate::model::Instance;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::{Context, nodes};
@@ -21,16 +21,7 @@ pub fn release_if_stuck(
         return;
     }
     verification.keeping_volumes.insert(instance.id.clone());
-    if !nodes::is_detach_overdue(cx, emptied) {
-        return;
-    }
-    let Some(keeper) = new.iter().filter(|it| cx.is_ready(it)).min_by_key(|it| (it.launched(), &it.id)) else { return };
-    let mut kept = Baselines::of(cx, keeper, MOVED).unwrap_or_default();
-    if moved.workloads.iter().all(|baseline| kept.has(&baseline.workload)) {
+    if nodes::is_detach_overdue(cx, emptied) && keeper::keep(cx, builder, moved, new) {
         verification.released.insert(instance.id.clone());
-        return;
     }
-    // Their pods can start only from now on, so `verify.timeout` starts again.
-    moved.workloads.iter().for_each(|baseline| kept.replace(&Baseline { at: cx.request.now, ..baseline.clone() }));
-    builder.nodes.annotate(keeper, MOVED, kept.text(cx));
 }

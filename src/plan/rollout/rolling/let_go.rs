@@ -19,6 +19,9 @@ pub fn step(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, St
         return Ok(Transition::roll_back(ROLLING_BACK, None));
     }
     if cx.request.policy.rollout.verify.is_on() {
+        if !verify::has_proof(cx, sides) {
+            return Ok(Transition::roll_back(ROLLING_BACK, None));
+        }
         let (verdict, _) = verify::review(cx, &mut PlanBuilder::default(), sides, true);
         match verdict.max(verify::review_inherited(cx, &new)) {
             Verdict::Failed(_) => return Ok(Transition::roll_back(ROLLING_BACK, None)),

@@ -292,9 +292,11 @@ fn a_surge_of_old_nodes_that_do_not_serve_goes_before_one_that_does() {
 }
 
 #[test]
-fn a_roll_that_broke_a_pod_goes_back_though_auto_scaling_has_ended_the_drained_node() {
-    let scaled_in = [Edit(json!({"amiID": BREAKING_IMAGE})), Reconciles(14), Autoscale(0)];
+fn a_roll_that_breaks_pods_goes_back_though_auto_scaling_has_ended_its_first_node() {
     let let_go = [Edit(json!({"deletionPolicy": "Retain"})), Delete { cascading: false }, Calm];
     let adopted = [Rename, NewAuthority(1), Reconciles(2), Edit(json!({"diskSize": 80}))];
-    play(Kind::SelfManagedNodeGroup, &[&scaled_in[..], &let_go, &adopted].concat());
+    for moment in [UntilDrain, Reconciles(14)] {
+        let scaled_in = [Edit(json!({"amiID": BREAKING_IMAGE})), moment, Autoscale(0)];
+        play(Kind::SelfManagedNodeGroup, &[&scaled_in[..], &let_go, &adopted].concat());
+    }
 }

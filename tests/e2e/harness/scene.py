@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import time
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from types import TracebackType
 
@@ -54,6 +56,8 @@ class Scene:
         self.cluster = demo()
         """Where new groups go."""
         self._clusters = [self.cluster]
+        self._used_since: dict[str, float] = {}
+        """By EKS name. While a scene waits for a spare cluster, what happens there is another test's."""
         self._groups: dict[str, Group] = {}
         self._namespaces: list[tuple[Cluster, str]] = []
         self._workloads: list[Workload] = []
@@ -248,6 +252,7 @@ class Scene:
 
     def _use(self, cluster: Cluster, spec: Object) -> Cluster:
         self._clusters.append(cluster)
+        self._used_since.setdefault(cluster.eks_name, time.time())
         cluster.apply(**spec)
         self.cluster = cluster
         return cluster
@@ -257,6 +262,12 @@ class Scene:
         metadata = item["metadata"]
         group = Group(item["kind"], metadata["name"], metadata["namespace"], next(named, self.cluster), self._ledger)
         return self._groups.setdefault(repr(group), group)
+
+    def _requests(self) -> list[Object]:
+        def is_in_time(request: Object) -> bool:
+            return datetime.fromisoformat(request["time"]).timestamp() >= self._used_since.get(request["cluster"], 0)
+
+        return list(filter(is_in_time, kube_requests(self._ledger.began)))
 
     def _all_groups(self) -> list[Group]:
         """Also those that were applied by other means, in a namespace with the scene's id."""
@@ -298,7 +309,7 @@ class Scene:
             groups,
             self._clusters,
             calls=aws_calls(ledger.began),
-            requests=kube_requests(ledger.began),
+            requests=self._requests(),
             events=[each for each in control.timeline.events() if each["time"] >= ledger.began],
             instances=ledger.instances(),
             endings=control.sandbox("GET", "/endings", since=ledger.began),

@@ -48,10 +48,8 @@ fn aws_auth(text: &str) {
     let data = BTreeMap::from([("mapRoles".to_owned(), text.to_owned())]);
     let target = ClusterState {
         reachable_since: request.now,
-        nodes: BTreeMap::new(),
-        pods: BTreeMap::new(),
-        pending: Vec::new(),
         aws_auth: Some(AwsAuthMap::parse(String::new(), data, BTreeMap::new())),
+        ..ClusterState::default()
     };
     let entries = |text: &str| serde_saphyr::from_str::<Option<Vec<Value>>>(text).map(Option::unwrap_or_default);
     for step in plan::plan(request, aws_state, Some(&target)).steps.to_vec() {
@@ -75,6 +73,7 @@ fn new_profile() -> (Request, AwsState) {
         version: api::KubernetesVersion::from_minor(34),
         endpoint: String::new(),
         certificate_authority: String::new(),
+        new_authority: None,
         service_cidr: "172.20.0.0/16".parse().unwrap(),
         vpc_id: String::new(),
         subnet_ids: vec![String::new()],
@@ -84,7 +83,8 @@ fn new_profile() -> (Request, AwsState) {
     let identity = Identity { owner: "drover".into(), cluster_arn: cluster.arn.clone(), object: object.object_ref() };
     let request = Request::new(identity, Ok(resolve::resolve(&object, None).unwrap()), Default::default());
     let (id, zone, tags) = Default::default();
-    let subnets = vec![Subnet { id, zone, public: false, maps_public_ip: false, tags }];
+    let subnets =
+        vec![Subnet { id, zone, public: false, maps_public_ip: false, has_way_out: true, free_addresses: None, tags }];
     let (revisions, templates, template_users, peers, access) = Default::default();
     let catalog = Catalog { subnets, ..Catalog::default() };
     let cluster = Cluster::Live(Box::new(cluster));

@@ -275,6 +275,11 @@ impl Instance {
         self.ec2.as_ref().map(|ec2| ec2.launched)
     }
 
+    /// An instance that EC2 does not show yet has only just been launched.
+    pub fn was_launched_before(&self, time: Timestamp) -> bool {
+        self.launched().is_some_and(|launched| launched < time)
+    }
+
     /// A kubelet registers under the instance's private DNS name, or under its id.
     pub fn node_names(&self) -> Vec<String> {
         let dns_name = self.ec2.as_ref().and_then(|ec2| ec2.dns_name.clone());

@@ -100,7 +100,7 @@ fn has_outdated_template(cx: &Context<'_>) -> bool {
 
 pub fn lacks_trust(cx: &Context<'_>, revision: &Revision) -> bool {
     let Some(authority) = new_authority(cx) else { return false };
-    let is_older = |instance: &Instance| instance.launched().is_some_and(|launched| launched < authority.created);
+    let is_older = |instance: &Instance| instance.was_launched_before(authority.created);
     if revision.managed().is_none() {
         let has_it = |it: &Instance| has_new_authority(cx, &cx.aws.version(it.template.as_ref()?)?.data);
         return revision.instances().any(|instance| has_it(instance).map_or_else(|| is_older(instance), |has| !has));

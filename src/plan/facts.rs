@@ -81,7 +81,7 @@ fn rollout_status(
     };
     // An instance can still be launched from the old settings after the change has started.
     let is_old = |instance: &&Instance| {
-        instance.launched().is_some_and(|launched| launched < record.started)
+        instance.was_launched_before(record.started)
             || (!record.state.is_rolling_back() && findings.outdated.contains(&instance.id))
     };
     let replaces_nodes = strategy.is_some() && revision.has_instances() && !record.state.is_renewal();

@@ -30,5 +30,7 @@ pub use self::patch::{patch, patch_node};
 pub use self::profile::{ProfilePods, drain_profile, evict_stranded, restart_pods};
 pub use self::registration::{has_recorded, is_lifted, is_tainted_late, labels_and_taints, late_taints, named_at_boot};
 pub use self::rules::{Ending, Purpose, Rules};
-pub use self::serving::{has_never_served, has_served, launched_by_change, obstacle, serves, serving_capacity};
+pub use self::serving::{
+    has_never_served, has_served, launched_by_change, newest_without_daemon, obstacle, serves, serving_capacity,
+};
 pub use self::zones::{ZoneRoom, ZoneShortage, mark_outdated};

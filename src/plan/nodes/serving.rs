@@ -1,5 +1,7 @@
 //! Whether a node takes pods. A kubelet is Ready well before that, so a change counts only nodes that serve.
 
+use std::cmp::Reverse;
+
 use jiff::Timestamp;
 
 use crate::model::{DaemonSet, Instance, Lifecycle, Node, PodHost, Revision, capacity};
@@ -61,8 +63,19 @@ pub fn launched_by_change<'a>(cx: &Context<'a>) -> Vec<&'a Instance> {
     cx.live_revisions().flat_map(Revision::instances).filter(|instance| is_new(instance, change.started)).collect()
 }
 
+/// Those of the `count` newest of `old` that lack a DaemonSet which works on other nodes. A change that was cut short may
+/// have launched them, and the change in flight would take them for nodes that serve.
+pub fn newest_without_daemon<'a>(cx: &Context<'_>, old: &[&'a Instance], count: i32) -> Vec<&'a Instance> {
+    let Some(change) = cx.change() else { return Vec::new() };
+    let mut newest = old.to_vec();
+    newest.sort_by_key(|instance| Reverse(instance.launched()));
+    newest.truncate(usize::try_from(count).unwrap_or(0));
+    newest.retain(|it| cx.node(it).is_some_and(|node| missing_daemon(cx, node, change.started).is_some()));
+    newest
+}
+
 fn is_new(instance: &Instance, started: Timestamp) -> bool {
-    instance.launched().is_none_or(|launched| launched >= started)
+    !instance.was_launched_before(started)
 }
 
 /// Names a DaemonSet that selects the node and is Ready on the old nodes, but is not Ready on this one.

@@ -131,7 +131,7 @@ impl<'a> ActiveRollout<'a> {
 
     /// Whether the instance was launched during the change.
     pub fn has_added(&self, instance: &Instance) -> bool {
-        instance.launched().is_none_or(|launched| launched >= self.record.started)
+        !instance.was_launched_before(self.record.started)
     }
 
     /// How many nodes are drained at once, where there are new nodes to take their pods.

@@ -1,8 +1,9 @@
 //! Pods can reach a new node without a drain, for example from a node that hangs. If one fails there, its workload must
 //! not count as short of that pod all along.
 
+use super::judge::Judge;
 use super::{Baseline, Baselines, MOVED, WATCHED};
-use crate::model::{Pod, Revision, Workload};
+use crate::model::{Revision, Workload};
 use crate::plan::{Context, nodes};
 
 /// Counts the workload as whole if its only unready pods are on nodes that the change has launched.
@@ -10,11 +11,9 @@ pub fn include(cx: &Context<'_>, baseline: Baseline, workload: &Workload) -> Bas
     if baseline.was_whole {
         return baseline;
     }
-    let new_nodes: Vec<_> =
-        nodes::launched_by_change(cx).into_iter().filter_map(|it| Some(&cx.node(it)?.name)).collect();
-    let is_on_new_node = |pod: &Pod| pod.run.node.as_ref().is_some_and(|node| new_nodes.contains(&node));
+    let judge = Judge::new(cx, &nodes::launched_by_change(cx));
     let pods: Vec<_> = workload.pods.iter().filter(|pod| pod.deletion.is_none()).collect();
-    if !pods.iter().all(|pod| pod.is_ready || is_on_new_node(pod)) {
+    if !pods.iter().all(|pod| pod.is_ready || judge.is_on_new_node(pod)) {
         return baseline;
     }
     // An earlier drain of this change has seen the workload, and may have moved a pod that was unready before.

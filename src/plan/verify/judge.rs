@@ -24,6 +24,10 @@ impl<'a, 'c> Judge<'a, 'c> {
         Self { cx, new_nodes: new.iter().filter_map(|instance| Some(&cx.node(instance)?.name)).collect() }
     }
 
+    pub fn is_on_new_node(&self, pod: &Pod) -> bool {
+        pod.run.node.as_ref().is_some_and(|node| self.new_nodes.contains(node))
+    }
+
     /// With `awaited_since`, a workload that is short of pods for another cause than the new nodes gets `verify.timeout`
     /// from then. That is never a failure.
     pub fn verdict(&self, baseline: &Baseline, awaited_since: Option<Timestamp>) -> Verdict {
@@ -33,8 +37,7 @@ impl<'a, 'c> Judge<'a, 'c> {
         if baseline.revision.as_ref().is_some_and(|revision| pods().any(|pod| pod.run.revision != *revision)) {
             return Verdict::Healthy;
         }
-        let (on_new, elsewhere): (Vec<&Pod>, Vec<&Pod>) =
-            pods().partition(|pod| pod.run.node.as_ref().is_some_and(|node| self.new_nodes.contains(node)));
+        let (on_new, elsewhere): (Vec<&Pod>, Vec<&Pod>) = pods().partition(|pod| self.is_on_new_node(pod));
         // If the pods that never moved have all failed too, the cause is not the nodes.
         let stayed: Vec<_> = elsewhere.iter().filter(|pod| pod.created < baseline.at).collect();
         if baseline.was_whole && !stayed.is_empty() && stayed.iter().all(|pod| !pod.is_ready) {

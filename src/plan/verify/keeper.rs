@@ -22,14 +22,17 @@ pub fn keep(cx: &Context<'_>, builder: &mut PlanBuilder, moved: &Baselines, new:
 
 /// Keeps the record of a drained node that Auto Scaling is terminating. Says whether a copy has yet to be stored.
 pub fn keep_for_terminating(cx: &Context<'_>, builder: &mut PlanBuilder) -> bool {
+    let terminating = cx.live_revisions().flat_map(Revision::all_instances).filter(|it| it.lifecycle.is_leaving());
+    let records: Vec<_> = terminating.filter_map(|instance| Baselines::of(cx, instance, MOVED)).collect();
+    if records.is_empty() || !cx.request.policy.rollout.verify.is_on() {
+        return false;
+    }
     let mut new = nodes::launched_by_change(cx);
     new.retain(|instance| cx.is_ready(instance));
-    if new.is_empty() || !cx.request.policy.rollout.verify.is_on() {
+    if new.is_empty() {
         return false;
     }
     let judge = Judge::new(cx, &new);
     let is_unrecovered = |baseline: &Baseline| judge.verdict(baseline, Some(baseline.at)) != Verdict::Healthy;
-    let terminating = cx.live_revisions().flat_map(Revision::all_instances).filter(|it| it.lifecycle.is_leaving());
-    let mut records = terminating.filter_map(|instance| Baselines::of(cx, instance, MOVED));
-    records.any(|moved| moved.workloads.iter().any(is_unrecovered) && !keep(cx, builder, &moved, &new))
+    records.iter().any(|moved| moved.workloads.iter().any(is_unrecovered) && !keep(cx, builder, moved, &new))
 }

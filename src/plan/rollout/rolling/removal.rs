@@ -149,23 +149,27 @@ impl<'a> View<'a> {
         if record.state.is_rolling_back() && self.outdated.iter().any(|it| nodes::has_never_served(cx, it)) {
             return outdated.filter(|it| nodes::is_draining(cx, it) || nodes::has_never_served(cx, it)).collect();
         }
-        // To make room for the first new node, those of a change that this one overtook go before the original ones.
-        // Before both go those that do not serve.
+        let next = if record.state == SURGING { self.first_to_make_room() } else { Vec::new() };
+        outdated.filter(|it| next.is_empty() || nodes::is_draining(cx, it) || next.contains(it)).collect()
+    }
+
+    /// The nodes that go first, where those of an earlier change leave no room for the first new node. Those that take
+    /// no pods go before those that do. The nodes of a change that this one overtook go before the original ones, since
+    /// an original node that hangs may recover.
+    fn first_to_make_room(&self) -> Vec<&'a Instance> {
+        let cx = self.roll.active.cx;
         let overtaken = self.overtaken();
-        if record.state == SURGING && !overtaken.is_empty() {
-            let is_unproven = |it: &Instance| overtaken.contains(&it) && !nodes::has_served(cx, it);
-            let is_idle = |it: &Instance| is_unproven(it) || !nodes::serves(cx, it);
-            // An original node that hangs may recover, so one of the overtaken change is the first idle one to go.
-            let mut next: Vec<_> = overtaken.iter().copied().filter(|it| !nodes::serves(cx, it)).collect();
-            if next.is_empty() {
-                next = outdated.clone().filter(|it| is_idle(it)).collect();
-            }
-            if next.is_empty() {
-                next.clone_from(&overtaken);
-            }
-            return outdated.filter(|it| nodes::is_draining(cx, it) || next.contains(it)).collect();
+        let lacking = nodes::newest_without_daemon(cx, &self.outdated, self.counts.outdated - self.counts.size);
+        if overtaken.is_empty() {
+            return lacking;
         }
-        self.outdated.clone()
+        let is_idle = |it: &&Instance| !nodes::serves(cx, it) || lacking.contains(it);
+        let is_unproven = |it: &&Instance| overtaken.contains(it) && !nodes::has_served(cx, it);
+        let mut next: Vec<_> = overtaken.iter().copied().filter(is_idle).collect();
+        if next.is_empty() {
+            next = self.outdated.iter().copied().filter(|it| is_idle(it) || is_unproven(it)).collect();
+        }
+        if next.is_empty() { overtaken } else { next }
     }
 
     /// The outdated instances that an earlier change launched, before an edit took over from it.

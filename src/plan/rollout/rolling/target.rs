@@ -14,7 +14,7 @@ use crate::plan::{Context, Reason, Stall};
 /// The settings that are known to work, judged by the Ready nodes from before `started`.
 pub fn rollback_target(cx: &Context<'_>, revision: &Revision, started: Timestamp) -> Option<RollbackTarget> {
     let mut target = cx.aws.launch_settings(revision)?;
-    let is_original = |instance: &&Instance| instance.launched().is_some_and(|launched| launched < started);
+    let is_original = |instance: &&Instance| instance.was_launched_before(started);
     let serving: Vec<_> = revision.instances().filter(is_original).filter(|it| cx.is_ready(it)).collect();
     if serving.is_empty() {
         target.template = last_applied_version(cx, revision, &target.template).unwrap_or(target.template);

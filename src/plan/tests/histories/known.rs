@@ -300,3 +300,10 @@ fn a_roll_that_breaks_pods_goes_back_though_auto_scaling_has_ended_its_first_nod
         play(Kind::SelfManagedNodeGroup, &[&scaled_in[..], &let_go, &adopted].concat());
     }
 }
+
+#[test]
+fn a_node_that_a_rollback_launched_and_that_takes_no_pods_makes_room_for_the_next_edit() {
+    let rolling_back = [RollRequest, UntilDrain, Event::Hitch(Some(Hitch::Daemon)), Reconciles(25)];
+    let next = [Edit(json!({"amiID": BAD_IMAGE})), Reconciles(8)];
+    play(Kind::SelfManagedNodeGroup, &[&rolling_back[..], &next].concat());
+}

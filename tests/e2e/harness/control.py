@@ -1,7 +1,9 @@
-"""The sandbox's control routes, logs and timeline."""
+"""The sandbox's control routes, logs, timeline and calls."""
 
+import bisect
 import http.client
 import json
+import math
 import os
 import threading
 from pathlib import Path
@@ -86,4 +88,25 @@ class Timeline:
             return list(self._events)
 
 
+class CallLog:
+    """This worker's copy of the operator's AWS calls. A sweep has too many for each scene to fetch them all."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._calls: list[Object] = []
+        self._start = math.inf
+
+    def since(self, since: float) -> list[Object]:
+        with self._lock:
+            if since < self._start:
+                self._start, self._calls = since, []
+            latest = self._calls[-1]["time"] if self._calls else self._start
+            self._calls[self._first_at(latest) :] = sandbox("GET", "/calls", since=latest)
+            return self._calls[self._first_at(since) :]
+
+    def _first_at(self, time: float) -> int:
+        return bisect.bisect_left(self._calls, time, key=lambda call: call["time"])
+
+
 timeline = Timeline()
+call_log = CallLog()

@@ -3,10 +3,10 @@
 import json
 import re
 import secrets
+import threading
 import time
-from datetime import datetime
 
-from harness.control import sandbox, timeline
+from harness.control import call_log, sandbox, timeline
 from harness.kube import Object
 
 ANY_ID = re.compile(r"e2e[0-9a-f]{6}")
@@ -22,6 +22,9 @@ REVISIONS = {
 
 Inventory = dict[str, list[Object]]
 
+_reading_requests = threading.Lock()
+"""The sandbox would have no time left for the operator if every scene of a sweep asked at once."""
+
 
 def mentions(record: object, needles: set[str]) -> bool:
     text = json.dumps(record)
@@ -30,13 +33,13 @@ def mentions(record: object, needles: set[str]) -> bool:
 
 def kube_requests(since: float) -> list[Object]:
     """The operator's writes and Forbidden requests, for whichever test."""
-    found = sandbox("GET", "/kube-writes")
-    return [each for each in found if datetime.fromisoformat(each["time"]).timestamp() >= since]
+    with _reading_requests:
+        return list(sandbox("GET", "/kube-writes", since=since))
 
 
 def aws_calls(since: float) -> list[Object]:
     """The operator's calls, for whichever test."""
-    return list(sandbox("GET", "/calls", since=since))
+    return call_log.since(since)
 
 
 class Ledger:

@@ -1,6 +1,7 @@
 """The routes with which a test watches and disturbs the Kubernetes half."""
 
 import dataclasses
+from datetime import datetime
 
 from sandbox.holds import Holds
 from sandbox.kube.addons import load_balancer
@@ -30,8 +31,14 @@ def serve(server: Server, management: Management, fleet: Fleet, operator: Operat
     def planes() -> list[tuple[str, ControlPlane]]:
         return [("management", management.plane), *((each.view.cluster.name, each.plane) for each in fleet.targets())]
 
-    def kube_writes(_: Request) -> list[Object]:
-        found = [{"cluster": name, **each} for name, plane in planes() for each in plane.audit_log.operator_requests()]
+    def kube_writes(request: Request) -> list[Object]:
+        since = float(request.query.get("since", "0"))
+        found = [
+            {"cluster": name, **each}
+            for name, plane in planes()
+            for each in plane.audit_log.operator_requests()
+            if datetime.fromisoformat(each["time"]).timestamp() >= since
+        ]
         return sorted(found, key=lambda each: each["time"])
 
     def forget_kube_writes(_: Request) -> None:

@@ -150,6 +150,8 @@ def test_kube_writes_lists_the_operators_writes_and_refusals_alone(sandbox, oper
         ("demo", "patch", "aws-auth", 200),
         ("demo", "list", None, 403),
     ]
+    since = datetime.datetime.fromisoformat(writes[1]["time"]).timestamp()
+    assert sandbox.route("GET", f"/kube-writes?since={since}") == writes[1:]
 
 
 def test_the_operator_is_killed_and_started_with_other_arguments(sandbox, operator_env, until):

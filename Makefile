@@ -13,10 +13,10 @@ DROVER := $(TARGET)/debug/drover
 BENCH_BUILD := $(TARGET)/bench-build
 TOOLS := tests/sandbox/tools --
 SANDBOX := DROVER_BIN="$(DROVER)" tests/sandbox/run --
-RUN_STAGES := DROVER_BIN="$(DROVER)" $(TOOLS) python scripts/run_tests.py
+RUN_STAGES = DROVER_BIN="$(DROVER)" $(TOOLS) python scripts/run_tests.py
 scripts_in = $(shell grep -rlIE '^.!/usr/bin/env $(1)' .ci examples scripts tests)
 
-.PHONY: help build test test-all test-unit test-slow test-upgrade test-pod chaos record-names
+.PHONY: help build build-release test test-all test-unit test-slow test-upgrade test-pod chaos record-names
 .PHONY: lint lint-rust lint-python lint-shell lint-workflows lint-chart lint-dependencies
 .PHONY: bench bench-rehearsal conformance demo sandbox crds fuzz simulate image check-install
 
@@ -26,11 +26,17 @@ help: ## List the targets
 build: ## Build a debug binary
 	$(CARGO) build --locked
 
+build-release:
+	$(CARGO) build --locked --release
+
+# The long runs test the binary that ships.
+test-all test-slow chaos: DROVER := $(TARGET)/release/drover
+
 test: build ## Run the tests that a change must pass; STAGES="e2e exclusive fleet install offline unit" picks some
 	$(CARGO) test --locked --no-run
 	@$(RUN_STAGES) $(STAGES)
 
-test-all: build ## Run every test; STAGES picks some of those in scripts/stages.py, and DROVER_SEED the random ones
+test-all: build-release ## Run every test; STAGES picks some of those in scripts/stages.py, and DROVER_SEED the random ones
 	$(CARGO) test --locked --no-run
 	@FUZZ_SECONDS=$(or $(FUZZ_SECONDS),60) INSTALL_PROFILE=$(or $(INSTALL_PROFILE),dev) $(RUN_STAGES) $(or $(STAGES),all)
 
@@ -39,7 +45,7 @@ test-unit:
 	$(CARGO) test --locked --no-fail-fast -- --skip plan::tests:: --skip tests::fleet::
 	$(CARGO) test --locked --lib --no-default-features --profile simulate -- plan::tests:: tests::fleet:: --skip fleet::year
 
-test-slow: build ## Run the end-to-end tests that are too slow for `make test`, but for the sweeps
+test-slow: build-release ## Run the end-to-end tests that are too slow for `make test`, but for the sweeps
 	@$(RUN_STAGES) slow slow-exclusive slow-fleet
 
 test-upgrade: build ## Hand groups over from each release to today's code; RELEASE_BINARIES=DIR holds prebuilt ones
@@ -48,7 +54,7 @@ test-upgrade: build ## Hand groups over from each release to today's code; RELEA
 test-pod: ## Run the release image from the chart under a real kubelet; POD_IMAGE=FILE names a prebuilt archive
 	@$(RUN_STAGES) pod
 
-chaos: build ## Kill drover between every two writes, fail every call in every way, and restore every phase
+chaos: build-release ## Kill drover between every two writes, fail every call in every way, and restore every phase
 	@$(RUN_STAGES) sweeps
 
 record-names: ## Record the public names of RELEASE, which must be in tests/upgrade/releases.txt

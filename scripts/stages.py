@@ -76,4 +76,4 @@ LONG: dict[str, Stage] = {
 }
 STAGES = LONG | QUICK
 LAST = ("package", "pod")
-"""These run alone, after the others. One overwrites their binary, and the other's release build would starve them."""
+"""These run alone, after the others. Their builds would starve those, or overwrite their binary."""

@@ -153,16 +153,16 @@ impl<'a> View<'a> {
         outdated.filter(|it| next.is_empty() || nodes::is_draining(cx, it) || next.contains(it)).collect()
     }
 
-    /// The nodes that go first, where those of an earlier change leave no room for the first new node. Those that take
-    /// no pods go before those that do. The nodes of a change that this one overtook go before the original ones, since
-    /// an original node that hangs may recover.
+    /// The nodes that go first where there is no room for the first new node, or none if any may. Those that take no
+    /// pods go before those that do. The nodes of a change that this one overtook go before the original ones, since an
+    /// original node that hangs may recover.
     fn first_to_make_room(&self) -> Vec<&'a Instance> {
         let cx = self.roll.active.cx;
         let overtaken = self.overtaken();
-        let lacking = nodes::newest_without_daemon(cx, &self.outdated, self.counts.outdated - self.counts.size);
-        if overtaken.is_empty() {
-            return lacking;
+        if overtaken.is_empty() && self.counts.requested() > 0 {
+            return Vec::new();
         }
+        let lacking = nodes::newest_without_daemon(cx, &self.outdated, self.counts.outdated - self.counts.size);
         let is_idle = |it: &&Instance| !nodes::serves(cx, it) || lacking.contains(it);
         let is_unproven = |it: &&Instance| overtaken.contains(it) && !nodes::has_served(cx, it);
         let mut next: Vec<_> = overtaken.iter().copied().filter(is_idle).collect();

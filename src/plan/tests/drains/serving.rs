@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::{HANDOVERS, NODE_KINDS, evictions, group, handovers};
 use crate::api::Disruption;
-use crate::api::Kind::NodeGroup;
+use crate::api::Kind::{NodeGroup, SelfManagedNodeGroup};
 use crate::plan::Reason;
-use crate::plan::tests::model::{Hitch, Model, reason};
+use crate::plan::tests::model::{AppKind, Hitch, Model, reason};
 use crate::plan::tests::ways_out::{message, run};
 
 fn has_taint(model: &Model) -> bool {
@@ -134,4 +134,19 @@ fn a_new_node_that_someone_cordons_after_it_has_served_stalls_the_change_and_doe
         model.target.nodes.get_mut(&new).unwrap().unschedulable = false;
         model.settle_ready();
     }
+}
+
+#[test]
+fn without_a_surge_no_node_that_serves_goes_while_a_budget_holds_one_that_does_not() {
+    let mut model = group(SelfManagedNodeGroup, json!({"rollout": {"maxSurge": 0}}));
+    (model.workload.health.replicas, model.workload.hitch) = (0, Some(Hitch::Uninitialized));
+    model.edit(json!({"scaling": {"desired": 4}}));
+    model.until("a node with a startup taint", |model, _| has_taint(model));
+    let tainted = model.instance_ids().remove(3);
+    model.deploy(AppKind::UnderTwoBudgets, 0);
+    model.workload.apps[0].places = vec![tainted.clone()];
+    model.edit(json!({"diskSize": 80}));
+    model.until("a drain", |model, _| model.target.nodes.values().any(|node| node.unschedulable));
+    let cordoned = model.target.nodes.values().filter(|node| node.unschedulable).map(|node| &node.name);
+    assert_eq!(Vec::from_iter(cordoned), [&tainted]);
 }

@@ -40,7 +40,8 @@ impl<'a, 'c> Judge<'a, 'c> {
         let (on_new, elsewhere): (Vec<&Pod>, Vec<&Pod>) = pods().partition(|pod| self.is_on_new_node(pod));
         // If the pods that never moved have all failed too, the cause is not the nodes.
         let stayed: Vec<_> = elsewhere.iter().filter(|pod| pod.created < baseline.at).collect();
-        if baseline.was_whole && !stayed.is_empty() && stayed.iter().all(|pod| !pod.is_ready) {
+        let has_failed = |pod: &Pod| !pod.is_ready && pod.run.node.is_some();
+        if baseline.was_whole && !stayed.is_empty() && stayed.iter().all(|pod| has_failed(pod)) {
             return Verdict::Healthy;
         }
 

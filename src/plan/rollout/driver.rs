@@ -2,7 +2,7 @@
 
 use super::active::{ActiveRollout, Course};
 use super::transition::{End, Failure, Next, Transition};
-use super::{blue_green, eks_update, record, recover, restart, retry, rolling, sizes, taint};
+use super::{blue_green, eks_update, oversight, record, recover, restart, retry, rolling, sizes, taint};
 use crate::api::Disruption;
 use crate::model::state::{BlueGreen, EksUpdate, RenewalKind, Rolling, RolloutRecord, RolloutState};
 use crate::model::{Action, Revision};
@@ -118,7 +118,9 @@ pub fn advance(
     let before_steps = builder.steps.position();
     verify::hand_on(cx, builder, revision);
     // EKS's update keeps its records in a way of its own.
-    let keeps_record = !matches!(record.state, RolloutState::EksUpdate(_)) && verify::keep_for_terminating(cx, builder);
+    let keeps_record = !matches!(record.state, RolloutState::EksUpdate(_))
+        && oversight::verifies(&active)
+        && verify::keep_for_terminating(cx, builder);
     let mut transition = match sizes::follow_growth(&active, builder) {
         Wait::Pending(transition) => transition,
         Wait::Done if keeps_record => Transition::stay(active.progressing("recording the workloads that have moved")),

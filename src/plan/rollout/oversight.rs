@@ -2,8 +2,8 @@
 //! and a halt by another group's failure.
 
 use super::active::ActiveRollout;
-use super::steps;
 use super::transition::{Failure, Next, Slot, Transition};
+use super::{blue_green, steps};
 use crate::api::FailureAction;
 use crate::plan::builder::PlanBuilder;
 use crate::plan::controls::HALT_STEP;
@@ -34,16 +34,11 @@ pub struct Position<'a, 'b> {
     pub sides: Sides<'a, 'b>,
     /// The present step has replaced all of its nodes.
     pub has_reached_step: bool,
-    pub can_roll_back: bool,
 }
 
 pub fn decide<'a>(active: &ActiveRollout<'a>, builder: &mut PlanBuilder, position: Position<'a, '_>) -> Decision {
     let (cx, sides) = (active.cx, position.sides);
-    let policy = &cx.request.policy.rollout.verify;
-    let rolls_back = policy.on_failure == FailureAction::RollBack && position.can_roll_back;
-    let is_promoted = active.is_promoted();
-    // Where a failure waits for a person, their promotion accepts the rest of the step.
-    let verifies = policy.is_on() && (rolls_back || !is_promoted);
+    let (verifies, rolls_back, is_promoted) = (verifies(active), rolls_back_on_failure(active), active.is_promoted());
     if let Some(failed) = active.revision.stored().failed.as_ref().filter(|_| !active.record.state.is_renewal()) {
         return match (verifies, rolls_back) {
             (false, _) => Decision::Hold(Transition::rolling_out("resuming the change").then(Next::ForgetFailure)),
@@ -88,6 +83,15 @@ pub fn decide<'a>(active: &ActiveRollout<'a>, builder: &mut PlanBuilder, positio
         return Decision::Hold(transition);
     }
     Decision::GoOn(Pace { verification: verifies.then_some(verification), awaited })
+}
+
+/// Where a failure waits for a person, their promotion accepts the rest of the step.
+pub fn verifies(active: &ActiveRollout<'_>) -> bool {
+    active.cx.request.policy.rollout.verify.is_on() && (!active.is_promoted() || rolls_back_on_failure(active))
+}
+
+fn rolls_back_on_failure(active: &ActiveRollout<'_>) -> bool {
+    active.cx.request.policy.rollout.verify.on_failure == FailureAction::RollBack && blue_green::can_roll_back(active)
 }
 
 /// Whether a pause, a halt or a failure keeps the change where it is.

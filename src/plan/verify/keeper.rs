@@ -24,7 +24,7 @@ pub fn keep(cx: &Context<'_>, builder: &mut PlanBuilder, moved: &Baselines, new:
 pub fn keep_for_terminating(cx: &Context<'_>, builder: &mut PlanBuilder) -> bool {
     let terminating = cx.live_revisions().flat_map(Revision::all_instances).filter(|it| it.lifecycle.is_leaving());
     let records: Vec<_> = terminating.filter_map(|instance| Baselines::of(cx, instance, MOVED)).collect();
-    if records.is_empty() || !cx.request.policy.rollout.verify.is_on() {
+    if records.is_empty() {
         return false;
     }
     let mut new = nodes::launched_by_change(cx);

@@ -25,7 +25,7 @@ pub use self::soak::{failure_in_soak, is_soaking};
 use super::builder::PlanBuilder;
 use super::context::read_all;
 use super::{Context, GroupHealth, Reason, Stall, Wait, nodes};
-use crate::model::{Instance, Node, Pod, PodHost};
+use crate::model::{Instance, Pod, PodHost};
 
 /// How many of the workloads that have passed are looked at again, the latest first.
 const MOST_WATCHED: usize = 100;
@@ -202,10 +202,12 @@ pub fn forget_moved(builder: &mut PlanBuilder, sides: Sides<'_, '_>) {
 /// Whether a workload has passed with a pod on a new node, or the old nodes run none that could. That an old node has
 /// gone proves nothing, since it may have been empty, or Auto Scaling may have ended it.
 pub fn has_proof(cx: &Context<'_>, sides: Sides<'_, '_>) -> bool {
-    let runs_workload = |node: &Node| {
-        cx.pods(&PodHost::Node(node.name.clone())).is_none_or(|pods| pods.iter().any(|pod| counts(cx, pod)))
-    };
-    !watched(cx, sides.new).is_empty() || !sides.old.iter().filter_map(|it| cx.node(it)).any(runs_workload)
+    if !watched(cx, sides.new).is_empty() {
+        return true;
+    }
+    let old_nodes = sides.old.iter().filter_map(|instance| cx.node(instance));
+    let pods = read_all(old_nodes.map(|node| cx.pods(&PodHost::Node(node.name.clone()))));
+    cx.target.is_some() && pods.is_some_and(|pods| !pods.into_iter().flatten().any(|pod| counts(cx, pod)))
 }
 
 /// Whether a workload has passed in `step` with a pod on a new node.

@@ -173,11 +173,7 @@ fn hand_over(
     let (old, new): (Vec<_>, Vec<_>) = (active.revision.running().collect(), successor.instances().collect());
     let sides = Sides { old: &old, new: &new };
     let has_reached_step = serves && has_reached_step(active, &old);
-    let transition = match oversight::decide(
-        active,
-        builder,
-        Position { sides, has_reached_step, can_roll_back: can_roll_back(active) },
-    ) {
+    let transition = match oversight::decide(active, builder, Position { sides, has_reached_step }) {
         Decision::RollBack(failure) => return Ok(Transition::roll_back(ROLLING_BACK, Some(failure))),
         Decision::StandStill(transition) => stand_still(active, builder, successor, transition),
         Decision::Hold(transition) if active.desired_state().is_some() => hold(active, builder, successor, transition),

@@ -7,7 +7,7 @@ use crate::plan::builder::PlanBuilder;
 use crate::plan::nodes::Purpose;
 use crate::plan::rollout::active::ActiveRollout;
 use crate::plan::rollout::transition::{End, Transition};
-use crate::plan::rollout::{sizes, steps};
+use crate::plan::rollout::{oversight, sizes, steps};
 use crate::plan::verify::{self, Sides, Verdict};
 use crate::plan::{Stall, Wait, resize};
 
@@ -18,8 +18,12 @@ pub fn step(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, St
     if revision.stored().failed.is_some() || !steps::has_passed_first_node(roll.active, sides) {
         return Ok(Transition::roll_back(ROLLING_BACK, None));
     }
-    if cx.request.policy.rollout.verify.is_on() {
-        if !verify::has_proof(cx, sides) {
+    if oversight::verifies(roll.active) {
+        if !cx.has_given_up_on_cluster() {
+            cx.reachable_target()?;
+        }
+        // A roll without surge records no workload.
+        if roll.active.max_surge() > 0 && !verify::has_proof(cx, sides) {
             return Ok(Transition::roll_back(ROLLING_BACK, None));
         }
         let (verdict, _) = verify::review(cx, &mut PlanBuilder::default(), sides, true);

@@ -167,7 +167,7 @@ fn oversee<'a>(
     has_reached_step: bool,
 ) -> Result<(View<'a>, Pace), Box<Transition>> {
     let (roll, active) = (view.roll, view.roll.active);
-    let position = Position { sides: view.sides(), has_reached_step, can_roll_back: true };
+    let position = Position { sides: view.sides(), has_reached_step };
     let (view, transition) = match oversight::decide(active, builder, position) {
         Decision::GoOn(pace) => return Ok((view, pace)),
         Decision::RollBack(failure) => return Err(Box::new(Transition::roll_back(ROLLING_BACK, Some(failure)))),
@@ -201,7 +201,7 @@ fn hold(
     let view = roll.towards_live(builder)?;
     Ok(unless_new_nodes_fail(view, failing_since, |view| {
         // What has moved already is still judged.
-        let position = Position { sides: view.sides(), has_reached_step: false, can_roll_back: true };
+        let position = Position { sides: view.sides(), has_reached_step: false };
         let decision =
             (!oversight::stands_still(roll.active)).then(|| oversight::decide(roll.active, builder, position));
         match decision {

@@ -97,7 +97,7 @@ fn still_due<'a>(active: &ActiveRollout<'a>, kind: RenewalKind) -> Vec<Due<'a>> 
 
 fn go_on(view: View<'_>, builder: &mut PlanBuilder, kind: RenewalKind) -> Result<Transition, Stall> {
     let active = view.roll.active;
-    let position = Position { sides: view.sides(), has_reached_step: false, can_roll_back: true };
+    let position = Position { sides: view.sides(), has_reached_step: false };
     let pace = match oversight::decide(active, builder, position) {
         Decision::GoOn(pace) => pace,
         Decision::RollBack(failure) => return Ok(give_up(builder, kind, Some(failure))),

@@ -106,6 +106,33 @@ fn a_node_that_keeps_a_volume_ends_unverified_and_its_workloads_are_still_judged
 }
 
 #[test]
+fn a_pending_pod_is_still_awaited_after_auto_scaling_has_ended_its_old_node() {
+    let mut model = group(SelfManagedNodeGroup, json!({}));
+    model.workload.health.replicas = 0;
+    model.deploy(AppKind::Gated, 0);
+    model.edit(json!({"diskSize": 80}));
+    model.until("a pending pod", |model, _| model.workload.apps[0].minutes_pending > 1);
+    model.lose_an_instance();
+    let plan = run(&mut model, 4);
+    assert!(message(&plan).contains("the workloads that have moved: Deployment apps/app-0"), "{}", message(&plan));
+}
+
+#[test]
+fn a_failure_that_was_accepted_is_not_recorded_again_and_stays_when_the_roll_is_let_go() {
+    let mut model = group(SelfManagedNodeGroup, json!({"rollout": {"verify": {"onFailure": "Pause"}}}));
+    model.workload.health.has_no_budget = true;
+    break_pods(&mut model);
+    let plan = until_reason(&mut model, Reason::WorkloadsUnhealthy);
+    promote(&mut model, &plan);
+    model.lose_an_instance();
+    assert_eq!(message(&model.pass()), "resuming the change");
+    model.pass();
+    model.edit(json!({"mode": "Observe"}));
+    model.settle();
+    assert_eq!(model.image_in(model.revision().template()).as_deref(), Some(BREAKING_IMAGE));
+}
+
+#[test]
 fn a_profile_that_starts_no_pod_is_rolled_back() {
     let mut model = Model::running(FargateProfile, json!({}));
     let name = model.revision().name.clone();

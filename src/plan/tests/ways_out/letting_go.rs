@@ -65,6 +65,32 @@ fn a_roll_that_is_let_go_after_it_has_proved_itself_loses_its_surge_and_its_cord
 }
 
 #[test]
+fn a_roll_that_has_no_workload_to_verify_keeps_its_settings_when_it_is_let_go() {
+    for (size, max_surge, replicas) in [(3, 0, 3), (40, 1, 0)] {
+        let spec = json!({"scaling": {"desired": size, "max": 50}, "rollout": {"maxSurge": max_surge}});
+        let mut model = group(SelfManagedNodeGroup, spec);
+        model.workload.health.replicas = replicas;
+        model.edit(json!({"amiID": "ami-2"}));
+        model.until("two nodes to go", |model, _| model.steps.iter().filter(|step| is_termination(step)).count() > 1);
+        model.edit(json!({"mode": "Observe"}));
+        model.settle();
+        assert_eq!(model.image_in(model.revision().template()).as_deref(), Some("ami-2"), "{size}");
+    }
+}
+
+#[test]
+fn an_outage_is_no_proof_of_a_roll_whose_first_node_auto_scaling_has_ended() {
+    let mut model = group(SelfManagedNodeGroup, json!({}));
+    model.edit(json!({"amiID": BREAKING_IMAGE}));
+    model.until("a pod to move", |model, _| model.steps.iter().any(is_eviction));
+    model.autoscale(0);
+    model.set_reachable(false);
+    model.request.deletion = Some(Deletion { since: model.request.now, cascading: true });
+    model.until("the object to go", |_, plan| plan.health == GroupHealth::Finalized);
+    assert_eq!(model.image_in(model.revision().template()).as_deref(), Some("ami-1"));
+}
+
+#[test]
 fn an_image_that_breaks_pods_is_not_left_in_force_wherever_its_change_is_let_go() {
     let manners = [json!({}), json!({"verify": {"onFailure": "Pause"}}), json!({"strategy": "Replace"})];
     for (rollout, reconciles) in manners.iter().flat_map(|rollout| (1..30).map(move |count| (rollout, count))) {

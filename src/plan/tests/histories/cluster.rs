@@ -209,6 +209,8 @@ impl Group {
             let is_stuck =
                 self.model.last_failed || matches!(plan.health, GroupHealth::Stalled(_) | GroupHealth::Gated { .. });
             let is_progressing = matches!(plan.health, GroupHealth::Progressing(..));
+            // `verify.timeout` runs on beside a call that keeps failing.
+            let is_verifying = is_progressing && message(plan).starts_with("waiting for the workloads that have moved");
             let has_given_up = matches!(reason(plan), Reason::RolloutFailed | Reason::NodesNotJoining)
                 || (matches!(
                     reason(plan),
@@ -222,6 +224,7 @@ impl Group {
                 || plan.facts.mode == Some(Mode::Observe);
             self.model.last_had_effect
                 || (is_progressing && !is_stuck)
+                || is_verifying
                 || plan.activity.holds_instances
                 || (is_changing && !has_given_up)
         };

@@ -307,3 +307,9 @@ fn a_node_that_a_rollback_launched_and_that_takes_no_pods_makes_room_for_the_nex
     let next = [Edit(json!({"amiID": BAD_IMAGE})), Reconciles(8)];
     play(Kind::SelfManagedNodeGroup, &[&rolling_back[..], &next].concat());
 }
+
+#[test]
+fn a_replacement_without_its_record_is_rolled_back_beside_a_call_that_keeps_failing() {
+    let history = [Edit(json!({"amiID": BREAKING_IMAGE})), Reconciles(8), RemoveTag(StateTag::Rollout)];
+    play(Kind::NodeGroup, &[&history[..], &[Edit(json!({"tags": {DENIED_TAG: "x"}}))]].concat());
+}

@@ -111,7 +111,10 @@ impl<'a> LaunchMatcher<'a> {
         let ec2 = instance.ec2.as_ref();
         let came_with_group = self.adopted.zip(ec2).is_some_and(|(adopted, ec2)| ec2.launched <= adopted.at);
         let generated = || VersionDescription::parse(&self.aws.version(instance.template.as_ref()?)?.description);
-        if came_with_group && generated().is_none() && self.is_recorded {
+        // The record does not hold the image, so that is still compared where a generated version may have been deleted.
+        let is_deleted = instance.template.as_ref().is_some_and(|id| self.aws.version(id).is_none());
+        let compares_image = is_deleted && matches!(self.template, Template::Generated { .. });
+        if came_with_group && generated().is_none() && self.is_recorded && !compares_image {
             return self.allows_type(&instance.instance_type) || !self.former_types.contains(&instance.instance_type);
         }
         let image = ec2.map(|ec2| ec2.image_id.as_str());

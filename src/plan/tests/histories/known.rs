@@ -313,3 +313,11 @@ fn a_replacement_without_its_record_is_rolled_back_beside_a_call_that_keeps_fail
     let history = [Edit(json!({"amiID": BREAKING_IMAGE})), Reconciles(8), RemoveTag(StateTag::Rollout)];
     play(Kind::NodeGroup, &[&history[..], &[Edit(json!({"tags": {DENIED_TAG: "x"}}))]].concat());
 }
+
+#[test]
+fn adopted_nodes_whose_template_version_was_deleted_still_get_a_new_image() {
+    let rolled = [Edit(json!({"diskSize": 80})), Reconciles(25), Edit(json!({"amiID": "ami-1"}))];
+    let deleted = [Edit(json!({"amiID": BAD_IMAGE})), Reconciles(2), DeletePreviousVersion, Revert];
+    let adopted = [Edit(json!({"deletionPolicy": "Retain"})), Delete { cascading: false }, Calm, Rename];
+    play(Kind::SelfManagedNodeGroup, &[&rolled[..], &deleted, &adopted].concat());
+}

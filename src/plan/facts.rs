@@ -81,8 +81,7 @@ fn rollout_status(
     };
     // An instance can still be launched from the old settings after the change has started.
     let is_old = |instance: &&Instance| {
-        instance.was_launched_before(record.started)
-            || (!record.state.is_rolling_back() && findings.outdated.contains(&instance.id))
+        !record.has_added(instance) || (!record.state.is_rolling_back() && findings.outdated.contains(&instance.id))
     };
     let replaces_nodes = strategy.is_some() && revision.has_instances() && !record.state.is_renewal();
     let gone = (record.size - capacity(revision.instances().filter(is_old))).max(0);

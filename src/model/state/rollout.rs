@@ -9,8 +9,8 @@ use super::words::{Words, read_key_set, write_word};
 use super::{PlanId, TargetHash, Unreadable};
 use crate::api::macros::string_enum;
 use crate::api::{Disruption, Kind, Size};
-use crate::model::Sizes;
 use crate::model::digest::KeySet;
+use crate::model::{Instance, Sizes};
 
 /// Far above any quota, and low enough that sums of sizes cannot overflow.
 const MAX_SIZE: i32 = 99_999_999;
@@ -288,6 +288,11 @@ impl RolloutRecord {
             soaking_since: None,
             halts: KeySet::default(),
         }
+    }
+
+    /// Whether the instance was launched during the change.
+    pub fn has_added(&self, instance: &Instance) -> bool {
+        !instance.was_launched_before(self.started)
     }
 
     /// The record that the successor of this replacement carries, and goes on from when the old group is gone.

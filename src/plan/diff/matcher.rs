@@ -87,6 +87,18 @@ impl<'a> LaunchMatcher<'a> {
         }
     }
 
+    /// For the settings that a group launches now. Its record vouches for no instance if they are newer than the record.
+    pub fn of_live(aws: &'a AwsState, live: &RollbackTarget, revision: &Revision) -> Self {
+        let matcher = Self::of_rollback_target(aws, live, revision);
+        let is_recorded = match (&revision.stored().config, &matcher.template) {
+            (Some(config), _) if config.machine_hash == MachineHash::of_existing(&live.template) => true,
+            (Some(config), Template::Generated { machine_hash, .. }) => config.machine_hash == *machine_hash,
+            (Some(_), Template::Version(_)) => false,
+            (None, _) => revision.stored().previous.as_ref().is_none_or(|it| it.template == live.template),
+        };
+        Self { is_recorded, ..matcher }
+    }
+
     /// Whether a template version launches matching instances. `image` is one that it is known to have launched.
     pub fn matches_version(&self, id: &TemplateVersionId, image: Option<&str>) -> bool {
         match (&self.template, self.aws.version(id)) {
@@ -97,9 +109,15 @@ impl<'a> LaunchMatcher<'a> {
                     && version.data.image_id == *image
             }
             // Someone deleted the version.
-            (Template::Generated { image: wanted, .. }, None) => {
-                self.is_recorded && image.is_none_or(|image| wanted.as_deref() == Some(image))
-            }
+            (Template::Generated { .. }, None) => self.record_vouches_for(image),
+        }
+    }
+
+    /// The record's hash leaves out the image of a generated template, so that is compared where it is known.
+    fn record_vouches_for(&self, image: Option<&str>) -> bool {
+        match &self.template {
+            Template::Generated { image: wanted, .. } if image.is_some() && image != wanted.as_deref() => false,
+            Template::Generated { .. } | Template::Version(_) => self.is_recorded,
         }
     }
 
@@ -111,13 +129,10 @@ impl<'a> LaunchMatcher<'a> {
         let ec2 = instance.ec2.as_ref();
         let came_with_group = self.adopted.zip(ec2).is_some_and(|(adopted, ec2)| ec2.launched <= adopted.at);
         let generated = || VersionDescription::parse(&self.aws.version(instance.template.as_ref()?)?.description);
-        // The record does not hold the image, so that is still compared where a generated version may have been deleted.
-        let is_deleted = instance.template.as_ref().is_some_and(|id| self.aws.version(id).is_none());
-        let compares_image = is_deleted && matches!(self.template, Template::Generated { .. });
-        if came_with_group && generated().is_none() && self.is_recorded && !compares_image {
+        let image = ec2.map(|ec2| ec2.image_id.as_str());
+        if came_with_group && generated().is_none() && self.record_vouches_for(image) {
             return self.allows_type(&instance.instance_type) || !self.former_types.contains(&instance.instance_type);
         }
-        let image = ec2.map(|ec2| ec2.image_id.as_str());
         let made = instance.template.as_ref().map_or(self.is_recorded, |version| self.matches_version(version, image));
         made && self.allows_type(&instance.instance_type)
     }

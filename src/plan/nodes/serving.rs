@@ -2,8 +2,7 @@
 
 use std::cmp::Reverse;
 
-use jiff::Timestamp;
-
+use crate::model::state::RolloutRecord;
 use crate::model::{DaemonSet, Instance, Lifecycle, Node, PodHost, Revision, capacity};
 use crate::plan::Context;
 
@@ -33,7 +32,7 @@ pub fn has_never_served(cx: &Context<'_>, instance: &Instance) -> bool {
 pub fn mark_as_serving(cx: &Context<'_>, instance: &Instance) -> Option<bool> {
     match cx.change() {
         None => Some(false),
-        Some(change) => (is_new(instance, change.started) && serves(cx, instance)).then_some(true),
+        Some(change) => (change.has_added(instance) && serves(cx, instance)).then_some(true),
     }
 }
 
@@ -50,17 +49,17 @@ pub fn obstacle(cx: &Context<'_>, instance: &Instance) -> Option<String> {
         return Some(format!("no agent has removed its startup taint {}", taint.key));
     }
     // A rollback restores the old nodes as it found them, so the other tests are for new nodes alone.
-    let started = cx.change().filter(|change| is_new(instance, change.started))?.started;
+    let change = cx.change().filter(|change| change.has_added(instance))?;
     if node.unschedulable {
         return Some("it is cordoned, and counts once it is uncordoned".to_owned());
     }
-    if has_served(cx, instance) || !node.ready { None } else { missing_daemon(cx, node, started) }
+    if has_served(cx, instance) || !node.ready { None } else { missing_daemon(cx, node, change) }
 }
 
 /// The instances that were launched since the change in flight started.
 pub fn launched_by_change<'a>(cx: &Context<'a>) -> Vec<&'a Instance> {
     let Some(change) = cx.change() else { return Vec::new() };
-    cx.live_revisions().flat_map(Revision::instances).filter(|instance| is_new(instance, change.started)).collect()
+    cx.live_revisions().flat_map(Revision::instances).filter(|instance| change.has_added(instance)).collect()
 }
 
 /// Those of the `count` newest of `old` that lack a DaemonSet which works on other nodes. A change that was cut short may
@@ -70,20 +69,16 @@ pub fn newest_without_daemon<'a>(cx: &Context<'_>, old: &[&'a Instance], count: 
     let mut newest = old.to_vec();
     newest.sort_by_key(|instance| Reverse(instance.launched()));
     newest.truncate(usize::try_from(count).unwrap_or(0));
-    newest.retain(|it| cx.node(it).is_some_and(|node| missing_daemon(cx, node, change.started).is_some()));
+    newest.retain(|it| cx.node(it).is_some_and(|node| missing_daemon(cx, node, change).is_some()));
     newest
 }
 
-fn is_new(instance: &Instance, started: Timestamp) -> bool {
-    !instance.was_launched_before(started)
-}
-
 /// Names a DaemonSet that selects the node and is Ready on the old nodes, but is not Ready on this one.
-fn missing_daemon(cx: &Context<'_>, node: &Node, started: Timestamp) -> Option<String> {
+fn missing_daemon(cx: &Context<'_>, node: &Node, change: &RolloutRecord) -> Option<String> {
     let instances = || cx.live_revisions().flat_map(Revision::instances);
     // Where the old nodes have gone, those that have served take their place.
-    let old = instances().filter(|it| !is_new(it, started));
-    let old = old.chain(instances().filter(|it| is_new(it, started) && has_served(cx, it)));
+    let old = instances().filter(|it| !change.has_added(it));
+    let old = old.chain(instances().filter(|it| change.has_added(it) && has_served(cx, it)));
     let old: Vec<_> = old.filter_map(|it| cx.node(it)).filter(|node| node.ready).take(OLD_NODES_TO_READ).collect();
     if old.is_empty() {
         return None;

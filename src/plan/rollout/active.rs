@@ -10,6 +10,7 @@ use crate::plan::diff::{self, DiffResult};
 use crate::plan::gates::{self, Gates};
 use crate::plan::nodes::Drained;
 use crate::plan::renewal::repair;
+use crate::plan::verify::AWAITING_WORKLOADS;
 use crate::plan::{Context, GroupHealth, Reason, Stall, Wait, advice, health, nodes, quota};
 
 /// What a change in flight has to go by. A rollback goes on under each of these.
@@ -129,9 +130,9 @@ impl<'a> ActiveRollout<'a> {
         self.cx.is_overdue(self.record.progressed, self.cx.request.policy.rollout.ready_timeout)
     }
 
-    /// Whether the instance was launched during the change.
-    pub fn has_added(&self, instance: &Instance) -> bool {
-        !instance.was_launched_before(self.record.started)
+    /// The report for a change that waits for `what` to recover.
+    pub fn awaiting_workloads(&self, what: &str) -> GroupHealth {
+        self.progressing(format!("{AWAITING_WORKLOADS}: {what}"))
     }
 
     /// How many nodes are drained at once, where there are new nodes to take their pods.

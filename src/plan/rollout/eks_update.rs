@@ -109,7 +109,7 @@ fn back_off(active: &ActiveRollout<'_>) -> Wait<Transition> {
 
 /// The group's instances from before the update, and those since.
 fn old_and_new<'a>(active: &ActiveRollout<'a>) -> (Vec<&'a Instance>, Vec<&'a Instance>) {
-    active.revision.instances().partition(|it| it.was_launched_before(active.record.started))
+    active.revision.instances().partition(|it| !active.record.has_added(it))
 }
 
 /// Reports on the update until EKS has ended it.

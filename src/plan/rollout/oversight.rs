@@ -75,7 +75,7 @@ pub fn decide<'a>(active: &ActiveRollout<'a>, builder: &mut PlanBuilder, positio
             None
         }
         (Verdict::Waiting(what) | Verdict::Unscheduled(what) | Verdict::Suspect(what), None) => {
-            Some(active.progressing(format!("waiting for the workloads that have moved: {what}")))
+            Some(active.awaiting_workloads(&what))
         }
         (Verdict::Healthy, None) => None,
     };

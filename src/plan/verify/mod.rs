@@ -59,6 +59,9 @@ impl<'a> Sides<'a, '_> {
     }
 }
 
+/// How the message of a change starts while `verify.timeout` runs.
+pub const AWAITING_WORKLOADS: &str = "waiting for the workloads that have moved";
+
 /// What the drain needs to know of the verification.
 #[derive(Clone, Debug, Default)]
 pub struct Verification {

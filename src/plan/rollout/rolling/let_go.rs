@@ -29,10 +29,7 @@ pub fn step(roll: &Roll<'_>, builder: &mut PlanBuilder) -> Result<Transition, St
         let (verdict, _) = verify::review(cx, &mut PlanBuilder::default(), sides, true);
         match verdict.max(verify::review_inherited(cx, &new)) {
             Verdict::Failed(_) => return Ok(Transition::roll_back(ROLLING_BACK, None)),
-            Verdict::Suspect(what) => {
-                let message = format!("waiting for the workloads that have moved: {what}");
-                return Ok(Transition::stay(roll.active.progressing(message)));
-            }
+            Verdict::Suspect(what) => return Ok(Transition::stay(roll.active.awaiting_workloads(&what))),
             Verdict::Healthy | Verdict::Waiting(_) | Verdict::Unscheduled(_) | Verdict::NoEvidence(_) => {}
         }
     }

@@ -75,7 +75,7 @@ fn replace(
 fn still_due<'a>(active: &ActiveRollout<'a>, kind: RenewalKind) -> Vec<Due<'a>> {
     let ActiveRollout { cx, revision, record, .. } = *active;
     let mut ill = repair::illnesses(cx, revision);
-    ill.retain(|illness| !active.has_added(illness.instance));
+    ill.retain(|illness| !active.record.has_added(illness.instance));
     // A record holds whole seconds.
     let was_due = |illness: &Illness<'_>| illness.lasted.as_second() <= record.started.as_second();
     let mut due = due::repairs(cx, &ill, |illness| was_due(illness) || nodes::is_draining(cx, illness.instance));
@@ -89,7 +89,9 @@ fn still_due<'a>(active: &ActiveRollout<'a>, kind: RenewalKind) -> Vec<Due<'a>> 
         let has_same_requests = due::requests_hash(cx, record.started) == record.target_hash;
         let mut planned = due::planned(cx, revision, record.size, record.started);
         planned.retain(|it| has_same_requests || it.cause == Cause::Age || nodes::is_draining(cx, it.instance));
-        planned.retain(|it| !active.has_added(it.instance) && due.iter().all(|ill| ill.instance.id != it.instance.id));
+        planned.retain(|it| {
+            !active.record.has_added(it.instance) && due.iter().all(|ill| ill.instance.id != it.instance.id)
+        });
         due.extend(planned);
     }
     due
@@ -141,7 +143,7 @@ fn remove_surge(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, kind: Ren
     });
     builder.steps.extend(note);
     builder.nodes.release(revision);
-    let mut added: Vec<_> = revision.instances().filter(|instance| active.has_added(instance)).collect();
+    let mut added: Vec<_> = revision.instances().filter(|instance| active.record.has_added(instance)).collect();
     added.sort_by_key(|it| (!nodes::is_draining(cx, it), nodes::serves(cx, it), std::cmp::Reverse(it.launched())));
     added.truncate(usize::try_from(capacity(revision.instances()) - record.size).unwrap_or(0));
     let removing = || active.progressing("removing the nodes that were added");

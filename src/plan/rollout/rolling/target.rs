@@ -19,7 +19,7 @@ pub fn rollback_target(cx: &Context<'_>, revision: &Revision, started: Timestamp
     if serving.is_empty() {
         target.template = last_applied_version(cx, revision, &target.template).unwrap_or(target.template);
     }
-    let live = LaunchMatcher::of_rollback_target(cx.aws, &target, revision);
+    let live = LaunchMatcher::of_live(cx.aws, &target, revision);
     let runs_live = |instance: &&Instance| live.is_up_to_date(instance);
     let is_in_change = revision.stored().failed_reserved || revision.stored().rollout.is_some();
     // In a change whose record was lost, a Ready node on the new settings does not show that pods run there.

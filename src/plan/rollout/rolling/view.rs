@@ -98,7 +98,7 @@ impl<'a> Roll<'a> {
         let ActiveRollout { cx, revision, .. } = *self.active;
         cx.reachable_target()?;
         let settings = cx.aws.launch_settings(revision).unwrap_or_else(|| self.previous.clone());
-        Ok(self.view(builder, self.live.clone(), &LaunchMatcher::of_rollback_target(cx.aws, &settings, revision)))
+        Ok(self.view(builder, self.live.clone(), &LaunchMatcher::of_live(cx.aws, &settings, revision)))
     }
 
     fn waiting(&self, message: &str) -> Prepared<'a> {
@@ -118,7 +118,7 @@ impl<'a> Roll<'a> {
     fn sorted(&'a self, builder: &mut PlanBuilder, launch: Launch, stays: impl Fn(&Instance) -> bool) -> View<'a> {
         let ActiveRollout { cx, revision, record, .. } = *self.active;
         let (current, outdated): (Vec<_>, Vec<_>) = revision.instances().partition(|instance| stays(instance));
-        let is_added = |instance: &&Instance| !record.state.is_renewal() || self.active.has_added(instance);
+        let is_added = |instance: &&Instance| !record.state.is_renewal() || record.has_added(instance);
         let added: Vec<_> = current.iter().copied().filter(is_added).collect();
         builder.set_outdated(outdated.iter().map(|instance| instance.id.clone()));
         builder.nodes.unprotect(revision);

@@ -12,6 +12,7 @@ use crate::plan::tests::model::{
     BAD_IMAGE, BREAKING_IMAGE, DENIED_TAG, Model, REFUSED_LABEL, SCARCE_TYPE, TICK, bundle, reason,
 };
 use crate::plan::tests::ways_out::message;
+use crate::plan::verify::AWAITING_WORKLOADS;
 use crate::plan::{Deletion, EksRefusals, GroupHealth, Pause, Plan, Reason, promotion_in};
 
 /// From any state, a cluster comes to rest within this many reconciles of each of its groups.
@@ -209,8 +210,9 @@ impl Group {
             let is_stuck =
                 self.model.last_failed || matches!(plan.health, GroupHealth::Stalled(_) | GroupHealth::Gated { .. });
             let is_progressing = matches!(plan.health, GroupHealth::Progressing(..));
-            // `verify.timeout` runs on beside a call that keeps failing.
-            let is_verifying = is_progressing && message(plan).starts_with("waiting for the workloads that have moved");
+            // `verify.timeout` and a soak run on beside a call that keeps failing.
+            let is_verifying =
+                is_progressing && (message(plan).starts_with(AWAITING_WORKLOADS) || reason(plan) == Reason::Soaking);
             let has_given_up = matches!(reason(plan), Reason::RolloutFailed | Reason::NodesNotJoining)
                 || (matches!(
                     reason(plan),

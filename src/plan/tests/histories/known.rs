@@ -321,3 +321,18 @@ fn adopted_nodes_whose_template_version_was_deleted_still_get_a_new_image() {
     let adopted = [Edit(json!({"deletionPolicy": "Retain"})), Delete { cascading: false }, Calm, Rename];
     play(Kind::SelfManagedNodeGroup, &[&rolled[..], &deleted, &adopted].concat());
 }
+
+#[test]
+fn a_held_roll_does_not_end_with_old_nodes_whose_template_version_was_deleted() {
+    let history = [NewAuthority(1), UntilDrain, WithdrawGrant(true), Autoscale(0), DeletePreviousVersion];
+    play(Kind::SelfManagedNodeGroup, &history);
+}
+
+#[test]
+fn a_step_soaks_to_its_end_beside_a_call_that_keeps_failing() {
+    let steps = json!([{"nodes": 1, "soak": "5m"}, {"nodes": "50%", "approval": "Manual"}]);
+    let change =
+        [Edit(json!({"amiID": BREAKING_IMAGE, "rollout": {"strategy": "Replace", "steps": steps}})), UntilDrain];
+    let lost = [Reconciles(1), RemoveTag(StateTag::Rollout), Edit(json!({"tags": {DENIED_TAG: "x"}}))];
+    play(Kind::NodeGroup, &[&change[..], &lost].concat());
+}

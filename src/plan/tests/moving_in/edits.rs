@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{NODE_KINDS, approve, awaiting_approval, lost, refusal};
 use crate::api::{Disruption, Kind, KubernetesVersion};
+use crate::model::state::StateTag;
 use crate::model::{Step, TargetStep};
 use crate::plan::Reason;
 use crate::plan::tests::model::{Model, OLD_GROUP, Origin, USER_ROLE};
@@ -127,4 +128,34 @@ fn a_default_of_the_cluster_hides_no_loss_and_the_approval_lasts_to_the_end() {
         assert!(lost(now).is_empty() || now.preview.id == plan.preview.id, "{:?}", now.preview);
         now.up_to_date
     });
+}
+
+/// An adopted group whose roll to version 2 of its template has begun its first drain.
+fn adopted_in_a_roll() -> (Model, Vec<String>) {
+    let mut model = Model::adopted(Kind::SelfManagedNodeGroup, Origin::WithImage);
+    let adopted = model.instance_ids();
+    model.edit(json!({"launchTemplate": {"version": "2"}}));
+    model.until("a drain", |model, _| model.target.nodes.values().any(|node| node.unschedulable));
+    (model, adopted)
+}
+
+#[test]
+fn a_roll_that_is_held_does_not_take_adopted_nodes_for_new_ones() {
+    let (mut model, adopted) = adopted_in_a_roll();
+    model.set_granted(false);
+    model.autoscale(3);
+    for _ in 0..20 {
+        model.pass();
+    }
+    model.set_granted(true);
+    model.settle_ready();
+    assert!(model.instance_ids().iter().all(|id| !adopted.contains(id)), "{:?}", model.instance_ids());
+}
+
+#[test]
+fn adopted_nodes_tell_the_previous_version_when_its_tag_is_lost() {
+    let (mut model, _) = adopted_in_a_roll();
+    model.remove_tag(StateTag::Previous);
+    model.until("the tag", |model, _| model.revision().stored().previous.is_some());
+    assert_eq!(model.revision().stored().previous.as_ref().unwrap().template.number, 1);
 }

@@ -173,3 +173,26 @@ fn a_profile_that_sorts_first_can_be_replaced_under_a_name_that_sorts_later() {
     model.succeed_as("default", "zulu");
     check_moved(model, &[]);
 }
+
+#[test]
+fn a_node_from_a_version_made_by_hand_stays_until_there_is_a_new_image() {
+    let spec = json!({"deletionPolicy": "Retain", "autoUpdate": "AMI", "scaling": {"min": 3, "max": 3}});
+    let mut model = Model::running(Kind::SelfManagedNodeGroup, spec);
+    let template = model.aws.templates.iter_mut().find(|template| !template.tags.is_empty()).unwrap();
+    let mut by_hand = template.versions[&1].clone();
+    by_hand.description = "made by hand".to_owned();
+    template.versions.insert(2, by_hand);
+    template.latest_version = 2;
+    let group = model.aws.revisions[0].scaling_group_mut().unwrap();
+    group.instances[0].template.as_mut().unwrap().number = 2;
+    let instances = model.instance_ids();
+
+    delete(&mut model);
+    model.succeed_as("default", "new");
+    model.settle_ready();
+    assert_eq!(model.instance_ids(), instances);
+
+    model.release_image();
+    model.settle_ready();
+    assert!(model.instance_ids().iter().all(|id| !instances.contains(id)), "{:?}", model.instance_ids());
+}

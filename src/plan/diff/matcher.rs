@@ -12,6 +12,8 @@ pub struct LaunchMatcher<'a> {
     types: Vec<String>,
     /// The group's record says that it runs these settings, which vouches for what no template version can.
     is_recorded: bool,
+    /// The settings have the image that the group launched before this change.
+    keeps_image: bool,
     adopted: Option<Adoption>,
     /// The types that the group launched before this change.
     former_types: Vec<String>,
@@ -24,6 +26,19 @@ enum Template {
         image: Option<String>,
     },
     Version(TemplateVersionId),
+}
+
+impl Template {
+    /// A record's hash names a version of the user's, but leaves out the image of a generated one.
+    fn keeps_image_of(&self, aws: &AwsState, before: Option<&RollbackTarget>) -> bool {
+        let Self::Generated { image, .. } = self else { return true };
+        before.and_then(|before| aws.version(&before.template)).is_some_and(|version| version.data.image_id == *image)
+    }
+
+    fn allows_image(&self, image: Option<&str>) -> bool {
+        let Self::Generated { image: wanted, .. } = self else { return true };
+        image.is_none() || image == wanted.as_deref()
+    }
 }
 
 impl<'a> LaunchMatcher<'a> {
@@ -43,6 +58,7 @@ impl<'a> LaunchMatcher<'a> {
         let before = aws.settings_before_change(revision);
         let mut matcher = Self {
             aws,
+            keeps_image: template.keeps_image_of(aws, before.as_ref()),
             template,
             types: nodes.instance_types.clone(),
             is_recorded: false,
@@ -82,21 +98,29 @@ impl<'a> LaunchMatcher<'a> {
             template,
             types,
             is_recorded: true,
+            keeps_image: true,
             adopted: revision.stored().adoption_from_others(),
             former_types: Vec::new(),
         }
     }
 
-    /// For the settings that a group launches now. Its record vouches for no instance if they are newer than the record.
+    /// For what a group launches in the middle of a change. That may be newer than its record, which then vouches for
+    /// no instance.
     pub fn of_live(aws: &'a AwsState, live: &RollbackTarget, revision: &Revision) -> Self {
         let matcher = Self::of_rollback_target(aws, live, revision);
+        let before = revision.stored().previous.as_ref().and_then(|_| aws.settings_before_change(revision));
         let is_recorded = match (&revision.stored().config, &matcher.template) {
             (Some(config), _) if config.machine_hash == MachineHash::of_existing(&live.template) => true,
             (Some(config), Template::Generated { machine_hash, .. }) => config.machine_hash == *machine_hash,
             (Some(_), Template::Version(_)) => false,
-            (None, _) => revision.stored().previous.as_ref().is_none_or(|it| it.template == live.template),
+            (None, _) => before.as_ref().is_some_and(|before| before.template == live.template),
         };
-        Self { is_recorded, ..matcher }
+        let former_types = match &before {
+            Some(before) => aws.launched_types(before),
+            None => revision.instances().map(|instance| instance.instance_type.clone()).collect(),
+        };
+        let keeps_image = matcher.template.keeps_image_of(aws, before.as_ref());
+        Self { is_recorded, keeps_image, former_types, ..matcher }
     }
 
     /// Whether a template version launches matching instances. `image` is one that it is known to have launched.
@@ -109,15 +133,7 @@ impl<'a> LaunchMatcher<'a> {
                     && version.data.image_id == *image
             }
             // Someone deleted the version.
-            (Template::Generated { .. }, None) => self.record_vouches_for(image),
-        }
-    }
-
-    /// The record's hash leaves out the image of a generated template, so that is compared where it is known.
-    fn record_vouches_for(&self, image: Option<&str>) -> bool {
-        match &self.template {
-            Template::Generated { image: wanted, .. } if image.is_some() && image != wanted.as_deref() => false,
-            Template::Generated { .. } | Template::Version(_) => self.is_recorded,
+            (Template::Generated { .. }, None) => self.is_recorded && self.template.allows_image(image),
         }
     }
 
@@ -130,10 +146,12 @@ impl<'a> LaunchMatcher<'a> {
         let came_with_group = self.adopted.zip(ec2).is_some_and(|(adopted, ec2)| ec2.launched <= adopted.at);
         let generated = || VersionDescription::parse(&self.aws.version(instance.template.as_ref()?)?.description);
         let image = ec2.map(|ec2| ec2.image_id.as_str());
-        if came_with_group && generated().is_none() && self.record_vouches_for(image) {
+        // An instance that drover did not launch may have any image, until the group's own changes.
+        let is_accepted = self.is_recorded && (self.keeps_image || self.template.allows_image(image));
+        if came_with_group && generated().is_none() && is_accepted {
             return self.allows_type(&instance.instance_type) || !self.former_types.contains(&instance.instance_type);
         }
-        let made = instance.template.as_ref().map_or(self.is_recorded, |version| self.matches_version(version, image));
+        let made = instance.template.as_ref().map_or(is_accepted, |version| self.matches_version(version, image));
         made && self.allows_type(&instance.instance_type)
     }
 }

@@ -19,9 +19,13 @@ pub fn rollback_target(cx: &Context<'_>, revision: &Revision, started: Timestamp
     if serving.is_empty() {
         target.template = last_applied_version(cx, revision, &target.template).unwrap_or(target.template);
     }
-    let live = LaunchMatcher::of_live(cx.aws, &target, revision);
-    let runs_live = |instance: &&Instance| live.is_up_to_date(instance);
     let is_in_change = revision.stored().failed_reserved || revision.stored().rollout.is_some();
+    let live = if is_in_change {
+        LaunchMatcher::of_live(cx.aws, &target, revision)
+    } else {
+        LaunchMatcher::of_rollback_target(cx.aws, &target, revision)
+    };
+    let runs_live = |instance: &&Instance| live.is_up_to_date(instance);
     // In a change whose record was lost, a Ready node on the new settings does not show that pods run there.
     let is_proven =
         if is_in_change { serving.iter().all(runs_live) } else { serving.is_empty() || serving.iter().any(runs_live) };

@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::{NODE_KINDS, approve, awaiting_approval, lost, refusal};
-use crate::api::{Disruption, Kind, KubernetesVersion};
+use crate::api::{Disruption, Kind, KubernetesVersion, VersionChoice};
 use crate::model::state::StateTag;
 use crate::model::{Step, TargetStep};
 use crate::plan::Reason;
-use crate::plan::tests::model::{Model, OLD_GROUP, Origin, USER_ROLE};
+use crate::plan::tests::model::{Model, OLD_GROUP, Origin, USER_ROLE, reason};
 
 #[test]
 fn what_the_templates_image_decides_is_refused() {
@@ -158,4 +158,36 @@ fn adopted_nodes_tell_the_previous_version_when_its_tag_is_lost() {
     model.remove_tag(StateTag::Previous);
     model.until("the tag", |model, _| model.revision().stored().previous.is_some());
     assert_eq!(model.revision().stored().previous.as_ref().unwrap().template.number, 1);
+}
+
+#[test]
+fn a_first_roll_after_adoption_replaces_every_node_though_its_previous_tag_is_lost() {
+    for edit in [json!({"launchTemplate": {"version": "2"}}), json!({"instanceTypes": ["c5.large"]})] {
+        let mut model = Model::before_adoption(Kind::SelfManagedNodeGroup, Origin::WithImage);
+        let adopted = model.instance_ids();
+        model.edit(edit.clone());
+        model.until("a drain", |model, plan| {
+            model.target.nodes.values().any(|node| node.unschedulable) || reason(plan) == Reason::AwaitingApproval
+        });
+        let plan = model.plan();
+        approve(&mut model, &plan);
+        model.until("a drain", |model, _| model.target.nodes.values().any(|node| node.unschedulable));
+        model.remove_tag(StateTag::Previous);
+        model.settle_ready();
+        assert!(model.instance_ids().iter().all(|id| !adopted.contains(id)), "{edit}");
+    }
+}
+
+#[test]
+fn a_roll_to_the_latest_version_can_go_back_to_every_instance_type() {
+    let mut model = Model::adopted(Kind::SelfManagedNodeGroup, Origin::WithImage);
+    model.edit(json!({"instanceTypes": ["m5.large", "m5a.large"]}));
+    model.settle_ready();
+    let group = model.aws.revisions[0].scaling_group_mut().unwrap();
+    group.instances[0].instance_type = "m4.large".to_owned();
+    group.launch.as_mut().unwrap().template.version = VersionChoice::Latest;
+    model.edit(json!({"launchTemplate": {"version": "$Latest"}}));
+    model.until("the tag", |model, _| model.revision().stored().previous.is_some());
+    let previous = model.revision().stored().previous.clone().unwrap();
+    assert_eq!(previous.instance_types.unwrap(), ["m5.large", "m5a.large"]);
 }

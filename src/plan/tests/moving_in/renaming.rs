@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::refusal;
 use crate::api::{Kind, ObjectRef};
-use crate::model::{AwsStep, Step, TargetStep};
+use crate::model::{AwsStep, Step, TargetStep, TemplateVersionId};
 use crate::plan::tests::model::{Model, Origin};
 use crate::plan::{Claimant, GroupHealth, MoveSource, Reason};
 
@@ -175,24 +175,28 @@ fn a_profile_that_sorts_first_can_be_replaced_under_a_name_that_sorts_later() {
 }
 
 #[test]
-fn a_node_from_a_version_made_by_hand_stays_until_there_is_a_new_image() {
-    let spec = json!({"deletionPolicy": "Retain", "autoUpdate": "AMI", "scaling": {"min": 3, "max": 3}});
-    let mut model = Model::running(Kind::SelfManagedNodeGroup, spec);
-    let template = model.aws.templates.iter_mut().find(|template| !template.tags.is_empty()).unwrap();
-    let mut by_hand = template.versions[&1].clone();
-    by_hand.description = "made by hand".to_owned();
-    template.versions.insert(2, by_hand);
-    template.latest_version = 2;
-    let group = model.aws.revisions[0].scaling_group_mut().unwrap();
-    group.instances[0].template.as_mut().unwrap().number = 2;
-    let instances = model.instance_ids();
+fn a_node_that_was_made_by_hand_stays_until_there_is_a_new_image() {
+    for has_template in [true, false] {
+        let spec = json!({"deletionPolicy": "Retain", "autoUpdate": "AMI", "scaling": {"min": 3, "max": 3}});
+        let mut model = Model::running(Kind::SelfManagedNodeGroup, spec);
+        let template = model.aws.templates.iter_mut().find(|template| !template.tags.is_empty()).unwrap();
+        let mut by_hand = template.versions[&1].clone();
+        by_hand.description = "made by hand".to_owned();
+        template.versions.insert(2, by_hand);
+        template.latest_version = 2;
+        let version = has_template.then(|| TemplateVersionId::new(&template.id, 2));
+        let instance = &mut model.aws.revisions[0].scaling_group_mut().unwrap().instances[0];
+        instance.template = version;
+        instance.ec2.as_mut().unwrap().image_id = "ami-2".to_owned();
+        let instances = model.instance_ids();
 
-    delete(&mut model);
-    model.succeed_as("default", "new");
-    model.settle_ready();
-    assert_eq!(model.instance_ids(), instances);
+        delete(&mut model);
+        model.succeed_as("default", "new");
+        model.settle_ready();
+        assert_eq!(model.instance_ids(), instances);
 
-    model.release_image();
-    model.settle_ready();
-    assert!(model.instance_ids().iter().all(|id| !instances.contains(id)), "{:?}", model.instance_ids());
+        model.release_image();
+        model.settle_ready();
+        assert!(model.instance_ids().iter().all(|id| !instances.contains(id)), "{:?}", model.instance_ids());
+    }
 }

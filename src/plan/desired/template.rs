@@ -190,6 +190,20 @@ impl DesiredState<'_> {
             && version.data.image_id.as_deref() == image
     }
 
+    /// The newest version of the generated template that has exactly these settings.
+    pub fn generated_version(&self, cx: &Context<'_>, template: &Template) -> Option<i64> {
+        let version_description = self.version_description()?;
+        let object = cx.request.identity.object.to_string();
+        let exact = |version: &TemplateVersion| {
+            // A version that says nothing of tags in metadata lacks the built-ins that are outside the hash.
+            self.is_met_by(version)
+                && version.data.metadata_tags().is_some()
+                && version.data.launch_tags.get(tags::OBJECT).is_none_or(|name| *name == object)
+                && VersionDescription::parse(&version.description).as_ref() == Some(&version_description)
+        };
+        template.versions.iter().rev().find(|(_, version)| exact(version)).map(|(number, _)| *number)
+    }
+
     /// The template id and version to launch from, once they exist. Until then, the step that makes them.
     pub fn provide_template(
         &self,
@@ -203,18 +217,10 @@ impl DesiredState<'_> {
         };
         let Some(version_description) = version_description else { return Ok(Provided::NotNeeded) };
         let template = generated_template(cx, own);
-        let object = cx.request.identity.object.to_string();
-        let exact = |version: &TemplateVersion| {
-            // A version that says nothing of tags in metadata lacks the built-ins that are outside the hash.
-            self.is_met_by(version)
-                && version.data.metadata_tags().is_some()
-                && version.data.launch_tags.get(tags::OBJECT).is_none_or(|name| *name == object)
-                && VersionDescription::parse(&version.description).as_ref() == Some(&version_description)
-        };
         if let Some(template) = template
-            && let Some((number, _)) = template.versions.iter().rev().find(|(_, version)| exact(version))
+            && let Some(number) = self.generated_version(cx, template)
         {
-            return Ok(Provided::Template(TemplateVersionId::new(&template.id, *number)));
+            return Ok(Provided::Template(TemplateVersionId::new(&template.id, number)));
         }
 
         let (description, data) =

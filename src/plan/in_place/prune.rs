@@ -24,7 +24,10 @@ pub fn prune(cx: &Context<'_>, builder: &mut PlanBuilder, desired_state: &Desire
     let step = match launching.filter(|launched| launched.id == id) {
         Some(TemplateVersionId { number: default, .. }) => {
             let unused = template.versions.keys().rev().filter(|number| !used.contains(number));
-            let versions = unused_by_others(cx, builder, template, unused.skip(SPARE_VERSIONS).copied().collect());
+            // The same plan may take the group back to an old version that has the spec's settings.
+            let is_wanted = |number: &i64| desired_state.generated_version(cx, template) == Some(*number);
+            let surplus = unused.skip(SPARE_VERSIONS).copied().filter(|number| !is_wanted(number));
+            let versions = unused_by_others(cx, builder, template, surplus.collect());
             (!versions.is_empty()).then_some(AwsStep::PruneTemplate { id, default, versions })
         }
         None if used.is_empty() && !desired_state.generates() => {

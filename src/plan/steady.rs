@@ -27,7 +27,11 @@ pub fn plan(
         && authority::lacks_trust(cx, revision)
         && diff::compare(cx, desired_state, revision).is_ok_and(|result| result.is_for_authority)
     {
-        return plan(cx, builder, &desired_state.without_authority(cx, &[revision])?, revision);
+        let without_authority = desired_state.without_authority(cx, &[revision])?;
+        // Any change of nodes takes the new authority along.
+        if diff::compare(cx, &without_authority, revision)?.diff.is_empty() {
+            return plan(cx, builder, &without_authority, revision);
+        }
     }
     if let Some(resizing) = &resizing {
         resizing.preview(builder);

@@ -24,9 +24,9 @@ pub fn is_serving(cx: &Context<'_>, revision: &Revision) -> bool {
 /// Whether the group has fewer Ready nodes than its minimum, or none of those that it asks for.
 pub fn lacks_nodes(cx: &Context<'_>, own: &[&Revision]) -> bool {
     let live = || own.iter().filter(|revision| !revision.is_being_deleted());
-    let Some(sizes) = live().next().map(|revision| revision.sizes()) else { return false };
+    let Some(min) = live().next().map(|revision| revision.sizes().min) else { return false };
     let ready: i32 = live().map(|revision| ready_capacity(cx, revision)).sum();
-    cx.target.is_some() && (ready < sizes.min || (ready == 0 && sizes.desired > 0))
+    cx.target.is_some() && (ready < min || (ready == 0 && live().any(|revision| revision.sizes().desired > 0)))
 }
 
 /// When a lack of nodes that goes on turns into a stall, unless that time has come.
@@ -42,11 +42,12 @@ fn has_lacked_nodes_too_long(cx: &Context<'_>, revision: &Revision) -> bool {
     lacks_nodes(cx, &[revision]) && cx.request.timers.lacking_nodes_since.is_some_and(|it| cx.is_overdue(it, timeout))
 }
 
-/// Nothing tells how long a lack has lasted that was there when the operator started.
-fn may_have_lacked_nodes_too_long(cx: &Context<'_>, revision: &Revision) -> bool {
-    let timers = &cx.request.timers;
-    has_lacked_nodes_too_long(cx, revision)
-        || (lacks_nodes(cx, &[revision]) && timers.lacking_nodes_since == timers.started)
+/// A pause stops the timeouts, but the lack goes on. Nothing tells how long a lack has lasted that was there when the
+/// operator started.
+pub fn may_have_lacked_nodes_too_long(cx: &Context<'_>, revision: &Revision) -> bool {
+    let (timers, timeout) = (&cx.request.timers, cx.request.policy.rollout.ready_timeout);
+    let has_lasted = timers.lacking_nodes_since.is_some_and(|since| cx.request.now.duration_since(since) > timeout);
+    lacks_nodes(cx, &[revision]) && (has_lasted || timers.lacking_nodes_since == timers.started)
 }
 
 /// Why `instances`, asked for at `since`, have missed `readyTimeout`, if they have.

@@ -93,7 +93,10 @@ impl<'a> ActiveRollout<'a> {
     pub fn gated(&self, reason: Reason, message: String) -> GroupHealth {
         let ready: i32 = self.live_revisions().map(|revision| health::ready_capacity(self.cx, revision)).sum();
         let has_enough = self.spec_size().is_some_and(|spec| ready >= spec.min.max(1));
-        GroupHealth::Gated { reason, message, serving: has_enough || health::is_serving(self.cx, self.revision) }
+        // At zero, only the successor asks for a node.
+        let lacks_node = self.successor.is_some_and(|it| health::may_have_lacked_nodes_too_long(self.cx, it));
+        let serving = has_enough || (health::is_serving(self.cx, self.revision) && !lacks_node);
+        GroupHealth::Gated { reason, message, serving }
     }
 
     /// How much of the revision's desired size drover has added. A record without the word is of a roll that release

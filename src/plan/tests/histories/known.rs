@@ -329,6 +329,36 @@ fn a_held_roll_does_not_end_with_old_nodes_whose_template_version_was_deleted() 
 }
 
 #[test]
+fn a_template_version_is_not_pruned_just_as_the_group_goes_back_to_it() {
+    let steps = json!([{"nodes": 1, "soak": "5m"}, {"nodes": "50%", "approval": "Manual"}]);
+    let sizes =
+        json!({"scaling": {"min": 1, "max": 2, "desired": null}, "rollout": {"strategy": "Gradual", "steps": steps}});
+    let labelled = [Edit(sizes), UntilDrain, Edit(json!({"labels": {REFUSED_LABEL: "x"}})), Calm];
+    let reverted = [Edit(json!({"diskSize": 90})), Reconciles(7), Revert];
+    let failed = [Edit(json!({"amiID": BAD_IMAGE})), Reconciles(13)];
+    let emptied = [Edit(json!({"scaling": {"min": 0, "max": 6, "desired": 0}})), Reconciles(29)];
+    play(Kind::SelfManagedNodeGroup, &[&labelled[..], &reverted, &failed, &emptied].concat());
+}
+
+#[test]
+fn a_paused_replacement_at_zero_is_not_ready_while_its_trial_node_stays_away() {
+    let at_zero = json!({"scaling": {"min": 0, "max": 6, "desired": 0}, "rollout": {"strategy": "Replace"}});
+    let history = [Edit(at_zero), Reconciles(24), Edit(json!({"amiID": BAD_IMAGE})), Reconciles(7), Pause(true)];
+    play(Kind::SelfManagedNodeGroup, &[&history[..], &[Reconciles(30)]].concat());
+}
+
+#[test]
+fn a_taint_does_not_start_a_change_of_nodes_that_leaves_out_a_new_certificate_authority() {
+    let rolling = [Edit(json!({"rollout": {"strategy": "Gradual"}})), RollRequest, Reconciles(11)];
+    let deleted = [Delete { cascading: true }, Reconciles(3), Edit(json!({"deletionPolicy": "Retain"})), Calm, Rename];
+    let sizes = json!({"scaling": {"min": 1, "max": 2, "desired": null}});
+    let paused = [Edit(sizes), UntilDrain, Pause(true), Reconciles(3), Calm];
+    let taints = json!({"taints": [{"key": "a", "value": "1", "effect": "NoExecute"}]});
+    let tainted = [Edit(json!({"rollout": {"strategy": "Replace"}})), NewAuthority(1), Reconciles(3), Edit(taints)];
+    play(Kind::SelfManagedNodeGroup, &[&rolling[..], &deleted, &paused, &tainted].concat());
+}
+
+#[test]
 fn a_step_soaks_to_its_end_beside_a_call_that_keeps_failing() {
     let steps = json!([{"nodes": 1, "soak": "5m"}, {"nodes": "50%", "approval": "Manual"}]);
     let change =

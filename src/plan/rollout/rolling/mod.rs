@@ -70,8 +70,18 @@ pub fn step(active: &ActiveRollout<'_>, builder: &mut PlanBuilder, state: Rollin
     }
 }
 
-/// When the previous settings cannot be had again, the only way out is a change that the spec asks for.
+/// When the previous settings cannot be had again, or their nodes do not join, the way out is a change that the spec
+/// asks for.
 fn go_forward(active: &ActiveRollout<'_>, edit: Edit<'_>, stall: Stall) -> Result<Transition, Stall> {
+    if stall.reason == Reason::NodesNotJoining {
+        return match edit {
+            Edit::Replacement(restart) => Ok(restart),
+            Edit::Held(GroupHealth::Gated { message, .. }) => {
+                Err(Stall::new(stall.reason, format!("{}. An edit waits to take over: {message}", stall.message)))
+            }
+            _ => Err(stall),
+        };
+    }
     if stall.reason != Reason::RolloutFailed {
         return Err(stall);
     }

@@ -442,6 +442,7 @@ impl Group {
                 "scaling": if self.model.kind() == Kind::FargateProfile { Value::Null } else { json!({"min": 0, "max": 6}) },
             })),
             Reason::AwaitingApproval => Event::Approve,
+            Reason::NodesNotJoining if message(plan).contains("drover approve") => Event::Approve,
             Reason::AwaitingPromotion | Reason::WorkloadsUnhealthy | Reason::Halted => Event::Promote,
             // A budget holds the pods that an unverified change has broken.
             Reason::DrainBlocked if self.model.broken_pods() > 0 => Event::NoBudget,

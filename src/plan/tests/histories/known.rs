@@ -366,3 +366,15 @@ fn a_step_soaks_to_its_end_beside_a_call_that_keeps_failing() {
     let lost = [Reconciles(1), RemoveTag(StateTag::Rollout), Edit(json!({"tags": {DENIED_TAG: "x"}}))];
     play(Kind::NodeGroup, &[&change[..], &lost].concat());
 }
+
+#[test]
+fn a_rollback_to_settings_that_never_worked_gives_way_to_an_edit() {
+    let rebuilt = [Edit(json!({"amiID": BAD_IMAGE})), Reconciles(10), DeleteGroup, Reconciles(4), Calm];
+    let steps = json!([{"nodes": 1, "approval": "Manual"}]);
+    let changed = [Edit(json!({"amiID": "ami-1", "rollout": {"steps": steps}})), Reconciles(30)];
+    let reverted = [Edit(json!({"amiID": BAD_IMAGE})), Reconciles(13), Interruption];
+    for rollout in [json!({"approval": "Manual"}), json!({"strategy": "Replace"})] {
+        let edited = [Edit(json!({"rollout": rollout}))];
+        play(Kind::SelfManagedNodeGroup, &[&rebuilt[..], &changed, &reverted, &edited].concat());
+    }
+}

@@ -79,7 +79,9 @@ fn go_forward(active: &ActiveRollout<'_>, edit: Edit<'_>, stall: Stall) -> Resul
             Edit::Held(GroupHealth::Gated { message, .. }) => {
                 Err(Stall::new(stall.reason, format!("{}. An edit waits to take over: {message}", stall.message)))
             }
-            _ => Err(stall),
+            Edit::None(_) | Edit::Revert | Edit::Settling(_) | Edit::Held(_) | Edit::Roll(_) | Edit::LetGo => {
+                Err(stall)
+            }
         };
     }
     if stall.reason != Reason::RolloutFailed {

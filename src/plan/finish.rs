@@ -65,7 +65,8 @@ pub fn plan(cx: &Context<'_>, mut builder: PlanBuilder, own: &[&Revision], healt
     }
     plan.facts.paused = cx.request.controls.pause.as_ref().map(|pause| pause.message(&cx.request.identity.object));
     plan.wake = plan.wake.into_iter().chain(freeze::thaw(cx)).min();
-    if plan.activity.lacks_nodes {
+    // A paused group does not stall, so it has nothing to wake for once it is no longer Ready.
+    if plan.activity.lacks_nodes && !(plan.activity.is_paused && health::has_lack_lasted(cx)) {
         plan.wake = plan.wake.into_iter().chain(health::lack_deadline(cx)).min();
     }
     plan

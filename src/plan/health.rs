@@ -42,12 +42,16 @@ fn has_lacked_nodes_too_long(cx: &Context<'_>, revision: &Revision) -> bool {
     lacks_nodes(cx, &[revision]) && cx.request.timers.lacking_nodes_since.is_some_and(|it| cx.is_overdue(it, timeout))
 }
 
-/// A pause stops the timeouts, but the lack goes on. Nothing tells how long a lack has lasted that was there when the
-/// operator started.
+/// Whether nodes have been lacking for `readyTimeout` by the wall clock, which a pause does not stop.
+pub fn has_lack_lasted(cx: &Context<'_>) -> bool {
+    let timeout = cx.request.policy.rollout.ready_timeout;
+    cx.request.timers.lacking_nodes_since.is_some_and(|since| cx.request.now.duration_since(since) > timeout)
+}
+
+/// Nothing tells how long a lack has lasted that was there when the operator started.
 pub fn may_have_lacked_nodes_too_long(cx: &Context<'_>, revision: &Revision) -> bool {
-    let (timers, timeout) = (&cx.request.timers, cx.request.policy.rollout.ready_timeout);
-    let has_lasted = timers.lacking_nodes_since.is_some_and(|since| cx.request.now.duration_since(since) > timeout);
-    lacks_nodes(cx, &[revision]) && (has_lasted || timers.lacking_nodes_since == timers.started)
+    let timers = &cx.request.timers;
+    lacks_nodes(cx, &[revision]) && (has_lack_lasted(cx) || timers.lacking_nodes_since == timers.started)
 }
 
 /// Why `instances`, asked for at `since`, have missed `readyTimeout`, if they have.

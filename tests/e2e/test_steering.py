@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from harness import NODE_KINDS, drover, holds_for, size
+from harness import NODE_KINDS, apps, drover, holds_for, size
 from harness.changes import marked, new_ami, running
 from harness.commands import follow_advice
+from harness.shapes import HOSTNAME
 
 MANAGED, SELF_MANAGED = NODE_KINDS
 
@@ -21,7 +22,8 @@ def test_a_change_is_taken_through_its_steps_and_back_by_its_history(scene, kind
     steps = [{"nodes": 1, "soak": "1h"}, {"nodes": "50%", "approval": "Manual"}]
     group = scene.group(kind, scaling=size(3), amiID=first, rollout={"steps": steps})
     group.wait_ready()
-    scene.workload(group, 3)
+    # With one pod to a node, an evicted pod can only go to the new one.
+    scene.workload(group, 3, pod_spec=apps.one_to_each(HOSTNAME, "app"))
     assert "no step soaks" in run(group, "promote", code=1).stderr
 
     group.patch(amiID=second)

@@ -6,7 +6,7 @@ import time
 import pytest
 import yaml
 
-from harness import NODE_KINDS, REPOSITORY, drover, holds_for, sandbox, size, taint
+from harness import NODE_KINDS, REPOSITORY, drover, holds_for, sandbox, size, taint, wait_for
 from harness.apps import store
 from harness.control import environment_of
 from harness.plans import in_git, plans, run_plan
@@ -43,6 +43,8 @@ def test_a_reader_sees_the_findings_in_every_output_and_in_the_exit_code(scene):
         return drover("plan", "-f", "-", *flags, stdin=json.dumps(in_git(group, **spec)), env=env, code=code).stdout
 
     edit, since = {"zones": ["us-east-1a", "us-east-1b"], "instanceTypes": ["m6g.large"]}, time.time()
+    # EKS takes a moment to honour a new access entry, and until then nothing is rehearsed.
+    wait_for("the access entry to work", lambda: not json.loads(plan("-o", "json", **edit))[0]["notRehearsed"])
     [entry] = json.loads(plan("-o", "json", "--fail-on", "blocks", "--detailed-exitcode", code=3, **edit))
     found = checks(entry["findings"])
     assert {("Blocks", "Budget", "cart"), ("Blocks", "Fit", "pinned")} <= found
